@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+export PYTHON
+
+.PHONY: demo test test-all lint frameworks services bench
+
+## Train a small model on scikit-learn's digits, and report it.
+demo: $(VENV)/.has-demo
+	$(BIN)/python examples/digits.py --config settings/digits.yml --reporting console tensorboard xpctl --xpctl:db out/xpctl.db
+	$(BIN)/xpctl --db out/xpctl.db results classify digits --metric acc --metric loss
+
+## Run the tests. Those that need a missing server or framework skip.
+test: $(VENV)/.has-test
+	$(BIN)/pytest -n 2 $(ARGS)
+
+## Install the servers and frameworks too, and let no test skip for want of one.
+test-all: frameworks services
+	REPORTING_TEST_REQUIRE_ALL=1 $(MAKE) test
+
+lint: $(VENV)/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.torch $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+frameworks: $(VENV)/.torch $(VENV)/.has-trainers $(VENV)/.has-all
+
+services:
+	.ci/services
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# First and alone: asked for by another package, torch brings gigabytes of CUDA.
+$(VENV)/.torch: | $(BIN)/python
+	$(BIN)/pip install -qq torch==2.13.0
+	@touch $@
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -qq -e '.[$*]'
+	@touch $@

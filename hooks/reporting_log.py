@@ -1,0 +1,77 @@
+"""The log file, in mead's format: a JSON object a line, with `tick_type`, `tick`, `phase`, and then the metrics."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from reporting import Record, RecordFile, Rewind, Run
+
+_FIELDS = ("tick_type", "tick", "phase")
+
+
+class LogHook:
+    """Writes every record to a log file, as mead's JSON lines."""
+
+    def __init__(self, run: Run, file: Path | None = None, epochs_only: bool = False, notes: bool = False) -> None:
+        self._epochs_only = epochs_only
+        self._notes = notes
+        if file is None:
+            self._file = RecordFile(run.dir / "reporting.log", run)
+        else:
+            # The process that began the run, so that a resume or a replay goes on in the same file.
+            path = str(file).replace("{pid}", str(run.info["first_pid"])).replace("{name}", run.name)
+            self._file = RecordFile(Path(path), run, shared=True)
+
+    def steps(self, records: list[Record]) -> None:
+        wanted = [record for record in records if record.tick_type == "EPOCH"] if self._epochs_only else records
+        lines = [_line(record.tick_type, record.tick, record.phase, record.metrics) for record in wanted]
+        self._file.append(_encode(lines), records[-1].seq)
+
+    def note(self, facts: dict[str, Any]) -> None:
+        if self._notes:
+            self._file.append(_encode([_line("NOTE", 0, "Run", facts)]))
+
+    def last_seq(self) -> int:
+        return self._file.seq
+
+    def rewind(self, rewind: Rewind) -> None:
+        self._file.rewind(rewind.first)
+
+    def done(self) -> None:
+        self._file.close()
+
+
+def _line(tick_type: str, tick: float, phase: str, metrics: dict[str, Any]) -> dict[str, Any]:
+    line = {"tick_type": tick_type, "tick": tick, "phase": phase, **metrics}
+    if len(line) == len(metrics) + len(_FIELDS):
+        return line
+    line = {"tick_type": tick_type, "tick": tick, "phase": phase}
+    for key, value in metrics.items():
+        if key in _FIELDS:
+            while key in _FIELDS or key in metrics:
+                key = f"metric/{key}"
+        line[key] = value
+    return line
+
+
+def _encode(lines: list[dict[str, Any]]) -> bytes:
+    """The lines with mead's spacing. orjson has that only when it indents, and no JSON string holds a line break."""
+    try:
+        data = orjson.dumps(lines, option=orjson.OPT_INDENT_2)
+    except TypeError:  # an integer beyond 64 bits
+        data = b"null"
+    if not lines or b"null" in data or b"\n      " in data:  # NaN, inf or a list
+        return "".join(json.dumps(_strict(line), ensure_ascii=False) + "\n" for line in lines).encode()
+    return b"{%b}\n" % data[10:-6].replace(b"\n  },\n  {\n    ", b"}\n{").replace(b"\n   ", b"")
+
+
+def _strict(value: Any) -> Any:
+    """Strict JSON has no NaN or infinity, so they are written as the texts that `float()` reads back."""
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_strict(item) for item in value]
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value

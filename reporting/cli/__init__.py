@@ -1,0 +1,11 @@
+"""The `reporting` command. Each subcommand is a module here, imported when it is needed."""
+
+import click
+
+from .group import LazyGroup
+
+
+@click.group(cls=LazyGroup, package=__name__, names=["hooks", "settings", "replay", "runs", "show", "export", "new"])
+@click.version_option(package_name="reporting-hooks")
+def main() -> None:
+    """Look at runs, send them to hooks, and check a set-up."""

@@ -1,0 +1,255 @@
+"""Follows a journal for one hook. It has no thread and never sleeps: whoever drives it calls `advance`."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ..journal.lines import Mark, Note
+from ..journal.reader import Reader, Source
+from ..journal.state import covers, outside, with_range
+from ..records import Progress, Record, Rewind
+from ..registry.hook import Hook
+from .cursor import Cursor, stamp
+from .health import AWAY, Health
+
+_HEARTBEAT_EVERY = 2.0
+_FLUSH_EVERY = 1.0  # while there is a backlog
+_LARGEST_BATCH = 1 << 20
+
+
+class _Interrupted(Exception):
+    """The pass over the journal ends here, and the next one finds its place anew."""
+
+
+class Follower:
+    """Any entry may be read twice, so the hook's place is kept in seqs: `_held` is the last record that it took, and
+    the cursor the last that it has made safe.
+    """
+
+    def __init__(
+        self, name: str, build: Callable[[], Hook], source: Source, cursor: Cursor, health: Health, replaying: bool
+    ) -> None:
+        self.name = name
+        self.cursor = cursor
+        self.health = health
+        self.hook: Hook | None = None
+        self.stop_at = math.inf  # on the monotonic clock
+        self.skipped = 0
+        self._build = build
+        self._source = source
+        self._replaying = replaying
+        self._start = state = source.current_state()
+        # What is superseded before a hook gets to it is left out; later rewinds come in their turn, as notices.
+        self._superseded = state.superseded
+        self._reader: Reader | None = None
+        self._held = self._notes = 0
+        self._unflushed = False
+        self._flushed_at = self._beat_at = -math.inf
+        self._batch_size = _LARGEST_BATCH
+
+    def open(self) -> None:
+        """Build the hook. One that is away is built later; any other exception is the caller's."""
+        try:
+            self._open()
+        except AWAY as error:
+            self.health.went_away(error)
+
+    def advance(self, awaited: bool = False) -> bool:
+        """Deliver what the journal holds now, and return whether all of it was offered and taken."""
+        if not self.health.may_try(awaited):
+            return False
+        try:
+            hook = self.hook or self._open()
+            while not self._pass(hook):
+                if time.monotonic() >= self.stop_at:
+                    return False
+        except AWAY as error:
+            self.health.went_away(error)
+            self._batch_size = max(1, min(self._batch_size, self._held - self.cursor.seq) // 2)
+            return False
+        except KeyboardInterrupt:  # inline, it is the user's
+            raise
+        except BaseException as error:
+            self.health.failed("init" if self.hook is None else "delivery", error)
+            if self.hook is None:
+                self.stop_at = -math.inf
+            return False
+        self.health.came_back()
+        return True
+
+    def show(self, progress: Progress) -> None:
+        if self.hook and self.hook.progress and not self.health.away:
+            self._notify("progress", self.hook.progress, progress, passing=())
+
+    def finish(self, status: str, caught_up: bool) -> None:
+        if self.hook is None:
+            return
+        state = self._source.current_state()
+        complete = caught_up and not self.cursor.missing(state)
+        try:
+            if self._notify("done", self.hook.done, status, complete) and complete:
+                self.cursor.closed = stamp(state, status)
+        except AWAY as error:
+            self.health.went_away(error)
+        self.cursor.save()
+
+    def _open(self) -> Hook:
+        hook, cursor = self._build(), self.cursor
+        if hook.resume_from != "cursor":
+            only_new = hook.resume_from == "now" and not self._replaying
+            cursor.seq, cursor.notes = (self._start.seq, self._start.note_count) if only_new else (0, 0)
+            cursor.skipped = []
+        if self._replaying:
+            cursor.again, cursor.skipped = cursor.skipped, []
+        cursor.closed = None
+        self._held = cursor.seq
+        self.hook = hook
+        return hook
+
+    def _pass(self, hook: Hook) -> bool:
+        # Taken away while in use: after any exception it would be ahead of the hook.
+        reader, self._reader = self._reader, None
+        if hook.heartbeat and (reader is None or time.monotonic() >= self._beat_at + _HEARTBEAT_EVERY):
+            self._beat_at = time.monotonic()
+            self._notify("heartbeat", hook.heartbeat)
+        reader = reader or self._find_place(hook)
+        try:
+            for entry in reader.to_end():
+                if isinstance(entry, list):
+                    self._deliver(hook, self._wanted(entry))
+                elif isinstance(entry, Note):
+                    self._note(hook, entry)
+                elif isinstance(entry, Mark) and entry.rewind:
+                    self._rewind(hook, entry.rewind)
+        except _Interrupted:
+            reader = None
+        self._flush(hook)
+        self._reader = reader
+        return reader is not None
+
+    def _find_place(self, hook: Hook) -> Reader:
+        cursor = self.cursor
+        self._held, self._notes = cursor.seq, cursor.notes
+        if hook.last_seq and (claimed := hook.last_seq()) is not None:
+            if claimed < cursor.seq:
+                cursor.seq, cursor.notes, self._notes = claimed, 0, 0
+            self._held = claimed
+            self._unflushed = True
+        self._flushed_at = time.monotonic()
+        first = min(self._held, cursor.again[0][0]) if cursor.again else self._held
+        return Reader(self._source, self._source.offset_before(first))
+
+    def _wanted(self, records: list[Record]) -> list[Record]:
+        if records[0].seq <= self._held:
+            again = self.cursor.again
+            records = [record for record in records if record.seq > self._held or covers(again, record.seq)]
+        return outside(self._superseded, records)
+
+    def _deliver(self, hook: Hook, records: list[Record]) -> None:
+        while records:
+            if time.monotonic() >= self.stop_at:
+                raise _Interrupted
+            batch, records = records[: self._batch_size], records[self._batch_size :]
+            self._unflushed = True
+            if hook.steps is None:
+                self._one_by_one(hook, batch)
+            else:
+                self._whole(hook, hook.steps, batch)
+            # A hook that keeps going away gets smaller batches, each flushed, so that it gets somewhere.
+            if self._batch_size < _LARGEST_BATCH or time.monotonic() >= self._flushed_at + _FLUSH_EVERY:
+                self._flush(hook)
+                self.health.came_back()
+                self._batch_size = min(2 * self._batch_size, _LARGEST_BATCH)
+
+    def _whole(self, hook: Hook, steps: Callable[[list[Record]], Any], batch: list[Record]) -> None:
+        seqs = [record.seq for record in batch]
+        try:
+            steps(batch)
+        except (*AWAY, KeyboardInterrupt):
+            raise
+        except BaseException:
+            # The hook may have changed the records, so they are read again.
+            fresh: list[Record] = []
+            for entry in Reader(self._source, self._source.offset_before(seqs[0])).to_end():
+                fresh += entry if isinstance(entry, list) else ()
+                if fresh and fresh[-1].seq >= seqs[-1]:
+                    break
+            wanted = set(seqs)
+            self._one_by_one(hook, [record for record in fresh if record.seq in wanted])
+        else:
+            self._taken(hook, seqs[-1])
+
+    def _one_by_one(self, hook: Hook, records: list[Record]) -> None:
+        step, steps = hook.step, hook.steps
+        for record in records:
+            if time.monotonic() >= self.stop_at:
+                raise _Interrupted
+            seq = record.seq
+            try:
+                if step:
+                    step(record.metrics, record.tick, record.phase, record.tick_type)
+                elif steps:
+                    steps([record])
+            except (*AWAY, KeyboardInterrupt):
+                raise
+            except BaseException as error:
+                self.health.failed("step", error, "Records that fail so are skipped for it. ")
+                self._taken(hook, seq)
+                self.cursor.skip(seq, seq)
+                self.skipped += 1
+            else:
+                self._taken(hook, seq)
+
+    def _taken(self, hook: Hook, seq: int) -> None:
+        if self.cursor.again:
+            self.cursor.tried_again(seq)
+        self._held = max(self._held, seq)
+        if hook.flush is None:
+            self.cursor.seq = self._held
+
+    def _note(self, hook: Hook, note: Note) -> None:
+        if note.number > self._notes and note.seq >= self._held:
+            if hook.note:
+                self._notify("note", hook.note, note.facts)
+            self._notes, self._unflushed = note.number, True
+            if hook.flush is None:
+                self.cursor.notes = note.number
+
+    def _rewind(self, hook: Hook, rewind: Rewind) -> None:
+        first, last = rewind.first, rewind.last
+        self._superseded = with_range(self._superseded, first, last)
+        if not first <= self._held <= last:
+            return
+        self._flush(hook)
+        if hook.rewind:
+            self._notify("rewind", hook.rewind, rewind)
+        self._held, self._unflushed = first - 1, True
+        if hook.last_seq and (claimed := hook.last_seq()) is not None and claimed < first:
+            # It may have dropped more than it was asked to, and notes with that.
+            self._held, self._notes = claimed, 0
+            raise _Interrupted
+
+    def _flush(self, hook: Hook) -> None:
+        if not self._unflushed:
+            return
+        cursor = self.cursor
+        if hook.flush and not self._notify("flush", hook.flush) and self._held > cursor.seq:
+            cursor.skip(cursor.seq + 1, self._held)
+            self.skipped += self._held - cursor.seq
+        cursor.seq, cursor.notes = self._held, self._notes
+        self._unflushed, self._flushed_at = False, time.monotonic()
+        if hook.resume_from == "cursor":
+            cursor.save()
+
+    def _notify(
+        self, name: str, method: Callable[..., Any], *arguments: Any, passing: tuple[type[Exception], ...] = AWAY
+    ) -> bool:
+        try:
+            method(*arguments)
+        except BaseException as error:
+            if isinstance(error, (*passing, KeyboardInterrupt)):
+                raise
+            self.health.failed(name, error)
+            return False
+        return True

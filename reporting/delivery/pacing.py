@@ -1,0 +1,35 @@
+"""Keeps a busy loop from starving the hooks' threads.
+
+A thread that waits for the GIL asks for it only after 5 ms in which it was never released. A loop that releases it for
+an instant on every step, as a write does, takes it back each time before the waiter has woken, and can so keep a hook
+waiting for seconds. The cure is to let go for a moment, and only while some hook is overdue.
+"""
+
+import time
+from collections.abc import Sequence
+
+from .workers import ThreadWorker
+
+_GRACE = 0.01
+_YIELD = 0.00002
+_TAKEN = 0.0003  # a yield that lasts this long was of use to someone
+_SOONEST = 0.0005
+_LATEST = 0.04
+
+
+class Pacer:
+    def __init__(self, workers: Sequence[ThreadWorker]) -> None:
+        self._workers = workers
+        self._interval = _SOONEST
+
+    def pace(self) -> float:
+        """Yield if a hook is overdue. Returns the seconds until the next call is needed."""
+        now = time.monotonic()
+        ahead = min((worker.due for worker in self._workers), default=now + _LATEST) + _GRACE - now
+        if ahead > 0:
+            self._interval = _SOONEST
+            return min(ahead, _LATEST)
+        time.sleep(_YIELD)
+        # A hook that waits for a network, or hangs, has no use for the GIL, so such yields get rarer.
+        self._interval = _SOONEST if time.monotonic() - now > _TAKEN else min(1.5 * self._interval, _LATEST)
+        return self._interval

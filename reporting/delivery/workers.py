@@ -1,0 +1,159 @@
+"""The two ways to drive a follower: on a thread of its own, or on the caller's."""
+
+import math
+import threading
+import time
+from collections import deque
+
+from ..errors import ReportingError, describe
+from ..records import Progress
+from .follower import Follower
+
+WAKE_EVERY = 0.2
+_WAKE_WHEN_AWAITED = 0.05
+
+
+class Worker:
+    """Drives a follower on the caller's thread, after each append."""
+
+    def __init__(self, follower: Follower) -> None:
+        self.follower = follower
+        self.failure: ReportingError | None = None  # why the hook could not be built
+        self.opened = threading.Event()
+        self.ended = threading.Event()
+        self.caught_up = False
+        self.in_done = False
+        self._lock = threading.RLock()
+        self._busy = False
+
+    def open(self) -> None:
+        try:
+            self.follower.open()
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            self.failure = _setup_error(self.follower.name, error)
+        self.opened.set()
+
+    def begin(self) -> None:
+        self.poke()
+
+    def poke(self, progress: Progress | None = None, awaited: bool = False) -> bool:
+        with self._lock:
+            if self._busy or self.in_done:  # the hook itself, or a signal handler, is reporting
+                return False
+            self._busy = True
+            try:
+                caught_up = self.follower.stop_at > -math.inf and self.follower.advance(awaited)
+                if progress:
+                    self.follower.show(progress)
+                return caught_up
+            finally:
+                self._busy = False
+
+    def request(self) -> None:
+        """Ask for all that the journal holds now; `served` tells when it has been delivered."""
+
+    def served(self, wait: float) -> bool:
+        if self.poke(awaited=True):
+            return True
+        time.sleep(min(wait, _WAKE_WHEN_AWAITED))
+        return False
+
+    def end(self, status: str, stop_at: float) -> None:
+        """Deliver until `stop_at` at the latest, then call `done`."""
+        self.follower.stop_at = min(self.follower.stop_at, stop_at)
+        self.caught_up = self.poke(awaited=True)
+        while not self.caught_up and not self._busy and (left := self.follower.stop_at - time.monotonic()) > 0:
+            self.caught_up = self.served(left)
+        with self._lock:
+            self._finish(status)
+
+    def _finish(self, status: str) -> None:
+        self.in_done = True
+        try:
+            self.follower.finish(status, self.caught_up)
+        finally:
+            self.follower.cursor.close()
+            self.ended.set()
+
+
+class ThreadWorker(Worker):
+    """Drives a follower on its own thread, which also builds the hook. A daemon, so a hang can't hold the exit."""
+
+    def __init__(self, follower: Follower) -> None:
+        super().__init__(follower)
+        self.due = math.inf  # when the pass that is under way, or the next, should have begun
+        self._begun = threading.Event()
+        self._wake = threading.Event()
+        self._passed = threading.Condition()
+        self._requested = self._served = 0
+        self._status: str | None = None
+        self._progress: deque[Progress] = deque(maxlen=256)
+
+    def open(self) -> None:
+        threading.Thread(target=self._run, name=f"reporting-{self.follower.name}", daemon=True).start()
+
+    def begin(self) -> None:
+        self._begun.set()
+
+    def poke(self, progress: Progress | None = None, awaited: bool = False) -> bool:
+        if progress is None:
+            self._wake.set()
+        elif self.follower.hook and self.follower.hook.progress:
+            self._progress.append(progress)
+        return False
+
+    def request(self) -> None:
+        with self._passed:
+            self._requested += 1
+        self._wake.set()
+
+    def served(self, wait: float) -> bool:
+        with self._passed:
+            wanted = self._requested
+            return self._passed.wait_for(lambda: self._served >= wanted, wait)
+
+    def end(self, status: str, stop_at: float) -> None:
+        self.follower.stop_at = min(self.follower.stop_at, stop_at)
+        self._status = status
+        self._begun.set()
+        self._wake.set()
+
+    def _run(self) -> None:
+        follower = self.follower
+        super().open()
+        self._begun.wait()
+        if self.failure:
+            follower.health.failed("init", self.failure)
+            follower.stop_at = -math.inf
+        while time.monotonic() < follower.stop_at:
+            self._wake.clear()
+            status, requested, shown = self._status, self._requested, len(self._progress)
+            awaited = status is not None or requested > self._served
+            caught_up = follower.advance(awaited)
+            for _ in range(shown):
+                follower.show(self._progress.popleft())
+            if caught_up:
+                with self._passed:
+                    self._served = requested
+                    self._passed.notify_all()
+                if status is not None:
+                    self.caught_up = True
+                    break
+            wait = _WAKE_WHEN_AWAITED if awaited and not caught_up else WAKE_EVERY
+            self.due = time.monotonic() + wait if caught_up else math.inf
+            self._wake.wait(wait)
+        self.due = math.inf
+        self._finish(self._status or "failed")
+
+
+def _setup_error(name: str, error: BaseException) -> ReportingError:
+    if isinstance(error, ReportingError):
+        failure = ReportingError(f"The hook '{name}' can't start: {error}")
+    else:
+        failure = ReportingError(
+            f"The hook '{name}' can't start: {describe(error)}. Check its options, or leave it out."
+        )
+    failure.__cause__ = error
+    return failure

@@ -1,0 +1,138 @@
+"""Reads a journal that may be growing, torn at its end, or held partly in its writer's memory."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..messages import Warnings
+from .lines import STATE_PREFIXES, Entry, Mark, Note, decode
+from .state import State
+
+_CHUNK = 128 * 1024
+
+
+class Source:
+    """A journal's bytes, as any process sees them. The writer adds the lines that the disk has not taken."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.warnings = Warnings()
+        self._read_fd = -1
+
+    def extent(self) -> tuple[int, int]:
+        """The file's size, and the number after the last line held in memory. Both only grow."""
+        return (os.fstat(self._read_fd).st_size if self._readable() else 0), 0
+
+    def in_memory(self, start: int, disk_size: int) -> tuple[bytes, int] | None:
+        """Lines from number `start` on, and the number after them. None if the file is no longer `disk_size` long."""
+        return b"", start
+
+    def pread(self, length: int, offset: int) -> bytes:
+        return os.pread(self._read_fd, length, offset) if self._readable() else b""
+
+    def current_state(self) -> State:
+        """The state at the journal's end: its last mark and the lines after that."""
+        offset, state = next(self.marks_backwards(), (0, State()))
+        for entry in Reader(self, offset).to_end():
+            if isinstance(entry, Mark):
+                state = entry.state
+            elif isinstance(entry, Note):
+                state.notes.update(entry.facts)
+                state.note_count = entry.number
+            else:
+                for record in entry:
+                    state.add(record)
+        return state
+
+    def marks_backwards(self) -> Iterator[tuple[int, State]]:
+        """Each mark in the file, newest first, with the offset of the line after it."""
+        end, rest = self.whole_size(), b""
+        while end > 0:
+            start = max(0, end - max(_CHUNK, len(rest)))
+            chunk = self.pread(end - start, start) + rest
+            cut = chunk.find(b"\n") + 1 if start else 0
+            offset = start + len(chunk)
+            if b'"state":{' in chunk:
+                for line in reversed(chunk[cut:].splitlines(keepends=True)):
+                    if line.startswith(STATE_PREFIXES):
+                        yield from ((offset, mark.state) for mark in decode(line)[0] if isinstance(mark, Mark))
+                    offset -= len(line)
+            end, rest = start, chunk[:cut]
+
+    def whole_size(self) -> int:
+        """The file's size without a torn last line."""
+        end = self.extent()[0]
+        while end > 0:
+            start = max(0, end - 4096)
+            found = self.pread(end - start, start).rfind(b"\n")
+            if found >= 0:
+                return start + found + 1
+            end = start
+        return 0
+
+    def lines_at(self, offset: int, end: int, length: int = _CHUNK) -> bytes:
+        """About `length` bytes of whole lines from `offset`; nothing if no line ends before `end`."""
+        while True:
+            wanted = min(length, end - offset)
+            chunk = self.pread(wanted, offset) if wanted > 0 else b""
+            found = chunk.rfind(b"\n")
+            if found >= 0 or len(chunk) < length:
+                return chunk[: found + 1]
+            length *= 4
+
+    def offset_before(self, seq: int) -> int:
+        """The start of a line at, or a little before, the first line with this seq. Seqs only grow, so it bisects."""
+        low, high = 0, self.extent()[0]
+        end = high
+        while high - low > 4096:
+            middle = (low + high) // 2
+            start = middle + self.lines_at(middle, end, 1024).find(b"\n") + 1
+            found = re.match(rb'\{"kind":"\w+","seq":(\d+)', self.pread(64, start))
+            if middle < start < high and found and int(found[1]) < seq:
+                low = start
+            else:
+                high = middle
+        return low
+
+    def close(self) -> None:
+        fd, self._read_fd = self._read_fd, -1
+        if fd >= 0:
+            os.close(fd)
+
+    def _readable(self) -> bool:
+        if self._read_fd < 0:
+            try:
+                self._read_fd = os.open(self.path, os.O_RDONLY)
+            except FileNotFoundError:
+                return False
+        return True
+
+
+class Reader:
+    """A place in a journal. Lines that move from memory to the disk come twice; seqs and note numbers tell."""
+
+    def __init__(self, source: Source, offset: int = 0) -> None:
+        self._source = source
+        self._offset = offset
+        self._memory_line = 0
+
+    def to_end(self) -> Iterator[Entry]:
+        """The entries from here to where the journal ends now. After leaving it early, make a new reader."""
+        source = self._source
+        size, memory_end = source.extent()
+        while True:
+            chunk = source.lines_at(self._offset, size)
+            if chunk:
+                self._offset += len(chunk)
+            elif self._memory_line >= memory_end:
+                return
+            elif (held := source.in_memory(self._memory_line, size)) is None:
+                size = source.extent()[0]
+                continue
+            else:
+                chunk, self._memory_line = held
+            entries, damaged = decode(chunk)
+            if damaged:
+                source.warnings.once(f"{source.path} has damaged lines, which are passed over.")
+            yield from entries

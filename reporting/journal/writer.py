@@ -1,0 +1,223 @@
+"""Appends to a journal: one encode and one write for each record, and never an exception from the disk."""
+
+import errno
+import os
+import threading
+from contextlib import suppress
+from os import write
+from pathlib import Path
+from time import time
+from typing import Any
+
+from orjson import OPT_APPEND_NEWLINE, dumps
+
+from ..messages import warn
+from ..records import TRAIN_STEP, Stream, Tick
+from .lines import Mark, Note, encode_mark, encode_note, tag
+from .reader import Source
+from .rewinding import rewound
+from .spill import Spill
+from .state import State
+
+MARK_EVERY = 1024 * 1024  # bytes; it bounds what a resume has to read
+
+
+class NotPlain(Exception):
+    """The metrics need converting before they can be appended. Nothing was written."""
+
+
+class Journal(Source):
+    """The one writer of a run's journal. Lines that the disk refuses wait in a `Spill`, which readers see too.
+
+    Its lock is re-entrant, because a program's signal handler may report in the middle of a call.
+    """
+
+    def __init__(self, path: Path, refusal: OSError | None = None) -> None:
+        """With a `refusal`, the run's folder can't be written, and new lines stay in memory."""
+        super().__init__(path)
+        self.state = State()
+        self._lock = threading.RLock()
+        self._spill = Spill()
+        self._fd = -1
+        self._size = self._synced = 0
+        self._next_mark = MARK_EVERY
+        self._refusal = refusal  # set while the disk takes nothing
+        self._warned = False
+        try:
+            self._size = super().extent()[0]
+            self._size = self.whole_size()
+            self.state = super().current_state()
+        except OSError as error:
+            self._size, self._refusal = 0, error
+
+    def begin(self) -> None:
+        """Start writing, in place of a torn last line."""
+        if self._refusal is None:
+            try:
+                self._fd = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+                os.ftruncate(self._fd, self._size)
+                self._readable()  # before the hooks' threads race to open it
+            except OSError as error:
+                self._refusal = error
+        self._mark(Mark(self.state))
+
+    def append(self, metrics: Any, tick: Tick | None, stream: Stream, extra: dict[str, Any] | None = None) -> float:
+        """Append a record of finite Python numbers, and return its time. Raises NotPlain for any other metrics."""
+        with self._lock:
+            state = self.state
+            while True:
+                seq = state.seq + 1
+                own_tick = state.ticks.get(stream, 0) + 1 if tick is None else tick
+                now = time()
+                line = {
+                    "kind": "step",
+                    "seq": seq,
+                    "time": now,
+                    "tick_type": stream[1],
+                    "tick": own_tick,
+                    "phase": stream[0],
+                    "metrics": metrics,
+                }
+                if extra is None:
+                    try:
+                        # orjson refuses tensors before `sum` can touch them, but writes NaN and inf as null.
+                        data = dumps(line, None, OPT_APPEND_NEWLINE)
+                        total = sum(metrics.values())
+                    except (TypeError, AttributeError):
+                        raise NotPlain from None
+                    if total - total != 0:
+                        raise NotPlain
+                else:
+                    data = dumps(line | extra, None, OPT_APPEND_NEWLINE)
+                if state.seq + 1 == seq:  # else a signal handler has reported meanwhile
+                    break
+            state.seq = seq
+            state.ticks[stream] = own_tick
+            if stream is TRAIN_STEP and (state.peak is None or own_tick > state.peak):
+                state.peak = own_tick
+            self._write(data)
+            if self._size > self._next_mark and extra is None:
+                self._mark(Mark(state))
+        return now
+
+    def append_plain(self, metrics: dict[str, Any], tick: Tick | None, stream: Stream, updates: int | None) -> float:
+        """Append a record of any plain values, with the count of updates if that is known."""
+        extra: dict[str, Any] = {} if updates is None else {"updates": updates}
+        tagged = {key: tag(value) for key, value in metrics.items()}
+        if tagged != metrics:
+            extra["tagged"] = True
+        with self._lock:
+            state = self.state
+            now = self.append(tagged, tick, stream, extra)
+            if updates is not None:
+                state.updates = updates
+                if stream is not TRAIN_STEP and (state.peak is None or updates > state.peak):
+                    state.peak = updates
+            if self._size > self._next_mark:
+                self._mark(Mark(state))
+        return now
+
+    def note(self, facts: dict[str, Any]) -> None:
+        with self._lock:
+            self.state.notes.update(facts)
+            self.state.note_count += 1
+            self._write(encode_note(Note(facts, self.state.seq, self.state.note_count)))
+
+    def rewind(self, tick: Tick | None, epoch: Tick | None) -> None:
+        with self._lock:
+            mark = rewound(self, self.state, tick, epoch)
+            self.state = mark.state
+            self._mark(mark)
+
+    def sync(self) -> None:
+        """Offer the disk what it refused, and make what it has safe from a power loss. Slow: not for the loop."""
+        self._unspill()
+        size, fd = self._size, self._fd
+        if size != self._synced and fd >= 0:
+            with suppress(OSError):
+                getattr(os, "fdatasync", os.fsync)(fd)
+                self._synced = size
+
+    def stop(self) -> None:
+        """Write no more. Readers can go on until `close`."""
+        with self._lock:
+            fd, self._fd = self._fd, -1
+            if fd >= 0:
+                with suppress(OSError):
+                    os.close(fd)
+
+    @property
+    def dropped(self) -> int:
+        """How many records neither the disk nor memory holds."""
+        return self._spill.dropped
+
+    def unwritten(self) -> int:
+        """How many records are not on disk."""
+        with self._lock:
+            return self._spill.dropped + self._spill.records()
+
+    def current_state(self) -> State:
+        with self._lock:
+            return self.state.copy()
+
+    def extent(self) -> tuple[int, int]:
+        if not self._spill.end:
+            return self._size, 0
+        with self._lock:
+            return self._size, self._spill.end
+
+    def in_memory(self, start: int, disk_size: int) -> tuple[bytes, int] | None:
+        with self._lock:
+            return self._spill.read(start) if disk_size == self._size else None
+
+    def _mark(self, mark: Mark) -> None:
+        data = encode_mark(mark)
+        self._next_mark = self._size + max(MARK_EVERY, 20 * len(data))
+        self._write(data)
+
+    def _write(self, data: bytes) -> None:
+        if self._refusal is None:
+            # Counted first: Ctrl-C strikes as a call returns, and must not leave the size behind the file.
+            length = len(data)
+            self._size += length
+            try:
+                if write(self._fd, data) == length:
+                    return
+                self._refusal = OSError(errno.ENOSPC, "no room for a whole line")
+            except OSError as error:
+                self._refusal = error
+            self._size -= length
+            self._cut_torn_line()
+        self._spill.add(data)
+        if not self._warned:
+            self._warned = True
+            warn(
+                f"cannot write {self.path} ({self._refusal.strerror}). Training goes on and hooks are fed from memory, "
+                "but a kill now loses these records. Free some space, or choose another base_dir."
+            )
+
+    def _cut_torn_line(self) -> bool:
+        try:
+            os.ftruncate(self._fd, self._size)
+        except OSError:
+            return False
+        return True
+
+    def _unspill(self) -> None:
+        spill = self._spill
+        while self._refusal is not None and self._fd >= 0:
+            with self._lock:  # a part at a time, so that the loop never waits for long
+                data, _ = spill.read(0)
+                try:
+                    written = self._cut_torn_line() and write(self._fd, data) == len(data)
+                except OSError:
+                    written = False
+                if not written:
+                    self._cut_torn_line()
+                    return
+                self._size += len(data)
+                for _ in range(data.count(b"\n")):
+                    spill.pop()
+                if not spill.lines:
+                    self._refusal = None
+                    self._mark(Mark(self.state))

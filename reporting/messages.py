@@ -1,0 +1,36 @@
+"""What the library says while training goes on. It speaks through the `reporting` logger, which can't raise."""
+
+from contextlib import suppress
+
+from .masking import mask_text
+
+_MOST_WARNINGS = 200
+
+
+def printable(text: str) -> str:
+    """`text` with control characters written out, so that it stays text in a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def warn(message: str) -> None:
+    """Say one line. Unless the program has set up logging, it goes to standard error."""
+    with suppress(Exception):
+        import logging
+
+        logging.getLogger("reporting").warning("reporting: %s", printable(mask_text(message)))
+
+
+class Warnings:
+    """Says each kind of thing once, and stops before it floods."""
+
+    def __init__(self) -> None:
+        self._said: set[object] = set()
+
+    def once(self, message: str, kind: object = None) -> None:
+        kind = message if kind is None else kind
+        if kind in self._said or len(self._said) > _MOST_WARNINGS:
+            return
+        self._said.add(kind)
+        warn(message if len(self._said) <= _MOST_WARNINGS else "further warnings are left out.")

@@ -1,0 +1,1 @@
+"""Meters: weighted means, throughput and progress for a loop."""

@@ -1,0 +1,51 @@
+"""Times a loop, less the evaluations inside it."""
+
+from time import perf_counter
+
+_NO_BATCH = 0.001  # seconds; a shorter time held no batch
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._start = self._lap_start = perf_counter()  # `_start` moves on by what is left out
+        self._laps = 0
+        self._paused_at: float | None = None
+        self._paused_in_lap = -1
+        self._evaluated_at: float | None = None
+
+    def elapsed(self) -> float:
+        if self._evaluated_at is not None:  # and no batch has followed
+            return (self._paused_at or perf_counter()) - self._start - (self._evaluated_at - self._lap_start)
+        return (self._paused_at or perf_counter()) - self._start
+
+    def lap(self) -> float:
+        """Note the end of a batch, and return the time on `perf_counter`."""
+        now = perf_counter()
+        if self._evaluated_at is not None:
+            # This lap held a batch and an evaluation, in either order. If the batch came first, its time is unknown
+            # and is taken to be the usual one.
+            whole, after = now - self._lap_start, now - self._evaluated_at
+            usual = (self._lap_start - self._start) / self._laps if self._laps else whole
+            self._start += whole - (after if after > min(_NO_BATCH, usual / 2) else min(usual, whole))
+            self._evaluated_at = None
+        self._laps += 1
+        self._lap_start = now
+        return now
+
+    def pause(self) -> None:
+        self._paused_at = self._paused_at or perf_counter()
+
+    def resume(self) -> None:
+        if self._paused_at is not None:
+            pause = perf_counter() - self._paused_at
+            self._start += pause
+            self._lap_start += pause
+            if self._evaluated_at is not None:
+                self._evaluated_at += pause
+            self._paused_at = None
+            self._paused_in_lap = self._laps
+
+    def discount_this_lap(self) -> None:
+        """An evaluation has ended that no meter timed."""
+        if self._paused_at is None and self._paused_in_lap != self._laps:
+            self._evaluated_at = perf_counter()

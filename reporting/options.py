@@ -1,0 +1,134 @@
+"""Gives an option's value the type that the hook's signature asks for."""
+
+import json
+import os
+import re
+import types
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, Union, get_args, get_origin
+
+from .documents import Untyped
+
+_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_NOUNS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}
+_NUMBER = r"[-+]?(0|[1-9]\d{0,999}|(?=\.\d))(\.\d*)?([eE][-+]?\d+)?"
+
+
+def typed(value: Any, kind: Any) -> Any:
+    """`value` as a `kind`, an annotation. Raises ValueError, with what was expected, if it can't be one."""
+    choices = _choices(kind)
+    if type(None) in choices:
+        if value is None or (isinstance(value, Untyped) and value.lower() in ("none", "null") and str not in choices):
+            return None
+        choices.remove(type(None))
+    if len(choices) > 1:
+        if type(guess := inferred(value)) in choices:
+            return guess
+        choices.sort(key=lambda choice: choice is str)  # text takes anything, so it is tried last
+    for choice in choices:
+        try:
+            return _convert(value, choice)
+        except (ValueError, TypeError, KeyError, OverflowError):
+            continue
+    raise ValueError(expected(kind))
+
+
+def inferred(value: Any) -> Any:
+    """Untyped text as the boolean, number, None, list or mapping that it spells. `007` and `no` stay text."""
+    if isinstance(value, dict):
+        return {key: inferred(item) for key, item in value.items()} if _holds_untyped(value) else value
+    if isinstance(value, list):
+        return [inferred(item) for item in value] if _holds_untyped(value) else value
+    if not isinstance(value, Untyped):
+        return value
+    text = str(value)
+    if text.lower() in ("true", "false", "none", "null"):
+        return _BOOLEANS.get(text.lower())
+    if number := re.fullmatch(_NUMBER, text, re.ASCII):
+        return float(text) if number[2] or number[3] else int(text)
+    if text.startswith(("[", "{")):
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            pass
+    return text
+
+
+def expected(kind: Any) -> str:
+    """An annotation in words."""
+    nouns = []
+    for choice in _choices(kind):
+        if get_origin(choice) is Literal:
+            nouns += [repr(word) for word in get_args(choice)]
+        elif choice is not type(None):
+            nouns.append(
+                "a list" if _is_list(choice) else "a mapping" if _is_mapping(choice) else _NOUNS.get(choice, "")
+            )
+    return " or ".join(dict.fromkeys(filter(None, nouns)))
+
+
+def takes_list(kind: Any) -> bool:
+    return any(_is_list(choice) for choice in _choices(kind))
+
+
+def takes_bare_flag(kind: Any) -> bool:
+    return bool in _choices(kind) or not expected(kind)
+
+
+def _convert(value: Any, kind: Any) -> Any:
+    text = value.strip() if isinstance(value, str) else None
+    if kind is bool:
+        return _BOOLEANS[str(value).strip().lower()]
+    if kind in (int, float):
+        number = value if text is None else int(text) if re.fullmatch(r"[-+]?\d+", text) else float(text)
+        if isinstance(number, bool) or (kind is int and number != int(number)):
+            raise ValueError
+        return kind(number)
+    if kind is str:
+        if isinstance(value, bool) or not isinstance(value, (str, int, float, os.PathLike)):
+            raise ValueError
+        return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+    if kind is Path:
+        if text == "" or "\0" in os.fspath(value):
+            raise ValueError
+        return Path(os.path.abspath(os.path.expanduser(value)))
+    if get_origin(kind) is Literal:
+        return {str(word).lower(): word for word in get_args(kind)}[str(value).lower()]
+    if _is_list(kind):
+        return _convert_list(value, kind)
+    if _is_mapping(kind):
+        mapping = inferred(Untyped(value) if isinstance(value, str) else value)
+        if not isinstance(mapping, Mapping):
+            raise ValueError
+        return mapping
+    return inferred(value)
+
+
+def _convert_list(value: Any, kind: Any) -> Any:
+    if isinstance(value, str):
+        spelled = inferred(Untyped(value))
+        value = spelled if isinstance(spelled, list) else [Untyped(item.strip()) for item in value.split(",") if item]
+    items = value if isinstance(value, (list, tuple, set)) else [value]
+    item_kinds = [item for item in get_args(kind) if item is not ...]
+    converted = [typed(item, item_kinds[0] if len(set(item_kinds)) == 1 else Any) for item in items]
+    container = get_origin(kind) or kind
+    return container(converted) if container in (tuple, set) else converted
+
+
+def _holds_untyped(value: Any) -> bool:
+    if isinstance(value, (dict, list)):
+        return any(_holds_untyped(item) for item in (value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Untyped)
+
+
+def _choices(kind: Any) -> list[Any]:
+    return list(get_args(kind)) if get_origin(kind) in (Union, types.UnionType) else [kind]
+
+
+def _is_list(kind: Any) -> bool:
+    return (get_origin(kind) or kind) in (list, tuple, set, Sequence)
+
+
+def _is_mapping(kind: Any) -> bool:
+    return (get_origin(kind) or kind) in (dict, Mapping)

@@ -1,0 +1,75 @@
+"""What hooks are given: records, and notice of rewinds and of a meter's progress."""
+
+from dataclasses import dataclass
+from typing import Any
+
+Tick = int | float
+Stream = tuple[str, str]
+"""A phase and a tick type. Each stream has its own ticks."""
+
+TRAIN_STEP: Stream = ("Train", "STEP")
+TRAIN_EPOCH: Stream = ("Train", "EPOCH")
+
+_DEFAULT_TICK_TYPES = {"Train": "STEP", "Valid": "EPOCH", "Test": "EPOCH", "Export": "EXPORT"}
+
+
+@dataclass(slots=True)
+class Record:
+    """One call of `step`. `seq` numbers a run's records from 1, and `time` is in seconds since 1970.
+
+    `updates` is the run's count of updates when the record was made, where a meter or a trainer's adapter knew it.
+    """
+
+    metrics: dict[str, Any]
+    tick: Tick
+    phase: str
+    tick_type: str
+    time: float
+    seq: int
+    updates: int | None = None
+
+
+@dataclass(slots=True)
+class Rewind:
+    """Notice that the records from seq `first` to seq `last` are superseded, and the tick or epoch gone back to."""
+
+    first: int
+    last: int
+    tick: Tick | None = None
+    epoch: Tick | None = None
+
+
+@dataclass(slots=True)
+class Progress:
+    """Where a meter stands: on entering (`stage` is "start"), up to ten times a second ("running"), on leaving ("end").
+
+    `count` is the calls of `update` so far, out of `total`. `started` is in seconds since 1970, and `elapsed` leaves
+    evaluation out. `latest` holds each metric's newest value, `means` its mean over the pass (for metrics that are
+    averaged), and `rates` the pass's throughput. A tensor counts in them once a report has read it.
+    `completed` tells that the block was left without an exception.
+    """
+
+    stage: str
+    phase: str
+    epoch: Tick | None
+    epochs: int | None
+    count: int
+    total: int | None
+    started: float
+    elapsed: float
+    latest: dict[str, Any]
+    means: dict[str, Any]
+    rates: dict[str, float]
+    completed: bool = False
+
+
+def stream_of(phase: str, tick_type: str | None = None) -> Stream:
+    """The stream that a caller means: mead's phases and tick types in any letter case, other names as they are."""
+    if phase.capitalize() in _DEFAULT_TICK_TYPES:
+        phase = phase.capitalize()
+    if tick_type is None:
+        tick_type = _DEFAULT_TICK_TYPES.get(phase, "STEP")
+    elif tick_type.upper() in _DEFAULT_TICK_TYPES.values():
+        tick_type = tick_type.upper()
+    stream = (phase, tick_type)
+    return TRAIN_STEP if stream == TRAIN_STEP else stream  # the journal tells this one by identity

@@ -1,0 +1,1 @@
+"""Finds plugins by name, and gives every shape of plugin one interface."""

@@ -1,0 +1,151 @@
+"""Finds where a hook is, by its name, without importing anything."""
+
+import importlib.util
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .base import REGISTERED
+
+PREFIX = "reporting_"
+ENTRY_POINT_GROUP = "reporting.hooks"
+BUILT_IN = ("console", "csv", "log", "mlflow", "tensorboard", "visdom", "wandb", "xpctl")
+
+_MEAD_NAMES = {"logging": "log", "step_logging": "log"}
+_LIBRARY_PARENT = Path(__file__).parents[2]
+
+
+class Way:
+    """The ways in which a hook is found, as messages name them."""
+
+    OBJECT = "given in hooks="
+    OPTION = "its module option"
+    MODULES = "the config's modules"
+    REGISTERED = "registered"
+    BUILT_IN = "built in"
+    SYS_PATH = "sys.path"
+    ENTRY_POINT = "entry point"
+    CWD = "the working directory"
+
+
+@dataclass
+class Location:
+    """Where a hook is. `module` is a module's name, or else `path` is a file to load; `attribute` picks from it."""
+
+    way: str
+    module: str | None = None
+    path: Path | None = None
+    attribute: str | None = None
+    registered: type | None = None
+
+    def __str__(self) -> str:
+        return f"{self.way}: {self.path or self.module}" if self.path or self.module else self.way
+
+
+def canonical_name(name: str) -> str:
+    name = name.strip().lower().replace("-", "_")
+    return _MEAD_NAMES.get(name, name)
+
+
+def locate(name: str, module: str | None = None, modules: Sequence[str] = (), cwd: bool = True) -> Location | None:
+    """The first place that has the hook `name`. `module` is its option, and `modules` the config's list."""
+    if module:
+        return _named(Way.OPTION, module)
+    for listed in modules:
+        if _defines(location := _named(Way.MODULES, listed), name):
+            return location
+    if registered := registered_class(name, REGISTERED):
+        return Location(Way.REGISTERED, module=registered.__module__, registered=registered)
+    if not name.isidentifier():
+        return None
+    if path := _module_path(PREFIX + name):
+        return Location(Way.BUILT_IN if name in BUILT_IN and _is_ours(path) else Way.SYS_PATH, PREFIX + name, path)
+    for entry in _entry_points():
+        if canonical_name(entry.name) == name:
+            return Location(Way.ENTRY_POINT, entry.module, attribute=entry.attr)
+    for folder, way in [*((entry, Way.SYS_PATH) for entry in sys.path), *([(".", Way.CWD)] * cwd)]:
+        for found, path in _plugins_in(folder):  # in any letter case
+            if found == name:
+                return Location(way, path=path)
+    return None
+
+
+def is_hook(name: str) -> bool:
+    return locate(name) is not None
+
+
+def available(modules: Sequence[str] = ()) -> list[str]:
+    """The names of all hooks that can be found."""
+    names = {name for folder in (*sys.path, ".") for name, _ in _plugins_in(folder)}
+    names.update(canonical_name(entry.name) for entry in _entry_points())
+    names.update(canonical_name(name) for name in REGISTERED)
+    stems = (_stem(listed) for listed in modules)
+    names.update(canonical_name(stem.removeprefix(PREFIX)) for stem in stems if stem.startswith(PREFIX))
+    return sorted(names)
+
+
+def registered_class(name: str, registry: dict[str, type]) -> type | None:
+    return next((cls for key, cls in registry.items() if canonical_name(key) == name), None)
+
+
+def _is_ours(path: Path) -> bool:
+    """Built-in hooks lie beside the library when it is installed, and in `hooks/` in a checkout."""
+    folder = path.parents[1] if path.stem == "__init__" else path.parent
+    checkout = _LIBRARY_PARENT / "hooks"
+    return folder == (checkout if (checkout / f"{PREFIX}log.py").exists() else _LIBRARY_PARENT)
+
+
+def _named(way: str, module: str) -> Location:
+    if module.endswith(".py") or os.sep in module:
+        return Location(way, path=Path(os.path.abspath(os.path.expanduser(module))))
+    path = _module_path(module) if "." not in module else None
+    if path is None and os.path.isfile(f"{module}.py"):
+        return Location(way, path=Path(os.path.abspath(f"{module}.py")))
+    return Location(way, module, path)
+
+
+def _defines(location: Location, name: str) -> bool:
+    """Whether a listed module holds the hook. Such lists name models and readers too, which must not be imported."""
+    if _stem(location.module or str(location.path)).lower() == PREFIX + name:
+        return True
+    relative = (location.module or "").replace(".", os.sep) + ".py"
+    for path in [location.path] if location.path else [Path(folder, relative) for folder in sys.path]:
+        with suppress(OSError):
+            source = path.read_text(errors="replace")
+            spelled = re.escape(name).replace("_", "[-_]")
+            pattern = rf"""register_reporting(\([^)]*["']{spelled}["']|(\(\))?\s+class\s+{spelled}\b)"""
+            return re.search(pattern, source, re.IGNORECASE) is not None
+    return False
+
+
+def _stem(module: str) -> str:
+    return Path(module).stem if module.endswith(".py") else module.rpartition(".")[2]
+
+
+def _module_path(module: str) -> Path | None:
+    try:
+        spec = importlib.util.find_spec(module)
+    except (ImportError, ValueError):
+        return None
+    return Path(os.path.abspath(spec.origin)) if spec and spec.origin else None
+
+
+def _entry_points() -> Iterable[Any]:
+    from importlib.metadata import entry_points  # slow to import, so only when sys.path has not answered
+
+    return entry_points(group=ENTRY_POINT_GROUP)
+
+
+def _plugins_in(folder: str) -> Iterator[tuple[str, Path]]:
+    with suppress(OSError):
+        for entry in sorted(os.listdir(folder or ".")):
+            stem = entry.removesuffix(".py")
+            if stem.lower().startswith(PREFIX) and stem.isidentifier():
+                path = Path(os.path.abspath(folder), entry, "" if entry.endswith(".py") else "__init__.py")
+                if path.is_file():
+                    yield canonical_name(stem[len(PREFIX) :]), path

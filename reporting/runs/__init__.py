@@ -1,0 +1,1 @@
+"""Run folders: making them, holding them for one writer, and reading them."""

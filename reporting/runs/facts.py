@@ -1,0 +1,104 @@
+"""What `run.json` says about a run and the process that writes it."""
+
+import os
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..config import config_sha1
+from ..errors import ReportingError
+from ..journal.lines import FORMAT
+from ..masking import mask, mask_argv
+from .run import host_name
+
+_LONGEST_NAME = 200
+
+
+def new_info(name: str | None, task: str, config: dict[str, Any], goals: dict[str, str]) -> dict[str, Any]:
+    now = time.time()
+    run_id = f"{int(now):08x}{os.urandom(8).hex()}"  # shaped like a MongoDB id, so that it can name the experiment
+    return {
+        "format": FORMAT,
+        "id": run_id,
+        "name": _checked_name(name) if name is not None else _unique_name(now, run_id),
+        "task": task,
+        "status": "running",
+        "created": now,
+        "started": now,
+        "ended": None,
+        "host": host_name(),
+        "pid": os.getpid(),
+        "first_pid": os.getpid(),
+        "user": user_name(),
+        "cwd": os.getcwd(),
+        "argv": mask_argv(sys.argv),
+        "git_commit": _git_commit(),
+        "sha1": config_sha1(config),
+        "config": mask(config),
+        "goals": goals,
+        "hooks": {},
+    }
+
+
+def resumed_info(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """The run keeps its identity and its earlier hooks; the rest describes the process that goes on with it."""
+    kept = ["id", "task", "created", "first_pid", *([] if new["config"] else ["config", "sha1"])]
+    info = {**old, **new, **{key: old[key] for key in kept if key in old}}
+    for key in ("goals", "hooks"):
+        info[key] = {**old.get(key, {}), **new[key]}
+    return info
+
+
+def user_name() -> str:
+    for variable in ("LOGNAME", "USER"):
+        if name := os.environ.get(variable):
+            return name
+    import pwd
+
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # a container's user may have no entry
+        return str(os.getuid())
+
+
+def _unique_name(now: float, run_id: str) -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{int(now % 1 * 1e6):06d}-{run_id[-4:]}"
+
+
+def _checked_name(name: object) -> str:
+    if (
+        not isinstance(name, str)
+        or name.strip() in ("", ".", "..")
+        or "/" in name
+        or "\\" in name
+        or not name.isprintable()
+        or len(name.encode()) > _LONGEST_NAME
+    ):
+        raise ReportingError(
+            f"{name!r} can't name a run. A name is one folder's name: printable text of up to {_LONGEST_NAME} bytes, "
+            "without slashes. Use base_dir to say where runs go."
+        )
+    return name
+
+
+def _git_commit() -> str | None:
+    """The commit checked out around the working directory. Read from git's files, since a process costs start-up."""
+    here = Path.cwd()
+    with suppress(OSError, ValueError, StopIteration):
+        git = next(folder / ".git" for folder in (here, *here.parents) if (folder / ".git").exists())
+        if git.is_file():  # a worktree or a submodule
+            git = git.parent / git.read_text().removeprefix("gitdir:").strip()
+        head = (git / "HEAD").read_text().strip()
+        if not head.startswith("ref:"):
+            return head
+        ref = head.removeprefix("ref:").strip()
+        if (git / "commondir").exists():
+            git /= (git / "commondir").read_text().strip()
+        if (git / ref).is_file():
+            return (git / ref).read_text().strip()
+        return next(
+            line.split()[0] for line in (git / "packed-refs").read_text().splitlines() if line.endswith(f" {ref}")
+        )
+    return None

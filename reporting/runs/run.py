@@ -1,0 +1,76 @@
+"""A run's identity and facts, and the files in its folder."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from ..errors import ReportingError
+from ..goals import goal_of
+from ..journal.lines import FORMAT
+from ..messages import Warnings
+from ..values import strict
+
+INFO_FILE = "run.json"
+JOURNAL_FILE = "journal.jsonl"
+LOCK_FILE = "writer.lock"
+CURSORS_DIR = "cursors"
+
+
+class Run:
+    """A run, as its hooks and its program see it. `info` is what `run.json` holds, so its secrets are masked."""
+
+    def __init__(self, directory: Path, info: dict[str, Any], resumed: bool = False) -> None:
+        self.id: str = info["id"]
+        self.name: str = info["name"]
+        self.dir = directory
+        self.resumed = resumed
+        self.info = info
+        self._warnings = Warnings()
+
+    def __repr__(self) -> str:
+        return f"<Run {self.name} in {self.dir}>"
+
+    def goal(self, metric: str) -> str | None:
+        """Which way a metric is better: "min", "max", or None where neither `goals` nor its name tells."""
+        return goal_of(metric, self.info.get("goals"))
+
+    def warn(self, message: str) -> None:
+        """Tell the user something, once, with secrets masked."""
+        self._warnings.once(message)
+
+
+def load_info(directory: Path) -> dict[str, Any]:
+    path = directory / INFO_FILE
+    try:
+        info = json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        raise ReportingError(
+            f"{directory} is not a run: it has no {INFO_FILE}. Runs are the folders in <base_dir>/runs/."
+        ) from None
+    except OSError as error:
+        raise ReportingError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise ReportingError(f"{path} is damaged ({error}). Restore it from a copy.") from None
+    if not isinstance(info, dict) or not isinstance(info.get("format"), int) or not {"id", "name"} <= info.keys():
+        raise ReportingError(f"{path} was not written by reporting-hooks. Runs are the folders in <base_dir>/runs/.")
+    if info["format"] > FORMAT:
+        raise ReportingError(
+            f"{directory} has format {info['format']}, and this version reads up to {FORMAT}. Upgrade reporting-hooks."
+        )
+    return info
+
+
+def save_info(directory: Path, info: dict[str, Any]) -> None:
+    """Replace `run.json` whole, or raise OSError and leave it as it was."""
+    draft = directory / f"{INFO_FILE}.tmp"
+    try:
+        draft.write_text(json.dumps(strict(info), indent=2) + "\n")
+        os.replace(draft, directory / INFO_FILE)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise
+
+
+def host_name() -> str:
+    return os.uname().nodename

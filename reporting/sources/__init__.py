@@ -1,0 +1,1 @@
+"""Reads what other tools have logged, so that it can be reported again."""
