@@ -63,6 +63,13 @@ def plain_data(value: Any, depth: int = 0) -> Any:
         return getattr(value, "__qualname__", type(value).__qualname__) if " at 0x" in text else text
 
 
+def dotted(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in config.items():
+        flat.update(dotted(value, f"{prefix}{key}.") if isinstance(value, dict) and value else {prefix + key: value})
+    return flat
+
+
 def overlay(base: dict[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
     """`top` laid over `base`, section by section."""
     merged = dict(base)

@@ -4,6 +4,7 @@ import errno
 import os
 import stat
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,7 @@ class RecordFile:
         except OSError as error:
             self.close()
             if error.errno in _MISTAKES:
-                raise ReportingError(f"{path} can't be a file ({error.strerror}). Choose another path.") from None
+                raise ReportingError(f"{path} can't be used ({error.strerror}). Choose another path.") from None
             raise self._refused(error) from None
 
     @property
@@ -81,6 +82,21 @@ class RecordFile:
         except OSError as error:
             raise self._refused(error) from None
 
+    def replace(self, parts: Iterable[bytes]) -> None:
+        """Put another form of the same records in the file's place, at once. Not for a shared file."""
+        draft = self.path.with_name(f"{self.path.name}.tmp")
+        try:
+            with draft.open("wb") as file:
+                file.writelines(parts)
+            os.replace(draft, self.path)
+            old, self._fd = self._fd, os.open(self.path, os.O_RDWR | os.O_APPEND)
+            os.close(old)
+            self._start_at_end(self.seq)
+            self._cut([(0, 0, 0), *self._points])
+        except OSError as error:
+            draft.unlink(missing_ok=True)
+            raise self._refused(error) from None
+
     def close(self) -> None:
         fd, self._fd = self._fd, -1
         if fd >= 0:
@@ -109,6 +125,13 @@ class RecordFile:
             points.pop()
         size = os.fstat(self._fd).st_size
         if not self._shared:
+            if (
+                size
+                and not noted
+                and not self.path.is_relative_to(self._run.dir)
+                and self._run.id not in self.path.name
+            ):
+                raise OSError(errno.EEXIST, "it holds something other than this run")
             return self._cut(points or [(0, 0, 0)])
         if points and (size == points[-1][1] or (len(points) == len(noted) - 1 and self._is_torn(saved, size))):
             return self._cut(points)

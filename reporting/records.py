@@ -1,5 +1,6 @@
 """What hooks are given: records, and notice of rewinds and of a meter's progress."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,19 @@ class Record:
     time: float
     seq: int
     updates: int | None = None
+
+    def numbers(self) -> dict[str, float]:
+        """The metrics that can be plotted, as floats. A list gives `name/0`, `name/1` and so on."""
+        numbers = {}
+        for key, value in self.metrics.items():
+            if type(value) is float:
+                numbers[key] = value
+            elif isinstance(value, int):
+                numbers[key] = _to_float(value)
+            elif isinstance(value, list):
+                items = ((f"{key}/{n}", item) for n, item in enumerate(value) if isinstance(item, (int, float)))
+                numbers.update((name, _to_float(item)) for name, item in items if name not in self.metrics)
+        return numbers
 
 
 @dataclass(slots=True)
@@ -73,3 +87,10 @@ def stream_of(phase: str, tick_type: str | None = None) -> Stream:
         tick_type = tick_type.upper()
     stream = (phase, tick_type)
     return TRAIN_STEP if stream == TRAIN_STEP else stream  # the journal tells this one by identity
+
+
+def _to_float(number: float) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf

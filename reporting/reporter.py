@@ -23,7 +23,7 @@ from .records import TRAIN_STEP, Progress, Stream, Tick, stream_of
 from .runs.facts import new_info
 from .runs.run import Run
 from .session import Session
-from .settings import given_hooks, listed_in, plan_hooks
+from .settings import default_config, given_hooks, listed_in, plan_hooks
 from .values import plain_metrics, plain_text, plain_tick
 
 _LARGEST_TICK = 2**63 - 1
@@ -36,6 +36,7 @@ class Reporter:
     """
 
     _session: Session | None  # None once done, and in a process that leaves the reporting to another
+    _training: Training
 
     def __init__(
         self,
@@ -68,6 +69,7 @@ class Reporter:
         directory = base / "runs" / info["name"]
 
         self._reset(Run(directory, info))
+        self._training.reduce, self._training.timeout = bool(reduce), timeout
         own_rank = find_rank(rank)
         if own_rank.number == 0 and not lifecycle.is_worker_starting():
             context = {"config_file": self.config, "task": task, "base_dir": str(base)}
@@ -87,7 +89,7 @@ class Reporter:
         argv = current_argv() if argv is None else argv
         flags = FLAGS if same.get("config") is None else [flag for flag in FLAGS if flag != "--config"]
         if same.get("config") is None:
-            same["config"] = parse_arguments(argv).config or ("$MEAD_CONFIG" if os.environ.get("MEAD_CONFIG") else None)
+            same["config"] = parse_arguments(argv).config or default_config()
         config = same["config"] = None if same["config"] is None else read_document(same["config"], "config")
         hooks = same["hooks"] = given_hooks(same.get("hooks"))
         names = [hook for hook in (*hooks, *listed_in(config or {})[0]) if isinstance(hook, str)]

@@ -31,7 +31,7 @@ class Session:
     ) -> None:
         named = [plan for plan in plans if plan.plugin.origin.way != Way.OBJECT]
         info["hooks"] = {plan.name: mask(plain_data(plan.given)) for plan in named}
-        self._timeout = timeout
+        self.timeout = timeout
         self._folder = RunFolder(directory, info, resume)
         self.run, self.journal = self._folder.run, self._folder.journal
         try:
@@ -69,13 +69,13 @@ class Session:
             raise self.dispatcher.errors.pop()
 
     def flush(self) -> bool:
-        return self.dispatcher.flush(self._timeout) and not self.journal.dropped
+        return self.dispatcher.flush(self.timeout) and not self.journal.dropped
 
     def close(self, status: str) -> bool:
-        deadline = time.monotonic() + self._timeout
+        deadline = time.monotonic() + self.timeout
         self._folder.end(status)
         try:
-            arrived = self.dispatcher.close(status, self._timeout)
+            arrived = self.dispatcher.close(status, self.timeout)
         finally:
             self._folder.close(deadline)
             if all(worker.ended.is_set() for worker in self.dispatcher.workers):

@@ -1,7 +1,7 @@
 """Which hooks are active, and with which options: every source, merged in order of strength."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ from .errors import ReportingError, closest, suggestion
 from .masking import mask
 from .messages import warn
 from .options import takes_bare_flag, takes_list, typed
-from .registry.discovery import BUILT_IN, PREFIX, Location, Way, available, canonical_name, locate
+from .registry.discovery import BUILT_IN, PREFIX, Location, Way, available, canonical_name, locate, warn_of_shadow
 from .registry.loading import load_plugin
 from .registry.plugin import REQUIRED, Option, Plugin
 
@@ -61,7 +61,7 @@ def plan_hooks(
         if isinstance(hook, str):
             active.setdefault(hook, None)
         elif not any(plugin and plugin.target is hook for plugin in active.values()):
-            name = _free_name(hook, active)
+            name = object_name(hook, active)
             active[name] = Plugin(name, hook, Location(Way.OBJECT))
     explicit = [_layer("options=", options), Layer(COMMAND_LINE, arguments.options)]
     layers = [settings_layer(arguments.settings or settings), config_layer, *explicit]
@@ -96,6 +96,10 @@ def plan_hook(
             raise ReportingError(f"The hook '{name}' needs the option '{key}'. Give it as --{name}:{key} VALUE.")
     mask(plan.given)  # so that messages are rid of these secrets from here on
     return plan
+
+
+def default_config() -> str | None:
+    return "$MEAD_CONFIG" if os.environ.get("MEAD_CONFIG", "").strip() else None
 
 
 def settings_layer(settings: Document | None) -> Layer:
@@ -185,17 +189,7 @@ def _find(name: str, module: str | None, modules: Sequence[str]) -> Plugin:
     location = locate(name, module, modules)
     if location is None:
         raise _unknown(name, modules)
-    if name in BUILT_IN and location.way != Way.BUILT_IN:
-        warn(f"the hook '{name}' comes from {location}, which shadows the built-in one.")
-    elif (
-        name in BUILT_IN
-        and os.path.exists(f"{PREFIX}{name}.py")
-        and not os.path.samefile(f"{PREFIX}{name}.py", str(location.path))
-    ):
-        warn(
-            f"./{PREFIX}{name}.py is not used: the built-in hook comes first. "
-            f"To shadow it, add --{name}:module {PREFIX}{name}.py."
-        )
+    warn_of_shadow(name, location)
     return load_plugin(name, location)
 
 
@@ -229,7 +223,7 @@ def _flag_value(flag: str, values: FlagValues, option: Option) -> Any:
     return values if len(values) > 1 and takes_list(option.kind) else values[-1]
 
 
-def _free_name(hook: Any, taken: Mapping[str, Any]) -> str:
+def object_name(hook: Any, taken: Container[str]) -> str:
     """An object's name for options, messages and its cursor: its `name`, or its function's or class's."""
     name = getattr(hook, "name", None)
     if not isinstance(name, str) or not name.replace("-", "_").isidentifier():

@@ -9,6 +9,8 @@ import orjson
 
 from .journal.lines import FORMAT
 
+_PAGE = 4096
+
 
 class Slot:
     """Holds up to a page of state. A save is one write within that page, so a kill can't tear it, and it needs no new
@@ -18,7 +20,6 @@ class Slot:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._fd = -1
-        self._width = 0
 
     def load(self) -> dict[str, Any]:
         with suppress(OSError, ValueError):
@@ -32,10 +33,7 @@ class Slot:
             if self._fd < 0:
                 self.path.parent.mkdir(exist_ok=True)
                 self._fd = os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o666)
-                self._width = os.fstat(self._fd).st_size - 1
-            data = orjson.dumps({"format": FORMAT, **state})
-            self._width = max(self._width, len(data))
-            os.pwrite(self._fd, data.ljust(self._width) + b"\n", 0)
+            os.pwrite(self._fd, orjson.dumps({"format": FORMAT, **state}).ljust(_PAGE - 1) + b"\n", 0)
 
     def close(self) -> None:
         fd, self._fd = self._fd, -1

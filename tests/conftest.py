@@ -4,7 +4,11 @@ import pytest
 
 pytest_plugins = ["support.servers"]
 
-_AMBIENT = ("REPORTING_SETTINGS", "MEAD_CONFIG", "RANK", "LOCAL_RANK", "SLURM_", "OMPI_", "PMI", "XPCTL_", "NO_COLOR")
+_AMBIENT = (
+    "REPORTING_SETTINGS", "MEAD_CONFIG", "RANK", "LOCAL_RANK", "SLURM_", "OMPI_", "PMI", "XPCTL_", "NO_COLOR",
+    "WANDB_", "MLFLOW_", "NETRC",
+)  # fmt: skip
+_OFFLINE = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "MLFLOW_DISABLE_TELEMETRY": "true"}
 
 
 @pytest.fixture(autouse=True)
@@ -15,3 +19,5 @@ def _isolated(tmp_path, tmp_path_factory, monkeypatch):
     for name in list(os.environ):
         if name.startswith(_AMBIENT):
             monkeypatch.delenv(name)
+    for name, value in _OFFLINE.items():
+        monkeypatch.setenv(name, value)

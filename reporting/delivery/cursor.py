@@ -18,7 +18,11 @@ class Cursor:
         self.notes: int = saved.get("notes", 0)
         self.skipped: Ranges = [(first, last) for first, last in saved.get("skipped", ())]
         self.again: Ranges = []  # those of `skipped` that a replay has yet to try once more
+        self.away: bool = saved.get("away", False)  # so that a replay can stand in for a job with no network
         self.closed: list[Any] | None = saved.get("closed")  # the `stamp` of the run, if `done` found nothing missing
+
+    def reset(self, seq: int = 0, notes: int = 0) -> None:
+        self.seq, self.notes, self.skipped, self.closed = seq, notes, [], None
 
     def skip(self, first: int, last: int) -> None:
         self.skipped = ranges = with_range(self.skipped, first, last)
@@ -37,8 +41,8 @@ class Cursor:
         return sum(count_outside(state.superseded, first, last) for first, last in ranges)
 
     def save(self) -> None:
-        skipped = self.skipped + self.again
-        self._slot.save({"seq": self.seq, "notes": self.notes, "skipped": skipped, "closed": self.closed})
+        place = {"seq": self.seq, "notes": self.notes, "skipped": self.skipped + self.again}
+        self._slot.save({**place, "away": self.away, "closed": self.closed})
 
     def close(self) -> None:
         self._slot.close()

@@ -83,12 +83,16 @@ class Dispatcher:
         for worker in self.workers:
             worker.poke(progress)
 
+    def place(self) -> tuple[int, int]:
+        """The seq that the slowest hook has reached, and the journal's last."""
+        return min((worker.follower.place for worker in self.workers), default=0), self._source.current_state().seq
+
     def flush(self, timeout: float) -> bool:
         deadline = time.monotonic() + timeout
         for worker in self.workers:
             worker.request()
         waiting = [worker for worker in self.workers if not worker.served(0)]
-        while (alive := [worker for worker in waiting if worker.follower.stop_at > -math.inf]) and _left(deadline):
+        while (alive := [worker for worker in waiting if not worker.follower.gave_up]) and _left(deadline):
             waiting = [worker for worker in waiting if not worker.served(min(0.05, _left(deadline) / len(alive)))]
         return not waiting and not any(worker.follower.skipped for worker in self.workers)
 

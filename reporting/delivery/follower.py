@@ -48,6 +48,14 @@ class Follower:
         self._flushed_at = self._beat_at = -math.inf
         self._batch_size = _LARGEST_BATCH
 
+    @property
+    def place(self) -> int:
+        return self._held
+
+    @property
+    def gave_up(self) -> bool:
+        return self.stop_at == -math.inf
+
     def open(self) -> None:
         """Build the hook. One that is away is built later; any other exception is the caller's."""
         try:
@@ -66,6 +74,7 @@ class Follower:
                     return False
         except AWAY as error:
             self.health.went_away(error)
+            self._save_away(True)
             self._batch_size = max(1, min(self._batch_size, self._held - self.cursor.seq) // 2)
             return False
         except KeyboardInterrupt:  # inline, it is the user's
@@ -76,6 +85,7 @@ class Follower:
                 self.stop_at = -math.inf
             return False
         self.health.came_back()
+        self._save_away(False)
         return True
 
     def show(self, progress: Progress) -> None:
@@ -94,12 +104,16 @@ class Follower:
             self.health.went_away(error)
         self.cursor.save()
 
+    def _save_away(self, away: bool) -> None:
+        if self.cursor.away != away:
+            self.cursor.away = away
+            self.cursor.save()
+
     def _open(self) -> Hook:
         hook, cursor = self._build(), self.cursor
         if hook.resume_from != "cursor":
             only_new = hook.resume_from == "now" and not self._replaying
-            cursor.seq, cursor.notes = (self._start.seq, self._start.note_count) if only_new else (0, 0)
-            cursor.skipped = []
+            cursor.reset(*((self._start.seq, self._start.note_count) if only_new else ()))
         if self._replaying:
             cursor.again, cursor.skipped = cursor.skipped, []
         cursor.closed = None

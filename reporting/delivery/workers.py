@@ -44,7 +44,7 @@ class Worker:
                 return False
             self._busy = True
             try:
-                caught_up = self.follower.stop_at > -math.inf and self.follower.advance(awaited)
+                caught_up = not self.follower.gave_up and self.follower.advance(awaited)
                 if progress:
                     self.follower.show(progress)
                 return caught_up
@@ -141,7 +141,8 @@ class ThreadWorker(Worker):
                 if status is not None:
                     self.caught_up = True
                     break
-            wait = _WAKE_WHEN_AWAITED if awaited and not caught_up else WAKE_EVERY
+            wait = (follower.hook.wake_every or WAKE_EVERY) if follower.hook and caught_up else WAKE_EVERY
+            wait = _WAKE_WHEN_AWAITED if awaited and not caught_up else wait
             self.due = time.monotonic() + wait if caught_up else math.inf
             self._wake.wait(wait)
         self.due = math.inf

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..messages import warn
 from .base import REGISTERED
 
 PREFIX = "reporting_"
@@ -44,7 +45,8 @@ class Location:
     registered: type | None = None
 
     def __str__(self) -> str:
-        return f"{self.way}: {self.path or self.module}" if self.path or self.module else self.way
+        place = None if self.way == Way.BUILT_IN else self.path or self.module
+        return f"{self.way}: {place}" if place else self.way
 
 
 def canonical_name(name: str) -> str:
@@ -73,6 +75,16 @@ def locate(name: str, module: str | None = None, modules: Sequence[str] = (), cw
             if found == name:
                 return Location(way, path=path)
     return None
+
+
+def warn_of_shadow(name: str, location: Location) -> None:
+    if name not in BUILT_IN:
+        return
+    local = f"{PREFIX}{name}.py"
+    if location.way != Way.BUILT_IN:
+        warn(f"the hook '{name}' comes from {location}, which shadows the built-in one.")
+    elif os.path.exists(local) and Path(local).absolute() != location.path:
+        warn(f"./{local} is not used: the built-in hook comes first. To shadow it, add --{name}:module {local}.")
 
 
 def is_hook(name: str) -> bool:

@@ -26,6 +26,8 @@ class Hook:
         self.heartbeat = self._method("heartbeat")
         self.last_seq = self._method("last_seq")
         self.resume_from = getattr(target, "resume_from", "cursor")
+        interval = getattr(target, "wake_every", None)
+        self.wake_every = float(interval) if isinstance(interval, (int, float)) and interval > 0 else None
         if self.resume_from not in _RESUME_CHOICES:
             raise ReportingError(f"resume_from of the hook '{name}' must be one of {', '.join(_RESUME_CHOICES)}.")
 

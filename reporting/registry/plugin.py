@@ -2,6 +2,7 @@
 
 import importlib.util
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -59,7 +60,7 @@ class Plugin:
         """Raise unless the modules in the hook's `requires` are installed. None is imported."""
         requires = self.attribute("requires", ())
         for module in requires if isinstance(requires, (tuple, list)) else ():
-            if importlib.util.find_spec(module) is None:
+            if sys.modules.get(module) is None and importlib.util.find_spec(module) is None:
                 mend = install_hint(self.name) if self.name in BUILT_IN else "Install it with pip."
                 raise ReportingError(f"The hook '{self.name}' needs the package {module}, which is missing. {mend}")
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..config import dotted
 from ..errors import ReportingError
 from ..journal.writer import Journal
 from ..locks import FileLock
@@ -95,7 +96,7 @@ class RunFolder:
     def _resume(self, earlier: dict[str, Any], info: dict[str, Any]) -> dict[str, Any]:
         info = resumed_info(earlier, info)
         if info["sha1"] != earlier.get("sha1"):
-            old, new = earlier.get("config", {}), info["config"]
+            old, new = dotted(earlier.get("config", {})), dotted(info["config"])
             changed = ", ".join(sorted(key for key in {*old, *new} if old.get(key) != new.get(key))) or "a secret"
             warn(
                 f"the config has changed since the run '{info['name']}' last ran ({changed}); it goes on with the new."

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from ..config import dotted
 from ..errors import ReportingError
 from ..goals import goal_of
 from ..journal.lines import FORMAT
@@ -34,6 +35,10 @@ class Run:
     def goal(self, metric: str) -> str | None:
         """Which way a metric is better: "min", "max", or None where neither `goals` nor its name tells."""
         return goal_of(metric, self.info.get("goals"))
+
+    def hyperparameters(self) -> dict[str, Any]:
+        """The masked config as one level of dotted keys, such as `train.eta`."""
+        return dotted(self.info["config"])
 
     def warn(self, message: str) -> None:
         """Tell the user something, once, with secrets masked."""

@@ -1,0 +1,87 @@
+"""TensorBoard event files, with mead's tags. Neither torch nor TensorFlow is needed."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from reporting import HookUnavailable, Record, RecordFile, ReportingError, Rewind, Run
+
+from .events import Encoder
+
+
+class TensorBoardHook:
+    """Writes TensorBoard event files, by default into the run's folder."""
+
+    requires = ("tensorboard", "google_crc32c")
+
+    def __init__(self, run: Run, base_dir: str, log_dir: str | None = None, run_dir: str | None = None) -> None:
+        self._run = run
+        self._encoder = Encoder(run.warn)
+        # TensorBoard reads files in the order of their names, which must not depend on a host or its clock.
+        self._prefix = f"events.out.tfevents.{int(run.info['created'])}.{run.id}."
+        self._folder = run.dir if log_dir is None and run_dir is None else self._choose(base_dir, log_dir, run_dir)
+        self._hparams = self._encoder.hparams(run.hyperparameters(), run.name, run.info["created"])
+        self._files: list[RecordFile] = []
+        self._current: RecordFile | None = None
+        try:
+            for path in sorted(self._folder.glob(f"{self._prefix}?????")):
+                if path != self._path(0):
+                    self._files.append(RecordFile(path, run))
+        except BaseException:
+            self.done()
+            raise
+
+    def heartbeat(self) -> None:
+        """Hyperparameters have the first file to themselves, where no rewind reaches them."""
+        if self._hparams:
+            try:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                self._path(0).write_bytes(self._hparams)
+            except OSError as error:
+                raise HookUnavailable(f"cannot write {self._path(0)}: {error.strerror}") from None
+            self._hparams = b""
+
+    def steps(self, records: list[Record]) -> None:
+        self._write(self._encoder.records(records), records[-1].seq)
+
+    def note(self, facts: dict[str, Any]) -> None:
+        self._write(self._encoder.notes(facts), None)
+
+    def last_seq(self) -> int:
+        return max((file.seq for file in self._files), default=0)
+
+    def rewind(self, rewind: Rewind) -> None:
+        for file in reversed(self._files):
+            file.rewind(rewind.first)
+        self._current = None
+
+    def done(self) -> None:
+        for file in self._files:
+            file.close()
+
+    def _write(self, data: bytes, seq: int | None) -> None:
+        # A running TensorBoard keeps its offset in a file, so one that was cut back is never written again.
+        if self._current is None:
+            number = int(self._files[-1].path.suffix[1:]) + 1 if self._files else 1
+            self._current = RecordFile(self._path(number), self._run)
+            self._files.append(self._current)
+            self._needs_header = True
+        self._current.append(self._encoder.header() + data if self._needs_header else data, seq)
+        self._needs_header = False
+
+    def _path(self, number: int) -> Path:
+        return self._folder / f"{self._prefix}{number:05d}"
+
+    def _choose(self, base_dir: str, log_dir: str | None, run_dir: str | None) -> Path:
+        parent = Path(os.path.abspath(Path(base_dir, os.path.expanduser(log_dir or "runs"))))
+        name = run_dir or self._run.name
+        if os.path.isabs(name) or ".." in Path(name).parts:
+            raise ReportingError(f"run_dir must be a folder inside log_dir, not {name!r}. Use log_dir to go elsewhere.")
+        folder = parent / name
+        if any(path.is_file() for path in (folder, *folder.parents)):
+            raise ReportingError(f"{folder} can't be a folder: a file is in the way. Choose another log_dir.")
+        events = [path.name for path in folder.glob("*tfevents*")]
+        if events and not any(event.startswith(self._prefix) for event in events):
+            return parent / f"{name}-{self._run.id[-8:]}"  # TensorBoard would join two runs into one curve
+        return folder

@@ -1,0 +1,89 @@
+"""visdom: a window for each metric, and in it a trace for each run."""
+
+import time
+
+from reporting import HookUnavailable, Record, ReportingError, Rewind, Run
+
+from .curves import Curves
+from .server import LoginRefused, Server
+
+_REDRAW_EVERY = 60.0  # behind a proxy a restart can go unseen, so whole traces are sent again now and then
+
+
+class VisdomHook:
+    """Draws each metric in a visdom window, where runs compare."""
+
+    wake_every = 1.0  # a request for each metric is too dear to make five times a second
+
+    def __init__(
+        self,
+        run: Run,
+        name: str = "main",
+        server: str = "http://localhost:8097",
+        base_url: str = "",
+        username: str | None = None,
+        password: str | None = None,
+        max_points: int = 2000,
+        timeout: float = 10.0,
+    ) -> None:
+        if not name.strip() or timeout <= 0:
+            raise ReportingError("name must not be empty, and timeout must be above 0.")
+        self._trace = run.name
+        self._server = Server(server, base_url, name, username, password, timeout)
+        self._curves = Curves(run.dir / "visdom.json", max_points)
+        self._shown: dict[str, int] = {}  # how many of a curve's points the server has; absent if that is not known
+        self._redrawn_at = time.monotonic()
+        self._connections = 0
+        self._begun = False
+        try:
+            self._server.try_login()
+        except LoginRefused as error:
+            raise ReportingError(error) from None
+        except HookUnavailable:
+            pass  # a server that is away is no mistake, and the first heartbeat says so
+
+    def steps(self, records: list[Record]) -> None:
+        for title in self._curves.add(records):
+            self._shown.pop(title, None)
+
+    def last_seq(self) -> int:
+        return self._curves.seq
+
+    def rewind(self, rewind: Rewind) -> None:
+        self._curves.drop_from(rewind.first)
+        self._shown.clear()
+
+    def heartbeat(self) -> None:
+        self._begun = True
+        if time.monotonic() > self._redrawn_at + _REDRAW_EVERY:
+            self._shown.clear()
+        drawn = next((title for title, count in self._shown.items() if count), None)
+        if not self._server.has_window(drawn or "") and drawn:
+            self._shown.clear()
+        self.flush()
+
+    def flush(self) -> None:
+        self._curves.save_if_due()
+        server = self._server
+        if not self._shown or server.connections != self._connections:  # a new connection may be to a new server
+            self._shown.clear()
+            self._connections, self._redrawn_at = server.connections, time.monotonic()
+        for title, series in self._curves.series.items():
+            count = self._shown.pop(title, None)  # a request that fails may have landed all the same
+            if count != len(series.points):
+                if count and server.has_window(title):
+                    server.append(title, self._trace, series.points[count:])
+                else:
+                    server.replace(title, self._trace, series.points)
+            self._shown[title] = len(series.points)
+
+    def done(self, complete: bool) -> None:
+        try:
+            if self._begun:
+                self._curves.save()
+            if complete:
+                self._shown.clear()
+                self.flush()
+                self._server.save()
+        finally:
+            self._server.close()

@@ -1,0 +1,61 @@
+"""`reporting hooks`."""
+
+import json
+from typing import Any
+
+import click
+
+from ..config import plain_data
+from ..documents import read_document
+from ..errors import ReportingError
+from ..masking import mask
+from ..messages import printable
+from ..options import expected
+from ..registry.discovery import available, locate, warn_of_shadow
+from ..registry.loading import load_plugin
+from ..registry.plugin import REQUIRED
+from ..settings import COMMON_OPTIONS, modules_in
+
+
+@click.command("hooks")
+@click.option("--config", metavar="FILE", help="Also look in this config's modules.")
+def command(config: str | None) -> None:
+    """List the hooks that can be used here.
+
+    It shows where each is from and which options it takes, and imports each to learn that.
+    """
+    modules = modules_in(read_document(config, "config")) if config else []
+    for name in available(modules):
+        if (location := locate(name, None, modules)) is None:
+            continue
+        warn_of_shadow(name, location)
+        click.echo(f"{click.style(name, bold=True)} ({printable(str(location))})")
+        try:
+            plugin = load_plugin(name, location)
+            rows = [
+                (f"--{name}:{key}", expected(option.kind) or "any value", _default(key, option.default))
+                for key, option in plugin.options.items()
+            ]
+            echo_rows([(plugin.summary,)] if plugin.summary else [])
+            echo_rows([*rows, *([(f"--{name}:...", "any other option", "")] if plugin.takes_any_option else [])])
+            plugin.check_requirements()
+        except ReportingError as error:
+            click.echo(f"  {click.style('Not usable:', fg='red')} {printable(str(error))}")
+        click.echo()
+    click.echo(f"Every hook also takes {', '.join(COMMON_OPTIONS)}.")
+
+
+def echo_rows(rows: list[Any]) -> None:
+    """Indented columns. Lines are never folded, so that a path or a flag can be copied."""
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        click.echo("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def shown(key: str, value: Any) -> str:
+    return json.dumps(mask(plain_data(value), key), ensure_ascii=False)
+
+
+def _default(key: str, value: Any) -> str:
+    return "required" if value is REQUIRED else "" if value is None else f"default {shown(key, value)}"

@@ -1,0 +1,104 @@
+import json
+import math
+import os
+from pathlib import Path
+
+import pytest
+
+from reporting import Reporter, ReportingError
+from support import json_lines, mead_file, run, script
+
+
+def ticks(path):
+    return [line["tick"] for line in json_lines(path)]
+
+
+def report(name, ticks, rewind=None, **options):
+    with Reporter(name=name, resume=True, options={"log": options}) as reporter:
+        if rewind is not None:
+            reporter.rewind(rewind)
+        for tick in ticks:
+            reporter.step({"by": name}, tick)
+
+
+def test_it_writes_meads_log_byte_for_byte():
+    original = mead_file("reporting-8290.log")
+    with Reporter() as reporter:
+        for line in json_lines(original):
+            reporter.step(line, line.pop("tick"), line.pop("phase"), line.pop("tick_type"))
+    assert (reporter.run.dir / "reporting.log").read_bytes() == original.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("metrics", "written"),
+    [
+        ({}, {}),
+        ({"a": 0.5, "b": 'x",\n    "y": {'}, None),
+        ({"list": [1, 2.5], "none": None, "big": 2**70, "é": True}, None),
+        ({"a": math.nan, "b": [math.inf, -math.inf]}, {"a": "NaN", "b": ["Infinity", "-Infinity"]}),
+        ({"tick": 9, "phase": 8, "metric/tick": 7}, {"metric/metric/tick": 9, "metric/phase": 8, "metric/tick": 7}),
+    ],
+)
+def test_a_line_is_strict_json_with_meads_fields_first(metrics, written):
+    with Reporter() as reporter:
+        reporter.step(metrics, 3)
+        reporter.step(metrics, 3)
+    line = {"tick_type": "STEP", "tick": 3, "phase": "Train", **(metrics if written is None else written)}
+    assert (reporter.run.dir / "reporting.log").read_text() == 2 * (json.dumps(line, ensure_ascii=False) + "\n")
+
+
+def test_file_epochs_only_and_notes():
+    options = {"log": {"file": "~/logs/{name}-{pid}.log", "epochs_only": True, "notes": True}}
+    with Reporter(name="a", options=options) as reporter:
+        reporter.note(size=3)
+        reporter.step({"loss": 1.0})
+        reporter.step({"loss": 2.0}, phase="Valid")
+    assert json_lines(Path.home() / f"logs/a-{os.getpid()}.log") == [
+        {"tick_type": "NOTE", "tick": 0, "phase": "Run", "size": 3},
+        {"tick_type": "EPOCH", "tick": 1, "phase": "Valid", "loss": 2.0},
+    ]
+
+
+def test_notes_outlive_a_rewind_once_each():
+    with Reporter(options={"log": {"notes": True}}) as reporter:
+        for tick in range(1, 5):
+            reporter.note(n=tick)
+            reporter.step({}, tick)
+            reporter.flush()
+        reporter.rewind(2)
+    lines = json_lines(reporter.run.dir / "reporting.log")
+    assert [line.get("n") or -line["tick"] for line in lines] == [1, -1, 2, -2, 3, 4]
+
+
+def test_a_shared_file_keeps_what_others_wrote(caplog):
+    Path("all.log").write_text('{"tick": 0}')
+    report("a", [1, 2, 3], file="all.log")
+    report("a", [4], rewind=1, file="all.log")
+    assert ticks("all.log") == [0, 1, 4]
+    assert not caplog.messages
+
+    report("b", [50], file="all.log")
+    report("a", [2], rewind=1, file="all.log")
+    assert ticks("all.log") == [0, 1, 4, 50, 2]
+    assert "keeps superseded records" in caplog.text
+
+
+@pytest.mark.parametrize("options", [{}, {"file": "runs/a/reporting.log"}])
+@pytest.mark.parametrize("cut", [1, 30, 70])
+def test_a_write_that_a_kill_tore_is_mended(options, cut):
+    report("a", [1, 2], **options)
+    log = Path("runs/a/reporting.log")
+    os.truncate(log, log.stat().st_size - cut)
+    report("a", [3], **options)
+    assert ticks(log) == [1, 2, 3]
+
+
+def test_a_folder_is_no_log_file():
+    Path("taken").mkdir()
+    with pytest.raises(ReportingError, match="taken can't be used"):
+        Reporter(options={"log": {"file": "taken"}})
+
+
+def test_it_can_write_to_standard_output():
+    result = run([*script("import reporting; reporting.Reporter.from_args().step({'a': 1})"), "--log:file=/dev/stdout"])
+    assert result.stdout == '{"tick_type": "STEP", "tick": 1, "phase": "Train", "a": 1}\n'
