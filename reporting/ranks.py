@@ -3,11 +3,13 @@
 import os
 import sys
 from dataclasses import dataclass
+from typing import Any
 
 from .errors import ReportingError
 
 # A scheduler numbers independent tasks just as it numbers the ranks of one job.
 _SCHEDULER_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID")
+_SIZE_VARIABLES = ("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 
 
 @dataclass
@@ -21,8 +23,7 @@ def find_rank(given: int | None) -> Rank:
         if not isinstance(given, int) or isinstance(given, bool) or given < -1:
             raise ReportingError(f"rank must be a whole number from 0, not {given!r}.")
         return Rank(max(given, 0))  # torch's launchers say -1 for "not distributed"
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
+    if distributed := torch_distributed():
         return Rank(distributed.get_rank())
     if (rank := _number("RANK")) is not None:
         return Rank(rank)
@@ -33,6 +34,17 @@ def find_rank(given: int | None) -> Rank:
         if (rank := _number(variable)) is not None:
             return Rank(rank, variable)
     return Rank(0)
+
+
+def torch_distributed() -> Any:
+    """The module, if the program has initialised a process group; else None."""
+    module = sys.modules.get("torch.distributed")
+    return module if module and module.is_available() and module.is_initialized() else None
+
+
+def launched_size() -> int:
+    """How many processes the launcher says it has started."""
+    return next(filter(None, map(_number, _SIZE_VARIABLES)), 1)
 
 
 def _number(variable: str) -> int | None:

@@ -1,33 +1,36 @@
 """Averages and times a loop, and reports when a report is due."""
 
-import math
 import time
 from collections.abc import Mapping
 from types import TracebackType
 from typing import Any
 
 from ..records import TRAIN_STEP, Progress, Tick
-from ..values import plain_tick
+from ..values import plain_tick, plain_value
+from .parts import COVERED, Part
+from .sharing import Sharing
 from .stopwatch import Stopwatch
+from .summary import Summary
 from .totals import Totals
 from .training import Training
 from .window import Window
 
 _PROGRESS_EVERY = 0.1
-_LOSS_NAMES = ("loss", "avg_loss")
 
 
 class Meter:
     """Made by `Reporter.meter` and `Reporter.epoch`, and used in a `with` block by one thread."""
 
     _show_at: float
+    _sharing: Sharing | None
+    _covered: int | None  # 1 if there are other ranks that can't be reached
 
     def __init__(self, training: Training, phase: str, total: Any, every: Any, perplexity: bool | str) -> None:
         self.phase = phase
         self._training = training
         self._total = self._whole("total", total, 0)
         self._every = self._whole("every", every, 1) or 1
-        self._loss_names = (perplexity,) if isinstance(perplexity, str) else _LOSS_NAMES if perplexity else ()
+        self._summary = Summary(perplexity, training.warnings)
         self._is_epoch = False
         self._epoch: Tick | None = None
         self._epochs: int | None = None
@@ -42,6 +45,9 @@ class Meter:
             for outer in training.open:
                 if outer.phase == "Train":
                     outer._stopwatch.pause()
+        group, alone = training.join()
+        self._sharing = Sharing(training, group, self.phase, self._epoch) if group else None
+        self._covered = 1 if alone else None
         training.open.append(self)
         self._show("start")
         return self
@@ -70,11 +76,11 @@ class Meter:
         self._count += 1
         now = self._stopwatch.lap()
         if type(updates) is not int or updates < 0:
-            updates = self._whole("updates", int(updates) if updates in (True, False) else updates, 0) or 0
+            updates = self._whole("updates", _flag_as_number(updates), 0) or 0
         self._updates += updates
-        if self.phase == "Train" and updates:
+        if updates and self.phase == "Train":
             training = self._training
-            training.updates = training.count() + updates
+            training.updates = (training.updates or training.count()) + updates
             if self._updates - self._reported_updates >= self._every:
                 self._report_step()
         if now >= self._show_at:
@@ -88,9 +94,16 @@ class Meter:
 
     @property
     def metrics(self) -> dict[str, Any]:
-        """The means over the pass so far, and what was `set`. This reads any tensors."""
+        """The means over the pass so far, and what was `set`. This reads any tensors.
+
+        With `reduce=True` they are this rank's inside the block, and after it those of all ranks, which it waits for.
+        """
         self._window.settle()
-        return self._metrics_of(self._so_far())
+        part = self._part(self._so_far(), {})
+        if self._sharing and self._left:
+            part.covered = 1
+            part = self._sharing.result() or part
+        return self._summary.metrics(part, {})
 
     def _make_epoch(self, n: Tick | None, epochs: Any) -> None:
         self._is_epoch, self._epoch, self._epochs = True, n, self._whole("epochs", epochs, 0)
@@ -102,7 +115,8 @@ class Meter:
         self._started = time.time()
         self._count = self._updates = self._reported_updates = 0
         self._reported_at = self._show_at = 0.0
-        self._newly_set = False
+        self._newly_set = self._left = False
+        self._sharing = self._covered = None
 
     def _forget_window(self) -> None:
         """After a rewind, the batches since the last report are of no checkpoint's past."""
@@ -116,27 +130,41 @@ class Meter:
         self._reported_updates, self._reported_at, self._newly_set = self._updates, elapsed, False
         for key in self._reported.merge(totals):
             self._window.warn_unfit(key)
-        metrics = self._metrics_of(totals)
-        metrics.update((key, rate) for key, rate in rates.items() if key not in metrics)
         updates = self._training.count()
-        self._training.report(metrics, updates, TRAIN_STEP, updates)
+
+        def report(part: Part) -> None:
+            self._training.report(self._summary.metrics(part, part.rates), updates, TRAIN_STEP, updates)
+
+        part = self._part(totals, rates)
+        self._sharing.window(part, report) if self._sharing else report(part)
 
     def _leave(self, completed: bool) -> None:
         training = self._training
         self._window.settle()
-        seconds = self._stopwatch.elapsed()
+        totals, seconds, updates = self._so_far(), self._stopwatch.elapsed(), training.updates
+        whole = self._part(totals, totals.rates(self._updates, seconds) if self._count else {})
+        whole.seconds, whole.completed = seconds, completed
+        # Batches after the last update have no tick of their own; they count in the pass's means.
+        has_step = self.phase == "Train" and self._updates > self._reported_updates
+        only_set = self.phase == "Train" and self._newly_set and not has_step and not self._is_epoch
+
+        def report(part: Part) -> None:
+            if only_set:
+                training.report(part.fixed, updates, TRAIN_STEP, updates)
+            if self._is_epoch and completed:
+                metrics = self._summary.metrics(part, {"epoch_time": part.seconds})
+                training.report(metrics, self._epoch, (self.phase, "EPOCH"), updates)
+
         try:
-            # Batches after the last update have no tick of their own; they count in the pass's means.
-            if self.phase == "Train" and self._updates > self._reported_updates:
+            if has_step:
                 self._report_step()
-            elif self.phase == "Train" and self._newly_set and not self._is_epoch:
-                training.report(dict(self._window.fixed), training.count(), TRAIN_STEP, training.count())
         finally:
+            self._left = True
             self._show("end", completed)
-        if self._is_epoch and completed:
-            metrics = self.metrics
-            metrics.setdefault("epoch_time", seconds)
-            training.report(metrics, self._epoch, (self.phase, "EPOCH"), training.updates)
+            self._sharing.end(whole, report) if self._sharing else report(whole)
+
+    def _part(self, totals: Totals, rates: dict[str, float]) -> Part:
+        return Part(totals, dict(self._window.fixed), rates, covered=self._covered)
 
     def _so_far(self) -> Totals:
         totals = Totals()
@@ -145,24 +173,20 @@ class Meter:
             self._window.warn_unfit(key)
         return totals
 
-    def _metrics_of(self, totals: Totals) -> dict[str, Any]:
-        return {**self._means_of(totals), **self._window.fixed}
-
-    def _means_of(self, totals: Totals) -> dict[str, Any]:
-        means = totals.means()
-        loss = next((means[name] for name in self._loss_names if type(means.get(name)) is float), None)
-        if loss is not None:
-            means["perplexity"] = perplexity_of(loss)
-        elif self._loss_names and means:
-            self._training.warnings.once(
-                f"perplexity needs a metric named '{self._loss_names[0]}'. Name another, as in perplexity='nll'."
-            )
-        return means
-
     def _show(self, stage: str, completed: bool = False) -> None:
+        if not self._training.has_run:
+            return
         totals, elapsed = self._so_far(), self._stopwatch.elapsed()
-        # Batches whose tensors are unread have no counts yet, so the rates are those of the last report.
-        known = (self._reported_updates, self._reported_at) if self._window.has_unread else (self._updates, elapsed)
+        latest = {**self._window.latest, **self._window.fixed}
+        if self._window.has_unread:  # those batches have no counts yet, so the rates are as of the last report
+            rates = self._reported.rates(self._reported_updates, self._reported_at)
+        else:
+            rates = totals.rates(self._updates, elapsed) if self._count else {}
+        covered = 1 if self._sharing else self._covered
+        if shared := self._sharing and self._sharing.so_far:
+            totals, rates, covered = shared.totals, shared.rates, shared.covered
+        if covered and self._count:
+            latest[COVERED] = covered
         progress = Progress(
             stage=stage,
             phase=self.phase,
@@ -172,9 +196,9 @@ class Meter:
             total=self._total,
             started=self._started,
             elapsed=elapsed,
-            latest={**self._window.latest, **self._window.fixed},
-            means=self._means_of(totals),
-            rates=(self._reported if self._window.has_unread else totals).rates(*known) if self._count else {},
+            latest=latest,
+            means=self._summary.means(totals),
+            rates=rates,
             completed=completed,
         )
         self._training.show(progress)
@@ -187,8 +211,10 @@ class Meter:
         return None if number is None else int(number)
 
 
-def perplexity_of(loss: float) -> float:
+def _flag_as_number(updates: Any) -> Any:
+    """`updates=is_last_micro_batch` is a natural thing to write, with a boolean of any library."""
     try:
-        return math.exp(loss)
-    except OverflowError:
-        return math.inf
+        plain = plain_value(updates)
+    except Exception:
+        return updates
+    return int(plain) if type(plain) is bool else plain

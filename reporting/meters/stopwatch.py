@@ -14,9 +14,10 @@ class Stopwatch:
         self._evaluated_at: float | None = None
 
     def elapsed(self) -> float:
+        now = perf_counter() if self._paused_at is None else self._paused_at
         if self._evaluated_at is not None:  # and no batch has followed
-            return (self._paused_at or perf_counter()) - self._start - (self._evaluated_at - self._lap_start)
-        return (self._paused_at or perf_counter()) - self._start
+            return now - self._start - (self._evaluated_at - self._lap_start)
+        return now - self._start
 
     def lap(self) -> float:
         """Note the end of a batch, and return the time on `perf_counter`."""
@@ -33,7 +34,8 @@ class Stopwatch:
         return now
 
     def pause(self) -> None:
-        self._paused_at = self._paused_at or perf_counter()
+        if self._paused_at is None:
+            self._paused_at = perf_counter()
 
     def resume(self) -> None:
         if self._paused_at is not None:

@@ -10,7 +10,7 @@ class Sum:
 
     total: Any
     weight: float
-    only: Any  # the value itself while there is just one, since 0.1 * 3 / 3 is not 0.1
+    only: Any  # the value itself while all are the same, since 0.1 * 3 / 3 is not 0.1
 
     def mean(self) -> Any:
         if self.only is not None:
@@ -35,7 +35,8 @@ class Totals:
         else:
             known.total = known.total + total
         known.weight += weight
-        known.only = None
+        if known.only != only:
+            known.only = None
 
     def count(self, samples: float, tokens: float | None) -> None:
         self.samples += samples

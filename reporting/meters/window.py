@@ -1,6 +1,5 @@
 """The batches since a meter last reported."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +10,7 @@ from .totals import Totals
 
 MOST_HELD = 50_000  # tensors; a pass with no report, such as a long evaluation, is read in parts of this size
 _NUMBERS = (float, int, bool)
+_LARGEST_COUNT = 2**63
 
 
 class Window:
@@ -23,14 +23,46 @@ class Window:
         self._warnings = warnings
         self._waiting: list[tuple[dict[str, Any], Any, Any, Any] | dict[str, Any]] = []
         self._held: list[Held] = []
+        self._renames = False  # whether flattening has changed a name, which takes a whole batch to do right
 
     def add(self, metrics: Mapping[str, Any], samples: Any, tokens: Any, weight: Any) -> None:
+        # The common case, floats under known names with plain counts, is written out here: every call is a share of it.
+        share = samples if weight is None else weight
+        if (
+            type(metrics) is dict
+            and not self._held
+            and not self._renames
+            and type(samples) is int
+            and 0 <= samples < _LARGEST_COUNT
+            and (weight is None or (type(weight) in _NUMBERS and 0 <= weight < _LARGEST_COUNT))
+            and (tokens is None or (type(tokens) is int and 0 <= tokens < _LARGEST_COUNT))
+        ):
+            totals, rest = self.totals, None
+            sums = totals.sums
+            for key, value in metrics.items():
+                known = sums.get(key)
+                if type(value) is int and -_LARGEST_COUNT < value < _LARGEST_COUNT:
+                    value = float(value)
+                if known is not None and type(value) is float and type(known.total) is float:
+                    known.total += value * share
+                    known.weight += share
+                    if known.only != value:
+                        known.only = None
+                    self.latest[key] = value
+                elif rest is None:
+                    rest = {key: value}
+                else:
+                    rest[key] = value
+            if rest is None:
+                totals.samples += samples
+                if tokens is not None:
+                    totals.tokens = (totals.tokens or 0) + tokens
+                return
+            metrics = rest
         values = self._values(metrics)
-        counts = [
-            self._count(name, value) for name, value in (("samples", samples), ("tokens", tokens), ("weight", weight))
-        ]
+        counts = self._count("samples", samples), self._count("tokens", tokens), self._count("weight", weight)
         if self._held:
-            self._waiting.append((values, counts[0], counts[1], counts[2]))
+            self._waiting.append((values, *counts))
             if len(self._held) >= MOST_HELD or len(self._waiting) >= MOST_HELD:
                 self.settle()
         else:
@@ -69,6 +101,7 @@ class Window:
 
     def _values(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
         values = flat_metrics(metrics, self._warnings) or {}
+        self._renames = self._renames or (type(metrics) is dict and values.keys() != metrics.keys())
         for key, value in list(values.items()):
             if type(value) is not float:
                 try:
@@ -105,7 +138,7 @@ class Window:
         samples = 1 if samples is None else samples
         weight = samples if weight is None else weight
         for count in (samples, weight, 0 if tokens is None else tokens):
-            if type(count) not in _NUMBERS or not 0 <= count < math.inf:
+            if type(count) not in _NUMBERS or not 0 <= count < _LARGEST_COUNT:
                 self._warnings.once(
                     "samples, tokens and weight must be numbers from 0; a batch with others is left out."
                 )

@@ -1,0 +1,62 @@
+"""With `reduce=True`: joins this process's meters to those of the other ranks."""
+
+import atexit
+import os
+import sys
+from collections import Counter
+from typing import Any
+
+from ..messages import Warnings
+from ..records import Tick
+from .collector import Collector
+from .courier import LONGEST_WAIT
+from .sender import Activity, Sender
+
+
+class Group:
+    def __init__(self, distributed: Any, timeout: float, warnings: Warnings, activity: Activity) -> None:
+        store, rank = distributed.distributed_c10d._get_default_store(), distributed.get_rank()
+        self._pid = os.getpid()
+        self.collects: bool = rank == 0
+        self._timeout = timeout = min(timeout, LONGEST_WAIT)
+        self.end: Collector | Sender = (
+            Collector(store, distributed.get_world_size(), timeout, warnings)
+            if self.collects
+            else Sender(store, rank, timeout, warnings, activity)
+        )
+        self._trainings: Counter[Tick | None] = Counter()
+        self._others: Counter[tuple[str, Tick | None]] = Counter()
+        self._last_training = ""
+        atexit.register(self.finish)
+        multiprocessing = sys.modules.get("multiprocessing")
+        if multiprocessing and multiprocessing.parent_process():  # a forked Process skips atexit
+            from multiprocessing.util import Finalize
+
+            Finalize(None, self.finish, exitpriority=101)
+
+    @property
+    def is_open(self) -> bool:
+        """False once finished, and in a forked child, which has none of the threads."""
+        return self._pid == os.getpid()
+
+    def key_for(self, phase: str, epoch: Tick | None) -> str:
+        """A name for a new pass that is the same on every rank, even if some skip an evaluation. Its phase leads."""
+        if phase == "Train":
+            self._trainings[epoch] += 1
+            self._others.clear()
+            self._last_training = f"{epoch}/{self._trainings[epoch]}"
+            return f"{phase}\0{self._last_training}"
+        self._others[phase, epoch] += 1
+        return f"{phase}\0{self._last_training}/{epoch}/{self._others[phase, epoch]}"
+
+    def flush(self) -> None:
+        if self.is_open:
+            self.end.flush(self._timeout)
+
+    def finish(self, seconds: float | None = None) -> None:
+        atexit.unregister(self.finish)
+        if self.is_open:
+            try:
+                self.end.finish(self._timeout if seconds is None else min(seconds, self._timeout))
+            finally:
+                self._pid = 0
