@@ -66,12 +66,8 @@ def _float(value: float) -> str:
     if 999.95 <= abs(value) < 1e9:
         return f"{value:,.0f}"
     text = f"{value:.4g}"
-    if text in ("1", "100"):  # a score just short of perfect must not read as perfect
-        digits = 4
-        while value < float(text) and text in ("1", "100") and digits < 7:
-            digits += 1
-            text = f"{value:.{digits}g}"
-        return repr(value) if value < float(text) and text in ("1", "100") else text
+    if text in ("1", "100") and value < int(text):  # a score just short of perfect must not read as perfect
+        return next(longer for digits in range(5, 18) if (longer := f"{value:.{digits}g}") != text)
     return "NaN" if text == "nan" else text
 
 

@@ -20,6 +20,8 @@ class Frame:
         self._look = look
         self._live = live
         self._widths: dict[object, int] = {}
+        self._forms: dict[str, Cell] = {}
+        self._crowded = False
 
     def of_pass(self, current: Pass, place: str | None, tally: Tally | None, width: int) -> list[str]:
         look, now = self._look, current.now
@@ -48,13 +50,13 @@ class Frame:
         if not self._live:
             return lines_of(head, [self._metric(name, latest, means, UNBOUNDED) for name in names], width)
         most = _METRIC_ROWS * max(1, width // _NARROWEST_CELL)
-        if len(names) > most or self._widths.get("crowded"):  # a NaN must not be among those left out
+        if len(names) > most or self._crowded:  # a NaN must not be among those left out
             names.sort(key=lambda name: not _is_odd(means.get(name)) and not _is_odd(latest.get(name)))
         room = width - len(GAP)
         cells = [(name, self._metric(name, latest, means, room)) for name in names[:most]]
         rows = flow(self._steady(cells, room), width, GAP)
         if len(rows) > _METRIC_ROWS:
-            self._widths["crowded"] = 1
+            self._crowded = True
             del rows[_METRIC_ROWS:]
         if left_out := len(names) - sum(map(len, rows)):
             rows += flow(self._steady([(-1, self._look.cell((f"and {left_out:,} more", "faint")))], room), width, GAP)
@@ -65,12 +67,21 @@ class Frame:
         steady, widths = [], self._widths
         for key, (text, size) in cells:
             if size <= room:
-                widest = widths[key] = min(room, max(size, widths.get(key, 0)))
+                widest = widths.get(key, 0)
+                if not size <= widest <= room:
+                    widest = widths[key] = size
                 steady.append((text + " " * (widest - size), widest))
         return steady
 
     def _metric(self, name: str, latest: dict[str, Any], means: dict[str, Any], room: int) -> Cell:
         look = self._look
+        value, average = latest.get(name), means.get(name)
+        if type(value) is float and type(average) is float and math.isfinite(value + average):  # the usual, in short
+            form, size = self._forms.get(name) or self._new_form(name)
+            texts = format_value(value), format_value(average)
+            size += len(texts[0]) + len(texts[1])
+            if size <= room:
+                return form % texts, size
         now = [(" ", ""), look.value(latest[name], "strong")] if name in latest else []
         mean = [(" (mean ", "faint"), look.value(means[name]), (")", "faint")] if name in means else []
         cell = look.cell((look.text(name), ""), *now, *mean)
@@ -79,6 +90,13 @@ class Frame:
                 short = look.shorten(look.text(name), max(_NARROWEST_CELL, room - look.cell(*parts)[1]))
                 cell = look.cell((short, ""), *parts)
         return cell
+
+    def _new_form(self, name: str) -> Cell:
+        look = self._look
+        label = look.text(name)
+        form, size = look.cell((" ", ""), ("%s", "strong"), (" (mean ", "faint"), ("%s", ""), (")", "faint"))
+        self._forms[name] = label.replace("%", "%%") + form, look.cell((label, ""))[1] + size - 2 * len("%s")
+        return self._forms[name]
 
     def _bar(self, count: int, total: int | None, elapsed: float, width: int) -> Cell:
         look = self._look

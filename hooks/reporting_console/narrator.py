@@ -131,12 +131,12 @@ class Narrator:
         return None
 
     def _count(self, stream: Stream, records: list[Record]) -> None:
-        self._scores.add(stream, records)
+        columns = self._scores.add(stream, records)
         self.ledger.reach(records[-1].seq)
         if stream[0] not in self._tallies:
             self._voice.begin(records[0].time)
             self._tallies[stream[0]] = Tally(records[0])
-        self._tallies[stream[0]].add(records)
+        self._tallies[stream[0]].add(columns, records[-1])
         for record in records if self.line_a_report else ():
             self._voice.say(*report(self._screen.look, record), record.time)
 

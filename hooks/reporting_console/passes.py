@@ -5,6 +5,8 @@ from typing import Any
 
 from reporting import Progress, Record
 
+from .columns import Columns
+
 RATES = {"samples_per_sec": "samples/s", "tokens_per_sec": "tokens/s", "updates_per_sec": "updates/s"}
 _SCHEDULES = frozenset({"lr", "learning_rate", "epoch", "step"})  # whose mean would say nothing
 
@@ -65,29 +67,26 @@ class Tally:
         self.latest: dict[str, Any] = {}
         self.pace = Pace()
         self.pace.see(first.tick, first.time)
-        self._sums: dict[str, list[float]] = {}
+        self._sums: dict[str, tuple[Any, int]] = {}
 
-    def add(self, records: list[Record]) -> None:
+    def add(self, columns: Columns, last: Record) -> None:
         sums, latest = self._sums, self.latest
-        for record in records:
-            latest.update(record.metrics)
-            for name, value in record.metrics.items():
-                if type(value) is float or (type(value) is int and abs(value) < 1e300):
-                    try:
-                        known = sums[name]
-                    except KeyError:
-                        known = sums[name] = [0.0, 0]
-                    known[0] += value
-                    known[1] += 1
-        self.last = records[-1]
-        self.pace.see(self.last.tick, self.last.time)
+        for name, (values, _) in columns.items():
+            latest[name] = values[-1]
+            total, count = sums.get(name, (0.0, 0))
+            try:
+                sums[name] = sum(values, total), count + len(values)
+            except (TypeError, OverflowError):  # not all are numbers, so it has no mean from here on
+                sums[name] = None, 0
+        self.last = last
+        self.pace.see(last.tick, last.time)
 
     def means(self) -> dict[str, float]:
         """Of the metrics that are floats now: an integer is most likely a counter."""
         return {
             name: total / count
             for name, (total, count) in self._sums.items()
-            if type(self.latest[name]) is float and name not in _SCHEDULES
+            if count and type(self.latest[name]) is float and name not in _SCHEDULES
         }
 
 

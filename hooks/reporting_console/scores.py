@@ -1,11 +1,14 @@
 """Each metric's last and best value."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from reporting import Record
 from reporting.display import improves
+
+from .columns import Columns, columns_of
 
 Stream = tuple[str, str]
 """A phase and a tick type. The tick type is empty for the passes of a meter that makes no record."""
@@ -34,23 +37,29 @@ class Scores:
     def sheet(self, stream: Stream) -> Sheet:
         return self.sheets.get(stream) or Sheet()
 
-    def add(self, stream: Stream, records: list[Record]) -> None:
+    def add(self, stream: Stream, records: list[Record]) -> Columns:
         sheet = self.sheets[stream] = self.sheet(stream)
         self.changed.add(stream)
-        newest: dict[str, Any] = {}
-        for record in records:
-            newest.update(record.metrics)
-        sheet.last.update(newest)
         sheet.tick = records[-1].tick
-        for name in newest if self.whole else ():
-            if goal := self.goal(name):
+        columns = columns_of(records)
+        for name, (values, holders) in columns.items():
+            sheet.last[name] = values[-1]
+            if (goal := self.goal(name)) and self.whole:
                 best = sheet.best[name][0] if name in sheet.best else None
-                for record in records:
-                    if improves(record.metrics.get(name), best, goal):
-                        best = record.metrics[name]
-                        sheet.best[name] = (record.metrics[name], record.tick)
+                for value in _candidates(values, goal):
+                    if improves(value, best, goal):
+                        best = value
+                        sheet.best[name] = (value, holders[values.index(value)].tick)
+        return columns
 
     def clear(self, whole: bool) -> None:
         self.sheets.clear()
         self.changed.clear()
         self.whole = whole
+
+
+def _candidates(values: Sequence[Any], goal: str) -> Sequence[Any]:
+    """The best of the values, or all of them if a NaN or a text would mislead `min` and `max`."""
+    if set(map(type, values)) == {float} and math.isfinite(sum(values)):
+        return [min(values) if goal == "min" else max(values)]
+    return values
