@@ -1,14 +1,16 @@
 """How the console and the commands word a value, for any hook that shows one. docs/console.md has the rules."""
 
+import json
 import math
 import os
 from typing import Any
 
 from .messages import printable
 
-__all__ = ["format_duration", "format_path", "format_value", "improves"]
+__all__ = ["format_cell", "format_duration", "format_path", "format_tick", "format_value", "improves"]
 
 _LIST_ITEMS = 10
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
 
 def format_value(value: Any) -> str:
@@ -46,6 +48,11 @@ def format_duration(seconds: float) -> str:
     return f"{hours}h {minutes:02}m" if hours < 24 else f"{hours // 24}d {hours % 24:02}h"
 
 
+def format_tick(tick_type: str, tick: float) -> str:
+    """A place in a run, such as `step 1,200` or `epoch 3`."""
+    return f"{printable(tick_type.lower())} {tick:,}"
+
+
 def format_path(path: str | os.PathLike[str]) -> str:
     """A path as plain text: relative to the working directory if it is inside it, else whole."""
     try:
@@ -53,6 +60,14 @@ def format_path(path: str | os.PathLike[str]) -> str:
     except OSError:  # the working directory has been removed
         path = os.fspath(path)
     return printable(path)
+
+
+def format_cell(value: Any) -> Any:
+    """A value for `csv.writer`. Text that a spreadsheet would take for a formula gets an apostrophe; a list is JSON."""
+    if isinstance(value, str):
+        risky = value.startswith(_FORMULA_STARTS) or value.lstrip().startswith(_FORMULA_STARTS)
+        return ("'" + value if risky else value).replace("\r", "\\r").replace("\0", "\\0")
+    return json.dumps(value) if isinstance(value, list) else value
 
 
 def improves(value: Any, other: float | None, goal: str | None) -> bool:

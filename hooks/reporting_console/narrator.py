@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 from reporting import Progress, Record, Rewind, Run
+from reporting.display import format_tick
 
 from .frame import Frame
 from .ledger import Ledger
@@ -76,7 +77,7 @@ class Narrator:
         self.ledger.rewind(rewind.first)
         self._tallies.clear()
         self._voice.epoch = None
-        place = f"step {rewind.tick:,}" if rewind.tick is not None else f"epoch {rewind.epoch or 0:,}"
+        place = format_tick("STEP", rewind.tick) if rewind.tick is not None else format_tick("EPOCH", rewind.epoch or 0)
         self._voice.say([self._screen.look.cell(("Rewound", "accent"), (f" to {place}", ""))], [])
 
     def show(self, quiet: float) -> bool:

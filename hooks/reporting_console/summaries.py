@@ -3,7 +3,7 @@
 from typing import Any
 
 from reporting import Record
-from reporting.display import format_value, improves
+from reporting.display import format_tick, format_value, improves
 
 from .frame import count_of, speed, title
 from .look import UNBOUNDED, Cell, Look
@@ -59,7 +59,7 @@ def judged(look: Look, scores: Scores, stream: Stream, metrics: dict[str, Any]) 
 
 
 def place_of(look: Look, tick_type: str, tick: float) -> str:
-    return f"{look.text(tick_type.lower() or 'pass')} {tick:,}"
+    return look.text(format_tick(tick_type or "pass", tick))
 
 
 def _is_finite(value: Any) -> bool:

@@ -1,0 +1,1 @@
+"""Looking at stored runs: what `reporting runs`, `show` and `export` read and draw."""
