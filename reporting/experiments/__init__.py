@@ -1,0 +1,6 @@
+"""The experiment database behind the `xpctl` hook and command."""
+
+from .checkpoints import archive_checkpoint
+from .writer import ExperimentWriter
+
+__all__ = ["ExperimentWriter", "archive_checkpoint"]

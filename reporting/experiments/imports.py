@@ -1,0 +1,74 @@
+"""An experiment from the files that a mead run leaves: its config, its log, and the index of datasets."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ..config import plain_data
+from ..documents import read_document
+from ..documents.json_format import parse_json
+from ..documents.text import LARGEST_FILE, decode_text
+from ..errors import ReportingError, suggestion
+from ..records import Record, Stream, Tick, stream_of
+from ..runs.facts import new_info
+from ..sources.lines import NOTE
+from ..sources.mead_log import read_mead_log
+from .model import Experiment, dataset_of, experiment_of
+from .selection import Selection
+
+
+def experiment_from_files(
+    task: str, config_file: str, log: Path, datasets: Path | None, label: str | None, user: str | None
+) -> Experiment:
+    config = plain_data(read_document(config_file, "config"))
+    if datasets is not None:
+        config["dataset"] = _indexed_label(dataset_of(config), datasets)
+    experiment = experiment_of(new_info(None, task, config, {}), label, user)
+    experiment.git_commit = None  # the one checked out now says nothing about that run
+    experiment.progress = {"given": {"label": label}} if label else {}
+    selection = Selection()
+    ticks: dict[Stream, Tick] = {}
+    try:
+        with log.open("rb") as stream:
+            for row in read_mead_log(stream, str(log)):
+                if row.tick_type == NOTE:
+                    experiment.notes.update(row.metrics)
+                    continue
+                key = stream_of(plain_data(row.phase), row.tick_type)
+                ticks[key] = ticks.get(key, 0) + 1 if row.tick is None else row.tick
+                selection.add([Record(plain_data(row.metrics), ticks[key], *key, time=0.0, seq=selection.seq + 1)])
+    except OSError as error:
+        raise ReportingError(f"Cannot read the log {log}: {error.strerror}. Check the path.") from None
+    experiment.events, experiment.seq = selection.events(), selection.seq
+    if not experiment.events:
+        raise ReportingError(f"{log} holds no EPOCH or STEP record, so there is nothing to store. Check the path.")
+    return experiment
+
+
+def _indexed_label(name: str, index: Path) -> str:
+    """The dataset that mead would take: the one with this label, else the newest of those labelled `name:...:DATE`."""
+    entries = _read_index(index)
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) and "label" in entry for entry in entries):
+        raise ReportingError(f'{index} is no index of datasets. That is a list such as [{{"label": "trec"}}].')
+    labels = [str(entry["label"]) for entry in entries]
+    if name in labels:
+        return name
+    if dated := [label for label in labels if label.startswith(f"{name}:")]:
+        return max(dated, key=lambda label: re.sub(r"\D", "", label.rpartition(":")[2]))
+    raise ReportingError(f"{index} has no dataset '{name}'.{suggestion(name, labels)} Add it, or leave the index out.")
+
+
+def _read_index(index: Path) -> Any:
+    try:
+        with index.open("rb") as file:
+            data = file.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise ReportingError(f"Cannot read the index of datasets {index}: {error.strerror}. Check the path.") from None
+    if len(data) > LARGEST_FILE:
+        raise ReportingError(f"{index} is over {LARGEST_FILE >> 20} MB, too large for an index. Check the path.")
+    text = decode_text(data, str(index))
+    if index.suffix.lower() not in (".yml", ".yaml"):
+        return parse_json(text, str(index))
+    from ..documents.yaml_format import parse_yaml
+
+    return parse_yaml(text, str(index), True)

@@ -1,0 +1,1 @@
+"""The MongoDB store, in xpctl's layout. Importing its modules loads pymongo."""

@@ -1,0 +1,70 @@
+"""A connection to MongoDB whose every call is bounded, and whose failures are ReportingErrors."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pymongo
+from bson.errors import BSONError
+from pymongo import errors
+from pymongo.database import Database
+
+from ...errors import ReportingError
+from ...masking import mask
+from ..store import StoreAway
+
+DATABASE = "reporting_db"
+_REFUSALS = (13, 18)  # Unauthorized, AuthenticationFailed
+_SECONDS_TO_CONNECT = 3.0
+
+
+class Connection:
+    def __init__(self, host: str, **options: Any) -> None:
+        mask(host)  # so that no message repeats a URI's password
+        self._host, self._options = host, options
+        self._client: pymongo.MongoClient[Any] | None = None
+        self._answered = False
+        place = re.split("[/?]", host.rpartition("@")[2].rpartition("://")[2])[0]
+        port = options.get("port")
+        self.name = f"MongoDB at {place}{f':{port}' if port and ':' not in place else ''}"
+
+    @contextmanager
+    def database(self, seconds: float) -> Iterator[Database[Any]]:
+        """For the calls of one operation, which has `seconds` in all once the server has answered."""
+        try:
+            client = self._client = self._client or self._new_client()
+            if not self._answered:
+                with pymongo.timeout(_SECONDS_TO_CONNECT):
+                    client.admin.command("ping")
+            self._answered = False
+            with pymongo.timeout(seconds):
+                yield client[DATABASE]
+            self._answered = True
+        except (errors.PyMongoError, BSONError, OverflowError, UnicodeError) as error:
+            raise self._failure(error) from None
+
+    def close(self) -> None:
+        client, self._client = self._client, None
+        if client is not None:
+            with pymongo.timeout(0.5):  # it says goodbye to the server, which may be away
+                client.close()
+
+    def _new_client(self) -> "pymongo.MongoClient[Any]":
+        try:
+            return pymongo.MongoClient(self._host, journal=True, connect=False, **self._options)
+        except (errors.ConfigurationError, ValueError, TypeError) as error:
+            # The text of an error in a URI may quote a piece of its password.
+            cause = "check its form, and percent-encode the user and password" if "@" in self._host else error
+            raise ReportingError(f"The address of {self.name} is not valid: {cause}.") from None
+
+    def _failure(self, error: Exception) -> ReportingError:
+        if isinstance(error, errors.OperationFailure) and error.code in _REFUSALS:
+            return ReportingError(
+                f"{self.name} refused the login or the operation. Check user and passwd, and that the user may read "
+                f"and write {DATABASE}. A cred file's user belongs to the database 'test'."
+            )
+        cause = re.split(r" \(configured timeouts|, Timeout: |, full error: ", str(error))[0][:300]
+        if isinstance(error, errors.ConnectionFailure) or getattr(error, "timeout", False):
+            return StoreAway(f"{self.name} does not answer: {cause}")
+        return ReportingError(f"{self.name} refused the operation: {cause}.")

@@ -1,0 +1,151 @@
+"""Experiments in MongoDB: a collection for each task, and a document for each experiment."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from operator import attrgetter
+from typing import Any
+
+from pymongo.collection import Collection
+
+from ...errors import ReportingError
+from ..model import Event, Experiment
+from ..store import Change, Conflict, Store, Where
+from . import documents
+from .connection import Connection
+from .documents import OURS, id_of, paths_of
+from .lists import Additions, list_name, read_list, read_lists
+from .parts import Parts
+
+_SECONDS = 10.0
+_SECONDS_FOR_MUCH = 300.0
+_LONGEST_TASK = 200
+_CHANGED = ("seq", "status", "heartbeat", "progress", "notes")
+
+
+class MongoStore(Store):
+    def __init__(self, host: str, **options: Any) -> None:
+        super().__init__()
+        self._connection = Connection(host, **options)
+        self.name = self._connection.name
+
+    def check(self, task: str) -> None:
+        with self._collection(task) as collection:
+            # It matches nothing, and needs the right to write.
+            collection.update_one({"_id": {"$in": []}}, {"$set": {"label": ""}})
+
+    def tasks(self) -> list[str]:
+        with self._connection.database(_SECONDS) as database:
+            names = [name for name in database.list_collection_names() if not name.startswith("system.")]
+            return sorted(name for name in names if database[name].find_one({}, ["_id"]))
+
+    def get(self, task: str, eid: str) -> Experiment | None:
+        with self._collection(task) as collection:
+            document = collection.find_one({"_id": id_of(eid)}, documents.FULL)
+        return documents.full_experiment(task, document) if document else None
+
+    def find(self, task: str, where: Where, phase: str | None = None) -> list[Experiment]:
+        name = list_name(phase or "")
+        wanted = documents.BRIEF if phase is None else (*documents.BRIEF, name, f"{OURS}.marks.{name}")
+        found = []
+        with self._collection(task, _SECONDS_FOR_MUCH) as collection:
+            for document in collection.find(documents.query_of(where), wanted, batch_size=2000):
+                found.append(experiment := documents.brief_experiment(task, document))
+                if phase is not None:
+                    experiment.events = read_list(document, name, phase)
+                    if spilled := _spilled(collection, document):
+                        experiment.events += [event for event in spilled if event.phase == phase]
+        return sorted(found, key=attrgetter("date", "eid"))
+
+    def events(self, task: str, eid: str) -> list[Event]:
+        with self._collection(task, _SECONDS_FOR_MUCH) as collection:
+            document = collection.find_one({"_id": id_of(eid)}) or {}
+            return sorted(read_lists(document) + _spilled(collection, document), key=attrgetter("seq"))
+
+    def put(self, experiment: Experiment) -> None:
+        self._put(experiment, expected=None)
+
+    def apply(self, change: Change) -> None:
+        as_expected = {"_id": id_of(change.eid), f"{OURS}.seq": change.expected}
+        with self._collection(change.task) as collection:
+            document = collection.find_one(as_expected, ["dataset", f"{OURS}.shapes", f"{OURS}.parts"])
+        if document is None:
+            raise Conflict
+        additions = Additions(document[OURS].get("shapes"), change.events)
+        fields = {name: getattr(change, name) for name in _CHANGED}
+        if change.keep < change.expected or additions.displaces_spilled:
+            self._rewrite(change, fields)
+            return
+        with self._collection(change.task, _SECONDS_FOR_MUCH if additions.spilled else _SECONDS) as collection:
+            paths = paths_of(fields)
+            if series := document[OURS].get("parts"):
+                Parts(collection, change.eid, series).drop_after(change.expected)
+            if additions.spilled:
+                parts = Parts(collection, change.eid, series)
+                paths |= self._spill(parts, additions, document["dataset"])
+            expressions = {path: {"$literal": value} for path, value in paths.items()} | additions.as_expressions()
+            if not collection.update_one(as_expected, [{"$set": expressions}]).matched_count:
+                raise Conflict
+
+    def update(self, task: str, eid: str, **fields: Any) -> None:
+        with self._collection(task) as collection:
+            collection.update_one({"_id": id_of(eid)}, {"$set": paths_of(fields)})
+
+    def delete(self, task: str, eid: str) -> None:
+        with self._collection(task, _SECONDS_FOR_MUCH) as collection:
+            collection.delete_one({"_id": id_of(eid)})
+            Parts(collection, eid).drop_other_series()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _rewrite(self, change: Change, fields: dict[str, Any]) -> None:
+        if (experiment := self.get(change.task, change.eid)) is None:
+            raise Conflict
+        displaced = {(event.phase, "STEP") for event in change.events}
+        kept = [
+            event
+            for event in self.events(change.task, change.eid)
+            if event.seq <= change.keep and (event.phase, event.tick_type) not in displaced
+        ]
+        self._put(replace(experiment, **fields, events=kept + change.events), change.expected)
+
+    def _put(self, experiment: Experiment, expected: int | None) -> None:
+        additions = Additions(None, experiment.events)
+        fields = {name: getattr(experiment, name) for name in documents.FIELDS}
+        fields["seq"] = max([experiment.seq, *(event.seq for event in experiment.events)])
+        paths = paths_of(fields) | additions.as_values()
+        query = {"_id": id_of(experiment.eid)} | ({} if expected is None else {f"{OURS}.seq": expected})
+        with self._collection(experiment.task, _SECONDS_FOR_MUCH if experiment.events else _SECONDS) as collection:
+            parts = Parts(collection, experiment.eid)
+            if additions.spilled:
+                paths |= self._spill(parts, additions, experiment.dataset)
+            done = collection.replace_one(query, documents.nested(paths), upsert=expected is None)
+            if done.matched_count:
+                parts.drop_other_series()
+            elif expected is not None:
+                raise Conflict
+
+    def _spill(self, parts: Parts, additions: Additions, dataset: str) -> dict[str, Any]:
+        parts.add(additions.spilled, dataset)
+        self.remarks.append(
+            "the experiment is too long for one MongoDB document and goes on in further ones. "
+            "Nothing is lost, but the old xpctl shows only its earlier events."
+        )
+        return {f"{OURS}.parts": parts.series}
+
+    @contextmanager
+    def _collection(self, task: str, seconds: float = _SECONDS) -> Iterator[Collection[Any]]:
+        odd = "$" in task or "\0" in task or "" in task.split(".") or task.startswith("system.")
+        if odd or len(task.encode()) > _LONGEST_TASK:
+            raise ReportingError(
+                f"The task {task!r} can't name a MongoDB collection. Choose one of up to {_LONGEST_TASK} bytes, with "
+                "no '$', no leading, trailing or doubled dot, and no 'system.' at its start."
+            )
+        with self._connection.database(seconds) as database:
+            yield database[task]
+
+
+def _spilled(collection: Collection[Any], document: dict[str, Any]) -> list[Event]:
+    ours = document.get(OURS) or {}
+    return Parts(collection, str(document["_id"]), ours["parts"]).read(ours["seq"]) if ours.get("parts") else []

@@ -1,0 +1,109 @@
+"""The interface of a store. Its failures are ReportingErrors."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import ReportingError
+from .model import Event, Experiment
+
+
+class StoreAway(ReportingError):
+    """The store can't be reached for now. A write may have landed all the same."""
+
+
+class Conflict(StoreAway):
+    """The experiment is not where its writer left it: it was deleted, restored from a backup, or written by another."""
+
+    def __init__(self) -> None:
+        super().__init__("the experiment changed in the database, so what it lacks is sent again")
+
+
+@dataclass
+class Where:
+    """Which experiments of a task. `eid`, `sha1` and `dataset_prefix` match by prefix, and the rest exactly."""
+
+    eid: str | None = None
+    sha1: str | None = None
+    label: str | None = None
+    dataset: str | None = None
+    dataset_prefix: str | None = None
+
+
+@dataclass
+class Change:
+    """One atomic step of a running experiment.
+
+    It applies only while the experiment's seq is `expected`. Events past the seq `keep` go; `events` come, each
+    displacing a STEP of its phase; and `seq` and the fields after it are set.
+    """
+
+    task: str
+    eid: str
+    expected: int
+    keep: int
+    events: list[Event]
+    seq: int
+    status: str
+    heartbeat: float
+    progress: dict[str, Any]
+    notes: dict[str, Any]
+
+
+class Sink(ABC):
+    """What a run is written to."""
+
+    name: str
+    """How messages speak of it. It holds no secret."""
+
+    pause = 0.0
+    """Seconds to leave between writes that bring nothing but a newer STEP."""
+
+    def __init__(self) -> None:
+        self.remarks: list[str] = []  # for the caller to pass on to the user
+
+    @abstractmethod
+    def check(self, task: str) -> None:
+        """Raise if writing to `task` can be seen to fail. Changes nothing."""
+
+    @abstractmethod
+    def get(self, task: str, eid: str) -> Experiment | None:
+        """An experiment by its whole id, without its events."""
+
+    @abstractmethod
+    def put(self, experiment: Experiment) -> None:
+        """Store an experiment with its events, whole or not at all, in place of any with its id."""
+
+    @abstractmethod
+    def apply(self, change: Change) -> None:
+        """Raises Conflict, and changes nothing, unless the experiment is as `change` expects."""
+
+    @abstractmethod
+    def update(self, task: str, eid: str, **fields: Any) -> None:
+        """Set some of an experiment's fields."""
+
+    def publish(self, run_dir: Path | None) -> str | None:
+        """Told that the experiment is whole. A sink that can take it only then returns the id that it gave it."""
+        return None
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Store(Sink):
+    """A database that can also be asked."""
+
+    @abstractmethod
+    def tasks(self) -> list[str]: ...
+
+    @abstractmethod
+    def find(self, task: str, where: Where, phase: str | None = None) -> list[Experiment]:
+        """Experiments, oldest first, with the events of `phase`, and without config, notes and progress."""
+
+    @abstractmethod
+    def events(self, task: str, eid: str) -> list[Event]:
+        """All of an experiment's events, in order."""
+
+    @abstractmethod
+    def delete(self, task: str, eid: str) -> None: ...

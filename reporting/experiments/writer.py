@@ -1,0 +1,147 @@
+"""Keeps one run's experiment up to date in a store."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..documents import Document
+from ..errors import HookUnavailable, ReportingError
+from ..records import Record
+from ..runs.run import Run
+from ..values import plain_text
+from .locate import open_sink
+from .model import FINISHED, INCOMPLETE, RUNNING, experiment_of
+from .selection import Selection
+from .store import Change, StoreAway
+
+HEARTBEAT_EVERY = 15.0
+_OF_THE_PROCESS = ("sha1", "dataset", "config", "hostname", "run_dir", "git_commit", "goals")
+
+
+class ExperimentWriter:
+    """Construction raises ReportingError for a mistake in the set-up, and writes nothing. After that any failure of the
+    store is a HookUnavailable, and `last_seq` finds out where it stands.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        *,
+        db: Path | None = None,
+        cred: Document | None = None,
+        host: str | None = None,
+        label: str | None = None,
+        user: str | None = None,
+    ) -> None:
+        self._run = run
+        given = {"label": label, "username": user}
+        self._given = {name: plain_text(value) for name, value in given.items() if value}
+        self._experiment = experiment_of(run.info, self._given.get("label"), self._given.get("username"))
+        self._experiment.run_dir = plain_text(run.dir)
+        self._selection = Selection()
+        self._notes: dict[str, Any] = {}
+        self._stored_seq: int | None = None  # None until the store has been asked, and after a failure
+        self._introduced = self._notes_changed = False
+        self._written_at = -math.inf
+        self._sink = open_sink(db, cred, host)
+        try:
+            with suppress(StoreAway):
+                self._sink.check(self._experiment.task)
+        except BaseException:
+            self._sink.close()
+            raise
+
+    def last_seq(self) -> int:
+        """The seq of the last record that the store accounts for. What was added after that is forgotten."""
+        with self._attempt():
+            self._catch_up()
+        return self._selection.seq
+
+    def add(self, records: list[Record]) -> None:
+        self._selection.add(records)
+
+    def note(self, facts: dict[str, Any]) -> None:
+        self._notes.update(facts)
+        self._notes_changed = True
+
+    def write(self) -> None:
+        """Write what has changed. With nothing to show, write only now and then, as a sign of life."""
+        selection = self._selection
+        wait = 0 if selection.epochs or self._notes_changed else self._sink.pause if selection.steps else math.inf
+        if self._stored_seq is not None and time.monotonic() - self._written_at >= min(wait, HEARTBEAT_EVERY):
+            with self._attempt():
+                self._apply(RUNNING)
+
+    def rewind(self, first: int) -> None:
+        with self._attempt():
+            self._selection.rewind(first)
+            self._apply(RUNNING)
+
+    def finish(self, status: str, complete: bool) -> None:
+        with self._attempt():
+            if self._stored_seq is None:
+                self._catch_up()
+            self._apply(INCOMPLETE if status == FINISHED and not complete else status)
+            if complete:
+                self._sink.publish(self._run.dir)
+
+    def set_checkpoint(self, path: Path) -> None:
+        with self._attempt():
+            self._sink.update(self._experiment.task, self._experiment.eid, checkpoint=plain_text(path))
+
+    def close(self) -> None:
+        self._sink.close()
+
+    def _catch_up(self) -> None:
+        ours = self._experiment
+        stored = self._sink.get(ours.task, ours.eid)
+        if stored is None:
+            stored = replace(ours, status=RUNNING, heartbeat=time.time(), progress={"given": self._given})
+            self._sink.put(stored)
+        elif not self._introduced:
+            # A label that was changed in the database stays, unless this process was given a new one.
+            earlier = stored.progress.get("given", {})
+            fields: dict[str, Any] = {name: value for name, value in self._given.items() if value != earlier.get(name)}
+            fields |= {name: getattr(ours, name) for name in _OF_THE_PROCESS}
+            if self._run.info.get("status") == RUNNING:
+                fields |= {"status": RUNNING, "heartbeat": time.time()}
+            self._sink.update(ours.task, ours.eid, **fields)
+        if not self._introduced:
+            self._introduced, self._written_at = True, time.monotonic() - self._sink.pause
+        self._selection = Selection(stored.seq, stored.progress)
+        self._notes, self._stored_seq = stored.notes | self._notes, stored.seq
+        self._notes_changed = self._notes.keys() != stored.notes.keys() or self._notes_changed
+
+    def _apply(self, status: str) -> None:
+        selection, stored_seq = self._selection, self._stored_seq
+        assert stored_seq is not None
+        change = Change(
+            task=self._experiment.task,
+            eid=self._experiment.eid,
+            expected=stored_seq,
+            keep=min(stored_seq, selection.seq),
+            events=selection.events(),
+            seq=selection.seq,
+            status=status,
+            heartbeat=time.time(),
+            progress={**selection.progress(), "given": self._given},
+            notes=self._notes,
+        )
+        self._sink.apply(change)
+        selection.written()
+        self._stored_seq, self._notes_changed, self._written_at = change.seq, False, time.monotonic()
+
+    @contextmanager
+    def _attempt(self) -> Iterator[None]:
+        try:
+            yield
+        except ReportingError as error:
+            self._stored_seq = None
+            raise HookUnavailable(str(error).removesuffix(".")) from None
+        finally:
+            while self._sink.remarks:
+                self._run.warn(f"xpctl: {self._sink.remarks.pop()}")
