@@ -1,0 +1,39 @@
+"""What goes into an answer, and telling the user what does not."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ...errors import ReportingError
+from ...experiments.liveness import status_of
+from ...experiments.model import FINISHED, Experiment
+from ...experiments.ranking import Ranking, metric_names, ranking_of
+from .output import counted, remark
+
+
+def finished_only(experiments: list[Experiment], mend: str = "") -> list[Experiment]:
+    statuses = Counter(status_of(each) for each in experiments if each.status != FINISHED)
+    if statuses:
+        kinds = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
+        remark(f"Left out {counted(statuses.total(), 'unfinished run')} ({kinds}).{mend}")
+    return [each for each in experiments if each.status == FINISHED]
+
+
+def chosen_ranking(
+    experiments: list[Experiment],
+    names: list[str],
+    wanted: Sequence[str],
+    sort: str | None,
+    goal: str | None,
+    pick: str,
+) -> Ranking:
+    """By `sort`, else the first metric asked for, else the first of `names` whose goal is known."""
+    candidates = metric_names(experiments, [sort]) if sort is not None else wanted[:1] or names or [""]
+    ranking = ranking_of(experiments, candidates, goal)
+    if ranking.goal is None and pick == "best" and names:
+        raise ReportingError(f"Nothing tells which way '{ranking.metric}' is better. Add --goal min or --goal max.")
+    return ranking
+
+
+def remark_on_order(ranking: Ranking, rows: int) -> None:
+    if ranking.goal is None and rows > 1:
+        remark(f"Nothing tells which way '{ranking.metric}' is better, so the highest is first; --goal min turns that.")

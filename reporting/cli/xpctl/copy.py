@@ -1,0 +1,66 @@
+"""`xpctl copy`: experiments from one database to another."""
+
+from collections import Counter
+from dataclasses import replace
+
+import click
+
+from ...experiments.liveness import status_of
+from ...experiments.locate import open_named
+from ...experiments.model import FINISHED, Experiment
+from ...experiments.store import Store, Where
+from ...masking import mask
+from . import flags
+from .database import check_task, close, queryable
+from .output import counted, say
+
+
+@click.command()
+@click.argument("source")
+@click.argument("target")
+@flags.text_option("--task", "Only this task.")
+@click.pass_context
+def command(context: click.Context, source: str, target: str, task: str | None) -> None:
+    """Copy experiments to another database.
+
+    SOURCE and TARGET are each a SQLite file, a cred file or a mongodb:// URI. Experiments keep their ids, so copying
+    again adds only what is new. Models stay where they are.
+    """
+    origin, destination = queryable(open_named(source)), queryable(open_named(target))
+    context.call_on_close(lambda: close(origin))
+    context.call_on_close(lambda: close(destination))
+    tasks = check_task(origin, task)
+    tasks = tasks if task is None else [task]
+    for name in tasks:
+        destination.check(name)
+    outcomes: Counter[str] = Counter()
+    for name in tasks:
+        there = {each.eid: each for each in destination.find(name, Where())}
+        outcomes.update(_copy(each, there.get(each.eid), origin, destination) for each in origin.find(name, Where()))
+    say(
+        f"Copied {counted(outcomes['new'], 'experiment')} to {destination.name}; "
+        f"{outcomes['updated']:,} brought up to date, {outcomes['same']:,} already there."
+    )
+
+
+def _copy(ours: Experiment, theirs: Experiment | None, origin: Store, destination: Store) -> str:
+    """An experiment that the destination has keeps its label there, and is replaced only by a later state."""
+    ours.status = status_of(ours)
+    if theirs and not _is_later(ours, theirs):
+        if not ours.checkpoint or theirs.checkpoint:
+            return "same"
+        destination.update(ours.task, ours.eid, checkpoint=ours.checkpoint)
+        return "updated"
+    if (whole := origin.get(ours.task, ours.eid)) is None:
+        return "gone"
+    events = origin.events(ours.task, ours.eid)
+    whole = replace(whole, status=ours.status, config=mask(whole.config), events=events)
+    if theirs:
+        whole.label, whole.checkpoint = theirs.label, whole.checkpoint or theirs.checkpoint
+    destination.put(whole)
+    return "updated" if theirs else "new"
+
+
+def _is_later(ours: Experiment, theirs: Experiment) -> bool:
+    mine, yours = ours.heartbeat or 0, theirs.heartbeat or 0
+    return mine > yours or (mine == yours and ours.status != theirs.status and theirs.status != FINISHED)

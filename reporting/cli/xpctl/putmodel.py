@@ -1,0 +1,30 @@
+"""`xpctl putmodel`: archive an experiment's model."""
+
+from pathlib import Path
+
+import click
+
+from ...experiments.checkpoints import store_model
+from ...values import plain_text
+from . import flags
+from .database import Database
+from .output import remark, say
+
+
+@click.command()
+@flags.task
+@flags.text_argument("eid")
+@click.argument("cbase", type=flags.path)
+@flags.cstore
+@click.pass_obj
+def command(database: Database, task: str, eid: str, cbase: Path, cstore: Path | None) -> None:
+    """Archive a run's model, and print where.
+
+    CBASE is a zip, a file, a folder, or what the model's file names start with.
+    """
+    experiment = database.one(task, eid)
+    path = plain_text(store_model(cbase, experiment.sha1, cstore))
+    database.store.update(task, experiment.eid, checkpoint=path)
+    say(path)
+    if experiment.checkpoint:
+        remark(f"The earlier model, {experiment.checkpoint}, is left where it is.")

@@ -1,0 +1,120 @@
+import os
+import time
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from reporting import ReportingError
+from reporting.experiments import checkpoints
+from reporting.experiments.checkpoints import store_model
+
+SHA1 = "a" * 40
+
+
+def contents(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name).decode() for name in archive.namelist()}
+
+
+def write(*names):
+    for name in names:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(name)
+
+
+def test_a_folder_is_archived_whole_once_and_recorded(place):
+    write("model/weights.pt", "model/sub/.vocab", "elsewhere.bin")
+    Path("model/linked.bin").symlink_to("../elsewhere.bin")
+    Path("model/sub/loop").symlink_to("..")
+    options = {"save_model": True, "checkpoint": "model", "checkpoint_store": "model/store"}
+    for _ in range(2):
+        with place.reporter(options, name="r", resume=True) as reporter:
+            pass
+    stored = place.stored(reporter)
+    assert stored.checkpoint == os.path.abspath(f"model/store/{stored.sha1}/1.zip")
+    assert os.listdir(f"model/store/{stored.sha1}") == ["1.zip"]
+    expected = {"weights.pt": "model/weights.pt", "sub/.vocab": "model/sub/.vocab", "linked.bin": "elsewhere.bin"}
+    assert contents(stored.checkpoint) == expected
+
+
+def test_meads_zip_is_found_and_kept_as_it_is(sqlite):
+    with sqlite.reporter({"save_model": True}, config={"basedir": "out"}) as reporter:
+        with zipfile.ZipFile(f"out-{os.getpid()}.zip", "w") as archive:
+            archive.writestr("m", "weights")
+        reporter.step({"acc": 1}, 0, "Test")
+    assert Path(sqlite.stored(reporter).checkpoint).read_bytes() == Path(f"out-{os.getpid()}.zip").read_bytes()
+
+
+def test_a_base_name_takes_its_own_files_only():
+    write("m/tagger-1.pyt", "m/tagger-1-vocab.json", "m/tagger-12.pyt")
+    assert contents(store_model(Path("m/tagger-1"), SHA1, None)).keys() == {"tagger-1.pyt", "tagger-1-vocab.json"}
+
+
+def test_jobs_side_by_side_each_get_a_number():
+    names = [f"m{n}" for n in range(16)]
+    write(*names)
+    with ThreadPoolExecutor(16) as pool:
+        paths = list(pool.map(lambda name: store_model(Path(name), SHA1, Path("store")), names))
+    assert sorted(os.listdir(f"store/{SHA1}")) == sorted(f"{n}.zip" for n in range(1, 17))
+    assert [contents(path) for path in paths] == [{name: name} for name in names]
+
+
+def test_the_timeout_does_not_cut_the_archive_off(sqlite, monkeypatch):
+    write("model.pt")
+    pack = checkpoints._pack
+    monkeypatch.setattr(checkpoints, "_pack", lambda *arguments: (time.sleep(1.5), pack(*arguments)))
+    reporter = sqlite.reporter({"save_model": True, "checkpoint": "model.pt"}, timeout=1)
+    assert reporter.done()
+    assert contents(sqlite.stored(reporter).checkpoint) == {"model.pt": "model.pt"}
+
+
+@pytest.mark.parametrize("options", [{"checkpoint": "none"}, {"checkpoint": "torn.zip"}, {"checkpoint_store": "m"}])
+def test_a_failure_costs_no_metrics_and_leaves_no_file(sqlite, caplog, options):
+    write("torn.zip", "m")
+    with sqlite.reporter({"save_model": True, "checkpoint": "m", "checkpoint_store": "s", **options}) as reporter:
+        reporter.step({"acc": 1}, 0, "Test")
+    stored = sqlite.stored(reporter)
+    assert (stored.status, stored.checkpoint, len(sqlite.events(reporter))) == ("finished", None, 1)
+    assert f"xpctl putmodel t {reporter.run.id}" in caplog.text
+    assert not list(Path("s").glob("*/*"))
+
+
+def test_a_stored_sha1_cannot_lead_out_of_the_store():
+    write("m")
+    with pytest.raises(ReportingError, match="can't name a folder"):
+        store_model(Path("m"), "../out", Path("store"))
+
+
+def test_putmodel_getmodelloc_and_delete(place):
+    write("m")
+    eid = place.add().eid
+    assert "has no model" in place.xpctl("getmodelloc", "t", eid, status=1).stderr
+    path = place.xpctl("putmodel", "t", eid[:8], "m", "--cstore", "models").stdout.strip()
+    assert place.xpctl("getmodelloc", "t", eid).stdout.strip() == path == os.path.abspath(f"models/{SHA1}/1.zip")
+    sharing = place.add(checkpoint=path)
+    assert "has it too" in place.xpctl("delete", "t", eid).stderr
+    place.xpctl("delete", "t", sharing.eid, "--keep-model")
+    assert Path(path).exists()
+    place.xpctl("delete", "t", place.add(checkpoint=path).eid)
+    assert (Path(path).exists(), place.store.tasks()) == (False, [])
+
+
+@pytest.mark.parametrize(
+    "location",
+    [
+        "{}/thesis.tex",
+        "{}/mine/SHA1/1.zip",
+        "{}/store/SHA1/../../thesis.tex",
+        "{}/store/SHA1/2.zip",
+        "box:{}/store/SHA1/1.zip",
+    ],
+)
+def test_delete_removes_nothing_outside_a_checkpoint_store(sqlite, tmp_path, location):
+    write("thesis.tex", f"mine/{SHA1}/1.zip")
+    store_model(Path("thesis.tex"), SHA1, Path("store"))
+    Path(f"store/{SHA1}/2.zip").symlink_to(tmp_path / "thesis.tex")
+    eid = sqlite.add(checkpoint=location.replace("SHA1", SHA1).format(tmp_path)).eid
+    assert "stays" in sqlite.xpctl("delete", "t", eid, "--cstore", "store").stderr
+    assert all(Path(name).exists() for name in ("thesis.tex", f"mine/{SHA1}/1.zip", f"store/{SHA1}/1.zip"))

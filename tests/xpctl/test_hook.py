@@ -1,0 +1,216 @@
+import json
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from reporting import Record, Reporter, ReportingError, read_run
+from reporting.experiments.liveness import STALE_AFTER, status_of
+from reporting.experiments.selection import Selection
+from reporting.experiments.store import Where
+from reporting.testing import check_hook
+from support import cli, eventually, mead_file, run, script
+
+
+def expected_events(run_dir):
+    records = [record for record in read_run(run_dir).records() if record.tick_type in ("EPOCH", "STEP")]
+    with_epochs = {record.phase for record in records if record.tick_type == "EPOCH"}
+    latest = {record.phase: record for record in records if record.phase not in with_epochs}
+    kept = [record for record in records if record.tick_type == "EPOCH" or latest.get(record.phase) is record]
+    return [(record.phase, record.tick_type, record.tick, record.metrics) for record in kept]
+
+
+def test_it_needs_no_set_up_and_loads_no_pymongo(xpctl):
+    Path.home().joinpath("xpctlcred.json").write_text("this file is not read")
+    job = """
+        import sys
+        from reporting import Reporter
+        with Reporter(["xpctl"]) as reporter:
+            reporter.step({"acc": 0.5}, 0, "Test")
+        print("pymongo" in sys.modules)
+    """
+    assert (done := run(script(job))).stdout == "False\n", done.stderr
+    assert Path.home().joinpath(".xpctl", "xpctl.db").is_file()
+    shown = xpctl("results", "default", "default")
+    assert "0.500000" in shown.stdout
+    assert "xpctlcred.json, pass it as --config" in shown.stderr
+
+
+def test_the_variable_moves_the_database(monkeypatch, xpctl, place):
+    monkeypatch.setenv("XPCTL_DB", place.name)
+    with Reporter(["xpctl"], task="t") as reporter:
+        reporter.step({"acc": 0.5}, 0, "Test")
+    assert place.stored(reporter).status == "finished"
+    assert "0.500000" in xpctl("results", "t", "default").stdout
+
+
+def test_it_stores_the_facts_every_epoch_and_the_latest_step_of_other_phases(place):
+    Path(".git").mkdir()
+    Path(".git/HEAD").write_text("c" * 40)
+    config = {"task": "t", "dataset": "d", "backend": "pytorch", "api_key": "hunter22"}
+    with place.reporter({"user": "007"}, config=config, goals={"x": "min"}) as reporter:
+        reporter.note(parameters=10)
+        for n in (1, 2):
+            reporter.step({"loss": n}, 10 * n)
+            reporter.step({"kl": n}, n, "Rollout")
+            assert reporter.flush()
+            reporter.step({"loss": -n}, n, "Train", "EPOCH")
+        reporter.step({"path": "m.onnx"}, 0, "Export")
+    assert place.events(reporter) == [
+        ("Train", "EPOCH", 1, {"loss": -1}),
+        ("Rollout", "STEP", 2, {"kl": 2}),
+        ("Train", "EPOCH", 2, {"loss": -2}),
+    ]
+    stored = place.stored(reporter)
+    assert (stored.dataset, stored.username, stored.label) == ("d", "007", "t-pytorch-default")
+    assert (stored.status, stored.git_commit, stored.hostname) == ("finished", "c" * 40, reporter.run.info["host"])
+    assert (stored.notes, stored.goals, stored.config) == (
+        {"parameters": 10},
+        {"x": "min"},
+        config | {"api_key": "***"},
+    )
+
+
+def test_the_sha1_vectors_match(sqlite):
+    for vector in json.loads(mead_file("sha1-vectors.json").read_text()):
+        with sqlite.reporter(config=None, params=vector["config"], base_dir=".") as reporter:
+            pass
+        assert sqlite.stored(reporter).sha1 == vector["sha1"], vector["name"]
+
+
+@pytest.mark.parametrize(("error", "status"), [(ValueError, "failed"), (KeyboardInterrupt, "interrupted")])
+def test_a_run_that_fails_is_there_and_marked(place, error, status):
+    with pytest.raises(error), place.reporter() as reporter:
+        reporter.step({"acc": 0.5}, 1, "Valid")
+        raise error
+    assert (place.stored(reporter).status, len(place.events(reporter))) == (status, 1)
+
+
+def test_a_killed_run_reads_as_crashed_and_a_replay_completes_it(place):
+    job = f"""
+        import sys
+        from reporting import Reporter
+        reporter = Reporter(["xpctl"], task="t", name="r", options={{"xpctl": {place.options!r}}})
+        reporter.step({{"acc": 0.5}}, 1, "Valid")
+        sys.stdin.read()
+    """
+    with subprocess.Popen(script(job), stdin=subprocess.PIPE) as process:
+        try:
+            (live,) = eventually(lambda: [each for each in place.store.find("t", Where(), "Valid") if each.events])
+            assert status_of(live) == "running"
+            assert "Stop it first" in place.xpctl("delete", "t", live.eid, status=1).stderr
+        finally:
+            process.send_signal(signal.SIGKILL)
+    assert place.json("experiment", "t", live.eid, "--event_type", "dev")[0]["status"] == "crashed"
+    place.store.delete("t", live.eid)
+    assert (replay := cli("replay", "runs/r")).returncode == 0, replay.stderr
+    assert (place.store.get("t", live.eid).status, len(place.store.events("t", live.eid))) == ("crashed", 1)
+
+
+def test_from_another_host_a_stale_heartbeat_means_crashed(sqlite):
+    assert status_of(sqlite.add(status="running", heartbeat=time.time())) == "running"
+    assert status_of(sqlite.add(status="running", heartbeat=time.time() - STALE_AFTER - 1)) == "crashed"
+
+
+def test_nothing_is_written_when_another_hook_cannot_start(place):
+    class Broken:
+        def __init__(self):
+            raise ValueError
+
+        def step(self, metrics): ...
+
+    with pytest.raises(ReportingError):
+        Reporter(["xpctl", Broken], options={"xpctl": place.options})
+    assert place.store.tasks() == []
+    assert not Path("store").exists()
+
+
+def test_resume_and_lost_cursors_leave_one_experiment_and_keep_a_changed_label(place):
+    with place.reporter({"label": "first"}, name="r") as reporter:
+        reporter.note(a=1)
+        reporter.step({"acc": 1}, 1, "Valid")
+    place.xpctl("updatelabel", "t", reporter.run.id, "edited")
+    shutil.rmtree("runs/r/cursors")
+    with place.reporter({"label": "first"}, name="r", resume=True) as reporter:
+        reporter.note(b=2)
+        reporter.step({"acc": 2}, 2, "Valid")
+        assert reporter.flush()
+        assert place.stored(reporter).status == "running"
+    (only,) = place.store.find("t", Where(), "Valid")
+    assert ([event.tick for event in only.events], only.label, only.status) == ([1, 2], "edited", "finished")
+    assert place.stored(reporter).notes == {"a": 1, "b": 2}
+    place.reporter({"label": "second"}, name="r", resume=True).done()
+    assert place.stored(reporter).label == "second"
+
+
+def test_an_experiment_that_vanishes_midway_is_written_again(place):
+    with place.reporter() as reporter:
+        reporter.note(a=1)
+        reporter.step({"acc": 1}, 1, "Valid")
+        assert reporter.flush()
+        place.store.delete("t", reporter.run.id)
+        reporter.step({"acc": 2}, 2, "Valid")
+    assert (place.events(reporter), place.stored(reporter).notes) == (expected_events(reporter.run.dir), {"a": 1})
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_mix_of_steps_rewinds_and_resumes_matches_the_journal(place, seed):
+    chance, tick = random.Random(seed), 0
+    for _ in range(3):
+        with place.reporter({"inline": seed % 2 == 0}, name="r", resume=True) as reporter:
+            for _ in range(40):
+                roll = chance.random()
+                if roll < 0.6:
+                    tick += 1
+                    reporter.step({"loss": chance.random()}, tick)
+                elif roll < 0.75:
+                    reporter.step({chance.choice("ab"): chance.random()}, tick, "Rollout")
+                elif roll < 0.83:
+                    reporter.step({"acc": chance.random()}, tick, chance.choice(["Train", "Valid"]), "EPOCH")
+                elif roll < 0.9:
+                    tick = chance.randint(0, tick)
+                    reporter.rewind(tick)
+                else:
+                    assert reporter.flush()
+                    assert place.events(reporter) == expected_events(reporter.run.dir)
+        assert place.events(reporter) == expected_events(reporter.run.dir)
+
+
+def test_a_rewind_rereads_in_proportion_and_the_trail_stays_short():
+    selection = Selection()
+    for seq in range(1, 20_001):
+        selection.add([Record({}, seq, "Train", "STEP", 0.0, seq)])
+    assert len(selection.progress()["trails"]["Train"]) < 40
+    for back in (1, 10, 100, 5000):
+        resumed = Selection(selection.seq, selection.progress())
+        resumed.rewind(20_001 - back)
+        assert 20_000 - 2 * back - 2 <= resumed.seq < 20_000 - back
+
+
+def test_steps_of_a_phase_with_epochs_cause_no_write(sqlite):
+    with sqlite.reporter() as reporter:
+        reporter.step({"loss": 1}, 1, "Train", "EPOCH")
+        assert reporter.flush()
+        before = sqlite.stored(reporter)
+        reporter.step({"loss": 1})
+        assert reporter.flush()
+        assert sqlite.stored(reporter) == before
+    assert sqlite.stored(reporter).seq == 2
+
+
+def test_it_keeps_the_hook_contract(place):
+    check_hook("xpctl", place.options)
+    statuses = {each.status for task in place.store.tasks() for each in place.store.find(task, Where())}
+    assert statuses == {"finished", "failed"}
+
+
+def test_the_installed_command_exits_non_zero_on_a_failed_query():
+    done = run([Path(sys.executable).with_name("xpctl"), "results", "t", "d"])
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "There are no experiments" in done.stderr
+    assert not Path.home().joinpath(".xpctl").exists()

@@ -1,0 +1,148 @@
+import json
+import math
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from reporting import Reporter, ReportingError
+from reporting.experiments.locate import open_named
+from reporting.experiments.model import Event
+from reporting.experiments.store import Where
+from support import cli, eventually, mead_file, needs
+from support.mongo import Mongod
+
+needs("pymongo")
+
+
+def check_the_old_tool_can_read(database):
+    """What its reader takes for granted of every document in every collection."""
+    for task in database.list_collection_names():
+        for document in database[task].find():
+            assert isinstance(document["config"]["dataset"], str)
+            assert {"date", "sha1"} <= document.keys()
+            for name in ("train_events", "valid_events", "test_events"):
+                for event in (events := document.get(name, [])):
+                    assert event.keys() == events[0].keys() >= {"tick", "tick_type", "phase"}
+                    assert {type(event[key]) for key in event.keys() - {"tick_type", "phase"}} <= {int, float}
+
+
+def test_a_document_has_the_old_tools_layout(mongo, database):
+    old = json.loads(mead_file("reporting_db.classify.jsonl").read_text().splitlines()[0])
+    with mongo.reporter() as reporter:
+        reporter.step({"acc": 0.5}, 1, "Valid")
+    document = database.t.find_one()
+    assert document.keys() >= old.keys()
+    assert (str(document["_id"]), len(document["date"]), document["checkpoint"]) == (reporter.run.id, 26, None)
+    assert document["valid_events"] == [{"acc": 0.5, "tick_type": "EPOCH", "phase": "Valid", "tick": 1}]
+    assert (document["config"], document["test_events"]) == ({"task": "t", "dataset": "d"}, [])
+
+
+def test_ragged_and_odd_events_stay_readable_by_the_old_tool(mongo, database):
+    rows = [{"a": 1.0}, {"b": 2.0, "text": "x", "tick": 9}, {"a": 2**80, "r@0.5": 0.5}]
+    with mongo.reporter(config={"task": "t"}) as reporter:
+        for row in rows:
+            reporter.step(row, None, "Valid")
+            assert reporter.flush()
+    check_the_old_tool_can_read(database)
+    events = database.t.find_one()["valid_events"]
+    assert [event["tick"] for event in events] == [1, 2, 3]
+    assert math.isnan(events[0]["b"])
+    assert ([row[3] for row in mongo.events(reporter)], mongo.stored(reporter).config) == (rows, {"task": "t"})
+
+
+def test_old_documents_open_unchanged_and_keep_their_hashes(old_database, database):
+    unset = dict.fromkeys(["dataset", "checkpoint", "label", "version"], 1)
+    database.classify.update_many({}, {"$unset": unset})
+    database.classify.update_one({"config.dataset": "SST2"}, {"$set": {"sha1": "f" * 40, "checkpoint": "box:/m/1.zip"}})
+    before = list(database.classify.find())
+    assert [row["sha1"] for row in old_database.json("results", "classify", "SST")] == ["f" * 40]
+    assert old_database.xpctl("getmodelloc", "classify", "6b2e2ef3").stdout == "box:/m/1.zip\n"
+    assert json.loads(old_database.xpctl("config2json", "classify", "ffff").stdout) == before[3]["config"]
+    assert list(database.classify.find()) == before
+    old_database.xpctl("updatelabel", "classify", "6b2e2ef3", "$new")
+    assert list(database.classify.find())[3] == {**before[3], "label": "$new"}
+
+
+def test_a_run_too_long_for_one_document_loses_nothing(mongo, database, caplog):
+    names = [f"{'a_long_name' * 20}_{n}" for n in range(200)]
+    with mongo.reporter() as reporter:
+        for n in range(1, 441):
+            reporter.step({"loss": 1.0}, n)
+            reporter.step(dict.fromkeys(names, float(n)), n, "Valid")
+        assert reporter.flush()
+        assert sum(len(json.dumps(row)) for row in mongo.events(reporter)) > 16 << 20
+        reporter.rewind(400)
+        reporter.step({"acc": 0.5}, 0, "Test")
+    assert mongo.events(reporter) == [
+        *(("Valid", "EPOCH", n, dict.fromkeys(names, float(n))) for n in range(1, 400)),
+        ("Train", "STEP", 400, {"loss": 1.0}),
+        ("Valid", "EPOCH", 400, dict.fromkeys(names, 400.0)),
+        ("Test", "EPOCH", 0, {"acc": 0.5}),
+    ]
+    assert "too long for one MongoDB document" in caplog.text
+    (only,) = mongo.store.find("t", Where(), "Valid")
+    assert len(only.events) == 400
+    assert database.t.find_one({"label": {"$exists": True}})["test_events"][0]["acc"] == 0.5
+    check_the_old_tool_can_read(database)
+    mongo.xpctl("delete", "t", reporter.run.id)
+    assert database.t.count_documents({}) == 0
+
+
+def test_one_event_too_long_for_a_document_loses_nothing(mongo):
+    event = Event(1, "Train", "STEP", 1, {"sample": "x" * (17 << 20)})
+    assert mongo.store.events("t", mongo.add(events=[event]).eid) == [event]
+
+
+@pytest.mark.parametrize("task", ["a$b", "system.users", "a..b", "../x", "x" * 300])
+def test_a_task_that_names_no_collection_is_refused_before_training(mongo, task):
+    with pytest.raises(ReportingError, match="can't name a MongoDB collection"):
+        mongo.reporter(task=task)
+
+
+def test_killed_and_restarted_midway_and_away_at_the_end(tmp_path_factory, caplog):
+    with Mongod(tmp_path_factory.mktemp("mongod")) as server, closing(open_named(server.uri)) as store:
+        options = {"xpctl": {"cred": server.uri}}
+        with Reporter(["xpctl"], task="t", name="r", options=options) as reporter:
+            reporter.step({"acc": 1}, 1, "Valid")
+            assert reporter.flush()
+            server.kill()
+            reporter.step({"acc": 2}, 2, "Valid")
+            eventually(lambda: "xpctl is away" in caplog.text)
+            server.start()
+            reporter.step({"acc": 3}, 3, "Valid")
+        assert [event.tick for event in store.events("t", reporter.run.id)] == [1, 2, 3]
+
+        server.kill()
+        reporter = Reporter(["xpctl"], task="t", name="r", resume=True, options=options, timeout=0.2)
+        reporter.step({"acc": 4}, 4, "Valid")
+        assert not reporter.done()
+        server.start()
+        eventually(lambda: cli("replay", "runs/r").returncode == 0)
+        (only,) = store.find("t", Where(), "Valid")
+        assert ([event.tick for event in only.events], only.status) == ([1, 2, 3, 4], "finished")
+
+
+def test_authentication_by_cred_file_and_by_uri(tmp_path_factory, xpctl, caplog):
+    password = "p@ss/w:rd 007"
+    with Mongod(tmp_path_factory.mktemp("mongod"), auth=True) as server:
+        with server.client() as client:
+            client.admin.command("createUser", "root", pwd="root", roles=["root"])
+        with server.client(username="root", password="root") as client:
+            client.test.command("createUser", "team", pwd=password, roles=[{"role": "readWrite", "db": "reporting_db"}])
+        cred = {"dbhost": "127.0.0.1", "dbport": server.port, "user": "team", "passwd": password}
+        Path("cred.json").write_text(json.dumps(cred))
+        uri = f"mongodb://team:p%40ss%2Fw%3Ard%20007@127.0.0.1:{server.port}/test"
+        for given in ("cred.json", cred, uri):
+            with Reporter(["xpctl"], task="t", options={"xpctl": {"cred": given}}) as reporter:
+                reporter.step({"acc": 0.5}, 0, "Test")
+        listed = xpctl("--config", "cred.json", "lbsummary", "--format", "json")
+        assert json.loads(listed.stdout)[0]["num_exps"] == 3
+
+        for wrong in ({**cred, "passwd": "not-the-one"}, server.uri):
+            with pytest.raises(ReportingError, match="refused the login") as refusal:
+                Reporter(["xpctl"], options={"xpctl": {"cred": wrong}})
+            assert "not-the-one" not in str(refusal.value)
+    written = caplog.text + "".join(path.read_text() for path in Path("runs").rglob("*") if path.is_file())
+    assert password not in written
+    assert "p%40ss" not in written
