@@ -1,0 +1,88 @@
+"""Reads what a Hugging Face Trainer has and logs. It imports no framework."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from ..meters.summary import perplexity_of
+
+_LANGUAGE_MODELS = ("ForCausalLM", "ForMaskedLM", "LMHeadModel", "ForSeq2SeqLM", "ForConditionalGeneration")
+# Where and under which name a job runs makes it no other experiment, so these stay out of its sha1.
+_INCIDENTAL = ("output_dir", "run_name", "logging_dir", "local_rank", "resume_from_checkpoint")
+_PHASES = {"eval": "Valid", "test": "Test", "predict": "Test"}
+
+
+def hyperparameters(args: Any, model: Any) -> dict[str, Any]:
+    params = {"training_args": {key: value for key, value in args.to_dict().items() if key not in _INCIDENTAL}}
+    with suppress(Exception):  # a plain torch module has no config
+        params["model_config"] = model.config.to_dict()
+    return params
+
+
+def is_language_model(model: Any) -> bool:
+    with suppress(Exception):
+        model = model.get_base_model()  # under a PEFT wrapper
+    return any(cls.__name__.endswith(_LANGUAGE_MODELS) for cls in type(model).__mro__)
+
+
+def with_perplexity(metrics: dict[str, Any], wanted: bool) -> dict[str, Any]:
+    if wanted and isinstance(loss := metrics.get("loss"), float) and "perplexity" not in metrics:
+        return {**metrics, "perplexity": perplexity_of(loss)}
+    return metrics
+
+
+def length_of(sized: Any) -> int | None:
+    try:
+        return len(sized)
+    except Exception:  # a stream's dataset or loader has none
+        return None
+
+
+def timed_prefix(logs: Mapping[str, Any]) -> str | None:
+    """The `metric_key_prefix` of an evaluation's logs. The Trainer names its timings with it, after all else."""
+    timed = [str(key).removesuffix("_runtime") for key in logs if str(key).endswith("_runtime")]
+    return next((prefix for prefix in timed if f"{prefix}_steps_per_second" in logs), None)
+
+
+def phase_and_set(prefix: str, default: str) -> tuple[str, str]:
+    """For `eval_wiki`, Valid and `wiki/`. A prefix that names no phase is the set's name as a whole."""
+    first, _, rest = prefix.partition("_")
+    if first not in _PHASES:
+        return default, f"{prefix}/"
+    return "Test" if default == "Test" else _PHASES[first], rest and f"{rest}/"
+
+
+class EpochLoss:
+    """An epoch's mean loss from the Trainer's logs, each of which is the mean over the updates since the last."""
+
+    def __init__(self, step: int) -> None:
+        self.step = step  # of the last log
+        self._total = 0.0
+        self._updates = 0
+
+    def add(self, loss: float, step: int) -> None:
+        if step > self.step:
+            self._total += loss * (step - self.step)
+            self._updates += step - self.step
+            self.step = step
+
+    def take(self) -> dict[str, float]:
+        total, updates, self._total, self._updates = self._total, self._updates, 0.0, 0
+        return {"loss": total / updates} if updates else {}
+
+    @classmethod
+    def recalled(cls, state: Any) -> "EpochLoss":
+        """As it stood at a checkpoint, from the logs saved in it."""
+        loss, whole_epochs = cls(0), epochs_done(state)
+        for entry in state.log_history:
+            if isinstance(entry.get("loss"), float):
+                loss.add(entry["loss"], entry.get("step", 0))
+                if (entry.get("epoch") or 0) <= whole_epochs + 1e-9:
+                    loss.take()
+        loss.step = state.global_step
+        return loss
+
+
+def epochs_done(state: Any) -> int:
+    return math.floor(float(state.epoch or 0) + 1e-9)

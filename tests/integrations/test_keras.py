@@ -1,0 +1,101 @@
+import pytest
+
+import support
+from reporting import ReportingError, read_run
+
+support.needs("keras", "torch")
+import keras  # noqa: E402
+import numpy as np  # noqa: E402
+
+from reporting.integrations.keras import ReportingCallback  # noqa: E402
+
+RUN = "runs/run"
+X = np.random.default_rng(0).normal(size=(38, 3)).astype("float32")
+Y = X.sum(1, keepdims=True)
+
+
+def model_for(accumulation=None, **compiling):
+    keras.utils.set_random_seed(0)
+    model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(1)])
+    model.compile(
+        keras.optimizers.SGD(0.05, gradient_accumulation_steps=accumulation), "mse", metrics=["mae"], **compiling
+    )
+    return model
+
+
+def fit(model, *callbacks, **arguments):
+    """8 batches an epoch, the last one short."""
+    data = {"x": X[:30], "y": Y[:30], "validation_data": (X[30:], Y[30:]), "batch_size": 4, "shuffle": False}
+    return model.fit(**data, callbacks=list(callbacks), verbose=0, **{"epochs": 2, **arguments}).history
+
+
+def test_the_records_hold_keras_own_numbers(curve):
+    model, callback, batches = model_for(), ReportingCallback(name="run"), []
+    watcher = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: batches.append(logs["loss"]))
+    history = fit(model, callback, watcher)
+    tested = model.evaluate(X, Y, callbacks=[callback], verbose=0, return_dict=True)
+    assert curve(RUN, "Train", "STEP") == list(enumerate(batches, 1))
+    for key in ("loss", "mae"):
+        assert curve(RUN, "Train", "EPOCH", key) == list(enumerate(history[key], 1))
+        assert curve(RUN, "Valid", "EPOCH", key) == list(enumerate(history[f"val_{key}"], 1))
+        assert curve(RUN, "Test", "EPOCH", key) == [(2, tested[key])]
+    assert all(len(curve(RUN, phase, "EPOCH", "epoch_time")) == 2 for phase in ("Train", "Valid"))
+    run = read_run(RUN)
+    assert run.notes == {"trainable_parameters": 4, "total_parameters": 4}
+    assert run.info["config"]["optimizer"]["learning_rate"] == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize(
+    ("building", "every", "ticks"),
+    [
+        ({}, 5, [5, 8, 13, 16]),
+        ({"accumulation": 3}, 1, [1, 2, 3, 4, 5]),
+        ({"steps_per_execution": 3}, 1, [3, 6, 8, 11, 14, 16]),
+    ],
+)
+def test_ticks_count_the_optimizers_updates(curve, building, every, ticks):
+    fit(model := model_for(**building), ReportingCallback(name="run", every=every))
+    assert [tick for tick, _ in curve(RUN, "Train", "STEP")] == ticks
+    assert int(model.optimizer.iterations) == ticks[-1]
+
+
+def test_logs_that_arrive_out_of_order_are_reported_in_order(curve):
+    callback = ReportingCallback(name="run")
+    callback.set_model(model_for())
+    callback.set_params({"steps": 3, "epochs": 1})
+    callback.on_train_begin()
+    callback.on_epoch_begin(0)
+    for batch in range(3):
+        callback.on_train_batch_begin(batch)
+    for batch in (2, 1, 0):
+        callback.on_train_batch_end(batch, {"loss": batch})
+    assert curve(RUN, "Train", "STEP") == [(1, 0), (2, 1), (3, 2)]
+
+
+def test_a_restored_backup_rewinds(curve):
+    class Failure(keras.callbacks.Callback):
+        def on_train_batch_end(self, batch, logs=None):
+            if int(self.model.optimizer.iterations) == 13:
+                raise MemoryError
+
+    with pytest.raises(MemoryError):
+        fit(model_for(), first := ReportingCallback(name="run"), keras.callbacks.BackupAndRestore("b"), Failure())
+    first.reporter.done("failed")
+    assert curve(RUN, "Train", "STEP")[-1][0] == 13
+    fit(model_for(), ReportingCallback(name="run"), keras.callbacks.BackupAndRestore("b"))
+    fit(model_for(), ReportingCallback(name="whole"))
+    for key in [("Train", "STEP"), ("Train", "EPOCH"), ("Valid", "EPOCH")]:
+        assert curve(RUN, *key) == curve("runs/whole", *key)
+
+
+def test_fine_tuning_with_a_new_optimizer_goes_on_counting(curve):
+    fit(model := model_for(), callback := ReportingCallback(name="run", every=8), epochs=1)
+    model.compile("adam", "mse")
+    fit(model, callback, initial_epoch=1)
+    assert [tick for tick, _ in curve(RUN, "Train", "STEP")] == [8, 16]
+    assert [tick for tick, _ in curve(RUN, "Valid", "EPOCH")] == [1, 2]
+
+
+def test_every_is_checked():
+    with pytest.raises(ReportingError, match="whole number of updates"):
+        ReportingCallback(every=0)

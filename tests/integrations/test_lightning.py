@@ -1,0 +1,179 @@
+import csv
+import sys
+from pathlib import Path
+
+import pytest
+
+import support
+from reporting import Reporter, read_run
+
+support.needs("torch", "lightning")
+import lightning  # noqa: E402
+import torch  # noqa: E402
+from lightning.pytorch.callbacks import LearningRateMonitor, ModelCheckpoint  # noqa: E402
+from lightning.pytorch.loggers import CSVLogger  # noqa: E402
+
+from reporting.integrations.lightning import ReportingLogger  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+RUN = "runs/run"
+
+
+class Line(lightning.LightningModule):
+    fail_at = None
+
+    def __init__(self, lr=0.05):
+        super().__init__()
+        self.save_hyperparameters()
+        torch.manual_seed(0)
+        self.layer = torch.nn.Linear(3, 1)
+
+    def loss(self, x):
+        return torch.nn.functional.mse_loss(self.layer(x), x.sum(1, keepdim=True))
+
+    def training_step(self, x):
+        if self.global_step == self.fail_at:
+            raise MemoryError
+        self.log("train_loss", loss := self.loss(x), on_step=True, on_epoch=True)
+        return loss
+
+    def validation_step(self, x):
+        self.log("val_loss", self.loss(x))
+        self.log("spread", x.std(), on_step=True, on_epoch=True)
+
+    def test_step(self, x):
+        self.log("test/loss", self.loss(x))
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=self.hparams.lr)
+
+
+def points(size):
+    return torch.utils.data.DataLoader(torch.randn(size, 3, generator=torch.Generator().manual_seed(1)), batch_size=4)
+
+
+def trainer_for(logger, **arguments):
+    quiet = {"enable_progress_bar": False, "enable_model_summary": False, "accelerator": "cpu"}
+    return lightning.Trainer(logger=logger, **{"max_epochs": 2, "log_every_n_steps": 2, **quiet, **arguments})
+
+
+def column(logger, key, tick):
+    """From Lightning's own CSV. It numbers steps and epochs from 0."""
+    with Path(logger.log_dir, "metrics.csv").open() as file:
+        return [(int(row[tick]) + 1, float(row[key])) for row in csv.DictReader(file) if row[key]]
+
+
+@pytest.mark.parametrize("accumulation", [1, 2])
+def test_the_records_hold_lightnings_own_numbers(stream, curve, accumulation):
+    theirs = CSVLogger("csv")
+    trainer = trainer_for(
+        [ReportingLogger(name="run"), theirs],
+        accumulate_grad_batches=accumulation,
+        callbacks=[LearningRateMonitor("step")],
+    )
+    trainer.fit(Line(), points(30), points(10))
+    (tested,) = trainer.test(dataloaders=points(6), ckpt_path="best", verbose=False)
+    assert curve(RUN, "Train", "STEP") == column(theirs, "train_loss_step", "step")
+    assert curve(RUN, "Train", "STEP")[-1][0] == trainer.global_step == 16 // accumulation
+    assert curve(RUN, "Train", "STEP", "lr-SGD") == column(theirs, "lr-SGD", "step")
+    assert curve(RUN, "Train", "EPOCH") == column(theirs, "train_loss_epoch", "epoch")
+    assert curve(RUN, "Valid", "EPOCH") == column(theirs, "val_loss", "epoch")
+    assert curve(RUN, "Valid", "EPOCH", "spread") == column(theirs, "spread_epoch", "epoch")
+    assert curve(RUN, "Valid", "BATCH", "spread") == [(n - 1, x) for n, x in column(theirs, "spread_step", "step")]
+    assert curve(RUN, "Test", "EPOCH") == [(2, tested["test/loss"])]
+    assert [metrics.keys() for _, metrics in stream(RUN, "Train", "EPOCH")] == [{"loss", "epoch_time"}] * 2
+    run = read_run(RUN)
+    assert (run.info["config"], run.notes) == ({"lr": 0.05}, {"trainable_parameters": 4, "total_parameters": 4})
+    assert Path(trainer.checkpoint_callback.best_model_path).parents[1] == run.dir
+
+
+def test_validation_within_an_epoch_is_a_step(curve):
+    theirs = CSVLogger("csv")
+    trainer_for([ReportingLogger(name="run"), theirs], val_check_interval=3).fit(Line(), points(32), points(8))
+    assert curve(RUN, "Valid", "STEP") == column(theirs, "val_loss", "step")
+    assert curve(RUN, "Train", "STEP") == column(theirs, "train_loss_step", "step")
+
+
+def test_an_epoch_without_metrics_still_has_its_time(stream):
+    class Quiet(Line):
+        def training_step(self, x):
+            self.log("time_per_step", 1.0)
+            return self.loss(x)
+
+    trainer_for(ReportingLogger(name="run")).fit(Quiet(), points(8))
+    assert [(tick, list(metrics)) for tick, metrics in stream(RUN, "Train", "EPOCH")] == [
+        (1, ["epoch_time"]),
+        (2, ["epoch_time"]),
+    ]
+    assert stream(RUN, "Train", "STEP")[0] == (2, {"time_per_step": 1.0, "epoch": 0})
+
+
+@pytest.mark.parametrize("saving", [{}, {"every_n_train_steps": 10}])
+def test_a_failure_ends_the_run_and_resuming_rewinds(curve, saving):
+    def fit(name, fail_at=None, **resume):
+        model, checkpoints = Line(), ModelCheckpoint(name, filename="saved", enable_version_counter=False, **saving)
+        model.fail_at = fail_at
+        trainer = trainer_for(ReportingLogger(name=name), max_epochs=3, callbacks=[checkpoints])
+        trainer.fit(model, points(32), points(8), **resume)
+
+    with pytest.raises(MemoryError):
+        fit("run", fail_at=15)
+    assert read_run(RUN).status == "failed"
+    assert curve(RUN, "Train", "STEP")[-1][0] == 14
+    fit("run", ckpt_path="run/saved.ckpt")
+    fit("whole")
+    for key in [("Train", "STEP"), ("Train", "EPOCH"), ("Valid", "EPOCH")]:
+        resumed, whole = curve(RUN, *key), curve("runs/whole", *key)
+        # Within an epoch Lightning starts its loader anew, so the losses differ.
+        assert [tick for tick, _ in resumed] == [tick for tick, _ in whole] if saving else resumed == whole
+
+
+def test_a_given_reporter_gets_hyperparameters_as_notes_and_stays_open():
+    with Reporter(name="run") as reporter:
+        model = Line()
+        model.fail_at = 3
+        with pytest.raises(MemoryError):
+            trainer_for(ReportingLogger(reporter)).fit(model, points(16))
+        assert (read_run(RUN).status, read_run(RUN).notes["hparams/lr"]) == ("running", 0.05)
+
+
+def test_fabric_keeps_the_callers_steps(stream):
+    logger = ReportingLogger(name="run")
+    fabric = lightning.Fabric(accelerator="cpu", loggers=logger)
+    logger.log_hyperparams({"lr": 0.05})
+    line = Line()
+    model, optimizer = fabric.setup(line.layer, line.configure_optimizers())
+    logger.log_graph(model)
+    losses = []
+    for step, x in enumerate(points(12), 1):
+        optimizer.zero_grad()
+        fabric.backward(loss := model(x).square().mean())
+        optimizer.step()
+        losses.append((10 * step, {"loss": loss.item()}))
+        fabric.log("loss", loss, 10 * step)
+        fabric.log_dict({"val_loss": loss, "val_acc": 0.5}, 10 * step + 5)
+    logger.reporter.rewind(20)
+    assert stream(RUN, "Train", "STEP") == losses[:2]
+    assert stream(RUN, "Valid", "STEP") == [(15, {**losses[0][1], "acc": 0.5})]
+    assert read_run(RUN).info["config"] == {"lr": 0.05}
+
+
+def test_spawned_workers_make_one_run(curve, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    monkeypatch.setenv("PYTHONPATH", str(support.ROOT / "examples"))
+    job = support.script("""
+        import lightning
+        from lightning_trainer import Line, points
+        from reporting.integrations.lightning import ReportingLogger
+
+        if __name__ == "__main__":
+            logger, model = ReportingLogger(name="run"), Line()
+            options = {"accelerator": "cpu", "logger": logger, "enable_progress_bar": False, "log_every_n_steps": 1}
+            lightning.Trainer(strategy="ddp_spawn", devices=2, max_epochs=2, **options).fit(model, points(64))
+            lightning.Trainer(devices=1, **options).test(model, points(16))
+    """)
+    result = support.run(job)
+    assert result.returncode == 0, result.stderr
+    assert [path.name for path in Path("runs").iterdir()] == ["run"]
+    assert [tick for tick, _ in curve(RUN, "Train", "STEP")] == [1, 2, 3, 4]
+    assert (len(curve(RUN, "Test", "EPOCH")), read_run(RUN).status) == (1, "finished")

@@ -1,0 +1,37 @@
+import pytest
+
+from reporting import Reporter, read_run
+from reporting.meters import stopwatch
+
+
+class Clock:
+    def __init__(self):
+        self.now = 0.0
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """A meter's time passes only when a test adds to `clock.now`."""
+    monkeypatch.setattr(stopwatch, "perf_counter", clock := Clock())
+    return clock
+
+
+@pytest.fixture
+def reporter():
+    with Reporter(name="run") as reporter:
+        yield reporter
+
+
+@pytest.fixture
+def reported():
+    """The metrics of one stream of the run named `run`, by tick."""
+
+    def reported(phase="Train", tick_type="STEP"):
+        records = [r for r in read_run("runs/run").records() if (r.phase, r.tick_type) == (phase, tick_type)]
+        assert len({record.tick for record in records}) == len(records)
+        return {record.tick: record.metrics for record in records}
+
+    return reported

@@ -1,0 +1,81 @@
+import gc
+import weakref
+
+import pytest
+
+import support
+from reporting.meters import window
+
+support.needs("torch")
+torch = pytest.importorskip("torch")
+
+
+class Reads(torch.overrides.TorchFunctionMode):
+    """Counts the calls that would wait for a device."""
+
+    count = 0
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        reading = ("item", "tolist", "numpy", "cpu", "__float__", "__int__", "__bool__", "__index__", "__array__")
+        self.count += getattr(function, "__name__", "") in reading
+        return function(*args, **(kwargs or {}))
+
+
+def test_tensors_are_read_only_for_a_report_and_in_one_transfer(reporter, reported):
+    with Reads() as reads, reporter.meter(every=4) as meter:
+        for n in range(1, 9):
+            meter.set({"lr": torch.tensor(0.5)})
+            metrics = {"loss": torch.tensor(float(n), dtype=torch.bfloat16), "hits": torch.tensor([n, 0])}
+            meter.update(metrics, samples=torch.tensor(n), tokens=torch.tensor(10))
+            assert reads.count == n // 4
+    assert reported()[4].items() >= {"loss": 3.0, "hits": [3.0, 0.0], "lr": 0.5}.items()
+
+
+def test_a_tensors_graph_is_let_go_and_a_later_change_is_not_seen(reporter):
+    with reporter.meter("Valid") as meter:
+        activation = torch.ones(3, requires_grad=True)
+        alive, loss = weakref.ref(activation), (activation * activation).sum()
+        meter.update({"loss": loss})
+        loss.detach().zero_()
+        del activation, loss
+        gc.collect()
+        assert alive() is None
+    assert meter.metrics == {"loss": 3.0}
+
+
+def test_plain_and_tensor_values_keep_their_order(reporter):
+    with reporter.meter("Valid") as meter:
+        meter.set({"lr": torch.tensor(1.0)})
+        meter.update({"loss": torch.tensor(1.0)})
+        meter.set({"lr": 2.0})
+        meter.update({"loss": 3.0})
+    assert meter.metrics == {"loss": 2.0, "lr": 2.0}
+
+
+def test_a_long_pass_holds_a_bounded_number_of_tensors(reporter, monkeypatch):
+    monkeypatch.setattr(window, "MOST_HELD", 10)
+    with Reads() as reads, reporter.meter("Valid") as meter:
+        for n in range(35):
+            meter.update({"loss": torch.tensor(float(n))})
+        assert reads.count == 3
+    assert meter.metrics == {"loss": 17.0}
+
+
+def test_an_unreadable_tensor_costs_only_itself(reporter, caplog):
+    with reporter.meter("Valid") as meter:
+        meter.update({"loss": torch.tensor(2.0), "meta": torch.empty((), device="meta"), "image": torch.ones(3, 3)})
+    assert meter.metrics == {"loss": 2.0}
+    assert "'meta' is left out" in caplog.text
+    assert "'image' is left out" in caplog.text
+
+
+def test_numpy_and_jax_values(reporter, reported):
+    support.needs("jax")
+    import jax.numpy as jnp
+    import numpy as np
+
+    with reporter.meter(every=2) as meter:
+        for n in (1, 3):
+            metrics = {"np": np.float32(n), "jax": jnp.asarray(n, jnp.bfloat16)}
+            meter.update(metrics, samples=np.int64(n), updates=np.True_)
+    assert reported()[2].items() >= {"np": 2.5, "jax": 2.5}.items()
