@@ -13,6 +13,8 @@ from .scores import Scores, Sheet
 _FORMAT = 1
 _SAVE_EVERY = 2000  # records
 _LONGEST_CATCH_UP = 64 * 1024 * 1024  # bytes of the journal
+_WIDEST_GAP = 100 * _SAVE_EVERY
+_UNKNOWN = -1
 
 
 class Ledger:
@@ -24,13 +26,14 @@ class Ledger:
         self._journal = run.dir / "journal.jsonl"
         self._scores = scores
         self._saved = 0
+        self._afresh = False  # whether the next line voids those before it
         self._usable = self.is_writer
         self._request: int | None = None
         if self.is_writer and run.resumed:
             if self._journal_size() - self._load(None) <= _LONGEST_CATCH_UP and self._usable:
                 self._request = self.seq
             else:
-                scores.clear(whole=False)
+                self._start_afresh(_UNKNOWN)
 
     def take_request(self) -> int | None:
         """The seq after which the scores need the records again, once."""
@@ -45,7 +48,7 @@ class Ledger:
     def save(self) -> None:
         scores = self._scores
         self._saved = self.seq
-        if not self._usable:
+        if not self._usable or self.seq == _UNKNOWN:
             return
         sheets = [
             [*stream, sheet.tick, sheet.last, sheet.best]
@@ -53,7 +56,7 @@ class Ledger:
             if stream in scores.changed
         ]
         try:
-            line = {"format": _FORMAT, "seq": self.seq, "size": self._journal_size(), "whole": scores.whole}
+            line = {"format": _FORMAT, "seq": self.seq, "size": self._journal_size(), "afresh": self._afresh}
             # As text, so that the line is strict JSON even if a value is NaN.
             data = json.dumps({**line, "sheets": json.dumps(sheets)}).encode() + b"\n"
             with open(self._path, "ab", buffering=0) as file:
@@ -61,25 +64,29 @@ class Ledger:
         except (OSError, ValueError):  # the lines so far are still true, and a resume goes on from them
             self._usable = False
         scores.changed.clear()
+        self._afresh = False
 
     def rewind(self, first: int) -> None:
         """Go back to before the record `first`."""
         if self._usable:
             self._load(first)
-        if not self._usable:
-            self._scores.clear(whole=False)
-            return
-        self.save()
-        if self.seq < first - 1 and self._scores.whole:
-            self._request = self.seq
+        # The lines are never further apart than this, except around a stretch that went unseen.
+        if not self._usable or first - self.seq > _WIDEST_GAP:
+            self._start_afresh(first - 1)
         elif self.seq < first - 1:
-            self._scores.clear(whole=False)
+            self._request = self.seq
+        self.save()
+
+    def _start_afresh(self, seq: int) -> None:
+        self._scores.clear(whole=False)
+        self.seq, self._afresh = seq, True
 
     def _load(self, before: int | None) -> int:
         """Take the sound lines before a seq and cut off the others. Returns the journal's size at the last one."""
         scores = self._scores
         scores.clear(whole=True)
         self.seq = size = kept = 0
+        self._afresh = False
         try:
             with open(self._path, "a+b") as file:
                 file.seek(0)
@@ -92,10 +99,10 @@ class Ledger:
                             (phase, kind): Sheet(last, {name: (value, at) for name, (value, at) in best.items()}, tick)
                             for phase, kind, tick, last, best in json.loads(line["sheets"])
                         }
-                        self.seq, size, whole = int(line["seq"]), int(line["size"]), bool(line["whole"])
+                        self.seq, size, afresh = int(line["seq"]), int(line["size"]), line["afresh"]
                     except (ValueError, LookupError, TypeError, AttributeError):
                         break
-                    if scores.whole and not whole:
+                    if afresh:
                         scores.clear(whole=False)
                     scores.sheets.update(sheets)
                     kept += len(text)

@@ -1,0 +1,77 @@
+import random
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from reporting import Reporter, read_run
+from reporting.journal import reader, writer
+from reporting.views import latest
+from support import run, script
+from support.terminal import Terminal
+
+
+def test_each_run_has_its_status_duration_and_last_values(command, trained):
+    trained("old")
+    run(script("import os, reporting; reporting.Reporter(name='killed').step({'loss': 1e-05}, 7); os._exit(1)"))
+    with Reporter(name="live"):
+        _, old, killed, live = command("runs").splitlines()
+    assert re.match(r"old +finished +\d{4}-\d\d-\d\d \d\d:\d\d +[\d.]+ .?s +epoch 3 ", old)
+    assert old.endswith("Valid loss 0.375  acc 0.75  Test acc 0.875")
+    assert re.fullmatch(r"killed +crashed .* step 7 +Train loss 1e-05", killed)
+    assert live.split()[:2] == ["live", "running"]
+
+
+def test_a_folder_and_a_metric_can_be_chosen(command, trained):
+    trained(base_dir="out")
+    assert command("runs", "out", "-m", "l?").endswith("epoch 3  Train lr 1e-05\n")
+    assert command("runs", "out") == command("runs", "out/runs") == command("runs", "out/runs/r")
+    assert "no runs" in command("runs")
+    assert "Cannot list nowhere" in command("runs", "nowhere", status=1)
+
+
+def test_a_damaged_run_hides_no_other(command, trained):
+    trained("good")
+    trained("bad")
+    Path("runs/bad/run.json").write_text("{")
+    output = command("runs")
+    assert "damaged" in output and "good  finished" in output
+
+
+@pytest.mark.parametrize("columns", [60, 140])
+def test_it_fits_a_terminal(trained, columns):
+    trained(None)
+    with Terminal([sys.executable, "-m", "reporting", "runs"], columns=columns) as terminal:
+        assert terminal.finish() == 0
+        assert "Valid loss 0.375  acc 0.75" in terminal.text and re.search(r"\w{4}  finished .* epoch 3", terminal.text)
+
+
+def test_a_long_journal_is_not_read_whole(command, monkeypatch):
+    monkeypatch.setattr(writer, "MARK_EVERY", 1 << 16)
+    with Reporter(name="r", options={"log": {"enabled": False}}) as reporter:
+        for n in range(100_000):
+            reporter.step({"loss": 0.5})
+            if n in (10_000, 30_000):
+                reporter.step({"acc": n / 100_000}, phase="Valid")
+    sizes, pread = [], reader.Source.pread
+    monkeypatch.setattr(reader.Source, "pread", lambda self, size, at: sizes.append(size) or pread(self, size, at))
+    assert command("runs").endswith("Train loss 0.5  Valid acc 0.3\n")
+    assert sum(sizes) < Path("runs/r/journal.jsonl").stat().st_size / 3
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_last_values_are_those_of_the_last_records_that_stand(monkeypatch, seed):
+    monkeypatch.setattr(writer, "MARK_EVERY", 1)
+    monkeypatch.setattr(latest, "_TAIL", 10)
+    dice, tick = random.Random(seed), 0
+    with Reporter(name="r", options={"log": {"enabled": False}}) as reporter:
+        for _ in range(6):
+            for _ in range(dice.randrange(300)):
+                reporter.step({"loss": dice.random()}, tick := tick + 1)
+                if dice.random() < 0.01:
+                    reporter.step({"loss": dice.random()}, phase="Valid")
+            if dice.random() < 0.5:
+                reporter.rewind(tick := dice.randint(tick // 2, tick))
+    stored = read_run("runs/r")
+    assert latest.latest_of(stored)[1] == {record.phase: record.metrics for record in stored.records()}
