@@ -13,7 +13,7 @@ from .scores import Scores, Stream
 from .summaries import place_of
 
 _MOST_ROWS = 20
-_TIMINGS = frozenset({*RATES, "epoch_time"})
+_NO_RESULTS = frozenset({*RATES, "epoch", "epoch_time", "runtime", "samples_per_second", "steps_per_second"})
 
 
 def closing_table(look: Look, scores: Scores, width: int) -> list[str]:
@@ -32,7 +32,9 @@ def closing_table(look: Look, scores: Scores, width: int) -> list[str]:
         table.add_column("at", no_wrap=True)
     for stream, name in (row for row in rows if row in kept):
         sheet = scores.sheets[stream]
-        phase = f"{stream[0]} steps" if stream[1] == "STEP" and (stream[0], "EPOCH") in scores.sheets else stream[0]
+        phase = stream[0]
+        if stream[1] == "BATCH" or (stream[1] == "STEP" and (phase, "EPOCH") in scores.sheets):
+            phase += " batches" if stream[1] == "BATCH" else " steps"
         cells = [(look.text(phase), "strong"), (look.text(name), ""), look.value(sheet.last[name])]
         if name in sheet.best:
             best, tick = sheet.best[name]
@@ -51,9 +53,9 @@ def closing_table(look: Look, scores: Scores, width: int) -> list[str]:
 def _rows(scores: Scores) -> list[tuple[Stream, str]]:
     """One row for each metric of a phase: from its epochs if they have it, else from its other records or passes."""
     chosen: dict[tuple[str, str], Stream] = {}
-    for stream in sorted(scores.sheets, key=lambda stream: (stream[1] != "EPOCH", not stream[1])):
+    for stream in sorted(scores.sheets, key=lambda stream: (stream[1] != "EPOCH", stream[1] == "BATCH", not stream[1])):
         for name in scores.sheets[stream].last:
-            if name not in _TIMINGS:
+            if name.rpartition("/")[2] not in _NO_RESULTS:
                 chosen.setdefault((stream[0], name), stream)
     phases = list(dict.fromkeys(phase for phase, _ in scores.sheets))
     return sorted(((stream, name) for (_, name), stream in chosen.items()), key=lambda row: phases.index(row[0][0]))

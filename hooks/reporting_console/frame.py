@@ -33,7 +33,7 @@ class Frame:
         if now.total and now.count <= now.total and per_step:
             head.append(look.cell(("ETA ", "faint"), (self._rough(per_step * (now.total - now.count)), "")))
         else:
-            head.append(look.cell(("for ", "faint"), (self._rough(now.elapsed), "")))
+            head.append(look.cell(("for ", "faint"), (self._rough(now.elapsed // 1), "")))
         latest = {**split_rates(tally.latest)[0], **now.latest} if tally else now.latest
         return self._lines(head + speed(look, per_step, current.rates()), latest, now.means, width)
 

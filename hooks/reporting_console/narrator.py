@@ -111,7 +111,7 @@ class Narrator:
 
     def _tell(self, stream: Stream, records: list[Record]) -> None:
         phase, tick_type = stream
-        if tick_type == "STEP" and phase not in ("Valid", "Test"):
+        if tick_type == "BATCH" or (tick_type == "STEP" and phase not in ("Valid", "Test")):
             self._reviewer.settle()
             return self._count(stream, records)
         for record in records:

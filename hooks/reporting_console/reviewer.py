@@ -37,7 +37,9 @@ class Reviewer:
         """Returns whether the scores have changed."""
         self.settle()
         now, metrics = ended.now, ended.metrics()
-        if now.completed and (now.epoch is not None or not metrics):
+        # A trainer's pass has neither means nor rates at its end: its figures come in a record.
+        is_meter = bool(metrics and (now.means or now.rates or not now.count))
+        if now.completed and (now.epoch is not None or not is_meter):
             self._awaiting = ended
         elif now.completed and now.phase != "Train":
             stream = (now.phase, "")

@@ -2,8 +2,13 @@
 
 import math
 import re
+import time
+from dataclasses import replace
 
 import pytest
+
+from reporting import Progress, Reporter
+from reporting_console import ConsoleHook
 
 
 def test_changes_and_the_best_so_far(console, said):
@@ -66,6 +71,26 @@ def test_evaluations_as_step_records_are_summed_up_but_not_in_a_flood(console, s
     lines = said()
     assert "Valid step 200  loss 0.5 (-0.5) ★ best" in lines and len(lines) < 50
     assert lines[-1].split() == ["Valid", "loss", "0.0005", "0.0005", "step", "200,000"]
+
+
+def test_a_trainers_last_batch_is_not_taken_for_its_evaluation(said):
+    start = Progress("start", "Valid", None, None, 0, 4, time.time(), 0.0, {}, {}, {})
+    hooks = []
+
+    class Console(ConsoleHook):
+        def __init__(self, run):
+            super().__init__(run)
+            hooks.append(self)
+
+    with Reporter([Console], strict=True) as reporter:
+        hooks[0].progress(start)
+        reporter.step({"loss": 0.125}, 4, "Valid", "BATCH")
+        hooks[0].progress(replace(start, stage="end", count=4, elapsed=2.0, latest={"loss": 0.125}, completed=True))
+        reporter.step({"loss": 0.5}, 100, "Valid", "STEP")
+    lines = said()
+    (summary,) = [line for line in lines if "★" in line]
+    assert re.fullmatch(r"Valid step 100 from \S+  4/4 in 2 s  500 ms/step  loss 0.5 ★ best", summary)
+    assert lines[-1].split()[:3] == ["Valid", "loss", "0.5"]
 
 
 def test_an_unfinished_pass_is_not_judged(console, said):
