@@ -16,6 +16,9 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 class CsvHook:
     """Writes every record to a CSV file. Columns may appear late."""
 
+    _columns: list[str]
+    _has_header: bool
+
     def __init__(self, run: Run, file: Path | None = None) -> None:
         path = run.dir / "metrics.csv" if file is None else Path(str(file).replace("{name}", run.name))
         self._file = RecordFile(path, run)

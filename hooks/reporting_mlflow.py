@@ -53,7 +53,8 @@ class MlflowHook:
 
     def steps(self, records: list[Record]) -> None:
         # MLflow drops a metric that it already has with the same time, step and value, so a repeat is harmless.
-        metrics, texts = [], {}
+        metrics = []
+        texts: dict[str, str] = {}
         for record in records:
             prefix, at = f"{record.phase}/{record.tick_type}/", int(record.time * 1000)
             if not isinstance(record.tick, int):

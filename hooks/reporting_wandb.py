@@ -78,10 +78,11 @@ class WandbHook:
         # each stream's ticks become the x axis of its metrics.
         for record in records:
             stream = f"{record.phase}/{record.tick_type}"
-            axis = f"tick.{record.phase}.{record.tick_type}".replace("/", ".")
+            axis = f"tick/{stream}"
             if axis not in self._axes:
                 self._session.define_metric(axis, hidden=True)
-                self._session.define_metric(f"{stream.replace('*', '_')}/*", step_metric=axis)
+                # With step_sync, wandb overwrites an axis that has a dot in its name with 0.
+                self._session.define_metric(f"{stream.replace('*', '_')}/*", step_metric=axis, step_sync=False)
                 self._axes.add(axis)
             texts = {key: value for key, value in record.metrics.items() if isinstance(value, str)}
             row = {f"{stream}/{key}": value for key, value in {**record.numbers(), **texts}.items()}

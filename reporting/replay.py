@@ -139,5 +139,6 @@ def drain(dispatcher: Dispatcher, timeout: float, show: ShowProgress) -> bool:
             places, moved_at = now, time.monotonic()
         elif time.monotonic() > moved_at + timeout:
             return False
-    show(*dispatcher.place())
+    _, last = dispatcher.place()
+    show(last, last)
     return True

@@ -1,6 +1,7 @@
 """The object that a training loop talks to."""
 
 import os
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
@@ -126,7 +127,9 @@ class Reporter:
             self._report(plain, self._tick(tick), stream, None if stream is TRAIN_STEP else self._training.updates)
         return None
 
-    __call__ = step  # so that a reporter is a `fn(metrics, global_step)` too
+    def __call__(self, metrics: Mapping[str, Any], global_step: Any = None) -> None:
+        """A Train STEP, for a trainer that wants a plain function."""
+        self.step(metrics, global_step)
 
     def meter(
         self, phase: str = "Train", *, total: int | None = None, every: int = 1, perplexity: bool | str = False
@@ -164,6 +167,7 @@ class Reporter:
         tick, epoch = plain_tick(tick), plain_tick(epoch)
         if tick is None and epoch is None:
             return warn("rewind needs a number, as in rewind(1200) or rewind(epoch=3); nothing is superseded.")
+        self._training.flush()
         session = self._session
         if session is None:
             self._training.go_back(None if tick is None else int(tick))
@@ -178,10 +182,12 @@ class Reporter:
 
     def flush(self) -> bool:
         """Wait for the hooks, `timeout` seconds at most, and return whether everything has arrived."""
+        started = time.monotonic()
+        self._training.flush()
         session = self._session
         if session is None:
             return self._arrived
-        arrived = session.flush()
+        arrived = session.flush(started)
         session.raise_hook_error()
         return arrived
 
@@ -255,11 +261,13 @@ class Reporter:
             self._ending.pop()
         except IndexError:
             return None
+        started = time.monotonic()
+        self._training.finish(failed=status != "finished")
         session, self._session = self._session, None
         if session is not None:
             self._ended, self._arrived = True, False
             lifecycle.forget(self)
-            self._arrived = session.close(status)
+            self._arrived = session.close(status, started)
         return session
 
     def _leave(self, error: BaseException | None) -> None:
@@ -267,6 +275,7 @@ class Reporter:
 
     def _disown(self) -> None:
         self._session = None
+        self._ending.clear()
 
 
 def _inert(run: Run, config: dict[str, Any]) -> Reporter:

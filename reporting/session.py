@@ -68,14 +68,15 @@ class Session:
         if self.dispatcher.errors:
             raise self.dispatcher.errors.pop()
 
-    def flush(self) -> bool:
-        return self.dispatcher.flush(self.timeout) and not self.journal.dropped
+    def flush(self, started: float) -> bool:
+        """`timeout` counts from `started`, on the monotonic clock; in `close` too."""
+        return self.dispatcher.flush(started + self.timeout - time.monotonic()) and not self.journal.dropped
 
-    def close(self, status: str) -> bool:
-        deadline = time.monotonic() + self.timeout
+    def close(self, status: str, started: float) -> bool:
+        deadline = started + self.timeout
         self._folder.end(status)
         try:
-            arrived = self.dispatcher.close(status, self.timeout)
+            arrived = self.dispatcher.close(status, max(0.0, deadline - time.monotonic()))
         finally:
             self._folder.close(deadline)
             if all(worker.ended.is_set() for worker in self.dispatcher.workers):

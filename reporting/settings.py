@@ -136,9 +136,14 @@ def given_hooks(hooks: Any) -> list[Any]:
 
 
 def listed_in(config: Mapping[str, Any]) -> tuple[list[str], Layer]:
-    """The config's `reporting`: a list of names, one string, or the mapping of names to options that mead makes."""
+    """The config's `reporting`: a list of names, one string, or the mapping of names to options that mead makes.
+
+    Its `log_file_path` names a log that holds the notes too.
+    """
     listed = config.get("reporting") or []
     layer = _layer("the config", listed if isinstance(listed, Mapping) else None)
+    if (file := config.get("log_file_path")) is not None:
+        layer.hooks["log"] = {"file": file, "notes": True, **layer.hooks.get("log", {})}
     names = [listed] if isinstance(listed, str) else listed
     if not isinstance(names, (list, tuple, Mapping)) or not all(isinstance(name, str) for name in names):
         raise ReportingError(

@@ -48,10 +48,13 @@ class RecordingHook:
         self.statuses.append(status)
 
 
-def check_hook(hook: str | type, options: Mapping[str, Any] | None = None, read: _Read | None = None) -> None:
+def check_hook(
+    hook: str | type, options: Mapping[str, Any] | None = None, read: _Read | None = None, *, rewinds: bool = True
+) -> None:
     """Run a hook, given by name or as a class, through real runs, and raise AssertionError where it fails.
 
     `read` returns the `(tick, value)` pairs that the hook has stored for a run's Train STEP metric `loss`.
+    A hook with a `rewind` method must drop what is superseded, unless `rewinds` is False.
     """
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         trial = _Trial(hook, options or {}, read, folder)
@@ -85,7 +88,7 @@ def check_hook(hook: str | type, options: Mapping[str, Any] | None = None, read:
             reporter.flush()
             reporter.rewind(4)
             _steps(reporter, range(5, 8))
-        if trial.rewinds:
+        if rewinds and trial.rewinds:
             trial.compare("rewind", reporter.run, range(1, 8))
 
         with trial.run("done-after-a-failure", expected=[1, 2], status="failed") as reporter:

@@ -1,8 +1,14 @@
 import os
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["support.servers"]
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
 
 _AMBIENT = (
     "REPORTING_SETTINGS", "MEAD_CONFIG", "RANK", "LOCAL_RANK", "SLURM_", "OMPI_", "PMI", "XPCTL_", "NO_COLOR",

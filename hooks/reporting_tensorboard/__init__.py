@@ -1,7 +1,6 @@
 """TensorBoard event files, with mead's tags. Neither torch nor TensorFlow is needed."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..journal.lines import Mark, Note
+from ..journal.lines import Note
 from ..journal.reader import Reader, Source
 from ..journal.state import covers, outside, with_range
 from ..records import Progress, Record, Rewind
@@ -44,7 +44,7 @@ class Follower:
         self._superseded = state.superseded
         self._reader: Reader | None = None
         self._held = self._notes = 0
-        self._unflushed = False
+        self._placed = self._unflushed = False
         self._flushed_at = self._beat_at = -math.inf
         self._batch_size = _LARGEST_BATCH
 
@@ -134,8 +134,10 @@ class Follower:
                     self._deliver(hook, self._wanted(entry))
                 elif isinstance(entry, Note):
                     self._note(hook, entry)
-                elif isinstance(entry, Mark) and entry.rewind:
+                elif entry.rewind:
                     self._rewind(hook, entry.rewind)
+                elif entry.state.seq > self._held and not covers(self._superseded, entry.state.seq):
+                    self._held, self._unflushed = entry.state.seq, True  # past records that the journal has lost
         except _Interrupted:
             reader = None
         self._flush(hook)
@@ -145,7 +147,15 @@ class Follower:
     def _find_place(self, hook: Hook) -> Reader:
         cursor = self.cursor
         self._held, self._notes = cursor.seq, cursor.notes
-        if hook.last_seq and (claimed := hook.last_seq()) is not None:
+        claimed = hook.last_seq() if hook.last_seq else None
+        if claimed is not None and claimed > self._start.seq and not self._placed and not self._replaying:
+            # After a power loss a hook can be ahead of the journal, whose new records will take the same seqs.
+            if hook.rewind and hook.last_seq:
+                self._notify("rewind", hook.rewind, Rewind(self._start.seq + 1, claimed))
+                claimed = hook.last_seq()
+            claimed = None if claimed is None else min(claimed, self._start.seq)
+        self._placed = True
+        if claimed is not None:
             if claimed < cursor.seq:
                 cursor.seq, cursor.notes, self._notes = claimed, 0, 0
             self._held = claimed

@@ -1,6 +1,5 @@
 """Appends to a journal: one encode and one write for each record, and never an exception from the disk."""
 
-import errno
 import os
 import threading
 from contextlib import suppress
@@ -20,6 +19,7 @@ from .spill import Spill
 from .state import State
 
 MARK_EVERY = 1024 * 1024  # bytes; it bounds what a resume has to read
+_SHORT_WRITE = "No space left for a whole line"
 
 
 class NotPlain(Exception):
@@ -41,14 +41,14 @@ class Journal(Source):
         self._fd = -1
         self._size = self._synced = 0
         self._next_mark = MARK_EVERY
-        self._refusal = refusal  # set while the disk takes nothing
+        self._refusal = refusal.strerror if refusal else None  # why the disk takes nothing, while that is so
         self._warned = False
         try:
             self._size = super().extent()[0]
             self._size = self.whole_size()
             self.state = super().current_state()
         except OSError as error:
-            self._size, self._refusal = 0, error
+            self._size, self._refusal = 0, error.strerror
 
     def begin(self) -> None:
         """Start writing, in place of a torn last line."""
@@ -58,7 +58,7 @@ class Journal(Source):
                 os.ftruncate(self._fd, self._size)
                 self._readable()  # before the hooks' threads race to open it
             except OSError as error:
-                self._refusal = error
+                self._refusal = error.strerror
         self._mark(Mark(self.state))
 
     def append(self, metrics: Any, tick: Tick | None, stream: Stream, extra: dict[str, Any] | None = None) -> float:
@@ -89,13 +89,23 @@ class Journal(Source):
                         raise NotPlain
                 else:
                     data = dumps(line | extra, None, OPT_APPEND_NEWLINE)
-                if state.seq + 1 == seq:  # else a signal handler has reported meanwhile
+                length = len(data)
+                # A signal's handler runs as a call starts or returns, so there is none from here to the write.
+                if state.seq + 1 == seq:  # else one has reported meanwhile
                     break
             state.seq = seq
             state.ticks[stream] = own_tick
             if stream is TRAIN_STEP and (state.peak is None or own_tick > state.peak):
                 state.peak = own_tick
-            self._write(data)
+            if self._refusal is None:
+                self._size += length
+                try:
+                    if write(self._fd, data) != length:
+                        raise OSError(_SHORT_WRITE)
+                except OSError as error:
+                    self._refused(data, error)
+            else:
+                self._hold(data)
             if self._size > self._next_mark and extra is None:
                 self._mark(Mark(state))
         return now
@@ -176,23 +186,28 @@ class Journal(Source):
         self._write(data)
 
     def _write(self, data: bytes) -> None:
-        if self._refusal is None:
-            # Counted first: Ctrl-C strikes as a call returns, and must not leave the size behind the file.
-            length = len(data)
-            self._size += length
-            try:
-                if write(self._fd, data) == length:
-                    return
-                self._refusal = OSError(errno.ENOSPC, "no room for a whole line")
-            except OSError as error:
-                self._refusal = error
-            self._size -= length
-            self._cut_torn_line()
+        if self._refusal is not None:
+            return self._hold(data)
+        self._size += len(data)  # first, so that Ctrl-C can't leave the size behind the file
+        try:
+            if write(self._fd, data) != len(data):
+                raise OSError(_SHORT_WRITE)
+        except OSError as error:
+            self._refused(data, error)
+        return None
+
+    def _refused(self, data: bytes, error: OSError) -> None:
+        self._size -= len(data)
+        self._refusal = error.strerror or str(error)
+        self._cut_torn_line()
+        self._hold(data)
+
+    def _hold(self, data: bytes) -> None:
         self._spill.add(data)
         if not self._warned:
             self._warned = True
             warn(
-                f"cannot write {self.path} ({self._refusal.strerror}). Training goes on and hooks are fed from memory, "
+                f"cannot write {self.path} ({self._refusal}). Training goes on and hooks are fed from memory, "
                 "but a kill now loses these records. Free some space, or choose another base_dir."
             )
 

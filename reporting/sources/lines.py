@@ -34,3 +34,10 @@ def text_lines(stream: IO[bytes], origin: str) -> Iterator[tuple[int, str]]:
                 origin, number, f"this line is over {LONGEST_LINE >> 20} MB long. Check that it is the right file"
             )
         yield number, line
+
+
+def phase_rows(phases: dict[str, dict[str, Any]], step: Tick | None) -> Iterator[Row]:
+    """A STEP for each phase. Trainers add `epoch` to every entry, which alone makes no record of training."""
+    for phase, metrics in phases.items():
+        if len(phases) == 1 or metrics.keys() != {"epoch"}:
+            yield Row(metrics, step, phase, "STEP")

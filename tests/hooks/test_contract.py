@@ -21,7 +21,7 @@ from support import needs, trackers
 )
 def test_built_in_hook(name, modules, read):
     needs(*modules)
-    check_hook(name, read=read)
+    check_hook(name, read=read, rewinds=name != "wandb")  # which cannot delete a point
 
 
 def test_visdom(visdom):

@@ -23,9 +23,10 @@ def test_without_a_key_it_logs_offline_and_never_prompts(monkeypatch):
     assert "logs offline" in result.stderr and "missed" not in result.stderr
     stored = read_run("runs/a")
     assert wandb_losses(stored) == [(100, 0.5), (200, 0.25)]
-    assert wandb_history(stored)[1].items() >= {"Valid/EPOCH/acc": 0.75, "tick.Valid.EPOCH": 1}.items()
-    axes = {record.metric.glob_name: record.metric.step_metric for record in wandb_records(stored)}
-    assert axes["Valid/EPOCH/*"] == "tick.Valid.EPOCH"
+    assert wandb_history(stored)[1].items() >= {"Valid/EPOCH/acc": 0.75, "tick/Valid/EPOCH": 1}.items()
+    defined = [record["metric"] for record in wandb_records(stored) if record["type"] == "metric"]
+    axes = {metric.get("glob_name"): metric.get("step_metric") for metric in defined}
+    assert axes["Valid/EPOCH/*"] == "tick/Valid/EPOCH"
     assert not any(b"tok-98765" in path.read_bytes() for path in stored.dir.rglob("*") if path.is_file())
 
 
@@ -40,4 +41,4 @@ def test_replay_keeps_the_original_times():
     for _ in range(2):
         assert cli("replay", "runs/a", "--reporting", "wandb").returncode == 0
     (row,) = wandb_history(reporter.run)
-    assert (row["tick.Train.STEP"], row["_timestamp"]) == (7, next(read_run("runs/a").records()).time)
+    assert (row["tick/Train/STEP"], row["_timestamp"]) == (7, next(read_run("runs/a").records()).time)

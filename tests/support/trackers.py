@@ -3,7 +3,12 @@
 import csv
 import json
 import os
+import subprocess
+import sys
 
+from click.testing import CliRunner
+
+from reporting.cli.xpctl import main as xpctl
 from support import json_lines
 from support.servers import event_scalars
 
@@ -46,21 +51,24 @@ def mlflow_losses(run):
 
 
 def wandb_records(run):
-    """The records in a run's offline files, as `wandb sync` would upload them."""
-    from wandb.proto import wandb_internal_pb2
-    from wandb.sdk.internal.datastore import DataStore
-
+    """The records in a run's offline files, which `wandb sync` would upload."""
     for path in sorted(run.dir.glob("wandb/offline-run-*/*.wandb"), key=os.path.getmtime):
-        store = DataStore()
-        store.open_for_scan(str(path))
-        while (data := store.scan_data()) is not None:
-            yield wandb_internal_pb2.Record.FromString(data)
+        command = [sys.executable, "-m", "wandb", "leet", "inspect", "--json", path]
+        yield from map(json.loads, subprocess.run(command, capture_output=True, check=True).stdout.splitlines())
 
 
 def wandb_history(run):
-    histories = [record.history.item for record in wandb_records(run) if record.HasField("history")]
-    return [{item.key or item.nested_key[0]: json.loads(item.value_json) for item in row} for row in histories]
+    return [record["history"]["item"] for record in wandb_records(run) if record["type"] == "history"]
 
 
 def wandb_losses(run):
-    return [(row["tick.Train.STEP"], row[LOSS]) for row in wandb_history(run) if LOSS in row]
+    return [(row["tick/Train/STEP"], row[LOSS]) for row in wandb_history(run) if LOSS in row]
+
+
+def xpctl_accuracies(db, run):
+    words = ["--db", db, "experiment", run.info["task"], run.info["id"], "--event_type", "valid", "--format", "json"]
+    result = CliRunner().invoke(xpctl, [*words, "--output_fields", "tick"])
+    if "no valid events" in result.stderr:
+        return []
+    assert result.exit_code == 0, result.output
+    return [(row["tick"], row["acc"]) for row in json.loads(result.stdout)]

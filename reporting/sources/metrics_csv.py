@@ -1,0 +1,127 @@
+"""Reads a Lightning `metrics.csv`, also after a spreadsheet has saved it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import IO
+
+from ..documents.text import malformed
+from ..errors import ReportingError
+from ..integrations._names import by_phase
+from ..values import plain_tick
+from .lines import Row, phase_rows, text_lines
+
+_DELIMITERS = (",", ";", "\t", "|")
+_LINES_ABOVE_HEADER = 20
+_PLAIN_FORM = "save the file with commas between cells, decimal points and no thousands marks"
+_BLANK = ("", "-", "na", "n/a", "#n/a", "null", "none")
+_NOT_FINITE = re.compile(r"[-+]?(nan|inf|infinity)", re.IGNORECASE)
+_NUMBERS = {
+    ".": re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+|(?=\.\d))(\.\d*)?([eE][-+]?\d+)?", re.ASCII),
+    ",": re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+|(?=,\d))(,\d*)?([eE][-+]?\d+)?", re.ASCII),
+}
+
+
+@dataclass
+class _Line:
+    number: int
+    cells: dict[str, str]
+    delimiter: str
+
+
+def read_metrics_csv(stream: IO[bytes], origin: str) -> Iterator[Row]:
+    """Every row is a STEP at its `step`. The file is read twice: it is all checked before anything is reported."""
+    with open(stream.fileno(), "rb", closefd=False) as first_pass:
+        mark = _decimal_mark(_lines(first_pass, origin), origin)
+    with open(stream.fileno(), "rb", closefd=False) as second_pass:
+        second_pass.seek(0)
+        for line in _lines(second_pass, origin):
+            metrics = {name: _number(cell, mark) for name, cell in line.cells.items()}
+            step = plain_tick(metrics.pop("step"))
+            yield from phase_rows(by_phase(metrics, "Train"), step)
+
+
+def _lines(stream: io.BufferedReader, origin: str) -> Iterator[_Line]:
+    lines = text_lines(stream, origin)
+    header_at, header, delimiter = _find_header(lines, origin)
+    reader = csv.reader(
+        chain([header], (line for _, line in lines)), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
+    try:
+        names = _names(next(reader), origin, header_at)
+        for row in reader:
+            number, cells = header_at + reader.line_num - 1, [cell.strip().strip("\x1a") for cell in row]
+            if not any(cells) or (cells[0].startswith("#") and cells[0].lower() not in _BLANK):
+                continue
+            if [cell.lower() for cell in cells] == [name.lower() for name in names]:  # files joined end to end
+                continue
+            if any(cells[len(names) :]) or len(cells) < len(list(filter(None, names))):
+                cause = f"this row has {len(cells)} cells, and the header {len(names)}; mend it"
+                raise malformed(origin, number, cause)
+            named = {
+                name: cell for name, cell in zip(names, cells, strict=False) if name and cell.lower() not in _BLANK
+            }
+            if "step" not in named:
+                raise malformed(origin, number, "this row has no step; fill it in, or remove the row")
+            yield _Line(number, named, delimiter)
+    except csv.Error as error:
+        raise malformed(origin, header_at + reader.line_num - 1, f"{error}; mend the quotes") from None
+
+
+def _find_header(lines: Iterator[tuple[int, str]], origin: str) -> tuple[int, str, str]:
+    for number, line in islice(lines, _LINES_ABOVE_HEADER):
+        for delimiter in _DELIMITERS:
+            if delimiter in line and "step" in (cell.strip().strip("\"'").lower() for cell in line.split(delimiter)):
+                return number, line, delimiter
+    raise ReportingError(f"{origin} has no header with a column named step. Give a metrics.csv of Lightning's.")
+
+
+def _names(cells: list[str], origin: str, number: int) -> list[str]:
+    names = [cell.strip() for cell in cells]
+    names = [name.lower() if name.lower() in ("step", "epoch") else name for name in names]
+    seen = set()
+    for name in filter(None, names):
+        if name in seen:
+            raise malformed(origin, number, f"the column '{name}' is there twice; rename one")
+        if re.search("[\udc80-\udcff]", name):
+            raise malformed(origin, number, "this is not UTF-8 or UTF-16 text. Save the file as UTF-8")
+        seen.add(name)
+    return names
+
+
+def _decimal_mark(lines: Iterator[_Line], origin: str) -> str:
+    """The mark that the file's numbers show. One like 1,234 fits both, and is not guessed at."""
+    proof: dict[str, str] = {}
+    doubt: ReportingError | None = None
+    for line in lines:
+        for name, cell in line.cells.items():
+            text = _bare(cell)
+            fits = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(text)]
+            if (not fits and (name == "step" or not _NOT_FINITE.fullmatch(text))) or len(text) > 400:
+                raise malformed(
+                    origin, line.number, f"'{cell[:40]}' under {name} is not a number; mend it, or leave it empty"
+                )
+            if len(fits) == 1:
+                proof.setdefault(fits[0], f"{cell} on line {line.number}")
+                if len(proof) == 2:
+                    raise malformed(
+                        origin, line.number, f"{' and '.join(proof.values())} have different decimal marks; use one"
+                    )
+            elif fits and not doubt and ("," in text or ("." in text and line.delimiter != ",")):
+                cause = f"'{cell}' under {name} may have a decimal or a thousands mark; {_PLAIN_FORM}"
+                doubt = malformed(origin, line.number, cause)
+    if doubt and not proof:
+        raise doubt
+    return next(iter(proof), ".")
+
+
+def _bare(cell: str) -> str:
+    return re.sub(r"(?<=\d)[ '\u00a0\u202f](?=\d{3}(\D|$))", "", cell.replace("\u2212", "-"))
+
+
+def _number(cell: str, mark: str) -> float | int:
+    text = _bare(cell).replace("," if mark == "." else ".", "").replace(",", ".")
+    return int(text) if re.fullmatch(r"[-+]?\d+", text) else float(text)

@@ -1,0 +1,102 @@
+"""A disk that takes nothing: a limit on file size stands for a full one, since it needs no mount."""
+
+import json
+import os
+import tempfile
+
+import pytest
+
+from reporting import read_run
+from support import json_lines, run, script
+
+PRELUDE = """
+        import json, logging, os, resource, time, reporting, reporting.testing
+        def room(size=resource.RLIM_INFINITY):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+        def steps(first, last):
+            for tick in range(first, last + 1):
+                reporter.step({"loss": tick / 4, "text": "x" * 100}, tick)
+        def finish():
+            print(json.dumps([reporter.done(), [record.tick for record in hook.records], hook.statuses]))
+        hook = reporting.testing.RecordingHook()
+"""
+
+
+def job(code):
+    result = run(script(PRELUDE + code))
+    assert result.returncode == 0, result.stderr
+    assert result.stderr.count("Training goes on and hooks are fed from memory") == 1
+    return json.loads(result.stdout), result.stderr
+
+
+def ticks(folder="runs/a"):
+    return [record.tick for record in read_run(folder).records()]
+
+
+def test_full_midway_the_loss_is_counted_and_the_rest_stays_readable():
+    outcome, said = job("""
+        reporter = reporting.Reporter([hook], name="a", timeout=2)
+        room(20_000)
+        steps(1, 500)
+        finish()
+    """)
+    assert outcome == [False, list(range(1, 501)), ["finished"]]
+    written = len(ticks())
+    assert 50 < written < 500 and ticks() == list(range(1, written + 1))
+    assert f"{500 - written} of this run's records could not be written" in said
+    assert f"log missed {500 - len(json_lines('runs/a/reporting.log'))} records" in said
+    assert json_lines("runs/a/journal.jsonl")
+
+
+def test_when_there_is_room_again_nothing_is_lost():
+    outcome, said = job("""
+        reporter = reporting.Reporter([hook], name="a")
+        room(20_000)
+        steps(1, 500)
+        reporter.rewind(450)
+        time.sleep(0.5)
+        room()
+        steps(451, 600)
+        reporter.flush()
+        hook.records = [record for record in hook.records if not 450 < record.seq <= 500]
+        finish()
+    """)
+    expected = list(range(1, 601))
+    assert outcome == [True, expected, ["finished"]]
+    assert ticks() == [line["tick"] for line in json_lines("runs/a/reporting.log")] == expected
+    assert "lost to it" not in said
+
+
+def test_full_from_the_start_and_beyond_the_buffer():
+    outcome, said = job("""
+        reporting.journal.spill.MOST_BYTES = 10_000
+        room(0)
+        reporter = reporting.Reporter([hook], name="a", timeout=2)
+        steps(1, 5000)
+        finish()
+    """)
+    arrived, seen, _ = outcome
+    assert not arrived and seen[-1] == 5000 and seen == sorted(set(seen))
+    assert "5,000 of this run's records could not be written" in said
+    assert "outgrew memory" in said
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_read_only(resumed):
+    with tempfile.TemporaryDirectory() as folder:
+        outcome, said = job(f"""
+        if {resumed}:
+            with reporting.Reporter(base_dir={folder!r}, name="a") as reporter:
+                steps(1, 2)
+        os.system("chmod -R a+rX-w {folder}")
+        os.chdir({folder!r})
+        if os.geteuid() == 0:
+            import reporting_log
+            os.seteuid(65534)
+        reporter = reporting.Reporter([hook], name="a", resume=True, timeout=1)
+        reporter.step({{}})
+        finish()
+    """)
+        assert outcome == [False, [1, 2, 3] if resumed else [1], ["finished"]]
+        assert "1 of this run's records could not be written" in said
+        assert ticks(f"{folder}/runs/a") == [1, 2] if resumed else not os.listdir(folder)

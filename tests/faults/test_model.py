@@ -1,0 +1,133 @@
+"""Any sequence of steps, rewinds, cuts at any byte and resumes reads back as a simple model says."""
+
+import json
+import os
+import shutil
+import tempfile
+from unittest import mock
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reporting import Reporter, read_run, record_file
+from reporting.journal import writer
+from support import json_lines, trackers
+
+STREAMS = [("Train", "STEP")] * 3 + [("Valid", "EPOCH"), ("Valid", "STEP")]
+ACTIONS = st.one_of(
+    st.tuples(st.just("steps"), st.sampled_from(STREAMS), st.none() | st.integers(0, 40), st.integers(1, 30)),
+    st.tuples(st.just("rewind"), st.integers(0, 60)),
+    st.tuples(st.sampled_from(["flush", "note", "resume", "lose cursors"])),
+)
+CUT = st.tuples(st.just("cut"), st.floats(0, 1))
+
+
+class Model:
+    """The records that stand, as a list; and that list as it was at each size of the journal."""
+
+    def __init__(self):
+        self.records = []
+        self.history = [(0, [])]
+
+    def step(self, stream, tick, value):
+        if tick is None:
+            tick = next((t for *of, t, _ in reversed(self.records) if tuple(of) == stream), 0) + 1
+        self.records = [*self.records, (*stream, tick, value)]
+
+    def rewind(self, tick):
+        past = (n for n, (*stream, t, _) in enumerate(self.records) if stream == ["Train", "STEP"] and t > tick)
+        self.records = self.records[: next(past, None)]
+
+    def cut(self, size):
+        self.history = [entry for entry in self.history if entry[0] <= size]
+        self.records = self.history[-1][1]
+
+
+class Mirror:
+    """A hook that keeps what stands, by seq."""
+
+    def __init__(self):
+        self.by_seq = {}
+
+    def steps(self, records):
+        self.by_seq.update((r.seq, (r.phase, r.tick_type, r.tick, r.metrics["v"])) for r in records)
+
+    def rewind(self, rewind):
+        self.by_seq = {seq: record for seq, record in self.by_seq.items() if not rewind.first <= seq <= rewind.last}
+
+
+def play(actions, folder):
+    model, mirror, value = Model(), Mirror(), 0
+    journal = f"{folder}/runs/a/journal.jsonl"
+
+    def start():
+        return Reporter([mirror, "csv"], base_dir=folder, name="a", resume=True, strict=True)
+
+    def remember(size_before):
+        with open(journal, "rb") as file:  # a mark may follow the entry's own line
+            file.seek(size_before)
+            model.history.append((size_before + len(file.readline()), model.records))
+
+    reporter = start()
+    for kind, *details in actions:
+        if kind == "steps":
+            stream, tick, count = details
+            for _ in range(count):
+                value, size = value + 1, os.path.getsize(journal)
+                reporter.step({"v": value}, tick, *stream)
+                model.step(stream, tick, value)
+                remember(size)
+                tick = None
+        elif kind == "rewind":
+            size = os.path.getsize(journal)
+            reporter.rewind(*details)
+            model.rewind(*details)
+            remember(size)
+        elif kind == "flush":
+            assert reporter.flush()
+        elif kind == "note":
+            reporter.note(v=value)
+        else:
+            assert reporter.done()
+            if kind == "cut":
+                os.truncate(journal, size := int(details[0] * os.path.getsize(journal)))
+                model.cut(size)
+            elif kind == "lose cursors":
+                shutil.rmtree(f"{folder}/runs/a/cursors")
+            assert stored(reporter) == model.records
+            reporter = start()
+    assert reporter.done()
+    assert stored(reporter) == model.records
+    assert json_lines(journal)
+    return reporter.run, model.records, mirror
+
+
+def stored(reporter):
+    return [(r.phase, r.tick_type, r.tick, r.metrics["v"]) for r in read_run(reporter.run.dir).records()]
+
+
+def with_frequent_marks(test):
+    return mock.patch.object(writer, "MARK_EVERY", 1)(mock.patch.object(record_file, "_POINT_EVERY", 200)(test))
+
+
+@with_frequent_marks
+@given(st.lists(ACTIONS | CUT, max_size=25))
+def test_the_journal(actions):
+    with tempfile.TemporaryDirectory() as folder:
+        run, _, _ = play(actions, folder)
+        seqs = [json.loads(line)["seq"] for line in (run.dir / "journal.jsonl").read_bytes().splitlines()]
+        assert seqs == sorted(seqs)
+        with Reporter(base_dir=folder, name="a", resume=True) as reporter:
+            reporter.step({"v": -1})
+        assert json_lines(run.dir / "reporting.log")[-1]["v"] == -1  # although a hook may be ahead of a cut journal
+
+
+@with_frequent_marks
+@given(st.lists(ACTIONS, max_size=25))
+def test_the_hooks(actions):
+    with tempfile.TemporaryDirectory() as folder:
+        run, records, mirror = play(actions, folder)
+        lines = json_lines(run.dir / "reporting.log")
+        assert [(line["phase"], line["tick_type"], line["tick"], line["v"]) for line in lines] == records
+        assert [int(row["v"]) for row in trackers.csv_rows(run.dir / "metrics.csv")] == [v for *_, v in records]
+        assert list(mirror.by_seq.values()) == records
