@@ -1,30 +1,35 @@
 """Plain data as ASCII text that gives back exactly what went in: JSON, with bare NaN and Infinity."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
+import orjson
+
 from .model import Event
 
-# Python refuses to spell an integer of thousands of digits in decimal. No reported key holds a lone surrogate.
+# An integer beyond 64 bits is an object with this key, a lone surrogate, which no reported key holds. orjson would
+# round the integer, and refuses the key as it does NaN, so it can be trusted with any text that it accepts.
 _HEX = "\ud800"
-_SPELLED_HEX = json.dumps(_HEX)
-MOST_DECIMAL_BITS = 2000
+_LONG_INTEGER = re.compile(r"[-:,\[]\d{19}")
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def dumps(value: Any) -> str:
     try:
-        return _encode(value)
-    except ValueError:
-        return _encode(_with_hex(value))
+        text = _encode(value)
+    except ValueError:  # too many digits for Python to spell
+        text = ""
+    return text if text and not _LONG_INTEGER.search(text) else _encode(_with_hex(value))
 
 
 def loads(text: str) -> Any:
-    if _SPELLED_HEX in text:
+    try:
+        return orjson.loads(text)
+    except ValueError:
         return json.loads(text, object_hook=lambda found: int(found[_HEX], 16) if _HEX in found else found)
-    return json.loads(text)
 
 
 def dump_event(event: Event) -> str:
@@ -32,7 +37,7 @@ def dump_event(event: Event) -> str:
 
 
 def load_events(texts: Iterable[str]) -> list[Event]:
-    return [Event(*fields) for fields in loads(f"[{','.join(texts)}]")]
+    return [Event(*loads(text)) for text in texts]
 
 
 def _with_hex(value: Any) -> Any:
@@ -40,4 +45,4 @@ def _with_hex(value: Any) -> Any:
         return {key: _with_hex(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_with_hex(item) for item in value]
-    return {_HEX: hex(value)} if isinstance(value, int) and value.bit_length() > MOST_DECIMAL_BITS else value
+    return {_HEX: hex(value)} if isinstance(value, int) and value.bit_length() > 63 else value

@@ -5,14 +5,15 @@ dataset. MongoDB adds rules for names and integers.
 """
 
 import math
+from functools import lru_cache
 from typing import Any
 
 from ..values import plain_text
-from . import codec
 from .model import Event, dataset_of
 
 LISTS = {"Train": "train_events", "Valid": "valid_events", "Test": "test_events"}
 EVENT_FIELDS = ("tick_type", "phase", "tick")
+_MOST_DECIMAL_BITS = 2000
 _LOOKALIKES = {ord("."): "\N{FULLWIDTH FULL STOP}", ord("$"): "\N{FULLWIDTH DOLLAR SIGN}", 0: "\N{SYMBOL FOR NULL}"}
 
 
@@ -39,8 +40,17 @@ def safe_data(value: Any) -> Any:
     if isinstance(value, list):
         return [safe_data(item) for item in value]
     if isinstance(value, int) and not _fits(value):
-        return str(value) if value.bit_length() <= codec.MOST_DECIMAL_BITS else hex(value)
+        return str(spellable(value))
     return plain_text(value) if isinstance(value, str) else value
+
+
+def spellable(value: Any) -> Any:
+    """Plain data with any integer of many hundred digits as hexadecimal text. Python may refuse it in decimal."""
+    if isinstance(value, dict):
+        return {key: spellable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [spellable(item) for item in value]
+    return hex(value) if isinstance(value, int) and value.bit_length() > _MOST_DECIMAL_BITS else value
 
 
 def as_float(value: float) -> float:
@@ -54,5 +64,6 @@ def _fits(value: int) -> bool:
     return -(2**63) <= value < 2**63
 
 
+@lru_cache(maxsize=4096)
 def _safe_name(name: str) -> str:
     return plain_text(name).translate(_LOOKALIKES) or "_"

@@ -8,6 +8,7 @@ from typing import Any
 from ..documents import Document, origin_of, read_document
 from ..errors import ReportingError, suggestion
 from ..masking import mask
+from ..messages import warn
 from ..options import typed
 from .store import Sink
 
@@ -44,7 +45,7 @@ def _from_cred(cred: Document) -> Sink:
     if isinstance(cred, str) and cred.strip().startswith(_MONGO_SCHEMES):
         return _mongo(cred.strip())
     origin = origin_of(cred, "cred")
-    given = _checked(read_document(cred, "cred file", untyped=True), origin)
+    given = _checked(read_document(cred, "credentials", untyped=True), origin)
     if "dbhost" not in given:
         if "host" not in given:
             raise ReportingError(f"{origin} names no database. Give dbhost for MongoDB, or host for an xpctl server.")
@@ -66,7 +67,11 @@ def _checked(cred: dict[str, Any], origin: str) -> dict[str, Any]:
             continue
         if key not in _CRED_KEYS:
             hint = " Did you mean 'passwd'?" if key == "password" else suggestion(key, _CRED_KEYS)
-            raise ReportingError(f"{origin}: unknown key '{spelled}'.{hint} The keys are {', '.join(_CRED_KEYS)}.")
+            message = f"{origin}: unknown key '{spelled}'.{hint} The keys are {', '.join(_CRED_KEYS)}."
+            if hint:
+                raise ReportingError(message)
+            warn(f"{message} It is ignored.")
+            continue
         if key in checked:
             raise ReportingError(f"{origin}: the key '{key}' is there twice. Remove one.")
         if value is None or value == "":

@@ -1,9 +1,10 @@
 """Which way is better, which events of a run count, and their statistics."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 from ..errors import ReportingError, suggestion
@@ -58,28 +59,33 @@ def numbers(events: Iterable[Event], metric: str) -> list[float]:
     return [value for event in events if isinstance(value := event.metrics.get(metric), (float, int))]
 
 
-def average(values: list[float]) -> float:
+def columns(events: list[Event], metrics: list[str]) -> Sequence[Sequence[float]]:
+    """The `numbers` of each metric."""
+    if len(metrics) > 1:
+        try:
+            values = itemgetter(*metrics)
+            rows = [values(event.metrics) for event in events]
+            sum(chain.from_iterable(rows))
+            return list(zip(*rows, strict=True)) or [()] * len(metrics)
+        except (KeyError, TypeError, OverflowError):  # some are missing, or no numbers
+            pass
+    return [numbers(events, metric) for metric in metrics]
+
+
+def statistics(values: Sequence[float], extremes: bool = False) -> dict[str, float]:
+    """avg, the population's std as xpctl has it, and with `extremes` min and max. One NaN makes each of them NaN."""
+    count = len(values)
     try:
-        return math.fsum(values) / len(values)
+        mean = math.fsum(values) / count
+        spread = math.sqrt(math.fsum([(value - mean) ** 2 for value in values]) / count)
     except (OverflowError, ValueError):  # beyond a float, or infinities of both signs
-        return sum(as_float(value) / len(values) for value in values)
-
-
-def deviation(values: list[float]) -> float:
-    """The population's standard deviation, as xpctl has it."""
-    mean = average(values)
+        mean = sum(as_float(value) / count for value in values)
+        spread = math.hypot(*((as_float(value) - mean) / math.sqrt(count) for value in values))
     if not math.isfinite(mean):
-        return math.nan
-    if values.count(values[0]) == len(values):
-        return 0.0
-    try:
-        return math.sqrt(math.fsum([(value - mean) ** 2 for value in values]) / len(values))
-    except OverflowError:
-        return math.hypot(*((as_float(value) - mean) / math.sqrt(len(values)) for value in values))
-
-
-def _extreme(choose: Callable[[list[float]], float]) -> Callable[[list[float]], float]:
-    return lambda values: math.nan if any(value != value for value in values) else choose(values)
-
-
-AGGREGATES = {"avg": average, "std": deviation, "min": _extreme(min), "max": _extreme(max)}
+        spread = math.nan
+    elif spread <= 1e-15 * abs(mean) and values.count(values[0]) == count:  # rounding must not show as a spread
+        mean, spread = float(values[0]), 0.0
+    if not extremes:
+        return {"avg": mean, "std": spread}
+    low, high = (math.nan, math.nan) if any(value != value for value in values) else (min(values), max(values))
+    return {"avg": mean, "std": spread, "min": low, "max": high}

@@ -1,6 +1,7 @@
 """Keeps one run's experiment up to date in a store."""
 
 import math
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -47,6 +48,8 @@ class ExperimentWriter:
         self._stored_seq: int | None = None  # None until the store has been asked, and after a failure
         self._introduced = self._notes_changed = False
         self._written_at = -math.inf
+        if isinstance(cred, str) and not os.path.exists(cred) and os.path.isfile(there := Path(run.info["cwd"], cred)):
+            cred = there  # a replay from another folder
         self._sink = open_sink(db, cred, host)
         try:
             with suppress(StoreAway):

@@ -6,7 +6,7 @@ CREATE TABLE events (
     experiment INTEGER NOT NULL REFERENCES experiments ON DELETE CASCADE,
     phase TEXT NOT NULL, seq INTEGER NOT NULL, tick_type TEXT NOT NULL, event TEXT NOT NULL
 );
-INSERT INTO "events" VALUES(1,'Train',2,'EPOCH','[2,"Train","EPOCH",1,{"loss":0.5,"tokens":1180591620717411303424}]');
+INSERT INTO "events" VALUES(1,'Train',2,'EPOCH','[2,"Train","EPOCH",1,{"loss":0.5,"tokens":{"\ud800":"0x400000000000000000"}}]');
 INSERT INTO "events" VALUES(1,'Valid',3,'EPOCH','[3,"Valid","EPOCH",1,{"acc":0.75,"gap":Infinity}]');
 INSERT INTO "events" VALUES(1,'Test',4,'EPOCH','[4,"Test","EPOCH",0,{"acc":0.8,"best.class":"\u00e9"}]');
 INSERT INTO "events" VALUES(2,'Train',2,'STEP','[2,"Train","STEP",2,{"loss":0.9}]');

@@ -29,6 +29,11 @@ def test_ordinary_files_give_the_same_login(mongo_arguments, name, data):
     assert locate.open_sink(cred=f"~/{name}") == locate.open_named(f"~/{name}") == ("box", login)
 
 
+def test_a_key_that_is_no_slip_is_ignored_with_a_warning(mongo_arguments, caplog):
+    assert locate.open_sink(cred={"dbhost": "box", "remarks": "ours"}) == ("box", {"port": None})
+    assert "unknown key 'remarks'" in caplog.text
+
+
 def test_an_empty_login_is_none(mongo_arguments):
     assert locate.open_sink(cred={"dbhost": "box", "user": "", "passwd": None}) == ("box", {"port": None})
 

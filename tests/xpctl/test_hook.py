@@ -5,11 +5,13 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from reporting import Record, Reporter, ReportingError, read_run
+from reporting.experiments import ExperimentWriter
 from reporting.experiments.liveness import STALE_AFTER, status_of
 from reporting.experiments.selection import Selection
 from reporting.experiments.store import Where
@@ -201,6 +203,30 @@ def test_steps_of_a_phase_with_epochs_cause_no_write(sqlite):
         assert reporter.flush()
         assert sqlite.stored(reporter) == before
     assert sqlite.stored(reporter).seq == 2
+
+
+def test_a_resume_reads_on_from_the_stores_seq(sqlite, monkeypatch):
+    with sqlite.reporter(name="r") as reporter:
+        for _ in range(1000):
+            reporter.step({"loss": 1.0})
+    seen, add = [], Selection.add
+    monkeypatch.setattr(Selection, "add", lambda self, records: (seen.extend(records), add(self, records)))
+    with sqlite.reporter(name="r", resume=True) as reporter:
+        reporter.step({"loss": 2.0})
+    assert ([record.seq for record in seen], sqlite.events(reporter)) == (
+        [1001],
+        [("Train", "STEP", 1001, {"loss": 2.0})],
+    )
+
+
+def test_a_finished_run_that_the_store_lacks_records_of_is_incomplete_until_replayed(sqlite):
+    with Reporter(config={"task": "t"}, name="r") as reporter:
+        reporter.step({"acc": 1}, 0, "Test")
+    with closing(ExperimentWriter(reporter.run, db=Path(sqlite.name))) as writer:
+        writer.finish("finished", complete=False)
+    assert (sqlite.stored(reporter).status, sqlite.events(reporter)) == ("incomplete", [])
+    assert cli("replay", "runs/r", "--reporting", "xpctl", "--xpctl:db", sqlite.name).returncode == 0
+    assert (sqlite.stored(reporter).status, len(sqlite.events(reporter))) == ("finished", 1)
 
 
 def test_it_keeps_the_hook_contract(place):

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from reporting.cli.xpctl.tables import Table, _plain
+
 A, B, C = ("a" * 40, "b" * 40, "c" * 40)
 
 
@@ -84,6 +86,17 @@ def test_text_stays_text_in_every_format(sqlite):
         r"| =1+1\|\<b\>\\x1b\[2J\\n | -1.500000 |",
     ]
     assert sqlite.json(*words) == [{"label": label, "metrics": {"@损失": -1.5}}]
+
+
+def test_a_table_too_wide_for_the_terminal_goes_on_below():
+    table = Table(["id"], ["acc", "f1", "loss"], [["x", 1, 2, 3, 4, 5, 6]], ("min", "max"))
+    assert _plain(table, 40).splitlines() == [
+        "id  acc min  acc max  f1 min  f1 max",
+        "x         1        2       3       4",
+        "",
+        "id  loss min  loss max",
+        "x          5         6",
+    ]
 
 
 def test_short_ids_are_long_enough_to_use(place):

@@ -77,12 +77,13 @@ def test_the_model_is_recorded_and_what_the_server_cannot_take_is_named(server, 
 
 def test_a_refusal_is_reported_and_a_replay_sends_the_run(server, caplog):
     server.outcome = "error"
-    reporter = reporter_for(server.host, name="r")
+    Path("cred.json").write_text(json.dumps({"host": server.host}))
+    reporter = Reporter(["xpctl"], name="r", options={"xpctl": {"cred": "cred.json"}})
     reporter.step({"acc": 1}, 0, "Test")
     assert not reporter.done()
     assert "reporting replay" in caplog.text
     server.outcome = "success"
-    assert cli("replay", "runs/r").returncode == 0
+    assert cli("replay", "r", cwd="runs").returncode == 0
     assert server.requests[0] == server.requests[1]
 
 

@@ -9,13 +9,14 @@ from ...errors import ReportingError
 from ...experiments import codec
 from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Experiment
-from ...experiments.ranking import average, deviation, metric_names, numbers, picked
+from ...experiments.ranking import metric_names, numbers, picked, statistics
 from ...experiments.store import Where
 from ...masking import mask
 from . import flags
 from .choosing import chosen_ranking, finished_only
 from .database import Database, check_task, check_unique, checked_prefix
-from .output import Table, emit, json_text, remark, short_length, write
+from .output import json_text, remark, write
+from .tables import Table, emit, short_length
 
 
 @click.command()
@@ -61,11 +62,7 @@ def command(
                 "id": ids[n],
                 "num_exps": len(runs[n]),
                 "config": {key: configs[n][key] for key in keys if key in configs[n]},
-                "metrics": {
-                    name: {"avg": average(values[n]), "std": deviation(values[n])}
-                    for name, values in figures.items()
-                    if values[n]
-                },
+                "metrics": {name: statistics(values[n]) for name, values in figures.items() if values[n]},
             }
             for n, letter in enumerate("ab")
         }
@@ -74,7 +71,7 @@ def command(
     rows: list[list[Any]] = [["config", key, *(_shown(side, key) for side in configs), None] for key in keys]
     rows.append(["runs", "num_exps", *map(len, runs), None])
     for name, values in figures.items():
-        means = [average(side) if side else None for side in values]
+        means = [statistics(side)["avg"] if side else None for side in values]
         rows.append(
             [phase.lower(), name, *means, None if means[0] is None or means[1] is None else means[1] - means[0]]
         )

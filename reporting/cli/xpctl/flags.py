@@ -9,7 +9,7 @@ import click
 
 from ...records import stream_of
 from ...values import plain_text
-from .output import FORMATS
+from .tables import FORMATS
 
 Command = Callable[..., None]
 

@@ -9,7 +9,7 @@ from ...experiments.model import FINISHED
 from ...experiments.store import Where
 from . import flags
 from .database import Database, check_task
-from .output import Table, emit
+from .tables import Table, emit
 
 
 @click.command()

@@ -13,7 +13,8 @@ from ...experiments.ranking import metric_names, picked
 from . import flags
 from .choosing import chosen_ranking, remark_on_order
 from .database import Database
-from .output import Table, emit, remark
+from .output import remark
+from .tables import Table, emit
 
 _OF_AN_EVENT = ("tick", "tick_type", "phase")
 _WHOLE = ("config", "notes")

@@ -1,5 +1,6 @@
 """`xpctl results`: a row for each config, across its runs."""
 
+import gc
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,13 @@ import click
 
 from ...errors import ReportingError, suggestion
 from ...experiments.model import Experiment
-from ...experiments.ranking import AGGREGATES, average, metric_names, numbers, picked
+from ...experiments.ranking import columns, metric_names, numbers, picked, statistics
 from ...experiments.store import Store, Where
 from . import flags
 from .choosing import chosen_ranking, finished_only, remark_on_order
 from .database import Database, check_task
-from .output import Table, counted, emit, remark
+from .output import counted, remark
+from .tables import Table, emit
 
 
 @click.command()
@@ -32,7 +34,7 @@ from .output import Table, counted, emit, remark
     "--aggregate-fn",
     "aggregates",
     multiple=True,
-    type=click.Choice(list(AGGREGATES), case_sensitive=False),
+    type=click.Choice(["avg", "std", "min", "max"], case_sensitive=False),
     default=["avg", "std"],
     help="Repeats. Default: avg and std.",
 )
@@ -61,6 +63,8 @@ def command(
 
     DATASET matches exactly or, failing that, by its start.
     """
+    gc.disable()  # it would go through the growing heap of results again and again, and find no cycle
+    click.get_current_context().call_on_close(gc.enable)
     experiments = _on_dataset(database.store, task, dataset, label, phase)
     if not unfinished and not (experiments := finished_only(experiments, " --unfinished counts them.")):
         raise ReportingError(f"No run on '{dataset}' has finished.")
@@ -69,20 +73,19 @@ def command(
     names = metric_names(experiments, metrics)
     ranking = chosen_ranking(experiments, names, metrics, sort, goal, pick)
     aggregates = tuple(dict.fromkeys(aggregates))
-    functions = [AGGREGATES[name] for name in aggregates]
+    extremes = "min" in aggregates or "max" in aggregates
 
     rows: list[tuple[Any, list[Any]]] = []
     partial: set[str] = set()
     for (group_dataset, sha1), group in groups.items():
         events = [event for each in group for event in picked(each.events, pick, ranking)]
         row: list[Any] = [group_dataset, sha1, len(group)]
-        for name in names:
-            values = numbers(events, name)
-            row += [function(values) if values else None for function in functions]
+        for name, values in zip(names, columns(events, names), strict=True):
+            row += map((statistics(values, extremes) if values else {}).get, aggregates)
             if values and len(values) < len(events) and name not in partial:
                 partial.update(name for each in group if not numbers(picked(each.events, pick, ranking), name))
         ranked = numbers(events, ranking.metric)
-        rows.append(((group_dataset, ranking.key(average(ranked) if ranked else None), sha1), row))
+        rows.append(((group_dataset, ranking.key(statistics(ranked)["avg"] if ranked else None), sha1), row))
     if partial:
         remark(f"Some runs lack {', '.join(sorted(partial))}; those figures are over fewer runs than num_exps.")
     remark_on_order(ranking, len(rows))

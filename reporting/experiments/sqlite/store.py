@@ -67,11 +67,13 @@ class SqliteStore(Store):
             f"FROM experiments WHERE {' AND '.join(given)}",
             (phase and _key(phase), *given.values()),
         )
-        loaded = codec.loads("[{}]".format(",".join([f"[{row[-2]},[{row[-1] or ''}]]" for row in rows])))
         found = []
-        for row, (goals, events) in zip(rows, loaded, strict=True):
-            events.sort()
-            found.append(Experiment(*row[:-2], goals=goals, events=[Event(*event) for event in events]))  # type: ignore[misc]
+        for *fields, goals, events in rows:
+            found.append(experiment := Experiment(*fields))
+            if goals != "{}":
+                experiment.goals = codec.loads(goals)
+            if events:
+                experiment.events = [Event(*event) for event in sorted(codec.loads(f"[{events}]"))]
         return sorted(found, key=attrgetter("date", "eid"))
 
     def events(self, task: str, eid: str) -> list[Event]:
