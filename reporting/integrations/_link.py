@@ -18,17 +18,22 @@ from ..runs.facts import new_info
 class Link:
     """Building is put off, because a trainer tells its hyperparameters and rank late, and may spawn workers first."""
 
-    def __init__(self, adapter: str, reporter: Reporter | None, arguments: Mapping[str, Any]) -> None:
+    def __init__(
+        self, adapter: str, reporter: Reporter | None, arguments: Mapping[str, Any], shared: bool = False
+    ) -> None:
+        """With `shared`, copies in other processes are workers of one run. Else each is a trial with its own."""
         _check(adapter, reporter, arguments)
         self.owns = reporter is None
         self.reporter = reporter
         self.arguments = dict(arguments)
         self.params: dict[str, Any] = {}  # the trainer's own, which those in `arguments` are laid over
         self._adapter = adapter
+        self._shared = shared
+        self._has_built = False
         self._pid = os.getpid()
         self._has_trained = False
         self._was_free = False  # whether the run's folder did not exist when it was chosen
-        self._may_exist = False  # whether this link, or its copy in a worker, may have begun the run since
+        self._was_sent = False
         if reporter is not None:
             self.config, self.dir = reporter.config, reporter.run.dir
             return
@@ -37,21 +42,26 @@ class Link:
         self._choose_folder()
 
     def __getstate__(self) -> dict[str, Any]:
-        self._may_exist = True
+        self._was_sent = True
         return self.__dict__
 
     def open(self, *, resuming: bool = False, rank: int | None = None) -> Reporter:
         """The reporter. With `resuming`, a run of the given name is gone on with even without `resume=True`."""
         if self.reporter is None:
-            given, begun = self.arguments.get("params"), self._may_exist or self._pid != os.getpid()
+            if not self._shared and not self._has_built:
+                self._choose_folder()
+            given = self.arguments.get("params")
+            # A run that has appeared in a folder that was free is then one that a worker of this job has begun.
+            has_workers = self._was_sent or self._pid != os.getpid() or self.arguments.get("name") is None
+            is_ours = self._has_built or (self._shared and self._was_free and has_workers)
             chosen = {
                 "name": self.dir.name,
                 "base_dir": self.dir.parents[1],
                 "params": overlay(plain_data(self.params), {} if given is None else plain_params(given)),
-                "resume": bool(self.arguments.get("resume") or resuming or (self._was_free and begun)),
+                "resume": bool(self.arguments.get("resume") or resuming or is_ours),
             }
             self.reporter, self._pid = Reporter(**{"rank": rank, **self.arguments, **chosen}), os.getpid()
-            self._was_free = self._may_exist = True
+            self._has_built = True
         elif self._pid != os.getpid():
             self._pid = os.getpid()
             if not rank:
@@ -85,7 +95,7 @@ class Link:
             self.reporter.flush()
 
     def _choose_folder(self) -> None:
-        """It is chosen early, so that a trainer can ask for it and all of its workers agree on it."""
+        """A shared one is chosen early, so that a trainer can ask for it and all of its workers agree on it."""
         arguments = self.arguments
         if arguments.get("resume") and arguments.get("name") is None:
             raise ReportingError("resume=True needs a name, to know which run to go on with. Pass name=... too.")
@@ -94,7 +104,7 @@ class Link:
             raise ReportingError(f"base_dir, or the config's basedir, must be a folder's path, not {base!r}.")
         name = new_info(arguments.get("name"), "", {}, {})["name"]
         self.dir = Path(os.path.abspath(os.path.expanduser(base)), "runs", name)
-        self._was_free, self._may_exist = not os.path.exists(self.dir), arguments.get("name") is None
+        self._was_free = not os.path.exists(self.dir)
 
 
 def _check(adapter: str, reporter: object, arguments: Mapping[str, Any]) -> None:

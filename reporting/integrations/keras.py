@@ -15,6 +15,8 @@ from ._link import Link
 
 __all__ = ["ReportingCallback"]
 
+_LOCK = threading.RLock()  # not an attribute, since tuners copy a callback for each trial
+
 
 class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
     """Reports `fit` and `evaluate`, to `reporter` or to one built from the arguments.
@@ -32,7 +34,6 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
             raise ReportingError(f"every must be a whole number of updates from 1, not {every!r}.")
         self._link = Link("ReportingCallback", reporter, reporter_arguments)
         self._every = every
-        self._lock = threading.Lock()
         self._training: Bar | None = None
         self._evaluating: Bar | None = None
         self._begun: deque[int] = deque()  # the batches whose logs are due, in order
@@ -69,7 +70,7 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         self._begun.append(batch)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        with self._lock:
+        with _LOCK:
             self._early[batch] = logs
             # With steps_per_execution, one call stands for several batches: it begins with one and ends with another.
             span = getattr(self._model, "steps_per_execution", 1) or 1
@@ -105,7 +106,7 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
             self._evaluating = Bar(self.reporter, "Test", None, self.params.get("steps"))
 
     def on_test_batch_end(self, batch: int, logs: Any = None) -> None:
-        with self._lock:
+        with _LOCK:
             if (bar := self._evaluating) and (count := self._clipped(batch, not self._training)) > bar.count:
                 bar.means = dict(logs or {})
                 bar.advance(count - bar.count)

@@ -23,7 +23,7 @@ class ReportingLogger(Logger):  # type: ignore[misc]
 
     def __init__(self, reporter: Reporter | None = None, **reporter_arguments: Any) -> None:
         super().__init__()
-        self._link = Link("ReportingLogger", reporter, reporter_arguments)
+        self._link = Link("ReportingLogger", reporter, reporter_arguments, shared=True)
         self._loops = Loops(self._link)
 
     @property

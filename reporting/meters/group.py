@@ -9,7 +9,7 @@ from typing import Any
 from ..messages import Warnings
 from ..records import Tick
 from .collector import Collector
-from .courier import LONGEST_WAIT
+from .courier import GRACE, LONGEST_WAIT
 from .sender import Activity, Sender
 
 
@@ -27,12 +27,12 @@ class Group:
         self._trainings: Counter[Tick | None] = Counter()
         self._others: Counter[tuple[str, Tick | None]] = Counter()
         self._last_training = ""
-        atexit.register(self.finish)
+        atexit.register(self._at_exit)
         multiprocessing = sys.modules.get("multiprocessing")
         if multiprocessing and multiprocessing.parent_process():  # a forked Process skips atexit
             from multiprocessing.util import Finalize
 
-            Finalize(None, self.finish, exitpriority=101)
+            Finalize(None, self._at_exit, exitpriority=101)
 
     @property
     def is_open(self) -> bool:
@@ -53,10 +53,14 @@ class Group:
         if self.is_open:
             self.end.flush(self._timeout)
 
-    def finish(self, seconds: float | None = None) -> None:
-        atexit.unregister(self.finish)
+    def finish(self, failed: bool) -> None:
+        """After a failure, the other ranks may well be waiting for this one, or dead."""
+        atexit.unregister(self._at_exit)
         if self.is_open:
             try:
-                self.end.finish(self._timeout if seconds is None else min(seconds, self._timeout))
+                self.end.finish(min(GRACE, self._timeout) if failed else self._timeout)
             finally:
                 self._pid = 0
+
+    def _at_exit(self) -> None:
+        self.finish(failed=hasattr(sys, "last_value"))

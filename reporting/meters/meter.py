@@ -126,7 +126,8 @@ class Meter:
     def _report_step(self) -> None:
         totals = self._window.take()  # waits for the device, so the clock is read after it
         elapsed = self._stopwatch.elapsed()
-        rates = totals.rates(self._updates - self._reported_updates, elapsed - self._reported_at)
+        seconds = elapsed - self._reported_at
+        rates = totals.rates(self._updates - self._reported_updates, seconds)
         self._reported_updates, self._reported_at, self._newly_set = self._updates, elapsed, False
         for key in self._reported.merge(totals):
             self._window.warn_unfit(key)
@@ -136,7 +137,7 @@ class Meter:
             self._training.report(self._summary.metrics(part, part.rates), updates, TRAIN_STEP, updates)
 
         part = self._part(totals, rates)
-        self._sharing.window(part, report) if self._sharing else report(part)
+        self._sharing.window(part, seconds, report) if self._sharing else report(part)
 
     def _leave(self, completed: bool) -> None:
         training = self._training

@@ -17,18 +17,14 @@ Report = Callable[[Part], None]
 class Sharing:
     def __init__(self, training: Training, group: "Group", phase: str, epoch: Tick | None) -> None:
         self.key = group.key_for(phase, epoch)
-        self.so_far: Part | None = None  # all ranks' windows that have been reported, with the last one's rates
+        self.so_far: Part | None = None  # all ranks' windows that have been reported
         self.whole: Part | None = None  # the pass, once all ranks have ended it
         self._training, self._group, self._phase = training, group, phase
         self._windows = 0
 
-    def window(self, part: Part, report: Report) -> None:
+    def window(self, part: Part, seconds: float, report: Report) -> None:
         def deliver(part: Part) -> None:
-            totals = Totals()
-            totals.merge(self.so_far.totals if self.so_far else Totals())
-            totals.merge(part.totals)
-            covered = part.covered or (self.so_far.covered if self.so_far else None)
-            self.so_far = Part(totals, part.fixed, part.rates, covered=covered)
+            self.so_far = _followed_by(self.so_far or Part(Totals(), {}, {}), part, seconds)
             report(part)
 
         self._windows += 1
@@ -65,3 +61,16 @@ class Sharing:
         if training.has_run and not (group.is_open and group.collects):  # `rank=0` has given this rank a run too
             report(Part(part.totals, part.fixed, part.rates, part.seconds, completed=part.completed, covered=1))
         training.raise_error()
+
+
+def _followed_by(earlier: Part, window: Part, seconds: float) -> Part:
+    """A new part, since the loop's thread may be reading the old one. Rates are weighted by this rank's time."""
+    totals, both = Totals(), earlier.seconds + seconds
+    totals.merge(earlier.totals)
+    totals.merge(window.totals)
+    rates = {
+        key: (earlier.rates.get(key, 0) * earlier.seconds + window.rates.get(key, 0) * seconds) / both
+        for key in {**earlier.rates, **window.rates}
+        if both > 0
+    }
+    return Part(totals, window.fixed, rates, both, covered=window.covered or earlier.covered)

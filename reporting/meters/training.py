@@ -80,9 +80,9 @@ class Training:
             self._group.flush()
 
     def finish(self, failed: bool = False) -> None:
-        """`flush`, and leave the other ranks. After a failure they may well be waiting for this one, or dead."""
+        """`flush`, and leave the other ranks."""
         if self._group is not None:
-            self._group.finish(1.0 if failed else None)
+            self._group.finish(failed)
         self.reduce = False
 
     def raise_error(self) -> None:

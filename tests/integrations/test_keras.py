@@ -1,3 +1,6 @@
+import copy
+from pathlib import Path
+
 import pytest
 
 import support
@@ -94,6 +97,13 @@ def test_fine_tuning_with_a_new_optimizer_goes_on_counting(curve):
     fit(model, callback, initial_epoch=1)
     assert [tick for tick, _ in curve(RUN, "Train", "STEP")] == [8, 16]
     assert [tick for tick, _ in curve(RUN, "Valid", "EPOCH")] == [1, 2]
+
+
+def test_each_copy_of_a_callback_makes_its_own_run(curve):
+    callback = ReportingCallback()
+    for _ in range(2):
+        fit(model_for(), copy.deepcopy(callback), epochs=1)
+    assert [len(curve(run, "Train", "STEP")) for run in Path("runs").iterdir()] == [8, 8]
 
 
 def test_every_is_checked():

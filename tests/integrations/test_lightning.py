@@ -94,6 +94,15 @@ def test_validation_within_an_epoch_is_a_step(curve):
     assert curve(RUN, "Train", "STEP") == column(theirs, "train_loss_step", "step")
 
 
+def test_without_autolog_a_module_can_tell_the_logger_of_its_trainer(curve):
+    class Telling(Line):
+        def setup(self, stage):
+            self.logger.log_graph(self)
+
+    trainer_for(ReportingLogger(name="run"), enable_autolog_hparams=False).fit(Telling(), points(8))
+    assert [tick for tick, _ in curve(RUN, "Train", "STEP") + curve(RUN, "Train", "EPOCH")] == [2, 4, 1, 2]
+
+
 def test_an_epoch_without_metrics_still_has_its_time(stream):
     class Quiet(Line):
         def training_step(self, x):

@@ -124,11 +124,12 @@ def test_accumulation_on_a_stream_without_a_length(curve):
     assert curve(RUN, "Train", "EPOCH") == [(1, pytest.approx(sum(trainer.losses) / 5))]
 
 
-@pytest.mark.parametrize("source", ["argument", "config"])
+@pytest.mark.parametrize("source", ["argument", "config", "reporter"])
 def test_log_file_path_holds_records_and_notes(source):
     Path("job.yml").write_text("log_file_path: logs/job.log\n")
     given = {"log_file_path": Path("logs/job.log")} if source == "argument" else {"config": "job.yml"}
-    trainer_for(ReportingCallback(**given)).train()
+    callback = ReportingCallback(Reporter(**given)) if source == "reporter" else ReportingCallback(**given)
+    trainer_for(callback).train()
     lines = support.json_lines("logs/job.log")
     epochs = [line for line in lines if line["tick_type"] == "EPOCH"]
     assert [(line["phase"], line["tick"]) for line in epochs] == [

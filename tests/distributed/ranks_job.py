@@ -1,0 +1,158 @@
+"""What each rank runs under torchrun. The arguments name the scenes, and each scene makes a run of its name."""
+
+import json
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+
+from reporting import Reporter
+from reporting.meters import sender, stopwatch
+
+dist.init_process_group("gloo")
+RANK, SIZE = dist.get_rank(), dist.get_world_size()
+now = 0.0
+stopwatch.perf_counter = lambda: now
+
+
+def batch(meter, n):
+    """Rank r takes 2**r seconds over n + r samples, whose loss is 10r + n."""
+    global now
+    now += 2**RANK
+    meter.update({"loss": torch.tensor(10.0 * RANK + n), f"only_{RANK}": n}, samples=n + RANK, tokens=100)
+
+
+def tell(scene, value):
+    Path(f"{scene}-{RANK}.json").write_text(json.dumps(value))
+
+
+def silent(name):
+    with Reporter(["console"], name=name) as reporter, reporter.epoch(1) as epoch:
+        batch(epoch, 1)
+
+
+def level(name):
+    with Reporter(name=name, reduce=True) as reporter:
+        for n in (1, 2):
+            with reporter.epoch(n, every=2, perplexity=True) as epoch:
+                for step in range(1, 6):
+                    epoch.set({"rank": RANK})
+                    batch(epoch, step)
+        with reporter.meter("Valid") as valid:
+            batch(valid, 1)
+            valid.update({"nan": float("nan") if RANK else 1.0})
+        tell(name, [epoch.metrics, valid.metrics["loss"], str(valid.metrics["nan"])])
+
+
+def shown(name):
+    class Watcher:
+        inline = True
+
+        def step(self):
+            pass
+
+        def progress(self, progress):
+            seen.append([progress.means.get("loss"), progress.rates.get("samples_per_sec")])
+
+    seen = []
+    with Reporter([Watcher()], name=name, reduce=True) as reporter, reporter.meter() as meter:
+        batch(meter, 1)
+        batch(meter, 5)
+        reporter.flush()
+    tell(name, seen[-1:])
+
+
+def uneven(name):
+    """Each rank waits in a collective, after its pass, for the ranks with more batches."""
+    with Reporter(name=name, reduce=True) as reporter:
+        for n in (1, 2):
+            with reporter.epoch(n, every=2) as epoch:
+                for step in range(1, 1 + (3 + 2 * RANK if n == 1 else 6 - 2 * RANK)):
+                    batch(epoch, step)
+            dist.barrier()
+
+
+def slow(name):
+    """Rank 1 takes far longer than `timeout` over its window, but never stands still for that long."""
+    with Reporter(name=name, reduce=True, timeout=3) as reporter:
+        dist.barrier()
+        with reporter.epoch(1, every=100) as epoch:
+            for _ in range(20):
+                time.sleep(0.25 * (RANK == 1))
+                epoch.update({"loss": float(RANK)})
+        dist.barrier()
+
+
+def alone(name):
+    """Only rank 0 evaluates."""
+    with Reporter(name=name, reduce=True, timeout=3) as reporter:
+        for n in (1, 2):
+            dist.barrier()
+            with reporter.epoch(n) as epoch:
+                batch(epoch, 1)
+            if RANK == 0:
+                with reporter.epoch(n, "Valid") as valid:
+                    batch(valid, 1)
+                assert valid.metrics["ranks_covered"] == 1
+        dist.barrier()
+
+
+def failing(name):
+    with Reporter(name=name, reduce=True) as reporter:
+        with suppress(MemoryError), reporter.epoch(1) as epoch:
+            batch(epoch, 1)
+            if RANK == 1:
+                raise MemoryError
+            batch(epoch, 2)
+        dist.barrier()
+
+
+def rewound(name):
+    with Reporter(name=name, reduce=True) as reporter, reporter.meter() as meter:
+        for step in range(1, 5):
+            batch(meter, step)
+        reporter.rewind(2)
+        batch(meter, 9)
+
+
+def many(name):
+    sender.MAILBOX_SIZE = 20_000  # so that the parts have to take turns
+    store, keys = dist.distributed_c10d._get_default_store(), []
+    with Reporter(name=name, reduce=True) as reporter:
+        for n in range(1, 41):
+            with reporter.epoch(n) as epoch:
+                for _ in range(1000 if n == 2 else 3):
+                    epoch.update({"loss": float(RANK)})
+            if n in (1, 40):
+                assert "ranks_covered" not in epoch.metrics
+                dist.barrier()
+                keys.append(sum("reporting/" in key for key in store.list_keys()))
+    tell(name, keys)
+
+
+def stop(name, victim, how):
+    """After one whole epoch, a rank dies or freezes. Without a launcher, rank 0 is the store's host."""
+    with Reporter(name=name, reduce=True, timeout=2) as reporter:
+        for n in (1, 2, 3):
+            if n < 3:
+                dist.barrier()
+            if n == 2 and victim == RANK:
+                os.kill(os.getpid(), how)
+            with reporter.epoch(n) as epoch:
+                batch(epoch, 1)
+            tell(name, epoch.metrics)
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "stop":
+        stop("stop", int(sys.argv[2]), getattr(signal, sys.argv[3]))
+    else:
+        for scene in sys.argv[1:]:
+            dist.barrier()
+            globals()[scene](scene)
+        dist.destroy_process_group()
