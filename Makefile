@@ -23,7 +23,8 @@ lint: $(VENV)/.has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(VENV)/.torch $(VENV)/.has-bench
+## Needs micromamba, for MongoDB, and 12 GB of free disk.
+bench: $(VENV)/.torch $(VENV)/.has-bench services
 	$(BIN)/python -m benchmarks $(ARGS)
 
 frameworks: $(VENV)/.torch $(VENV)/.has-trainers $(VENV)/.has-all

@@ -1,0 +1,128 @@
+"""What reporting does to a training loop, and what the loop does to the hooks."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from statistics import median, quantiles
+
+from .harness import HOOKS, figure, measure, sample_steps, table
+
+STEP_SECONDS = 0.005
+BLOCK = 80  # steps; two wake-ups of each hook
+
+# Runs beside the job: how much older than now is the newest line of the log?
+WATCHER = """
+import os, re, sys, time
+worst, fd = 0, os.open(sys.argv[1], os.O_RDONLY)
+end = time.time() + float(sys.argv[2])
+newest = time.time()
+while time.time() < end:
+    sent = re.findall(rb'"sent": ([0-9.]+)[,}]', os.pread(fd, 2000, max(0, os.fstat(fd).st_size - 2000)))
+    newest = float(sent[-1]) if sent else newest
+    worst = max(worst, time.time() - newest)
+    time.sleep(0.01)
+print(worst)
+"""
+
+
+def main(rounds):
+    rows = []
+    for work in ("pure Python", "torch"):
+        for call in ("step", "epoch.update"):
+            ratios = [ratio for _ in range(rounds) for ratio in measure(slowdowns, work, call, terminal=True)]
+            # The median's 95% interval, from the spread of the pairs.
+            low, _, high = quantiles(ratios, n=4)
+            margin = 1.57 * (high - low) / len(ratios) ** 0.5
+            rows.append([work, f"`{call}`", f"{100 * (median(ratios) - 1):.2f}% ± {100 * margin:.2f}"])
+    table("Slowdown of a loop of 5 ms steps, console on", ["work", "each step calls", "slowdown"], rows)
+
+    rows = []
+    for seconds in (0.005, 0.001, 0.0001, 0):
+        worst = [measure(worst_lag, seconds) for _ in range(rounds)]
+        rows.append([f"{figure(1000 * seconds)} ms" if seconds else "none", median(worst), max(worst)])
+    table("Lag of the log in a pure-Python loop", ["work a step", "worst lag in 5 s, median", "worst of all"], rows)
+
+
+def calibrated(unit, seconds):
+    """A function that repeats `unit` for about `seconds`."""
+    began, count = time.perf_counter(), 0
+    while time.perf_counter() < began + 0.5:
+        unit()
+        count += 1
+    repeats = round(count * seconds / 0.5)
+
+    def work():
+        for _ in range(repeats):
+            unit()
+
+    return work
+
+
+def python_unit():
+    total = 0
+    for n in range(200):
+        total += n * n
+
+
+def torch_unit():
+    import torch
+
+    model = torch.nn.Sequential(torch.nn.Linear(128, 256), torch.nn.ReLU(), torch.nn.Linear(256, 10))
+    optimizer, batch = torch.optim.SGD(model.parameters(), 1e-6), torch.randn(64, 128)
+
+    def unit():
+        optimizer.zero_grad()
+        model(batch).square().mean().backward()
+        optimizer.step()
+
+    unit()
+    return unit
+
+
+def slowdowns(kind, call):
+    """Blocks of steps with and without reporting, in turns. A block with it ends once its hooks have caught up."""
+    from reporting import Reporter
+
+    work = calibrated(python_unit if kind == "pure Python" else torch_unit(), STEP_SECONDS)
+    samples, ratios = sample_steps(), []
+    with Reporter([*HOOKS, "console"]) as reporter, ExitStack() as stack:
+        report = reporter.step if call == "step" else stack.enter_context(reporter.epoch(1, total=10**6)).update
+        workers = reporter._session.dispatcher.threaded
+
+        def block(report):
+            # The hooks' threads idle through a block without reporting, as if there were none.
+            for worker in workers:
+                worker.follower.hook.wake_every = None if report else 3600
+            reporter.flush()
+            began = time.perf_counter()
+            for n in range(BLOCK):
+                work()
+                if report:
+                    report(samples[n])
+            if report:
+                reporter.flush()
+            return time.perf_counter() - began
+
+        before = block(None)
+        for _ in range(12):
+            reported, after = block(report), block(None)
+            ratios.append(2 * reported / (before + after))
+            before = after
+    return ratios
+
+
+def worst_lag(seconds):
+    from reporting import Reporter
+
+    work, (metrics,) = calibrated(python_unit, seconds), sample_steps(9, 1)
+    with Reporter(HOOKS) as reporter:
+        command = [sys.executable, "-c", WATCHER, os.fspath(reporter.run.dir / "reporting.log"), "5"]
+        watcher = subprocess.Popen(command, stdout=subprocess.PIPE)
+        end = time.time() + 5.5
+        while (now := time.time()) < end:
+            metrics["sent"] = now
+            reporter.step(metrics)
+            work()
+    return float(watcher.communicate()[0])
