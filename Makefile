@@ -27,7 +27,7 @@ lint: $(VENV)/.has-lint
 bench: $(VENV)/.torch $(VENV)/.has-bench services
 	$(BIN)/python -m benchmarks $(ARGS)
 
-frameworks: $(VENV)/.torch $(VENV)/.has-trainers $(VENV)/.has-all
+frameworks: $(VENV)/.torch $(VENV)/.has-frameworks $(VENV)/.has-all
 
 services:
 	.ci/services

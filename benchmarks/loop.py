@@ -10,7 +10,7 @@ from statistics import median, quantiles
 from .harness import HOOKS, figure, measure, sample_steps, table
 
 STEP_SECONDS = 0.005
-BLOCK = 80  # steps; two wake-ups of each hook
+BLOCK = 200  # steps
 
 # Runs beside the job: how much older than now is the newest line of the log?
 WATCHER = """
@@ -32,7 +32,7 @@ def main(rounds):
     for work in ("pure Python", "torch"):
         for call in ("step", "epoch.update"):
             ratios = [ratio for _ in range(rounds) for ratio in measure(slowdowns, work, call, terminal=True)]
-            # The median's 95% interval, from the spread of the pairs.
+            # The median's 95% interval, from the spread of the blocks.
             low, _, high = quantiles(ratios, n=4)
             margin = 1.57 * (high - low) / len(ratios) ** 0.5
             rows.append([work, f"`{call}`", f"{100 * (median(ratios) - 1):.2f}% ± {100 * margin:.2f}"])
@@ -82,35 +82,31 @@ def torch_unit():
 
 
 def slowdowns(kind, call):
-    """Blocks of steps with and without reporting, in turns. A block with it ends once its hooks have caught up."""
+    """For blocks of a second: the wall time, over the processor time that the loop's thread spent on its own work.
+
+    That is 1 for a loop that is never held up, whatever the machine's speed does meanwhile, which can be far more
+    than the effect sought. It is set against the same ratio with no reporter, before and after.
+    """
     from reporting import Reporter
 
     work = calibrated(python_unit if kind == "pure Python" else torch_unit(), STEP_SECONDS)
-    samples, ratios = sample_steps(), []
+    samples = sample_steps()
+
+    def block(report=lambda metrics: None):
+        began, working = time.perf_counter(), 0.0
+        for n in range(BLOCK):
+            before = time.thread_time()
+            work()
+            working += time.thread_time() - before
+            report(samples[n])
+        return (time.perf_counter() - began) / working
+
+    bare = [block(), block()]
     with Reporter([*HOOKS, "console"]) as reporter, ExitStack() as stack:
         report = reporter.step if call == "step" else stack.enter_context(reporter.epoch(1, total=10**6)).update
-        workers = reporter._session.dispatcher.threaded
-
-        def block(report):
-            # The hooks' threads idle through a block without reporting, as if there were none.
-            for worker in workers:
-                worker.follower.hook.wake_every = None if report else 3600
-            reporter.flush()
-            began = time.perf_counter()
-            for n in range(BLOCK):
-                work()
-                if report:
-                    report(samples[n])
-            if report:
-                reporter.flush()
-            return time.perf_counter() - began
-
-        before = block(None)
-        for _ in range(12):
-            reported, after = block(report), block(None)
-            ratios.append(2 * reported / (before + after))
-            before = after
-    return ratios
+        reported = [block(report) for _ in range(6)]
+    bare += [block(), block()]
+    return [ratio / median(bare) for ratio in reported]
 
 
 def worst_lag(seconds):

@@ -2,15 +2,14 @@
 
 import csv
 import io
-import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from reporting import Record, RecordFile, Rewind, Run
+from reporting.display import format_cell
 
 _FIELDS = ["tick_type", "tick", "phase", "time"]
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 
 
 class CsvHook:
@@ -25,14 +24,14 @@ class CsvHook:
         self._read_header()
 
     def steps(self, records: list[Record]) -> None:
-        rows = [{_column(key): _cell(value) for key, value in record.metrics.items()} for record in records]
+        rows = [{_column(key): format_cell(value) for key, value in record.metrics.items()} for record in records]
         columns = list(dict.fromkeys([*self._columns, *(key for row in rows for key in row)]))
         if self._has_header and columns != self._columns:
             self._file.replace(self._widened(columns))
             self._columns = columns
         header = b"" if self._has_header else _encode([_FIELDS + columns])
         lines = (
-            [_cell(record.tick_type), record.tick, _cell(record.phase), record.time, *map(row.get, columns)]
+            [format_cell(record.tick_type), record.tick, format_cell(record.phase), record.time, *map(row.get, columns)]
             for record, row in zip(records, rows, strict=True)
         )
         self._file.append(header + _encode(lines), records[-1].seq)
@@ -67,14 +66,7 @@ def _column(name: str) -> str:
     """A different heading for each name."""
     if name in _FIELDS or name.startswith("metric/"):
         name = f"metric/{name}"
-    return str(_cell(name))
-
-
-def _cell(value: Any) -> Any:
-    """Text that a spreadsheet would take for a formula gets an apostrophe."""
-    if isinstance(value, str):
-        return ("'" + value if value.startswith(_FORMULA_STARTS) else value).replace("\r", "\\r").replace("\0", "\\0")
-    return json.dumps(value) if isinstance(value, list) else value
+    return str(format_cell(name))
 
 
 def _encode(rows: Iterable[Iterable[Any]]) -> bytes:

@@ -170,13 +170,13 @@ class Reporter:
         self._training.flush()
         session = self._session
         if session is None:
-            self._training.go_back(None if tick is None else int(tick))
+            self._training.go_back(tick)
             return self._ignore()
         try:
             session.journal.rewind(tick, epoch)
         except OSError as error:
             warn(f"cannot read {session.journal.path} to rewind ({describe(error)}); nothing is superseded.")
-        self._training.go_back(session.journal.state.updates)
+        self._training.go_back(tick)
         session.dispatcher.wake()
         return session.raise_hook_error()
 
@@ -235,7 +235,8 @@ class Reporter:
         session = self._session
         if session is None:
             return self._ignore()
-        return session.attend(session.journal.append_plain(metrics, tick, stream, updates), stream)
+        now = session.journal.append_plain(metrics, tick, stream, updates)
+        return session.attend(now, stream) if now >= session.attend_at or stream is not TRAIN_STEP else None
 
     def _show(self, progress: Progress) -> None:
         if self._session is not None:

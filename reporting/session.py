@@ -11,7 +11,7 @@ from .delivery.dispatcher import Dispatcher
 from .delivery.pacing import Pacer
 from .masking import mask
 from .messages import warn
-from .records import Stream
+from .records import TRAIN_STEP, Stream
 from .registry.discovery import Way
 from .runs.folder import RunFolder
 from .settings import HookPlan
@@ -45,7 +45,7 @@ class Session:
             raise
         self._pacer = Pacer(self.dispatcher.threaded)
         self._pace_at = 0.0
-        self._always_attend = strict or bool(self.dispatcher.inline)
+        self._strict = strict
         self.attend_at = 0.0  # a Train STEP needs `attend` only from this time on
         self._folder.begin()
         self.dispatcher.begin()
@@ -56,11 +56,12 @@ class Session:
             self.dispatcher.wake()
         else:
             for worker in self.dispatcher.inline:
-                worker.poke()
+                if now >= worker.poke_at or stream is not TRAIN_STEP:
+                    worker.poke()
         if now >= self._pace_at:
             self._pace_at = self._pacer.pace() + time.time()
-            if not self._always_attend:
-                self.attend_at = self._pace_at
+        if not self._strict:
+            self.attend_at = min([self._pace_at, *(worker.poke_at for worker in self.dispatcher.inline)])
         self.raise_hook_error()
 
     def raise_hook_error(self) -> None:

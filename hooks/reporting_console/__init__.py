@@ -25,11 +25,13 @@ class ConsoleHook:
         if not interval > 0:
             raise ReportingError(f"interval must be a number of seconds above 0, not {interval}.")
         self._pacer: Pacer | None = None
+        self.wake_every: float | None = 1.0  # a line a report keeps its place among prints; a frame needs no such haste
         if verbose and getattr(sys, stream) is not None:
             from . import narrator, pacer, screens  # a silent console doesn't pay for importing rich
 
             screen = screens.screen_for(getattr(sys, stream), live=verbose == 1)
             self._pacer = pacer.Pacer(run, screen, narrator.Narrator(run, screen, verbose == 2), interval)
+            self.wake_every = None if verbose == 2 else screen.period or min(interval, 0.25)
 
     def steps(self, records: list[Record]) -> None:
         if self._pacer:

@@ -5,12 +5,13 @@ an instant on every step, as a write does, takes it back each time before the wa
 waiting for seconds. The cure is to let go for a moment, and only while some hook is overdue.
 """
 
+import math
 import time
 from collections.abc import Sequence
 
-from .workers import ThreadWorker
+from .workers import WAKE_EVERY, ThreadWorker
 
-_GRACE = 0.01
+_GRACE = 0.04
 _YIELD = 0.00002
 _TAKEN = 0.0003  # a yield that lasts this long was of use to someone
 _SOONEST = 0.0005
@@ -25,10 +26,10 @@ class Pacer:
     def pace(self) -> float:
         """Yield if a hook is overdue. Returns the seconds until the next call is needed."""
         now = time.monotonic()
-        ahead = min((worker.due for worker in self._workers), default=now + _LATEST) + _GRACE - now
+        ahead = min((worker.due for worker in self._workers), default=math.inf) + _GRACE - now
         if ahead > 0:
             self._interval = _SOONEST
-            return min(ahead, _LATEST)
+            return min(ahead, WAKE_EVERY)
         time.sleep(_YIELD)
         # A hook that waits for a network, or hangs, has no use for the GIL, so such yields get rarer.
         self._interval = _SOONEST if time.monotonic() - now > _TAKEN else min(1.5 * self._interval, _LATEST)

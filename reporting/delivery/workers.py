@@ -14,7 +14,10 @@ _WAKE_WHEN_AWAITED = 0.05
 
 
 class Worker:
-    """Drives a follower on the caller's thread, after each append."""
+    """Drives a follower on the caller's thread, after each append.
+
+    A hook with `wake_every` gets Train STEPs only that often, and from a thread those that a pause leaves over.
+    """
 
     def __init__(self, follower: Follower) -> None:
         self.follower = follower
@@ -23,6 +26,7 @@ class Worker:
         self.ended = threading.Event()
         self.caught_up = False
         self.in_done = False
+        self.poke_at = 0.0  # on the clock of the records
         self._lock = threading.RLock()
         self._busy = False
 
@@ -37,6 +41,11 @@ class Worker:
 
     def begin(self) -> None:
         self.poke()
+        self.poke_at = 0.0
+        if self.follower.hook and (every := self.follower.hook.wake_every):
+            threading.Thread(
+                target=self._sweep, args=[every], name=f"reporting-{self.follower.name}", daemon=True
+            ).start()
 
     def poke(self, progress: Progress | None = None, awaited: bool = False) -> bool:
         with self._lock:
@@ -47,6 +56,8 @@ class Worker:
                 caught_up = not self.follower.gave_up and self.follower.advance(awaited)
                 if progress:
                     self.follower.show(progress)
+                if self.follower.hook and (every := self.follower.hook.wake_every):
+                    self.poke_at = time.time() + every
                 return caught_up
             finally:
                 self._busy = False
@@ -68,6 +79,12 @@ class Worker:
             self.caught_up = self.served(left)
         with self._lock:
             self._finish(status)
+
+    def _sweep(self, every: float) -> None:
+        while not self.ended.wait(max(every, WAKE_EVERY)):
+            if time.time() > self.poke_at + every:
+                self.poke()
+                self.poke_at = 0.0  # the next record ends a pause, and comes at once
 
     def _finish(self, status: str) -> None:
         self.in_done = True

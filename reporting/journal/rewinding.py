@@ -28,7 +28,7 @@ def rewound(source: Source, now: State, tick: Tick | None, epoch: Tick | None) -
         state.seq, state.notes, state.note_count = now.seq, now.notes, now.note_count
         state.superseded = with_range(now.superseded, first, now.seq)
         mark = Mark(state, Rewind(first, now.seq, tick, epoch))
-    if tick is not None:
+    if tick is not None and now.updates is not None:
         mark.state.updates = int(tick)
     return mark
 

@@ -61,7 +61,9 @@ class Journal(Source):
                 self._refusal = error.strerror
         self._mark(Mark(self.state))
 
-    def append(self, metrics: Any, tick: Tick | None, stream: Stream, extra: dict[str, Any] | None = None) -> float:
+    def append(
+        self, metrics: Any, tick: Tick | None, stream: Stream, updates: int | None = None, tagged: bool = False
+    ) -> float:
         """Append a record of finite Python numbers, and return its time. Raises NotPlain for any other metrics."""
         with self._lock:
             state = self.state
@@ -78,7 +80,9 @@ class Journal(Source):
                     "phase": stream[0],
                     "metrics": metrics,
                 }
-                if extra is None:
+                if updates is not None:
+                    line["updates"] = updates
+                if not tagged:
                     try:
                         # orjson refuses tensors before `sum` can touch them, but writes NaN and inf as null.
                         data = dumps(line, None, OPT_APPEND_NEWLINE)
@@ -88,15 +92,19 @@ class Journal(Source):
                     if total - total != 0:
                         raise NotPlain
                 else:
-                    data = dumps(line | extra, None, OPT_APPEND_NEWLINE)
+                    line["tagged"] = True
+                    data = dumps(line, None, OPT_APPEND_NEWLINE)
                 length = len(data)
                 # A signal's handler runs as a call starts or returns, so there is none from here to the write.
                 if state.seq + 1 == seq:  # else one has reported meanwhile
                     break
             state.seq = seq
             state.ticks[stream] = own_tick
-            if stream is TRAIN_STEP and (state.peak is None or own_tick > state.peak):
-                state.peak = own_tick
+            if updates is not None:
+                state.updates = updates
+            position = own_tick if stream is TRAIN_STEP else updates
+            if position is not None and (state.peak is None or position > state.peak):
+                state.peak = position
             if self._refusal is None:
                 self._size += length
                 try:
@@ -106,26 +114,16 @@ class Journal(Source):
                     self._refused(data, error)
             else:
                 self._hold(data)
-            if self._size > self._next_mark and extra is None:
+            if self._size > self._next_mark:
                 self._mark(Mark(state))
         return now
 
     def append_plain(self, metrics: dict[str, Any], tick: Tick | None, stream: Stream, updates: int | None) -> float:
-        """Append a record of any plain values, with the count of updates if that is known."""
-        extra: dict[str, Any] = {} if updates is None else {"updates": updates}
-        tagged = {key: tag(value) for key, value in metrics.items()}
-        if tagged != metrics:
-            extra["tagged"] = True
-        with self._lock:
-            state = self.state
-            now = self.append(tagged, tick, stream, extra)
-            if updates is not None:
-                state.updates = updates
-                if stream is not TRAIN_STEP and (state.peak is None or updates > state.peak):
-                    state.peak = updates
-            if self._size > self._next_mark:
-                self._mark(Mark(state))
-        return now
+        """Append a record of any plain values."""
+        try:
+            return self.append(metrics, tick, stream, updates)
+        except NotPlain:
+            return self.append({key: tag(value) for key, value in metrics.items()}, tick, stream, updates, tagged=True)
 
     def note(self, facts: dict[str, Any]) -> None:
         with self._lock:

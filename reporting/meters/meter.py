@@ -1,7 +1,7 @@
 """Averages and times a loop, and reports when a report is due."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import KeysView, Mapping
 from types import TracebackType
 from typing import Any
 
@@ -11,9 +11,10 @@ from .parts import COVERED, Part
 from .sharing import Sharing
 from .stopwatch import Stopwatch
 from .summary import Summary
+from .tensors import floats_of
 from .totals import Totals
 from .training import Training
-from .window import Window
+from .window import Window, are_plain_counts
 
 _PROGRESS_EVERY = 0.1
 
@@ -22,6 +23,7 @@ class Meter:
     """Made by `Reporter.meter` and `Reporter.epoch`, and used in a `with` block by one thread."""
 
     _show_at: float
+    _usual_keys: KeysView[str] | None  # of the last report, while each batch is a report and they are all numbers
     _sharing: Sharing | None
     _covered: int | None  # 1 if there are other ranks that can't be reached
 
@@ -72,6 +74,9 @@ class Meter:
         self, metrics: Mapping[str, Any], *, samples: Any = 1, tokens: Any = None, weight: Any = None, updates: int = 1
     ) -> None:
         """Add a batch's means, weighted by `weight`, else by `samples`. `updates=0` only accumulates gradients."""
+        if self._usual_keys and updates == 1 and self._report_alone(metrics, samples, tokens, weight):
+            return
+        self._usual_keys = None
         self._window.add(metrics, samples, tokens, weight)
         self._count += 1
         now = self._stopwatch.lap()
@@ -84,7 +89,6 @@ class Meter:
             if self._updates - self._reported_updates >= self._every:
                 self._report_step()
         if now >= self._show_at:
-            self._show_at = now + _PROGRESS_EVERY
             self._show("running")
 
     def set(self, metrics: Mapping[str, Any]) -> None:
@@ -116,7 +120,7 @@ class Meter:
         self._count = self._updates = self._reported_updates = 0
         self._reported_at = self._show_at = 0.0
         self._newly_set = self._left = False
-        self._sharing = self._covered = None
+        self._sharing = self._covered = self._usual_keys = None
 
     def _forget_window(self) -> None:
         """After a rewind, the batches since the last report are of no checkpoint's past."""
@@ -138,6 +142,40 @@ class Meter:
 
         part = self._part(totals, rates)
         self._sharing.window(part, seconds, report) if self._sharing else report(part)
+        if self._every == 1 and not (self._sharing or self._covered or self._summary.adds_metrics):
+            all_numbers = all(type(self._reported.sums[key].total) is float for key in totals.sums)
+            self._usual_keys = totals.sums.keys() if all_numbers else None
+
+    def _report_alone(self, metrics: Mapping[str, Any], samples: Any, tokens: Any, weight: Any) -> bool:
+        """`update` and `_report_step` in one, for a batch that is its own mean. False if it needs their whole care.
+
+        After a few milliseconds of training the processor's caches are cold, and the general way costs a loop
+        several percent.
+        """
+        window, training, share = self._window, self._training, samples if weight is None else weight
+        if type(metrics) is not dict or metrics.keys() != self._usual_keys or window.has_unread:
+            return False
+        if not are_plain_counts(samples, tokens, share) or not share or (values := floats_of(metrics)) is None:
+            return False
+        self._reported.add_floats(values, share)
+        self._reported.count(samples, tokens)
+        window.latest.update(values)
+        now = self._stopwatch.lap()
+        elapsed = self._stopwatch.elapsed()
+        values.update(window.fixed)
+        if (seconds := elapsed - self._reported_at) > 0:
+            values.setdefault("samples_per_sec", samples / seconds)
+            if tokens is not None:
+                values.setdefault("tokens_per_sec", tokens / seconds)
+            values.setdefault("updates_per_sec", 1 / seconds)
+        self._count += 1
+        self._updates = self._reported_updates = self._updates + 1
+        self._reported_at, self._newly_set = elapsed, False
+        updates = training.updates = (training.updates or training.count()) + 1
+        training.report(values, updates, TRAIN_STEP, updates)
+        if now >= self._show_at:
+            self._show("running")
+        return True
 
     def _leave(self, completed: bool) -> None:
         training = self._training
@@ -175,6 +213,8 @@ class Meter:
         return totals
 
     def _show(self, stage: str, completed: bool = False) -> None:
+        if stage == "running":
+            self._show_at = time.perf_counter() + _PROGRESS_EVERY
         if not self._training.has_run:
             return
         totals, elapsed = self._so_far(), self._stopwatch.elapsed()

@@ -14,6 +14,7 @@ class Summary:
     def __init__(self, perplexity: bool | str, warnings: Warnings) -> None:
         self._loss_names = (perplexity,) if isinstance(perplexity, str) else _LOSS_NAMES if perplexity else ()
         self._warnings = warnings
+        self.adds_metrics = bool(self._loss_names)
 
     def means(self, totals: Totals) -> dict[str, Any]:
         means = totals.means()

@@ -19,13 +19,28 @@ class Held:
 
 def plain_or_held(value: Any) -> Any:
     """A plain value if that costs no transfer, else a `Held`. Raises if `value` can't be reported."""
-    if not is_array(value) or type(value).__module__.startswith("numpy"):
+    if not is_array(value) or _is_numpy(value):
         return plain_value(value)
     if math.prod(value.shape) != 1 and (len(value.shape) != 1 or value.shape[0] > LONGEST_LIST):
         return plain_value(value)  # refuses it by its shape
     if hasattr(value, "detach"):
         value = value.detach().clone()  # the loop may go on to change its tensor in place
     return Held(value)
+
+
+def floats_of(metrics: dict[str, Any]) -> dict[str, float] | None:
+    """A new dict of floats, if the values are all numbers and reading them takes one transfer at most."""
+    values = metrics.copy()
+    others = [key for key, value in metrics.items() if type(value) is not float]
+    if others:
+        if sum(is_array(values[key]) and not _is_numpy(values[key]) for key in others) > 1:
+            return None
+        try:
+            for key in others:
+                values[key] = plain_value(values[key]) + 0.0
+        except Exception:
+            return None
+    return values
 
 
 def read_all(held: list[Held]) -> None:
@@ -67,3 +82,7 @@ def _read_torch(torch: Any, group: list[Held], device: Any) -> None:
 def _read_jax(jax: Any, group: list[Held]) -> None:
     for item, array in zip(group, jax.device_get([item.tensor for item in group]), strict=True):
         item.value = plain_value(array)
+
+
+def _is_numpy(value: Any) -> bool:
+    return type(value).__module__.startswith("numpy")

@@ -38,6 +38,16 @@ class Totals:
         if known.only != only:
             known.only = None
 
+    def add_floats(self, values: dict[str, float], weight: float) -> None:
+        """`add` for a batch whose metrics all have a sum here already, and one that is no list."""
+        sums = self.sums
+        for key, value in values.items():
+            known = sums[key]
+            known.total += value * weight
+            known.weight += weight
+            if known.only != value:
+                known.only = None
+
     def count(self, samples: float, tokens: float | None) -> None:
         self.samples += samples
         if tokens is not None:

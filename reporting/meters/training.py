@@ -21,13 +21,14 @@ class Training:
         self.report = report
         self.show = show
         self.warnings = warnings
-        self.updates: int | None = None  # the run's count, once a meter, a rewind or a trainer's adapter keeps it
+        self.updates: int | None = None  # the run's count, once a meter or a trainer's adapter keeps it
         self.open: list[Meter] = []
         self.reduce = False
         self.timeout = 30.0
         self.has_run = False  # whether this process writes one
         self.error: Exception | None = None  # a strict reporter's, from a report that another thread made
         self._state: Callable[[], State] = State
+        self._checkpoint: int | None = None
         self._group: Group | None = None
 
     def follow(self, state: Callable[[], State]) -> None:
@@ -37,11 +38,13 @@ class Training:
     def count(self) -> int:
         """The count of updates so far. The first meter of a run goes on from its plain steps."""
         if self.updates is None:
-            self.updates = int(self._state().ticks.get(TRAIN_STEP, 0))
+            self.updates = max(self._checkpoint or 0, int(self._state().ticks.get(TRAIN_STEP, 0)))
         return self.updates
 
-    def go_back(self, updates: int | None) -> None:
-        self.updates = updates
+    def go_back(self, tick: Tick | None) -> None:
+        """After a rewind, to `tick` or else to an epoch. A run of plain steps still keeps no count."""
+        self._checkpoint = None if tick is None else int(tick)
+        self.updates = self._state().updates if tick is None or self.updates is None else self._checkpoint
         for meter in self.open:
             meter._forget_window()
 

@@ -13,6 +13,16 @@ _NUMBERS = (float, int, bool)
 _LARGEST_COUNT = 2**63
 
 
+def are_plain_counts(samples: Any, tokens: Any, weight: Any) -> bool:
+    return (
+        type(samples) is int
+        and 0 <= samples < _LARGEST_COUNT
+        and type(weight) in _NUMBERS
+        and 0 <= weight < _LARGEST_COUNT
+        and (tokens is None or (type(tokens) is int and 0 <= tokens < _LARGEST_COUNT))
+    )
+
+
 class Window:
     """Adds plain numbers at once. A batch with a tensor in it waits, in order, for `settle`."""
 
@@ -28,15 +38,7 @@ class Window:
     def add(self, metrics: Mapping[str, Any], samples: Any, tokens: Any, weight: Any) -> None:
         # The common case, floats under known names with plain counts, is written out here: every call is a share of it.
         share = samples if weight is None else weight
-        if (
-            type(metrics) is dict
-            and not self._held
-            and not self._renames
-            and type(samples) is int
-            and 0 <= samples < _LARGEST_COUNT
-            and (weight is None or (type(weight) in _NUMBERS and 0 <= weight < _LARGEST_COUNT))
-            and (tokens is None or (type(tokens) is int and 0 <= tokens < _LARGEST_COUNT))
-        ):
+        if type(metrics) is dict and not self._held and not self._renames and are_plain_counts(samples, tokens, share):
             totals, rest = self.totals, None
             sums = totals.sums
             for key, value in metrics.items():
