@@ -13,6 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 HOOKS = ["tensorboard", "xpctl"]  # and the log, which is always on
+# An installed package has its bytecode, so a checkout may cache its own.
+_IGNORED = ("TRACKIO_", "XPCTL_", "REPORTING_", "PYTHONDONTWRITEBYTECODE")
 _OFFLINE = {
     "WANDB_MODE": "offline",
     "WANDB_SILENT": "true",
@@ -38,7 +40,7 @@ def scratch():
 def environment(folder):
     """Nothing is read from the user's home or sent anywhere."""
     own = {"HOME": str(folder), "TRACKIO_DIR": str(folder / "trackio"), "PYTHONPATH": str(Path(__file__).parents[1])}
-    kept = {key: value for key, value in os.environ.items() if not key.startswith(("TRACKIO_", "XPCTL_", "REPORTING_"))}
+    kept = {key: value for key, value in os.environ.items() if not key.startswith(_IGNORED)}
     return {**kept, **_OFFLINE, **own, "TERM": "xterm-256color", "COLUMNS": "140"}
 
 

@@ -5,12 +5,15 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from statistics import median, quantiles
 
 from .harness import HOOKS, figure, measure, sample_steps, table
+from .trackers import Floor
 
 STEP_SECONDS = 0.005
 BLOCK = 200  # steps
+CALLS = {"floor": "the floor, and no reporter", "step": "`step`", "epoch.update": "`epoch.update`, `every=1`"}
 
 # Runs beside the job: how much older than now is the newest line of the log?
 WATCHER = """
@@ -28,15 +31,19 @@ print(worst)
 
 
 def main(rounds):
+    blocks = {(work, call): [] for work in ("pure Python", "torch") for call in CALLS}
+    for _ in range(rounds):
+        for key, ratios in blocks.items():
+            ratios += measure(slowdowns, *key, terminal=True)
     rows = []
-    for work in ("pure Python", "torch"):
-        for call in ("step", "epoch.update"):
-            ratios = [ratio for _ in range(rounds) for ratio in measure(slowdowns, work, call, terminal=True)]
-            # The median's 95% interval, from the spread of the blocks.
-            low, _, high = quantiles(ratios, n=4)
-            margin = 1.57 * (high - low) / len(ratios) ** 0.5
-            rows.append([work, f"`{call}`", f"{100 * (median(ratios) - 1):.2f}% ± {100 * margin:.2f}"])
-    table("Slowdown of a loop of 5 ms steps, console on", ["work", "each step calls", "slowdown"], rows)
+    for (work, call), ratios in blocks.items():
+        low, middle, high = (100 * (ratio - 1) for ratio in quantiles(ratios, n=4))
+        rows.append([work, CALLS[call], f"{middle:.2f}%", f"{low:.2f} to {high:.2f}%"])
+    table(
+        "Slowdown of a loop of 5 ms steps, console on",
+        ["work", "each step calls", "slowdown, median", "quartiles"],
+        rows,
+    )
 
     rows = []
     for seconds in (0.005, 0.001, 0.0001, 0):
@@ -102,8 +109,12 @@ def slowdowns(kind, call):
         return (time.perf_counter() - began) / working
 
     bare = [block(), block()]
-    with Reporter([*HOOKS, "console"]) as reporter, ExitStack() as stack:
-        report = reporter.step if call == "step" else stack.enter_context(reporter.epoch(1, total=10**6)).update
+    with ExitStack() as stack:
+        if call == "floor":
+            report = partial(Floor().open()[0], tick=1)
+        else:
+            reporter = stack.enter_context(Reporter([*HOOKS, "console"]))
+            report = reporter.step if call == "step" else stack.enter_context(reporter.epoch(1, total=10**6)).update
         reported = [block(report) for _ in range(6)]
     bare += [block(), block()]
     return [ratio / median(bare) for ratio in reported]

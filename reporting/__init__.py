@@ -1,8 +1,9 @@
 """The reporting layer for training jobs. Only the names here, and those of the documented submodules, are public."""
 
+from typing import TYPE_CHECKING, Any
+
 from .arguments import split_args
 from .errors import HookUnavailable, ReportingError
-from .meters.meter import Meter
 from .parsers import add_argparse_flags, add_click_flags
 from .record_file import RecordFile
 from .records import Progress, Record, Rewind
@@ -10,6 +11,9 @@ from .registry.base import EpochReportingHook, ReportingHook, StepReportingHook,
 from .reporter import Reporter
 from .runs.run import Run
 from .runs.stored import read_run
+
+if TYPE_CHECKING:
+    from .meters.meter import Meter
 
 __all__ = [
     "EpochReportingHook",
@@ -30,3 +34,11 @@ __all__ = [
     "register_reporting",
     "split_args",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "Meter":
+        raise AttributeError(f"module 'reporting' has no attribute {name!r}")
+    from .meters.meter import Meter
+
+    return Meter

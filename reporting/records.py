@@ -55,7 +55,7 @@ class Rewind:
 
 @dataclass(slots=True)
 class Progress:
-    """Where a meter stands: on entering (`stage` is "start"), up to ten times a second ("running"), on leaving ("end").
+    """Where a meter stands: on entering (`stage` is "start"), a few times a second ("running"), on leaving ("end").
 
     `count` is the calls of `update` so far, out of `total`. `started` is in seconds since 1970, and `elapsed` leaves
     evaluation out. `latest` holds each metric's newest value, `means` its mean over the pass (for metrics that are

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import lifecycle
 from .arguments import FLAGS, Arguments, parse_arguments
@@ -16,7 +16,6 @@ from .goals import checked_goals
 from .journal.writer import NotPlain
 from .masking import mask
 from .messages import Warnings, warn
-from .meters.meter import Meter
 from .meters.training import Training
 from .parsers import current_argv
 from .ranks import find_rank
@@ -26,6 +25,9 @@ from .runs.run import Run
 from .session import Session
 from .settings import default_config, given_hooks, listed_in, plan_hooks
 from .values import plain_metrics, plain_text, plain_tick
+
+if TYPE_CHECKING:
+    from .meters.meter import Meter
 
 _LARGEST_TICK = 2**63 - 1
 
@@ -133,8 +135,10 @@ class Reporter:
 
     def meter(
         self, phase: str = "Train", *, total: int | None = None, every: int = 1, perplexity: bool | str = False
-    ) -> Meter:
+    ) -> "Meter":
         """A context manager that averages and times a loop. In Train it reports a STEP every `every` updates."""
+        from .meters.meter import Meter  # a tenth of the start-up, which a loop of plain steps can do without
+
         return Meter(self._training, self._stream(phase, None)[0], total, every, perplexity)
 
     def epoch(
@@ -146,7 +150,7 @@ class Reporter:
         epochs: int | None = None,
         every: int = 1,
         perplexity: bool | str = False,
-    ) -> Meter:
+    ) -> "Meter":
         """A meter that also reports an EPOCH at tick `n`, unless an exception leaves its block."""
         meter = self.meter(phase, total=total, every=every, perplexity=perplexity)
         meter._make_epoch(self._tick(n), epochs)

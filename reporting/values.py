@@ -3,7 +3,7 @@
 import math
 import numbers
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .errors import describe
@@ -13,6 +13,7 @@ from .records import Tick
 LONGEST_LIST = 1024
 _DEEPEST_MAPPING = 16
 _PLAIN = frozenset({float, int, bool, type(None)})
+_READERS: dict[type, Callable[[Any], Any]] = {float: float, int: int, bool: bool}
 
 
 class Unreportable(Exception):
@@ -21,6 +22,8 @@ class Unreportable(Exception):
 
 def plain_metrics(metrics: object, warnings: Warnings) -> dict[str, Any] | None:
     """A flat dict of plain values, less those that have none. None if `metrics` is no mapping."""
+    if type(metrics) is dict and (known := _known_numbers(metrics)) is not None:
+        return known
     flat = flat_metrics(metrics, warnings)
     if flat is None:
         return None
@@ -57,6 +60,10 @@ def plain_value(value: Any) -> Any:
     """A number, boolean, text, None or short list of those. Raises for anything else."""
     if type(value) in _PLAIN:
         return value
+    if (reader := _READERS.get(type(value))) is None:
+        _learn(type(value))
+    elif not getattr(value, "ndim", 0) and type(number := reader(value)) in _PLAIN:
+        return number
     if isinstance(value, float):
         return float(value)
     if isinstance(value, (list, tuple)):
@@ -97,6 +104,27 @@ def strict(value: Any) -> Any:
 
 def is_array(value: object) -> bool:
     return hasattr(value, "dtype") and hasattr(value, "shape")
+
+
+def _known_numbers(metrics: dict[Any, Any]) -> dict[str, Any] | None:
+    """The usual case, a flat dict of a framework's scalars, at a tenth of the cost. None for any other."""
+    try:
+        if "".join(metrics).isascii() and set(map(type, metrics)) == {str}:
+            known = {key: _READERS[type(value)](value) for key, value in metrics.items()}
+            if _PLAIN.issuperset(map(type, known.values())):
+                return known
+    except Exception:
+        pass
+    return None
+
+
+def _learn(kind: type) -> None:
+    """Note how to read a scalar of this type, where that takes one call which raises for anything but a scalar."""
+    name = f"{kind.__module__}.{kind.__name__}"
+    if name in ("numpy.float16", "numpy.float32", "numpy.float64"):
+        _READERS[kind] = float
+    elif name == "torch.Tensor" or name.startswith(("numpy.int", "numpy.uint", "numpy.bool")):
+        _READERS[kind] = kind.item  # type: ignore[attr-defined]
 
 
 def _flatten(

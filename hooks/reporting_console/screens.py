@@ -63,7 +63,7 @@ class Terminal(Screen):
     even by C code or another process.
     """
 
-    period = 0.1
+    period = 0.25
     _frame = ""
     _repainted_at = 0.0
 

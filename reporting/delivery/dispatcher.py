@@ -42,6 +42,7 @@ class Dispatcher:
         self._source = source
         self._replaying = replaying
         self._plans = list(plans.values())
+        source.share_parsing()
         self.workers: list[Worker] = []
         for key, plan in plans.items():
             build = partial(plan.plugin.build, plan.options, {**copy.deepcopy(context), "run": run})

@@ -15,6 +15,7 @@ from .health import AWAY, Health
 
 _HEARTBEAT_EVERY = 2.0
 _FLUSH_EVERY = 1.0  # while there is a backlog
+_SAVE_EVERY = 2.0
 _LARGEST_BATCH = 1 << 20
 
 
@@ -44,8 +45,8 @@ class Follower:
         self._superseded = state.superseded
         self._reader: Reader | None = None
         self._held = self._notes = 0
-        self._placed = self._unflushed = False
-        self._flushed_at = self._beat_at = -math.inf
+        self._placed = self._knows_place = self._unflushed = False
+        self._flushed_at = self._saved_at = self._beat_at = -math.inf
         self._batch_size = _LARGEST_BATCH
 
     @property
@@ -154,7 +155,7 @@ class Follower:
                 self._notify("rewind", hook.rewind, Rewind(self._start.seq + 1, claimed))
                 claimed = hook.last_seq()
             claimed = None if claimed is None else min(claimed, self._start.seq)
-        self._placed = True
+        self._placed, self._knows_place = True, claimed is not None
         if claimed is not None:
             if claimed < cursor.seq:
                 cursor.seq, cursor.notes, self._notes = claimed, 0, 0
@@ -261,9 +262,12 @@ class Follower:
         if hook.flush and not self._notify("flush", hook.flush) and self._held > cursor.seq:
             cursor.skip(cursor.seq + 1, self._held)
             self.skipped += self._held - cursor.seq
+        # Each write hands the GIL to and fro, and a hook that knows its own place can do with an older cursor.
+        can_wait = self._knows_place and cursor.notes == self._notes and cursor.seq <= self._held and not cursor.skipped
         cursor.seq, cursor.notes = self._held, self._notes
         self._unflushed, self._flushed_at = False, time.monotonic()
-        if hook.resume_from == "cursor":
+        if hook.resume_from == "cursor" and (not can_wait or self._flushed_at >= self._saved_at + _SAVE_EVERY):
+            self._saved_at = self._flushed_at
             cursor.save()
 
     def _notify(

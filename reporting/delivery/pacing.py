@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from .workers import WAKE_EVERY, ThreadWorker
 
-_GRACE = 0.04
+_GRACE = 0.03
 _YIELD = 0.00002
 _TAKEN = 0.0003  # a yield that lasts this long was of use to someone
 _SOONEST = 0.0005

@@ -9,7 +9,8 @@ from ..errors import ReportingError, describe
 from ..records import Progress
 from .follower import Follower
 
-WAKE_EVERY = 0.2
+WAKE_EVERY = 0.25
+_SWEEP_EVERY = 0.5
 _WAKE_WHEN_AWAITED = 0.05
 
 
@@ -81,7 +82,7 @@ class Worker:
             self._finish(status)
 
     def _sweep(self, every: float) -> None:
-        while not self.ended.wait(max(every, WAKE_EVERY)):
+        while not self.ended.wait(max(every, _SWEEP_EVERY)):
             if time.time() > self.poke_at + every:
                 self.poke()
                 self.poke_at = 0.0  # the next record ends a pause, and comes at once
@@ -160,6 +161,7 @@ class ThreadWorker(Worker):
                     break
             wait = (follower.hook.wake_every or WAKE_EVERY) if follower.hook and caught_up else WAKE_EVERY
             wait = _WAKE_WHEN_AWAITED if awaited and not caught_up else wait
+            wait -= time.monotonic() % wait  # hooks that wake together find the caches warm
             self.due = time.monotonic() + wait if caught_up else math.inf
             self._wake.wait(wait)
         self.due = math.inf

@@ -77,43 +77,55 @@ def encode_mark(mark: Mark) -> bytes:
     return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def decode(chunk: bytes) -> tuple[list[Entry], int]:
-    """The entries in whole lines, with records that follow each other in one list; and how many lines are damaged."""
+def parse(chunk: bytes) -> tuple[list[Any], int]:
+    """The JSON of whole lines, and how many of them are damaged."""
     try:
-        return _entries(orjson.loads(b"[%b]" % chunk[:-1].replace(b"\n", b","))), 0
-    except (ValueError, LookupError, TypeError, AttributeError):
+        return orjson.loads(b"[%b]" % chunk[:-1].replace(b"\n", b",")), 0
+    except ValueError:
         pass
-    entries: list[Entry] = []
-    damaged = 0
+    lines, damaged = [], 0
     for line in chunk.splitlines():
         try:
-            entries += _entries([orjson.loads(line.lstrip(b"\0"))])  # a power loss can leave a hole of zeros
-        except (ValueError, LookupError, TypeError, AttributeError):
+            lines.append(orjson.loads(line.lstrip(b"\0")))  # a power loss can leave a hole of zeros
+        except ValueError:
             damaged += bool(line.strip())
-    return entries, damaged
+    return lines, damaged
 
 
-def _entries(lines: list[Any]) -> list[Entry]:
+def entries_of(lines: list[Any]) -> tuple[list[Entry], int]:
+    """Entries that share nothing with `lines`, with records that follow each other in one list; and how many lines
+    are damaged. A line of an unknown kind is a later version's, and is passed over.
+    """
     entries: list[Entry] = []
     records: list[Record] = []
+    damaged = 0
     for line in lines:
-        kind = line["kind"]
-        if kind == "step":
-            record = Record(line["metrics"], line["tick"], line["phase"], line["tick_type"], line["time"], line["seq"])
-            if len(line) > 7:
-                record.updates = line.get("updates")
-                if "tagged" in line:
-                    record.metrics = _each(_untag, record.metrics)
-            if not records:
-                entries.append(records)
-            records.append(record)
-        elif kind == "note":
-            entries.append(Note(_each(_untag, line["facts"]), line["seq"], line["number"]))
-            records = []
-        elif kind in ("mark", "rewind"):  # any other kind is a later version's, and is passed over
-            entries.append(_mark(line))
-            records = []
-    return entries
+        try:
+            kind = line["kind"]
+            if kind == "step":
+                # Only a tagged line holds lists, which need copies of their own.
+                metrics = _each(_untag, line["metrics"]) if "tagged" in line else line["metrics"].copy()
+                record = Record(
+                    metrics,
+                    line["tick"],
+                    line["phase"],
+                    line["tick_type"],
+                    line["time"],
+                    line["seq"],
+                    line.get("updates"),
+                )
+                if not records:
+                    entries.append(records)
+                records.append(record)
+            elif kind == "note":
+                entries.append(Note(_each(_untag, line["facts"]), line["seq"], line["number"]))
+                records = []
+            elif kind in ("mark", "rewind"):
+                entries.append(_mark(line))
+                records = []
+        except (ValueError, LookupError, TypeError, AttributeError):
+            damaged += 1
+    return entries, damaged
 
 
 def _mark(line: dict[str, Any]) -> Mark:

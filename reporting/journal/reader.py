@@ -4,12 +4,17 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from ..messages import Warnings
-from .lines import STATE_PREFIXES, Entry, Mark, Note, decode
+from .lines import STATE_PREFIXES, Entry, Mark, Note, entries_of, parse
 from .state import State
 
 _CHUNK = 128 * 1024
+_SHARED_CHUNKS = 32
+
+_Parsed = tuple[int, list[Any], int]
+"""A chunk's length, its lines' JSON, and how many of them were no JSON."""
 
 
 class Source:
@@ -19,6 +24,11 @@ class Source:
         self.path = path
         self.warnings = Warnings()
         self._read_fd = -1
+        self._parsed: dict[int, _Parsed] | None = None
+
+    def share_parsing(self) -> None:
+        """Keep the last few chunks as parsed, for several readers that go over the same lines one after another."""
+        self._parsed = {}
 
     def extent(self) -> tuple[int, int]:
         """The file's size, and the number after the last line held in memory. Both only grow."""
@@ -56,7 +66,8 @@ class Source:
             if b'"state":{' in chunk:
                 for line in reversed(chunk[cut:].splitlines(keepends=True)):
                     if line.startswith(STATE_PREFIXES):
-                        yield from ((offset, mark.state) for mark in decode(line)[0] if isinstance(mark, Mark))
+                        marks, _ = entries_of(parse(line)[0])
+                        yield from ((offset, mark.state) for mark in marks if isinstance(mark, Mark))
                     offset -= len(line)
             end, rest = start, chunk[:cut]
 
@@ -80,6 +91,21 @@ class Source:
             if found >= 0 or len(chunk) < length:
                 return chunk[: found + 1]
             length *= 4
+
+    def parsed_at(self, offset: int, end: int) -> _Parsed:
+        shared = self._parsed
+        if shared is not None and (parsed := shared.get(offset)):
+            return parsed
+        # Chunks end near fixed offsets, so that readers that have fallen out of step meet again.
+        chunk = self.lines_at(offset, end, _CHUNK - (offset + _CHUNK // 2) % _CHUNK + _CHUNK // 2)
+        if not chunk:
+            return 0, [], 0
+        parsed = (len(chunk), *parse(chunk))
+        if shared is not None:
+            for old in list(shared)[: 1 - _SHARED_CHUNKS]:
+                shared.pop(old, None)
+            shared[offset] = parsed
+        return parsed
 
     def offset_before(self, seq: int) -> int:
         """The start of a line at, or a little before, the first line with this seq. Seqs only grow, so it bisects."""
@@ -122,9 +148,9 @@ class Reader:
         source = self._source
         size, memory_end = source.extent()
         while True:
-            chunk = source.lines_at(self._offset, size)
-            if chunk:
-                self._offset += len(chunk)
+            length, lines, unparsed = source.parsed_at(self._offset, size) if self._offset < size else (0, [], 0)
+            if length:
+                self._offset += length
             elif self._memory_line >= memory_end:
                 return
             elif (held := source.in_memory(self._memory_line, size)) is None:
@@ -132,7 +158,8 @@ class Reader:
                 continue
             else:
                 chunk, self._memory_line = held
-            entries, damaged = decode(chunk)
-            if damaged:
+                lines, unparsed = parse(chunk)
+            entries, damaged = entries_of(lines)
+            if unparsed or damaged:
                 source.warnings.once(f"{source.path} has damaged lines, which are passed over.")
             yield from entries

@@ -16,7 +16,7 @@ from .totals import Totals
 from .training import Training
 from .window import Window, are_plain_counts
 
-_PROGRESS_EVERY = 0.1
+_PROGRESS_EVERY = 0.25
 
 
 class Meter:
@@ -95,6 +95,8 @@ class Meter:
         """Hold values that must not be averaged, such as a learning rate or an F1 score. Each report has the latest."""
         self._window.fix(metrics)
         self._newly_set = True
+        if self._window.has_unread:
+            self._usual_keys = None
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -153,7 +155,7 @@ class Meter:
         several percent.
         """
         window, training, share = self._window, self._training, samples if weight is None else weight
-        if type(metrics) is not dict or metrics.keys() != self._usual_keys or window.has_unread:
+        if type(metrics) is not dict or metrics.keys() != self._usual_keys:
             return False
         if not are_plain_counts(samples, tokens, share) or not share or (values := floats_of(metrics)) is None:
             return False
@@ -161,7 +163,7 @@ class Meter:
         self._reported.count(samples, tokens)
         window.latest.update(values)
         now = self._stopwatch.lap()
-        elapsed = self._stopwatch.elapsed()
+        elapsed = now - self._stopwatch.start
         values.update(window.fixed)
         if (seconds := elapsed - self._reported_at) > 0:
             values.setdefault("samples_per_sec", samples / seconds)

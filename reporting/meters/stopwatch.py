@@ -7,7 +7,7 @@ _NO_BATCH = 0.001  # seconds; a shorter time held no batch
 
 class Stopwatch:
     def __init__(self) -> None:
-        self._start = self._lap_start = perf_counter()  # `_start` moves on by what is left out
+        self.start = self._lap_start = perf_counter()  # `start` moves on by what is left out
         self._laps = 0
         self._paused_at: float | None = None
         self._paused_in_lap = -1
@@ -16,8 +16,8 @@ class Stopwatch:
     def elapsed(self) -> float:
         now = perf_counter() if self._paused_at is None else self._paused_at
         if self._evaluated_at is not None:  # and no batch has followed
-            return now - self._start - (self._evaluated_at - self._lap_start)
-        return now - self._start
+            return now - self.start - (self._evaluated_at - self._lap_start)
+        return now - self.start
 
     def lap(self) -> float:
         """Note the end of a batch, and return the time on `perf_counter`."""
@@ -26,8 +26,8 @@ class Stopwatch:
             # This lap held a batch and an evaluation, in either order. If the batch came first, its time is unknown
             # and is taken to be the usual one.
             whole, after = now - self._lap_start, now - self._evaluated_at
-            usual = (self._lap_start - self._start) / self._laps if self._laps else whole
-            self._start += whole - (after if after > min(_NO_BATCH, usual / 2) else min(usual, whole))
+            usual = (self._lap_start - self.start) / self._laps if self._laps else whole
+            self.start += whole - (after if after > min(_NO_BATCH, usual / 2) else min(usual, whole))
             self._evaluated_at = None
         self._laps += 1
         self._lap_start = now
@@ -40,7 +40,7 @@ class Stopwatch:
     def resume(self) -> None:
         if self._paused_at is not None:
             pause = perf_counter() - self._paused_at
-            self._start += pause
+            self.start += pause
             self._lap_start += pause
             if self._evaluated_at is not None:
                 self._evaluated_at += pause
