@@ -10,4 +10,4 @@ reporting_hooks:
     name: main  # the environment
     server: http://localhost:8097
   xpctl:
-    db: ~/.xpctl/experiments.db
+    save_model: false
