@@ -13,7 +13,7 @@ ON_THEIR_OWN = ("xpctl_results", "ranks")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of {', '.join(IN_ROUNDS + ON_THEIR_OWN)}")
-parser.add_argument("--rounds", type=int, default=5)
+parser.add_argument("--rounds", type=int, default=3)
 arguments = parser.parse_args()
 if unknown := set(arguments.names) - {*IN_ROUNDS, *ON_THEIR_OWN}:
     parser.error(f"there is no benchmark {', '.join(unknown)}")

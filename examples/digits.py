@@ -5,6 +5,9 @@ python examples/digits.py --config settings/digits.yml --reporting console tenso
 
 import argparse
 import os
+import shutil
+import sys
+from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import load_digits
@@ -69,7 +72,8 @@ def main():
     with reporter:
         train(reporter, seed)
     folder = os.path.relpath(reporter.run.dir)
-    print(f"The results are in {folder}. To see the curves: reporting show {folder}")
+    command = "reporting" if shutil.which("reporting") else os.path.relpath(Path(sys.executable).with_name("reporting"))
+    print(f"The results are in {folder}. To see the curves: {command} show {folder}")
 
 
 if __name__ == "__main__":

@@ -16,8 +16,9 @@ _VOCABULARY = frozenset(
     "per by next first last new special image video audio prefix middle suffix delimiter lang placeholder".split()
 )
 # Patterns are compiled on first use, which most runs never reach.
-_URL_PASSWORD = r"(://[^\s/:@]*:)(?!\d+/)([^\s]+)@"
-_ASSIGNMENT = r"""(?<![\w-])([\w-]{1,64})(=|["']\s*:\s*["'])([^\s&"']+)"""
+_URL_PASSWORD = r"""(://[^\s/:@]{0,256}:)(?!\d+[/?#,"'])(\S{1,256})@"""
+_KEY = r"""(?<![\w-])([\w-]{1,64})(?:=|["'] ?: ?(?=["']))"""
+_VALUE = r""""([^"]{1,4096})"|'([^']{1,4096})'|([^\s&"']+)"""
 _SHORTEST_TRACKED = 4
 
 _seen: set[str] = set()
@@ -27,12 +28,13 @@ def is_secret(key: object, value: object) -> bool:
     """Whether `value`, filed under `key`, is a credential."""
     if not isinstance(key, str) or not isinstance(value, (str, int, float)) or isinstance(value, bool) or value == "":
         return False
-    flat = key.lower().replace("-", "_")
+    flat = re.split("[:/.]", key.lower().replace("-", "_"))[-1]
     if flat.replace("_", "").endswith(_SECRET_ENDINGS):
         return True
     if flat.endswith("token"):
         words = re.findall("[a-z0-9]+", flat[: -len("token")])
-        return not words or (isinstance(value, str) and words[-1] not in _VOCABULARY)
+        is_setting = re.fullmatch(r"(?i)true|false|none|-?\d{1,7}", str(value)) or str(value).startswith("<")
+        return not words or (isinstance(value, str) and not is_setting and words[-1] not in _VOCABULARY)
     return False
 
 
@@ -49,11 +51,14 @@ def mask(value: Any, key: object = None) -> Any:
 
 def mask_argv(argv: Sequence[str]) -> list[str]:
     """A command line without the values of its secret flags."""
-    flags = ["", *(word if word.startswith("-") and "=" not in word else "" for word in argv)]
-    return [
-        _hide(word) if not word.startswith("--") and is_secret(flag.rpartition(":")[2], word) else _mask_patterns(word)
-        for flag, word in zip(flags, argv, strict=False)
-    ]
+    masked = []
+    for before, word in zip(["", *argv], argv, strict=False):
+        key, sign, value = word.partition("=")
+        if before.startswith("-") and "=" not in before and not word.startswith("--") and is_secret(before, word):
+            masked.append(_hide(word))
+        else:
+            masked.append(key + sign + _hide(value) if is_secret(key, value) else _mask_patterns(word))
+    return masked
 
 
 def mask_text(text: str) -> str:
@@ -67,17 +72,17 @@ def mask_text(text: str) -> str:
 def _mask_patterns(text: str) -> str:
     if "://" in text and "@" in text:
         text = re.sub(_URL_PASSWORD, lambda found: f"{found[1]}{_hide(found[2])}@", text)
-    if "=" in text or '"' in text or "'" in text:
-        text = re.sub(_ASSIGNMENT, _mask_assignment, text)
-    return text
-
-
-def _mask_assignment(found: re.Match[str]) -> str:
-    key, sign, value = found.groups()
-    if is_secret(key, value):
-        return f"{key}{sign}{_hide(value)}"
-    # The value may be a URL with a query of its own.
-    return f"{key}{sign}{re.sub(_ASSIGNMENT, _mask_assignment, value)}" if value.count("=") < 32 else found[0]
+    if "=" not in text and '"' not in text and "'" not in text:
+        return text
+    parts, position = [], 0
+    for key in re.finditer(_KEY, text):
+        value = (
+            re.compile(_VALUE).match(text, key.end()) if key.start() >= position and is_secret(key[1], "x") else None
+        )
+        if value and value.lastindex and is_secret(key[1], value[value.lastindex]):
+            parts += [text[position : value.start(value.lastindex)], _hide(value[value.lastindex])]
+            position = value.end(value.lastindex)
+    return "".join([*parts, text[position:]])
 
 
 def _hide(secret: str) -> str:

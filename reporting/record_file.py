@@ -59,11 +59,13 @@ class RecordFile:
         """Write `data`, after which the file holds the records up to `seq`. Leave `seq` out for a header or a note."""
         try:
             self._append(data, seq)
-        except OSError as error:
+        except BaseException as error:  # Ctrl-C too, in an inline hook: these records will come again
             with suppress(OSError):
-                if self._regular and os.fstat(self._fd).st_size < self._end + len(data):
+                if self._regular and os.fstat(self._fd).st_size <= self._end + len(data):
                     os.ftruncate(self._fd, self._end)
-            raise self._refused(error) from None
+            if isinstance(error, OSError):
+                raise self._refused(error) from None
+            raise
 
     def rewind(self, first: int) -> None:
         """Cut the file back to some record before seq `first`; `seq` tells which."""

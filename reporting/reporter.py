@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from .meters.meter import Meter
 
 _LARGEST_TICK = 2**63 - 1
+_LONGEST_TIMEOUT = 1e6  # a lock can't wait for much longer on some systems
 
 
 class Reporter:
@@ -63,6 +64,7 @@ class Reporter:
             raise ReportingError("resume=True needs a name, to know which run to go on with. Pass name=... too.")
         if isinstance(timeout, bool) or not isinstance(timeout, (int, float)) or not timeout >= 0:
             raise ReportingError(f"timeout must be a number of seconds from 0, not {timeout!r}.")
+        timeout = min(timeout, _LONGEST_TIMEOUT)
         as_read = {} if config is None else plain_data(read_document(config, "config"))
         self.config: dict[str, Any] = as_read if params is None else overlay(as_read, plain_params(params))
         task = plain_text(task or self.config.get("task") or "default")
@@ -161,7 +163,7 @@ class Reporter:
         session = self._session
         if session is None:
             return self._ignore()
-        if plain := plain_metrics(mask(facts), self._warnings):
+        if plain := plain_metrics(facts, self._warnings):
             session.journal.note(mask(plain))
             session.dispatcher.wake()
         return session.raise_hook_error()
@@ -253,8 +255,10 @@ class Reporter:
     def _tick(self, tick: Any) -> Tick | None:
         plain = None if tick is None else plain_tick(tick)
         if plain is None and tick is not None:
-            kind = type(tick).__name__
-            self._warnings.once(f"a tick must be a finite number of 64 bits; for this {kind}, the next tick is used.")
+            self._warnings.once(
+                f"a tick must be a finite number within 64 bits, and this {type(tick).__name__} is none, so the next "
+                "tick is used. The call is step(metrics, tick, phase)."
+            )
         return plain
 
     def _ignore(self) -> None:

@@ -56,6 +56,9 @@ def plan_hooks(
 ) -> list[HookPlan]:
     """The active hooks, imported and checked, in first-seen order."""
     listed, config_layer = listed_in(config)
+    for key in () if "reporting" in config else map(str, config):
+        if key[:3].lower() == "rep" and len(key) in (8, 9, 10) and key != "report_to" and closest(key, ["reporting"]):
+            warn(f"the config has the key '{key}', which activates no hook. Did you mean 'reporting'?")
     active: dict[str, Plugin | None] = {"log": None}
     for hook in [*given_hooks(hooks), *listed, *arguments.hooks]:
         if isinstance(hook, str):
@@ -112,12 +115,11 @@ def settings_layer(settings: Document | None) -> Layer:
             return Layer("settings", {})
     origin = origin_of(settings, "settings=")
     content = read_document(settings, "settings", untyped=True)
-    if SECTION not in content:
-        for key in map(str, content):
-            if key.lower() != "reporting" and closest(key, [SECTION]):
-                raise ReportingError(f"{origin} has the key '{key}'. Did you mean '{SECTION}'?")
-            if isinstance(content.get(key), Mapping) and canonical_name(key) in (*BUILT_IN, "reporting"):
-                warn(f"'{key}' in {origin} has no effect. Hook options go under '{SECTION}'.")
+    for key in map(str, content):
+        if SECTION not in content and key.lower() != "reporting" and closest(key, [SECTION]):
+            raise ReportingError(f"{origin} has the key '{key}'. Did you mean '{SECTION}'?")
+        if isinstance(content.get(key), Mapping) and canonical_name(key) in (*BUILT_IN, "reporting"):
+            warn(f"'{key}' in {origin} has no effect. Hook options go under '{SECTION}'; check the indentation.")
     layer = _layer(origin, content.get(SECTION))
     for name in layer.hooks:  # a shared file may well name a plugin that this machine lacks
         if name not in BUILT_IN and closest(name, BUILT_IN) and "module" not in layer.hooks[name] and not locate(name):
@@ -200,6 +202,8 @@ def _find(name: str, module: str | None, modules: Sequence[str]) -> Plugin:
 
 def _unknown(name: str, modules: Sequence[str], where: str = "", also: Iterable[str] = ()) -> ReportingError:
     known = sorted({*available(modules), *also})
+    if (bare := name.removesuffix(".py").removeprefix(PREFIX)) != name:
+        return ReportingError(f"There is no hook '{name}'{where}. The hook in {PREFIX}{bare}.py is named '{bare}'.")
     return ReportingError(
         f"There is no hook '{name}'{where}.{suggestion(name, known)} Available: {', '.join(known)}. "
         f"A plugin goes in {PREFIX}{name}.py, in the working directory or on sys.path."

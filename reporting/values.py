@@ -41,7 +41,7 @@ def flat_metrics(metrics: object, warnings: Warnings) -> dict[str, Any] | None:
     """A new dict with text keys, nested mappings joined by `/`, and the values as they came."""
     if not isinstance(metrics, Mapping):
         kind = type(metrics).__name__
-        warnings.once(f"metrics must be a mapping such as {{'loss': 0.3}}, not a {kind}; that call is left out.")
+        warnings.once(f"metrics must be a mapping such as {{'loss': 0.3}}, not {kind}; that call is left out.")
         return None
     flat: dict[str, Any] = {}
     try:

@@ -14,6 +14,7 @@ from .screens import Screen
 _IDLE_CHECK = 0.25
 _SLACK = 0.005  # a meter keeps the same period by its own clock
 _LONGEST_QUEUE = 256
+_SHORTEST_STALL = 1.0  # records may be on their way for half of that
 
 
 class Pacer:
@@ -112,7 +113,7 @@ class Pacer:
             return
         if self._unshown or screen.wiped:
             self._draw()
-        elif not screen.period and now >= self._news_at + self._remind_after:
+        elif not screen.period and now >= self._news_at + max(self._remind_after, _SHORTEST_STALL):
             # A stalled job says so, ever more rarely.
             self._remind_after = 2 * (now - self._news_at)
             self._draw(quiet=now - self._news_at)

@@ -1,6 +1,7 @@
 """TensorBoard event files, with mead's tags. Neither torch nor TensorFlow is needed."""
 
 import os
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -22,15 +23,13 @@ class TensorBoardHook:
         self._prefix = f"events.out.tfevents.{int(run.info['created'])}.{run.id}."
         self._folder = run.dir if log_dir is None and run_dir is None else self._choose(base_dir, log_dir, run_dir)
         self._hparams = self._encoder.hparams(run.hyperparameters(), run.name, run.info["created"])
-        self._files: list[RecordFile] = []
         self._current: RecordFile | None = None
-        try:
-            for path in sorted(self._folder.glob(f"{self._prefix}?????")):
-                if path != self._path(0):
-                    self._files.append(RecordFile(path, run))
-        except BaseException:
-            self.done()
-            raise
+        self._needs_header = True
+        self._seqs: dict[Path, int] = {}  # the last record in each file
+        for path in sorted(self._folder.glob(f"{self._prefix}?????")):
+            if path != self._path(0):
+                with closing(RecordFile(path, run)) as file:  # which cuts what a kill has torn
+                    self._seqs[path] = file.seq
 
     def heartbeat(self) -> None:
         """Hyperparameters have the first file to themselves, where no rewind reaches them."""
@@ -49,26 +48,27 @@ class TensorBoardHook:
         self._write(self._encoder.notes(facts), None)
 
     def last_seq(self) -> int:
-        return max((file.seq for file in self._files), default=0)
+        return max(self._seqs.values(), default=0)
 
     def rewind(self, rewind: Rewind) -> None:
-        for file in reversed(self._files):
-            file.rewind(rewind.first)
-        self._current = None
+        self.done()
+        for path in reversed([path for path, seq in self._seqs.items() if seq >= rewind.first]):
+            with closing(RecordFile(path, self._run)) as file:
+                file.rewind(rewind.first)
+                self._seqs[path] = file.seq
 
     def done(self) -> None:
-        for file in self._files:
-            file.close()
+        if self._current is not None:
+            self._current.close()
+        self._current, self._needs_header = None, True
 
     def _write(self, data: bytes, seq: int | None) -> None:
         # A running TensorBoard keeps its offset in a file, so one that was cut back is never written again.
         if self._current is None:
-            number = int(self._files[-1].path.suffix[1:]) + 1 if self._files else 1
+            number = int(max(self._seqs, default=self._path(0)).suffix[1:]) + 1
             self._current = RecordFile(self._path(number), self._run)
-            self._files.append(self._current)
-            self._needs_header = True
         self._current.append(self._encoder.header() + data if self._needs_header else data, seq)
-        self._needs_header = False
+        self._seqs[self._current.path], self._needs_header = self._current.seq, False
 
     def _path(self, number: int) -> Path:
         return self._folder / f"{self._prefix}{number:05d}"

@@ -24,7 +24,7 @@ def command(word: str, form: str | None, output: Path | None) -> None:
     RUN is a run's folder, or its name under ./runs.
     """
     run = find_run(word)
-    write = _WRITERS[form or ("jsonl" if output and output.suffix.lower() == ".jsonl" else "csv")]
+    write = _WRITERS[form or ("jsonl" if output and output.suffix.lower() in (".jsonl", ".json") else "csv")]
     if output is None or str(output) == "-":
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")

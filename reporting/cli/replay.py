@@ -23,12 +23,12 @@ from ..sources.lines import NOTE
 
 @add_click_flags
 @click.command("replay")
-@click.argument("source")
+@click.argument("source", required=False)
 @click.option("--follow", is_flag=True, help="Keep up with a live run until it ends.")
 @click.option("--again", is_flag=True, help="Start over, also for a hook that has had the run.")
 @click.option(
     "--timeout",
-    type=click.FloatRange(0),
+    type=click.FloatRange(0, 1e6),
     default=30.0,
     show_default=True,
     help="Give up after this many seconds without progress.",
@@ -36,12 +36,14 @@ from ..sources.lines import NOTE
 @click.option("--name", help="For a log: the name of the run to make of it.")
 @click.option("--task", help="For a log: that run's task.")
 @click.option("--base-dir", metavar="FOLDER", help="For a log: where runs/ goes.")
-def command(source: str, follow: bool, again: bool, timeout: float, **new_run: str | None) -> None:
+def command(source: str | None, follow: bool, again: bool, timeout: float, **new_run: str | None) -> None:
     """Send a run, or another tool's log, to hooks.
 
     SOURCE is a run's folder, a mead log, a Hugging Face trainer_state.json, a Lightning metrics.csv, or - for mead's
     log lines on standard input. Without --reporting, a run's own hooks get what they lack.
     """
+    if source is None:
+        raise click.UsageError("SOURCE is missing. It goes before --reporting, which takes every word after it.")
     argv = current_argv()
     arguments = parse_arguments(argv)
     path = Path(os.path.expanduser(source))
@@ -83,7 +85,10 @@ def _import(
                 show(session.dispatcher.place()[0], count)
         if not drain(session.dispatcher, timeout, show):
             session.timeout = min(timeout, 1.0)
-    return reporter.done(), f"Reported {count:,} records as the run {os.path.relpath(reporter.run.dir)}."
+    return (
+        reporter.done(),
+        f"Reported {count:,} record{'s' * (count != 1)} as the run {os.path.relpath(reporter.run.dir)}.",
+    )
 
 
 @contextmanager

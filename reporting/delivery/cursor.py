@@ -14,6 +14,7 @@ class Cursor:
     def __init__(self, directory: Path, key: str) -> None:
         self._slot = Slot(directory / CURSORS_DIR / f"{key}.json")
         saved = self._slot.load()
+        self.existed = bool(saved)
         self.seq: int = saved.get("seq", 0)  # the hook has every record up to this one, but for `skipped`
         self.notes: int = saved.get("notes", 0)
         self.skipped: Ranges = [(first, last) for first, last in saved.get("skipped", ())]
@@ -30,14 +31,11 @@ class Cursor:
             n = min(range(len(ranges) - 1), key=lambda n: ranges[n + 1][0] - ranges[n][1])
             ranges[n : n + 2] = [(ranges[n][0], ranges[n + 1][1])]
 
-    def tried_again(self, seq: int) -> None:
-        self.again = [(max(first, seq + 1), last) for first, last in self.again if last > seq]
-
     def missing(self, state: State) -> int:
         """How many records that are not superseded the hook lacks."""
-        ranges = self.skipped + self.again
-        if self.seq < state.seq:
-            ranges = with_range(ranges, self.seq + 1, state.seq)
+        ranges = self.skipped
+        for first, last in [*self.again, *([(self.seq + 1, state.seq)] if self.seq < state.seq else [])]:
+            ranges = with_range(ranges, first, last)
         return sum(count_outside(state.superseded, first, last) for first, last in ranges)
 
     def save(self) -> None:

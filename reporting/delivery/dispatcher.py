@@ -22,7 +22,6 @@ from .health import Health
 from .workers import ThreadWorker, Worker
 
 _SHORTEST_INIT_WAIT = 5.0
-_LONGEST_WAIT = 1e6  # longer than this overflows a lock's timeout on some systems
 
 
 class Dispatcher:
@@ -155,4 +154,4 @@ class Dispatcher:
 
 
 def _left(deadline: float) -> float:
-    return min(max(0.0, deadline - time.monotonic()), _LONGEST_WAIT)
+    return max(0.0, deadline - time.monotonic())

@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from ..interrupts import is_the_programs
 from ..journal.lines import Note
 from ..journal.reader import Reader, Source
-from ..journal.state import covers, outside, with_range
+from ..journal.state import Ranges, after, covers, outside, with_range
 from ..records import Progress, Record, Rewind
 from ..registry.hook import Hook
 from .cursor import Cursor, stamp
@@ -45,6 +46,9 @@ class Follower:
         self._superseded = state.superseded
         self._reader: Reader | None = None
         self._held = self._notes = 0
+        self._again: Ranges = []  # the cursor's, less what the hook has taken since its last flush
+        self._reach = 0  # the furthest record that the hook may have, if it can't say
+        self._told: set[tuple[int, int]] = set()  # rewinds
         self._placed = self._knows_place = self._unflushed = False
         self._flushed_at = self._saved_at = self._beat_at = -math.inf
         self._batch_size = _LARGEST_BATCH
@@ -73,17 +77,17 @@ class Follower:
             while not self._pass(hook):
                 if time.monotonic() >= self.stop_at:
                     return False
-        except AWAY as error:
-            self.health.went_away(error)
-            self._save_away(True)
-            self._batch_size = max(1, min(self._batch_size, self._held - self.cursor.seq) // 2)
-            return False
-        except KeyboardInterrupt:  # inline, it is the user's
-            raise
         except BaseException as error:
-            self.health.failed("init" if self.hook is None else "delivery", error)
-            if self.hook is None:
-                self.stop_at = -math.inf
+            if is_the_programs(error):
+                raise
+            if isinstance(error, AWAY):
+                self.health.went_away(error)
+                self._save_away(True)
+                self._batch_size = max(1, min(self._batch_size, self._held - self.cursor.seq) // 2)
+            else:
+                self.health.failed("init" if self.hook is None else "delivery", error)
+                if self.hook is None:
+                    self.stop_at = -math.inf
             return False
         self.health.came_back()
         self._save_away(False)
@@ -117,6 +121,8 @@ class Follower:
             cursor.reset(*((self._start.seq, self._start.note_count) if only_new else ()))
         if self._replaying:
             cursor.again, cursor.skipped = cursor.skipped, []
+        if hook.resume_from == "cursor" and cursor.existed and not cursor.closed:
+            self._reach = self._start.seq  # a killed process may have got further than its cursor
         cursor.closed = None
         self._held = cursor.seq
         self.hook = hook
@@ -147,7 +153,9 @@ class Follower:
 
     def _find_place(self, hook: Hook) -> Reader:
         cursor = self.cursor
-        self._held, self._notes = cursor.seq, cursor.notes
+        if not self._placed:
+            cursor.save()
+        self._held, self._notes, self._again = cursor.seq, cursor.notes, cursor.again
         claimed = hook.last_seq() if hook.last_seq else None
         if claimed is not None and claimed > self._start.seq and not self._placed and not self._replaying:
             # After a power loss a hook can be ahead of the journal, whose new records will take the same seqs.
@@ -167,8 +175,7 @@ class Follower:
 
     def _wanted(self, records: list[Record]) -> list[Record]:
         if records[0].seq <= self._held:
-            again = self.cursor.again
-            records = [record for record in records if record.seq > self._held or covers(again, record.seq)]
+            records = [record for record in records if record.seq > self._held or covers(self._again, record.seq)]
         return outside(self._superseded, records)
 
     def _deliver(self, hook: Hook, records: list[Record]) -> None:
@@ -176,7 +183,7 @@ class Follower:
             if time.monotonic() >= self.stop_at:
                 raise _Interrupted
             batch, records = records[: self._batch_size], records[self._batch_size :]
-            self._unflushed = True
+            self._reach, self._unflushed = max(self._reach, batch[-1].seq), True
             if hook.steps is None:
                 self._one_by_one(hook, batch)
             else:
@@ -191,9 +198,8 @@ class Follower:
         seqs = [record.seq for record in batch]
         try:
             steps(batch)
-        except (*AWAY, KeyboardInterrupt):
-            raise
-        except BaseException:
+        except BaseException as error:
+            _pass_on(error)
             # The hook may have changed the records, so they are read again.
             fresh: list[Record] = []
             for entry in Reader(self._source, self._source.offset_before(seqs[0])).to_end():
@@ -216,9 +222,8 @@ class Follower:
                     step(record.metrics, record.tick, record.phase, record.tick_type)
                 elif steps:
                     steps([record])
-            except (*AWAY, KeyboardInterrupt):
-                raise
             except BaseException as error:
+                _pass_on(error)
                 self.health.failed("step", error, "Records that fail so are skipped for it. ")
                 self._taken(hook, seq)
                 self.cursor.skip(seq, seq)
@@ -227,29 +232,31 @@ class Follower:
                 self._taken(hook, seq)
 
     def _taken(self, hook: Hook, seq: int) -> None:
-        if self.cursor.again:
-            self.cursor.tried_again(seq)
+        if self._again:
+            self._again = after(self._again, seq)
         self._held = max(self._held, seq)
         if hook.flush is None:
-            self.cursor.seq = self._held
+            self.cursor.seq, self.cursor.again = self._held, self._again
 
     def _note(self, hook: Hook, note: Note) -> None:
         if note.number > self._notes and note.seq >= self._held:
             if hook.note:
                 self._notify("note", hook.note, note.facts)
             self._notes, self._unflushed = note.number, True
-            if hook.flush is None:
-                self.cursor.notes = note.number
+            if hook.note:
+                self._flush(hook)  # `last_seq` can't tell whether a note has arrived, so the cursor must
 
     def _rewind(self, hook: Hook, rewind: Rewind) -> None:
         first, last = rewind.first, rewind.last
         self._superseded = with_range(self._superseded, first, last)
-        if not first <= self._held <= last:
+        may_have_some = not self._knows_place and first <= self._reach and (first, last) not in self._told
+        if self._held > last or (self._held < first and not may_have_some):
             return
         self._flush(hook)
         if hook.rewind:
             self._notify("rewind", hook.rewind, rewind)
-        self._held, self._unflushed = first - 1, True
+        self._told.add((first, last))
+        self._held, self._unflushed = min(self._held, first - 1), True
         if hook.last_seq and (claimed := hook.last_seq()) is not None and claimed < first:
             # It may have dropped more than it was asked to, and notes with that.
             self._held, self._notes = claimed, 0
@@ -259,7 +266,9 @@ class Follower:
         if not self._unflushed:
             return
         cursor = self.cursor
-        if hook.flush and not self._notify("flush", hook.flush) and self._held > cursor.seq:
+        if not hook.flush or self._notify("flush", hook.flush):
+            cursor.again = self._again
+        elif self._held > cursor.seq:
             cursor.skip(cursor.seq + 1, self._held)
             self.skipped += self._held - cursor.seq
         # Each write hands the GIL to and fro, and a hook that knows its own place can do with an older cursor.
@@ -276,8 +285,13 @@ class Follower:
         try:
             method(*arguments)
         except BaseException as error:
-            if isinstance(error, (*passing, KeyboardInterrupt)):
-                raise
+            _pass_on(error, passing)
             self.health.failed(name, error)
             return False
         return True
+
+
+def _pass_on(error: BaseException, passing: tuple[type[Exception], ...] = AWAY) -> None:
+    """Raise `error` again unless it is a fault of the hook's."""
+    if isinstance(error, passing) or is_the_programs(error):
+        raise error

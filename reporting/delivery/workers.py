@@ -4,13 +4,18 @@ import math
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 
 from ..errors import ReportingError, describe
+from ..interrupts import is_the_programs
+from ..masking import mask_text
 from ..records import Progress
 from .follower import Follower
 
 WAKE_EVERY = 0.25
 _SWEEP_EVERY = 0.5
+_POLL = 0.002
+_GRACE = 0.05  # for the caller to come by itself
 _WAKE_WHEN_AWAITED = 0.05
 
 
@@ -34,9 +39,9 @@ class Worker:
     def open(self) -> None:
         try:
             self.follower.open()
-        except KeyboardInterrupt:
-            raise
         except BaseException as error:
+            if is_the_programs(error):
+                raise
             self.failure = _setup_error(self.follower.name, error)
         self.opened.set()
 
@@ -83,7 +88,7 @@ class Worker:
 
     def _sweep(self, every: float) -> None:
         while not self.ended.wait(max(every, _SWEEP_EVERY)):
-            if time.time() > self.poke_at + every:
+            if time.time() > self.poke_at + _GRACE:
                 self.poke()
                 self.poke_at = 0.0  # the next record ends a pause, and comes at once
 
@@ -103,9 +108,9 @@ class ThreadWorker(Worker):
         super().__init__(follower)
         self.due = math.inf  # when the pass that is under way, or the next, should have begun
         self._begun = threading.Event()
-        self._wake = threading.Event()
-        self._passed = threading.Condition()
-        self._requested = self._served = 0
+        # A bare lock, released to wake the thread. An Event has a lock inside that Ctrl-C can leave held.
+        self._sleep = threading.Lock()
+        self._requested = self._served = -math.inf  # the last request; the start of the last whole pass
         self._status: str | None = None
         self._progress: deque[Progress] = deque(maxlen=256)
 
@@ -117,26 +122,30 @@ class ThreadWorker(Worker):
 
     def poke(self, progress: Progress | None = None, awaited: bool = False) -> bool:
         if progress is None:
-            self._wake.set()
+            self._wake()
         elif self.follower.hook and self.follower.hook.progress:
             self._progress.append(progress)
         return False
 
     def request(self) -> None:
-        with self._passed:
-            self._requested += 1
-        self._wake.set()
+        self._requested = time.monotonic()
+        self._wake()
 
     def served(self, wait: float) -> bool:
-        with self._passed:
-            wanted = self._requested
-            return self._passed.wait_for(lambda: self._served >= wanted, wait)
+        wanted, deadline = self._requested, time.monotonic() + wait
+        while self._served < wanted and time.monotonic() < deadline:
+            time.sleep(_POLL)
+        return self._served >= wanted
 
     def end(self, status: str, stop_at: float) -> None:
         self.follower.stop_at = min(self.follower.stop_at, stop_at)
         self._status = status
         self._begun.set()
-        self._wake.set()
+        self._wake()
+
+    def _wake(self) -> None:
+        with suppress(RuntimeError):  # it is already woken
+            self._sleep.release()
 
     def _run(self) -> None:
         follower = self.follower
@@ -146,16 +155,14 @@ class ThreadWorker(Worker):
             follower.health.failed("init", self.failure)
             follower.stop_at = -math.inf
         while time.monotonic() < follower.stop_at:
-            self._wake.clear()
-            status, requested, shown = self._status, self._requested, len(self._progress)
-            awaited = status is not None or requested > self._served
+            self._sleep.acquire(blocking=False)
+            status, began, shown = self._status, time.monotonic(), len(self._progress)
+            awaited = status is not None or self._requested > self._served
             caught_up = follower.advance(awaited)
             for _ in range(shown):
                 follower.show(self._progress.popleft())
             if caught_up:
-                with self._passed:
-                    self._served = requested
-                    self._passed.notify_all()
+                self._served = began
                 if status is not None:
                     self.caught_up = True
                     break
@@ -163,7 +170,7 @@ class ThreadWorker(Worker):
             wait = _WAKE_WHEN_AWAITED if awaited and not caught_up else wait
             wait -= time.monotonic() % wait  # hooks that wake together find the caches warm
             self.due = time.monotonic() + wait if caught_up else math.inf
-            self._wake.wait(wait)
+            self._sleep.acquire(timeout=wait)
         self.due = math.inf
         self._finish(self._status or "failed")
 
@@ -175,5 +182,6 @@ def _setup_error(name: str, error: BaseException) -> ReportingError:
         failure = ReportingError(
             f"The hook '{name}' can't start: {describe(error)}. Check its options, or leave it out."
         )
-    failure.__cause__ = error
+    if mask_text(describe(error)) == describe(error):  # else the traceback would show a secret
+        failure.__cause__ = error
     return failure

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ReportingError
+from ..messages import warn
 from .text import LARGEST_FILE, Untyped, decode_text, malformed
 
 __all__ = ["Document", "Untyped", "origin_of", "read_document"]
@@ -56,6 +57,8 @@ def _parse(text: str, origin: str, what: str, suffix: str, untyped: bool) -> dic
 
         content = parse_yaml(text, origin, untyped)
     if content is None:
+        if not text.strip():
+            warn(f"the {what} {origin} is empty.")
         return {}
     if not isinstance(content, dict):
         raise malformed(origin, 1, f"a {what} file holds keys and values, and this one holds a single value or a list")

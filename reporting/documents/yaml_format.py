@@ -22,6 +22,9 @@ _AMBIGUOUS = re.compile(r"(?i:yes|no|on|off)|[-+]?0[0-9]+")
 
 
 def parse_yaml(text: str, origin: str, untyped: bool) -> Any:
+    # Pasted from a page, it looks like a space and is none to YAML.
+    if pasted := re.search(r"^(?: *|[ \w-]+:)\u00a0", text, re.MULTILINE):
+        raise malformed(origin, text.count("\n", 0, pasted.end()) + 1, "there is a no-break space; type a plain one")
     try:
         events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         return _Builder(events, origin, untyped).document()

@@ -48,11 +48,16 @@ def ranking_of(experiments: Sequence[Experiment], candidates: Sequence[str], goa
 
 
 def picked(events: list[Event], pick: str, ranking: Ranking) -> list[Event]:
-    """With "all" every event; else the last or the best of those that have the ranking's metric."""
+    """With "all" every event; else the last or the best of those that have the ranking's metric.
+
+    Without that metric, several events have no best.
+    """
     if pick == "all" or len(events) < 2:
         return events
-    events = [event for event in events if ranking.metric in event.metrics] or events
-    return [events[-1] if pick == "last" else min(events, key=ranking.event_key)]
+    ranked = [event for event in events if ranking.metric in event.metrics]
+    if pick == "last":
+        return (ranked or events)[-1:]
+    return [min(ranked, key=ranking.event_key)] if ranked else []
 
 
 def numbers(events: Iterable[Event], metric: str) -> list[float]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-_PREFIX = re.compile(r"(train|training|val|valid|validation|eval|test)[_/](.+)", re.IGNORECASE | re.DOTALL)
+_PREFIX = re.compile(r"(train|training|val|valid|validation|eval|test)[_/ ](.+)", re.IGNORECASE | re.DOTALL)
 _PHASES = {"tr": "Train", "va": "Valid", "ev": "Valid", "te": "Test"}
 
 

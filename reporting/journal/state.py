@@ -48,6 +48,10 @@ def with_range(ranges: Ranges, first: int, last: int) -> Ranges:
     return merged
 
 
+def after(ranges: Ranges, seq: int) -> Ranges:
+    return [(max(low, seq + 1), high) for low, high in ranges if high > seq]
+
+
 def covers(ranges: Ranges, seq: int) -> bool:
     return any(low <= seq <= high for low, high in ranges)
 

@@ -165,8 +165,8 @@ class Journal(Source):
             return self._spill.dropped + self._spill.records()
 
     def current_state(self) -> State:
-        with self._lock:
-            return self.state.copy()
+        # Without the lock: a signal handler may be waiting for the hooks in the middle of an append.
+        return self.state.copy()
 
     def extent(self) -> tuple[int, int]:
         if not self._spill.end:

@@ -89,7 +89,7 @@ class Meter:
             if self._updates - self._reported_updates >= self._every:
                 self._report_step()
         if now >= self._show_at:
-            self._show("running")
+            self._show_running(now)
 
     def set(self, metrics: Mapping[str, Any]) -> None:
         """Hold values that must not be averaged, such as a learning rate or an F1 score. Each report has the latest."""
@@ -124,9 +124,11 @@ class Meter:
         self._newly_set = self._left = False
         self._sharing = self._covered = self._usual_keys = None
 
-    def _forget_window(self) -> None:
-        """After a rewind, the batches since the last report are of no checkpoint's past."""
+    def _go_back(self, updates_lost: int) -> None:
+        """After a rewind. Superseded batches can't be taken out of a sum, so means that hold any start anew."""
         self._window.take()
+        if updates_lost > self._updates - self._reported_updates:
+            self._reported.sums, self._usual_keys = {}, None
         self._reported_updates, self._reported_at = self._updates, self._stopwatch.elapsed()
 
     def _report_step(self) -> None:
@@ -176,7 +178,7 @@ class Meter:
         updates = training.updates = (training.updates or training.count()) + 1
         training.report(values, updates, TRAIN_STEP, updates)
         if now >= self._show_at:
-            self._show("running")
+            self._show_running(now)
         return True
 
     def _leave(self, completed: bool) -> None:
@@ -214,9 +216,11 @@ class Meter:
             self._window.warn_unfit(key)
         return totals
 
+    def _show_running(self, now: float) -> None:
+        self._show_at = now + _PROGRESS_EVERY
+        self._show("running")
+
     def _show(self, stage: str, completed: bool = False) -> None:
-        if stage == "running":
-            self._show_at = time.perf_counter() + _PROGRESS_EVERY
         if not self._training.has_run:
             return
         totals, elapsed = self._so_far(), self._stopwatch.elapsed()

@@ -44,9 +44,10 @@ class Training:
     def go_back(self, tick: Tick | None) -> None:
         """After a rewind, to `tick` or else to an epoch. A run of plain steps still keeps no count."""
         self._checkpoint = None if tick is None else int(tick)
-        self.updates = self._state().updates if tick is None or self.updates is None else self._checkpoint
+        before = self.updates
+        self.updates = self._state().updates if tick is None or before is None else self._checkpoint
         for meter in self.open:
-            meter._forget_window()
+            meter._go_back((before or 0) - (self.updates or 0))
 
     def notice(self, stream: Stream) -> None:
         """A plain step tells that an evaluation has just ended, and it is no part of training's time."""

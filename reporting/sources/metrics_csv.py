@@ -35,11 +35,11 @@ class _Line:
 def read_metrics_csv(stream: IO[bytes], origin: str) -> Iterator[Row]:
     """Every row is a STEP at its `step`. The file is read twice: it is all checked before anything is reported."""
     with open(stream.fileno(), "rb", closefd=False) as first_pass:
-        mark = _decimal_mark(_lines(first_pass, origin), origin)
+        mark, texts = _survey(_lines(first_pass, origin), origin)
     with open(stream.fileno(), "rb", closefd=False) as second_pass:
         second_pass.seek(0)
         for line in _lines(second_pass, origin):
-            metrics = {name: _number(cell, mark) for name, cell in line.cells.items()}
+            metrics = {name: cell if name in texts else _number(cell, mark) for name, cell in line.cells.items()}
             step = plain_tick(metrics.pop("step"))
             yield from phase_rows(by_phase(metrics, "Train"), step)
 
@@ -52,14 +52,17 @@ def _lines(stream: io.BufferedReader, origin: str) -> Iterator[_Line]:
     )
     try:
         names = _names(next(reader), origin, header_at)
+        widths = set()
         for row in reader:
             number, cells = header_at + reader.line_num - 1, [cell.strip().strip("\x1a") for cell in row]
             if not any(cells) or (cells[0].startswith("#") and cells[0].lower() not in _BLANK):
                 continue
             if [cell.lower() for cell in cells] == [name.lower() for name in names]:  # files joined end to end
                 continue
-            if any(cells[len(names) :]) or len(cells) < len(list(filter(None, names))):
-                cause = f"this row has {len(cells)} cells, and the header {len(names)}; mend it"
+            # Every row may end in a spare comma. Where only some are longer, a decimal comma has split a cell.
+            widths.add(max(len(cells), len(names)) if delimiter == "," else 0)
+            if any(cells[len(names) :]) or len(widths) > 1 or len(cells) < len(list(filter(None, names))):
+                cause = f"the rows up to here don't all have the header's {len(names)} cells; mend them"
                 raise malformed(origin, number, cause)
             named = {
                 name: cell for name, cell in zip(names, cells, strict=False) if name and cell.lower() not in _BLANK
@@ -92,30 +95,36 @@ def _names(cells: list[str], origin: str, number: int) -> list[str]:
     return names
 
 
-def _decimal_mark(lines: Iterator[_Line], origin: str) -> str:
-    """The mark that the file's numbers show. One like 1,234 fits both, and is not guessed at."""
+def _survey(lines: Iterator[_Line], origin: str) -> tuple[str, set[str]]:
+    """The decimal mark that the file's numbers show, and the columns of text. `1,234` proves neither mark."""
     proof: dict[str, str] = {}
     doubt: ReportingError | None = None
+    numeric = {"step"}
+    texts: dict[str, ReportingError] = {}
     for line in lines:
         for name, cell in line.cells.items():
             text = _bare(cell)
-            fits = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(text)]
-            if (not fits and (name == "step" or not _NOT_FINITE.fullmatch(text))) or len(text) > 400:
-                raise malformed(
-                    origin, line.number, f"'{cell[:40]}' under {name} is not a number; mend it, or leave it empty"
-                )
+            fits = [mark for mark, pattern in _NUMBERS.items() if len(text) < 400 and pattern.fullmatch(text)]
+            if fits or (name != "step" and _NOT_FINITE.fullmatch(text)):
+                numeric.add(name)
+            else:
+                cause = f"'{cell[:40]}' under {name} is not a number; mend it, or leave it empty"
+                texts.setdefault(name, malformed(origin, line.number, cause))
+                if re.match(r"\W{0,2}\d", text):  # a number with a unit or a percent sign
+                    numeric.add(name)
+            if name in numeric and name in texts:
+                raise texts[name]
             if len(fits) == 1:
                 proof.setdefault(fits[0], f"{cell} on line {line.number}")
                 if len(proof) == 2:
-                    raise malformed(
-                        origin, line.number, f"{' and '.join(proof.values())} have different decimal marks; use one"
-                    )
+                    cause = f"{' and '.join(proof.values())} have different decimal marks; use one"
+                    raise malformed(origin, line.number, cause)
             elif fits and not doubt and ("," in text or ("." in text and line.delimiter != ",")):
                 cause = f"'{cell}' under {name} may have a decimal or a thousands mark; {_PLAIN_FORM}"
                 doubt = malformed(origin, line.number, cause)
     if doubt and not proof:
         raise doubt
-    return next(iter(proof), ".")
+    return next(iter(proof), "."), set(texts)
 
 
 def _bare(cell: str) -> str:

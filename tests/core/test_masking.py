@@ -1,10 +1,11 @@
 import sys
+import traceback
 
 import pytest
 
 from reporting import Reporter, ReportingError, read_run
 from reporting.config import config_sha1
-from reporting.masking import mask, mask_text
+from reporting.masking import mask, mask_argv, mask_text
 
 
 def test_no_secret_is_stored_or_said_and_the_hook_gets_its_own(monkeypatch, caplog, capsys):
@@ -35,6 +36,32 @@ def test_no_secret_is_stored_or_said_and_the_hook_gets_its_own(monkeypatch, capl
     assert "hush" not in files.decode() + caplog.text + "".join(capsys.readouterr())
 
 
+@pytest.mark.parametrize(
+    ("word", "masked"),
+    [
+        ("--visdom:password=&Xy9 long", "--visdom:password=***"),
+        ("Login(user='me', password='two words')", "Login(user='me', password='***')"),
+        ('{"Authorization": "Bearer sk-abc"}', '{"Authorization": "***"}'),
+        ("--use_auth_token=True", "--use_auth_token=True"),
+    ],
+)
+def test_a_secret_is_masked_whole(word, masked):
+    assert mask_argv([word]) == [masked]
+
+
+def test_a_traceback_holds_no_secret():
+    class Refused:
+        def __init__(self, url):
+            raise ValueError(url)
+
+        def step(self): ...
+
+    options = {"refused": {"url": "postgres://me:hush-10@host"}}
+    with pytest.raises(ReportingError) as raised:
+        Reporter([Refused], options=options)
+    assert "hush" not in "".join(traceback.format_exception(raised.value))
+
+
 def test_a_set_up_error_holds_no_secret():
     with pytest.raises(ReportingError) as raised:
         Reporter(["visdom"], options={"visdom": {"server": "ftp://me:hush-9@127.0.0.1"}})
@@ -48,6 +75,16 @@ def test_the_names_of_machine_learning_are_no_secrets(key):
     assert mask({key: "<s>"}) == {key: "<s>"}
 
 
-@pytest.mark.parametrize("text", ["http://host:8097/a@b", "git@host:repo", "eta=0.1 max_tokens=5", "user@host"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "http://host:8097/a@b",
+        "git@host:repo",
+        "eta=0.1 max_tokens=5",
+        "user@host",
+        "http://h:8097?u=a@b.com",
+        "max_token=512",
+    ],
+)
 def test_text_without_a_secret_is_untouched(text):
     assert mask_text(text) == text

@@ -59,12 +59,14 @@ def test_a_bad_tick_costs_a_warning_and_not_the_record(tick, caplog):
 
 
 def test_no_call_raises_into_the_loop(caplog):
-    with Reporter() as reporter:
+    cyclic = {}
+    cyclic["again"] = cyclic
+    with Reporter(timeout=float("inf")) as reporter:
         for metrics in (None, 3, [1.0], "text"):
             reporter.step(metrics)
         reporter.step({"a": 1}, 1, None, None)
         reporter.rewind()
-        reporter.note(self=object())
+        reporter.note(self=object(), cyclic=cyclic)
     assert stored(reporter) == [("Train", "STEP", 1)]
     assert "must be a mapping" in caplog.text
 

@@ -145,6 +145,19 @@ def test_a_mistake_in_the_settings_is_named(settings, message):
         Reporter(settings=settings)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"settings": {"reporting_hooks": {}, "visdom": {"name": "x"}}}, "check the indentation"),
+        ({"settings": {"reporting_hooks": {"visdum": {"name": "x"}}}}, "Did you mean 'visdom'"),
+        ({"config": {"reporing": ["csv"]}}, "Did you mean 'reporting'"),
+    ],
+)
+def test_a_likely_slip_that_may_be_another_programs_key_is_a_warning(arguments, message, caplog):
+    assert active(**arguments) == ["log"]
+    assert message in caplog.text
+
+
 def test_flags_of_others_are_left_alone(caplog):
     assert active("--x:train.epochs", "3", "--x:batchsz", "5", "--db:pool.size=2", "--config", "theirs", config={}) == [
         "log"

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from reporting import HookUnavailable, Reporter
+from reporting.records import TRAIN_STEP
 from reporting.testing import RecordingHook
 from support import cli, eventually, json_lines, run, script
 
@@ -135,6 +136,57 @@ def test_a_hook_that_is_away_at_every_third_record_still_gets_them_all():
 
     assert report([hook := Flaky()], count=12).done()
     assert set(ticks(hook)) == set(range(1, 13))
+
+
+class Buffers(RecordingHook):
+    """Keeps its buffer through an outage, which strikes at the first flush that has something."""
+
+    def __init__(self):
+        super().__init__()
+        self.struck = False
+
+    def flush(self):
+        if self.records and not self.struck:
+            self.struck = True
+            raise ConnectionResetError
+
+
+def test_an_outage_right_at_a_rewind_does_not_lose_the_notice():
+    with Reporter([hook := Buffers()], options={"buffers": {"inline": True}}) as reporter:
+        journal = reporter._session.journal  # past `step`, so that one pass meets both the records and the rewind
+        for tick in range(1, 9):
+            journal.append({}, tick, TRAIN_STEP)
+        reporter.rewind(5)
+    assert [(rewind.first, rewind.last) for rewind in hook.rewinds] == [(6, 8)]
+
+
+def test_a_hook_that_a_kill_left_ahead_of_its_cursor_hears_of_the_rewind():
+    report([RecordingHook()], name="a").done()
+    Path("runs/a/cursors/recordinghook.json").write_text('{"format": 1, "seq": 2}')
+    with Reporter(name="a", resume=True) as reporter:
+        reporter.rewind(4)
+    assert Reporter([hook := RecordingHook()], name="a", resume=True).done()
+    assert (ticks(hook), [(rewind.first, rewind.last) for rewind in hook.rewinds]) == ([3, 4], [(5, 6)])
+
+
+def test_a_skipped_record_counts_as_sent_only_once_it_is_flushed():
+    plugin = """
+        import os
+        buffer, outages = [], [ConnectionError] * os.path.exists("mended")
+        def step(metrics, tick):
+            assert tick != 2 or os.path.exists("mended")
+            buffer.append(tick)
+        def flush():
+            ticks, buffer[:] = buffer[:], []
+            if outages:
+                raise outages.pop()
+            print(*ticks)
+    """
+    script(plugin, "reporting_z.py")
+    job = script("import reporting\nr = reporting.Reporter(['z'], name='a')\nfor _ in range(3): r.step({})")
+    assert run(job).stdout.split() == ["1", "3"]
+    Path("mended").touch()
+    assert cli("replay", "a", "--reporting", "z").stdout.split() == ["2"]
 
 
 def test_memory_stays_flat_while_a_hook_is_away(closed_port):

@@ -34,7 +34,6 @@ def test_an_ending(opening, ending, status, last_words):
     script(PLUGIN, "reporting_p.py")
     code = f"""
         import os, signal, sys, time, reporting
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         {opening}
             r.step({{}}); r.step({{}})
             {ending}
@@ -72,6 +71,50 @@ def test_a_programs_own_signal_handler_may_report_and_end_the_run():
     records = list(read_run("runs/a").records())
     assert [record.tick for record in records] == [record.seq for record in records] == list(range(1, len(records) + 1))
     assert len(json_lines("runs/a/reporting.log")) == len(records)
+
+
+@pytest.mark.parametrize("raised", ["sys.exit(3)", "raise TimeoutError('pre-empted')", "raise Exception('pre-empted')"])
+def test_what_a_signal_handler_raises_inside_an_inline_hook_is_the_programs(raised):
+    code = f"""
+        import os, signal, sys, reporting
+        def handle(*_):
+            {raised}
+        signal.signal(signal.SIGTERM, handle)
+        class Hook:
+            inline, signalled = True, False
+            def step(self):
+                if not self.signalled:
+                    self.signalled = True
+                    signal.raise_signal(signal.SIGTERM)
+        with reporting.Reporter([Hook], name="a") as reporter:
+            reporter.step({{}})
+            print("went on")
+    """
+    result = run(script(code))
+    assert (result.stdout, read_run("runs/a").status) == ("", "failed")
+    assert "reporting:" not in result.stderr
+
+
+def test_ctrl_c_at_any_moment_neither_hangs_nor_repeats_a_record():
+    code = """
+        import random, signal, reporting
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        chance = random.Random(0)
+        for n in range(150):
+            reporter = reporting.Reporter(["csv"], name=str(n), options={"log": {"inline": True}})
+            try:
+                signal.setitimer(signal.ITIMER_REAL, chance.uniform(0.0001, 0.003))
+                while True:
+                    reporter.step({"loss": 1.0}, phase="Valid")
+            except KeyboardInterrupt:
+                assert reporter.done("interrupted")
+    """
+    result = run(script(code))
+    assert result.returncode == 0, result.stderr
+    for folder in Path("runs").iterdir():
+        assert [line["tick"] for line in json_lines(folder / "reporting.log")] == [
+            r.tick for r in read_run(folder).records()
+        ]
 
 
 def as_if_on_another_host(heartbeat_age):

@@ -1,4 +1,5 @@
 import math
+import os
 import sys
 from pathlib import Path
 
@@ -50,6 +51,18 @@ def test_two_rewinds_leave_one_curve_for_a_running_server_and_in_the_files(tenso
     assert tensorboard.scalars("runs/a", LOSS) == expected
     assert event_scalars(reporter.run.dir, LOSS) == expected
     assert event_scalars(reporter.run.dir, "Valid/EPOCH/acc") == []
+
+
+def test_rewinds_leave_no_file_open():
+    open_files = []
+    with Reporter(["tensorboard"]) as reporter:
+        for tick in range(1, 11):
+            steps(reporter, [tick, tick + 1])
+            reporter.rewind(tick)
+            reporter.flush()
+            open_files.append(len(os.listdir("/dev/fd")))
+    assert open_files[-1] <= open_files[1]
+    assert event_scalars(reporter.run.dir, LOSS)[-1] == (10, 2.5)
 
 
 def test_odd_values_and_ticks(caplog):

@@ -57,9 +57,10 @@ def test_an_ordinary_file_reads_as_a_clean_one(name, saved):
     assert read(SAVED[saved](TEXTS[name]), name) == read(SAVED[saved](TEXTS[name]), "no-suffix") == CLEAN
 
 
-def test_a_path_may_start_with_a_tilde():
+def test_a_path_may_start_with_a_tilde_and_an_empty_file_is_pointed_out(caplog):
     (Path.home() / "c.json").write_text("")
     assert read_document("~/c.json", "config") == {}
+    assert "c.json is empty" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -105,6 +106,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 1
         ("c.yml", "a:\n\tb: 1", "line 2: .*not tabs"),
         ("c.yml", "a: [1,\nb: 2", "line [23]: "),
         ("c.yml", "a: 1\n---\nb: 2", "line 3: a second document"),
+        ("c.yml", "a:\n  b:\u00a01", "line 2: there is a no-break space"),
         ("c.yml", "a: &a [*a]", "refers to itself"),
         ("c.yml", "a: !!python/object/apply:os.getcwd []", "tag .* is not supported"),
         ("c.yml", "a: 1\nb: \x01", "line 2: there is a control character"),

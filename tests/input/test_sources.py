@@ -97,7 +97,8 @@ def test_a_table_as_spreadsheets_save_it(text, encoding):
     [
         ("step;a\n1;1,234", "line 2: '1,234' under a may have a decimal or a thousands mark"),
         ("step;a\n1;0,5\n2;0.5", "line 3: 0,5 on line 2 and 0.5 on line 3 have different decimal marks"),
-        ("step,a\n1,0,5", "line 2: this row has 3 cells"),
+        ("step,a\n1,0,5", "line 2: .* the header's 2 cells"),
+        ("step,a,b\n1,1,875,\n2,0,5", "line 3: .* the header's 3 cells"),
         ("step,a\n1,2\n2,50%", "line 3: '50%' under a is not a number"),
         ("step,a,a\n1,2,3", "line 1: the column 'a' is there twice"),
         ("step,a\n,2", "line 2: this row has no step"),
@@ -107,6 +108,11 @@ def test_a_table_as_spreadsheets_save_it(text, encoding):
 def test_a_table_that_is_ambiguous_is_refused(text, message):
     with pytest.raises(ReportingError, match=message):
         read(text, "metrics.csv")
+
+
+def test_a_table_with_spaces_in_its_headings_and_a_column_of_text():
+    rows = read("Step,Train Loss,Val Acc,Remarks\n1,0.5,0.25,checked", "metrics.csv")
+    assert rows == [("Train", "STEP", 1, {"Loss": 0.5, "Remarks": "checked"}), ("Valid", "STEP", 1, {"Acc": 0.25})]
 
 
 STATE = json.dumps({"log_history": [{"loss": 1.5, "step": 2}, {"eval_loss": 2.5, "epoch": 1.0, "step": 2}]}, indent=2)

@@ -120,7 +120,7 @@ def test_an_empty_epoch_has_only_its_time(reporter, reported, clock):
     assert (reported(), reported("Train", "EPOCH")) == ({}, {1: {"epoch_time": 0}})
 
 
-def test_progress_comes_at_most_ten_times_a_second(clock):
+def test_progress_comes_four_times_a_second(clock):
     class Watcher:
         inline = True
 
@@ -133,7 +133,7 @@ def test_progress_comes_at_most_ten_times_a_second(clock):
     seen = []
     with Reporter([Watcher()]) as reporter, reporter.epoch(2, total=128, epochs=5, every=1000) as epoch:
         train(epoch, clock, 128, seconds=1 / 64)
-    assert [progress.stage for progress in seen] == ["start", *["running"] * 19, "end"]
+    assert [progress.stage for progress in seen] == ["start", *["running"] * 8, "end"]
     end = seen[-1]
     assert (end.epoch, end.epochs, end.count, end.total, end.elapsed, end.completed) == (2, 5, 128, 128, 2, True)
     assert (end.means, rates(end.rates)) == ({"loss": 1.0}, (512, 6400, 64))

@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from reporting import read_run
 from support import ROOT, eventually, json_lines, needs, run
@@ -40,7 +39,7 @@ def test_the_log_tensorboard_and_xpctl(tensorboard):
 
     xpctl = [Path(sys.executable).with_name("xpctl"), "--db", "xpctl.db", "details", "classify"]
     (row,) = json.loads(run([*xpctl, read_run(folder).info["sha1"], "--format", "json"]).stdout)
-    assert row["acc"] == pytest.approx(accuracy, rel=1e-15)
+    assert row["metrics"]["acc"] == accuracy
 
 
 def test_visdom(visdom):

@@ -68,7 +68,5 @@ def wandb_losses(run):
 def xpctl_accuracies(db, run):
     words = ["--db", db, "experiment", run.info["task"], run.info["id"], "--event_type", "valid", "--format", "json"]
     result = CliRunner().invoke(xpctl, [*words, "--output_fields", "tick"])
-    if "no valid events" in result.stderr:
-        return []
     assert result.exit_code == 0, result.output
-    return [(row["tick"], row["acc"]) for row in json.loads(result.stdout)]
+    return [(row["tick"], row["metrics"]["acc"]) for row in json.loads(result.stdout) if "metrics" in row]

@@ -70,6 +70,9 @@ pick = click.option(
 )
 form = click.option("--format", "form", type=click.Choice(FORMATS, case_sensitive=False), help="Default: table.")
 output = click.option(
-    "--output", type=path, metavar="FILE", help="Write to a file; without --format, as the old tool's CSV."
+    "--output",
+    type=path,
+    metavar="FILE",
+    help="Write to a file; by default .json and .md as such, others as the old tool's CSV.",
 )
 cstore = click.option("--cstore", type=path, metavar="DIR", help="The checkpoint store. Default: ~/.xpctl/checkpoints.")

@@ -72,6 +72,8 @@ def command(
     experiments = [each for group in groups.values() for each in group]
     names = metric_names(experiments, metrics)
     ranking = chosen_ranking(experiments, names, metrics, sort, goal, pick)
+    if unranked := sum(not picked(each.events, pick, ranking) for each in experiments if pick == "best"):
+        remark(f"No '{ranking.metric}' to pick the best by in {counted(unranked, 'run')}; --metric chooses another.")
     aggregates = tuple(dict.fromkeys(aggregates))
     extremes = "min" in aggregates or "max" in aggregates
 
@@ -107,7 +109,7 @@ def _on_dataset(store: Store, task: str, dataset: str, label: str | None, phase:
 
 def _with_events(experiments: list[Experiment], phase: str) -> list[Experiment]:
     kept = [each for each in experiments if each.events]
-    mend = f"Try --event_type {'train' if phase == 'Valid' else 'valid'}"
+    mend = "--event_type chooses among test, valid and train"
     if not kept:
         raise ReportingError(f"Found {counted(len(experiments), 'run')}, but no {phase} event. {mend}.")
     if len(kept) < len(experiments):

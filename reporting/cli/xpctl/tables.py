@@ -38,6 +38,8 @@ class Table:
 
 def emit(table: Table, form: str | None, output: Path | None = None) -> None:
     if form is None and output is not None:
+        form = {".json": "json", ".md": "markdown"}.get(output.suffix.lower())
+    if form is None and output is not None:
         write(_old_csv(table), output)
     elif form in (None, "table"):
         on_terminal = output is None and sys.stdout.isatty()

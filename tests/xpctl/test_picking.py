@@ -1,0 +1,19 @@
+import json
+
+from click.testing import CliRunner
+
+from reporting import Reporter
+from reporting.cli.xpctl import main
+
+
+def test_a_run_without_the_deciding_metric_has_no_best_event():
+    for metric in ("acc", "error"):
+        with Reporter(["xpctl"], config={"reports": metric}) as reporter:
+            for value in (0.5, 0.25):
+                reporter.step({metric: value}, phase="Valid")
+    words = "results default default --event_type valid --pick best --sort acc --output out.json"
+    result = CliRunner().invoke(main, words.split())
+    assert "No 'acc' to pick the best by in 1 run" in result.stderr
+    with open("out.json") as file:
+        best, other = (json.dumps(row["metrics"]) for row in json.load(file))
+    assert "0.5" in best and "0." not in other
