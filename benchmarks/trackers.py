@@ -68,7 +68,7 @@ class Ours:
         assert all(abs(a - b) < 1e-6 for a, b in zip(shown, values, strict=True))
         xpctl = [Path(sys.executable).with_name("xpctl"), "experiment", "default", run.info["id"]]
         (latest,) = json.loads(subprocess.check_output([*xpctl, "--event_type", "train", "--format", "json"]))
-        assert latest[LAST] == values[-1]
+        assert latest["metrics"][LAST] == values[-1]
         return values
 
 
