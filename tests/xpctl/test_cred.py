@@ -68,7 +68,7 @@ def test_a_servers_scheme_and_path_may_be_missing(host):
     ("options", "message"),
     [
         ({"db": "a.db", "cred": "c.json"}, "Give one of them"),
-        ({"db": "/work/mongodb:/box"}, "as cred"),
+        ({"db": "/data/mongodb:/box"}, "as cred"),
         ({"host": "ftp://box"}, "server's address"),
         ({"host": "box:port"}, "server's address"),
     ],
