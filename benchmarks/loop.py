@@ -1,33 +1,17 @@
-"""What reporting does to a training loop, and what the loop does to the hooks."""
+"""How much reporting slows a training loop."""
 
-import os
-import subprocess
-import sys
+import resource
 import time
 from contextlib import ExitStack
 from functools import partial
 from statistics import median, quantiles
 
-from .harness import HOOKS, figure, measure, sample_steps, table
+from .harness import HOOKS, measure, sample_steps, table
 from .trackers import Floor
 
 STEP_SECONDS = 0.005
-BLOCK = 200  # steps
+BLOCK = 300  # steps, in which each hook wakes twice
 CALLS = {"floor": "the floor, and no reporter", "step": "`step`", "epoch.update": "`epoch.update`, `every=1`"}
-
-# Runs beside the job: how much older than now is the newest line of the log?
-WATCHER = """
-import os, re, sys, time
-worst, fd = 0, os.open(sys.argv[1], os.O_RDONLY)
-end = time.time() + float(sys.argv[2])
-newest = time.time()
-while time.time() < end:
-    sent = re.findall(rb'"sent": ([0-9.]+)[,}]', os.pread(fd, 2000, max(0, os.fstat(fd).st_size - 2000)))
-    newest = float(sent[-1]) if sent else newest
-    worst = max(worst, time.time() - newest)
-    time.sleep(0.01)
-print(worst)
-"""
 
 
 def main(rounds):
@@ -44,12 +28,6 @@ def main(rounds):
         ["work", "each step calls", "slowdown, median", "quartiles"],
         rows,
     )
-
-    rows = []
-    for seconds in (0.005, 0.001, 0.0001, 0):
-        worst = [measure(worst_lag, seconds) for _ in range(rounds)]
-        rows.append([f"{figure(1000 * seconds)} ms" if seconds else "none", median(worst), max(worst)])
-    table("Lag of the log in a pure-Python loop", ["work a step", "worst lag in 5 s, median", "worst of all"], rows)
 
 
 def calibrated(unit, seconds):
@@ -88,25 +66,35 @@ def torch_unit():
     return unit
 
 
+def switches():
+    usage = resource.getrusage(resource.RUSAGE_THREAD)
+    return usage.ru_nvcsw + usage.ru_nivcsw
+
+
 def slowdowns(kind, call):
-    """For blocks of a second: the wall time, over the processor time that the loop's thread spent on its own work.
+    """For each block: the time of the loop, over the processor time that its thread spent on its own work.
 
     That is 1 for a loop that is never held up, whatever the machine's speed does meanwhile, which can be far more
-    than the effect sought. It is set against the same ratio with no reporter, before and after.
+    than the effect sought. It is set against the same ratio with no reporter, before and after. The loop's time is
+    wall time, except for work in which the thread was never switched out: only a hypervisor can have held that up.
     """
     from reporting import Reporter
 
     work = calibrated(python_unit if kind == "pure Python" else torch_unit(), STEP_SECONDS)
-    samples = sample_steps()
+    samples = sample_steps(count=BLOCK)
 
     def block(report=lambda metrics: None):
-        began, working = time.perf_counter(), 0.0
+        whole = working = 0.0
         for n in range(BLOCK):
-            before = time.thread_time()
+            metrics, switched, began, before = samples[n], switches(), time.perf_counter(), time.thread_time()
             work()
-            working += time.thread_time() - before
-            report(samples[n])
-        return (time.perf_counter() - began) / working
+            worked, wall = time.thread_time() - before, time.perf_counter() - began
+            working += worked
+            whole += worked if switches() == switched else wall
+            began = time.perf_counter()
+            report(metrics)
+            whole += time.perf_counter() - began
+        return whole / working
 
     bare = [block(), block()]
     with ExitStack() as stack:
@@ -118,18 +106,3 @@ def slowdowns(kind, call):
         reported = [block(report) for _ in range(6)]
     bare += [block(), block()]
     return [ratio / median(bare) for ratio in reported]
-
-
-def worst_lag(seconds):
-    from reporting import Reporter
-
-    work, (metrics,) = calibrated(python_unit, seconds), sample_steps(9, 1)
-    with Reporter(HOOKS) as reporter:
-        command = [sys.executable, "-c", WATCHER, os.fspath(reporter.run.dir / "reporting.log"), "5"]
-        watcher = subprocess.Popen(command, stdout=subprocess.PIPE)
-        end = time.time() + 5.5
-        while (now := time.time()) < end:
-            metrics["sent"] = now
-            reporter.step(metrics)
-            work()
-    return float(watcher.communicate()[0])

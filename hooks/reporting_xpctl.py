@@ -11,8 +11,6 @@ from reporting.experiments import ExperimentWriter, archive_checkpoint
 class XpctlHook:
     """Keeps the run's config and results in the xpctl database, and archives its model."""
 
-    wake_every = 0.5  # an epoch wakes it at once; in between there is only the latest STEP to keep
-
     def __init__(
         self,
         run: Run,

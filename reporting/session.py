@@ -47,6 +47,7 @@ class Session:
         self._pace_at = 0.0
         self._strict = strict
         self.attend_at = 0.0  # a Train STEP needs `attend` only from this time on
+        self.journal.on_growth = self._hurry
         self._folder.begin()
         self.dispatcher.begin()
 
@@ -93,3 +94,7 @@ class Session:
                     )
                 )
         return arrived and not lost
+
+    def _hurry(self) -> None:
+        self._pacer.hurry()
+        self._pace_at = self.attend_at = 0.0

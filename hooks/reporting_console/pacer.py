@@ -12,6 +12,7 @@ from .narrator import Narrator
 from .screens import Screen
 
 _IDLE_CHECK = 0.25
+_BUSY_CHECK = 1.0  # while frames are being drawn: each look takes the GIL from the loop
 _SLACK = 0.005  # a meter keeps the same period by its own clock
 _LONGEST_QUEUE = 256
 _SHORTEST_STALL = 1.0  # records may be on their way for half of that
@@ -95,9 +96,12 @@ class Pacer:
 
     def _watch(self) -> None:
         screen = self._screen
-        while not self._ended.wait(_IDLE_CHECK):
+        wait = _IDLE_CHECK
+        while not self._ended.wait(wait):
             if screen.period and monotonic() < self._drawn_at + 2 * self._period and not screen.wiped:
+                wait = _BUSY_CHECK
                 continue
+            wait = _IDLE_CHECK
             try:
                 with screen.lock:
                     if not self._ended.is_set():

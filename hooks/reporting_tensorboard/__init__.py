@@ -14,7 +14,6 @@ class TensorBoardHook:
     """Writes TensorBoard event files, by default into the run's folder."""
 
     requires = ("tensorboard", "google_crc32c")
-    wake_every = 0.5  # TensorBoard looks every 5 s
 
     def __init__(self, run: Run, base_dir: str, log_dir: str | None = None, run_dir: str | None = None) -> None:
         self._run = run

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from .workers import WAKE_EVERY, ThreadWorker
 
-_GRACE = 0.03
+_GRACE = 0.05
 _YIELD = 0.00002
 _TAKEN = 0.0003  # a yield that lasts this long was of use to someone
 _SOONEST = 0.0005
@@ -22,6 +22,11 @@ class Pacer:
     def __init__(self, workers: Sequence[ThreadWorker]) -> None:
         self._workers = workers
         self._interval = _SOONEST
+
+    def hurry(self) -> None:
+        """Have the hooks take a backlog now. A loop that floods them could otherwise pile up seconds of their work."""
+        for worker in self._workers:
+            worker.hurry(time.monotonic() - _GRACE)
 
     def pace(self) -> float:
         """Yield if a hook is overdue. Returns the seconds until the next call is needed."""

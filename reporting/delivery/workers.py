@@ -12,8 +12,8 @@ from ..masking import mask_text
 from ..records import Progress
 from .follower import Follower
 
-WAKE_EVERY = 0.25
-_SWEEP_EVERY = 0.5
+WAKE_EVERY = 0.75  # each wake-up costs the loop a millisecond, and a local hook should lag by less than a second
+_RETRY_EVERY = 0.25
 _POLL = 0.002
 _GRACE = 0.05  # for the caller to come by itself
 _WAKE_WHEN_AWAITED = 0.05
@@ -87,7 +87,7 @@ class Worker:
             self._finish(status)
 
     def _sweep(self, every: float) -> None:
-        while not self.ended.wait(max(every, _SWEEP_EVERY)):
+        while not self.ended.wait(_until_next(max(every, WAKE_EVERY))):
             if time.time() > self.poke_at + _GRACE:
                 self.poke()
                 self.poke_at = 0.0  # the next record ends a pause, and comes at once
@@ -126,6 +126,12 @@ class ThreadWorker(Worker):
         elif self.follower.hook and self.follower.hook.progress:
             self._progress.append(progress)
         return False
+
+    def hurry(self, due: float) -> None:
+        """Bring the next pass forward, unless the hook is away or keeps a pace of its own."""
+        if self.due < math.inf and self.follower.hook and not self.follower.hook.wake_every:
+            self.due = min(self.due, due)
+            self._wake()
 
     def request(self) -> None:
         self._requested = time.monotonic()
@@ -166,13 +172,17 @@ class ThreadWorker(Worker):
                 if status is not None:
                     self.caught_up = True
                     break
-            wait = (follower.hook.wake_every or WAKE_EVERY) if follower.hook and caught_up else WAKE_EVERY
-            wait = _WAKE_WHEN_AWAITED if awaited and not caught_up else wait
-            wait -= time.monotonic() % wait  # hooks that wake together find the caches warm
+            wait = (follower.hook.wake_every or WAKE_EVERY) if follower.hook and caught_up else _RETRY_EVERY
+            wait = _until_next(_WAKE_WHEN_AWAITED if awaited and not caught_up else wait)
             self.due = time.monotonic() + wait if caught_up else math.inf
             self._sleep.acquire(timeout=wait)
         self.due = math.inf
         self._finish(self._status or "failed")
+
+
+def _until_next(period: float) -> float:
+    """The seconds to the clock's next multiple of `period`. Threads that wake together find the caches warm."""
+    return period - time.monotonic() % period
 
 
 def _setup_error(name: str, error: BaseException) -> ReportingError:

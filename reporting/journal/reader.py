@@ -148,7 +148,7 @@ class Reader:
         source = self._source
         size, memory_end = source.extent()
         while True:
-            length, lines, unparsed = source.parsed_at(self._offset, size) if self._offset < size else (0, [], 0)
+            length, lines, unparsed = self._next_on_disk(size)
             if length:
                 self._offset += length
             elif self._memory_line >= memory_end:
@@ -163,3 +163,15 @@ class Reader:
             if unparsed or damaged:
                 source.warnings.once(f"{source.path} has damaged lines, which are passed over.")
             yield from entries
+
+    def _next_on_disk(self, size: int) -> _Parsed:
+        """Joins the small chunks that a more frequent reader has left, since each batch costs a hook its writes."""
+        length = unparsed = 0
+        lines: list[Any] = []
+        while length < _CHUNK // 2 and self._offset + length < size:
+            more, parsed, damaged = self._source.parsed_at(self._offset + length, size)
+            if not more:
+                break
+            length, unparsed = length + more, unparsed + damaged
+            lines += parsed
+        return length, lines, unparsed

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from os import write
 from pathlib import Path
@@ -36,6 +37,7 @@ class Journal(Source):
         """With a `refusal`, the run's folder can't be written, and new lines stay in memory."""
         super().__init__(path)
         self.state = State()
+        self.on_growth: Callable[[], None] = lambda: None  # called after about each megabyte of records
         self._lock = threading.RLock()
         self._spill = Spill()
         self._fd = -1
@@ -116,6 +118,7 @@ class Journal(Source):
                 self._hold(data)
             if self._size > self._next_mark:
                 self._mark(Mark(state))
+                self.on_growth()
         return now
 
     def append_plain(self, metrics: dict[str, Any], tick: Tick | None, stream: Stream, updates: int | None) -> float:

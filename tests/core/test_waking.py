@@ -1,0 +1,49 @@
+"""When hooks wake, and in what batches they get their records."""
+
+import pytest
+
+from reporting import Reporter
+from reporting.delivery import workers
+from reporting.testing import RecordingHook
+from support import eventually
+
+
+class Batches(RecordingHook):
+    def __init__(self):
+        super().__init__()
+        self.sizes = []
+
+    def steps(self, records):
+        self.sizes.append(len(records))
+        super().steps(records)
+
+
+@pytest.fixture(autouse=True)
+def no_wake_by_the_clock(monkeypatch):
+    monkeypatch.setattr(workers, "_until_next", lambda period: 1e5)
+
+
+def test_a_backlog_wakes_the_hooks_that_keep_no_pace_of_their_own():
+    class Dear(Batches):
+        wake_every = 60.0
+
+    with Reporter([usual := Batches(), dear := Dear()]) as reporter:
+        eventually(lambda: all(worker.due < float("inf") for worker in reporter._session.dispatcher.threaded))
+        wide = {f"metric_{n}": n / 7 for n in range(100)}
+        for _ in range(400):  # a little over a megabyte
+            reporter.step(wide)
+        eventually(lambda: len(usual.records) > 300)
+        assert not dear.records
+    assert len(usual.records) == len(dear.records) == 400
+
+
+def test_an_inline_hook_does_not_split_the_batches_of_the_others():
+    class Inline(Batches):
+        inline = True
+
+    with Reporter([threaded := Batches(), inline := Inline()]) as reporter:
+        eventually(lambda: all(worker.due < float("inf") for worker in reporter._session.dispatcher.threaded))
+        for n in range(20):
+            reporter.step({"loss": n / 2})
+    assert inline.sizes == [1] * 20 and threaded.sizes == [20]
+    assert threaded.records == inline.records
