@@ -41,12 +41,12 @@ class Dispatcher:
         self._source = source
         self._replaying = replaying
         self._plans = list(plans.values())
-        source.share_parsing()
         self.workers: list[Worker] = []
         for key, plan in plans.items():
             build = partial(plan.plugin.build, plan.options, {**copy.deepcopy(context), "run": run})
             health = Health(plan.name, self.errors if strict else None)
-            follower = Follower(plan.name, build, source, Cursor(run.dir, key), health, replaying)
+            sharing = plan.plugin.origin.way == Way.BUILT_IN  # they change no record; any other hook gets its own
+            follower = Follower(plan.name, build, source, Cursor(run.dir, key), health, replaying, sharing)
             self.workers.append(Worker(follower) if plan.inline and not replaying else ThreadWorker(follower))
         self.threaded = [worker for worker in self.workers if isinstance(worker, ThreadWorker)]
         self.inline = [worker for worker in self.workers if not isinstance(worker, ThreadWorker)]

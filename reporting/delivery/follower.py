@@ -30,7 +30,14 @@ class Follower:
     """
 
     def __init__(
-        self, name: str, build: Callable[[], Hook], source: Source, cursor: Cursor, health: Health, replaying: bool
+        self,
+        name: str,
+        build: Callable[[], Hook],
+        source: Source,
+        cursor: Cursor,
+        health: Health,
+        replaying: bool,
+        sharing: bool,
     ) -> None:
         self.name = name
         self.cursor = cursor
@@ -41,6 +48,7 @@ class Follower:
         self._build = build
         self._source = source
         self._replaying = replaying
+        self._sharing = sharing
         self._start = state = source.current_state()
         # What is superseded before a hook gets to it is left out; later rewinds come in their turn, as notices.
         self._superseded = state.superseded
@@ -171,7 +179,7 @@ class Follower:
             self._unflushed = True
         self._flushed_at = time.monotonic()
         first = min(self._held, cursor.again[0][0]) if cursor.again else self._held
-        return Reader(self._source, self._source.offset_before(first))
+        return Reader(self._source, self._source.offset_before(first), self._sharing)
 
     def _wanted(self, records: list[Record]) -> list[Record]:
         if records[0].seq <= self._held:

@@ -77,34 +77,21 @@ def encode_mark(mark: Mark) -> bytes:
     return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def parse(chunk: bytes) -> tuple[list[Any], int]:
-    """The JSON of whole lines, and how many of them are damaged."""
-    try:
-        return orjson.loads(b"[%b]" % chunk[:-1].replace(b"\n", b",")), 0
-    except ValueError:
-        pass
-    lines, damaged = [], 0
-    for line in chunk.splitlines():
-        try:
-            lines.append(orjson.loads(line.lstrip(b"\0")))  # a power loss can leave a hole of zeros
-        except ValueError:
-            damaged += bool(line.strip())
-    return lines, damaged
+def decode(chunk: bytes) -> tuple[list[Entry], int]:
+    """The entries of whole lines, with records that follow each other in one list; and how many lines are damaged.
 
-
-def entries_of(lines: list[Any]) -> tuple[list[Entry], int]:
-    """Entries that share nothing with `lines`, with records that follow each other in one list; and how many lines
-    are damaged. A line of an unknown kind is a later version's, and is passed over.
+    A line of an unknown kind is a later version's, and is passed over.
     """
     entries: list[Entry] = []
     records: list[Record] = []
-    damaged = 0
+    lines, damaged = _parse(chunk)
     for line in lines:
         try:
             kind = line["kind"]
             if kind == "step":
-                # Only a tagged line holds lists, which need copies of their own.
-                metrics = _each(_untag, line["metrics"]) if "tagged" in line else line["metrics"].copy()
+                metrics = _each(_untag, line["metrics"]) if "tagged" in line else line["metrics"]
+                if type(metrics) is not dict:
+                    raise TypeError
                 record = Record(
                     metrics,
                     line["tick"],
@@ -126,6 +113,21 @@ def entries_of(lines: list[Any]) -> tuple[list[Entry], int]:
         except (ValueError, LookupError, TypeError, AttributeError):
             damaged += 1
     return entries, damaged
+
+
+def _parse(chunk: bytes) -> tuple[list[Any], int]:
+    """The JSON of whole lines, and how many of them are damaged."""
+    try:
+        return orjson.loads(b"[%b]" % chunk[:-1].replace(b"\n", b",")), 0
+    except ValueError:
+        pass
+    lines, damaged = [], 0
+    for line in chunk.splitlines():
+        try:
+            lines.append(orjson.loads(line.lstrip(b"\0")))  # a power loss can leave a hole of zeros
+        except ValueError:
+            damaged += bool(line.strip())
+    return lines, damaged
 
 
 def _mark(line: dict[str, Any]) -> Mark:

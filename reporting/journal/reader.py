@@ -4,17 +4,16 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from ..messages import Warnings
-from .lines import STATE_PREFIXES, Entry, Mark, Note, entries_of, parse
+from .lines import STATE_PREFIXES, Entry, Mark, Note, decode
 from .state import State
 
 _CHUNK = 128 * 1024
 _SHARED_CHUNKS = 32
 
-_Parsed = tuple[int, list[Any], int]
-"""A chunk's length, its lines' JSON, and how many of them were no JSON."""
+_Parsed = tuple[int, list[Entry], int]
+"""A chunk's length, its entries, and how many of its lines are damaged."""
 
 
 class Source:
@@ -24,11 +23,7 @@ class Source:
         self.path = path
         self.warnings = Warnings()
         self._read_fd = -1
-        self._parsed: dict[int, _Parsed] | None = None
-
-    def share_parsing(self) -> None:
-        """Keep the last few chunks as parsed, for several readers that go over the same lines one after another."""
-        self._parsed = {}
+        self._shared: dict[int, _Parsed] = {}
 
     def extent(self) -> tuple[int, int]:
         """The file's size, and the number after the last line held in memory. Both only grow."""
@@ -66,7 +61,7 @@ class Source:
             if b'"state":{' in chunk:
                 for line in reversed(chunk[cut:].splitlines(keepends=True)):
                     if line.startswith(STATE_PREFIXES):
-                        marks, _ = entries_of(parse(line)[0])
+                        marks, _ = decode(line)
                         yield from ((offset, mark.state) for mark in marks if isinstance(mark, Mark))
                     offset -= len(line)
             end, rest = start, chunk[:cut]
@@ -93,15 +88,15 @@ class Source:
             length *= 4
 
     def parsed_at(self, offset: int, end: int) -> _Parsed:
-        shared = self._parsed
-        if shared is not None and (parsed := shared.get(offset)):
-            return parsed
         # Chunks end near fixed offsets, so that readers that have fallen out of step meet again.
         chunk = self.lines_at(offset, end, _CHUNK - (offset + _CHUNK // 2) % _CHUNK + _CHUNK // 2)
-        if not chunk:
-            return 0, [], 0
-        parsed = (len(chunk), *parse(chunk))
-        if shared is not None:
+        return len(chunk), *decode(chunk)
+
+    def shared_at(self, offset: int, end: int) -> _Parsed:
+        """`parsed_at`, with the last few chunks kept for readers that go over the same lines one after another."""
+        shared = self._shared
+        parsed = shared.get(offset) or self.parsed_at(offset, end)
+        if parsed[0] and offset not in shared:
             for old in list(shared)[: 1 - _SHARED_CHUNKS]:
                 shared.pop(old, None)
             shared[offset] = parsed
@@ -136,11 +131,15 @@ class Source:
 
 
 class Reader:
-    """A place in a journal. Lines that move from memory to the disk come twice; seqs and note numbers tell."""
+    """A place in a journal. Lines that move from memory to the disk come twice; seqs and note numbers tell.
 
-    def __init__(self, source: Source, offset: int = 0) -> None:
+    Readers that are `sharing` parse a line once among them, so they get the same objects and must not change them.
+    """
+
+    def __init__(self, source: Source, offset: int = 0, sharing: bool = False) -> None:
         self._source = source
         self._offset = offset
+        self._parsed_at = source.shared_at if sharing else source.parsed_at
         self._memory_line = 0
 
     def to_end(self) -> Iterator[Entry]:
@@ -148,7 +147,7 @@ class Reader:
         source = self._source
         size, memory_end = source.extent()
         while True:
-            length, lines, unparsed = self._next_on_disk(size)
+            length, entries, damaged = self._next_on_disk(size)
             if length:
                 self._offset += length
             elif self._memory_line >= memory_end:
@@ -158,20 +157,23 @@ class Reader:
                 continue
             else:
                 chunk, self._memory_line = held
-                lines, unparsed = parse(chunk)
-            entries, damaged = entries_of(lines)
-            if unparsed or damaged:
+                entries, damaged = decode(chunk)
+            if damaged:
                 source.warnings.once(f"{source.path} has damaged lines, which are passed over.")
             yield from entries
 
     def _next_on_disk(self, size: int) -> _Parsed:
         """Joins the small chunks that a more frequent reader has left, since each batch costs a hook its writes."""
-        length = unparsed = 0
-        lines: list[Any] = []
+        length = damaged = 0
+        entries: list[Entry] = []
         while length < _CHUNK // 2 and self._offset + length < size:
-            more, parsed, damaged = self._source.parsed_at(self._offset + length, size)
+            more, parsed, more_damaged = self._parsed_at(self._offset + length, size)
             if not more:
                 break
-            length, unparsed = length + more, unparsed + damaged
-            lines += parsed
-        return length, lines, unparsed
+            length, damaged = length + more, damaged + more_damaged
+            for entry in parsed:
+                if isinstance(entry, list) and entries and isinstance(entries[-1], list):
+                    entries[-1] = entries[-1] + entry
+                else:
+                    entries.append(entry)
+        return length, entries, damaged

@@ -67,7 +67,8 @@ class Journal(Source):
         self, metrics: Any, tick: Tick | None, stream: Stream, updates: int | None = None, tagged: bool = False
     ) -> float:
         """Append a record of finite Python numbers, and return its time. Raises NotPlain for any other metrics."""
-        with self._lock:
+        try:
+            self._lock.acquire()  # `with` costs a loop 5 µs more; inside `try`, since Ctrl-C strikes as a call returns
             state = self.state
             while True:
                 seq = state.seq + 1
@@ -119,6 +120,11 @@ class Journal(Source):
             if self._size > self._next_mark:
                 self._mark(Mark(state))
                 self.on_growth()
+        finally:
+            try:  # noqa: SIM105
+                self._lock.release()
+            except RuntimeError:  # Ctrl-C ended the wait for it
+                pass
         return now
 
     def append_plain(self, metrics: dict[str, Any], tick: Tick | None, stream: Stream, updates: int | None) -> float:

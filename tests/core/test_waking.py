@@ -5,17 +5,8 @@ import pytest
 from reporting import Reporter
 from reporting.delivery import workers
 from reporting.testing import RecordingHook
-from support import eventually
-
-
-class Batches(RecordingHook):
-    def __init__(self):
-        super().__init__()
-        self.sizes = []
-
-    def steps(self, records):
-        self.sizes.append(len(records))
-        super().steps(records)
+from reporting_log import LogHook
+from support import eventually, json_lines
 
 
 @pytest.fixture(autouse=True)
@@ -24,10 +15,10 @@ def no_wake_by_the_clock(monkeypatch):
 
 
 def test_a_backlog_wakes_the_hooks_that_keep_no_pace_of_their_own():
-    class Dear(Batches):
+    class Dear(RecordingHook):
         wake_every = 60.0
 
-    with Reporter([usual := Batches(), dear := Dear()]) as reporter:
+    with Reporter([usual := RecordingHook(), dear := Dear()]) as reporter:
         eventually(lambda: all(worker.due < float("inf") for worker in reporter._session.dispatcher.threaded))
         wide = {f"metric_{n}": n / 7 for n in range(100)}
         for _ in range(400):  # a little over a megabyte
@@ -37,13 +28,12 @@ def test_a_backlog_wakes_the_hooks_that_keep_no_pace_of_their_own():
     assert len(usual.records) == len(dear.records) == 400
 
 
-def test_an_inline_hook_does_not_split_the_batches_of_the_others():
-    class Inline(Batches):
-        inline = True
-
-    with Reporter([threaded := Batches(), inline := Inline()]) as reporter:
+def test_an_inline_hook_does_not_split_the_batches_of_the_others(monkeypatch):
+    sizes, steps = [], LogHook.steps
+    monkeypatch.setattr(LogHook, "steps", lambda self, records: (sizes.append(len(records)), steps(self, records)))
+    with Reporter(["console"], options={"console": {"verbose": 2}}) as reporter:
         eventually(lambda: all(worker.due < float("inf") for worker in reporter._session.dispatcher.threaded))
         for n in range(20):
             reporter.step({"loss": n / 2})
-    assert inline.sizes == [1] * 20 and threaded.sizes == [20]
-    assert threaded.records == inline.records
+    assert sizes == [20]
+    assert [line["loss"] for line in json_lines(reporter.run.dir / "reporting.log")] == [n / 2 for n in range(20)]

@@ -3,8 +3,24 @@
 import pytest
 
 from reporting import Reporter
+from reporting.journal.reader import Source
 from reporting.testing import RecordingHook, check_hook
 from support import needs, trackers
+
+
+@pytest.fixture
+def no_edits(monkeypatch):
+    """Built-in hooks share their records, notes and rewinds, so none may change them."""
+    given, shared_at = [], Source.shared_at
+
+    def watched(*arguments):
+        parsed = shared_at(*arguments)
+        given.append((parsed, repr(parsed)))
+        return parsed
+
+    monkeypatch.setattr(Source, "shared_at", watched)
+    yield
+    assert given and all(repr(parsed) == as_given for parsed, as_given in given)
 
 
 @pytest.mark.parametrize(
@@ -19,12 +35,12 @@ from support import needs, trackers
         ("wandb", ["wandb"], trackers.wandb_losses),
     ],
 )
-def test_built_in_hook(name, modules, read):
+def test_built_in_hook(name, modules, read, no_edits):
     needs(*modules)
     check_hook(name, read=read, rewinds=name != "wandb")  # which cannot delete a point
 
 
-def test_visdom(visdom):
+def test_visdom(visdom, no_edits):
     visdom.start()
     check_hook("visdom", {"server": visdom.url}, lambda run: visdom.curves()["(Train - STEP) loss"][run.name])
 
