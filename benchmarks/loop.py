@@ -31,12 +31,13 @@ def main(rounds):
 
 
 def calibrated(unit, seconds):
-    """A function that repeats `unit` for about `seconds`."""
-    began, count = time.perf_counter(), 0
-    while time.perf_counter() < began + 0.5:
-        unit()
-        count += 1
-    repeats = round(count * seconds / 0.5)
+    """A function that repeats `unit` for about `seconds` of processor time, at the machine's present speed."""
+    began, count = time.thread_time(), 0
+    while (spent := time.thread_time() - began) < 0.2:
+        for _ in range(100):
+            unit()
+        count += 100
+    repeats = round(count * seconds / spent)
 
     def work():
         for _ in range(repeats):
@@ -80,10 +81,11 @@ def slowdowns(kind, call):
     """
     from reporting import Reporter
 
-    work = calibrated(python_unit if kind == "pure Python" else torch_unit(), STEP_SECONDS)
+    unit = python_unit if kind == "pure Python" else torch_unit()
     samples = sample_steps(count=BLOCK)
 
     def block(report=lambda metrics: None):
+        work = calibrated(unit, STEP_SECONDS)
         whole = working = 0.0
         for n in range(BLOCK):
             metrics, switched, began, before = samples[n], switches(), time.perf_counter(), time.thread_time()

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ..messages import Warnings
@@ -22,8 +23,9 @@ class Source:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.warnings = Warnings()
+        self.sharers = 0  # how many readers are `sharing`
         self._read_fd = -1
-        self._shared: dict[int, _Parsed] = {}
+        self._shared: dict[int, list[_Parsed]] = {}
 
     def extent(self) -> tuple[int, int]:
         """The file's size, and the number after the last line held in memory. Both only grow."""
@@ -93,13 +95,19 @@ class Source:
         return len(chunk), *decode(chunk)
 
     def shared_at(self, offset: int, end: int) -> _Parsed:
-        """`parsed_at`, with the last few chunks kept for readers that go over the same lines one after another."""
+        """`parsed_at`, kept until the other `sharers` have had it, or until it is one of too many."""
         shared = self._shared
-        parsed = shared.get(offset) or self.parsed_at(offset, end)
-        if parsed[0] and offset not in shared:
+        with suppress(KeyError, IndexError):
+            shares = shared[offset]
+            parsed = shares.pop()
+            if not shares:
+                shared.pop(offset, None)
+            return parsed
+        parsed = self.parsed_at(offset, end)
+        if parsed[0] and self.sharers > 1:
             for old in list(shared)[: 1 - _SHARED_CHUNKS]:
                 shared.pop(old, None)
-            shared[offset] = parsed
+            shared[offset] = [parsed] * (self.sharers - 1)
         return parsed
 
     def offset_before(self, seq: int) -> int:
