@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 
 from .harness import HOOKS, figure, measure, sample_steps, scratch, start, table
-from .loop import calibrated, python_unit
+from .loop import Work, python_unit
 
 SECONDS = 5
 
@@ -28,7 +28,7 @@ def worst_lags(seconds):
     """Each step carries the time since the loop began, which even a 32-bit float holds to the microsecond."""
     from reporting import Reporter
 
-    work, (metrics,) = calibrated(python_unit, seconds), sample_steps(9, 1)
+    work, (metrics,) = Work(python_unit, seconds), sample_steps(9, 1)
     with Reporter(HOOKS, options={"xpctl": {"db": "xpctl.db"}}) as reporter, scratch() as folder:
         reporter.step({**metrics, "sent": 0.0})
         reporter.flush()

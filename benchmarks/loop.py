@@ -30,20 +30,25 @@ def main(rounds):
     )
 
 
-def calibrated(unit, seconds):
-    """A function that repeats `unit` for about `seconds` of processor time, at the machine's present speed."""
-    began, count = time.thread_time(), 0
-    while (spent := time.thread_time() - began) < 0.2:
-        for _ in range(100):
-            unit()
-        count += 100
-    repeats = round(count * seconds / spent)
+class Work:
+    """Repeats `unit` for about `seconds` of processor time."""
 
-    def work():
-        for _ in range(repeats):
+    def __init__(self, unit, seconds):
+        began, count = time.thread_time(), 0
+        while (spent := time.thread_time() - began) < 0.5:
+            for _ in range(100):
+                unit()
+            count += 100
+        self._unit, self._seconds, self._repeats = unit, seconds, round(count * seconds / spent)
+
+    def __call__(self):
+        unit = self._unit
+        for _ in range(self._repeats):
             unit()
 
-    return work
+    def took(self, seconds):
+        """Follow the machine's speed."""
+        self._repeats = round(self._repeats * self._seconds / seconds)
 
 
 def python_unit():
@@ -81,11 +86,10 @@ def slowdowns(kind, call):
     """
     from reporting import Reporter
 
-    unit = python_unit if kind == "pure Python" else torch_unit()
+    work = Work(python_unit if kind == "pure Python" else torch_unit(), STEP_SECONDS)
     samples = sample_steps(count=BLOCK)
 
     def block(report=lambda metrics: None):
-        work = calibrated(unit, STEP_SECONDS)
         whole = working = 0.0
         for n in range(BLOCK):
             metrics, switched, began, before = samples[n], switches(), time.perf_counter(), time.thread_time()
@@ -96,6 +100,7 @@ def slowdowns(kind, call):
             began = time.perf_counter()
             report(metrics)
             whole += time.perf_counter() - began
+        work.took(working / BLOCK)
         return whole / working
 
     bare = [block(), block()]

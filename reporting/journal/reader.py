@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from ..messages import Warnings
@@ -90,24 +89,21 @@ class Source:
             length *= 4
 
     def parsed_at(self, offset: int, end: int) -> _Parsed:
-        # Chunks end near fixed offsets, so that readers that have fallen out of step meet again.
-        chunk = self.lines_at(offset, end, _CHUNK - (offset + _CHUNK // 2) % _CHUNK + _CHUNK // 2)
+        chunk = self._chunk_at(offset, end)
         return len(chunk), *decode(chunk)
 
     def shared_at(self, offset: int, end: int) -> _Parsed:
         """`parsed_at`, kept until the other `sharers` have had it, or until it is one of too many."""
-        shared = self._shared
-        with suppress(KeyError, IndexError):
-            shares = shared[offset]
-            parsed = shares.pop()
-            if not shares:
-                shared.pop(offset, None)
+        if parsed := self._take_share(offset):
             return parsed
-        parsed = self.parsed_at(offset, end)
-        if parsed[0] and self.sharers > 1:
-            for old in list(shared)[: 1 - _SHARED_CHUNKS]:
-                shared.pop(old, None)
-            shared[offset] = [parsed] * (self.sharers - 1)
+        chunk = self._chunk_at(offset, end)
+        if parsed := self._take_share(offset):  # the read let other threads run, and hooks wake together
+            return parsed
+        parsed = (len(chunk), *decode(chunk))
+        if chunk and self.sharers > 1:
+            for old in list(self._shared)[: 1 - _SHARED_CHUNKS]:
+                self._shared.pop(old, None)
+            self._shared[offset] = [parsed] * (self.sharers - 1)
         return parsed
 
     def offset_before(self, seq: int) -> int:
@@ -128,6 +124,20 @@ class Source:
         fd, self._read_fd = self._read_fd, -1
         if fd >= 0:
             os.close(fd)
+
+    def _chunk_at(self, offset: int, end: int) -> bytes:
+        """Chunks end near fixed offsets, so that readers that have fallen out of step meet again."""
+        return self.lines_at(offset, end, _CHUNK - (offset + _CHUNK // 2) % _CHUNK + _CHUNK // 2)
+
+    def _take_share(self, offset: int) -> _Parsed | None:
+        try:
+            shares = self._shared[offset]
+            parsed = shares.pop()
+        except LookupError:
+            return None
+        if not shares:
+            self._shared.pop(offset, None)
+        return parsed
 
     def _readable(self) -> bool:
         if self._read_fd < 0:
