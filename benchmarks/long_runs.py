@@ -1,13 +1,13 @@
-"""A run of 10 million steps against its own first million, and what resuming it costs."""
+"""A run of 10 million steps against one of a million, and what resuming it costs."""
 
 import os
 import resource
 import socket
 import sys
 import time
+from functools import partial
 from statistics import median
 
-import orjson
 import psutil
 
 from .harness import HOOKS, call, figure, sample_steps, scratch, table
@@ -20,15 +20,11 @@ def main(rounds):
     rows = []
     for away in (False, True):
         with scratch() as folder:
-            first, last = call(folder, long_run, away)
-            rows += [
-                ["visdom away" if away else "all on", steps, *figures]
-                for steps, figures in (("1", first), ("10", last))
-            ]
+            rows.append(["visdom away" if away else "all on", *call(folder, long_run, away)])
             if not away:
                 size = os.path.getsize(folder / "runs/run/journal.jsonl")
                 resumes = [call(folder, resume, 10 * MILLION - 1000 * n) for n in range(1, rounds + 1)]
-    header = ["hooks", "million steps", "peak memory, MB", "µs a step, hooks included", "times the floor beside it"]
+    header = ["hooks", "MB at 1 million", "MB at 10", "µs a step, first million", "tenth million", "ratio"]
     table("Long runs", header, rows)
     seconds, read = (median(column) for column in zip(*resumes, strict=True))
     print(f"\nResume, rewind by 1,000 steps, one step and `done`: {figure(1000 * seconds)} ms,", end=" ")
@@ -36,37 +32,41 @@ def main(rounds):
 
 
 def long_run(away):
-    """The machine's speed drifts over minutes, so each block is also set against a floor timed right after it."""
+    """The machine's speed drifts over minutes, so the tenth million takes turns with the first of a new run."""
     from reporting import Reporter
 
-    samples, blocks, results = sample_steps(), [], []
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         options = {"visdom": {"server": f"127.0.0.1:{closed.getsockname()[1]}"}} if away else {}
-        reporter = Reporter([*HOOKS, *options], options=options, name="run", timeout=5 if away else 600)
-        present = [worker for worker in reporter._session.dispatcher.workers if worker.follower.name != "visdom"]
-        for start in range(0, 10 * MILLION, BLOCK):
-            began = time.perf_counter()
-            for tick in range(start + 1, start + BLOCK + 1):
-                reporter.step(samples[tick & 255], tick)
-            for worker in present:
-                worker.request()
-            assert all(worker.served(600) for worker in present)
-            blocks.append((1e6 * (time.perf_counter() - began) / BLOCK, floor(samples)))
-            if tick in (MILLION, 10 * MILLION):
-                recent = blocks[-MILLION // BLOCK :]
-                peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-                results.append([peak, median(cost for cost, _ in recent), median(cost / base for cost, base in recent)])
-        assert reporter.done() != away
-    return results
+        begin = partial(Reporter, [*HOOKS, *options], options=options, timeout=5 if away else 600)
+        old = begin(name="run")
+        for _ in range(MILLION // BLOCK):
+            block(old)
+        early_peak = peak_memory()
+        for _ in range(8 * MILLION // BLOCK):
+            block(old)
+        young = begin(name="young")
+        costs = [(block(young), block(old)) for _ in range(MILLION // BLOCK)]
+        memory = early_peak, peak_memory()
+        assert old.done() != away and young.done() != away
+    return [*memory, *map(median, zip(*costs, strict=True)), median(last / first for first, last in costs)]
 
 
-def floor(samples):
-    with open("floor.jsonl", "wb", buffering=0) as file:
-        began = time.perf_counter()
-        for metrics in samples * 40:
-            file.write(orjson.dumps(metrics))
-        return 1e6 * (time.perf_counter() - began) / (40 * len(samples))
+def block(reporter):
+    """The µs a step, until every hook that is there has them all."""
+    samples = sample_steps()
+    present = [worker for worker in reporter._session.dispatcher.workers if worker.follower.name != "visdom"]
+    began = time.perf_counter()
+    for n in range(BLOCK):
+        reporter.step(samples[n & 255])
+    for worker in present:
+        worker.request()
+    assert all(worker.served(600) for worker in present)
+    return 1e6 * (time.perf_counter() - began) / BLOCK
+
+
+def peak_memory():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def resume(checkpoint):

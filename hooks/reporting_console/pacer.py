@@ -15,7 +15,7 @@ _IDLE_CHECK = 0.25
 _BUSY_CHECK = 1.0  # while frames are being drawn: each look takes the GIL from the loop
 _SLACK = 0.005  # a meter keeps the same period by its own clock
 _LONGEST_QUEUE = 256
-_SHORTEST_STALL = 1.0  # records may be on their way for half of that
+_SHORTEST_STALL = 2.0  # records may be on their way for half of that
 
 
 class Pacer:

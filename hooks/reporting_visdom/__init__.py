@@ -13,7 +13,7 @@ _REDRAW_EVERY = 60.0  # behind a proxy a restart can go unseen, so whole traces 
 class VisdomHook:
     """Draws each metric in a visdom window, where runs compare."""
 
-    wake_every = 1.0  # a request for each metric is too dear to make five times a second
+    wake_every = 1.0  # a request for each metric is dear, so no backlog may hurry it
 
     def __init__(
         self,

@@ -46,7 +46,7 @@ class Dispatcher:
             build = partial(plan.plugin.build, plan.options, {**copy.deepcopy(context), "run": run})
             health = Health(plan.name, self.errors if strict else None)
             sharing = plan.plugin.origin.way == Way.BUILT_IN  # they change no record; any other hook gets its own
-            source.sharers += sharing
+            source.shares.readers += sharing
             follower = Follower(plan.name, build, source, Cursor(run.dir, key), health, replaying, sharing)
             self.workers.append(Worker(follower) if plan.inline and not replaying else ThreadWorker(follower))
         self.threaded = [worker for worker in self.workers if isinstance(worker, ThreadWorker)]

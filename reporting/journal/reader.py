@@ -7,13 +7,10 @@ from pathlib import Path
 
 from ..messages import Warnings
 from .lines import STATE_PREFIXES, Entry, Mark, Note, decode
+from .shares import Parsed, Shares
 from .state import State
 
 _CHUNK = 128 * 1024
-_SHARED_CHUNKS = 32
-
-_Parsed = tuple[int, list[Entry], int]
-"""A chunk's length, its entries, and how many of its lines are damaged."""
 
 
 class Source:
@@ -22,9 +19,8 @@ class Source:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.warnings = Warnings()
-        self.sharers = 0  # how many readers are `sharing`
+        self.shares = Shares()
         self._read_fd = -1
-        self._shared: dict[int, list[_Parsed]] = {}
 
     def extent(self) -> tuple[int, int]:
         """The file's size, and the number after the last line held in memory. Both only grow."""
@@ -88,22 +84,20 @@ class Source:
                 return chunk[: found + 1]
             length *= 4
 
-    def parsed_at(self, offset: int, end: int) -> _Parsed:
+    def parsed_at(self, offset: int, end: int) -> Parsed:
         chunk = self._chunk_at(offset, end)
         return len(chunk), *decode(chunk)
 
-    def shared_at(self, offset: int, end: int) -> _Parsed:
-        """`parsed_at`, kept until the other `sharers` have had it, or until it is one of too many."""
-        if parsed := self._take_share(offset):
+    def shared_at(self, offset: int, end: int) -> Parsed:
+        """`parsed_at`, through the `shares`."""
+        if parsed := self.shares.take(offset):
             return parsed
         chunk = self._chunk_at(offset, end)
-        if parsed := self._take_share(offset):  # the read let other threads run, and hooks wake together
+        if parsed := self.shares.take(offset):  # the read let other threads run, and hooks wake together
             return parsed
         parsed = (len(chunk), *decode(chunk))
-        if chunk and self.sharers > 1:
-            for old in list(self._shared)[: 1 - _SHARED_CHUNKS]:
-                self._shared.pop(old, None)
-            self._shared[offset] = [parsed] * (self.sharers - 1)
+        if chunk:
+            self.shares.offer(offset, parsed)
         return parsed
 
     def offset_before(self, seq: int) -> int:
@@ -128,16 +122,6 @@ class Source:
     def _chunk_at(self, offset: int, end: int) -> bytes:
         """Chunks end near fixed offsets, so that readers that have fallen out of step meet again."""
         return self.lines_at(offset, end, _CHUNK - (offset + _CHUNK // 2) % _CHUNK + _CHUNK // 2)
-
-    def _take_share(self, offset: int) -> _Parsed | None:
-        try:
-            shares = self._shared[offset]
-            parsed = shares.pop()
-        except LookupError:
-            return None
-        if not shares:
-            self._shared.pop(offset, None)
-        return parsed
 
     def _readable(self) -> bool:
         if self._read_fd < 0:
@@ -180,7 +164,7 @@ class Reader:
                 source.warnings.once(f"{source.path} has damaged lines, which are passed over.")
             yield from entries
 
-    def _next_on_disk(self, size: int) -> _Parsed:
+    def _next_on_disk(self, size: int) -> Parsed:
         """Joins the small chunks that a more frequent reader has left, since each batch costs a hook its writes."""
         length = damaged = 0
         entries: list[Entry] = []
