@@ -23,7 +23,7 @@ lint: $(VENV)/.has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-## Needs micromamba, for MongoDB, and 14 GB of free disk.
+## Needs micromamba, for MongoDB, and 15 GB of free disk.
 bench: $(VENV)/.torch $(VENV)/.has-bench services
 	$(BIN)/python -m benchmarks $(ARGS)
 

@@ -23,8 +23,8 @@ def main(rounds):
             rows.append(["visdom away" if away else "all on", *call(folder, long_run, away)])
             if not away:
                 size = os.path.getsize(folder / "runs/run/journal.jsonl")
-                resumes = [call(folder, resume, 10 * MILLION - 1000 * n) for n in range(1, rounds + 1)]
-    header = ["hooks", "MB at 1 million", "MB at 10", "µs a step, first million", "tenth million", "ratio"]
+                resumes = [call(folder, resume, 11 * MILLION - 1000 * n) for n in range(1, rounds + 1)]
+    header = ["hooks", "MB at 1 million", "MB at 10", "µs a step, new run", "after 10 million", "ratio"]
     table("Long runs", header, rows)
     seconds, read = (median(column) for column in zip(*resumes, strict=True))
     print(f"\nResume, rewind by 1,000 steps, one step and `done`: {figure(1000 * seconds)} ms,", end=" ")
@@ -32,7 +32,7 @@ def main(rounds):
 
 
 def long_run(away):
-    """The machine's speed drifts over minutes, so the tenth million takes turns with the first of a new run."""
+    """The machine's speed drifts over minutes, so the million after the tenth takes turns with the first of a new run."""
     from reporting import Reporter
 
     with socket.socket() as closed:
@@ -43,11 +43,11 @@ def long_run(away):
         for _ in range(MILLION // BLOCK):
             block(old)
         early_peak = peak_memory()
-        for _ in range(8 * MILLION // BLOCK):
+        for _ in range(9 * MILLION // BLOCK):
             block(old)
+        memory = early_peak, peak_memory()
         young = begin(name="young")
         costs = [(block(young), block(old)) for _ in range(MILLION // BLOCK)]
-        memory = early_peak, peak_memory()
         assert old.done() != away and young.done() != away
     return [*memory, *map(median, zip(*costs, strict=True)), median(last / first for first, last in costs)]
 
