@@ -32,7 +32,7 @@ def main(rounds):
 
 
 def long_run(away):
-    """The machine's speed drifts over minutes, so the million after the tenth takes turns with the first of a new run."""
+    """The machine's speed drifts over minutes, so the eleventh million takes turns with the first of a new run."""
     from reporting import Reporter
 
     with socket.socket() as closed:

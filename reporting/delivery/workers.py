@@ -12,7 +12,7 @@ from ..masking import mask_text
 from ..records import Progress
 from .follower import Follower
 
-WAKE_EVERY = 0.75  # each wake-up costs the loop a millisecond, and a local hook should lag by less than a second
+WAKE_EVERY = 0.75  # each wake-up takes the GIL from the loop, and a local hook should lag by less than a second
 _RETRY_EVERY = 0.25
 _POLL = 0.002
 _GRACE = 0.05  # for the caller to come by itself
