@@ -76,6 +76,7 @@ class Session:
 
     def close(self, status: str, started: float) -> bool:
         deadline = started + self.timeout
+        self.journal.on_growth = None  # or the two would keep each other alive
         self._folder.end(status)
         try:
             arrived = self.dispatcher.close(status, max(0.0, deadline - time.monotonic()))

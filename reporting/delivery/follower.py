@@ -142,8 +142,8 @@ class Follower:
         if hook.heartbeat and (reader is None or time.monotonic() >= self._beat_at + _HEARTBEAT_EVERY):
             self._beat_at = time.monotonic()
             self._notify("heartbeat", hook.heartbeat)
-        reader = reader or self._find_place(hook)
         try:
+            reader = reader or self._find_place(hook)
             for entry in reader.to_end():
                 if isinstance(entry, list):
                     self._deliver(hook, self._wanted(entry))
@@ -166,6 +166,8 @@ class Follower:
         self._held, self._notes, self._again = cursor.seq, cursor.notes, cursor.again
         claimed = hook.last_seq() if hook.last_seq else None
         if claimed is not None and claimed > self._start.seq and not self._placed and not self._replaying:
+            if time.monotonic() >= self.stop_at:  # the run has ended meanwhile, and a replay may have sent those
+                raise _Interrupted
             # After a power loss a hook can be ahead of the journal, whose new records will take the same seqs.
             if hook.rewind and hook.last_seq:
                 self._notify("rewind", hook.rewind, Rewind(self._start.seq + 1, claimed))

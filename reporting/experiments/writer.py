@@ -47,6 +47,7 @@ class ExperimentWriter:
         self._notes: dict[str, Any] = {}
         self._stored_seq: int | None = None  # None until the store has been asked, and after a failure
         self._introduced = self._notes_changed = False
+        self._found_whole = False  # whether another writer, such as a replay, has finished it since the run ended
         self._written_at = -math.inf
         if isinstance(cred, str) and not os.path.exists(cred) and os.path.isfile(there := Path(run.info["cwd"], cred)):
             cred = there  # a replay from another folder
@@ -88,7 +89,8 @@ class ExperimentWriter:
         with self._attempt():
             if self._stored_seq is None:
                 self._catch_up()
-            self._apply(INCOMPLETE if status == FINISHED and not complete else status)
+            if complete or not self._found_whole:
+                self._apply(INCOMPLETE if status == FINISHED and not complete else status)
             if complete:
                 self._sink.publish(self._run.dir)
 
@@ -115,6 +117,8 @@ class ExperimentWriter:
             self._sink.update(ours.task, ours.eid, **fields)
         if not self._introduced:
             self._introduced, self._written_at = True, time.monotonic() - self._sink.pause
+        ended = self._run.info.get("ended") or math.inf
+        self._found_whole = stored.status == FINISHED and (stored.heartbeat or 0) > ended
         self._selection = Selection(stored.seq, stored.progress)
         self._notes, self._stored_seq = stored.notes | self._notes, stored.seq
         self._notes_changed = self._notes.keys() != stored.notes.keys() or self._notes_changed
@@ -134,6 +138,7 @@ class ExperimentWriter:
             progress={**selection.progress(), "given": self._given},
             notes=self._notes,
         )
+        self._found_whole = False
         self._sink.apply(change)
         selection.written()
         self._stored_seq, self._notes_changed, self._written_at = change.seq, False, time.monotonic()

@@ -37,7 +37,7 @@ class Journal(Source):
         """With a `refusal`, the run's folder can't be written, and new lines stay in memory."""
         super().__init__(path)
         self.state = State()
-        self.on_growth: Callable[[], None] = lambda: None  # called after about each megabyte of records
+        self.on_growth: Callable[[], None] | None = None  # called after about each megabyte of records
         self._lock = threading.RLock()
         self._spill = Spill()
         self._fd = -1
@@ -119,7 +119,8 @@ class Journal(Source):
                 self._hold(data)
             if self._size > self._next_mark:
                 self._mark(Mark(state))
-                self.on_growth()
+                if on_growth := self.on_growth:
+                    on_growth()
         finally:
             try:  # noqa: SIM105
                 self._lock.release()

@@ -97,9 +97,10 @@ def test_what_a_signal_handler_raises_inside_an_inline_hook_is_the_programs(rais
 
 def test_ctrl_c_at_any_moment_neither_hangs_nor_repeats_a_record():
     code = """
-        import random, signal, reporting
+        import gc, random, signal, reporting
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         chance = random.Random(0)
+        gc.disable()  # Python drops an interrupt that strikes in a finalizer
         for n in range(150):
             reporter = reporting.Reporter(["csv"], name=str(n), options={"log": {"inline": True}})
             try:

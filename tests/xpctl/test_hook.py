@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 from reporting import Record, Reporter, ReportingError, read_run
 from reporting.experiments import ExperimentWriter
 from reporting.experiments.liveness import STALE_AFTER, status_of
+from reporting.experiments.locate import open_named
 from reporting.experiments.selection import Selection
 from reporting.experiments.store import Where
 from reporting.testing import check_hook
@@ -240,3 +242,18 @@ def test_the_installed_command_exits_non_zero_on_a_failed_query():
     assert (done.returncode, done.stdout) == (1, "")
     assert "There are no experiments" in done.stderr
     assert not Path.home().joinpath(".xpctl").exists()
+
+
+def test_a_hook_that_outlives_the_timeout_leaves_what_a_replay_has_sent(monkeypatch):
+    answers, last_seq = threading.Event(), ExperimentWriter.last_seq
+    monkeypatch.setattr(ExperimentWriter, "last_seq", lambda self: answers.wait() and last_seq(self))
+    reporter = Reporter(["xpctl"], task="t", name="r", options={"xpctl": {"db": "x.db"}}, timeout=0.5)
+    workers = reporter._session.dispatcher.workers
+    reporter.step({"acc": 1}, 1, "Valid")
+    assert not reporter.done()
+    eventually(lambda: cli("replay", "runs/r").returncode == 0)
+    answers.set()
+    eventually(lambda: all(worker.ended.is_set() for worker in workers))
+    with closing(open_named("x.db")) as store:
+        (only,) = store.find("t", Where(), "Valid")
+    assert ([event.tick for event in only.events], only.status) == ([1], "finished")
