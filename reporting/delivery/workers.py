@@ -172,9 +172,11 @@ class ThreadWorker(Worker):
                 if status is not None:
                     self.caught_up = True
                     break
-            wait = (follower.hook.wake_every or WAKE_EVERY) if follower.hook and caught_up else _RETRY_EVERY
-            wait = _until_next(_WAKE_WHEN_AWAITED if awaited and not caught_up else wait)
-            self.due = time.monotonic() + wait if caught_up else math.inf
+                wait = _until_next((follower.hook and follower.hook.wake_every) or WAKE_EVERY)
+                self.due = time.monotonic() + wait
+            else:
+                wait = _until_next(_WAKE_WHEN_AWAITED if awaited else _RETRY_EVERY)
+                self.due = math.inf
             self._sleep.acquire(timeout=wait)
         self.due = math.inf
         self._finish(self._status or "failed")
