@@ -63,7 +63,8 @@ def _encode(lines: list[dict[str, Any]]) -> bytes:
         data = orjson.dumps(lines, option=orjson.OPT_INDENT_2)
     except TypeError:  # an integer beyond 64 bits
         data = b"null"
-    if not lines or b"null" in data or b"\n      " in data:  # NaN, inf or a list
+    has_list = data.find(b"[", 1) > 0 and b"\n      " in data  # the first search is by far the faster
+    if not lines or has_list or b"null" in data:  # orjson writes NaN and inf so
         return "".join(json.dumps(_strict(line), ensure_ascii=False) + "\n" for line in lines).encode()
     return b"{%b}\n" % data[10:-6].replace(b"\n  },\n  {\n    ", b"}\n{").replace(b"\n   ", b"")
 

@@ -41,6 +41,7 @@ class Reporter:
 
     _session: Session | None  # None once done, and in a process that leaves the reporting to another
     _training: Training
+    _arguments: Arguments | None = None  # from `from_args`
 
     def __init__(
         self,
@@ -70,7 +71,7 @@ class Reporter:
         task = plain_text(task or self.config.get("task") or "default")
         base = _folder(base_dir or self.config.get("basedir") or ".")
         info = new_info(name, task, self.config, checked_goals(goals))
-        plans = plan_hooks(hooks, as_read, settings, options, self.__dict__.pop("_arguments", Arguments()))
+        plans = plan_hooks(hooks, as_read, settings, options, self._arguments or Arguments())
         directory = base / "runs" / info["name"]
 
         self._reset(Run(directory, info))
@@ -99,7 +100,7 @@ class Reporter:
         hooks = same["hooks"] = given_hooks(same.get("hooks"))
         names = [hook for hook in (*hooks, *listed_in(config or {})[0]) if isinstance(hook, str)]
         reporter = cls.__new__(cls)
-        reporter.__dict__["_arguments"] = parse_arguments(argv, flags, names)
+        reporter._arguments = parse_arguments(argv, flags, names)
         reporter.__init__(**same)  # type: ignore[misc]
         return reporter
 

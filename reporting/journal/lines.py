@@ -1,4 +1,4 @@
-"""The journal's lines, to and from bytes. Step lines are written by the writer itself, on its hot path."""
+"""The journal's lines, to and from bytes. The writer fills in and encodes a step's line itself, on its hot path."""
 
 import math
 import time
@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from ..records import Record, Rewind
+from ..records import Record, Rewind, Stream
 from ..values import strict
 from .state import State
 
@@ -43,6 +43,12 @@ def tag(value: Any) -> Any:
     if type(value) is int and not -(2**63) <= value < 2**63:
         return {"int": hex(value)}
     return [tag(item) for item in value] if type(value) is list else value
+
+
+def blank_step(stream: Stream, tagged: bool = False) -> dict[str, Any]:
+    """A step's line, its fields in order, for `seq`, `time`, `tick`, `metrics` and any `updates` to be filled in."""
+    line = {"kind": "step", "seq": 0, "time": 0, "tick_type": stream[1], "tick": 0, "phase": stream[0], "metrics": None}
+    return {**line, "tagged": True} if tagged else line
 
 
 def encode_note(note: Note) -> bytes:

@@ -13,7 +13,7 @@ from orjson import OPT_APPEND_NEWLINE, dumps
 
 from ..messages import warn
 from ..records import TRAIN_STEP, Stream, Tick
-from .lines import Mark, Note, encode_mark, encode_note, tag
+from .lines import Mark, Note, blank_step, encode_mark, encode_note, tag
 from .reader import Source
 from .rewinding import rewound
 from .spill import Spill
@@ -39,6 +39,7 @@ class Journal(Source):
         self.state = State()
         self.on_growth: Callable[[], None] | None = None  # called after about each megabyte of records
         self._lock = threading.RLock()
+        self._step_line, self._update_line = blank_step(TRAIN_STEP), blank_step(TRAIN_STEP)  # refilled under the lock
         self._spill = Spill()
         self._fd = -1
         self._size = self._synced = 0
@@ -67,6 +68,10 @@ class Journal(Source):
         self, metrics: Any, tick: Tick | None, stream: Stream, updates: int | None = None, tagged: bool = False
     ) -> float:
         """Append a record of finite Python numbers, and return its time. Raises NotPlain for any other metrics."""
+        if stream is TRAIN_STEP and not tagged:
+            line = self._step_line if updates is None else self._update_line
+        else:
+            line = blank_step(stream, tagged)
         try:
             self._lock.acquire()  # `with` costs a loop 5 µs more; inside `try`, since Ctrl-C strikes as a call returns
             state = self.state
@@ -74,29 +79,25 @@ class Journal(Source):
                 seq = state.seq + 1
                 own_tick = state.ticks.get(stream, 0) + 1 if tick is None else tick
                 now = time()
-                line = {
-                    "kind": "step",
-                    "seq": seq,
-                    "time": now,
-                    "tick_type": stream[1],
-                    "tick": own_tick,
-                    "phase": stream[0],
-                    "metrics": metrics,
-                }
+                line["seq"] = seq
+                line["time"] = now
+                line["tick"] = own_tick
+                line["metrics"] = metrics
                 if updates is not None:
                     line["updates"] = updates
-                if not tagged:
-                    try:
-                        # orjson refuses tensors before `sum` can touch them, but writes NaN and inf as null.
-                        data = dumps(line, None, OPT_APPEND_NEWLINE)
-                        total = sum(metrics.values())
-                    except (TypeError, AttributeError):
-                        raise NotPlain from None
-                    if total - total != 0:
-                        raise NotPlain
-                else:
-                    line["tagged"] = True
+                total = 0.0
+                try:
+                    # orjson refuses tensors before the sum can touch them, but writes NaN and inf as null.
                     data = dumps(line, None, OPT_APPEND_NEWLINE)
+                    if not tagged:
+                        for value in metrics.values():
+                            total += value
+                except (TypeError, AttributeError):
+                    raise NotPlain from None
+                finally:
+                    line["metrics"] = None
+                if total - total != 0.0:
+                    raise NotPlain
                 length = len(data)
                 # A signal's handler runs as a call starts or returns, so there is none from here to the write.
                 if state.seq + 1 == seq:  # else one has reported meanwhile

@@ -3,6 +3,7 @@ import copy
 import dataclasses
 import json
 import pickle
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from reporting import Reporter, ReportingError, read_run
 from reporting.config import config_sha1
 from reporting.testing import RecordingHook
-from support import mead_file, run, script
+from support import json_lines, mead_file, run, script
 
 
 def stored(reporter):
@@ -47,6 +48,24 @@ def test_a_step_is_on_disk_when_it_returns_and_its_metrics_are_not_kept():
         assert (live.status, [r.metrics for r in live.records()]) == ("running", [{"loss": 0.5, "nested/a": [1]}])
     assert hook.records == list(live.records())
     assert live.status == "finished"
+
+
+@pytest.mark.parametrize("value", [0.5, float("nan"), object()])
+def test_no_reference_to_the_metrics_outlives_the_call(value):
+    with Reporter() as reporter:
+        before = sys.getrefcount(metrics := {"loss": value}) - 1
+        reporter.step(metrics)
+        assert sys.getrefcount(metrics) - 1 == before
+
+
+def test_a_line_has_nothing_of_the_one_before():
+    with Reporter() as reporter:
+        with reporter.meter() as meter:
+            meter.update({"loss": float("inf")})
+            meter.update({"loss": 1.0})
+        reporter.step({"a": 2.0})
+    lines = [line for line in json_lines(reporter.run.dir / "journal.jsonl") if line["kind"] == "step"]
+    assert [(line.get("updates"), "tagged" in line) for line in lines] == [(1, True), (2, False), (None, False)]
 
 
 @pytest.mark.parametrize("tick", ["3", float("nan"), 2**80, object(), [1, 2]])
