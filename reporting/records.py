@@ -11,6 +11,8 @@ Stream = tuple[str, str]
 TRAIN_STEP: Stream = ("Train", "STEP")
 TRAIN_EPOCH: Stream = ("Train", "EPOCH")
 
+PROGRESS_EVERY = 0.5  # seconds between two notices of a running pass
+
 _DEFAULT_TICK_TYPES = {"Train": "STEP", "Valid": "EPOCH", "Test": "EPOCH", "Export": "EXPORT"}
 
 
@@ -55,7 +57,7 @@ class Rewind:
 
 @dataclass(slots=True)
 class Progress:
-    """Where a meter stands: on entering (`stage` is "start"), a few times a second ("running"), on leaving ("end").
+    """Where a meter stands: on entering (`stage` is "start"), now and then ("running"), on leaving ("end").
 
     `count` is the calls of `update` so far, out of `total`. `started` is in seconds since 1970, and `elapsed` leaves
     evaluation out. `latest` holds each metric's newest value, `means` its mean over the pass (for metrics that are

@@ -10,6 +10,7 @@ from rich.console import Console
 from .look import UNBOUNDED, Look
 from .output import Output
 
+_FRAME_EVERY = 0.5  # a frame takes most of a millisecond from the loop
 _REPAINT_GAP = 0.002  # in a burst of prints, the bar comes back afterwards and not after each
 
 
@@ -63,7 +64,7 @@ class Terminal(Screen):
     even by C code or another process.
     """
 
-    period = 0.25
+    period = _FRAME_EVERY
     _frame = ""
     _repainted_at = 0.0
 
@@ -109,7 +110,7 @@ class Notebook(Screen):
 
     def __init__(self, output: Output, colour: bool, live: bool) -> None:
         super().__init__(output, colour, stamped=False)
-        self.period = 0.25 if live else 0.0
+        self.period = _FRAME_EVERY if live else 0.0
 
     def size(self) -> tuple[int, int]:
         return 100, 24

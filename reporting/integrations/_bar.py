@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from time import perf_counter
 from typing import Any
 
-from ..records import Progress, Tick
+from ..records import PROGRESS_EVERY, Progress, Tick
 from ..reporter import Reporter
 from ..values import plain_metrics
-
-_PROGRESS_EVERY = 0.1
 
 
 class Bar:
@@ -40,7 +38,7 @@ class Bar:
         self.count += count
         self._advanced_at = now = perf_counter()
         if now >= self._show_at:
-            self._show_at = now + _PROGRESS_EVERY
+            self._show_at = now + PROGRESS_EVERY
             self._show("running")
 
     def pause(self, since_last_batch: bool = False) -> float:
@@ -48,6 +46,8 @@ class Bar:
         now = perf_counter()
         if self._paused_at is None:
             self._paused_at = self._advanced_at if since_last_batch else now
+            if not self._ended:
+                self._show("running")  # the bar stands still from here, and should do so at its true count
         return now - self._paused_at
 
     def resume(self) -> None:
@@ -59,8 +59,8 @@ class Bar:
     def end(self, completed: bool = True) -> float:
         """Stop for good, and return the time taken."""
         if not self._ended:
-            self.pause()
             self._ended = True
+            self.pause()
             if completed:  # a record follows, with the trainer's own figures
                 self.means = {}
             self._show("end", completed)

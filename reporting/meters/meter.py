@@ -5,7 +5,7 @@ from collections.abc import KeysView, Mapping
 from types import TracebackType
 from typing import Any
 
-from ..records import TRAIN_STEP, Progress, Tick
+from ..records import PROGRESS_EVERY, TRAIN_STEP, Progress, Tick
 from ..values import plain_tick, plain_value
 from .parts import COVERED, Part
 from .sharing import Sharing
@@ -15,8 +15,6 @@ from .tensors import floats_of
 from .totals import Totals
 from .training import Training
 from .window import Window, are_plain_counts
-
-_PROGRESS_EVERY = 0.25
 
 
 class Meter:
@@ -47,6 +45,7 @@ class Meter:
             for outer in training.open:
                 if outer.phase == "Train":
                     outer._stopwatch.pause()
+                    outer._show("running")  # its bar stands still from here, and should do so at its true count
         group, alone = training.join()
         self._sharing = Sharing(training, group, self.phase, self._epoch) if group else None
         self._covered = 1 if alone else None
@@ -217,7 +216,7 @@ class Meter:
         return totals
 
     def _show_running(self, now: float) -> None:
-        self._show_at = now + _PROGRESS_EVERY
+        self._show_at = now + PROGRESS_EVERY
         self._show("running")
 
     def _show(self, stage: str, completed: bool = False) -> None:

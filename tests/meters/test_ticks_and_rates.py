@@ -120,23 +120,30 @@ def test_an_empty_epoch_has_only_its_time(reporter, reported, clock):
     assert (reported(), reported("Train", "EPOCH")) == ({}, {1: {"epoch_time": 0}})
 
 
-def test_progress_comes_four_times_a_second(clock):
-    class Watcher:
-        inline = True
+class Watcher:
+    inline = True
 
-        def step(self):
-            pass
+    def __init__(self, seen):
+        self.progress = seen.append
 
-        def progress(self, progress):
-            seen.append(progress)
+    def step(self):
+        pass
 
-    seen = []
-    with Reporter([Watcher()]) as reporter, reporter.epoch(2, total=128, epochs=5, every=1000) as epoch:
+
+def test_progress_comes_twice_a_second(clock):
+    with Reporter([Watcher(seen := [])]) as reporter, reporter.epoch(2, total=128, epochs=5, every=1000) as epoch:
         train(epoch, clock, 128, seconds=1 / 64)
-    assert [progress.stage for progress in seen] == ["start", *["running"] * 8, "end"]
+    assert [progress.stage for progress in seen] == ["start", *["running"] * 4, "end"]
     end = seen[-1]
     assert (end.epoch, end.epochs, end.count, end.total, end.elapsed, end.completed) == (2, 5, 128, 128, 2, True)
     assert (end.means, rates(end.rates)) == ({"loss": 1.0}, (512, 6400, 64))
+
+
+def test_an_evaluation_leaves_the_training_bar_at_its_true_count(clock):
+    with Reporter([Watcher(seen := [])]) as reporter, reporter.meter() as meter:
+        train(meter, clock, 3, seconds=1 / 64)
+        with reporter.meter("Valid"):
+            assert [(progress.phase, progress.count) for progress in seen[-2:]] == [("Train", 3), ("Valid", 0)]
 
 
 def test_reduce_in_a_single_process_changes_nothing(reported, clock):
