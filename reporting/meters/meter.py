@@ -1,7 +1,7 @@
 """Averages and times a loop, and reports when a report is due."""
 
 import time
-from collections.abc import KeysView, Mapping
+from collections.abc import Mapping
 from types import TracebackType
 from typing import Any
 
@@ -12,7 +12,7 @@ from .sharing import Sharing
 from .stopwatch import Stopwatch
 from .summary import Summary
 from .tensors import floats_of
-from .totals import Totals
+from .totals import Sum, Totals
 from .training import Training
 from .window import Window, are_plain_counts
 
@@ -21,7 +21,7 @@ class Meter:
     """Made by `Reporter.meter` and `Reporter.epoch`, and used in a `with` block by one thread."""
 
     _show_at: float
-    _usual_keys: KeysView[str] | None  # of the last report, while each batch is a report and they are all numbers
+    _usual: dict[str, Sum] | None  # the last report's metrics, while each batch is a report and they are all numbers
     _sharing: Sharing | None
     _covered: int | None  # 1 if there are other ranks that can't be reached
 
@@ -73,9 +73,9 @@ class Meter:
         self, metrics: Mapping[str, Any], *, samples: Any = 1, tokens: Any = None, weight: Any = None, updates: int = 1
     ) -> None:
         """Add a batch's means, weighted by `weight`, else by `samples`. `updates=0` only accumulates gradients."""
-        if self._usual_keys and updates == 1 and self._report_alone(metrics, samples, tokens, weight):
+        if (usual := self._usual) and updates == 1 and self._report_alone(usual, metrics, samples, tokens, weight):
             return
-        self._usual_keys = None
+        self._usual = None
         self._window.add(metrics, samples, tokens, weight)
         self._count += 1
         now = self._stopwatch.lap()
@@ -95,7 +95,7 @@ class Meter:
         self._window.fix(metrics)
         self._newly_set = True
         if self._window.has_unread:
-            self._usual_keys = None
+            self._usual = None
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -121,13 +121,13 @@ class Meter:
         self._count = self._updates = self._reported_updates = 0
         self._reported_at = self._show_at = 0.0
         self._newly_set = self._left = False
-        self._sharing = self._covered = self._usual_keys = None
+        self._sharing = self._covered = self._usual = None
 
     def _go_back(self, updates_lost: int) -> None:
         """After a rewind. Superseded batches can't be taken out of a sum, so means that hold any start anew."""
         self._window.take()
         if updates_lost > self._updates - self._reported_updates:
-            self._reported.sums, self._usual_keys = {}, None
+            self._reported.sums, self._usual = {}, None
         self._reported_updates, self._reported_at = self._updates, self._stopwatch.elapsed()
 
     def _report_step(self) -> None:
@@ -147,18 +147,28 @@ class Meter:
         self._sharing.window(part, seconds, report) if self._sharing else report(part)
         if self._every == 1 and not (self._sharing or self._covered or self._summary.adds_metrics):
             all_numbers = all(type(self._reported.sums[key].total) is float for key in totals.sums)
-            self._usual_keys = totals.sums.keys() if all_numbers else None
+            self._usual = totals.sums if all_numbers else None
 
-    def _report_alone(self, metrics: Mapping[str, Any], samples: Any, tokens: Any, weight: Any) -> bool:
+    def _report_alone(
+        self, usual: dict[str, Sum], metrics: Mapping[str, Any], samples: Any, tokens: Any, weight: Any
+    ) -> bool:
         """`update` and `_report_step` in one, for a batch that is its own mean. False if it needs their whole care.
 
         After a few milliseconds of training the processor's caches are cold, and the general way costs a loop
         several percent.
         """
         window, training, share = self._window, self._training, samples if weight is None else weight
-        if type(metrics) is not dict or metrics.keys() != self._usual_keys:
+        if type(metrics) is not dict or len(metrics) != len(usual):
             return False
-        if not are_plain_counts(samples, tokens, share) or not share or (values := floats_of(metrics)) is None:
+        all_floats = True
+        for key in metrics:
+            if key not in usual:
+                return False
+            if type(metrics[key]) is not float:
+                all_floats = False
+        if not are_plain_counts(samples, tokens, share) or not share:
+            return False
+        if (values := metrics.copy() if all_floats else floats_of(metrics)) is None:
             return False
         self._reported.add_floats(values, share)
         self._reported.count(samples, tokens)

@@ -32,14 +32,13 @@ def floats_of(metrics: dict[str, Any]) -> dict[str, float] | None:
     """A new dict of floats, if the values are all numbers and reading them takes one transfer at most."""
     values = metrics.copy()
     others = [key for key, value in metrics.items() if type(value) is not float]
-    if others:
-        if sum(is_array(values[key]) and not _is_numpy(values[key]) for key in others) > 1:
-            return None
-        try:
-            for key in others:
-                values[key] = plain_value(values[key]) + 0.0
-        except Exception:
-            return None
+    if sum(is_array(values[key]) and not _is_numpy(values[key]) for key in others) > 1:
+        return None
+    try:
+        for key in others:
+            values[key] = plain_value(values[key]) + 0.0
+    except Exception:
+        return None
     return values
 
 
@@ -69,14 +68,16 @@ def _read_torch(torch: Any, group: list[Held], device: Any) -> None:
     by_type: dict[Any, list[Held]] = {}
     for item in group:
         by_type.setdefault(item.tensor.dtype, []).append(item)
-    wide = torch.float32 if device.type == "mps" else torch.float64  # Apple's GPUs have no float64
+    # Apple's GPUs have no float64.
+    wide, exact = (torch.float32, 2**24) if device.type == "mps" else (torch.float64, 2**53)
     parts = [torch.cat([item.tensor.reshape(-1) for item in items]).to(wide) for items in by_type.values()]
     numbers = iter(torch.cat(parts).tolist())
     for dtype, items in by_type.items():
         kind = float if dtype.is_floating_point else bool if dtype is torch.bool else int
         for item in items:
             values = [kind(next(numbers)) for _ in range(item.tensor.numel())]
-            item.value = values[0] if len(values) == 1 else values
+            if kind is not int or all(abs(value) < exact for value in values):  # else it is read again, alone
+                item.value = values[0] if len(values) == 1 else values
 
 
 def _read_jax(jax: Any, group: list[Held]) -> None:
