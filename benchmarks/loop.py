@@ -10,7 +10,7 @@ from .harness import HOOKS, measure, sample_steps, table
 from .trackers import Floor
 
 STEP_SECONDS = 0.005
-BLOCK = 300  # steps, in which each hook wakes twice
+BLOCK = 320  # steps, in which each hook wakes twice
 CALLS = {"floor": "the floor, and no reporter", "step": "`step`", "epoch.update": "`epoch.update`, `every=1`"}
 
 

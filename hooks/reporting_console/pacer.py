@@ -12,7 +12,7 @@ from .narrator import Narrator
 from .screens import Screen
 
 _IDLE_CHECK = 0.25
-_BUSY_CHECK = 1.0  # while frames are being drawn: each look takes the GIL from the loop
+_BUSY_CHECK = 0.8  # while frames are being drawn; each look takes the GIL, so it falls when the other hooks wake
 _SLACK = 0.005  # a meter keeps the same period by its own clock
 _LONGEST_QUEUE = 256
 _SHORTEST_STALL = 2.0  # records may be on their way for half of that
@@ -99,7 +99,7 @@ class Pacer:
         wait = _IDLE_CHECK
         while not self._ended.wait(wait):
             if screen.period and monotonic() < self._drawn_at + 2 * self._period and not screen.wiped:
-                wait = _BUSY_CHECK
+                wait = _BUSY_CHECK - monotonic() % _BUSY_CHECK
                 continue
             wait = _IDLE_CHECK
             try:

@@ -9,7 +9,8 @@ import math
 import time
 from collections.abc import Sequence
 
-from .workers import WAKE_EVERY, ThreadWorker
+from ..clock import WAKE_EVERY
+from .workers import ThreadWorker
 
 _GRACE = 0.05
 _YIELD = 0.00002

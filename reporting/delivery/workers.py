@@ -6,13 +6,13 @@ import time
 from collections import deque
 from contextlib import suppress
 
+from ..clock import WAKE_EVERY, until_next
 from ..errors import ReportingError, describe
 from ..interrupts import is_the_programs
 from ..masking import mask_text
 from ..records import Progress
 from .follower import Follower
 
-WAKE_EVERY = 0.75  # each wake-up takes the GIL from the loop, and a local hook should lag by less than a second
 _RETRY_EVERY = 0.25
 _POLL = 0.002
 _GRACE = 0.05  # for the caller to come by itself
@@ -87,7 +87,7 @@ class Worker:
             self._finish(status)
 
     def _sweep(self, every: float) -> None:
-        while not self.ended.wait(_until_next(max(every, WAKE_EVERY))):
+        while not self.ended.wait(until_next(max(every, WAKE_EVERY))):
             if time.time() > self.poke_at + _GRACE:
                 self.poke()
                 self.poke_at = 0.0  # the next record ends a pause, and comes at once
@@ -172,19 +172,14 @@ class ThreadWorker(Worker):
                 if status is not None:
                     self.caught_up = True
                     break
-                wait = _until_next((follower.hook and follower.hook.wake_every) or WAKE_EVERY)
+                wait = until_next((follower.hook and follower.hook.wake_every) or WAKE_EVERY)
                 self.due = time.monotonic() + wait
             else:
-                wait = _until_next(_WAKE_WHEN_AWAITED if awaited else _RETRY_EVERY)
+                wait = until_next(_WAKE_WHEN_AWAITED if awaited else _RETRY_EVERY)
                 self.due = math.inf
             self._sleep.acquire(timeout=wait)
         self.due = math.inf
         self._finish(self._status or "failed")
-
-
-def _until_next(period: float) -> float:
-    """The seconds to the clock's next multiple of `period`. Threads that wake together find the caches warm."""
-    return period - time.monotonic() % period
 
 
 def _setup_error(name: str, error: BaseException) -> ReportingError:

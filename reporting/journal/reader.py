@@ -11,6 +11,7 @@ from .shares import Parsed, Shares
 from .state import State
 
 _CHUNK = 128 * 1024
+_NEARLY_WHOLE = _CHUNK * 7 // 8
 
 
 class Source:
@@ -168,7 +169,7 @@ class Reader:
         """Joins the small chunks that a more frequent reader has left, since each batch costs a hook its writes."""
         length = damaged = 0
         entries: list[Entry] = []
-        while length < _CHUNK // 2 and self._offset + length < size:
+        while length < _NEARLY_WHOLE and self._offset + length < size:
             more, parsed, more_damaged = self._parsed_at(self._offset + length, size)
             if not more:
                 break

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..clock import until_next
 from ..config import dotted
 from ..errors import ReportingError
 from ..journal.writer import Journal
@@ -113,7 +114,7 @@ class RunFolder:
         return True
 
     def _keep(self) -> None:
-        while not self._ending.wait(HEARTBEAT_EVERY):
+        while not self._ending.wait(until_next(HEARTBEAT_EVERY)):
             self._beat()
             self.journal.sync()
             if self._unsaved and not self._ending.is_set():

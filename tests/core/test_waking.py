@@ -11,7 +11,7 @@ from support import eventually, json_lines
 
 @pytest.fixture(autouse=True)
 def no_wake_by_the_clock(monkeypatch):
-    monkeypatch.setattr(workers, "_until_next", lambda period: 1e5)
+    monkeypatch.setattr(workers, "until_next", lambda period: 1e5)
 
 
 def test_a_backlog_wakes_the_hooks_that_keep_no_pace_of_their_own():
