@@ -1,4 +1,4 @@
-"""When the library's threads wake. Each wake-up takes the GIL from the loop, so they share the same moments."""
+"""How often reporting takes time from the loop. Threads wake at the same moments, since each wake-up takes the GIL."""
 
 import time
 
@@ -8,3 +8,8 @@ WAKE_EVERY = 0.8  # as rare as keeps a local hook's lag under a second
 def until_next(period: float) -> float:
     """The seconds to the clock's next multiple of `period`."""
     return period - time.monotonic() % period
+
+
+def progress_wait(elapsed: float) -> float:
+    """The seconds to a pass's next notice. A short pass needs a lively bar, and a long one a cheap one."""
+    return min(max(0.25, elapsed / 8), 0.75)

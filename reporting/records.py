@@ -11,8 +11,6 @@ Stream = tuple[str, str]
 TRAIN_STEP: Stream = ("Train", "STEP")
 TRAIN_EPOCH: Stream = ("Train", "EPOCH")
 
-PROGRESS_EVERY = 0.5  # seconds between two notices of a running pass
-
 _DEFAULT_TICK_TYPES = {"Train": "STEP", "Valid": "EPOCH", "Test": "EPOCH", "Export": "EXPORT"}
 
 

@@ -31,7 +31,7 @@ class ConsoleHook:
 
             screen = screens.screen_for(getattr(sys, stream), live=verbose == 1)
             self._pacer = pacer.Pacer(run, screen, narrator.Narrator(run, screen, verbose == 2), interval)
-            self.wake_every = None if verbose == 2 else screen.period or 0.5
+            self.wake_every = None if verbose == 2 else pacer.BATCH_EVERY
 
     def steps(self, records: list[Record]) -> None:
         if self._pacer:

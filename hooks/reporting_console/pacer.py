@@ -11,11 +11,12 @@ from reporting import Progress, Record, Run
 from .narrator import Narrator
 from .screens import Screen
 
+BATCH_EVERY = 0.8  # for Train STEPs: a batch and its frame take about a millisecond from the loop
 _IDLE_CHECK = 0.25
-_BUSY_CHECK = 0.8  # while frames are being drawn; each look takes the GIL, so it falls when the other hooks wake
+_BUSY_FOR = 1.0  # after a frame, while the next is still to be expected from the hook's own calls
 _SLACK = 0.005  # a meter keeps the same period by its own clock
 _LONGEST_QUEUE = 256
-_SHORTEST_STALL = 2.0  # records may be on their way for half of that
+_SHORTEST_STALL = 2.0  # records may be on their way for most of that
 
 
 class Pacer:
@@ -98,8 +99,8 @@ class Pacer:
         screen = self._screen
         wait = _IDLE_CHECK
         while not self._ended.wait(wait):
-            if screen.period and monotonic() < self._drawn_at + 2 * self._period and not screen.wiped:
-                wait = _BUSY_CHECK - monotonic() % _BUSY_CHECK
+            if screen.period and monotonic() < self._drawn_at + _BUSY_FOR and not screen.wiped:
+                wait = BATCH_EVERY - monotonic() % BATCH_EVERY  # a look takes the GIL, so it falls when the hooks wake
                 continue
             wait = _IDLE_CHECK
             try:

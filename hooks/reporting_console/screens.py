@@ -10,14 +10,14 @@ from rich.console import Console
 from .look import UNBOUNDED, Look
 from .output import Output
 
-_FRAME_EVERY = 0.5  # a frame takes most of a millisecond from the loop
+_FRAME_GAP = 0.25
 _REPAINT_GAP = 0.002  # in a burst of prints, the bar comes back afterwards and not after each
 
 
 class Screen:
     """Lines that stay, and nothing live. Unless a person is watching, each line begins with the time."""
 
-    period = 0.0  # between two live frames; 0 where there are none
+    period = 0.0  # the least time between two live frames; 0 where there are none
     wiped = False  # whether the live frame has made way for text, and is not back
 
     def __init__(self, output: Output, colour: bool = False, stamped: bool = True) -> None:
@@ -64,7 +64,7 @@ class Terminal(Screen):
     even by C code or another process.
     """
 
-    period = _FRAME_EVERY
+    period = _FRAME_GAP
     _frame = ""
     _repainted_at = 0.0
 
@@ -110,7 +110,7 @@ class Notebook(Screen):
 
     def __init__(self, output: Output, colour: bool, live: bool) -> None:
         super().__init__(output, colour, stamped=False)
-        self.period = _FRAME_EVERY if live else 0.0
+        self.period = _FRAME_GAP if live else 0.0
 
     def size(self) -> tuple[int, int]:
         return 100, 24

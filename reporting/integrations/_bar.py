@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from time import perf_counter
 from typing import Any
 
-from ..records import PROGRESS_EVERY, Progress, Tick
+from ..clock import progress_wait
+from ..records import Progress, Tick
 from ..reporter import Reporter
 from ..values import plain_metrics
 
@@ -38,7 +39,7 @@ class Bar:
         self.count += count
         self._advanced_at = now = perf_counter()
         if now >= self._show_at:
-            self._show_at = now + PROGRESS_EVERY
+            self._show_at = now + progress_wait(self.seconds)
             self._show("running")
 
     def pause(self, since_last_batch: bool = False) -> float:

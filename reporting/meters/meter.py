@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from types import TracebackType
 from typing import Any
 
-from ..records import PROGRESS_EVERY, TRAIN_STEP, Progress, Tick
+from ..clock import progress_wait
+from ..records import TRAIN_STEP, Progress, Tick
 from ..values import plain_tick, plain_value
 from .parts import COVERED, Part
 from .sharing import Sharing
@@ -226,7 +227,7 @@ class Meter:
         return totals
 
     def _show_running(self, now: float) -> None:
-        self._show_at = now + PROGRESS_EVERY
+        self._show_at = now + progress_wait(self._stopwatch.elapsed())
         self._show("running")
 
     def _show(self, stage: str, completed: bool = False) -> None:

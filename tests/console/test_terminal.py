@@ -22,7 +22,7 @@ HALF_AN_EPOCH = """
 with reporter.epoch(3, total=4, epochs=10) as epoch:
     epoch.set({"lr": 1e-05})
     epoch.update({"loss": 1.0}, samples=1, tokens=10)
-    time.sleep(0.51)
+    time.sleep(0.26)
     epoch.update({"loss": 0.5}, samples=3, tokens=30)
     pause()
 """
@@ -53,7 +53,7 @@ def test_an_unknown_total_counts_up():
 
 
 def test_the_bar_follows_a_resize():
-    with job(HALF_AN_EPOCH + "    time.sleep(0.51); epoch.update({'loss': 0.25}); pause()", columns=140) as terminal:
+    with job(HALF_AN_EPOCH + "    time.sleep(0.26); epoch.update({'loss': 0.25}); pause()", columns=140) as terminal:
         terminal.wait_for("2/4").resize(50, 60)
         terminal.release()
         assert "tokens/s" in terminal.wait_for("3/4").text
@@ -65,7 +65,7 @@ def test_prints_and_logging_go_above_the_bar_whole():
     with reporter.meter(total=40) as meter:
         for n in range(40):
             meter.update({"loss": 0.5})
-            time.sleep(0.02)
+            time.sleep(0.01)
             print("printed", n)
             logging.info("logged %d\\nand more", n)
         pause()
@@ -95,7 +95,7 @@ def test_at_the_foot_of_the_screen_nothing_is_lost_or_left_behind():
 def test_unfinished_lines_and_writes_from_c_or_a_fork_survive():
     body = """
     def step():
-        time.sleep(0.51)
+        time.sleep(0.26)
         reporter.step({"loss": 0.5})
     step()
     print("loading", end="", flush=True); step()

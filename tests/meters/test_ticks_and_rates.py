@@ -130,13 +130,20 @@ class Watcher:
         pass
 
 
-def test_progress_comes_twice_a_second(clock):
+def test_progress_comes_four_times_a_second_at_first(clock):
     with Reporter([Watcher(seen := [])]) as reporter, reporter.epoch(2, total=128, epochs=5, every=1000) as epoch:
         train(epoch, clock, 128, seconds=1 / 64)
-    assert [progress.stage for progress in seen] == ["start", *["running"] * 4, "end"]
+    assert [progress.stage for progress in seen] == ["start", *["running"] * 8, "end"]
     end = seen[-1]
     assert (end.epoch, end.epochs, end.count, end.total, end.elapsed, end.completed) == (2, 5, 128, 128, 2, True)
     assert (end.means, rates(end.rates)) == ({"loss": 1.0}, (512, 6400, 64))
+
+
+def test_progress_slows_in_a_long_pass(clock):
+    with Reporter([Watcher(seen := [])]) as reporter, reporter.meter(every=1000) as meter:
+        train(meter, clock, 640, seconds=1 / 64)
+    *_, before, last = (progress.elapsed for progress in seen if progress.stage == "running")
+    assert last - before == 0.75
 
 
 def test_an_evaluation_leaves_the_training_bar_at_its_true_count(clock):
