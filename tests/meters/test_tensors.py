@@ -43,13 +43,13 @@ def test_a_tensors_graph_is_let_go_and_a_later_change_is_not_seen(reporter):
     assert meter.metrics == {"loss": 3.0}
 
 
-def test_every_type_is_read_exactly(reporter, device):
+def test_every_type_is_read_exactly(reporter):
     values = {
         torch.float8_e4m3fn: 0.25, torch.float16: -1.5, torch.bfloat16: 2.0**100, torch.float64: 0.1, torch.bool: True,
         torch.uint8: 255, torch.uint16: 65535, torch.int64: 2**60 + 1,
     }  # fmt: skip
     with reporter.meter("Valid") as meter:
-        meter.set({str(kind): torch.tensor(value, dtype=kind, device=device) for kind, value in values.items()})
+        meter.set({str(kind): torch.tensor(value, dtype=kind) for kind, value in values.items()})
     assert repr(meter.metrics) == repr({str(kind): value for kind, value in values.items()})
 
 
