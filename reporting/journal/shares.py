@@ -2,7 +2,7 @@
 
 from .lines import Entry
 
-_MOST_CHUNKS = 32
+_MOST_CHUNKS = 8  # a megabyte of lines; more only raises a long run's peak memory
 
 Parsed = tuple[int, list[Entry], int]
 """A chunk's length, its entries, and how many of its lines are damaged."""
