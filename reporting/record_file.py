@@ -1,6 +1,7 @@
 """An append-only file for a hook, which holds each record once, whatever kills, repeats and rewinds come."""
 
 import errno
+import mmap
 import os
 import stat
 import zlib
@@ -149,6 +150,9 @@ class RecordFile:
         if size >= end:
             return False
         written = os.pread(self._fd, size - start, start)
+        # Others leave whole lines. A kill does so only by chance, and it stops a write at the end of a page.
+        if written.endswith(b"\n") and size % mmap.PAGESIZE:
+            return False
         first_line, newline, _ = written.partition(b"\n")
         return not newline or saved.get("first_line") == zlib.crc32(first_line)
 

@@ -1,5 +1,6 @@
 import json
 import math
+import mmap
 import os
 from pathlib import Path
 
@@ -83,14 +84,60 @@ def test_a_shared_file_keeps_what_others_wrote(caplog):
     assert "keeps superseded records" in caplog.text
 
 
+def in_one_write(name, ticks, **options):
+    """The log gets these records as one backlog. Were it on, its thread could wake between any two of them."""
+    report(name, ticks, enabled=False)
+    report(name, [], **options)
+
+
+def cut_off(path, count):
+    os.truncate(path, os.path.getsize(path) - count)
+
+
 @pytest.mark.parametrize("options", [{}, {"file": "runs/a/reporting.log"}])
 @pytest.mark.parametrize("cut", [1, 30, 70])
 def test_a_write_that_a_kill_tore_is_mended(options, cut):
-    report("a", [1, 2], **options)
+    report("a", [1], **options)
+    in_one_write("a", [2, 3], **options)
+    cut_off("runs/a/reporting.log", cut)
+    report("a", [4], **options)
+    assert ticks("runs/a/reporting.log") == [1, 2, 3, 4]
+
+
+def test_a_shared_file_is_mended_when_a_kill_tore_it_between_two_lines():
+    line = len('{"tick_type": "STEP", "tick": 1, "phase": "Train", "by": "a"}\n')
+    Path("all.log").write_text('{"tick": 0}'.ljust(mmap.PAGESIZE - line - 1) + "\n")
+    in_one_write("a", [1, 2], file="all.log")
+    os.truncate("all.log", mmap.PAGESIZE)
+    assert ticks("all.log") == [0, 1]
+    report("a", [3], file="all.log")
+    assert ticks("all.log") == [0, 1, 2, 3]
+
+
+def test_lines_that_another_run_wrote_after_a_torn_write_are_kept():
+    in_one_write("a", [1, 2, 3, 4], file="all.log")
+    cut_off("all.log", 150)
+    report("b", [50], file="all.log")
+    before = Path("all.log").read_text()
+    assert before.endswith('"tick": 50, "phase": "Train", "by": "b"}\n')
+    report("a", [5], file="all.log")
+    after = Path("all.log").read_text()
+    assert after.startswith(before)
+    assert [json.loads(line)["tick"] for line in after.removeprefix(before).splitlines()] == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("options", "left"), [({}, []), ({"file": "runs/a/reporting.log"}, ['{"tick_type": "STEP", "tick": 1'])]
+)
+def test_writes_that_a_power_loss_took_come_again(options, left):
+    report("a", [1], **options)
+    report("a", [2], **options)
     log = Path("runs/a/reporting.log")
-    os.truncate(log, log.stat().st_size - cut)
+    os.truncate(log, 31)
     report("a", [3], **options)
-    assert ticks(log) == [1, 2, 3]
+    *rest, one, two, three = log.read_text().splitlines()
+    assert rest == left
+    assert [json.loads(line)["tick"] for line in (one, two, three)] == [1, 2, 3]
 
 
 def test_a_folder_is_no_log_file():
