@@ -1,7 +1,6 @@
 """An append-only file for a hook, which holds each record once, whatever kills, repeats and rewinds come."""
 
 import errno
-import mmap
 import os
 import stat
 import zlib
@@ -151,7 +150,7 @@ class RecordFile:
             return False
         written = os.pread(self._fd, size - start, start)
         # Others leave whole lines. A kill does so only by chance, and it stops a write at the end of a page.
-        if written.endswith(b"\n") and size % mmap.PAGESIZE:
+        if written.endswith(b"\n") and size % os.sysconf("SC_PAGE_SIZE"):
             return False
         first_line, newline, _ = written.partition(b"\n")
         return not newline or saved.get("first_line") == zlib.crc32(first_line)
