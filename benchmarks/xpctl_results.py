@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from reporting.config import config_sha1
+from reporting._values.config import config_sha1
 from reporting.experiments.locate import open_named
 from reporting.experiments.model import Event, Experiment
 

@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-from .arguments import split_args
 from .errors import HookUnavailable, ReportingError
-from .parsers import add_argparse_flags, add_click_flags
-from .record_file import RecordFile
 from .records import Progress, Record, Rewind
 from .registry.base import EpochReportingHook, ReportingHook, StepReportingHook, register_reporting
 from .reporter import Reporter
+from .runs.record_file import RecordFile
 from .runs.run import Run
 from .runs.stored import read_run
+from .settings.arguments import split_args
+from .settings.parsers import add_argparse_flags, add_click_flags
 
 if TYPE_CHECKING:
     from .meters.meter import Meter

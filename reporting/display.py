@@ -5,7 +5,7 @@ import math
 import os
 from typing import Any
 
-from .messages import printable
+from ._text.messages import printable
 
 __all__ = ["format_cell", "format_duration", "format_path", "format_tick", "format_value", "improves"]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from .masking import mask_text
+from ._text.masking import mask_text
 
 
 class ReportingError(Exception):

@@ -7,24 +7,24 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
-from . import lifecycle
-from .arguments import FLAGS, Arguments, parse_arguments
-from .config import overlay, plain_data, plain_params
-from .documents import Document, read_document
+from ._os import lifecycle
+from ._text.masking import mask
+from ._text.messages import Warnings, warn
+from ._values.config import overlay, plain_data, plain_params
+from ._values.metrics import plain_metrics, plain_text, plain_tick
+from .delivery.session import Session
+from .distributed.ranks import find_rank
 from .errors import ReportingError, describe
-from .goals import checked_goals
 from .journal.writer import NotPlain
-from .masking import mask
-from .messages import Warnings, warn
-from .meters.training import Training
-from .parsers import current_argv
-from .ranks import find_rank
+from .meters.context import Training
 from .records import TRAIN_STEP, Progress, Stream, Tick, stream_of
 from .runs.facts import new_info
+from .runs.goals import checked_goals
 from .runs.run import Run
-from .session import Session
-from .settings import default_config, given_hooks, listed_in, plan_hooks
-from .values import plain_metrics, plain_text, plain_tick
+from .settings.arguments import FLAGS, Arguments, parse_arguments
+from .settings.documents import Document, read_document
+from .settings.parsers import current_argv
+from .settings.plans import default_config, given_hooks, listed_in, plan_hooks
 
 if TYPE_CHECKING:
     from .meters.meter import Meter

@@ -10,7 +10,7 @@ from .errors import ReportingError, describe
 from .records import Record, Rewind
 from .reporter import Reporter
 from .runs.run import CURSORS_DIR, Run
-from .settings import object_name
+from .settings.plans import object_name
 
 __all__ = ["RecordingHook", "check_hook"]
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from .._text.messages import printable
 from ..errors import ReportingError
-from ..messages import printable
 
 
 class Group(click.Group):

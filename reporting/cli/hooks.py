@@ -5,16 +5,16 @@ from typing import Any
 
 import click
 
-from ..config import plain_data
-from ..documents import read_document
+from .._text.masking import mask
+from .._text.messages import printable
+from .._values.config import plain_data
 from ..errors import ReportingError
-from ..masking import mask
-from ..messages import printable
-from ..options import expected
 from ..registry.discovery import available, locate, warn_of_shadow
 from ..registry.loading import load_plugin
 from ..registry.plugin import REQUIRED
-from ..settings import COMMON_OPTIONS, modules_in
+from ..settings.documents import read_document
+from ..settings.options import expected
+from ..settings.plans import COMMON_OPTIONS, modules_in
 
 
 @click.command("hooks")

@@ -9,16 +9,16 @@ from typing import Any
 
 import click
 
-from ..arguments import parse_arguments
+from .._text.messages import printable
+from ..delivery.replay import Replay, ShowProgress, drain
 from ..errors import ReportingError
-from ..messages import printable
-from ..parsers import add_click_flags, current_argv
-from ..replay import Replay, ShowProgress, drain
+from ..importers import read_source
+from ..importers.lines import NOTE
 from ..reporter import Reporter
 from ..runs.run import INFO_FILE, JOURNAL_FILE
 from ..runs.stored import read_run
-from ..sources import read_source
-from ..sources.lines import NOTE
+from ..settings.arguments import parse_arguments
+from ..settings.parsers import add_click_flags, current_argv
 
 
 @add_click_flags

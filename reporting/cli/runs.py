@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
+from .._text.messages import printable
 from ..display import format_path
 from ..errors import ReportingError
-from ..messages import printable
 from ..runs.stored import read_run
 from ..views.finding import run_folders
 from ..views.listing import listing

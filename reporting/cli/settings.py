@@ -2,11 +2,11 @@
 
 import click
 
-from ..arguments import parse_arguments
-from ..documents import read_document
-from ..messages import printable
-from ..parsers import add_click_flags, current_argv
-from ..settings import default_config, plan_hooks
+from .._text.messages import printable
+from ..settings.arguments import parse_arguments
+from ..settings.documents import read_document
+from ..settings.parsers import add_click_flags, current_argv
+from ..settings.plans import default_config, plan_hooks
 from .hooks import echo_rows, shown
 
 

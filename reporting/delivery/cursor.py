@@ -5,7 +5,7 @@ from typing import Any
 
 from ..journal.state import Ranges, State, count_outside, with_range
 from ..runs.run import CURSORS_DIR
-from ..slot import Slot
+from ..runs.state_file import Slot
 
 _MOST_RANGES = 90  # twice as many fit in a slot
 

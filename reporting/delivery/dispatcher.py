@@ -9,13 +9,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from .._text.masking import mask
+from .._text.messages import warn
 from ..journal.reader import Source
-from ..masking import mask
-from ..messages import warn
 from ..records import Progress
 from ..registry.discovery import Way
 from ..runs.run import Run
-from ..settings import COMMAND_LINE, HookPlan
+from ..settings.plans import COMMAND_LINE, HookPlan
 from .cursor import Cursor
 from .follower import Follower
 from .health import Health

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..interrupts import is_the_programs
+from .._os.interrupts import is_the_programs
 from ..journal.lines import Note
 from ..journal.reader import Reader, Source
 from ..journal.state import Ranges, after, covers, outside, with_range

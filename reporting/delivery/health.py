@@ -3,8 +3,8 @@
 import time
 from collections import deque
 
+from .._text.messages import Warnings, warn
 from ..errors import HookUnavailable, describe
-from ..messages import Warnings, warn
 
 AWAY = (ConnectionError, TimeoutError, HookUnavailable)
 

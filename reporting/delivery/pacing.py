@@ -9,7 +9,7 @@ import math
 import time
 from collections.abc import Sequence
 
-from ..clock import WAKE_EVERY
+from .._os.clock import WAKE_EVERY
 from .workers import ThreadWorker
 
 _GRACE = 0.05

@@ -6,10 +6,10 @@ import time
 from collections import deque
 from contextlib import suppress
 
-from ..clock import WAKE_EVERY, until_next
+from .._os.clock import WAKE_EVERY, until_next
+from .._os.interrupts import is_the_programs
+from .._text.masking import mask_text
 from ..errors import ReportingError, describe
-from ..interrupts import is_the_programs
-from ..masking import mask_text
 from ..records import Progress
 from .follower import Follower
 

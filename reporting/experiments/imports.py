@@ -4,15 +4,15 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..config import plain_data
-from ..documents import read_document
-from ..documents.json_format import parse_json
-from ..documents.text import LARGEST_FILE, decode_text
+from .._values.config import plain_data
 from ..errors import ReportingError, suggestion
+from ..importers.lines import NOTE
+from ..importers.mead_log import read_mead_log
 from ..records import Record, Stream, Tick, stream_of
 from ..runs.facts import new_info
-from ..sources.lines import NOTE
-from ..sources.mead_log import read_mead_log
+from ..settings.documents import read_document
+from ..settings.documents.json_format import parse_json
+from ..settings.documents.text import LARGEST_FILE, decode_text
 from .model import Experiment, dataset_of, experiment_of
 from .selection import Selection
 
@@ -69,6 +69,6 @@ def _read_index(index: Path) -> Any:
     text = decode_text(data, str(index))
     if index.suffix.lower() not in (".yml", ".yaml"):
         return parse_json(text, str(index))
-    from ..documents.yaml_format import parse_yaml
+    from ..settings.documents.yaml_format import parse_yaml
 
     return parse_yaml(text, str(index), True)

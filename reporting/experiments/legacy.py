@@ -8,7 +8,7 @@ import math
 from functools import lru_cache
 from typing import Any
 
-from ..values import plain_text
+from .._values.metrics import plain_text
 from .model import Event, dataset_of
 
 LISTS = {"Train": "train_events", "Valid": "valid_events", "Test": "test_events"}

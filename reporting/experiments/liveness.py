@@ -4,8 +4,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from .._os.locks import is_locked
 from ..errors import ReportingError
-from ..locks import is_locked
 from ..runs.run import LOCK_FILE, host_name, load_info
 from .model import FINISHED, INCOMPLETE, RUNNING, Experiment
 

@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..documents import Document, origin_of, read_document
+from .._text.masking import mask
+from .._text.messages import warn
 from ..errors import ReportingError, suggestion
-from ..masking import mask
-from ..messages import warn
-from ..options import typed
+from ..settings.documents import Document, origin_of, read_document
+from ..settings.options import typed
 from .store import Sink
 
 VARIABLE = "XPCTL_DB"

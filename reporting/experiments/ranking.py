@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any
 
 from ..errors import ReportingError, suggestion
-from ..goals import goal_of
+from ..runs.goals import goal_of
 from .legacy import as_float
 from .model import Event, Experiment
 

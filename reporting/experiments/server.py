@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
-from ..config import config_sha1
+from .._values.config import config_sha1
 from ..errors import ReportingError, describe
 from .legacy import LISTS, as_float, legacy_config, numbers_of
 from .model import FINISHED, RUNNING, Event, Experiment

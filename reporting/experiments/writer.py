@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..documents import Document
+from .._values.metrics import plain_text
 from ..errors import HookUnavailable, ReportingError
 from ..records import Record
 from ..runs.run import Run
-from ..values import plain_text
+from ..settings.documents import Document
 from .locate import open_sink
 from .model import FINISHED, INCOMPLETE, RUNNING, experiment_of
 from .selection import Selection

@@ -7,9 +7,9 @@ from typing import Any
 from lightning.pytorch import Callback
 
 from ..reporter import Reporter
-from ._bar import Bar
-from ._link import Link
+from ._lazy_reporter import Link
 from ._names import by_phase
+from ._pass_timer import Bar
 
 # What Lightning appends to a name that is logged both on_step and on_epoch.
 _FORK = re.compile(r"(?<!\bper)(?<!_per)(?<!global)_(step|epoch)(?=$|/dataloader_idx_)")

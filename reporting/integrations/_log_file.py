@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import ReportingError
-from ._link import Link
+from ._lazy_reporter import Link
 
 
 def name_log_file(link: Link, path: Any) -> None:

@@ -10,8 +10,8 @@ import keras
 
 from ..errors import ReportingError
 from ..reporter import Reporter
-from ._bar import Bar
-from ._link import Link
+from ._lazy_reporter import Link
+from ._pass_timer import Bar
 
 __all__ = ["ReportingCallback"]
 

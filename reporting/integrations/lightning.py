@@ -6,13 +6,13 @@ from typing import Any
 
 from lightning.pytorch.loggers import Logger
 
-from ..config import overlay, plain_params
+from .._text.messages import warn
+from .._values.config import overlay, plain_params
+from .._values.metrics import plain_tick
 from ..errors import ReportingError
-from ..messages import warn
 from ..reporter import Reporter
-from ..values import plain_tick
+from ._lazy_reporter import Link
 from ._lightning_loops import Loops
-from ._link import Link
 from ._names import by_phase
 
 __all__ = ["ReportingLogger"]

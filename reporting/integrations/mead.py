@@ -7,11 +7,11 @@ import importlib
 import sys
 from typing import Any
 
-from ..arguments import split
 from ..registry.base import REGISTERED
 from ..registry.discovery import locate
 from ..reporter import Reporter
-from ..settings import SECTION, modules_in
+from ..settings.arguments import split
+from ..settings.plans import SECTION, modules_in
 
 __all__: list[str] = []
 

@@ -9,10 +9,10 @@ from transformers import TrainerCallback
 from transformers.trainer_pt_utils import get_model_param_count
 
 from ..reporter import Reporter
-from ._bar import Bar
-from ._link import Link
+from ._lazy_reporter import Link
 from ._log_file import name_log_file
 from ._names import by_phase
+from ._pass_timer import Bar
 from ._trainer_logs import (
     EpochLoss,
     epochs_done,

@@ -8,8 +8,8 @@ from typing import Any
 
 import orjson
 
+from .._values.metrics import strict
 from ..records import Record, Rewind, Stream
-from ..values import strict
 from .state import State
 
 FORMAT = 1

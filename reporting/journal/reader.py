@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..messages import Warnings
+from .._text.messages import Warnings
 from .lines import STATE_PREFIXES, Entry, Mark, Note, decode
 from .shares import Parsed, Shares
 from .state import State

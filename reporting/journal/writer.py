@@ -11,7 +11,7 @@ from typing import Any
 
 from orjson import OPT_APPEND_NEWLINE, dumps
 
-from ..messages import warn
+from .._text.messages import warn
 from ..records import TRAIN_STEP, Stream, Tick
 from .lines import Mark, Note, blank_step, encode_mark, encode_note, tag
 from .reader import Source

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from types import TracebackType
 from typing import Any
 
-from ..clock import progress_wait
+from .._os.clock import progress_wait
+from .._values.metrics import plain_tick, plain_value
+from ..distributed.rank_totals import COVERED, Part
+from ..distributed.reduced_pass import Sharing
 from ..records import TRAIN_STEP, Progress, Tick
-from ..values import plain_tick, plain_value
-from .parts import COVERED, Part
-from .sharing import Sharing
+from .context import Training
 from .stopwatch import Stopwatch
 from .summary import Summary
 from .tensors import floats_of
 from .totals import Sum, Totals
-from .training import Training
 from .window import Window, are_plain_counts
 
 

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from ..messages import Warnings
-from .parts import COVERED, Part
+from .._text.messages import Warnings
+from ..distributed.rank_totals import COVERED, Part
 from .totals import Totals
 
 _LOSS_NAMES = ("loss", "avg_loss")

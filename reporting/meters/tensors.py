@@ -4,7 +4,7 @@ import math
 import sys
 from typing import Any
 
-from ..values import LONGEST_LIST, is_array, plain_value
+from .._values.metrics import LONGEST_LIST, is_array, plain_value
 
 
 class Held:

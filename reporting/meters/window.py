@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..messages import Warnings
-from ..values import Unreportable, flat_metrics, warn_left_out
+from .._text.messages import Warnings
+from .._values.metrics import Unreportable, flat_metrics, warn_left_out
 from .tensors import Held, plain_or_held, read_all
 from .totals import Totals
 

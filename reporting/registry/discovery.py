@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..messages import warn
+from .._text.messages import warn
 from .base import REGISTERED
 
 PREFIX = "reporting_"

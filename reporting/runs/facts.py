@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..config import config_sha1
+from .._text.masking import mask, mask_argv
+from .._values.config import config_sha1
 from ..errors import ReportingError
 from ..journal.lines import FORMAT
-from ..masking import mask, mask_argv
 from .run import host_name
 
 _LONGEST_NAME = 200

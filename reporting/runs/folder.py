@@ -7,12 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..clock import until_next
-from ..config import dotted
+from .._os.clock import until_next
+from .._os.locks import FileLock
+from .._text.messages import warn
+from .._values.config import dotted
 from ..errors import ReportingError
 from ..journal.writer import Journal
-from ..locks import FileLock
-from ..messages import warn
 from .facts import resumed_info
 from .liveness import HEARTBEAT_EVERY, still_beats
 from .run import INFO_FILE, JOURNAL_FILE, LOCK_FILE, Run, host_name, load_info, save_info

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ..locks import is_locked
+from .._os.locks import is_locked
 from .run import LOCK_FILE, host_name, load_info
 
 HEARTBEAT_EVERY = 2.0

@@ -5,12 +5,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..config import dotted
+from .._text.messages import Warnings
+from .._values.config import dotted
+from .._values.metrics import strict
 from ..errors import ReportingError
-from ..goals import goal_of
 from ..journal.lines import FORMAT
-from ..messages import Warnings
-from ..values import strict
+from .goals import goal_of
 
 INFO_FILE = "run.json"
 JOURNAL_FILE = "journal.jsonl"

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..display import improves
-from ..goals import goal_of
 from ..journal.lines import Mark
 from ..journal.reader import Reader, Source
 from ..journal.state import outside
 from ..records import Record, Rewind, Stream, Tick
+from ..runs.goals import goal_of
 from ..runs.run import JOURNAL_FILE
 from ..runs.stored import StoredRun, read_run
 from ..thinning import Series

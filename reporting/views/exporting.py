@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from itertools import chain, takewhile
 from typing import Any, TextIO
 
+from .._text.messages import printable
+from .._values.metrics import strict
 from ..display import format_cell
-from ..messages import printable
 from ..records import Record
 from ..runs.stored import StoredRun
-from ..values import strict
 
 _FIELDS = ("seq", "time", "phase", "tick_type", "tick")
 _NUMBERS = frozenset({float, int})

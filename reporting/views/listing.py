@@ -7,8 +7,8 @@ from typing import Any
 from rich.text import Text
 
 from ..display import format_tick
-from ..goals import goal_of
 from ..records import TRAIN_EPOCH, TRAIN_STEP
+from ..runs.goals import goal_of
 from ..runs.stored import StoredRun
 from .choosing import TIMINGS, matches
 from .latest import latest_of

@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from ..config import dotted
+from .._values.config import dotted
 from ..display import format_path, format_tick
 from .choosing import matches
 from .digest import Digest

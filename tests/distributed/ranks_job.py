@@ -12,7 +12,8 @@ import torch
 import torch.distributed as dist
 
 from reporting import Reporter
-from reporting.meters import sender, stopwatch
+from reporting.distributed import sender
+from reporting.meters import stopwatch
 
 dist.init_process_group("gloo")
 RANK, SIZE = dist.get_rank(), dist.get_world_size()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from ...masking import mask
+from ..._text.masking import mask
 from . import flags
 from .database import Database
 from .output import json_text, write

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import click
 
+from ..._text.masking import mask
 from ...experiments.liveness import status_of
 from ...experiments.locate import open_named
 from ...experiments.model import FINISHED, Experiment
 from ...experiments.store import Store, Where
-from ...masking import mask
 from . import flags
 from .database import check_task, close, queryable
 from .output import counted, say

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
+from ..._text.messages import printable
 from ...errors import ReportingError
 from ...experiments.checkpoints import stored_file
 from ...experiments.liveness import status_of
 from ...experiments.model import RUNNING, Experiment
 from ...experiments.store import Store, Where
-from ...messages import printable
 from . import flags
 from .database import Database
 from .output import remark, say

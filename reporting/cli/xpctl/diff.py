@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
+from ..._text.masking import mask
 from ...errors import ReportingError
 from ...experiments import codec
 from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Experiment
 from ...experiments.ranking import metric_names, numbers, picked, statistics
 from ...experiments.store import Where
-from ...masking import mask
 from . import flags
 from .choosing import chosen_ranking, finished_only
 from .database import Database, check_task, check_unique, checked_prefix

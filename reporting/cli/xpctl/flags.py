@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
+from ..._values.metrics import plain_text
 from ...records import stream_of
-from ...values import plain_text
 from .tables import FORMATS
 
 Command = Callable[..., None]

@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
+from ..._text.masking import mask_text
+from ..._text.messages import printable
+from ..._values.metrics import strict
 from ...errors import ReportingError
 from ...experiments.legacy import spellable
-from ...masking import mask_text
-from ...messages import printable
-from ...values import strict
 
 
 def write(text: str, output: Path | None) -> None:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from ..._values.metrics import plain_text
 from ...experiments.checkpoints import store_model
-from ...values import plain_text
 from . import flags
 from .database import Database
 from .output import remark, say

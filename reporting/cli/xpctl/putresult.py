@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
+from ..._values.metrics import plain_text
 from ...errors import ReportingError
 from ...experiments.checkpoints import store_model
 from ...experiments.imports import experiment_from_files
-from ...values import plain_text
 from . import flags
 from .database import Database
 from .output import remark, say

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..._text.messages import printable
 from ...experiments.legacy import spellable
-from ...messages import printable
 from .output import json_text, write
 
 FORMATS = ("table", "json", "csv", "markdown")

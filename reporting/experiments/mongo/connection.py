@@ -10,8 +10,8 @@ from bson.errors import BSONError
 from pymongo import errors
 from pymongo.database import Database
 
+from ..._text.masking import mask
 from ...errors import ReportingError
-from ...masking import mask
 from ..store import StoreAway
 
 DATABASE = "reporting_db"

@@ -10,7 +10,7 @@ from typing import Any
 
 from bson import ObjectId
 
-from ...config import plain_data
+from ..._values.config import plain_data
 from .. import codec
 from ..legacy import legacy_config, safe_data
 from ..model import FINISHED, Experiment, dataset_of

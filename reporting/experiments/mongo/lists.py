@@ -9,8 +9,8 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ...config import plain_data
-from ...values import plain_tick
+from ..._values.config import plain_data
+from ..._values.metrics import plain_tick
 from .. import codec
 from ..legacy import EVENT_FIELDS, LISTS, numbers_of
 from ..model import Event

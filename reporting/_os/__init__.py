@@ -1,0 +1,1 @@
+"""Locks, clocks, forks and the end of a process."""

@@ -1,0 +1,1 @@
+"""Turns what a program hands over, metrics and configs, into plain data."""

@@ -1,0 +1,186 @@
+"""Turns whatever a training loop reports into plain values. It imports no framework."""
+
+import math
+import numbers
+import struct
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .._text.messages import Warnings
+from ..errors import describe
+from ..records import Tick
+
+LONGEST_LIST = 1024
+_DEEPEST_MAPPING = 16
+_PLAIN = frozenset({float, int, bool, type(None)})
+_READERS: dict[type, Callable[[Any], Any]] = {float: float, int: int, bool: bool}
+
+
+class Unreportable(Exception):
+    """A value with no plain form. The message says what it is."""
+
+
+def plain_metrics(metrics: object, warnings: Warnings) -> dict[str, Any] | None:
+    """A flat dict of plain values, less those that have none. None if `metrics` is no mapping."""
+    if type(metrics) is dict and (known := _known_numbers(metrics)) is not None:
+        return known
+    flat = flat_metrics(metrics, warnings)
+    if flat is None:
+        return None
+    for key, value in list(flat.items()):
+        if type(value) not in _PLAIN:
+            try:
+                flat[key] = plain_value(value)
+            except Exception as error:
+                del flat[key]
+                warn_left_out(key, error, warnings)
+    return flat
+
+
+def flat_metrics(metrics: object, warnings: Warnings) -> dict[str, Any] | None:
+    """A new dict with text keys, nested mappings joined by `/`, and the values as they came."""
+    if not isinstance(metrics, Mapping):
+        kind = type(metrics).__name__
+        warnings.once(f"metrics must be a mapping such as {{'loss': 0.3}}, not {kind}; that call is left out.")
+        return None
+    flat: dict[str, Any] = {}
+    try:
+        _flatten(metrics, "", flat, warnings, ())
+    except Exception as error:
+        warnings.once(f"some metrics could not be read ({describe(error)}); the rest are kept.", type(error))
+    return flat
+
+
+def warn_left_out(key: str, error: Exception, warnings: Warnings) -> None:
+    why = f"it is {error}" if isinstance(error, Unreportable) else f"reading it raised {describe(error)}"
+    warnings.once(f"the value of '{key}' is left out: {why}. Report a number, a short list or text.", ("value", key))
+
+
+def plain_value(value: Any) -> Any:
+    """A number, boolean, text, None or short list of those. Raises for anything else."""
+    if type(value) in _PLAIN:
+        return value
+    if (reader := _READERS.get(type(value))) is None:
+        _learn(type(value))
+    elif not getattr(value, "ndim", 0) and type(number := reader(value)) in _PLAIN:
+        return number
+    if isinstance(value, float):
+        return float(value)
+    if isinstance(value, (list, tuple)):
+        _check_length(len(value))
+        try:
+            return [_scalar(item) for item in value]
+        except Unreportable as error:
+            raise Unreportable(f"a list with an item {error}") from None
+    if is_array(value):
+        return _from_array(value)
+    return _scalar(value)
+
+
+def plain_tick(tick: Any) -> Tick | None:
+    """A finite number that fits 64 bits, as an int if it is whole; else None."""
+    try:
+        tick = plain_value(tick)
+    except Exception:
+        return None
+    if type(tick) not in (int, float) or not -(2**63) <= tick < 2**63:
+        return None
+    return int(tick) if tick == int(tick) else float(tick)
+
+
+def plain_text(text: object) -> str:
+    """Text that UTF-8 can hold: a lone surrogate, as in an undecodable file name, is written out."""
+    return (text if isinstance(text, str) else str(text)).encode("utf-8", "backslashreplace").decode()
+
+
+def strict(value: Any) -> Any:
+    """Plain data with NaN and the infinities as the texts that `float()` reads back, for strict JSON."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return "NaN" if value != value else "Infinity" if value > 0 else "-Infinity"
+    if isinstance(value, dict):
+        return {key: strict(item) for key, item in value.items()}
+    return [strict(item) for item in value] if isinstance(value, list) else value
+
+
+def is_array(value: object) -> bool:
+    return hasattr(value, "dtype") and hasattr(value, "shape")
+
+
+def _known_numbers(metrics: dict[Any, Any]) -> dict[str, Any] | None:
+    """The usual case, a flat dict of a framework's scalars, at a tenth of the cost. None for any other."""
+    try:
+        if "".join(metrics).isascii() and set(map(type, metrics)) == {str}:
+            known = {key: _READERS[type(value)](value) for key, value in metrics.items()}
+            if _PLAIN.issuperset(map(type, known.values())):
+                return known
+    except Exception:
+        pass
+    return None
+
+
+def _learn(kind: type) -> None:
+    """Note how to read a scalar of this type, where that takes one call which raises for anything but a scalar."""
+    name = f"{kind.__module__}.{kind.__name__}"
+    if name in ("numpy.float16", "numpy.float32", "numpy.float64"):
+        _READERS[kind] = float
+    elif name == "torch.Tensor" or name.startswith(("numpy.int", "numpy.uint", "numpy.bool")):
+        _READERS[kind] = kind.item  # type: ignore[attr-defined]
+
+
+def _flatten(
+    metrics: Mapping[Any, Any], prefix: str, flat: dict[str, Any], warnings: Warnings, parents: tuple[int, ...]
+) -> None:
+    for key, value in metrics.items():
+        name = prefix + (key if type(key) is str and key.isascii() else plain_text(key))
+        if type(value) not in _PLAIN and isinstance(value, Mapping):
+            path = (*parents, id(metrics))
+            if id(value) in path or len(path) > _DEEPEST_MAPPING:
+                warn_left_out(name, Unreportable("a mapping that nests too deep or holds itself"), warnings)
+            else:
+                _flatten(value, name + "/", flat, warnings, path)
+            continue
+        while name in flat:
+            warnings.once(f"two metrics are both named '{name}'; the second is kept as '{name}_'.")
+            name += "_"
+        flat[name] = value
+
+
+def _scalar(value: Any) -> Any:
+    if type(value) in _PLAIN:
+        return value
+    if isinstance(value, str):
+        return plain_text(value)
+    if is_array(value):
+        if math.prod(value.shape) == 1:
+            return _from_array(value)
+    elif isinstance(value, numbers.Integral):
+        return int(value)
+    elif isinstance(value, numbers.Real) or type(value).__name__ == "Decimal":
+        return float(value)
+    raise Unreportable(f"of type {type(value).__name__}")
+
+
+def _from_array(array: Any) -> Any:
+    shape = tuple(array.shape)
+    size = math.prod(shape)
+    if size != 1:
+        _check_length(size)
+        if len(shape) != 1:
+            raise Unreportable(f"an array of shape {shape}")
+    if getattr(array.dtype, "kind", "") in ("m", "M", "c"):
+        raise Unreportable(f"of type {array.dtype}")
+    if type(array).__module__.startswith("paddle") or not hasattr(array, "tolist"):
+        items = array.numpy().reshape(-1).tolist()
+        if "bf" in str(array.dtype).lower():  # Paddle hands out a bfloat16 as the upper half of a float32's bits
+            items = [struct.unpack("<f", struct.pack("<I", x << 16))[0] if type(x) is int else x for x in items]
+    elif size == 1 and not hasattr(array, "mask"):
+        items = [array.item()]
+    else:
+        items = array.reshape(-1).tolist()
+    items = [float(item) if is_array(item) else _scalar(item) for item in items]  # a long double stays an array
+    return items[0] if size == 1 else items
+
+
+def _check_length(length: int) -> None:
+    if length > LONGEST_LIST:
+        raise Unreportable(f"{length:,} values long, and a list holds {LONGEST_LIST:,} at most")

@@ -1,0 +1,101 @@
+"""One process's turn at writing a run: its folder, its journal and its hooks, from set-up to the end."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from .._text.masking import mask
+from .._text.messages import warn
+from .._values.config import plain_data
+from ..records import TRAIN_STEP, Stream
+from ..registry.discovery import Way
+from ..runs.folder import RunFolder
+from ..settings.plans import HookPlan
+from .cursor import furthest_seq
+from .dispatcher import Dispatcher
+from .pacing import Pacer
+
+
+class Session:
+    def __init__(
+        self,
+        directory: Path,
+        info: dict[str, Any],
+        plans: Sequence[HookPlan],
+        context: Mapping[str, Any],
+        *,
+        resume: bool,
+        strict: bool,
+        timeout: float,
+    ) -> None:
+        named = [plan for plan in plans if plan.plugin.origin.way != Way.OBJECT]
+        info["hooks"] = {plan.name: mask(plain_data(plan.given)) for plan in named}
+        self.timeout = timeout
+        self._folder = RunFolder(directory, info, resume)
+        self.run, self.journal = self._folder.run, self._folder.journal
+        try:
+            if self.run.resumed:
+                self.journal.state.seq = max(self.journal.state.seq, furthest_seq(directory))
+            by_name = {plan.name: plan for plan in plans}
+            self.dispatcher = Dispatcher(by_name, self.run, self.journal, context, strict=strict)
+            self.dispatcher.open(timeout)
+        except BaseException:
+            self._folder.abandon()
+            raise
+        self._pacer = Pacer(self.dispatcher.threaded)
+        self._pace_at = 0.0
+        self._strict = strict
+        self.attend_at = 0.0  # a Train STEP needs `attend` only from this time on
+        self.journal.on_growth = self._hurry
+        self._folder.begin()
+        self.dispatcher.begin()
+
+    def attend(self, now: float, stream: Stream) -> None:
+        """Do what follows an append at time `now`."""
+        if stream[1] == "EPOCH":
+            self.dispatcher.wake()
+        else:
+            for worker in self.dispatcher.inline:
+                if now >= worker.poke_at or stream is not TRAIN_STEP:
+                    worker.poke()
+        if now >= self._pace_at:
+            self._pace_at = self._pacer.pace() + time.time()
+        if not self._strict:
+            self.attend_at = min([self._pace_at, *(worker.poke_at for worker in self.dispatcher.inline)])
+        self.raise_hook_error()
+
+    def raise_hook_error(self) -> None:
+        """Only a strict reporter collects any."""
+        if self.dispatcher.errors:
+            raise self.dispatcher.errors.pop()
+
+    def flush(self, started: float) -> bool:
+        """`timeout` counts from `started`, on the monotonic clock; in `close` too."""
+        return self.dispatcher.flush(started + self.timeout - time.monotonic()) and not self.journal.dropped
+
+    def close(self, status: str, started: float) -> bool:
+        deadline = started + self.timeout
+        self.journal.on_growth = None  # or the two would keep each other alive
+        self._folder.end(status)
+        try:
+            arrived = self.dispatcher.close(status, max(0.0, deadline - time.monotonic()))
+        finally:
+            self._folder.close(deadline)
+            if all(worker.ended.is_set() for worker in self.dispatcher.workers):
+                self.journal.close()
+            if lost := self.journal.unwritten():
+                dropped = self.journal.dropped
+                warn(
+                    f"{lost:,} of this run's records could not be written to {self.journal.path} and are lost to it."
+                    + (
+                        f" {dropped:,} of them outgrew memory, so a hook that was behind missed those."
+                        if dropped
+                        else ""
+                    )
+                )
+        return arrived and not lost
+
+    def _hurry(self) -> None:
+        self._pacer.hurry()
+        self._pace_at = self.attend_at = 0.0

@@ -1,0 +1,1 @@
+"""Which process is rank 0, and sums over ranks."""

@@ -1,0 +1,147 @@
+"""Rank 0: holds each report back until the other ranks' parts have come, on threads of its own."""
+
+import json
+import threading
+import time
+from collections import deque
+from typing import Any
+
+from .._text.messages import Warnings
+from .peer import Peer
+from .rank_totals import COVERED, WHOLE, Part, PartId
+from .sender import MOST_RESULTS, Deliver
+from .transport import BUSY, GRACE, Courier
+
+MOST_WAITING = 100_000  # reports; beyond this the oldest goes out with the ranks that it has
+_MOST_CLOSED = 1000
+_MOST_NAMED = 8
+
+
+class Collector(Courier):
+    """Reports go out in the order in which they were submitted."""
+
+    def __init__(self, store: Any, size: int, timeout: float, warnings: Warnings) -> None:
+        super().__init__(store, timeout, warnings)
+        self._peers = [Peer(rank) for rank in range(1, size)]
+        self._waiting: deque[tuple[PartId, Part, str, Deliver]] = deque()
+        self._since = 0.0  # when the first of them became the first
+        self._forced = 0  # how many of them must go out now
+        self._closed: dict[str, None] = {}
+        self._results: dict[str, str] = {}
+        self._unpublished = False
+        self._thread.start()
+        threading.Thread(target=self._combine_all, name="reporting-ranks", daemon=True).start()
+
+    def submit(self, part_id: PartId, part: Part, phase: str, deliver: Deliver) -> None:
+        """`deliver` gets `part` with the other ranks' added to it."""
+        with self.changed:
+            if not self._waiting:
+                self._since = time.monotonic()
+            self._waiting.append((part_id, part, phase, deliver))
+            if len(self._waiting) > MOST_WAITING:
+                self._forced = max(self._forced, 1)
+            if len(self._waiting) == 1 or self._forced:
+                self.changed.notify_all()
+                self._wake.set()
+
+    def wait_for(self, key: str) -> None:
+        with self.changed:
+            self.changed.wait_for(lambda: key in self._closed, self._timeout + GRACE)
+
+    def linger(self) -> None:
+        """Give ranks that are about level a moment, so that a pass's records come before what the program does next.
+
+        A longer wait could hold up a rank that needs this one for a collective.
+        """
+        with self.changed:
+            self.changed.wait_for(lambda: not self._waiting, min(GRACE, self._timeout))
+
+    def flush(self, seconds: float) -> None:
+        """After `seconds`, what still waits goes out with the ranks that it has."""
+        with self.changed:
+            if not self.changed.wait_for(lambda: not self._waiting, seconds):
+                self._forced = len(self._waiting)
+                self.changed.notify_all()
+                self.changed.wait_for(lambda: not self._forced, max(GRACE, self._timeout))
+
+    def finish(self, seconds: float) -> None:
+        self.flush(seconds)
+        with self.changed:  # the store may die with this process, and others may want the last result
+            self._wake.set()
+            self.changed.wait_for(lambda: self.broken or not self._asked(), min(GRACE, seconds))
+        self._stop(0)
+        with self.changed:
+            self.changed.notify_all()
+
+    def _asked(self) -> bool:
+        return any(peer.asks and not peer.left for peer in self._peers)
+
+    def _keys(self) -> list[str]:
+        return [self._mailbox(peer.rank) for peer in self._peers]
+
+    def _visit(self, store: Any) -> float:
+        mails = store.multi_get(self._keys())
+        writes = {}
+        with self.changed:
+            for peer, mail in zip(self._peers, mails, strict=True):
+                received = peer.received
+                peer.read(bytes(mail), self._closed)
+                if peer.received != received:
+                    writes[self._receipt(peer.rank)] = str(peer.received)
+            if self._unpublished:
+                writes[self._results_key], self._unpublished = json.dumps(self._results), False
+            self.changed.notify_all()
+        if writes:
+            store.multi_set(list(writes), list(writes.values()))
+        waited = time.monotonic() - self._since
+        return min(self._idle, max(BUSY, waited / 10)) if self._waiting or self._asked() else self._idle
+
+    def _combine_all(self) -> None:
+        while True:
+            with self.changed:
+                while (wait := self._time_to_wait()) != 0:
+                    if wait is None and self._stopping.is_set():
+                        return
+                    self.changed.wait(wait)
+                part_id, part, phase, deliver = self._waiting[0]
+                self._combine(part_id, part, phase)
+            deliver(part)
+            with self.changed:
+                self._waiting.popleft()
+                self._since, self._forced = time.monotonic(), max(0, self._forced - 1)
+                if part_id[1] == WHOLE:
+                    self._publish(part_id[0], part)
+                self.changed.notify_all()
+
+    def _time_to_wait(self) -> float | None:
+        if not self._waiting:
+            return None
+        part_id, part, _, _ = self._waiting[0]
+        if self._forced or self.broken or not part.completed:
+            return 0
+        until = max(peer.awaited_until(part_id, self._since, self._timeout) for peer in self._peers)
+        return max(0, until - time.monotonic())
+
+    def _combine(self, part_id: PartId, part: Part, phase: str) -> None:
+        missing = []
+        for peer in self._peers:
+            if (other := peer.part(part_id)) is None:
+                missing.append(peer.rank)
+            else:
+                part.add(other)
+            peer.close(part_id, missed=other is None and part.completed and not self._forced)
+        if missing:
+            part.covered = len(self._peers) + 1 - len(missing)
+        if missing and part.completed:
+            ranks = ", ".join(map(str, missing[:_MOST_NAMED])) + ", ..." * (len(missing) > _MOST_NAMED)
+            self._warnings.once(
+                f"rank{'s' * (len(missing) > 1)} {ranks} sent nothing for a {phase} report, so it covers "
+                f"{part.covered} of {len(self._peers) + 1} ranks. Each such record has the metric '{COVERED}'."
+            )
+
+    def _publish(self, key: str, part: Part) -> None:
+        self._closed[key], self._results[key], self._unpublished = None, part.encode(), True
+        for kept, most in ((self._closed, _MOST_CLOSED), (self._results, MOST_RESULTS)):
+            if len(kept) > most:
+                del kept[next(iter(kept))]
+        self._wake.set()

@@ -1,0 +1,103 @@
+"""A rank other than 0: leaves its parts in its mailbox, and never waits to do so."""
+
+import json
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from .._text.messages import Warnings
+from .rank_totals import WHOLE, Part, PartId
+from .transport import BUSY, Courier
+
+MOST_UNSENT = 100_000  # parts; rank 0 is gone if it falls this far behind
+MAILBOX_SIZE = 1024 * 1024
+MOST_RESULTS = 16
+
+Deliver = Callable[[Part], None]
+Activity = Callable[[], dict[str, int]]
+"""The open passes' keys, each with its count of batches."""
+
+
+class Sender(Courier):
+    def __init__(self, store: Any, rank: int, timeout: float, warnings: Warnings, activity: Activity) -> None:
+        super().__init__(store, timeout, warnings)
+        self._rank = rank
+        self._activity = activity
+        self._new: deque[tuple[int, PartId, Part]] = deque(maxlen=MOST_UNSENT)
+        self._lines: deque[tuple[int, str]] = deque(maxlen=MOST_UNSENT)  # encoded, and without a receipt yet
+        self._numbered = self._posted = 0
+        self._written = ""
+        self._asked: dict[str, Deliver] = {}  # passes whose result has not come
+        self._eager_until = 0.0
+        self._leaving = self._given_up = False
+        self._thread.start()
+
+    def submit(self, part_id: PartId, part: Part, phase: str, deliver: Deliver) -> None:
+        """`deliver` gets the result of a whole pass. A window's result stays on rank 0."""
+        with self.changed:
+            self._numbered += 1
+            self._new.append((self._numbered, part_id, part))
+            if part_id[1] == WHOLE and part.completed:
+                self._asked[part_id[0]] = deliver
+                self._eager_until = time.monotonic() + self._idle
+                if len(self._asked) > MOST_RESULTS:
+                    del self._asked[next(iter(self._asked))]
+        self._wake.set()
+
+    def wait_for(self, key: str) -> None:
+        """Wait for a pass's result. Once rank 0 has failed to answer, wait no more until it does."""
+        with self.changed:
+            if not self._given_up:
+                self._eager_until = time.monotonic() + self._timeout
+                self._wake.set()
+                answered = self.changed.wait_for(lambda: key not in self._asked or self.broken, self._timeout)
+                self._given_up, self._eager_until = not answered, 0.0
+
+    def linger(self) -> None:
+        """Only rank 0 has a journal to keep in order."""
+
+    def flush(self, seconds: float) -> None:
+        with self.changed:
+            self.changed.wait_for(lambda: self._posted == self._numbered or self.broken, seconds)
+
+    def finish(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        self.flush(seconds)
+        self._leaving = True
+        self._stop(deadline - time.monotonic())
+
+    def _keys(self) -> list[str]:
+        return [self._receipt(self._rank), self._results_key]
+
+    def _visit(self, store: Any) -> float:
+        while self._new:
+            number, (key, window), part = self._new.popleft()
+            self._lines.append((number, f"{number}\t{json.dumps(key)}\t{window}\t{part.encode()}"))
+        if self._lines:
+            received = int(store.get(self._receipt(self._rank)) or 0)
+            while self._lines and self._lines[0][0] <= received:
+                self._lines.popleft()
+        if self._asked:
+            self._take(json.loads(store.get(self._results_key) or "{}"))
+        lines, size, posted = [], 0, self._posted
+        for number, line in self._lines:
+            if size > MAILBOX_SIZE:
+                break
+            lines.append(line)
+            size, posted = size + len(line), number
+        head = {"open": self._activity(), "asks": bool(self._asked), "left": self._leaving}
+        text = "\n".join([json.dumps(head), *lines])
+        if text != self._written:
+            store.set(self._mailbox(self._rank), text)
+            self._written = text
+        with self.changed:
+            self._posted = posted
+            self.changed.notify_all()
+        return BUSY if self._asked and time.monotonic() < self._eager_until else self._idle
+
+    def _take(self, results: dict[str, str]) -> None:
+        with self.changed:
+            for key in results.keys() & self._asked.keys():
+                self._asked.pop(key)(Part.decode(results[key]))
+                self._given_up = False

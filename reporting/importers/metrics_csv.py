@@ -1,0 +1,136 @@
+"""Reads a Lightning `metrics.csv`, also after a spreadsheet has saved it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import IO
+
+from .._values.metrics import plain_tick
+from ..errors import ReportingError
+from ..integrations._names import by_phase
+from ..settings.documents.text import malformed
+from .lines import Row, phase_rows, text_lines
+
+_DELIMITERS = (",", ";", "\t", "|")
+_LINES_ABOVE_HEADER = 20
+_PLAIN_FORM = "save the file with commas between cells, decimal points and no thousands marks"
+_BLANK = ("", "-", "na", "n/a", "#n/a", "null", "none")
+_NOT_FINITE = re.compile(r"[-+]?(nan|inf|infinity)", re.IGNORECASE)
+_NUMBERS = {
+    ".": re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+|(?=\.\d))(\.\d*)?([eE][-+]?\d+)?", re.ASCII),
+    ",": re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+|(?=,\d))(,\d*)?([eE][-+]?\d+)?", re.ASCII),
+}
+
+
+@dataclass
+class _Line:
+    number: int
+    cells: dict[str, str]
+    delimiter: str
+
+
+def read_metrics_csv(stream: IO[bytes], origin: str) -> Iterator[Row]:
+    """Every row is a STEP at its `step`. The file is read twice: it is all checked before anything is reported."""
+    with open(stream.fileno(), "rb", closefd=False) as first_pass:
+        mark, texts = _survey(_lines(first_pass, origin), origin)
+    with open(stream.fileno(), "rb", closefd=False) as second_pass:
+        second_pass.seek(0)
+        for line in _lines(second_pass, origin):
+            metrics = {name: cell if name in texts else _number(cell, mark) for name, cell in line.cells.items()}
+            step = plain_tick(metrics.pop("step"))
+            yield from phase_rows(by_phase(metrics, "Train"), step)
+
+
+def _lines(stream: io.BufferedReader, origin: str) -> Iterator[_Line]:
+    lines = text_lines(stream, origin)
+    header_at, header, delimiter = _find_header(lines, origin)
+    reader = csv.reader(
+        chain([header], (line for _, line in lines)), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
+    try:
+        names = _names(next(reader), origin, header_at)
+        widths = set()
+        for row in reader:
+            number, cells = header_at + reader.line_num - 1, [cell.strip().strip("\x1a") for cell in row]
+            if not any(cells) or (cells[0].startswith("#") and cells[0].lower() not in _BLANK):
+                continue
+            if [cell.lower() for cell in cells] == [name.lower() for name in names]:  # files joined end to end
+                continue
+            # Every row may end in a spare comma. Where only some are longer, a decimal comma has split a cell.
+            widths.add(max(len(cells), len(names)) if delimiter == "," else 0)
+            if any(cells[len(names) :]) or len(widths) > 1 or len(cells) < len(list(filter(None, names))):
+                cause = f"the rows up to here don't all have the header's {len(names)} cells; mend them"
+                raise malformed(origin, number, cause)
+            named = {
+                name: cell for name, cell in zip(names, cells, strict=False) if name and cell.lower() not in _BLANK
+            }
+            if "step" not in named:
+                raise malformed(origin, number, "this row has no step; fill it in, or remove the row")
+            yield _Line(number, named, delimiter)
+    except csv.Error as error:
+        raise malformed(origin, header_at + reader.line_num - 1, f"{error}; mend the quotes") from None
+
+
+def _find_header(lines: Iterator[tuple[int, str]], origin: str) -> tuple[int, str, str]:
+    for number, line in islice(lines, _LINES_ABOVE_HEADER):
+        for delimiter in _DELIMITERS:
+            if delimiter in line and "step" in (cell.strip().strip("\"'").lower() for cell in line.split(delimiter)):
+                return number, line, delimiter
+    raise ReportingError(f"{origin} has no header with a column named step. Give a metrics.csv of Lightning's.")
+
+
+def _names(cells: list[str], origin: str, number: int) -> list[str]:
+    names = [cell.strip() for cell in cells]
+    names = [name.lower() if name.lower() in ("step", "epoch") else name for name in names]
+    seen = set()
+    for name in filter(None, names):
+        if name in seen:
+            raise malformed(origin, number, f"the column '{name}' is there twice; rename one")
+        if re.search("[\udc80-\udcff]", name):
+            raise malformed(origin, number, "this is not UTF-8 or UTF-16 text. Save the file as UTF-8")
+        seen.add(name)
+    return names
+
+
+def _survey(lines: Iterator[_Line], origin: str) -> tuple[str, set[str]]:
+    """The decimal mark that the file's numbers show, and the columns of text. `1,234` proves neither mark."""
+    proof: dict[str, str] = {}
+    doubt: ReportingError | None = None
+    numeric = {"step"}
+    texts: dict[str, ReportingError] = {}
+    for line in lines:
+        for name, cell in line.cells.items():
+            text = _bare(cell)
+            fits = [mark for mark, pattern in _NUMBERS.items() if len(text) < 400 and pattern.fullmatch(text)]
+            if fits or (name != "step" and _NOT_FINITE.fullmatch(text)):
+                numeric.add(name)
+            else:
+                cause = f"'{cell[:40]}' under {name} is not a number; mend it, or leave it empty"
+                texts.setdefault(name, malformed(origin, line.number, cause))
+                if re.match(r"\W{0,2}\d", text):  # a number with a unit or a percent sign
+                    numeric.add(name)
+            if name in numeric and name in texts:
+                raise texts[name]
+            if len(fits) == 1:
+                proof.setdefault(fits[0], f"{cell} on line {line.number}")
+                if len(proof) == 2:
+                    cause = f"{' and '.join(proof.values())} have different decimal marks; use one"
+                    raise malformed(origin, line.number, cause)
+            elif fits and not doubt and ("," in text or ("." in text and line.delimiter != ",")):
+                cause = f"'{cell}' under {name} may have a decimal or a thousands mark; {_PLAIN_FORM}"
+                doubt = malformed(origin, line.number, cause)
+    if doubt and not proof:
+        raise doubt
+    return next(iter(proof), "."), set(texts)
+
+
+def _bare(cell: str) -> str:
+    return re.sub(r"(?<=\d)[ '\u00a0\u202f](?=\d{3}(\D|$))", "", cell.replace("\u2212", "-"))
+
+
+def _number(cell: str, mark: str) -> float | int:
+    text = _bare(cell).replace("," if mark == "." else ".", "").replace(",", ".")
+    return int(text) if re.fullmatch(r"[-+]?\d+", text) else float(text)

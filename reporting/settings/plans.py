@@ -1,0 +1,245 @@
+"""Which hooks are active, and with which options: every source, merged in order of strength."""
+
+import os
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._text.masking import mask
+from .._text.messages import warn
+from ..errors import ReportingError, closest, suggestion
+from ..registry.discovery import BUILT_IN, PREFIX, Location, Way, available, canonical_name, locate, warn_of_shadow
+from ..registry.loading import load_plugin
+from ..registry.plugin import REQUIRED, Option, Plugin
+from .arguments import Arguments, FlagValues, hook_names
+from .documents import Document, origin_of, read_document
+from .options import takes_bare_flag, takes_list, typed
+
+SECTION = "reporting_hooks"
+DEFAULT_SETTINGS = "mead-settings.json"
+COMMAND_LINE = "the command line"
+COMMON_OPTIONS = {"module": Option(str | None, None), "enabled": Option(bool, True), "inline": Option(bool, False)}
+
+
+@dataclass
+class Layer:
+    """One source of options, by hook."""
+
+    origin: str
+    hooks: dict[str, dict[str, Any]]
+
+
+@dataclass
+class HookPlan:
+    """An active hook with the options that were given for it, each typed and with its origin."""
+
+    plugin: Plugin
+    given: dict[str, Any] = field(default_factory=dict)
+    origins: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.plugin.name
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those that are the hook's own."""
+        return {key: value for key, value in self.given.items() if key not in COMMON_OPTIONS}
+
+    @property
+    def inline(self) -> bool:
+        return bool(self.given.get("inline", self.plugin.attribute("inline", False) is True))
+
+
+def plan_hooks(
+    hooks: Any, config: Mapping[str, Any], settings: Document | None, options: Any, arguments: Arguments
+) -> list[HookPlan]:
+    """The active hooks, imported and checked, in first-seen order."""
+    listed, config_layer = listed_in(config)
+    for key in () if "reporting" in config else map(str, config):
+        if key[:3].lower() == "rep" and len(key) in (8, 9, 10) and key != "report_to" and closest(key, ["reporting"]):
+            warn(f"the config has the key '{key}', which activates no hook. Did you mean 'reporting'?")
+    active: dict[str, Plugin | None] = {"log": None}
+    for hook in [*given_hooks(hooks), *listed, *arguments.hooks]:
+        if isinstance(hook, str):
+            active.setdefault(hook, None)
+        elif not any(plugin and plugin.target is hook for plugin in active.values()):
+            name = object_name(hook, active)
+            active[name] = Plugin(name, hook, Location(Way.OBJECT))
+    explicit = [_layer("options=", options), Layer(COMMAND_LINE, arguments.options)]
+    layers = [settings_layer(arguments.settings or settings), config_layer, *explicit]
+    modules = modules_in(config)
+    check_inactive(active, explicit, modules)
+    plans = [plan_hook(name, layers, modules, plugin) for name, plugin in active.items()]
+    return [plan for plan in plans if plan]
+
+
+def plan_hook(
+    name: str, layers: Sequence[Layer], modules: Sequence[str] = (), plugin: Plugin | None = None
+) -> HookPlan | None:
+    """One hook's plan from `layers`, weakest first. None if it is not enabled."""
+    chosen = {key: (value, layer.origin) for layer in layers for key, value in layer.hooks.get(name, {}).items()}
+    common = {key: _typed(name, key, *chosen[key], option) for key, option in COMMON_OPTIONS.items() if key in chosen}
+    if not common.get("enabled", True):
+        return None
+    plugin = plugin or _find(name, common.get("module"), modules)
+    plugin.check_requirements()
+    plan = HookPlan(plugin)
+    known = {**plugin.options, **COMMON_OPTIONS}
+    for key, (value, origin) in chosen.items():
+        if key not in known and not plugin.takes_any_option:
+            raise ReportingError(
+                f"The hook '{name}' has no option '{key}' (from {origin}).{suggestion(key, known)} "
+                f"It takes: {', '.join(known)}."
+            )
+        plan.given[key] = _typed(name, key, value, origin, known.get(key, Option(Any, None)))
+        plan.origins[key] = origin
+    for key, option in plugin.options.items():
+        if option.default is REQUIRED and key not in plan.given:
+            raise ReportingError(f"The hook '{name}' needs the option '{key}'. Give it as --{name}:{key} VALUE.")
+    mask(plan.given)  # so that messages are rid of these secrets from here on
+    return plan
+
+
+def default_config() -> str | None:
+    return "$MEAD_CONFIG" if os.environ.get("MEAD_CONFIG", "").strip() else None
+
+
+def settings_layer(settings: Document | None) -> Layer:
+    if settings is None:
+        if os.environ.get("REPORTING_SETTINGS", "").strip():
+            settings = "$REPORTING_SETTINGS"
+        elif os.path.exists(DEFAULT_SETTINGS):
+            settings = DEFAULT_SETTINGS
+        else:
+            return Layer("settings", {})
+    origin = origin_of(settings, "settings=")
+    content = read_document(settings, "settings", untyped=True)
+    for key in map(str, content):
+        if SECTION not in content and key.lower() != "reporting" and closest(key, [SECTION]):
+            raise ReportingError(f"{origin} has the key '{key}'. Did you mean '{SECTION}'?")
+        if isinstance(content.get(key), Mapping) and canonical_name(key) in (*BUILT_IN, "reporting"):
+            warn(f"'{key}' in {origin} has no effect. Hook options go under '{SECTION}'; check the indentation.")
+    layer = _layer(origin, content.get(SECTION))
+    for name in layer.hooks:  # a shared file may well name a plugin that this machine lacks
+        if name not in BUILT_IN and closest(name, BUILT_IN) and "module" not in layer.hooks[name] and not locate(name):
+            warn(f"{origin} has options for '{name}', which is no hook here.{suggestion(name, BUILT_IN)}")
+    return layer
+
+
+def given_hooks(hooks: Any) -> list[Any]:
+    """The `hooks` argument as a list of canonical names and objects."""
+    if hooks is None:
+        return []
+    items = (
+        hooks if isinstance(hooks, Iterable) and not isinstance(hooks, str) and not hasattr(hooks, "step") else [hooks]
+    )
+    return [hook for item in items for hook in (hook_names(item) if isinstance(item, str) else [item])]
+
+
+def listed_in(config: Mapping[str, Any]) -> tuple[list[str], Layer]:
+    """The config's `reporting`: a list of names, one string, or the mapping of names to options that mead makes.
+
+    Its `log_file_path` names a log that holds the notes too.
+    """
+    listed = config.get("reporting") or []
+    layer = _layer("the config", listed if isinstance(listed, Mapping) else None)
+    if (file := config.get("log_file_path")) is not None:
+        layer.hooks["log"] = {"file": file, "notes": True, **layer.hooks.get("log", {})}
+    names = [listed] if isinstance(listed, str) else listed
+    if not isinstance(names, (list, tuple, Mapping)) or not all(isinstance(name, str) for name in names):
+        raise ReportingError(
+            f"The config's 'reporting' must list the names of hooks, as in [\"console\"]; got {listed!r}."
+        )
+    return given_hooks(list(names)), layer
+
+
+def modules_in(config: Mapping[str, Any]) -> list[str]:
+    modules = config.get("modules")
+    return [item for item in (modules if isinstance(modules, list) else [modules]) if isinstance(item, str) and item]
+
+
+def check_inactive(active: Iterable[str], layers: Sequence[Layer], modules: Sequence[str] = ()) -> None:
+    """Options for a hook that is not active are a warning, and for an unknown one an error."""
+    for layer in layers:
+        for name, options in layer.hooks.items():
+            if name in active or not options:
+                continue
+            if "module" not in options and not locate(name, None, modules):
+                raise _unknown(name, modules, f" (its options are in {layer.origin})", active)
+            if options.keys() != {"enabled"} or _typed(
+                name, "enabled", options["enabled"], layer.origin, Option(bool, True)
+            ):
+                warn(
+                    f"'{name}' is not active, so its options in {layer.origin} have no effect. Add --reporting {name}."
+                )
+
+
+def _layer(origin: str, sections: Any) -> Layer:
+    shape = 'a mapping of options for each hook, as in {"visdom": {"name": "main"}}'
+    if not isinstance(sections, Mapping | None):
+        raise ReportingError(f"Hook options in {origin} must be {shape}.")
+    layer = Layer(origin, {})
+    for hook, options in (sections or {}).items():
+        if not isinstance(options, Mapping | None):
+            raise ReportingError(f"'{hook}' in {origin} holds a single value or a list. It must be {shape}.")
+        section = layer.hooks.setdefault(canonical_name(str(hook)), {})
+        for key, value in (options or {}).items():
+            if section.setdefault(str(key).replace("-", "_"), value) != value:
+                raise ReportingError(
+                    f"{origin} gives the option '{key}' of '{hook}' twice, spelled two ways. Keep one."
+                )
+    return layer
+
+
+def _find(name: str, module: str | None, modules: Sequence[str]) -> Plugin:
+    location = locate(name, module, modules)
+    if location is None:
+        raise _unknown(name, modules)
+    warn_of_shadow(name, location)
+    return load_plugin(name, location)
+
+
+def _unknown(name: str, modules: Sequence[str], where: str = "", also: Iterable[str] = ()) -> ReportingError:
+    known = sorted({*available(modules), *also})
+    if (bare := name.removesuffix(".py").removeprefix(PREFIX)) != name:
+        return ReportingError(f"There is no hook '{name}'{where}. The hook in {PREFIX}{bare}.py is named '{bare}'.")
+    return ReportingError(
+        f"There is no hook '{name}'{where}.{suggestion(name, known)} Available: {', '.join(known)}. "
+        f"A plugin goes in {PREFIX}{name}.py, in the working directory or on sys.path."
+    )
+
+
+def _typed(hook: str, key: str, value: Any, origin: str, option: Option) -> Any:
+    if origin == COMMAND_LINE:
+        value = _flag_value(f"--{hook}:{key}", value, option)
+    if value is None and option.default is not REQUIRED:
+        return option.default
+    try:
+        return typed(value, option.kind)
+    except ValueError as error:
+        raise ReportingError(
+            f"The option '{key}' of the hook '{hook}' takes {error}, and {origin} gives {mask(value, key)!r}."
+        ) from None
+
+
+def _flag_value(flag: str, values: FlagValues, option: Option) -> Any:
+    """A repeated flag makes a list where the hook takes one; else the last wins."""
+    if values[-1] is None:
+        if not takes_bare_flag(option.kind):
+            raise ReportingError(f"{flag} needs a value. Write {flag}=VALUE if the value starts with a dash.")
+        return True
+    return values if len(values) > 1 and takes_list(option.kind) else values[-1]
+
+
+def object_name(hook: Any, taken: Container[str]) -> str:
+    """An object's name for options, messages and its cursor: its `name`, or its function's or class's."""
+    name = getattr(hook, "name", None)
+    if not isinstance(name, str) or not name.replace("-", "_").isidentifier():
+        name = getattr(hook, "__name__", type(hook).__name__).strip("<>").removeprefix(PREFIX)
+    base = name = canonical_name(name) if name.replace("-", "_").isidentifier() else "hook"
+    number = 1
+    while name in taken or name in BUILT_IN:
+        number += 1
+        name = f"{base}_{number}"
+    return name
