@@ -22,6 +22,7 @@ lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 ## Needs micromamba, for MongoDB, and 15 GB of free disk.
 bench: $(VENV)/.torch $(VENV)/.has-bench services

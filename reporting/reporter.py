@@ -16,7 +16,7 @@ from .delivery.session import Session
 from .distributed.ranks import find_rank
 from .errors import ReportingError, describe
 from .journal.writer import NotPlain
-from .meters.context import Training
+from .meters.context import MeterContext
 from .records import TRAIN_STEP, Progress, Stream, Tick, stream_of
 from .runs.facts import new_info
 from .runs.goals import checked_goals
@@ -40,7 +40,7 @@ class Reporter:
     """
 
     _session: Session | None  # None once done, and in a process that leaves the reporting to another
-    _training: Training
+    _training: MeterContext
     _arguments: Arguments | None = None  # from `from_args`
 
     def __init__(
@@ -122,8 +122,8 @@ class Reporter:
             except NotPlain:
                 pass
             else:
-                if now >= session.attend_at:
-                    session.attend(now, TRAIN_STEP)
+                if now >= session.after_append_at:
+                    session.after_append(now, TRAIN_STEP)
                 return None
         stream = self._stream(phase, tick_type)
         self._training.notice(stream)
@@ -236,14 +236,14 @@ class Reporter:
         self._ended = False
         self._arrived = True
         self._warnings = Warnings()
-        self._training = Training(self._report, self._show, self._warnings)
+        self._training = MeterContext(self._report, self._show, self._warnings)
 
     def _report(self, metrics: dict[str, Any], tick: Tick | None, stream: Stream, updates: int | None) -> None:
         session = self._session
         if session is None:
             return self._ignore()
         now = session.journal.append_plain(metrics, tick, stream, updates)
-        return session.attend(now, stream) if now >= session.attend_at or stream is not TRAIN_STEP else None
+        return session.after_append(now, stream) if now >= session.after_append_at or stream is not TRAIN_STEP else None
 
     def _show(self, progress: Progress) -> None:
         if self._session is not None:

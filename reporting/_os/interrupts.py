@@ -3,7 +3,7 @@
 import threading
 
 
-def is_the_programs(error: BaseException) -> bool:
+def is_user_interrupt(error: BaseException) -> bool:
     """Whether `error` is Ctrl-C, an exit, or what one of the program's signal handlers has raised."""
     if threading.current_thread() is not threading.main_thread():
         return False

@@ -5,14 +5,14 @@ from typing import Any
 
 from ..journal.state import Ranges, State, count_outside, with_range
 from ..runs.run import CURSORS_DIR
-from ..runs.state_file import Slot
+from ..runs.state_file import StateFile
 
 _MOST_RANGES = 90  # twice as many fit in a slot
 
 
 class Cursor:
     def __init__(self, directory: Path, key: str) -> None:
-        self._slot = Slot(directory / CURSORS_DIR / f"{key}.json")
+        self._slot = StateFile(directory / CURSORS_DIR / f"{key}.json")
         saved = self._slot.load()
         self.existed = bool(saved)
         self.seq: int = saved.get("seq", 0)  # the hook has every record up to this one, but for `skipped`
@@ -53,5 +53,5 @@ def stamp(state: State, status: str) -> list[Any]:
 
 def furthest_seq(directory: Path) -> int:
     """The highest seq that any hook has been given. After a full disk or a power loss, the journal's may be lower."""
-    seqs = [Slot(path).load().get("seq") for path in (directory / CURSORS_DIR).glob("*.json")]
+    seqs = [StateFile(path).load().get("seq") for path in (directory / CURSORS_DIR).glob("*.json")]
     return max((seq for seq in seqs if isinstance(seq, int)), default=0)

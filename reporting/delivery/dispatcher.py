@@ -11,9 +11,9 @@ from typing import Any
 
 from .._text.masking import mask
 from .._text.messages import warn
-from ..journal.reader import Source
+from ..journal.reader import JournalFile
 from ..records import Progress
-from ..registry.discovery import Way
+from ..registry.discovery import PluginSource
 from ..runs.run import Run
 from ..settings.plans import COMMAND_LINE, HookPlan
 from .cursor import Cursor
@@ -29,7 +29,7 @@ class Dispatcher:
         self,
         plans: Mapping[str, HookPlan],
         run: Run,
-        source: Source,
+        source: JournalFile,
         context: Mapping[str, Any],
         *,
         strict: bool = False,
@@ -45,7 +45,9 @@ class Dispatcher:
         for key, plan in plans.items():
             build = partial(plan.plugin.build, plan.options, {**copy.deepcopy(context), "run": run})
             health = Health(plan.name, self.errors if strict else None)
-            sharing = plan.plugin.origin.way == Way.BUILT_IN  # they change no record; any other hook gets its own
+            sharing = (
+                plan.plugin.origin.way == PluginSource.BUILT_IN
+            )  # they change no record; any other hook gets its own
             source.shares.readers += sharing
             follower = Follower(plan.name, build, source, Cursor(run.dir, key), health, replaying, sharing)
             self.workers.append(Worker(follower) if plan.inline and not replaying else ThreadWorker(follower))
@@ -78,11 +80,11 @@ class Dispatcher:
 
     def wake(self) -> None:
         for worker in self.workers:
-            worker.poke()
+            worker.notify()
 
     def show(self, progress: Progress) -> None:
         for worker in self.workers:
-            worker.poke(progress)
+            worker.notify(progress)
 
     def place(self) -> tuple[int, int]:
         """The seq that the slowest hook has reached, and the journal's last."""
@@ -138,12 +140,12 @@ class Dispatcher:
         if not plans or not self._source.path.exists():
             return None
         words = ["reporting", "replay", str(self._run.dir)]
-        plugins = [plan.plugin for plan in plans if plan.plugin.origin.way != Way.BUILT_IN]
+        plugins = [plan.plugin for plan in plans if plan.plugin.origin.way != PluginSource.BUILT_IN]
         if self._replaying or plugins:  # a run's files alone never get a plugin imported
             words += ["--reporting", *(plan.name for plan in plans)]
         for plugin in plugins:
             module = plugin.origin.path or plugin.origin.module
-            if plugin.origin.way != Way.ENTRY_POINT:
+            if plugin.origin.way != PluginSource.ENTRY_POINT:
                 words += [f"--{plugin.name}:module", str(module) if module not in (None, "__main__") else "ITS_FILE.py"]
         for plan in plans:
             for key, value in plan.options.items():

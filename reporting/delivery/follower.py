@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from .._os.interrupts import is_the_programs
+from .._os.interrupts import is_user_interrupt
 from ..journal.lines import Note
-from ..journal.reader import Reader, Source
+from ..journal.reader import JournalFile, Reader
 from ..journal.state import Ranges, after, covers, outside, with_range
 from ..records import Progress, Record, Rewind
 from ..registry.hook import Hook
@@ -33,7 +33,7 @@ class Follower:
         self,
         name: str,
         build: Callable[[], Hook],
-        source: Source,
+        source: JournalFile,
         cursor: Cursor,
         health: Health,
         replaying: bool,
@@ -86,7 +86,7 @@ class Follower:
                 if time.monotonic() >= self.stop_at:
                     return False
         except BaseException as error:
-            if is_the_programs(error):
+            if is_user_interrupt(error):
                 raise
             if isinstance(error, AWAY):
                 self.health.went_away(error)
@@ -303,5 +303,5 @@ class Follower:
 
 def _pass_on(error: BaseException, passing: tuple[type[Exception], ...] = AWAY) -> None:
     """Raise `error` again unless it is a fault of the hook's."""
-    if isinstance(error, passing) or is_the_programs(error):
+    if isinstance(error, passing) or is_user_interrupt(error):
         raise error

@@ -19,7 +19,7 @@ _SOONEST = 0.0005
 _LATEST = 0.04
 
 
-class Pacer:
+class GilYielder:
     def __init__(self, workers: Sequence[ThreadWorker]) -> None:
         self._workers = workers
         self._interval = _SOONEST

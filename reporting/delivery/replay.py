@@ -12,8 +12,8 @@ from .._text.masking import MASK, mask
 from .._text.messages import warn
 from .._values.config import plain_data
 from ..errors import ReportingError
-from ..journal.reader import Source
-from ..registry.discovery import Way, locate
+from ..journal.reader import JournalFile
+from ..registry.discovery import PluginSource, locate
 from ..runs.run import JOURNAL_FILE, LOCK_FILE, Run
 from ..runs.stored import StoredRun
 from ..settings.arguments import Arguments
@@ -25,7 +25,7 @@ ShowProgress = Callable[[int, int], None]
 """Takes the seq that the slowest hook has reached, and the journal's last."""
 
 _POLL = 0.2
-_INSTALLED = (Way.BUILT_IN, Way.SYS_PATH, Way.ENTRY_POINT)
+_INSTALLED = (PluginSource.BUILT_IN, PluginSource.SYS_PATH, PluginSource.ENTRY_POINT)
 
 
 class Replay:
@@ -61,7 +61,7 @@ class Replay:
         return self._stored.status == "running" or bool(is_locked(self._stored.dir / LOCK_FILE))
 
     def _lacks(self, name: str) -> bool:
-        with closing(Source(self._stored.dir / JOURNAL_FILE)) as source:
+        with closing(JournalFile(self._stored.dir / JOURNAL_FILE)) as source:
             now = stamp(source.current_state(), self._stored.status)
         return Cursor(self._stored.dir, name).closed != now or bool(self._arguments.options.get(name))
 
@@ -76,7 +76,7 @@ class Replay:
                 cursor.save()
         base_dir = stored.dir.parents[1] if stored.dir.parent.name == "runs" else stored.dir.parent
         context = {"config_file": stored.info["config"], "task": stored.info["task"], "base_dir": str(base_dir)}
-        source = Source(stored.dir / JOURNAL_FILE)
+        source = JournalFile(stored.dir / JOURNAL_FILE)
         dispatcher = Dispatcher(plans, Run(stored.dir, stored.info, resumed=True), source, context, replaying=True)
         dispatcher.open(self._timeout)
         self.sent_to += [plan.name for plan in plans.values()]

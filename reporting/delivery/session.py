@@ -9,12 +9,12 @@ from .._text.masking import mask
 from .._text.messages import warn
 from .._values.config import plain_data
 from ..records import TRAIN_STEP, Stream
-from ..registry.discovery import Way
+from ..registry.discovery import PluginSource
 from ..runs.folder import RunFolder
 from ..settings.plans import HookPlan
 from .cursor import furthest_seq
 from .dispatcher import Dispatcher
-from .pacing import Pacer
+from .pacing import GilYielder
 
 
 class Session:
@@ -29,7 +29,7 @@ class Session:
         strict: bool,
         timeout: float,
     ) -> None:
-        named = [plan for plan in plans if plan.plugin.origin.way != Way.OBJECT]
+        named = [plan for plan in plans if plan.plugin.origin.way != PluginSource.OBJECT]
         info["hooks"] = {plan.name: mask(plain_data(plan.given)) for plan in named}
         self.timeout = timeout
         self._folder = RunFolder(directory, info, resume)
@@ -43,26 +43,26 @@ class Session:
         except BaseException:
             self._folder.abandon()
             raise
-        self._pacer = Pacer(self.dispatcher.threaded)
+        self._pacer = GilYielder(self.dispatcher.threaded)
         self._pace_at = 0.0
         self._strict = strict
-        self.attend_at = 0.0  # a Train STEP needs `attend` only from this time on
+        self.after_append_at = 0.0  # a Train STEP needs `after_append` only from this time on
         self.journal.on_growth = self._hurry
         self._folder.begin()
         self.dispatcher.begin()
 
-    def attend(self, now: float, stream: Stream) -> None:
+    def after_append(self, now: float, stream: Stream) -> None:
         """Do what follows an append at time `now`."""
         if stream[1] == "EPOCH":
             self.dispatcher.wake()
         else:
             for worker in self.dispatcher.inline:
-                if now >= worker.poke_at or stream is not TRAIN_STEP:
-                    worker.poke()
+                if now >= worker.notify_at or stream is not TRAIN_STEP:
+                    worker.notify()
         if now >= self._pace_at:
             self._pace_at = self._pacer.pace() + time.time()
         if not self._strict:
-            self.attend_at = min([self._pace_at, *(worker.poke_at for worker in self.dispatcher.inline)])
+            self.after_append_at = min([self._pace_at, *(worker.notify_at for worker in self.dispatcher.inline)])
         self.raise_hook_error()
 
     def raise_hook_error(self) -> None:
@@ -98,4 +98,4 @@ class Session:
 
     def _hurry(self) -> None:
         self._pacer.hurry()
-        self._pace_at = self.attend_at = 0.0
+        self._pace_at = self.after_append_at = 0.0

@@ -7,7 +7,7 @@ from collections import deque
 from contextlib import suppress
 
 from .._os.clock import WAKE_EVERY, until_next
-from .._os.interrupts import is_the_programs
+from .._os.interrupts import is_user_interrupt
 from .._text.masking import mask_text
 from ..errors import ReportingError, describe
 from ..records import Progress
@@ -32,7 +32,7 @@ class Worker:
         self.ended = threading.Event()
         self.caught_up = False
         self.in_done = False
-        self.poke_at = 0.0  # on the clock of the records
+        self.notify_at = 0.0  # on the clock of the records
         self._lock = threading.RLock()
         self._busy = False
 
@@ -40,20 +40,20 @@ class Worker:
         try:
             self.follower.open()
         except BaseException as error:
-            if is_the_programs(error):
+            if is_user_interrupt(error):
                 raise
             self.failure = _setup_error(self.follower.name, error)
         self.opened.set()
 
     def begin(self) -> None:
-        self.poke()
-        self.poke_at = 0.0
+        self.notify()
+        self.notify_at = 0.0
         if self.follower.hook and (every := self.follower.hook.wake_every):
             threading.Thread(
                 target=self._sweep, args=[every], name=f"reporting-{self.follower.name}", daemon=True
             ).start()
 
-    def poke(self, progress: Progress | None = None, awaited: bool = False) -> bool:
+    def notify(self, progress: Progress | None = None, awaited: bool = False) -> bool:
         with self._lock:
             if self._busy or self.in_done:  # the hook itself, or a signal handler, is reporting
                 return False
@@ -63,7 +63,7 @@ class Worker:
                 if progress:
                     self.follower.show(progress)
                 if self.follower.hook and (every := self.follower.hook.wake_every):
-                    self.poke_at = time.time() + every
+                    self.notify_at = time.time() + every
                 return caught_up
             finally:
                 self._busy = False
@@ -72,7 +72,7 @@ class Worker:
         """Ask for all that the journal holds now; `served` tells when it has been delivered."""
 
     def served(self, wait: float) -> bool:
-        if self.poke(awaited=True):
+        if self.notify(awaited=True):
             return True
         time.sleep(min(wait, _WAKE_WHEN_AWAITED))
         return False
@@ -80,7 +80,7 @@ class Worker:
     def end(self, status: str, stop_at: float) -> None:
         """Deliver until `stop_at` at the latest, then call `done`."""
         self.follower.stop_at = min(self.follower.stop_at, stop_at)
-        self.caught_up = self.poke(awaited=True)
+        self.caught_up = self.notify(awaited=True)
         while not self.caught_up and not self._busy and (left := self.follower.stop_at - time.monotonic()) > 0:
             self.caught_up = self.served(left)
         with self._lock:
@@ -88,9 +88,9 @@ class Worker:
 
     def _sweep(self, every: float) -> None:
         while not self.ended.wait(until_next(max(every, WAKE_EVERY))):
-            if time.time() > self.poke_at + _GRACE:
-                self.poke()
-                self.poke_at = 0.0  # the next record ends a pause, and comes at once
+            if time.time() > self.notify_at + _GRACE:
+                self.notify()
+                self.notify_at = 0.0  # the next record ends a pause, and comes at once
 
     def _finish(self, status: str) -> None:
         self.in_done = True
@@ -120,7 +120,7 @@ class ThreadWorker(Worker):
     def begin(self) -> None:
         self._begun.set()
 
-    def poke(self, progress: Progress | None = None, awaited: bool = False) -> bool:
+    def notify(self, progress: Progress | None = None, awaited: bool = False) -> bool:
         if progress is None:
             self._wake()
         elif self.follower.hook and self.follower.hook.progress:

@@ -8,22 +8,22 @@ from typing import Any
 
 from .._text.messages import Warnings
 from .peer import Peer
-from .rank_totals import COVERED, WHOLE, Part, PartId
+from .rank_totals import COVERED, WHOLE, RankTotals, ReportId
 from .sender import MOST_RESULTS, Deliver
-from .transport import BUSY, GRACE, Courier
+from .transport import BUSY, GRACE, StoreTransport
 
 MOST_WAITING = 100_000  # reports; beyond this the oldest goes out with the ranks that it has
 _MOST_CLOSED = 1000
 _MOST_NAMED = 8
 
 
-class Collector(Courier):
+class Collector(StoreTransport):
     """Reports go out in the order in which they were submitted."""
 
     def __init__(self, store: Any, size: int, timeout: float, warnings: Warnings) -> None:
         super().__init__(store, timeout, warnings)
         self._peers = [Peer(rank) for rank in range(1, size)]
-        self._waiting: deque[tuple[PartId, Part, str, Deliver]] = deque()
+        self._waiting: deque[tuple[ReportId, RankTotals, str, Deliver]] = deque()
         self._since = 0.0  # when the first of them became the first
         self._forced = 0  # how many of them must go out now
         self._closed: dict[str, None] = {}
@@ -32,7 +32,7 @@ class Collector(Courier):
         self._thread.start()
         threading.Thread(target=self._combine_all, name="reporting-ranks", daemon=True).start()
 
-    def submit(self, part_id: PartId, part: Part, phase: str, deliver: Deliver) -> None:
+    def submit(self, part_id: ReportId, part: RankTotals, phase: str, deliver: Deliver) -> None:
         """`deliver` gets `part` with the other ranks' added to it."""
         with self.changed:
             if not self._waiting:
@@ -122,7 +122,7 @@ class Collector(Courier):
         until = max(peer.awaited_until(part_id, self._since, self._timeout) for peer in self._peers)
         return max(0, until - time.monotonic())
 
-    def _combine(self, part_id: PartId, part: Part, phase: str) -> None:
+    def _combine(self, part_id: ReportId, part: RankTotals, phase: str) -> None:
         missing = []
         for peer in self._peers:
             if (other := peer.part(part_id)) is None:
@@ -139,7 +139,7 @@ class Collector(Courier):
                 f"{part.covered} of {len(self._peers) + 1} ranks. Each such record has the metric '{COVERED}'."
             )
 
-    def _publish(self, key: str, part: Part) -> None:
+    def _publish(self, key: str, part: RankTotals) -> None:
         self._closed[key], self._results[key], self._unpublished = None, part.encode(), True
         for kept, most in ((self._closed, _MOST_CLOSED), (self._results, MOST_RESULTS)):
             if len(kept) > most:

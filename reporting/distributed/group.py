@@ -13,7 +13,7 @@ from .sender import Activity, Sender
 from .transport import GRACE, LONGEST_WAIT
 
 
-class Group:
+class RankGroup:
     def __init__(self, distributed: Any, timeout: float, warnings: Warnings, activity: Activity) -> None:
         store, rank = distributed.distributed_c10d._get_default_store(), distributed.get_rank()
         self._pid = os.getpid()

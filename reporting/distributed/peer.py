@@ -5,7 +5,7 @@ import time
 from collections.abc import Container
 
 from ..meters.totals import Totals
-from .rank_totals import WHOLE, Part, PartId
+from .rank_totals import WHOLE, RankTotals, ReportId
 
 MOST_KEPT = 100_000  # parts that rank 0 has not come to yet
 
@@ -17,7 +17,7 @@ class Peer:
         self.asks = False  # for the result of a pass
         self.left = False
         self._mail = b""
-        self._parts: dict[PartId, Part] = {}
+        self._parts: dict[ReportId, RankTotals] = {}
         self._open: dict[str, int] = {}
         self._moved: dict[str, float] = {}  # when each open pass last had a new batch
         self._absent: set[str] = set()  # the phases in which it was waited for in vain, and has not been seen since
@@ -37,21 +37,21 @@ class Peer:
                 self.received, key = int(number), json.loads(quoted)
                 active.append(key)
                 if key not in closed:
-                    self._parts[key, int(window)] = Part.decode(part)
+                    self._parts[key, int(window)] = RankTotals.decode(part)
                 if len(self._parts) > MOST_KEPT:
                     del self._parts[next(iter(self._parts))]
         for key in active:
             self._absent.discard(_phase_of(key))
 
-    def part(self, part_id: PartId) -> Part | None:
+    def part(self, part_id: ReportId) -> RankTotals | None:
         """Its part of a report. That is empty if its pass ended before the window."""
         key, window = part_id
         if (part := self._parts.get(part_id)) is not None:
             return part if part.completed else None
         whole = self._parts.get((key, WHOLE))
-        return Part(Totals(), {}, {}) if whole and whole.completed and window >= whole.windows else None
+        return RankTotals(Totals(), {}, {}) if whole and whole.completed and window >= whole.windows else None
 
-    def awaited_until(self, part_id: PartId, since: float, timeout: float) -> float:
+    def awaited_until(self, part_id: ReportId, since: float, timeout: float) -> float:
         """When to stop waiting for a part. A rank that is at work in the pass is waited for, however slow."""
         key = part_id[0]
         if self.left or part_id in self._parts or (key, WHOLE) in self._parts or _phase_of(key) in self._absent:
@@ -59,7 +59,7 @@ class Peer:
         # An evaluation inside the pass is work too.
         return max(since, *self._moved.values()) + timeout if key in self._open else since + timeout
 
-    def close(self, part_id: PartId, missed: bool) -> None:
+    def close(self, part_id: ReportId, missed: bool) -> None:
         """The report is made."""
         key, window = part_id
         if missed and (key, WHOLE) not in self._parts:

@@ -12,12 +12,12 @@ WHOLE = -1
 COVERED = "ranks_covered"
 """The metric that marks numbers which leave some ranks out."""
 
-PartId = tuple[str, int]
+ReportId = tuple[str, int]
 """A pass's key, which is the same on every rank, and a window's number in it."""
 
 
 @dataclass(slots=True)
-class Part:
+class RankTotals:
     totals: Totals
     fixed: dict[str, Any]
     rates: dict[str, float]
@@ -27,7 +27,7 @@ class Part:
     covered: int | None = None  # how many ranks are in it, if not all
     unfit: list[str] = field(default_factory=list)  # metrics whose length differs between ranks
 
-    def add(self, other: "Part") -> None:
+    def add(self, other: "RankTotals") -> None:
         """Take in another rank's part. All ranks make one update together, so its rate is not summed."""
         self.unfit += self.totals.merge(other.totals)
         self.fixed = {**other.fixed, **self.fixed}
@@ -44,6 +44,6 @@ class Part:
         return json.dumps([sums, totals.samples, totals.tokens, *rest], separators=(",", ":"))
 
     @classmethod
-    def decode(cls, text: str) -> "Part":
+    def decode(cls, text: str) -> "RankTotals":
         sums, samples, tokens, *rest = json.loads(text)
         return cls(Totals({key: Sum(*item) for key, item in sums.items()}, samples, tokens), *rest)

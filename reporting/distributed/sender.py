@@ -7,24 +7,24 @@ from collections.abc import Callable
 from typing import Any
 
 from .._text.messages import Warnings
-from .rank_totals import WHOLE, Part, PartId
-from .transport import BUSY, Courier
+from .rank_totals import WHOLE, RankTotals, ReportId
+from .transport import BUSY, StoreTransport
 
 MOST_UNSENT = 100_000  # parts; rank 0 is gone if it falls this far behind
 MAILBOX_SIZE = 1024 * 1024
 MOST_RESULTS = 16
 
-Deliver = Callable[[Part], None]
+Deliver = Callable[[RankTotals], None]
 Activity = Callable[[], dict[str, int]]
 """The open passes' keys, each with its count of batches."""
 
 
-class Sender(Courier):
+class Sender(StoreTransport):
     def __init__(self, store: Any, rank: int, timeout: float, warnings: Warnings, activity: Activity) -> None:
         super().__init__(store, timeout, warnings)
         self._rank = rank
         self._activity = activity
-        self._new: deque[tuple[int, PartId, Part]] = deque(maxlen=MOST_UNSENT)
+        self._new: deque[tuple[int, ReportId, RankTotals]] = deque(maxlen=MOST_UNSENT)
         self._lines: deque[tuple[int, str]] = deque(maxlen=MOST_UNSENT)  # encoded, and without a receipt yet
         self._numbered = self._posted = 0
         self._written = ""
@@ -33,7 +33,7 @@ class Sender(Courier):
         self._leaving = self._given_up = False
         self._thread.start()
 
-    def submit(self, part_id: PartId, part: Part, phase: str, deliver: Deliver) -> None:
+    def submit(self, part_id: ReportId, part: RankTotals, phase: str, deliver: Deliver) -> None:
         """`deliver` gets the result of a whole pass. A window's result stays on rank 0."""
         with self.changed:
             self._numbered += 1
@@ -99,5 +99,5 @@ class Sender(Courier):
     def _take(self, results: dict[str, str]) -> None:
         with self.changed:
             for key in results.keys() & self._asked.keys():
-                self._asked.pop(key)(Part.decode(results[key]))
+                self._asked.pop(key)(RankTotals.decode(results[key]))
                 self._given_up = False

@@ -16,7 +16,7 @@ LONGEST_WAIT = 1e6  # longer than this overflows a lock's timeout on some system
 _reporters = itertools.count()
 
 
-class Courier(ABC):
+class StoreTransport(ABC):
     """The store holds a mailbox and a receipt for each rank, and the latest results. All are overwritten in place."""
 
     def __init__(self, store: Any, timeout: float, warnings: Warnings) -> None:

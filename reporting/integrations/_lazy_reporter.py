@@ -15,7 +15,7 @@ from ..runs.facts import new_info
 from ..settings.documents import read_document
 
 
-class Link:
+class LazyReporter:
     """Building is put off, because a trainer tells its hyperparameters and rank late, and may spawn workers first."""
 
     def __init__(

@@ -7,20 +7,20 @@ from typing import Any
 from lightning.pytorch import Callback
 
 from ..reporter import Reporter
-from ._lazy_reporter import Link
+from ._lazy_reporter import LazyReporter
 from ._names import by_phase
-from ._pass_timer import Bar
+from ._pass_timer import PassTimer
 
 # What Lightning appends to a name that is logged both on_step and on_epoch.
 _FORK = re.compile(r"(?<!\bper)(?<!_per)(?<!global)_(step|epoch)(?=$|/dataloader_idx_)")
 
 
 class Loops(Callback):  # type: ignore[misc]
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: LazyReporter) -> None:
         self.trainer: Any = None
         self._link = link
-        self._training: Bar | None = None
-        self._evaluating: Bar | None = None
+        self._training: PassTimer | None = None
+        self._evaluating: PassTimer | None = None
         self._update = 0  # the one under way: a learning rate is logged before its update is counted
         self._passed = False  # whether the innermost pass has had its last batch
         self._time: dict[str, float] = {}  # that pass's, until a record has taken it
@@ -79,7 +79,7 @@ class Loops(Callback):  # type: ignore[misc]
         self._update = trainer.global_step + 1
         if self._training is None:  # not at the epoch's start, which a Trainer that resumes within one skips
             total = trainer.num_training_batches - batch_idx
-            self._training = Bar(self._open(), "Train", trainer.current_epoch + 1, total, trainer.max_epochs)
+            self._training = PassTimer(self._open(), "Train", trainer.current_epoch + 1, total, trainer.max_epochs)
             self._resumed_at = trainer.global_step if batch_idx else None
 
     def on_train_batch_end(self, trainer: Any, *_: Any) -> None:
@@ -131,7 +131,7 @@ class Loops(Callback):  # type: ignore[misc]
         if self._training:
             self._training.pause()
         self._passed = False
-        self._evaluating = Bar(self._open(), phase, None, sum(batches) if isinstance(batches, list) else batches)
+        self._evaluating = PassTimer(self._open(), phase, None, sum(batches) if isinstance(batches, list) else batches)
 
     def _end_pass(self) -> None:
         """An epoch in which nothing was logged `on_epoch` still gets its record."""

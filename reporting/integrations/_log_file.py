@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import ReportingError
-from ._lazy_reporter import Link
+from ._lazy_reporter import LazyReporter
 
 
-def name_log_file(link: Link, path: Any) -> None:
+def name_log_file(link: LazyReporter, path: Any) -> None:
     if path is None:
         return
     if not isinstance(path, (str, os.PathLike)) or not os.fspath(path):

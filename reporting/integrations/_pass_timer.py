@@ -11,7 +11,7 @@ from ..records import Progress, Tick
 from ..reporter import Reporter
 
 
-class Bar:
+class PassTimer:
     def __init__(
         self, reporter: Reporter, phase: str, epoch: Tick | None, total: Any, epochs: Any = None, head_start: float = 0
     ) -> None:

@@ -10,8 +10,8 @@ import keras
 
 from ..errors import ReportingError
 from ..reporter import Reporter
-from ._lazy_reporter import Link
-from ._pass_timer import Bar
+from ._lazy_reporter import LazyReporter
+from ._pass_timer import PassTimer
 
 __all__ = ["ReportingCallback"]
 
@@ -32,10 +32,10 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         super().__init__()
         if isinstance(every, bool) or not isinstance(every, int) or every < 1:
             raise ReportingError(f"every must be a whole number of updates from 1, not {every!r}.")
-        self._link = Link("ReportingCallback", reporter, reporter_arguments)
+        self._link = LazyReporter("ReportingCallback", reporter, reporter_arguments)
         self._every = every
-        self._training: Bar | None = None
-        self._evaluating: Bar | None = None
+        self._training: PassTimer | None = None
+        self._evaluating: PassTimer | None = None
         self._begun: deque[int] = deque()  # the batches whose logs are due, in order
         self._early: dict[int, Any] = {}  # logs that have overtaken an earlier batch's
         self._starting = self._has_trained = False
@@ -64,7 +64,9 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         self._epoch = epoch + 1
         self._begun.clear()
         self._early.clear()
-        self._training = Bar(self.reporter, "Train", self._epoch, self.params.get("steps"), self.params.get("epochs"))
+        self._training = PassTimer(
+            self.reporter, "Train", self._epoch, self.params.get("steps"), self.params.get("epochs")
+        )
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         self._begun.append(batch)
@@ -100,10 +102,10 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
     def on_test_begin(self, logs: Any = None) -> None:
         if self._training:
             self._training.pause()
-            self._evaluating = Bar(self.reporter, "Valid", self._epoch, None, self.params.get("epochs"))
+            self._evaluating = PassTimer(self.reporter, "Valid", self._epoch, None, self.params.get("epochs"))
         else:
             self._link.params = self._link.params or self._hyperparameters()
-            self._evaluating = Bar(self.reporter, "Test", None, self.params.get("steps"))
+            self._evaluating = PassTimer(self.reporter, "Test", None, self.params.get("steps"))
 
     def on_test_batch_end(self, batch: int, logs: Any = None) -> None:
         with _LOCK:

@@ -11,7 +11,7 @@ from .._values.config import overlay, plain_params
 from .._values.metrics import plain_tick
 from ..errors import ReportingError
 from ..reporter import Reporter
-from ._lazy_reporter import Link
+from ._lazy_reporter import LazyReporter
 from ._lightning_loops import Loops
 from ._names import by_phase
 
@@ -23,7 +23,7 @@ class ReportingLogger(Logger):  # type: ignore[misc]
 
     def __init__(self, reporter: Reporter | None = None, **reporter_arguments: Any) -> None:
         super().__init__()
-        self._link = Link("ReportingLogger", reporter, reporter_arguments, shared=True)
+        self._link = LazyReporter("ReportingLogger", reporter, reporter_arguments, shared=True)
         self._loops = Loops(self._link)
 
     @property

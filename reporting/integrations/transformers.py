@@ -9,10 +9,10 @@ from transformers import TrainerCallback
 from transformers.trainer_pt_utils import get_model_param_count
 
 from ..reporter import Reporter
-from ._lazy_reporter import Link
+from ._lazy_reporter import LazyReporter
 from ._log_file import name_log_file
 from ._names import by_phase
-from ._pass_timer import Bar
+from ._pass_timer import PassTimer
 from ._trainer_logs import (
     EpochLoss,
     epochs_done,
@@ -42,14 +42,14 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
         perplexity: bool | None = None,
         **reporter_arguments: Any,
     ) -> None:
-        self._link = Link("ReportingCallback", reporter, reporter_arguments)
+        self._link = LazyReporter("ReportingCallback", reporter, reporter_arguments)
         name_log_file(self._link, log_file_path)
         self._asked_for_perplexity, self._perplexity = perplexity, bool(perplexity)
-        self._training: Bar | None = None
-        self._evaluating: Bar | None = None
+        self._training: PassTimer | None = None
+        self._evaluating: PassTimer | None = None
         self._loss = EpochLoss(0)
         self._epoch = 0
-        self._ended_epoch: Bar | None = None  # while its record waits for the last loss
+        self._ended_epoch: PassTimer | None = None  # while its record waits for the last loss
         self._resumed_at: int | None = None
         self._in_train = False
         self._noted: dict[str, int] = {}
@@ -89,7 +89,7 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
             updates = math.ceil(batches / args.gradient_accumulation_steps)
             total = min(total, updates - (0 if args.ignore_data_skip else state.global_step % updates))
         epochs = state.num_train_epochs if batches else None
-        self._training = Bar(self.reporter, "Train", self._epoch, total, epochs)
+        self._training = PassTimer(self.reporter, "Train", self._epoch, total, epochs)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self.reporter._training.updates = state.global_step
@@ -126,7 +126,7 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
             # This is the first sign of an evaluation, and nothing tells it from a prediction until it has ended.
             spent = self._training.pause(since_last_batch=True) if self._training else 0.0
             reporter, total = self._open(args, kwargs.get("model")), length_of(kwargs.get("eval_dataloader"))
-            self._evaluating = Bar(reporter, "Valid" if self._in_train else "Eval", None, total, head_start=spent)
+            self._evaluating = PassTimer(reporter, "Valid" if self._in_train else "Eval", None, total, head_start=spent)
         self._evaluating.advance()
 
     def on_evaluate(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:

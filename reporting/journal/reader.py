@@ -14,7 +14,7 @@ _CHUNK = 128 * 1024
 _NEARLY_WHOLE = _CHUNK * 7 // 8
 
 
-class Source:
+class JournalFile:
     """A journal's bytes, as any process sees them. The writer adds the lines that the disk has not taken."""
 
     def __init__(self, path: Path) -> None:
@@ -139,7 +139,7 @@ class Reader:
     Readers that are `sharing` parse a line once among them, so they get the same objects and must not change them.
     """
 
-    def __init__(self, source: Source, offset: int = 0, sharing: bool = False) -> None:
+    def __init__(self, source: JournalFile, offset: int = 0, sharing: bool = False) -> None:
         self._source = source
         self._offset = offset
         self._parsed_at = source.shared_at if sharing else source.parsed_at

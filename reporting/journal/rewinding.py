@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 
 from ..records import TRAIN_EPOCH, TRAIN_STEP, Record, Rewind, Tick
 from .lines import Mark
-from .reader import Reader, Source
+from .reader import JournalFile, Reader
 from .state import State, covers, outside, position_of, with_range
 
 
-def rewound(source: Source, now: State, tick: Tick | None, epoch: Tick | None) -> Mark:
+def rewound(source: JournalFile, now: State, tick: Tick | None, epoch: Tick | None) -> Mark:
     """The mark that takes a journal from `now` back to a checkpoint. Given both, `tick` is the more exact."""
     if tick is not None and (epoch is None or now.peak is not None):
         offset, state = _last_mark(source, now, lambda then: then.peak is None or then.peak <= tick)
@@ -33,7 +33,7 @@ def rewound(source: Source, now: State, tick: Tick | None, epoch: Tick | None) -
     return mark
 
 
-def _last_mark(source: Source, now: State, early_enough: Callable[[State], bool]) -> tuple[int, State]:
+def _last_mark(source: JournalFile, now: State, early_enough: Callable[[State], bool]) -> tuple[int, State]:
     for offset, then in source.marks_backwards():
         # A mark that follows a rewind describes the records before the superseded ones.
         last_live = next((low - 1 for low, high in then.superseded if low <= then.seq <= high), then.seq)
@@ -42,7 +42,7 @@ def _last_mark(source: Source, now: State, early_enough: Callable[[State], bool]
     return 0, State()
 
 
-def _live(source: Source, now: State, offset: int) -> Iterator[Record]:
+def _live(source: JournalFile, now: State, offset: int) -> Iterator[Record]:
     for entry in Reader(source, offset).to_end():
         if isinstance(entry, list):
             yield from outside(now.superseded, entry)

@@ -14,7 +14,7 @@ from orjson import OPT_APPEND_NEWLINE, dumps
 from .._text.messages import warn
 from ..records import TRAIN_STEP, Stream, Tick
 from .lines import Mark, Note, blank_step, encode_mark, encode_note, tag
-from .reader import Source
+from .reader import JournalFile
 from .rewinding import rewound
 from .spill import Spill
 from .state import State
@@ -27,7 +27,7 @@ class NotPlain(Exception):
     """The metrics need converting before they can be appended. Nothing was written."""
 
 
-class Journal(Source):
+class Journal(JournalFile):
     """The one writer of a run's journal. Lines that the disk refuses wait in a `Spill`, which readers see too.
 
     Its lock is re-entrant, because a program's signal handler may report in the middle of a call.

@@ -10,13 +10,13 @@ from ..journal.state import State
 from ..records import TRAIN_STEP, Progress, Stream, Tick
 
 if TYPE_CHECKING:
-    from ..distributed.group import Group
+    from ..distributed.group import RankGroup
     from .meter import Meter
 
 Report = Callable[[dict[str, Any], Tick | None, Stream, int | None], None]
 
 
-class Training:
+class MeterContext:
     def __init__(self, report: Report, show: Callable[[Progress], None], warnings: Warnings) -> None:
         self.report = report
         self.show = show
@@ -29,7 +29,7 @@ class Training:
         self.error: Exception | None = None  # a strict reporter's, from a report that another thread made
         self._state: Callable[[], State] = State
         self._checkpoint: int | None = None
-        self._group: Group | None = None
+        self._group: RankGroup | None = None
 
     def follow(self, state: Callable[[], State]) -> None:
         self._state, self.has_run = state, True
@@ -56,7 +56,7 @@ class Training:
                 if meter.phase == "Train":
                     meter._stopwatch.discount_this_lap()
 
-    def join(self) -> "tuple[Group | None, bool]":
+    def join(self) -> "tuple[RankGroup | None, bool]":
         """The ranks to combine a new pass with, and whether there are others that it must do without."""
         if not self.reduce:
             return None, False
@@ -67,10 +67,10 @@ class Training:
             return None, False
         cause = "torch.distributed is not initialised. Call init_process_group before the first meter"
         if distributed:
-            from ..distributed.group import Group
+            from ..distributed.group import RankGroup
 
             try:
-                self._group = Group(distributed, self.timeout, self.warnings, self._activity)
+                self._group = RankGroup(distributed, self.timeout, self.warnings, self._activity)
                 return self._group, False
             except Exception as error:
                 cause = f"the process group has no store ({describe(error)})"

@@ -7,10 +7,10 @@ from typing import Any
 
 from .._os.clock import progress_wait
 from .._values.metrics import plain_tick, plain_value
-from ..distributed.rank_totals import COVERED, Part
-from ..distributed.reduced_pass import Sharing
+from ..distributed.rank_totals import COVERED, RankTotals
+from ..distributed.reduced_pass import ReducedPass
 from ..records import TRAIN_STEP, Progress, Tick
-from .context import Training
+from .context import MeterContext
 from .stopwatch import Stopwatch
 from .summary import Summary
 from .tensors import floats_of
@@ -23,10 +23,10 @@ class Meter:
 
     _show_at: float
     _usual: dict[str, Sum] | None  # the last report's metrics, while each batch is a report and they are all numbers
-    _sharing: Sharing | None
+    _sharing: ReducedPass | None
     _covered: int | None  # 1 if there are other ranks that can't be reached
 
-    def __init__(self, training: Training, phase: str, total: Any, every: Any, perplexity: bool | str) -> None:
+    def __init__(self, training: MeterContext, phase: str, total: Any, every: Any, perplexity: bool | str) -> None:
         self.phase = phase
         self._training = training
         self._total = self._whole("total", total, 0)
@@ -48,7 +48,7 @@ class Meter:
                     outer._stopwatch.pause()
                     outer._show("running")  # its bar stands still from here, and should do so at its true count
         group, alone = training.join()
-        self._sharing = Sharing(training, group, self.phase, self._epoch) if group else None
+        self._sharing = ReducedPass(training, group, self.phase, self._epoch) if group else None
         self._covered = 1 if alone else None
         training.open.append(self)
         self._show("start")
@@ -141,7 +141,7 @@ class Meter:
             self._window.warn_unfit(key)
         updates = self._training.count()
 
-        def report(part: Part) -> None:
+        def report(part: RankTotals) -> None:
             self._training.report(self._summary.metrics(part, part.rates), updates, TRAIN_STEP, updates)
 
         part = self._part(totals, rates)
@@ -201,7 +201,7 @@ class Meter:
         has_step = self.phase == "Train" and self._updates > self._reported_updates
         only_set = self.phase == "Train" and self._newly_set and not has_step and not self._is_epoch
 
-        def report(part: Part) -> None:
+        def report(part: RankTotals) -> None:
             if only_set:
                 training.report(part.fixed, updates, TRAIN_STEP, updates)
             if self._is_epoch and completed:
@@ -216,8 +216,8 @@ class Meter:
             self._show("end", completed)
             self._sharing.end(whole, report) if self._sharing else report(whole)
 
-    def _part(self, totals: Totals, rates: dict[str, float]) -> Part:
-        return Part(totals, dict(self._window.fixed), rates, covered=self._covered)
+    def _part(self, totals: Totals, rates: dict[str, float]) -> RankTotals:
+        return RankTotals(totals, dict(self._window.fixed), rates, covered=self._covered)
 
     def _so_far(self) -> Totals:
         totals = Totals()

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from .._text.messages import Warnings
-from ..distributed.rank_totals import COVERED, Part
+from ..distributed.rank_totals import COVERED, RankTotals
 from .totals import Totals
 
 _LOSS_NAMES = ("loss", "avg_loss")
@@ -27,7 +27,7 @@ class Summary:
             )
         return means
 
-    def metrics(self, part: Part, own: dict[str, float]) -> dict[str, Any]:
+    def metrics(self, part: RankTotals, own: dict[str, float]) -> dict[str, Any]:
         """The means, what was `set`, and those of the meter's `own` figures whose names the program has left free."""
         for key in part.unfit:
             self._warnings.once(f"'{key}' has another length on some ranks, so its mean leaves those out.")

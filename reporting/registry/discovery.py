@@ -21,7 +21,7 @@ _MEAD_NAMES = {"logging": "log", "step_logging": "log"}
 _LIBRARY_PARENT = Path(__file__).parents[2]
 
 
-class Way:
+class PluginSource:
     """The ways in which a hook is found, as messages name them."""
 
     OBJECT = "given in hooks="
@@ -45,7 +45,7 @@ class Location:
     registered: type | None = None
 
     def __str__(self) -> str:
-        place = None if self.way == Way.BUILT_IN else self.path or self.module
+        place = None if self.way == PluginSource.BUILT_IN else self.path or self.module
         return f"{self.way}: {place}" if place else self.way
 
 
@@ -57,20 +57,22 @@ def canonical_name(name: str) -> str:
 def locate(name: str, module: str | None = None, modules: Sequence[str] = (), cwd: bool = True) -> Location | None:
     """The first place that has the hook `name`. `module` is its option, and `modules` the config's list."""
     if module:
-        return _named(Way.OPTION, module)
+        return _named(PluginSource.OPTION, module)
     for listed in modules:
-        if _defines(location := _named(Way.MODULES, listed), name):
+        if _defines(location := _named(PluginSource.MODULES, listed), name):
             return location
     if registered := registered_class(name, REGISTERED):
-        return Location(Way.REGISTERED, module=registered.__module__, registered=registered)
+        return Location(PluginSource.REGISTERED, module=registered.__module__, registered=registered)
     if not name.isidentifier():
         return None
     if path := _module_path(PREFIX + name):
-        return Location(Way.BUILT_IN if name in BUILT_IN and _is_ours(path) else Way.SYS_PATH, PREFIX + name, path)
+        return Location(
+            PluginSource.BUILT_IN if name in BUILT_IN and _is_ours(path) else PluginSource.SYS_PATH, PREFIX + name, path
+        )
     for entry in _entry_points():
         if canonical_name(entry.name) == name:
-            return Location(Way.ENTRY_POINT, entry.module, attribute=entry.attr)
-    for folder, way in [*((entry, Way.SYS_PATH) for entry in sys.path), *([(".", Way.CWD)] * cwd)]:
+            return Location(PluginSource.ENTRY_POINT, entry.module, attribute=entry.attr)
+    for folder, way in [*((entry, PluginSource.SYS_PATH) for entry in sys.path), *([(".", PluginSource.CWD)] * cwd)]:
         for found, path in _plugins_in(folder):  # in any letter case
             if found == name:
                 return Location(way, path=path)
@@ -81,7 +83,7 @@ def warn_of_shadow(name: str, location: Location) -> None:
     if name not in BUILT_IN:
         return
     local = f"{PREFIX}{name}.py"
-    if location.way != Way.BUILT_IN:
+    if location.way != PluginSource.BUILT_IN:
         warn(f"the hook '{name}' comes from {location}, which shadows the built-in one.")
     elif os.path.exists(local) and Path(local).absolute() != location.path:
         warn(f"./{local} is not used: the built-in hook comes first. To shadow it, add --{name}:module {local}.")

@@ -12,7 +12,7 @@ from typing import Any
 from .._os.locks import FileLock
 from ..errors import HookUnavailable, ReportingError
 from .run import CURSORS_DIR, Run
-from .state_file import Slot
+from .state_file import StateFile
 
 _MISTAKES = (errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG, errno.ELOOP)
 _POINT_EVERY = 1024 * 1024
@@ -39,7 +39,7 @@ class RecordFile:
         self._fd = -1
         # By its relative path, a file inside the run's folder is known again after the folder has moved.
         known_as = path.relative_to(run.dir) if path.is_relative_to(run.dir) else path
-        self._ledger = Slot(run.dir / CURSORS_DIR / f"file-{zlib.crc32(os.fsencode(known_as)):08x}.ledger")
+        self._ledger = StateFile(run.dir / CURSORS_DIR / f"file-{zlib.crc32(os.fsencode(known_as)):08x}.ledger")
         self._points: list[_Point] = [(0, 0, 0)]
         self._tail = b""
         try:

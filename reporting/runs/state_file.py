@@ -12,7 +12,7 @@ from ..journal.lines import FORMAT
 _PAGE = 4096
 
 
-class Slot:
+class StateFile:
     """Holds up to a page of state. A save is one write within that page, so a kill can't tear it, and it needs no new
     space on a full disk. Saving is best effort: a run folder that can't be written costs repeats, never records.
     """

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from ..journal.reader import Reader, Source
+from ..journal.reader import JournalFile, Reader
 from ..journal.state import outside
 from ..records import Record
 from .liveness import status_of
@@ -31,12 +31,12 @@ class StoredRun:
     @property
     def notes(self) -> dict[str, Any]:
         """The facts given to `note`, each with its latest value."""
-        with closing(Source(self.dir / JOURNAL_FILE)) as source:
+        with closing(JournalFile(self.dir / JOURNAL_FILE)) as source:
             return source.current_state().notes
 
     def records(self, *, superseded: bool = False) -> Iterator[Record]:
         """The records in order, streamed, as of the first one read. With `superseded`, those of rewinds too."""
-        with closing(Source(self.dir / JOURNAL_FILE)) as source:
+        with closing(JournalFile(self.dir / JOURNAL_FILE)) as source:
             state = source.current_state()
             for entry in Reader(source).to_end():
                 if isinstance(entry, list):

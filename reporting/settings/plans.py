@@ -8,7 +8,16 @@ from typing import Any
 from .._text.masking import mask
 from .._text.messages import warn
 from ..errors import ReportingError, closest, suggestion
-from ..registry.discovery import BUILT_IN, PREFIX, Location, Way, available, canonical_name, locate, warn_of_shadow
+from ..registry.discovery import (
+    BUILT_IN,
+    PREFIX,
+    Location,
+    PluginSource,
+    available,
+    canonical_name,
+    locate,
+    warn_of_shadow,
+)
 from ..registry.loading import load_plugin
 from ..registry.plugin import REQUIRED, Option, Plugin
 from .arguments import Arguments, FlagValues, hook_names
@@ -65,7 +74,7 @@ def plan_hooks(
             active.setdefault(hook, None)
         elif not any(plugin and plugin.target is hook for plugin in active.values()):
             name = object_name(hook, active)
-            active[name] = Plugin(name, hook, Location(Way.OBJECT))
+            active[name] = Plugin(name, hook, Location(PluginSource.OBJECT))
     explicit = [_layer("options=", options), Layer(COMMAND_LINE, arguments.options)]
     layers = [settings_layer(arguments.settings or settings), config_layer, *explicit]
     modules = modules_in(config)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..display import improves
 from ..journal.lines import Mark
-from ..journal.reader import Reader, Source
+from ..journal.reader import JournalFile, Reader
 from ..journal.state import outside
 from ..records import Record, Rewind, Stream, Tick
 from ..runs.goals import goal_of
@@ -48,7 +48,7 @@ class Digest:
         self.sheets: dict[Stream, Sheet] = {}
         self.count = 0
         self._patterns = patterns
-        self._source = Source(run.dir / JOURNAL_FILE)
+        self._source = JournalFile(run.dir / JOURNAL_FILE)
         self._reader: Reader | None = None
         self._superseded: list[tuple[int, int]] = []
 
@@ -60,7 +60,7 @@ class Digest:
             while not self._read(source):
                 self._reader = None
 
-    def _read(self, source: Source) -> bool:
+    def _read(self, source: JournalFile) -> bool:
         """False if a rewind has taken back some of what was read."""
         state = source.current_state()
         self.notes = state.notes

@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import Any
 
 from ..journal.lines import Mark
-from ..journal.reader import Reader, Source
+from ..journal.reader import JournalFile, Reader
 from ..journal.state import State, covers, outside
 from ..records import Record, Stream, Tick
 from ..runs.run import JOURNAL_FILE
@@ -16,7 +16,7 @@ _TAIL = 2000  # records
 
 def latest_of(run: StoredRun) -> tuple[dict[Stream, Tick], dict[str, dict[str, Any]]]:
     """Each stream's last tick, and each phase's last values."""
-    with closing(Source(run.dir / JOURNAL_FILE)) as source:
+    with closing(JournalFile(run.dir / JOURNAL_FILE)) as source:
         now = source.current_state()
         end = next((low - 1 for low, high in now.superseded if low <= now.seq <= high), now.seq)
         phases: dict[str, dict[str, Any]] = {phase: {} for phase, _ in now.ticks}
@@ -33,7 +33,7 @@ def latest_of(run: StoredRun) -> tuple[dict[Stream, Tick], dict[str, dict[str, A
         return now.ticks, phases
 
 
-def _records(source: Source, now: State, first: int, last: int) -> Iterator[Record]:
+def _records(source: JournalFile, now: State, first: int, last: int) -> Iterator[Record]:
     """From about the seq `first` to `last`, jumping over what is superseded."""
     for low, high in [*now.superseded, (last + 1, last + 1)]:
         if first < low and first <= last:
@@ -46,7 +46,7 @@ def _records(source: Source, now: State, first: int, last: int) -> Iterator[Reco
         first = max(first, high + 1)
 
 
-def _bracket(source: Source, now: State, stream: Stream, end: int) -> tuple[int, int]:
+def _bracket(source: JournalFile, now: State, stream: Stream, end: int) -> tuple[int, int]:
     """Seqs on both sides of where the stream reached its last tick."""
     low, high, last = 1, end, end
     while high - low > _TAIL:
@@ -59,7 +59,7 @@ def _bracket(source: Source, now: State, stream: Stream, end: int) -> tuple[int,
     return low, min(end, last + _TAIL)
 
 
-def _state_after(source: Source, now: State, seq: int) -> State:
+def _state_after(source: JournalFile, now: State, seq: int) -> State:
     """That of the first mark from `seq` on that no later rewind has undone."""
     seq = next((high for low, high in now.superseded if low <= seq <= high), seq)
     for entry in Reader(source, source.offset_before(seq)).to_end():

@@ -1,5 +1,5 @@
 from reporting import Reporter
-from reporting.journal.reader import Reader, Source
+from reporting.journal.reader import JournalFile, Reader
 
 
 def records(reader):
@@ -10,7 +10,7 @@ def test_about_a_megabyte_is_kept_for_a_reader_that_lags_and_it_still_gets_all(t
     with Reporter(name="run") as reporter:
         for _ in range(5000):
             reporter.step({"x" * 900: 1.0})  # a line of about a kilobyte
-    source = Source(tmp_path / "runs/run/journal.jsonl")
+    source = JournalFile(tmp_path / "runs/run/journal.jsonl")
     source.shares.readers = 2
     ahead = records(Reader(source, sharing=True))
     kept = sum(left[0][0] for left in source.shares._left.values())

@@ -3,7 +3,7 @@
 import pytest
 
 from reporting import Reporter
-from reporting.journal.reader import Source
+from reporting.journal.reader import JournalFile
 from reporting.testing import RecordingHook, check_hook
 from support import needs, trackers
 
@@ -11,14 +11,14 @@ from support import needs, trackers
 @pytest.fixture
 def no_edits(monkeypatch):
     """Built-in hooks share their records, notes and rewinds, so none may change them."""
-    given, shared_at = [], Source.shared_at
+    given, shared_at = [], JournalFile.shared_at
 
     def watched(*arguments):
         parsed = shared_at(*arguments)
         given.append((parsed, repr(parsed)))
         return parsed
 
-    monkeypatch.setattr(Source, "shared_at", watched)
+    monkeypatch.setattr(JournalFile, "shared_at", watched)
     yield
     assert given and all(repr(parsed) == as_given for parsed, as_given in given)
 

@@ -54,8 +54,8 @@ def test_a_long_journal_is_not_read_whole(command, monkeypatch):
             reporter.step({"loss": 0.5})
             if n in (10_000, 30_000):
                 reporter.step({"acc": n / 100_000}, phase="Valid")
-    sizes, pread = [], reader.Source.pread
-    monkeypatch.setattr(reader.Source, "pread", lambda self, size, at: sizes.append(size) or pread(self, size, at))
+    sizes, pread = [], reader.JournalFile.pread
+    monkeypatch.setattr(reader.JournalFile, "pread", lambda self, size, at: sizes.append(size) or pread(self, size, at))
     assert command("runs").endswith("Train loss 0.5  Valid acc 0.3\n")
     assert sum(sizes) < Path("runs/r/journal.jsonl").stat().st_size / 3
 
