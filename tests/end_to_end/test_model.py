@@ -9,8 +9,9 @@ from unittest import mock
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reporting import Reporter, read_run, record_file
+from reporting import Reporter, read_run
 from reporting.journal import writer
+from reporting.runs import record_file
 from support import json_lines, trackers
 
 STREAMS = [("Train", "STEP")] * 3 + [("Valid", "EPOCH"), ("Valid", "STEP")]
