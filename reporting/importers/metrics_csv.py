@@ -9,8 +9,8 @@ from itertools import chain, islice
 from typing import IO
 
 from .._values.metrics import plain_tick
+from .._values.phases import by_phase
 from ..errors import ReportingError
-from ..integrations._names import by_phase
 from ..settings.documents.text import malformed
 from .lines import Row, phase_rows, text_lines
 

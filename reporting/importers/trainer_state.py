@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from .._values.metrics import plain_tick
+from .._values.phases import by_phase, phase_and_set, timed_prefix
 from ..errors import ReportingError
-from ..integrations._names import by_phase
-from ..integrations._trainer_logs import phase_and_set, timed_prefix
 from ..settings.documents.json_format import parse_json
 from ..settings.documents.text import decode_text
 from .lines import NOTE, Row, phase_rows

@@ -6,9 +6,9 @@ from typing import Any
 
 from lightning.pytorch import Callback
 
+from .._values.phases import by_phase
 from ..reporter import Reporter
 from ._lazy_reporter import LazyReporter
-from ._names import by_phase
 from ._pass_timer import PassTimer
 
 # What Lightning appends to a name that is logged both on_step and on_epoch.

@@ -1,7 +1,6 @@
 """Reads what a Hugging Face Trainer has and logs. It imports no framework."""
 
 import math
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +9,6 @@ from ..meters.summary import perplexity_of
 _LANGUAGE_MODELS = ("ForCausalLM", "ForMaskedLM", "LMHeadModel", "ForSeq2SeqLM", "ForConditionalGeneration")
 # Where and under which name a job runs makes it no other experiment, so these stay out of its sha1.
 _INCIDENTAL = ("output_dir", "run_name", "logging_dir", "local_rank", "resume_from_checkpoint")
-_PHASES = {"eval": "Valid", "test": "Test", "predict": "Test"}
 
 
 def hyperparameters(args: Any, model: Any) -> dict[str, Any]:
@@ -37,20 +35,6 @@ def length_of(sized: Any) -> int | None:
         return len(sized)
     except Exception:  # a stream's dataset or loader has none
         return None
-
-
-def timed_prefix(logs: Mapping[str, Any]) -> str | None:
-    """The `metric_key_prefix` of an evaluation's logs. The Trainer names its timings with it, after all else."""
-    timed = [str(key).removesuffix("_runtime") for key in logs if str(key).endswith("_runtime")]
-    return next((prefix for prefix in timed if f"{prefix}_steps_per_second" in logs), None)
-
-
-def phase_and_set(prefix: str, default: str) -> tuple[str, str]:
-    """For `eval_wiki`, Valid and `wiki/`. A prefix that names no phase is the set's name as a whole."""
-    first, _, rest = prefix.partition("_")
-    if first not in _PHASES:
-        return default, f"{prefix}/"
-    return "Test" if default == "Test" else _PHASES[first], rest and f"{rest}/"
 
 
 class EpochLoss:

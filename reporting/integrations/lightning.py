@@ -9,11 +9,11 @@ from lightning.pytorch.loggers import Logger
 from .._text.messages import warn
 from .._values.config import overlay, plain_params
 from .._values.metrics import plain_tick
+from .._values.phases import by_phase
 from ..errors import ReportingError
 from ..reporter import Reporter
 from ._lazy_reporter import LazyReporter
 from ._lightning_loops import Loops
-from ._names import by_phase
 
 __all__ = ["ReportingLogger"]
 

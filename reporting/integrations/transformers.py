@@ -8,10 +8,10 @@ from typing import Any
 from transformers import TrainerCallback
 from transformers.trainer_pt_utils import get_model_param_count
 
+from .._values.phases import by_phase, phase_and_set, timed_prefix
 from ..reporter import Reporter
 from ._lazy_reporter import LazyReporter
 from ._log_file import name_log_file
-from ._names import by_phase
 from ._pass_timer import PassTimer
 from ._trainer_logs import (
     EpochLoss,
@@ -19,8 +19,6 @@ from ._trainer_logs import (
     hyperparameters,
     is_language_model,
     length_of,
-    phase_and_set,
-    timed_prefix,
     with_perplexity,
 )
 
