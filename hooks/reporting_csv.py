@@ -6,15 +6,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from reporting import Record, RecordFile, Rewind, Run
+from reporting import Hook, Record, RecordFile, Rewind, Run
 from reporting.display import format_cell
 
 _FIELDS = ["tick_type", "tick", "phase", "time"]
 
 
-class CsvHook:
+class CsvHook(Hook):
     """Writes every record to a CSV file. Columns may appear late."""
 
+    shares_records = True
     _columns: list[str]
     _has_header: bool
 

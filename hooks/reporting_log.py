@@ -7,13 +7,15 @@ from typing import Any
 
 import orjson
 
-from reporting import Record, RecordFile, Rewind, Run
+from reporting import Hook, Record, RecordFile, Rewind, Run
 
 _FIELDS = ("tick_type", "tick", "phase")
 
 
-class LogHook:
+class LogHook(Hook):
     """Writes every record to a log file, as mead's JSON lines."""
+
+    shares_records = True
 
     def __init__(self, run: Run, file: Path | None = None, epochs_only: bool = False, notes: bool = False) -> None:
         self._epochs_only = epochs_only

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from reporting import HookUnavailable, Record, Rewind, Run
+from reporting import Hook, HookUnavailable, Record, Rewind, Run
 
 _STATUSES = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED", "crashed": "KILLED"}
 _PASSING_ERRORS = ("INTERNAL_ERROR", "TEMPORARILY_UNAVAILABLE", "REQUEST_LIMIT_EXCEEDED", "DEADLINE_EXCEEDED")
@@ -18,9 +18,10 @@ _METRICS_A_BATCH, _OTHERS_A_BATCH = 1000, 100
 _LONGEST_NAME, _LONGEST_VALUE = 250, 5000
 
 
-class MlflowHook:
+class MlflowHook(Hook):
     """Logs to an MLflow tracking store, by default mlflow.db in base_dir."""
 
+    shares_records = True
     requires = ("mlflow",)
     wake_every = 1.0
 
@@ -46,7 +47,7 @@ class MlflowHook:
         self._seq = self._tagged_seq = 0
         self._names: dict[str, str] = {}
 
-    def heartbeat(self) -> None:
+    def connect(self) -> None:
         if self._id is None:
             with _outages():
                 self._id = self._open()
@@ -65,7 +66,7 @@ class MlflowHook:
                     number = math.nan
                 metrics.append(self._entities.Metric(self._name(prefix + key), number, at, math.floor(record.tick)))
             texts.update((prefix + key, value) for key, value in record.metrics.items() if isinstance(value, str))
-        self.heartbeat()
+        self.connect()
         with _outages():
             for start in range(0, len(metrics), _METRICS_A_BATCH):
                 self._client.log_batch(self._id, metrics=metrics[start : start + _METRICS_A_BATCH], synchronous=True)
@@ -73,7 +74,7 @@ class MlflowHook:
         self._seq = max(self._seq, records[-1].seq)
 
     def note(self, facts: dict[str, Any]) -> None:
-        self.heartbeat()
+        self.connect()
         with _outages():
             self._tag({f"notes/{key}": value for key, value in facts.items()})
 

@@ -8,12 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from reporting import HookUnavailable, Record, ReportingError, Rewind, Run
+from reporting import Hook, HookUnavailable, Record, ReportingError, Rewind, Run
 
 
-class WandbHook:
+class WandbHook(Hook):
     """Logs to Weights & Biases: online where an API key is set up, else offline. It never prompts."""
 
+    shares_records = True
     requires = ("wandb",)
     wake_every = 1.0
 
@@ -63,7 +64,7 @@ class WandbHook:
             self._seq = int(json.loads(self._receipt.read_text())["seq"])
         wandb.setup()  # now, so that its exit handler runs after the reporter's
 
-    def heartbeat(self) -> None:
+    def connect(self) -> None:
         if self._session is None:
             run = self._run
             try:

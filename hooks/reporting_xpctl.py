@@ -4,12 +4,14 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from reporting import Record, ReportingError, Rewind, Run
+from reporting import Hook, Record, ReportingError, Rewind, Run
 from reporting.experiments import ExperimentWriter, archive_checkpoint
 
 
-class XpctlHook:
+class XpctlHook(Hook):
     """Keeps the run's config and results in the xpctl database, and archives its model."""
+
+    shares_records = True
 
     def __init__(
         self,
@@ -32,8 +34,10 @@ class XpctlHook:
         if checkpoint and not save_model:
             run.warn("xpctl has a checkpoint but no save_model, so the model will not be archived.")
 
-    def heartbeat(self) -> None:
+    def connect(self) -> None:
         self._begun = True
+
+    def heartbeat(self) -> None:
         self._writer.write()
 
     def last_seq(self) -> int:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from .errors import HookUnavailable, ReportingError
+from .hookspec import Hook
 from .records import Progress, Record, Rewind
 from .registry.base import EpochReportingHook, ReportingHook, StepReportingHook, register_reporting
 from .reporter import Reporter
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "EpochReportingHook",
+    "Hook",
     "HookUnavailable",
     "Meter",
     "Progress",

@@ -121,7 +121,7 @@ class _Trial:
             with reporter:
                 assert reporter._session is not None
                 built = reporter._session.dispatcher.workers[-1].follower.hook
-                self.rewinds = bool(built and built.rewind)
+                self.rewinds = bool(built and "rewind" in built.methods)
                 yield reporter
                 arrived = reporter.done(status)
         except ReportingError:

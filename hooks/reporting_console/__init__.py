@@ -3,15 +3,16 @@
 import sys
 from typing import TYPE_CHECKING, Any, Literal
 
-from reporting import Progress, Record, ReportingError, Rewind, Run
+from reporting import Hook, Progress, Record, ReportingError, Rewind, Run
 
 if TYPE_CHECKING:
     from .pacer import Pacer
 
 
-class ConsoleHook:
+class ConsoleHook(Hook):
     """Shows progress, epoch summaries, and the last and best values."""
 
+    shares_records = True
     inline = True
     resume_from = "now"
 
@@ -25,7 +26,7 @@ class ConsoleHook:
         if not interval > 0:
             raise ReportingError(f"interval must be a number of seconds above 0, not {interval}.")
         self._pacer: Pacer | None = None
-        self.wake_every: float | None = 1.0  # a line a report keeps its place among prints; a frame needs no such haste
+        self.wake_every = 1.0  # a line a report keeps its place among prints; a frame needs no such haste
         if verbose and getattr(sys, stream) is not None:
             from . import narrator, pacer, screens  # a silent console doesn't pay for importing rich
 

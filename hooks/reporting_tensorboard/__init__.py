@@ -5,14 +5,15 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from reporting import HookUnavailable, Record, RecordFile, ReportingError, Rewind, Run
+from reporting import Hook, HookUnavailable, Record, RecordFile, ReportingError, Rewind, Run
 
 from .events import Encoder
 
 
-class TensorBoardHook:
+class TensorBoardHook(Hook):
     """Writes TensorBoard event files, by default into the run's folder."""
 
+    shares_records = True
     requires = ("tensorboard", "google_crc32c")
 
     def __init__(self, run: Run, base_dir: str, log_dir: str | None = None, run_dir: str | None = None) -> None:
@@ -30,7 +31,7 @@ class TensorBoardHook:
                 with closing(RecordFile(path, run)) as file:  # which cuts what a kill has torn
                     self._seqs[path] = file.seq
 
-    def heartbeat(self) -> None:
+    def connect(self) -> None:
         """Hyperparameters have the first file to themselves, where no rewind reaches them."""
         if self._hparams:
             try:

@@ -2,7 +2,7 @@
 
 import time
 
-from reporting import HookUnavailable, Record, ReportingError, Rewind, Run
+from reporting import Hook, HookUnavailable, Record, ReportingError, Rewind, Run
 
 from .curves import Curves
 from .server import LoginRefused, Server
@@ -10,9 +10,10 @@ from .server import LoginRefused, Server
 _REDRAW_EVERY = 60.0  # behind a proxy a restart can go unseen, so whole traces are sent again now and then
 
 
-class VisdomHook:
+class VisdomHook(Hook):
     """Draws each metric in a visdom window, where runs compare."""
 
+    shares_records = True
     wake_every = 1.0  # a request for each metric is dear, so no backlog may hurry it
 
     def __init__(
@@ -53,8 +54,10 @@ class VisdomHook:
         self._curves.drop_from(rewind.first)
         self._shown.clear()
 
-    def heartbeat(self) -> None:
+    def connect(self) -> None:
         self._begun = True
+
+    def heartbeat(self) -> None:
         if time.monotonic() > self._redrawn_at + _REDRAW_EVERY:
             self._shown.clear()
         drawn = next((title for title, count in self._shown.items() if count), None)

@@ -45,9 +45,7 @@ class Dispatcher:
         for key, plan in plans.items():
             build = partial(plan.plugin.build, plan.options, {**copy.deepcopy(context), "run": run})
             health = Health(plan.name, self.errors if strict else None)
-            sharing = (
-                plan.plugin.origin.way == PluginSource.BUILT_IN
-            )  # they change no record; any other hook gets its own
+            sharing = plan.plugin.shares_records
             source.shares.readers += sharing
             follower = Follower(plan.name, build, source, Cursor(run.dir, key), health, replaying, sharing)
             self.workers.append(Worker(follower) if plan.inline and not replaying else ThreadWorker(follower))

@@ -10,7 +10,7 @@ from ..journal.lines import Note
 from ..journal.reader import JournalFile, Reader
 from ..journal.state import Ranges, after, covers, outside, with_range
 from ..records import Progress, Record, Rewind
-from ..registry.hook import Hook
+from ..registry.hook import BoundHook as Hook
 from .cursor import Cursor, stamp
 from .health import AWAY, Health
 
@@ -102,8 +102,8 @@ class Follower:
         return True
 
     def show(self, progress: Progress) -> None:
-        if self.hook and self.hook.progress and not self.health.away:
-            self._notify("progress", self.hook.progress, progress, passing=())
+        if self.hook and "progress" in self.hook.methods and not self.health.away:
+            self._notify("progress", self.hook.methods["progress"], progress, passing=())
 
     def finish(self, status: str, caught_up: bool) -> None:
         if self.hook is None:
@@ -111,7 +111,7 @@ class Follower:
         state = self._source.current_state()
         complete = caught_up and not self.cursor.missing(state)
         try:
-            if self._notify("done", self.hook.done, status, complete) and complete:
+            if self._notify("done", self.hook.methods.get("done", lambda *_: None), status, complete) and complete:
                 self.cursor.closed = stamp(state, status)
         except AWAY as error:
             self.health.went_away(error)
@@ -139,9 +139,11 @@ class Follower:
     def _pass(self, hook: Hook) -> bool:
         # Taken away while in use: after any exception it would be ahead of the hook.
         reader, self._reader = self._reader, None
-        if hook.heartbeat and (reader is None or time.monotonic() >= self._beat_at + _HEARTBEAT_EVERY):
+        if reader is None and "connect" in hook.methods:
+            self._notify("connect", hook.methods["connect"])
+        if "heartbeat" in hook.methods and (reader is None or time.monotonic() >= self._beat_at + _HEARTBEAT_EVERY):
             self._beat_at = time.monotonic()
-            self._notify("heartbeat", hook.heartbeat)
+            self._notify("heartbeat", hook.methods["heartbeat"])
         try:
             reader = reader or self._find_place(hook)
             for entry in reader.to_end():
@@ -164,14 +166,14 @@ class Follower:
         if not self._placed:
             cursor.save()
         self._held, self._notes, self._again = cursor.seq, cursor.notes, cursor.again
-        claimed = hook.last_seq() if hook.last_seq else None
+        claimed = hook.methods["last_seq"]() if "last_seq" in hook.methods else None
         if claimed is not None and claimed > self._start.seq and not self._placed and not self._replaying:
             if time.monotonic() >= self.stop_at:  # the run has ended meanwhile, and a replay may have sent those
                 raise _Interrupted
             # After a power loss a hook can be ahead of the journal, whose new records will take the same seqs.
-            if hook.rewind and hook.last_seq:
-                self._notify("rewind", hook.rewind, Rewind(self._start.seq + 1, claimed))
-                claimed = hook.last_seq()
+            if "rewind" in hook.methods and "last_seq" in hook.methods:
+                self._notify("rewind", hook.methods["rewind"], Rewind(self._start.seq + 1, claimed))
+                claimed = hook.methods["last_seq"]()
             claimed = None if claimed is None else min(claimed, self._start.seq)
         self._placed, self._knows_place = True, claimed is not None
         if claimed is not None:
@@ -194,10 +196,10 @@ class Follower:
                 raise _Interrupted
             batch, records = records[: self._batch_size], records[self._batch_size :]
             self._reach, self._unflushed = max(self._reach, batch[-1].seq), True
-            if hook.steps is None:
+            if "steps" not in hook.methods:
                 self._one_by_one(hook, batch)
             else:
-                self._whole(hook, hook.steps, batch)
+                self._whole(hook, hook.methods["steps"], batch)
             # A hook that keeps going away gets smaller batches, each flushed, so that it gets somewhere.
             if self._batch_size < _LARGEST_BATCH or time.monotonic() >= self._flushed_at + _FLUSH_EVERY:
                 self._flush(hook)
@@ -222,14 +224,14 @@ class Follower:
             self._taken(hook, seqs[-1])
 
     def _one_by_one(self, hook: Hook, records: list[Record]) -> None:
-        step, steps = hook.step, hook.steps
+        step, steps = hook.methods.get("step"), hook.methods.get("steps")
         for record in records:
             if time.monotonic() >= self.stop_at:
                 raise _Interrupted
             seq = record.seq
             try:
                 if step:
-                    step(record.metrics, record.tick, record.phase, record.tick_type)
+                    step(record)
                 elif steps:
                     steps([record])
             except BaseException as error:
@@ -245,15 +247,15 @@ class Follower:
         if self._again:
             self._again = after(self._again, seq)
         self._held = max(self._held, seq)
-        if hook.flush is None:
+        if "flush" not in hook.methods:
             self.cursor.seq, self.cursor.again = self._held, self._again
 
     def _note(self, hook: Hook, note: Note) -> None:
         if note.number > self._notes and note.seq >= self._held:
-            if hook.note:
-                self._notify("note", hook.note, note.facts)
+            if "note" in hook.methods:
+                self._notify("note", hook.methods["note"], note.facts)
             self._notes, self._unflushed = note.number, True
-            if hook.note:
+            if "note" in hook.methods:
                 self._flush(hook)  # `last_seq` can't tell whether a note has arrived, so the cursor must
 
     def _rewind(self, hook: Hook, rewind: Rewind) -> None:
@@ -263,11 +265,11 @@ class Follower:
         if self._held > last or (self._held < first and not may_have_some):
             return
         self._flush(hook)
-        if hook.rewind:
-            self._notify("rewind", hook.rewind, rewind)
+        if "rewind" in hook.methods:
+            self._notify("rewind", hook.methods["rewind"], rewind)
         self._told.add((first, last))
         self._held, self._unflushed = min(self._held, first - 1), True
-        if hook.last_seq and (claimed := hook.last_seq()) is not None and claimed < first:
+        if "last_seq" in hook.methods and (claimed := hook.methods["last_seq"]()) is not None and claimed < first:
             # It may have dropped more than it was asked to, and notes with that.
             self._held, self._notes = claimed, 0
             raise _Interrupted
@@ -276,7 +278,7 @@ class Follower:
         if not self._unflushed:
             return
         cursor = self.cursor
-        if not hook.flush or self._notify("flush", hook.flush):
+        if "flush" not in hook.methods or self._notify("flush", hook.methods["flush"]):
             cursor.again = self._again
         elif self._held > cursor.seq:
             cursor.skip(cursor.seq + 1, self._held)

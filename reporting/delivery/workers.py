@@ -123,7 +123,7 @@ class ThreadWorker(Worker):
     def notify(self, progress: Progress | None = None, awaited: bool = False) -> bool:
         if progress is None:
             self._wake()
-        elif self.follower.hook and self.follower.hook.progress:
+        elif self.follower.hook and "progress" in self.follower.hook.methods:
             self._progress.append(progress)
         return False
 

@@ -1,94 +1,106 @@
-"""A built hook behind one interface: each method is there or None, and takes all its arguments."""
+"""Binds a plugin's object to the interface in `hookspec`, and checks its signatures."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 from ..errors import ReportingError
-
-_STEP_ARGUMENTS = ("metrics", "tick", "phase", "tick_type")
-_RESUME_CHOICES = ("cursor", "start", "now")
+from ..hookspec import Hook
+from ..records import Record
 
 Method = Callable[..., Any]
 
+_ARGUMENTS = {
+    name: tuple(inspect.signature(method).parameters)[1:]
+    for name, method in vars(Hook).items()
+    if inspect.isfunction(method)
+}
+"""Each method of the interface, with its arguments. Those of `step` are named as the fields of a Record."""
 
-class Hook:
-    def __init__(self, name: str, target: Any, step_arguments: int = 4) -> None:
+_FIRST_RELEASE = ("step", "steps", "note", "rewind", "progress", "flush", "heartbeat", "last_seq", "done")
+_RESUME_CHOICES = ("cursor", "start", "now")
+
+
+class BoundHook:
+    """A built hook. `methods` has those that it defines, each taking all the interface's arguments in order.
+
+    `step` is the exception: it takes a Record.
+    """
+
+    def __init__(self, name: str, target: Any, positional_step_arguments: int = 4) -> None:
         self._name = name
         self._target = target
-        self.step = self._step(step_arguments)
-        self.steps = self._method("steps", "records")
-        self.rewind = self._method("rewind", "rewind")
-        self.note = self._method("note", "facts")
-        self.progress = self._method("progress", "progress")
-        self.flush = self._method("flush")
-        self.heartbeat = self._method("heartbeat")
-        self.last_seq = self._method("last_seq")
+        self.methods: dict[str, Method] = {}
+        for key, arguments in _ARGUMENTS.items():
+            if (method := own_method(target, key)) is None or not _is_meant_for_us(target, key, method):
+                continue
+            if key == "step":
+                self.methods[key] = self._bind_step(method, arguments[:positional_step_arguments])
+            elif key == "done":
+                self.methods[key] = self._bind_done(method)
+            elif not isinstance(method, type):
+                self._check(key, method, arguments)
+                self.methods[key] = method
         self.resume_from = getattr(target, "resume_from", "cursor")
-        interval = getattr(target, "wake_every", None)
-        self.wake_every = float(interval) if isinstance(interval, (int, float)) and interval > 0 else None
         if self.resume_from not in _RESUME_CHOICES:
             raise ReportingError(f"resume_from of the hook '{name}' must be one of {', '.join(_RESUME_CHOICES)}.")
+        interval = getattr(target, "wake_every", None)
+        self.wake_every = float(interval) if isinstance(interval, (int, float)) and interval > 0 else None
 
     @classmethod
-    def of_function(cls, name: str, function: Method) -> "Hook":
-        return cls(name, SimpleNamespace(step=function, resume_from="now"), step_arguments=2)
+    def of_function(cls, name: str, function: Method) -> "BoundHook":
+        return cls(name, SimpleNamespace(step=function, resume_from="now"), positional_step_arguments=2)
 
     @property
     def wait_for_done(self) -> bool:
         return getattr(self._target, "wait_for_done", False) is True
 
-    def done(self, status: str, complete: bool) -> None:
-        if callable(done := getattr(self._target, "done", None)):
-            offered = {"status": status, "complete": complete}
-            done(**{item.name: offered[item.name] for item in parameters_of(done) if item.name in offered})
+    def _bind_done(self, done: Method) -> Method:
+        named = [item.name for item in parameters_of(done) if item.name in _ARGUMENTS["done"]]
+        self._check("done", done, (), named)
+        return lambda *given: done(**{key: given[_ARGUMENTS["done"].index(key)] for key in named})
 
-    def _method(self, name: str, *arguments: str) -> Method | None:
-        method = getattr(self._target, name, None)
-        if not callable(method) or isinstance(method, type):
-            return None
-        self._check(name, method, arguments, {}, arguments)
-        return method  # type: ignore[no-any-return]
-
-    def _step(self, most: int) -> Method | None:
-        """`step`, given the arguments that it accepts: by name where it uses ours, else by position."""
-        step = getattr(self._target, "step", None)
-        if not callable(step):
-            return None
-        parameters = parameters_of(step)
+    def _bind_step(self, step: Method, usual: Sequence[str]) -> Callable[[Record], Any]:
+        """`step` gets the fields that it accepts: by name where it uses ours, else the `usual` ones by position."""
+        fields, parameters = _ARGUMENTS["step"], parameters_of(step)
         positional = [item for item in parameters if item.kind in (item.POSITIONAL_ONLY, item.POSITIONAL_OR_KEYWORD)]
-        order = []
+        order: list[str] = []
         for n, item in enumerate(positional[:4]):
-            if n and item.name in _STEP_ARGUMENTS:
-                order.append(_STEP_ARGUMENTS.index(item.name))
-            elif n < most or item.default is item.empty:
-                order.append(n)
+            if n and item.name in fields:
+                order.append(item.name)
+            elif n < len(usual) or item.default is item.empty:
+                order.append(fields[n])
             else:
                 break
+        named = [item.name for item in parameters if item.name in fields and item not in positional[: len(order)]]
         if any(item.kind is item.VAR_POSITIONAL for item in parameters):
-            order += range(len(order), most)
-        named = {
-            item.name: _STEP_ARGUMENTS.index(item.name)
-            for item in parameters
-            if item.name in _STEP_ARGUMENTS and item not in positional[: len(order)]
-        }
-        self._check("step", step, order, named, _STEP_ARGUMENTS)
-        if order == [0, 1, 2, 3] and not named:
-            return step  # type: ignore[no-any-return]
-        return lambda *given: step(*[given[n] for n in order], **{key: given[n] for key, n in named.items()})
+            order += usual[len(order) :]
+        self._check("step", step, order, named)
+        if order == ["metrics", "tick", "phase", "tick_type"] and not named:  # the usual case, and a third of the cost
+            return lambda record: step(record.metrics, record.tick, record.phase, record.tick_type)
+        return lambda record: step(
+            *[getattr(record, field) for field in order], **{field: getattr(record, field) for field in named}
+        )
 
-    def _check(self, name: str, method: Method, given: Any, named: dict[str, int], wanted: tuple[str, ...]) -> None:
+    def _check(self, name: str, method: Method, positional: Sequence[str], named: Sequence[str] = ()) -> None:
         try:
-            inspect.signature(method).bind(*given, **named)
+            inspect.signature(method).bind(*positional, **dict.fromkeys(named))
         except ValueError:  # written in C, with no signature to check
             return
         except TypeError as error:
             raise ReportingError(
-                f"{name} of the hook '{self._name}' can't be called ({error}). Make it {name}({', '.join(wanted)})."
+                f"{name} of the hook '{self._name}' can't be called ({error}). "
+                f"Make it {name}({', '.join(_ARGUMENTS[name])})."
             ) from None
         if inspect.iscoroutinefunction(method):
             raise ReportingError(f"{name} of the hook '{self._name}' is async. Make it plain: it has its own thread.")
+
+
+def own_method(target: object, name: str) -> Method | None:
+    """The method that a hook defines under `name`. The empty ones of `Hook` don't count."""
+    method = getattr(target, name, None)
+    return method if callable(method) and getattr(method, "__func__", method) is not vars(Hook).get(name) else None
 
 
 def parameters_of(function: Method) -> list[inspect.Parameter]:
@@ -96,3 +108,13 @@ def parameters_of(function: Method) -> list[inspect.Parameter]:
         return list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
         return [inspect.Parameter("args", inspect.Parameter.VAR_POSITIONAL)]
+
+
+def _is_meant_for_us(target: object, name: str, method: Method) -> bool:
+    """An older plugin may have a helper that is named as a newer method of the interface.
+
+    So a newer one counts only in a subclass of `Hook`, or where it has parameters and they are named as ours.
+    """
+    if name in _FIRST_RELEASE or isinstance(target, Hook):
+        return True
+    return bool(_ARGUMENTS[name]) and tuple(item.name for item in parameters_of(method)) == _ARGUMENTS[name]

@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import ReportingError
 from .base import ReportingHook
 from .discovery import BUILT_IN, Location
-from .hook import Hook, parameters_of
+from .hook import BoundHook, own_method, parameters_of
 
 CONTEXT = ("config_file", "task", "base_dir", "run")
 REQUIRED = inspect.Parameter.empty
@@ -18,6 +18,8 @@ REQUIRED = inspect.Parameter.empty
 
 @dataclass
 class Option:
+    """One option of a hook: its type, and its default or REQUIRED."""
+
     kind: Any  # an annotation
     default: Any
 
@@ -53,6 +55,12 @@ class Plugin:
         return "now" if self.is_function else str(self.attribute("resume_from", "cursor"))
 
     @property
+    def shares_records(self) -> bool:
+        """The promise counts only where the hook's own class or module makes it, since a subclass may break it."""
+        owner = self.target if self._constructs or inspect.ismodule(self.target) else type(self.target)
+        return getattr(owner, "__dict__", {}).get("shares_records") is True
+
+    @property
     def summary(self) -> str:
         return (self.target.__doc__ or "").strip().partition("\n")[0]
 
@@ -64,10 +72,10 @@ class Plugin:
                 mend = install_hint(self.name) if self.name in BUILT_IN else "Install it with pip."
                 raise ReportingError(f"The hook '{self.name}' needs the package {module}, which is missing. {mend}")
 
-    def build(self, options: Mapping[str, Any], context: Mapping[str, Any]) -> Hook:
+    def build(self, options: Mapping[str, Any], context: Mapping[str, Any]) -> BoundHook:
         """Construct and initialise the hook. This runs the plugin's code, so it belongs on the hook's thread."""
         if self.is_function:
-            return Hook.of_function(self.name, self.target)
+            return BoundHook.of_function(self.name, self.target)
         built = _call(self.target, options, context) if self._constructs else self.target
         if not has_step(built):
             raise ReportingError(
@@ -75,7 +83,7 @@ class Plugin:
             )
         if callable(init := getattr(built, "init", None)):
             _call(init, options, context)
-        return Hook(self.name, built)
+        return BoundHook(self.name, built)
 
     def _learn_options(self, taker: Callable[..., Any], unbound: bool) -> None:
         for parameter in parameters_of(taker)[unbound:]:
@@ -86,7 +94,7 @@ class Plugin:
 
 
 def has_step(target: object) -> bool:
-    return callable(getattr(target, "step", None)) or callable(getattr(target, "steps", None))
+    return own_method(target, "step") is not None or own_method(target, "steps") is not None
 
 
 def install_hint(extra: str) -> str:

@@ -1,0 +1,80 @@
+"""The interface of a hook, as one class."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from .records import Progress, Record, Rewind, Tick
+
+
+def _arguments_optional(method: Callable[..., None]) -> Callable[..., None]:
+    """Tells a type checker that a hook's own version may leave arguments out."""
+    return method
+
+
+class Hook:
+    """Everything that a hook can define. It needs `step` or `steps`; the rest is optional.
+
+    Any object with such methods is a hook. Deriving from this class lets a type checker and an editor check them, and
+    is what makes `connect` count. `Reporter()` checks each method's signature before training.
+
+    The parameters of `__init__`, or of a method `init`, are the hook's options. It also gets `run`, `config_file`,
+    `task` and `base_dir` where it names them. All calls come from one thread, in the order of the journal. A method
+    that raises ConnectionError, TimeoutError or HookUnavailable is called again later, and so is `step` for the
+    records since the last `flush`.
+    """
+
+    resume_from: Literal["cursor", "start", "now"] = "cursor"
+    """What a resumed run sends: what the hook lacks, the whole run, or only what is new."""
+
+    inline: bool = False
+    """Run on the training loop's thread by default, right after each record. `timeout` can't bound such a hook."""
+
+    wake_every: float | None = None
+    """Seconds between deliveries. By default 0.8, and sooner after each megabyte of records."""
+
+    requires: Sequence[str] = ()
+    """Modules to look for before training, without importing them."""
+
+    wait_for_done: bool = False
+    """Once `done` has begun, `timeout` doesn't cut it off."""
+
+    shares_records: bool = False
+    """A promise to change no record, note or rewind, so that one parsed copy serves all hooks that make it.
+
+    It is not inherited: a subclass says so again.
+    """
+
+    def connect(self) -> None:
+        """Reach the destination: before the first record, and again after an outage or a rewind that `last_seq` undoes.
+
+        Unlike `__init__`, it never holds up `Reporter()`, and it is not called if another hook fails to start.
+        """
+
+    @_arguments_optional
+    def step(self, metrics: dict[str, Any], tick: Tick, phase: str, tick_type: str) -> None:
+        """Take one record's `metrics`, its `tick`, its `phase` such as "Train", and its `tick_type` such as "STEP"."""
+
+    def steps(self, records: list[Record]) -> None:
+        """Take a batch of `records`, in place of `step`. A batch that raises is tried again record by record."""
+
+    def note(self, facts: dict[str, Any]) -> None:
+        """Take the `facts` of one call of `Reporter.note`."""
+
+    def rewind(self, rewind: Rewind) -> None:
+        """Drop the records with `seq` from `rewind.first` to `rewind.last`, which are superseded."""
+
+    def progress(self, progress: Progress) -> None:
+        """Take a meter's `progress`. It is not in the journal, so a replay has none."""
+
+    def flush(self) -> None:
+        """Make what was taken safe. Called after each delivery, and each second during a backlog."""
+
+    def heartbeat(self) -> None:
+        """Called before the first record, about every 2 seconds after that, and before each retry."""
+
+    def last_seq(self) -> int | None:
+        """The `seq` of the last record that the destination holds, from which delivery goes on; None if unknown."""
+
+    @_arguments_optional
+    def done(self, status: str, complete: bool) -> None:
+        """Called once at the end, with the run's `status`, and `complete` if the hook has had every record."""
