@@ -1,47 +1,50 @@
-"""The object that a training loop talks to."""
+"""The calls of a training loop. The work behind them is in `recording/`."""
 
 import os
-import time
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
-from ._os import lifecycle
-from ._text.masking import mask
-from ._text.messages import Warnings, warn
-from ._values.config import overlay, plain_data, plain_params
-from ._values.metrics import plain_metrics, plain_text, plain_tick
 from .delivery.session import Session
-from .distributed.ranks import find_rank
-from .errors import ReportingError, describe
 from .journal.writer import NotPlain
-from .meters.context import MeterContext
-from .records import TRAIN_STEP, Progress, Stream, Tick, stream_of
-from .runs.facts import new_info
-from .runs.goals import checked_goals
+from .recording.recorder import Recorder
+from .recording.setup import read_flags, set_up
+from .records import TRAIN_STEP, Progress
 from .runs.run import Run
-from .settings.arguments import FLAGS, Arguments, parse_arguments
-from .settings.documents import Document, read_document
-from .settings.parsers import current_argv
-from .settings.plans import default_config, given_hooks, listed_in, plan_hooks
+from .settings.arguments import Arguments
+from .settings.documents import Document
 
 if TYPE_CHECKING:
     from .meters.meter import Meter
 
 _LARGEST_TICK = 2**63 - 1
-_LONGEST_TIMEOUT = 1e6  # a lock can't wait for much longer on some systems
 
 
 class Reporter:
     """Reports a run to its hooks. A mistake in the set-up raises ReportingError here; after that, nothing raises.
 
-    docs/api.md describes the arguments.
+    Args:
+        hooks: Names such as "console", hook objects or classes, or functions `fn(metrics, tick)`. `log` is always on.
+        config: The experiment's config, as a mapping or a JSON or YAML file. Its key `reporting` names more hooks.
+        settings: This machine's options for hooks, as a mapping or a file. It activates none.
+        options: Options by hook, such as `{"visdom": {"name": "main"}}`. They win over the config and the settings.
+        params: Hyperparameters, as a mapping, dataclass, Namespace or the like. They are laid over the config.
+        task: What kind of experiment this is. By default the config's `task`, else "default".
+        base_dir: The run's folder is `<base_dir>/runs/<name>`. By default the config's `basedir`, else ".".
+        name: The run's name. By default it is unique, and sorts by time.
+        resume: Go on with the run `name`, or start it if it isn't there. Without this, a name in use is an error.
+        goals: Which way a metric is better, where its name doesn't tell: `{"wer": "min"}`.
+        rank: This process's rank, by default the launcher's. Only rank 0 writes a run.
+        reduce: Combine the meters of all ranks, through torch.distributed.
+        strict: Raise a hook's exception at the next call, instead of warning of it.
+        timeout: The seconds that `flush` and `done` wait for the hooks, in all.
+
+    Attributes:
+        run: The run's `id`, `name`, `dir`, and whether it was `resumed`.
+        config: The config as read, with the hyperparameters laid over it.
     """
 
-    _session: Session | None  # None once done, and in a process that leaves the reporting to another
-    _training: MeterContext
-    _arguments: Arguments | None = None  # from `from_args`
+    _flags: Arguments | None = None  # set by `from_args`
 
     def __init__(
         self,
@@ -61,59 +64,44 @@ class Reporter:
         strict: bool = False,
         timeout: float = 30.0,
     ) -> None:
-        if resume and name is None:
-            raise ReportingError("resume=True needs a name, to know which run to go on with. Pass name=... too.")
-        if isinstance(timeout, bool) or not isinstance(timeout, (int, float)) or not timeout >= 0:
-            raise ReportingError(f"timeout must be a number of seconds from 0, not {timeout!r}.")
-        timeout = min(timeout, _LONGEST_TIMEOUT)
-        as_read = {} if config is None else plain_data(read_document(config, "config"))
-        self.config: dict[str, Any] = as_read if params is None else overlay(as_read, plain_params(params))
-        task = plain_text(task or self.config.get("task") or "default")
-        base = _folder(base_dir or self.config.get("basedir") or ".")
-        info = new_info(name, task, self.config, checked_goals(goals))
-        plans = plan_hooks(hooks, as_read, settings, options, self._arguments or Arguments())
-        directory = base / "runs" / info["name"]
-
-        self._reset(Run(directory, info))
-        self._training.reduce, self._training.timeout = bool(reduce), timeout
-        own_rank = find_rank(rank)
-        if own_rank.number == 0 and not lifecycle.is_worker_starting():
-            context = {"config_file": self.config, "task": task, "base_dir": str(base)}
-            session = Session(directory, info, plans, context, resume=resume, strict=strict, timeout=timeout)
-            self._session, self.run = session, session.run
-            self._training.follow(session.journal.current_state)
-            lifecycle.watch(self)
-        elif variable := own_rank.scheduler_variable:
-            warn(
-                f"{variable} is {own_rank.number}, so this process reports nothing and leaves that to rank 0. "
-                "If it is a job of its own, pass rank=0."
-            )
+        setup = set_up(
+            hooks, self._flags, config=config, settings=settings, options=options, params=params, task=task,
+            base_dir=base_dir, name=name, resume=resume, goals=goals, rank=rank, reduce=reduce, strict=strict,
+            timeout=timeout,
+        )  # fmt: skip
+        self._recorder = Recorder(Run(setup.directory, setup.info))
+        self._recorder.start(setup)
+        self.run, self.config = self._recorder.run, setup.config
 
     @classmethod
     def from_args(cls, argv: Sequence[str] | None = None, **same: Any) -> "Reporter":
-        """A reporter set up by `--config`, `--settings`, `--reporting` and `--hook:option`."""
-        argv = current_argv() if argv is None else argv
-        flags = FLAGS if same.get("config") is None else [flag for flag in FLAGS if flag != "--config"]
-        if same.get("config") is None:
-            same["config"] = parse_arguments(argv).config or default_config()
-        config = same["config"] = None if same["config"] is None else read_document(same["config"], "config")
-        hooks = same["hooks"] = given_hooks(same.get("hooks"))
-        names = [hook for hook in (*hooks, *listed_in(config or {})[0]) if isinstance(hook, str)]
+        """A reporter that is also set up by the flags `--config`, `--settings`, `--reporting` and `--hook:option`.
+
+        Args:
+            argv: The command line's words, by default this program's. Other flags are passed over.
+            **same: The arguments of `Reporter`. With `config`, the flag `--config` is left to the program.
+        """
         reporter = cls.__new__(cls)
-        reporter._arguments = parse_arguments(argv, flags, names)
-        reporter.__init__(**same)  # type: ignore[misc]
+        reporter._flags, arguments = read_flags(argv, same)
+        reporter.__init__(**arguments)  # type: ignore[misc]
         return reporter
 
     def step(
         self, metrics: Mapping[str, Any], tick: Any = None, phase: str = "Train", tick_type: str | None = None
     ) -> None:
-        """Report one record. It is in the journal when this returns. Without `tick`, it is one more than the last."""
-        session = self._session
-        if session is None:
-            return self._ignore()
+        """Report one record, from any thread. It is in the journal when this returns.
+
+        Args:
+            metrics: Numbers, tensors, text or lists, by name. The mapping is neither changed nor kept.
+            tick: The record's step or epoch. By default one more than the last of this phase and tick type.
+            phase: "Train", "Valid", "Test", or a name of your own.
+            tick_type: What `tick` counts. By default "EPOCH" for Valid and Test, "EXPORT" for Export, else "STEP".
+        """
+        session = self._recorder.session
         # The common case, with nothing to convert, is written out here: every call and check is a share of the cost.
         if (
-            phase == "Train"
+            session is not None
+            and phase == "Train"
             and (tick_type is None or tick_type == "STEP")
             and (tick is None or (type(tick) is int and 0 <= tick < _LARGEST_TICK))
         ):
@@ -124,25 +112,25 @@ class Reporter:
             else:
                 if now >= session.after_append_at:
                     session.after_append(now, TRAIN_STEP)
-                return None
-        stream = self._stream(phase, tick_type)
-        self._training.notice(stream)
-        plain = plain_metrics(metrics, self._warnings)
-        if plain is not None:
-            self._report(plain, self._tick(tick), stream, None if stream is TRAIN_STEP else self._training.updates)
-        return None
+                return
+        self._recorder.step(metrics, tick, phase, tick_type)
 
     def __call__(self, metrics: Mapping[str, Any], global_step: Any = None) -> None:
-        """A Train STEP, for a trainer that wants a plain function."""
+        """Report `metrics` as a Train STEP at the tick `global_step`, for a trainer that wants a plain function."""
         self.step(metrics, global_step)
 
     def meter(
         self, phase: str = "Train", *, total: int | None = None, every: int = 1, perplexity: bool | str = False
     ) -> "Meter":
-        """A context manager that averages and times a loop. In Train it reports a STEP every `every` updates."""
-        from .meters.meter import Meter  # a tenth of the start-up, which a loop of plain steps can do without
+        """A context manager that averages and times a loop, and moves the console's bar.
 
-        return Meter(self._training, self._stream(phase, None)[0], total, every, perplexity)
+        Args:
+            phase: In "Train" the meter reports STEPs. In any other, read its `metrics` and report them yourself.
+            total: How many calls of `update` the loop will make, for the bar.
+            every: The number of updates between Train STEPs.
+            perplexity: True adds `perplexity`, the exp of the mean of `loss`. A name picks another metric.
+        """
+        return self._recorder.meter(phase, total, every, perplexity)
 
     def epoch(
         self,
@@ -154,59 +142,52 @@ class Reporter:
         every: int = 1,
         perplexity: bool | str = False,
     ) -> "Meter":
-        """A meter that also reports an EPOCH at tick `n`, unless an exception leaves its block."""
-        meter = self.meter(phase, total=total, every=every, perplexity=perplexity)
-        meter._make_epoch(self._tick(n), epochs)
-        return meter
+        """A `meter` that also reports its means as an EPOCH, unless an exception leaves its block.
+
+        Args:
+            n: The epoch's number, which is the record's tick.
+            epochs: How many epochs there will be, for the console's heading.
+            phase, total, every, perplexity: As for `meter`.
+        """
+        return self._recorder.epoch(n, phase, total, epochs, every, perplexity)
 
     def note(self, /, **facts: Any) -> None:
-        """Record facts about the run, such as trainable parameters and sample counts."""
-        session = self._session
-        if session is None:
-            return self._ignore()
-        if plain := plain_metrics(facts, self._warnings):
-            session.journal.note(mask(plain))
-            session.dispatcher.wake()
-        return session.raise_hook_error()
+        """Record `facts` about the run, such as `trainable_parameters=1_200_000`. A fact given again is replaced."""
+        self._recorder.note(facts)
 
     def rewind(self, tick: Any = None, *, epoch: Any = None) -> None:
-        """After loading a checkpoint: supersede all records made after training passed that tick or epoch."""
-        tick, epoch = plain_tick(tick), plain_tick(epoch)
-        if tick is None and epoch is None:
-            return warn("rewind needs a number, as in rewind(1200) or rewind(epoch=3); nothing is superseded.")
-        self._training.flush()
-        session = self._session
-        if session is None:
-            self._training.go_back(tick)
-            return self._ignore()
-        try:
-            session.journal.rewind(tick, epoch)
-        except OSError as error:
-            warn(f"cannot read {session.journal.path} to rewind ({describe(error)}); nothing is superseded.")
-        self._training.go_back(tick)
-        session.dispatcher.wake()
-        return session.raise_hook_error()
+        """After loading a checkpoint: supersede all records that were made after it.
+
+        Args:
+            tick: The Train STEP at which the checkpoint was saved.
+            epoch: Or the epoch at whose end it was saved.
+        """
+        self._recorder.rewind(tick, epoch)
+
+    @property
+    def updates(self) -> int:
+        """The run's count of optimizer updates. Meters keep it; an adapter for a trainer sets it."""
+        return self._recorder.meters.count_updates()
+
+    @updates.setter
+    def updates(self, count: int) -> None:
+        self._recorder.meters.set_updates(count)
+
+    def show_progress(self, progress: Progress) -> None:
+        """Tell the hooks of `progress` in a loop that no meter times. `reporting.adapters.PassTimer` calls this."""
+        self._recorder.show(progress)
 
     def flush(self) -> bool:
         """Wait for the hooks, `timeout` seconds at most, and return whether everything has arrived."""
-        started = time.monotonic()
-        self._training.flush()
-        session = self._session
-        if session is None:
-            return self._arrived
-        arrived = session.flush(started)
-        session.raise_hook_error()
-        return arrived
+        return self._recorder.flush()
 
     def done(self, status: str | None = None) -> bool:
-        """End the run, as `flush` does and with each hook's `done`. It also runs on leaving `with`, and at exit."""
-        if status is not None and status not in lifecycle.STATUSES:
-            warn(f"a run's status is one of {', '.join(lifecycle.STATUSES)}; {status!r} is taken as failed.")
-            status = "failed"
-        session = self._end(status or "finished")
-        if session is not None:
-            session.raise_hook_error()
-        return self._arrived
+        """`flush`, and end the run. This also happens on leaving `with`, and at exit. A second call does nothing.
+
+        Args:
+            status: "finished" (the default), "failed" or "interrupted".
+        """
+        return self._recorder.done(status)
 
     def __enter__(self) -> "Reporter":
         return self
@@ -217,7 +198,7 @@ class Reporter:
         if error is None:
             self.done()
         else:
-            self._leave(error)
+            self._recorder.leave(error)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy in another process, such as a spawned DataLoader worker, is inert."""
@@ -229,73 +210,12 @@ class Reporter:
     def __copy__(self) -> "Reporter":
         return self
 
-    def _reset(self, run: Run) -> None:
-        self.run = run
-        self._session = None
-        self._ending: list[None] = [None]  # whoever pops this ends the run; a lock could deadlock a signal handler
-        self._ended = False
-        self._arrived = True
-        self._warnings = Warnings()
-        self._training = MeterContext(self._report, self._show, self._warnings)
-
-    def _report(self, metrics: dict[str, Any], tick: Tick | None, stream: Stream, updates: int | None) -> None:
-        session = self._session
-        if session is None:
-            return self._ignore()
-        now = session.journal.append_plain(metrics, tick, stream, updates)
-        return session.after_append(now, stream) if now >= session.after_append_at or stream is not TRAIN_STEP else None
-
-    def _show(self, progress: Progress) -> None:
-        if self._session is not None:
-            self._session.dispatcher.show(progress)
-
-    def _stream(self, phase: Any, tick_type: Any) -> Stream:
-        names = [None if name is None else plain_text(getattr(name, "value", name)) for name in (phase, tick_type)]
-        return stream_of(names[0] or "Train", names[1] or None)
-
-    def _tick(self, tick: Any) -> Tick | None:
-        plain = None if tick is None else plain_tick(tick)
-        if plain is None and tick is not None:
-            self._warnings.once(
-                f"a tick must be a finite number within 64 bits, and this {type(tick).__name__} is none, so the next "
-                "tick is used. The call is step(metrics, tick, phase)."
-            )
-        return plain
-
-    def _ignore(self) -> None:
-        if self._ended:
-            self._warnings.once(f"the run '{self.run.name}' is done, so what is reported now is left out.")
-
-    def _end(self, status: str) -> Session | None:
-        try:
-            self._ending.pop()
-        except IndexError:
-            return None
-        started = time.monotonic()
-        self._training.finish(failed=status != "finished")
-        session, self._session = self._session, None
-        if session is not None:
-            self._ended, self._arrived = True, False
-            lifecycle.forget(self)
-            self._arrived = session.close(status, started)
-        return session
-
-    def _leave(self, error: BaseException | None) -> None:
-        self._end(lifecycle.status_after(error))
-
-    def _disown(self) -> None:
-        self._session = None
-        self._ending.clear()
+    @property
+    def _session(self) -> Session | None:
+        return self._recorder.session
 
 
 def _inert(run: Run, config: dict[str, Any]) -> Reporter:
     reporter = Reporter.__new__(Reporter)
-    reporter.config = config
-    reporter._reset(run)
+    reporter.run, reporter.config, reporter._recorder = run, config, Recorder(run)
     return reporter
-
-
-def _folder(path: Any) -> Path:
-    if not isinstance(path, (str, os.PathLike)) or "\0" in os.fspath(path):
-        raise ReportingError(f"base_dir, or the config's basedir, must be a folder's path, not {path!r}.")
-    return Path(os.path.abspath(os.path.expanduser(path)))

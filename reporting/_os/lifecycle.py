@@ -10,8 +10,8 @@ STATUSES = ("finished", "failed", "interrupted")
 
 
 class Closable(Protocol):
-    def _leave(self, error: BaseException | None) -> None: ...
-    def _disown(self) -> None: ...
+    def leave(self, error: BaseException | None) -> None: ...
+    def disown(self) -> None: ...
 
 
 _open: dict[Closable, Callable[[], None]] = {}
@@ -24,7 +24,7 @@ def watch(reporter: Closable) -> None:
         if reporter in _open:
             error = _uncaught()
             # At a prompt, an exception ended one command and not the program.
-            reporter._leave(None if error is earlier or hasattr(sys, "ps1") else error)
+            reporter.leave(None if error is earlier or hasattr(sys, "ps1") else error)
 
     _open[reporter] = at_exit
     # Registered now, it runs before the exit handlers of the libraries that the hooks have loaded.
@@ -59,7 +59,7 @@ def _uncaught() -> BaseException | None:
 
 def _disown_all() -> None:
     for reporter in list(_open):
-        reporter._disown()
+        reporter.disown()
     _open.clear()
 
 

@@ -79,7 +79,7 @@ class LazyReporter:
         reporter = self.open(resuming=updates > 0, rank=rank)
         if updates or (reporter.run.resumed and not self._has_trained):
             reporter.rewind(updates)
-        reporter._training.updates, self._has_trained = updates, True
+        reporter.updates, self._has_trained = updates, True
         return reporter
 
     def end(self, error: BaseException | None) -> None:

@@ -43,7 +43,7 @@ class Loops(Callback):  # type: ignore[misc]
         own = "Test" if trainer.testing else "Valid" if trainer.validating or trainer.sanity_checking else "Train"
         fitting = trainer.state.fn == "fit"
         if fitting:
-            reporter._training.updates = trainer.global_step
+            reporter.updates = trainer.global_step
         metrics = _unforked(metrics)
         in_batch = own != "Train" and not self._passed
         if not in_batch and step not in (None, getattr(trainer.fit_loop.epoch_loop, "_batches_that_stepped", step)):
@@ -84,7 +84,7 @@ class Loops(Callback):  # type: ignore[misc]
 
     def on_train_batch_end(self, trainer: Any, *_: Any) -> None:
         self._update = 0
-        self._open()._training.updates = trainer.global_step
+        self._open().updates = trainer.global_step
         if self._training:
             self._training.advance()
 

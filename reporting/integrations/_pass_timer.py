@@ -82,10 +82,10 @@ class PassTimer:
             rates={},
             completed=completed,
         )
-        self._reporter._training.show(progress)
+        self._reporter.show_progress(progress)
 
     def _plain(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
-        return plain_metrics(metrics, self._reporter._warnings) or {}
+        return plain_metrics(metrics, self._reporter._recorder.warnings) or {}
 
 
 def _count(value: Any) -> int | None:

@@ -87,7 +87,7 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         bar.pause()
         reporter, logs = self.reporter, dict(logs or {})
         self._updates = self._updates_after(max(0, self._optimizer_batches() - self._batches) or bar.count)
-        reporter._training.updates = self._updates
+        reporter.updates = self._updates
         if self._updates > self._reported:
             self._reported = self._updates
             reporter.step(bar.means, self._updates)
@@ -138,7 +138,7 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         elif reporter.run.resumed and not self._has_trained:
             reporter.rewind(updates)
         # A later `fit` goes on counting, also with a new optimizer.
-        self._updates = self._reported = reporter._training.count() or updates
+        self._updates = self._reported = reporter.updates or updates
         self._starting, self._has_trained = False, True
         if model.built:
             reporter.note(
@@ -151,7 +151,7 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
             return
         bar.means = dict(logs)
         bar.advance(self._clipped(batch, True) - bar.count)
-        updates = self.reporter._training.updates = self._updates_after(bar.count)
+        updates = self.reporter.updates = self._updates_after(bar.count)
         if updates - self._reported >= self._every:
             self._reported = updates
             self.reporter.step(bar.means, updates)

@@ -79,7 +79,7 @@ class ReportingLogger(Logger):  # type: ignore[misc]
             return self._loops.report(metrics, step)
         reporter, tick = self._link.open(), plain_tick(step)
         if tick is not None:
-            reporter._training.updates = max(reporter._training.updates or 0, int(tick))
+            reporter.updates = max(reporter.updates, int(tick))
         for phase, named in by_phase(metrics, "Train").items():
             reporter.step(named, step, phase, None if step is None else "STEP")
         return None

@@ -90,7 +90,7 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
         self._training = PassTimer(self.reporter, "Train", self._epoch, total, epochs)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self.reporter._training.updates = state.global_step
+        self.reporter.updates = state.global_step
         if self._training:
             self._training.advance()
         if control.should_save:  # the losses since the last log are in no checkpoint, and a resumed epoch needs them

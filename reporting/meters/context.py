@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .._text.messages import Warnings
+from .._values.metrics import plain_tick
 from ..distributed.ranks import launched_size, torch_distributed
 from ..errors import describe
 from ..journal.state import State
@@ -35,10 +36,21 @@ class MeterContext:
         self._state, self.has_run = state, True
         self.updates = state().updates
 
+    def count_updates(self) -> int:
+        """The updates so far. Where nothing has kept their count, the run's plain steps tell."""
+        if self.updates is not None:
+            return self.updates
+        return max(self._checkpoint or 0, int(self._state().ticks.get(TRAIN_STEP, 0)))
+
+    def set_updates(self, count: Any) -> None:
+        number = plain_tick(count)
+        if number is None or number < 0:
+            self.warnings.once("a reporter's updates must be a number from 0; this one is ignored.")
+        else:
+            self.updates = int(number)
+
     def count(self) -> int:
-        """The count of updates so far. The first meter of a run goes on from its plain steps."""
-        if self.updates is None:
-            self.updates = max(self._checkpoint or 0, int(self._state().ticks.get(TRAIN_STEP, 0)))
+        self.updates = self.count_updates()
         return self.updates
 
     def go_back(self, tick: Tick | None) -> None:

@@ -1,0 +1,166 @@
+"""Checks what a loop reports, writes it to the run, and ends the run once."""
+
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from .._os import lifecycle
+from .._text.masking import mask
+from .._text.messages import Warnings, warn
+from .._values.metrics import plain_metrics, plain_text, plain_tick
+from ..delivery.session import Session
+from ..errors import describe
+from ..meters.context import MeterContext
+from ..records import TRAIN_STEP, Progress, Stream, Tick, stream_of
+from ..runs.run import Run
+from .setup import RunSetup
+
+if TYPE_CHECKING:
+    from ..meters.meter import Meter
+
+
+class Recorder:
+    """The work behind a Reporter's calls. Until `start`, and on ranks other than 0, it writes nothing."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.session: Session | None = None  # None once done, and in a process that leaves the reporting to another
+        self.warnings = Warnings()
+        self.meters = MeterContext(self.append, self.show, self.warnings)
+        self._right_to_end = [True]  # whoever pops this ends the run; a lock could deadlock a signal handler
+        self._ended = False
+        self._all_arrived = True
+
+    def start(self, setup: RunSetup) -> None:
+        self.meters.reduce, self.meters.timeout = setup.reduce, setup.timeout
+        if setup.rank.number == 0 and not lifecycle.is_worker_starting():
+            session = Session(
+                setup.directory,
+                setup.info,
+                setup.hooks,
+                setup.hook_context,
+                resume=setup.resume,
+                strict=setup.strict,
+                timeout=setup.timeout,
+            )
+            self.session, self.run = session, session.run
+            self.meters.follow(session.journal.current_state)
+            lifecycle.watch(self)
+        elif variable := setup.rank.scheduler_variable:
+            warn(
+                f"{variable} is {setup.rank.number}, so this process reports nothing and leaves that to rank 0. "
+                "If it is a job of its own, pass rank=0."
+            )
+
+    def step(self, metrics: Mapping[str, Any], tick: Any, phase: Any, tick_type: Any) -> None:
+        """A step of any kind. `Reporter.step` writes a Train STEP of plain numbers itself."""
+        if self.open_session() is None:
+            return
+        stream = _stream(phase, tick_type)
+        self.meters.notice(stream)
+        if (plain := plain_metrics(metrics, self.warnings)) is not None:
+            self.append(plain, self._tick(tick), stream, None if stream is TRAIN_STEP else self.meters.updates)
+
+    def append(self, metrics: dict[str, Any], tick: Tick | None, stream: Stream, updates: int | None) -> None:
+        """Write a record whose values are plain already."""
+        if session := self.session or self.open_session():
+            now = session.journal.append_plain(metrics, tick, stream, updates)
+            if now >= session.after_append_at or stream is not TRAIN_STEP:
+                session.after_append(now, stream)
+
+    def meter(self, phase: Any, total: Any, every: Any, perplexity: bool | str) -> "Meter":
+        from ..meters.meter import Meter  # a tenth of the start-up, which a loop of plain steps can do without
+
+        return Meter(self.meters, _stream(phase, None)[0], total, every, perplexity)
+
+    def epoch(self, n: Any, phase: Any, total: Any, epochs: Any, every: Any, perplexity: bool | str) -> "Meter":
+        meter = self.meter(phase, total, every, perplexity)
+        meter._make_epoch(self._tick(n), epochs)
+        return meter
+
+    def show(self, progress: Progress) -> None:
+        if self.session is not None:
+            self.session.dispatcher.show(progress)
+
+    def note(self, facts: Mapping[str, Any]) -> None:
+        if session := self.open_session():
+            if plain := plain_metrics(facts, self.warnings):
+                session.journal.note(mask(plain))
+                session.dispatcher.wake()
+            session.raise_hook_error()
+
+    def rewind(self, tick: Any, epoch: Any) -> None:
+        tick, epoch = plain_tick(tick), plain_tick(epoch)
+        if tick is None and epoch is None:
+            warn("rewind needs a number, as in rewind(1200) or rewind(epoch=3); nothing is superseded.")
+            return
+        self.meters.flush()
+        if session := self.open_session():
+            try:
+                session.journal.rewind(tick, epoch)
+            except OSError as error:
+                warn(f"cannot read {session.journal.path} to rewind ({describe(error)}); nothing is superseded.")
+        self.meters.go_back(tick)
+        if session:
+            session.dispatcher.wake()
+            session.raise_hook_error()
+
+    def flush(self) -> bool:
+        started = time.monotonic()
+        self.meters.flush()
+        if (session := self.session) is None:
+            return self._all_arrived
+        arrived = session.flush(started)
+        session.raise_hook_error()
+        return arrived
+
+    def done(self, status: str | None) -> bool:
+        if status is not None and status not in lifecycle.STATUSES:
+            warn(f"a run's status is one of {', '.join(lifecycle.STATUSES)}; {status!r} is taken as failed.")
+            status = "failed"
+        if session := self._end(status or "finished"):
+            session.raise_hook_error()
+        return self._all_arrived
+
+    def leave(self, error: BaseException | None) -> None:
+        """End the run as `error` implies. A hook's error is not raised, since it would hide the program's own."""
+        self._end(lifecycle.status_after(error))
+
+    def disown(self) -> None:
+        """In a forked child: leave the run to the parent."""
+        self.session = None
+        self._right_to_end.clear()
+
+    def open_session(self) -> Session | None:
+        """The session to write to, if there is one. After the run's end this warns, once."""
+        if self._ended:
+            self.warnings.once(f"the run '{self.run.name}' is done, so what is reported now is left out.")
+        return self.session
+
+    def _end(self, status: str) -> Session | None:
+        try:
+            self._right_to_end.pop()
+        except IndexError:
+            return None
+        started = time.monotonic()
+        self.meters.finish(failed=status != "finished")
+        session, self.session = self.session, None
+        if session is not None:
+            self._ended, self._all_arrived = True, False
+            lifecycle.forget(self)
+            self._all_arrived = session.close(status, started)
+        return session
+
+    def _tick(self, tick: Any) -> Tick | None:
+        plain = None if tick is None else plain_tick(tick)
+        if plain is None and tick is not None:
+            self.warnings.once(
+                f"a tick must be a finite number within 64 bits, and this {type(tick).__name__} is none, so the next "
+                "tick is used. The call is step(metrics, tick, phase)."
+            )
+        return plain
+
+
+def _stream(phase: Any, tick_type: Any) -> Stream:
+    names = [None if name is None else plain_text(getattr(name, "value", name)) for name in (phase, tick_type)]
+    return stream_of(names[0] or "Train", names[1] or None)

@@ -1,0 +1,109 @@
+"""From a Reporter's arguments to the run to make. Every mistake in them raises here, before anything is written."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._values.config import overlay, plain_data, plain_params
+from .._values.metrics import plain_text
+from ..distributed.ranks import Rank, find_rank
+from ..errors import ReportingError
+from ..runs.facts import new_info
+from ..runs.goals import checked_goals
+from ..settings.arguments import FLAGS, Arguments, parse_arguments
+from ..settings.documents import Document, read_document
+from ..settings.parsers import current_argv
+from ..settings.plans import HookPlan, default_config, given_hooks, listed_in, plan_hooks
+
+_LONGEST_TIMEOUT = 1e6  # a lock can't wait for much longer on some systems
+
+
+@dataclass
+class RunSetup:
+    """A Reporter's arguments, read and checked. `info` is what `run.json` will hold."""
+
+    directory: Path
+    config: dict[str, Any]
+    info: dict[str, Any]
+    hooks: list[HookPlan]
+    rank: Rank
+    resume: bool
+    reduce: bool
+    strict: bool
+    timeout: float
+
+    @property
+    def hook_context(self) -> dict[str, Any]:
+        """What mead gives every hook's constructor."""
+        return {"config_file": self.config, "task": self.info["task"], "base_dir": str(self.directory.parents[1])}
+
+
+def set_up(
+    hooks: Iterable[Any] | str,
+    flags: Arguments | None,
+    *,
+    config: Document | None,
+    settings: Document | None,
+    options: Mapping[str, Mapping[str, Any]] | None,
+    params: Any,
+    task: str | None,
+    base_dir: str | os.PathLike[str] | None,
+    name: str | None,
+    resume: bool,
+    goals: Mapping[str, str] | None,
+    rank: int | None,
+    reduce: bool,
+    strict: bool,
+    timeout: float,
+) -> RunSetup:
+    check_resume(resume, name)
+    timeout = _checked_timeout(timeout)
+    as_read = {} if config is None else plain_data(read_document(config, "config"))
+    with_params = as_read if params is None else overlay(as_read, plain_params(params))
+    task = plain_text(task or with_params.get("task") or "default")
+    runs = runs_folder(base_dir, with_params)
+    info = new_info(name, task, with_params, checked_goals(goals))
+    return RunSetup(
+        directory=runs / info["name"],
+        config=with_params,
+        info=info,
+        hooks=plan_hooks(hooks, as_read, settings, options, flags or Arguments()),
+        rank=find_rank(rank),
+        resume=resume,
+        reduce=bool(reduce),
+        strict=strict,
+        timeout=timeout,
+    )
+
+
+def read_flags(argv: Sequence[str] | None, arguments: Mapping[str, Any]) -> tuple[Arguments, dict[str, Any]]:
+    """The reporting flags in `argv`, and a Reporter's `arguments` with the config that the flags name."""
+    argv = current_argv() if argv is None else argv
+    config = arguments.get("config")
+    flags = FLAGS if config is None else [flag for flag in FLAGS if flag != "--config"]
+    if config is None:
+        config = parse_arguments(argv).config or default_config()
+    config = None if config is None else read_document(config, "config")
+    hooks = given_hooks(arguments.get("hooks"))
+    names = [hook for hook in (*hooks, *listed_in(config or {})[0]) if isinstance(hook, str)]
+    return parse_arguments(argv, flags, names), {**arguments, "config": config, "hooks": hooks}
+
+
+def check_resume(resume: object, name: object) -> None:
+    if resume and name is None:
+        raise ReportingError("resume=True needs a name, to know which run to go on with. Pass name=... too.")
+
+
+def runs_folder(base_dir: object, config: Mapping[str, Any]) -> Path:
+    base = base_dir or config.get("basedir") or "."
+    if not isinstance(base, (str, os.PathLike)) or "\0" in os.fspath(base):
+        raise ReportingError(f"base_dir, or the config's basedir, must be a folder's path, not {base!r}.")
+    return Path(os.path.abspath(os.path.expanduser(base)), "runs")
+
+
+def _checked_timeout(timeout: object) -> float:
+    if isinstance(timeout, bool) or not isinstance(timeout, (int, float)) or not timeout >= 0:
+        raise ReportingError(f"timeout must be a number of seconds from 0, not {timeout!r}.")
+    return min(timeout, _LONGEST_TIMEOUT)
