@@ -9,7 +9,7 @@ from ..errors import ReportingError, suggestion
 from ..importers.lines import NOTE
 from ..importers.mead_log import read_mead_log
 from ..records import Record, Stream, Tick, stream_of
-from ..runs.facts import new_info
+from ..runs.info import new_info
 from ..settings.documents import read_document
 from ..settings.documents.json_format import parse_json
 from ..settings.documents.text import LARGEST_FILE, decode_text

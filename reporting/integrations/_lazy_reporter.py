@@ -11,7 +11,7 @@ from .._text.messages import warn
 from .._values.config import overlay, plain_data, plain_params
 from ..errors import ReportingError, suggestion
 from ..reporter import Reporter
-from ..runs.facts import new_info
+from ..runs.info import new_info
 from ..settings.documents import read_document
 
 

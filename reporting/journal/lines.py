@@ -20,6 +20,8 @@ STATE_PREFIXES = (b'{"kind":"mark"', b'{"kind":"rewind"')
 
 @dataclass(slots=True)
 class Note:
+    """One call of `note`."""
+
     facts: dict[str, Any]
     seq: int  # of the record before it
     number: int  # among the run's notes, from 1

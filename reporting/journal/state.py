@@ -11,6 +11,8 @@ Ranges = list[tuple[int, int]]
 
 @dataclass(slots=True)
 class State:
+    """The sum of a journal's lines so far."""
+
     seq: int = 0  # of the last record, superseded or not
     ticks: dict[Stream, Tick] = field(default_factory=dict)  # each stream's last tick
     peak: Tick | None = None  # the furthest Train STEP tick or count of updates that a record was made at

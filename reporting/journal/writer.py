@@ -14,9 +14,9 @@ from orjson import OPT_APPEND_NEWLINE, dumps
 from .._text.messages import warn
 from ..records import TRAIN_STEP, Stream, Tick
 from .lines import Mark, Note, blank_step, encode_mark, encode_note, tag
+from .pending import PendingLines
 from .reader import JournalFile
 from .rewinding import rewound
-from .spill import Spill
 from .state import State
 
 MARK_EVERY = 1024 * 1024  # bytes; it bounds what a resume has to read
@@ -28,40 +28,40 @@ class NotPlain(Exception):
 
 
 class Journal(JournalFile):
-    """The one writer of a run's journal. Lines that the disk refuses wait in a `Spill`, which readers see too.
+    """The one writer of a run's journal. Lines that the disk refuses wait in `PendingLines`, which readers see too.
 
     Its lock is re-entrant, because a program's signal handler may report in the middle of a call.
     """
 
-    def __init__(self, path: Path, refusal: OSError | None = None) -> None:
-        """With a `refusal`, the run's folder can't be written, and new lines stay in memory."""
+    def __init__(self, path: Path, disk_error: OSError | None = None) -> None:
+        """With a `disk_error`, the run's folder can't be written, and new lines stay in memory."""
         super().__init__(path)
         self.state = State()
         self.on_growth: Callable[[], None] | None = None  # called after about each megabyte of records
         self._lock = threading.RLock()
         self._step_line, self._update_line = blank_step(TRAIN_STEP), blank_step(TRAIN_STEP)  # refilled under the lock
-        self._spill = Spill()
+        self._pending = PendingLines()
         self._fd = -1
         self._size = self._synced = 0
         self._next_mark = MARK_EVERY
-        self._refusal = refusal.strerror if refusal else None  # why the disk takes nothing, while that is so
+        self._disk_error = disk_error.strerror if disk_error else None  # why the disk takes nothing, while that is so
         self._warned = False
         try:
             self._size = super().extent()[0]
             self._size = self.whole_size()
             self.state = super().current_state()
         except OSError as error:
-            self._size, self._refusal = 0, error.strerror
+            self._size, self._disk_error = 0, error.strerror
 
     def begin(self) -> None:
         """Start writing, in place of a torn last line."""
-        if self._refusal is None:
+        if self._disk_error is None:
             try:
                 self._fd = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
                 os.ftruncate(self._fd, self._size)
                 self._readable()  # before the hooks' threads race to open it
             except OSError as error:
-                self._refusal = error.strerror
+                self._disk_error = error.strerror
         self._mark(Mark(self.state))
 
     def append(
@@ -109,7 +109,7 @@ class Journal(JournalFile):
             position = own_tick if stream is TRAIN_STEP else updates
             if position is not None and (state.peak is None or position > state.peak):
                 state.peak = position
-            if self._refusal is None:
+            if self._disk_error is None:
                 self._size += length
                 try:
                     if write(self._fd, data) != length:
@@ -150,7 +150,7 @@ class Journal(JournalFile):
 
     def sync(self) -> None:
         """Offer the disk what it refused, and make what it has safe from a power loss. Slow: not for the loop."""
-        self._unspill()
+        self._write_pending()
         size, fd = self._size, self._fd
         if size != self._synced and fd >= 0:
             with suppress(OSError):
@@ -168,26 +168,26 @@ class Journal(JournalFile):
     @property
     def dropped(self) -> int:
         """How many records neither the disk nor memory holds."""
-        return self._spill.dropped
+        return self._pending.dropped
 
     def unwritten(self) -> int:
         """How many records are not on disk."""
         with self._lock:
-            return self._spill.dropped + self._spill.records()
+            return self._pending.dropped + self._pending.records()
 
     def current_state(self) -> State:
         # Without the lock: a signal handler may be waiting for the hooks in the middle of an append.
         return self.state.copy()
 
     def extent(self) -> tuple[int, int]:
-        if not self._spill.end:
+        if not self._pending.end:
             return self._size, 0
         with self._lock:
-            return self._size, self._spill.end
+            return self._size, self._pending.end
 
     def in_memory(self, start: int, disk_size: int) -> tuple[bytes, int] | None:
         with self._lock:
-            return self._spill.read(start) if disk_size == self._size else None
+            return self._pending.read(start) if disk_size == self._size else None
 
     def _mark(self, mark: Mark) -> None:
         data = encode_mark(mark)
@@ -195,7 +195,7 @@ class Journal(JournalFile):
         self._write(data)
 
     def _write(self, data: bytes) -> None:
-        if self._refusal is not None:
+        if self._disk_error is not None:
             return self._hold(data)
         self._size += len(data)  # first, so that Ctrl-C can't leave the size behind the file
         try:
@@ -207,16 +207,16 @@ class Journal(JournalFile):
 
     def _refused(self, data: bytes, error: OSError) -> None:
         self._size -= len(data)
-        self._refusal = error.strerror or str(error)
+        self._disk_error = error.strerror or str(error)
         self._cut_torn_line()
         self._hold(data)
 
     def _hold(self, data: bytes) -> None:
-        self._spill.add(data)
+        self._pending.add(data)
         if not self._warned:
             self._warned = True
             warn(
-                f"cannot write {self.path} ({self._refusal}). Training goes on and hooks are fed from memory, "
+                f"cannot write {self.path} ({self._disk_error}). Training goes on and hooks are fed from memory, "
                 "but a kill now loses these records. Free some space, or choose another base_dir."
             )
 
@@ -227,11 +227,11 @@ class Journal(JournalFile):
             return False
         return True
 
-    def _unspill(self) -> None:
-        spill = self._spill
-        while self._refusal is not None and self._fd >= 0:
+    def _write_pending(self) -> None:
+        pending = self._pending
+        while self._disk_error is not None and self._fd >= 0:
             with self._lock:  # a part at a time, so that the loop never waits for long
-                data, _ = spill.read(0)
+                data, _ = pending.read(0)
                 try:
                     written = self._cut_torn_line() and write(self._fd, data) == len(data)
                 except OSError:
@@ -241,7 +241,7 @@ class Journal(JournalFile):
                     return
                 self._size += len(data)
                 for _ in range(data.count(b"\n")):
-                    spill.pop()
-                if not spill.lines:
-                    self._refusal = None
+                    pending.pop()
+                if not pending.lines:
+                    self._disk_error = None
                     self._mark(Mark(self.state))

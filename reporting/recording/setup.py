@@ -10,8 +10,8 @@ from .._values.config import overlay, plain_data, plain_params
 from .._values.metrics import plain_text
 from ..distributed.ranks import Rank, find_rank
 from ..errors import ReportingError
-from ..runs.facts import new_info
 from ..runs.goals import checked_goals
+from ..runs.info import new_info
 from ..settings.arguments import FLAGS, Arguments, parse_arguments
 from ..settings.documents import Document, read_document
 from ..settings.parsers import current_argv

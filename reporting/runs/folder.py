@@ -13,7 +13,7 @@ from .._text.messages import warn
 from .._values.config import dotted
 from ..errors import ReportingError
 from ..journal.writer import Journal
-from .facts import resumed_info
+from .info import resumed_info
 from .liveness import HEARTBEAT_EVERY, still_beats
 from .run import INFO_FILE, JOURNAL_FILE, LOCK_FILE, Run, host_name, load_info, save_info
 
@@ -26,7 +26,7 @@ class RunFolder:
         self._earlier: dict[str, Any] | None = None
         self._made = not directory.exists()
         self._ending = threading.Event()
-        self._keeper = threading.Thread(target=self._keep, name="reporting-journal", daemon=True)
+        self._heartbeat = threading.Thread(target=self._beat_and_sync, name="reporting-journal", daemon=True)
         try:
             refusal = self._claim(directory, resume)
             if self._earlier is not None:
@@ -40,7 +40,7 @@ class RunFolder:
 
     def begin(self) -> None:
         self.journal.begin()
-        self._keeper.start()
+        self._heartbeat.start()
 
     def abandon(self) -> None:
         """Leave things as they were: the set-up failed before anything was reported."""
@@ -62,7 +62,7 @@ class RunFolder:
         self._ending.set()
 
     def close(self, deadline: float) -> None:
-        self._keeper.join(max(0.05, deadline - time.monotonic()))
+        self._heartbeat.join(max(0.05, deadline - time.monotonic()))
         self.journal.stop()
         if self._unsaved and self._lock and not self._save(self.run.info):
             warn(f"cannot write {self.run.dir / INFO_FILE}, so it does not say that the run has ended.")
@@ -113,7 +113,7 @@ class RunFolder:
             return False
         return True
 
-    def _keep(self) -> None:
+    def _beat_and_sync(self) -> None:
         while not self._ending.wait(until_next(HEARTBEAT_EVERY)):
             self._beat()
             self.journal.sync()

@@ -24,7 +24,7 @@ _Point = tuple[int, int, int]
 
 
 class RecordFile:
-    """Before each write, a ledger in the run's folder notes the size that the file will have, and for which record.
+    """Before each write, an index in the run's folder notes the size that the file will have, and for which record.
 
     So the file can always be cut back to a known record, and the hook's `last_seq` asks for the rest again. With
     `shared`, it is a text file that others may append to: their lines are never cut, nor anything before them.
@@ -39,7 +39,7 @@ class RecordFile:
         self._fd = -1
         # By its relative path, a file inside the run's folder is known again after the folder has moved.
         known_as = path.relative_to(run.dir) if path.is_relative_to(run.dir) else path
-        self._ledger = StateFile(run.dir / CURSORS_DIR / f"file-{zlib.crc32(os.fsencode(known_as)):08x}.ledger")
+        self._index = StateFile(run.dir / CURSORS_DIR / f"file-{zlib.crc32(os.fsencode(known_as)):08x}.ledger")
         self._points: list[_Point] = [(0, 0, 0)]
         self._tail = b""
         try:
@@ -103,22 +103,22 @@ class RecordFile:
         fd, self._fd = self._fd, -1
         if fd >= 0:
             os.close(fd)
-        self._ledger.close()
+        self._index.close()
         if self._lock:
             self._lock.release()
 
     def _open(self) -> None:
         try:
-            self._ledger.path.parent.mkdir(exist_ok=True)
-            self._lock = FileLock(self._ledger.path)
+            self._index.path.parent.mkdir(exist_ok=True)
+            self._lock = FileLock(self._index.path)
         except BlockingIOError:
             raise OSError(errno.EBUSY, "another process is writing this run to it") from None
-        except OSError:  # without a ledger the file is still written
+        except OSError:  # without an index the file is still written
             pass
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._regular = not self.path.exists() or stat.S_ISREG(self.path.stat().st_mode)  # /dev/stdout is not
         self._fd = os.open(self.path, (os.O_RDWR if self._regular else os.O_WRONLY) | os.O_CREAT | os.O_APPEND, 0o666)
-        saved = self._ledger.load()
+        saved = self._index.load()
         noted: list[_Point] = [(seq, size, check) for seq, size, check in saved.get("points", ())]
         if not self._regular:
             return self._start_at_end(noted[-1][0] if noted else 0)
@@ -162,7 +162,7 @@ class RecordFile:
             data = b"\n" + data
         tail = (self._tail + data[-_FINGERPRINT:])[-_FINGERPRINT:]
         points = [*self._points, (max(seq or 0, self.seq), self._end + len(data), zlib.crc32(tail))]
-        self._ledger.save({"points": points, "first_line": zlib.crc32(data[: data.find(b"\n")])})
+        self._index.save({"points": points, "first_line": zlib.crc32(data[: data.find(b"\n")])})
         rest = memoryview(data)
         while rest:
             rest = rest[os.write(self._fd, rest) :]
@@ -176,7 +176,7 @@ class RecordFile:
         if self._regular:
             os.ftruncate(self._fd, points[-1][1])
         self._points, self._tail = points, self._before(points[-1][1])
-        self._ledger.save({"points": points})
+        self._index.save({"points": points})
 
     def _start_at_end(self, seq: int) -> None:
         size = os.fstat(self._fd).st_size if self._regular else 0

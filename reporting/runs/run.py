@@ -19,7 +19,11 @@ CURSORS_DIR = "cursors"
 
 
 class Run:
-    """A run, as its hooks and its program see it. `info` is what `run.json` holds, so its secrets are masked."""
+    """A run, as its hooks and its program see it. A `Reporter` makes it.
+
+    `directory` is its folder, kept as `dir`. `info` is what `run.json` holds, so its secrets are masked; `id` and
+    `name` come from it. `resumed` tells that an earlier process began the run.
+    """
 
     def __init__(self, directory: Path, info: dict[str, Any], resumed: bool = False) -> None:
         self.id: str = info["id"]

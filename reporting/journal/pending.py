@@ -7,7 +7,7 @@ MOST_BYTES = 16 * 1024 * 1024
 _STEP = b'{"kind":"step"'
 
 
-class Spill:
+class PendingLines:
     """A bounded queue of numbered lines. When it is full, the oldest records go and are counted."""
 
     def __init__(self) -> None:

@@ -84,21 +84,14 @@ def _checked_name(name: object) -> str:
 
 
 def _git_commit() -> str | None:
-    """The commit checked out around the working directory. Read from git's files, since a process costs start-up."""
+    """The commit checked out around the working directory, if git is installed."""
     here = Path.cwd()
-    with suppress(OSError, ValueError, StopIteration):
-        git = next(folder / ".git" for folder in (here, *here.parents) if (folder / ".git").exists())
-        if git.is_file():  # a worktree or a submodule
-            git = git.parent / git.read_text().removeprefix("gitdir:").strip()
-        head = (git / "HEAD").read_text().strip()
-        if not head.startswith("ref:"):
-            return head
-        ref = head.removeprefix("ref:").strip()
-        if (git / "commondir").exists():
-            git /= (git / "commondir").read_text().strip()
-        if (git / ref).is_file():
-            return (git / ref).read_text().strip()
-        return next(
-            line.split()[0] for line in (git / "packed-refs").read_text().splitlines() if line.endswith(f" {ref}")
-        )
+    for folder in (here, *here.parents):
+        if os.path.exists(folder / ".git"):
+            import subprocess
+
+            command = ["git", f"--git-dir={folder / '.git'}", "rev-parse", "--verify", "--quiet", "HEAD"]
+            with suppress(OSError, subprocess.SubprocessError):
+                return subprocess.run(command, capture_output=True, text=True, timeout=5, check=True).stdout.strip()
+            break
     return None
