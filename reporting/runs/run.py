@@ -3,8 +3,9 @@
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from .._os.files import folder_inside, open_inside, replace_inside
 from .._text.messages import Warnings
 from .._values.config import dotted
 from .._values.metrics import strict
@@ -37,7 +38,7 @@ class Run:
         return f"<Run {self.name} in {self.dir}>"
 
     def goal(self, metric: str) -> str | None:
-        """Which way a metric is better: "min", "max", or None where neither `goals` nor its name tells."""
+        """Which way `metric` is better: "min", "max", or None where neither `goals` nor its name tells."""
         return goal_of(metric, self.info.get("goals"))
 
     def hyperparameters(self) -> dict[str, Any]:
@@ -45,8 +46,23 @@ class Run:
         return dotted(self.info["config"])
 
     def warn(self, message: str) -> None:
-        """Tell the user something, once, with secrets masked."""
+        """Tell the user `message`, once, with secrets masked."""
         self._warnings.once(message)
+
+    def open(self, name: str, mode: str = "rb") -> IO[bytes]:
+        """Open the file `name`, a path relative to the run's folder, in the `mode` "rb", "wb" or "ab".
+
+        A run may come from someone else, so no link is followed and no name leads outside. Raises OSError.
+        """
+        return open_inside(self.dir, name, mode)
+
+    def replace_file(self, name: str, data: bytes) -> None:
+        """Put `data` in the run's file `name`, whole or not at all, and as safely as `open`. Raises OSError."""
+        replace_inside(self.dir, name, [data])
+
+    def subfolder(self, name: str) -> Path:
+        """Make the folder `name` in the run's, for a library that wants a path. Raises OSError if it is a link."""
+        return folder_inside(self.dir, name)
 
 
 def load_info(directory: Path) -> dict[str, Any]:
