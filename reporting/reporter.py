@@ -181,13 +181,15 @@ class Reporter:
         """Wait for the hooks, `timeout` seconds at most, and return whether everything has arrived."""
         return self._recorder.flush()
 
-    def done(self, status: str | None = None) -> bool:
+    def done(self, status: str | None = None, *, error: BaseException | None = None) -> bool:
         """`flush`, and end the run. This also happens on leaving `with`, and at exit. A second call does nothing.
 
         Args:
             status: "finished" (the default), "failed" or "interrupted".
+            error: The exception that ended training. Without `status` it decides that, as on leaving `with`. A failed
+                run keeps it in `info["error"]`, or by default the exception that is being handled.
         """
-        return self._recorder.done(status)
+        return self._recorder.done(status, error)
 
     def __enter__(self) -> "Reporter":
         return self
@@ -198,7 +200,7 @@ class Reporter:
         if error is None:
             self.done()
         else:
-            self._recorder.leave(error)
+            self._recorder.end_after(error)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy in another process, such as a spawned DataLoader worker, is inert."""

@@ -1,66 +1,71 @@
-"""Ends reporters that the program left open, and silences them in forked children. No signal handler is involved."""
+"""Ends runs that the program left open, and detaches them in forked children. No signal handler is involved."""
 
 import atexit
 import os
 import sys
-from collections.abc import Callable
 from typing import Protocol
 
-STATUSES = ("finished", "failed", "interrupted")
+from .exits import ExitWatch
 
 
-class Closable(Protocol):
-    def leave(self, error: BaseException | None) -> None: ...
-    def disown(self) -> None: ...
+class OpenRun(Protocol):
+    """A run that this process writes."""
+
+    def end_after(self, error: BaseException | None) -> None:
+        """End the run with the status that `error` implies."""
+
+    def detach_after_fork(self) -> None:
+        """Leave the run to the parent process."""
 
 
-_open: dict[Closable, Callable[[], None]] = {}
+class _ExitHandler:
+    """Ends one run when the process exits, unless it is cancelled first."""
+
+    def __init__(self, run: OpenRun) -> None:
+        self._run = run
+        self._watch = ExitWatch()
+        self._finalizer = None
+        # Registered now, it runs before the exit handlers of the libraries that the hooks have loaded.
+        atexit.register(self)
+        multiprocessing = sys.modules.get("multiprocessing")
+        if multiprocessing and multiprocessing.parent_process():  # a forked Process skips atexit
+            from multiprocessing.util import Finalize
+
+            self._finalizer = Finalize(None, self, exitpriority=100)
+
+    def __call__(self) -> None:
+        if self._run in open_runs:
+            self._run.end_after(self._watch.cause())
+
+    def cancel(self) -> None:
+        self._watch.close()
+        atexit.unregister(self)
+        if self._finalizer:
+            self._finalizer.cancel()
 
 
-def watch(reporter: Closable) -> None:
-    earlier = _uncaught()
-
-    def at_exit() -> None:
-        if reporter in _open:
-            error = _uncaught()
-            # At a prompt, an exception ended one command and not the program.
-            reporter.leave(None if error is earlier or hasattr(sys, "ps1") else error)
-
-    _open[reporter] = at_exit
-    # Registered now, it runs before the exit handlers of the libraries that the hooks have loaded.
-    atexit.register(at_exit)
-    multiprocessing = sys.modules.get("multiprocessing")
-    if multiprocessing and multiprocessing.parent_process():  # a forked Process skips atexit
-        from multiprocessing.util import Finalize
-
-        Finalize(None, at_exit, exitpriority=100)
+open_runs: dict[OpenRun, _ExitHandler] = {}
 
 
-def forget(reporter: Closable) -> None:
-    if at_exit := _open.pop(reporter, None):
-        atexit.unregister(at_exit)
+def end_at_exit(run: OpenRun) -> None:
+    open_runs[run] = _ExitHandler(run)
 
 
-def status_after(error: BaseException | None) -> str:
-    if error is None or isinstance(error, GeneratorExit) or (isinstance(error, SystemExit) and not error.code):
-        return "finished"
-    return "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+def cancel_end_at_exit(run: OpenRun) -> None:
+    if handler := open_runs.pop(run, None):
+        handler.cancel()
 
 
-def is_worker_starting() -> bool:
+def is_spawned_worker_starting() -> bool:
     """Whether multiprocessing is running the main module again, to set up a spawned worker."""
     multiprocessing = sys.modules.get("multiprocessing")
     return bool(multiprocessing and getattr(multiprocessing.current_process(), "_inheriting", False))
 
 
-def _uncaught() -> BaseException | None:
-    return sys.exc_info()[1] or getattr(sys, "last_value", None)
+def _detach_all() -> None:
+    for run in list(open_runs):
+        run.detach_after_fork()
+    open_runs.clear()
 
 
-def _disown_all() -> None:
-    for reporter in list(_open):
-        reporter.disown()
-    _open.clear()
-
-
-os.register_at_fork(after_in_child=_disown_all)
+os.register_at_fork(after_in_child=_detach_all)

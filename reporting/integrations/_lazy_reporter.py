@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .._os.lifecycle import status_after
 from .._text.messages import warn
 from .._values.config import overlay, plain_data, plain_params
 from ..errors import ReportingError, suggestion
@@ -88,7 +87,7 @@ class LazyReporter:
             reporter, self.reporter = self.reporter, None
             if self.arguments.get("name") is not None:  # so that another try from scratch takes this one's place
                 self._has_trained = False
-            reporter.done(status_after(error))
+            reporter.done(error=error)
 
     def flush(self) -> None:
         if self.reporter is not None:

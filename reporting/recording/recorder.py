@@ -1,5 +1,6 @@
 """Checks what a loop reports, writes it to the run, and ends the run once."""
 
+import sys
 import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from ..delivery.session import Session
 from ..errors import describe
 from ..meters.context import MeterContext
 from ..records import TRAIN_STEP, Progress, Stream, Tick, stream_of
+from ..runs.endings import STATUSES, error_info, status_after
 from ..runs.run import Run
 from .setup import RunSetup
 
@@ -33,7 +35,7 @@ class Recorder:
 
     def start(self, setup: RunSetup) -> None:
         self.meters.reduce, self.meters.timeout = setup.reduce, setup.timeout
-        if setup.rank.number == 0 and not lifecycle.is_worker_starting():
+        if setup.rank.number == 0 and not lifecycle.is_spawned_worker_starting():
             session = Session(
                 setup.directory,
                 setup.info,
@@ -45,7 +47,7 @@ class Recorder:
             )
             self.session, self.run = session, session.run
             self.meters.follow(session.journal.current_state)
-            lifecycle.watch(self)
+            lifecycle.end_at_exit(self)
         elif variable := setup.rank.scheduler_variable:
             warn(
                 f"{variable} is {setup.rank.number}, so this process reports nothing and leaves that to rank 0. "
@@ -114,19 +116,22 @@ class Recorder:
         session.raise_hook_error()
         return arrived
 
-    def done(self, status: str | None) -> bool:
-        if status is not None and status not in lifecycle.STATUSES:
-            warn(f"a run's status is one of {', '.join(lifecycle.STATUSES)}; {status!r} is taken as failed.")
+    def done(self, status: str | None, error: BaseException | None = None) -> bool:
+        if not isinstance(error, BaseException | None):
+            error = RuntimeError(error)
+        if status is not None and status not in STATUSES:
+            warn(f"a run's status is one of {', '.join(STATUSES)}; {status!r} is taken as failed.")
             status = "failed"
-        if session := self._end(status or "finished"):
+        session = self._end(status or status_after(error), sys.exc_info()[1] if error is None else error)
+        if session and error is None:
             session.raise_hook_error()
         return self._all_arrived
 
-    def leave(self, error: BaseException | None) -> None:
+    def end_after(self, error: BaseException | None) -> None:
         """End the run as `error` implies. A hook's error is not raised, since it would hide the program's own."""
-        self._end(lifecycle.status_after(error))
+        self._end(status_after(error), error)
 
-    def disown(self) -> None:
+    def detach_after_fork(self) -> None:
         """In a forked child: leave the run to the parent."""
         self.session = None
         self._right_to_end.clear()
@@ -137,7 +142,7 @@ class Recorder:
             self.warnings.once(f"the run '{self.run.name}' is done, so what is reported now is left out.")
         return self.session
 
-    def _end(self, status: str) -> Session | None:
+    def _end(self, status: str, error: BaseException | None) -> Session | None:
         try:
             self._right_to_end.pop()
         except IndexError:
@@ -147,7 +152,9 @@ class Recorder:
         session, self.session = self.session, None
         if session is not None:
             self._ended, self._all_arrived = True, False
-            lifecycle.forget(self)
+            lifecycle.cancel_end_at_exit(self)
+            if status == "failed" and error is not None:
+                self.run.info["error"] = error_info(error)
             self._all_arrived = session.close(status, started)
         return session
 

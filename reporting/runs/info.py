@@ -46,6 +46,7 @@ def resumed_info(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     """The run keeps its identity and its earlier hooks; the rest describes the process that goes on with it."""
     kept = ["id", "task", "created", "first_pid", *([] if new["config"] else ["config", "sha1"])]
     info = {**old, **new, **{key: old[key] for key in kept if key in old}}
+    info.pop("error", None)
     for key in ("goals", "hooks"):
         info[key] = {**old.get(key, {}), **new[key]}
     return info

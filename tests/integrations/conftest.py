@@ -31,8 +31,8 @@ def curve(stream):
 @pytest.fixture(autouse=True)
 def _end_open_runs():
     """An adapter leaves its run open for later evaluations."""
-    from reporting import lifecycle
+    from reporting._os import lifecycle
 
     yield
-    for reporter in list(lifecycle._open):
-        reporter.done()
+    for reporter in list(lifecycle.open_runs):
+        reporter.end_after(None)
