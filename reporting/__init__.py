@@ -14,12 +14,17 @@ from .settings.arguments import split_args
 from .settings.parsers import add_argparse_flags, add_click_flags
 
 if TYPE_CHECKING:
+    from .media import Audio, Histogram, Image, MediaFile, Table, Video
     from .meters.meter import Meter
 
 __all__ = [
+    "Audio",
     "EpochReportingHook",
+    "Histogram",
     "Hook",
     "HookUnavailable",
+    "Image",
+    "MediaFile",
     "Meter",
     "Progress",
     "Record",
@@ -30,6 +35,8 @@ __all__ = [
     "Rewind",
     "Run",
     "StepReportingHook",
+    "Table",
+    "Video",
     "add_argparse_flags",
     "add_click_flags",
     "read_run",
@@ -38,9 +45,16 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    if name != "Meter":
-        raise AttributeError(f"module 'reporting' has no attribute {name!r}")
-    from .meters.meter import Meter
+_LOADED_ON_USE = {
+    "Meter": ".meters.meter",
+    **dict.fromkeys(("Audio", "Histogram", "Image", "MediaFile", "Table", "Video"), ".media"),
+}
 
-    return Meter
+
+def __getattr__(name: str) -> Any:
+    if name not in _LOADED_ON_USE:
+        raise AttributeError(f"module 'reporting' has no attribute {name!r}")
+    from importlib import import_module
+
+    value = globals()[name] = getattr(import_module(_LOADED_ON_USE[name], __name__), name)
+    return value

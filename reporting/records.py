@@ -2,7 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .media import MediaFile
 
 Tick = int | float
 Stream = tuple[str, str]
@@ -14,11 +17,20 @@ TRAIN_EPOCH: Stream = ("Train", "EPOCH")
 _DEFAULT_TICK_TYPES = {"Train": "STEP", "Valid": "EPOCH", "Test": "EPOCH", "Export": "EXPORT"}
 
 
-@dataclass(slots=True)
-class Record:
+class _WithMedia:
+    """Keeps `media` out of a Record's dataclass fields, which a plugin may write out with `asdict` or orjson."""
+
+    __slots__ = ("media",)
+    media: dict[str, "MediaFile"]
+
+
+@dataclass(slots=True, init=False)
+class Record(_WithMedia):
     """One call of `step`. `seq` numbers a run's records from 1, and `time` is in seconds since 1970.
 
     `updates` is the run's count of updates when the record was made, where a meter or a trainer's adapter knew it.
+    `media` maps names to images, histograms, audio, video and tables, which `metrics` never holds. It is no dataclass
+    field: `asdict`, `replace` and `==` leave it out.
     """
 
     metrics: dict[str, Any]
@@ -28,6 +40,31 @@ class Record:
     time: float
     seq: int
     updates: int | None = None
+
+    def __init__(
+        self,
+        metrics: dict[str, Any],
+        tick: Tick,
+        phase: str,
+        tick_type: str,
+        time: float,
+        seq: int,
+        updates: int | None = None,
+        media: dict[str, "MediaFile"] | None = None,
+    ) -> None:
+        self.metrics = metrics
+        self.tick = tick
+        self.phase = phase
+        self.tick_type = tick_type
+        self.time = time
+        self.seq = seq
+        self.updates = updates
+        self.media = {} if media is None else media  # type: ignore[misc]  # the slot is inherited
+
+    @property
+    def only_media(self) -> bool:
+        """Whether it has media and no metrics, so that whatever shows only metrics should pass over it."""
+        return not self.metrics and bool(self.media)
 
     def numbers(self) -> dict[str, float]:
         """The metrics that can be plotted, as floats. A list gives `name/0`, `name/1` and so on."""

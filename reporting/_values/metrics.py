@@ -4,11 +4,14 @@ import math
 import numbers
 import struct
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._text.messages import Warnings
 from ..errors import describe
 from ..records import Tick
+
+if TYPE_CHECKING:
+    from ..media import MediaValue
 
 LONGEST_LIST = 1024
 _DEEPEST_MAPPING = 16
@@ -20,8 +23,13 @@ class Unreportable(Exception):
     """A value with no plain form. The message says what it is."""
 
 
-def plain_metrics(metrics: object, warnings: Warnings) -> dict[str, Any] | None:
-    """A flat dict of plain values, less those that have none. None if `metrics` is no mapping."""
+def plain_metrics(
+    metrics: object, warnings: Warnings, media: dict[str, "MediaValue"] | None = None
+) -> dict[str, Any] | None:
+    """A flat dict of plain values, less those that have none. None if `metrics` is no mapping.
+
+    Values that are media are put into `media`, if the caller takes any.
+    """
     if type(metrics) is dict and (known := _known_numbers(metrics)) is not None:
         return known
     flat = flat_metrics(metrics, warnings)
@@ -33,8 +41,18 @@ def plain_metrics(metrics: object, warnings: Warnings) -> dict[str, Any] | None:
                 flat[key] = plain_value(value)
             except Exception as error:
                 del flat[key]
-                warn_left_out(key, error, warnings)
+                if media is not None and (found := media_in(key, value)):
+                    media.update(found)
+                else:
+                    warn_left_out(key, error, warnings, value)
     return flat
+
+
+def media_in(key: str, value: object) -> dict[str, "MediaValue"]:
+    """The media that a value without a plain form stands for, by name. Only such a value loads the media package."""
+    from ..media import recognize
+
+    return recognize.media_in(key, value)
 
 
 def flat_metrics(metrics: object, warnings: Warnings) -> dict[str, Any] | None:
@@ -51,9 +69,16 @@ def flat_metrics(metrics: object, warnings: Warnings) -> dict[str, Any] | None:
     return flat
 
 
-def warn_left_out(key: str, error: Exception, warnings: Warnings) -> None:
+def warn_left_out(key: str, error: Exception, warnings: Warnings, value: object = None) -> None:
+    from ..media.recognize import is_media
+
     why = f"it is {error}" if isinstance(error, Unreportable) else f"reading it raised {describe(error)}"
-    warnings.once(f"the value of '{key}' is left out: {why}. Report a number, a short list or text.", ("value", key))
+    mend = "Report a number, a short list or text"
+    if is_media(value):
+        why, mend = "it is media, which is neither averaged nor noted", "Report it with step, or with a meter's set"
+    elif is_array(value):
+        mend += ", or wrap it in reporting.Histogram or reporting.Image"
+    warnings.once(f"the value of '{key}' is left out: {why}. {mend}.", ("value", key))
 
 
 def plain_value(value: Any) -> Any:

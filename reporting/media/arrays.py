@@ -1,0 +1,50 @@
+"""Any framework's array as one of numpy's. It imports no framework."""
+
+from typing import Any
+
+import numpy as np
+
+from .content import UnusableMedia, is_instance
+
+
+def to_numpy(data: Any) -> Any:
+    """An array of booleans, whole numbers or floats that is not empty. It may share its memory with `data`."""
+    if is_instance(data, "torch", "Tensor"):
+        data = plain_tensor(data).cpu()
+        data = (data.float() if data.is_floating_point() and data.element_size() < 4 else data).numpy(force=True)
+    elif isinstance(data, (list, tuple)) and data and is_instance(data[0], "torch", "Tensor"):
+        data = [to_numpy(item) for item in data]
+    elif type(data).__module__.startswith("paddle") and "bf" in str(data.dtype).lower():
+        data = data.astype("float32")  # numpy would get a bfloat16's bits as whole numbers
+    elif type(data).__module__.startswith("cupy"):
+        data = data.get()
+    array = np.asarray(data)
+    if array.dtype.type.__module__ == "ml_dtypes":  # JAX's bfloat16 and its kin
+        array = array.astype(np.float32)
+    if array.dtype.kind not in "biuf":
+        held = type(data).__name__ if array.ndim == 0 else f"an array of {array.dtype}"
+        raise UnusableMedia(f"it was given {held}. Pass an array or tensor of real numbers")
+    check_not_empty(array.shape)
+    return array
+
+
+def plain_tensor(tensor: Any) -> Any:
+    """A dense torch tensor without a graph, on the same device. Of a sharded tensor, this process's part."""
+    tensor = tensor.detach()
+    if hasattr(tensor, "to_local"):  # gathering the whole would wait for ranks that may never ask
+        tensor = tensor.to_local()
+    return tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
+
+
+def check_not_empty(shape: tuple[int, ...]) -> None:
+    if 0 in shape:
+        raise UnusableMedia(f"it is empty, with shape {tuple(shape)}. Report it only when it holds something")
+
+
+def check_range(array: Any, low: float, high: float, what: str, mend: str) -> None:
+    """Floats may be off by a rounding error, as they are after resampling."""
+    least, greatest = float(array.min()), float(array.max())
+    if not np.isfinite([least, greatest]).all():
+        raise UnusableMedia(f"it has NaN or infinite {what}. Find their cause, or replace them with nan_to_num")
+    if least < low - 1e-3 or greatest > high + 1e-3:
+        raise UnusableMedia(f"its {what} span {least:.4g}..{greatest:.4g}, outside {low}..{high}. {mend}")

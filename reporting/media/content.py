@@ -1,0 +1,119 @@
+"""What a media value is encoded to, in which formats, and within which limits."""
+
+import json
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+LARGEST_ITEM = 128 * 2**20  # bytes, before compression
+LONGEST_CAPTION = 1000
+MOST_BINS = 512  # wandb takes no more
+MOST_CELLS = 1_000_000
+LONGEST_MEDIA_LIST = 1024
+
+MIME_TYPES = {
+    "image": {"png": "image/png", "jpg": "image/jpeg", "gif": "image/gif", "webp": "image/webp", "bmp": "image/bmp"},
+    "histogram": {"json": "application/json"},
+    "audio": {"wav": "audio/wav", "mp3": "audio/mpeg", "flac": "audio/flac", "ogg": "audio/ogg", "m4a": "audio/mp4"},
+    "video": {
+        "gif": "image/gif",
+        "mp4": "video/mp4",
+        "webm": "video/webm",
+        "ogg": "video/ogg",
+        "avi": "video/x-msvideo",
+    },
+    "table": {"json": "application/json"},
+}
+"""By kind and suffix. None of these formats can hold a script."""
+
+
+class UnusableMedia(Exception):
+    """A value that can't be encoded. The message has the cause and the mend."""
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    """A file's bytes and suffix, and the figures that describe it without opening it."""
+
+    data: bytes = field(repr=False)
+    suffix: str
+    details: dict[str, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Bins:
+    """A histogram: `counts[n]` finite values lie between `edges[n]` and `edges[n + 1]`.
+
+    `min`, `max`, `mean` and `std` are those of the finite values. With none, they are None and there are no bins.
+    `nan` and `inf` count the other values.
+    """
+
+    edges: list[float]
+    counts: list[int]
+    min: float | None
+    max: float | None
+    mean: float | None
+    std: float | None
+    nan: int = 0
+    inf: int = 0
+
+    def __post_init__(self) -> None:
+        moments = [self.min, self.max, self.mean, self.std] if self.counts else []
+        numbers: list[Any] = [*self.edges, *self.counts, *moments, self.nan, self.inf]
+        if not all(type(number) in (int, float) and math.isfinite(number) for number in numbers):
+            raise ValueError("edges, counts and moments must be finite numbers")
+        if len(self.edges) != len(self.counts) + bool(self.counts) or self.edges != sorted(self.edges):
+            raise ValueError("the edges must rise, and be one more than the counts")
+        if self.counts and (min(self.counts) < 0 or not self.count):
+            raise ValueError("the counts must be 0 or more, and not all 0")
+
+    @property
+    def count(self) -> int:
+        """How many finite values there are."""
+        return sum(self.counts)
+
+    def quantile(self, share: float) -> float:
+        """An estimate of the value that `share` (0..1) of the finite values lie below; NaN if there are none."""
+        rest = share * self.count
+        for low, high, count in zip(self.edges, self.edges[1:], self.counts, strict=False):
+            if count and rest <= count:
+                return low * (1 - rest / count) + high * (rest / count)
+            rest -= count
+        return math.nan
+
+    def _content(self) -> Content:
+        fields = asdict(self)
+        figures = {key: value for key, value in fields.items() if isinstance(value, (int, float))}
+        return Content(json.dumps(fields, separators=(",", ":")).encode(), "json", {"count": self.count, **figures})
+
+
+@dataclass(frozen=True, slots=True)
+class Cells:
+    """A table: the names of its `columns`, and `rows` of as many numbers, booleans, texts or None."""
+
+    columns: list[str]
+    rows: list[list[Any]]
+
+    def __post_init__(self) -> None:
+        if type(self.columns) is not list or not all(type(name) is str for name in self.columns):
+            raise ValueError("the columns must be a list of names")
+        if type(self.rows) is not list or any(type(r) is not list or len(r) != len(self.columns) for r in self.rows):
+            raise ValueError("each row must have a cell for each column")
+
+
+def check_size(size: int) -> None:
+    if size > LARGEST_ITEM:
+        raise UnusableMedia(
+            f"it takes {math.ceil(size / 2**20):,} MiB, and the limit is {LARGEST_ITEM >> 20} MiB. "
+            "Report a smaller one, or a part"
+        )
+
+
+def as_text(value: object) -> str:
+    """Text that UTF-8 can hold."""
+    return str(value).encode("utf-8", "backslashreplace").decode()
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    """`isinstance` for a class of a library that may not be installed."""
+    return any(cls.__name__ == name and cls.__module__.startswith(module) for cls in type(value).__mro__)

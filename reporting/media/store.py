@@ -1,0 +1,136 @@
+"""Writes a live run's media, and compresses its images away from the training loop."""
+
+import errno
+import hashlib
+import os
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from .._text.messages import Warnings
+from . import png
+from .content import Content
+from .file import MediaFile
+from .folder import DRAFT_PREFIX, FILE_NAME, MEDIA_DIR, MediaFolder, media_folder
+from .values import MediaValue
+
+UNFINISHED_FLAG = ".unfinished"
+"""Lies in the media folder from a process's first write until all is compressed, so a resume knows to look."""
+
+_FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
+_MENDS = {
+    **dict.fromkeys(_FULL_DISK, "Free some space"),
+    errno.ENOTDIR: "Make it a plain folder, and no link",
+    errno.ELOOP: "Make it a plain folder, and no link",
+}
+
+
+class MediaStore:
+    """Each file is named by its content as first written, so equal content is stored once.
+
+    `run_dir` tells where the run's folder is now. Any thread may call `save`, and so may a signal handler.
+    """
+
+    def __init__(self, run_dir: Callable[[], Path]) -> None:
+        self._run_dir = run_dir
+        self._warnings = Warnings()
+        self._waiting: SimpleQueue[str | None] = SimpleQueue()  # images to compress; None ends the thread
+        self._threads: list[threading.Thread] = []
+        self._flagged = self._failed = self._stopped = False
+
+    def resume(self) -> None:
+        """Take over what an earlier process left uncompressed, and remove its drafts."""
+        with suppress(OSError), media_folder(self._run_dir()) as folder:
+            names = os.listdir(folder.fd)
+            self._flagged = UNFINISHED_FLAG in names
+            for name in names if self._flagged else ():
+                if name.startswith(DRAFT_PREFIX):
+                    folder.remove(name)
+                elif FILE_NAME.fullmatch(name) and name.endswith(".png"):
+                    self._compress_later(name)
+
+    def save(self, media: Mapping[str, MediaValue]) -> dict[str, Any]:
+        """Write the values, and return what the journal holds of them. One that fails costs a warning."""
+        saved = {}
+        for key, value in media.items():
+            problem = value.problem
+            if value._content is not None:
+                try:
+                    path = self._write(value._content)
+                    saved[key] = MediaFile(value.kind, path, value.caption, value._content.details).to_dict()
+                except OSError as error:
+                    mend = _MENDS.get(error.errno or 0, "Make it writable, or choose another base_dir")
+                    problem = f"cannot write to {self._run_dir() / MEDIA_DIR} ({error.strerror}). {mend}"
+            if problem:
+                self._warnings.once(f"the {value.kind} '{key}' is left out: {problem}.", (key, value._content is None))
+        return saved
+
+    def close(self, deadline: float) -> None:
+        """Help to compress what is left, until `deadline` on the monotonic clock."""
+        with suppress(Empty):
+            while time.monotonic() < deadline and (name := self._waiting.get_nowait()):
+                self._compress(name)
+        for _ in self._threads:
+            self._waiting.put(None)
+        for thread in self._threads:
+            thread.join(max(0.5, deadline - time.monotonic()))
+        self._stopped = True
+        if self._failed or not self._waiting.empty() or any(thread.is_alive() for thread in self._threads):
+            self._warnings.once(
+                f"some images in {self._run_dir() / MEDIA_DIR} are whole but not yet compressed. "
+                "Resuming the run compresses them."
+            )
+        elif self._flagged:
+            with suppress(OSError), media_folder(self._run_dir()) as folder:
+                folder.remove(UNFINISHED_FLAG)
+
+    def _write(self, content: Content) -> Path:
+        run_dir = self._run_dir()
+        name = f"{hashlib.sha256(content.data).hexdigest()[:32]}.{content.suffix}"
+        with media_folder(run_dir, create=True) as folder:
+            if not _holds(folder, name, content.data):
+                if not self._flagged:
+                    folder.write(UNFINISHED_FLAG, b"")
+                    self._flagged = True
+                folder.write(name, content.data)
+                if png.is_uncompressed(content.data):
+                    self._compress_later(name)
+        return run_dir / MEDIA_DIR / name
+
+    def _compress_later(self, name: str) -> None:
+        self._waiting.put(name)
+        if not self._threads:
+            thread = threading.Thread(target=self._work, name="reporting-media", daemon=True)
+            with suppress(RuntimeError):  # no thread starts while Python exits, and `close` then does the work
+                thread.start()
+                self._threads.append(thread)
+
+    def _work(self) -> None:
+        while (name := self._waiting.get()) and not self._stopped:
+            self._compress(name)
+
+    def _compress(self, name: str) -> None:
+        try:
+            with media_folder(self._run_dir()) as folder:
+                with folder.open(name) as file:
+                    if not png.is_uncompressed(head := file.read(png.HEAD_SIZE)):
+                        return
+                    data = png.compressed(head + file.read())
+                folder.write(name, data, sync=True)  # or a power loss could trade a whole file for an empty one
+        except Exception as error:  # a file that is damaged or gone is no reason to try again
+            self._failed |= isinstance(error, ImportError) or getattr(error, "errno", None) in _FULL_DISK
+
+
+def _holds(folder: MediaFolder, name: str, data: bytes) -> bool:
+    """Whether the file is there and ends as it should. A power loss can leave one empty, cut or zero-filled."""
+    tail = data[-len(png.END) :]
+    try:
+        with folder.open(name) as file:
+            file.seek(-len(tail), os.SEEK_END)
+            return file.read() == tail
+    except OSError:
+        return False
