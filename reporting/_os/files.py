@@ -51,13 +51,19 @@ def read_inside(folder: Path, name: str | PurePath) -> bytes:
         return file.read()
 
 
-def replace_inside(folder: Path, name: str | PurePath, parts: Iterable[bytes]) -> None:
-    """Put a new file in the place of `name` at once, or raise OSError and leave it as it was."""
+def replace_inside(folder: Path, name: str | PurePath, parts: Iterable[bytes], *, sync: bool = False) -> None:
+    """Put a new file in the place of `name` at once, or raise OSError and leave it as it was.
+
+    With `sync`, a power loss can't trade the old file for an empty one.
+    """
     with _parent(folder, name, True) as (parent, leaf):
         draft = f".{os.urandom(6).hex()}.tmp"
         try:
             with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=parent), "wb") as file:
                 file.writelines(parts)
+                if sync:
+                    file.flush()
+                    os.fsync(file.fileno())
             os.replace(draft, leaf, src_dir_fd=parent, dst_dir_fd=parent)
         except BaseException:
             with suppress(OSError):

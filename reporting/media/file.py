@@ -2,16 +2,22 @@
 
 import json
 import math
+import os
+import re
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from .._os.files import open_inside
 from ..errors import ReportingError
 from . import markup, png
-from .content import LONGEST_CAPTION, MIME_TYPES, Bins, Cells
-from .folder import FILE_NAME, MEDIA_DIR, is_inside, media_folder
+from .content import LARGEST_ITEM, LONGEST_CAPTION, MIME_TYPES, Bins, Cells
+
+MEDIA_DIR = "media"
+FILE_NAME = re.compile(r"[0-9a-f]{32}\.[a-z0-9]{3,4}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +49,7 @@ class MediaFile:
             known = False
         if not known or not isinstance(caption, str | None):
             raise ValueError("it does not name a media file")
-        if not is_inside(path := run_dir / MEDIA_DIR / name):
+        if not _is_inside(path := run_dir / MEDIA_DIR / name):
             raise ValueError("its file is a link, or no plain file")
         return cls(kind, path, caption and caption[:LONGEST_CAPTION], details)
 
@@ -68,10 +74,10 @@ class MediaFile:
     def read_bytes(self) -> bytes:
         """The file's content. An image comes compressed, even while its file is not yet."""
         with self._reading():
-            with media_folder(self.path.parents[1]) as folder, folder.open(self.path.name) as file:
-                data = file.read()
+            with open_inside(self.path.parents[1], self.relative_path) as file:
+                data = file.read() if 0 < os.fstat(file.fileno()).st_size <= LARGEST_ITEM else b""
             if not data or (self.path.suffix == ".png" and png.END not in data):
-                raise ValueError("cut short")
+                raise ValueError("cut short, or larger than any that was stored")
             try:
                 return png.compressed(data) if png.is_uncompressed(data) else data
             except ImportError:
@@ -105,3 +111,11 @@ class MediaFile:
         except Exception as error:
             cause = getattr(error, "strerror", None) or "it is damaged"
             raise ReportingError(f"its file in {self.path.parent} can't be read ({cause})") from error
+
+
+def _is_inside(path: Path) -> bool:
+    """Whether opening a media file's path reaches nothing but a plain file in its folder. A missing one passes."""
+    try:
+        return stat.S_ISDIR(os.lstat(path.parent).st_mode) and stat.S_ISREG(os.lstat(path).st_mode)
+    except OSError:
+        return True

@@ -11,15 +11,15 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from .._os.files import folder_inside, open_inside, replace_inside
 from .._text.messages import Warnings
 from . import png
-from .content import Content
-from .file import MediaFile
-from .folder import DRAFT_PREFIX, FILE_NAME, MEDIA_DIR, MediaFolder, media_folder
+from .content import LARGEST_ITEM, Content
+from .file import FILE_NAME, MEDIA_DIR, MediaFile
 from .values import MediaValue
 
-UNFINISHED_FLAG = ".unfinished"
-"""Lies in the media folder from a process's first write until all is compressed, so a resume knows to look."""
+UNFINISHED_FLAG = f"{MEDIA_DIR}/.unfinished"
+"""Exists from a process's first write until all is compressed, so a resume knows to look."""
 
 _FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 _MENDS = {
@@ -44,14 +44,13 @@ class MediaStore:
 
     def resume(self) -> None:
         """Take over what an earlier process left uncompressed, and remove its drafts."""
-        with suppress(OSError), media_folder(self._run_dir()) as folder:
-            names = os.listdir(folder.fd)
-            self._flagged = UNFINISHED_FLAG in names
-            for name in names if self._flagged else ():
-                if name.startswith(DRAFT_PREFIX):
-                    folder.remove(name)
-                elif FILE_NAME.fullmatch(name) and name.endswith(".png"):
-                    self._compress_later(name)
+        with suppress(OSError), open_inside(self._run_dir(), UNFINISHED_FLAG):
+            self._flagged = True
+            for path in (self._run_dir() / MEDIA_DIR).iterdir():
+                if path.suffix == ".tmp":
+                    path.unlink()
+                elif path.suffix == ".png" and FILE_NAME.fullmatch(path.name):
+                    self._compress_later(f"{MEDIA_DIR}/{path.name}")
 
     def save(self, media: Mapping[str, MediaValue]) -> dict[str, Any]:
         """Write the values, and return what the journal holds of them. One that fails costs a warning."""
@@ -85,21 +84,21 @@ class MediaStore:
                 "Resuming the run compresses them."
             )
         elif self._flagged:
-            with suppress(OSError), media_folder(self._run_dir()) as folder:
-                folder.remove(UNFINISHED_FLAG)
+            with suppress(OSError):
+                folder_inside(self._run_dir(), MEDIA_DIR)  # which refuses a link
+                (self._run_dir() / UNFINISHED_FLAG).unlink()
 
     def _write(self, content: Content) -> Path:
         run_dir = self._run_dir()
-        name = f"{hashlib.sha256(content.data).hexdigest()[:32]}.{content.suffix}"
-        with media_folder(run_dir, create=True) as folder:
-            if not _holds(folder, name, content.data):
-                if not self._flagged:
-                    folder.write(UNFINISHED_FLAG, b"")
-                    self._flagged = True
-                folder.write(name, content.data)
-                if png.is_uncompressed(content.data):
-                    self._compress_later(name)
-        return run_dir / MEDIA_DIR / name
+        name = f"{MEDIA_DIR}/{hashlib.sha256(content.data).hexdigest()[:32]}.{content.suffix}"
+        if not _holds(run_dir, name, content.data):
+            if not self._flagged:
+                replace_inside(run_dir, UNFINISHED_FLAG, [])
+                self._flagged = True
+            replace_inside(run_dir, name, [content.data])
+            if png.is_uncompressed(content.data):
+                self._compress_later(name)
+        return run_dir / name
 
     def _compress_later(self, name: str) -> None:
         self._waiting.put(name)
@@ -115,21 +114,20 @@ class MediaStore:
 
     def _compress(self, name: str) -> None:
         try:
-            with media_folder(self._run_dir()) as folder:
-                with folder.open(name) as file:
-                    if not png.is_uncompressed(head := file.read(png.HEAD_SIZE)):
-                        return
-                    data = png.compressed(head + file.read())
-                folder.write(name, data, sync=True)  # or a power loss could trade a whole file for an empty one
+            with open_inside(self._run_dir(), name) as file:
+                if not png.is_uncompressed(head := file.read(png.HEAD_SIZE)):
+                    return
+                data = png.compressed(head + file.read(LARGEST_ITEM))
+            replace_inside(self._run_dir(), name, [data], sync=True)
         except Exception as error:  # a file that is damaged or gone is no reason to try again
             self._failed |= isinstance(error, ImportError) or getattr(error, "errno", None) in _FULL_DISK
 
 
-def _holds(folder: MediaFolder, name: str, data: bytes) -> bool:
+def _holds(run_dir: Path, name: str, data: bytes) -> bool:
     """Whether the file is there and ends as it should. A power loss can leave one empty, cut or zero-filled."""
     tail = data[-len(png.END) :]
     try:
-        with folder.open(name) as file:
+        with open_inside(run_dir, name) as file:
             file.seek(-len(tail), os.SEEK_END)
             return file.read() == tail
     except OSError:
