@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 from .._values.config import plain_data
 from ..errors import ReportingError, suggestion
@@ -10,9 +9,7 @@ from ..importers.lines import NOTE
 from ..importers.mead_log import read_mead_log
 from ..records import Record, Stream, Tick, stream_of
 from ..runs.info import new_info
-from ..settings.documents import read_document
-from ..settings.documents.json_format import parse_json
-from ..settings.documents.text import LARGEST_FILE, decode_text
+from ..settings.documents import parse, read_document, read_text
 from .model import Experiment, dataset_of, experiment_of
 from .selection import Selection
 
@@ -47,7 +44,7 @@ def experiment_from_files(
 
 def _indexed_label(name: str, index: Path) -> str:
     """The dataset that mead would take: the one with this label, else the newest of those labelled `name:...:DATE`."""
-    entries = _read_index(index)
+    entries = parse(read_text(index, "index of datasets"), str(index), untyped=True)
     if not isinstance(entries, list) or not all(isinstance(entry, dict) and "label" in entry for entry in entries):
         raise ReportingError(f'{index} is no index of datasets. That is a list such as [{{"label": "trec"}}].')
     labels = [str(entry["label"]) for entry in entries]
@@ -56,19 +53,3 @@ def _indexed_label(name: str, index: Path) -> str:
     if dated := [label for label in labels if label.startswith(f"{name}:")]:
         return max(dated, key=lambda label: re.sub(r"\D", "", label.rpartition(":")[2]))
     raise ReportingError(f"{index} has no dataset '{name}'.{suggestion(name, labels)} Add it, or leave the index out.")
-
-
-def _read_index(index: Path) -> Any:
-    try:
-        with index.open("rb") as file:
-            data = file.read(LARGEST_FILE + 1)
-    except OSError as error:
-        raise ReportingError(f"Cannot read the index of datasets {index}: {error.strerror}. Check the path.") from None
-    if len(data) > LARGEST_FILE:
-        raise ReportingError(f"{index} is over {LARGEST_FILE >> 20} MB, too large for an index. Check the path.")
-    text = decode_text(data, str(index))
-    if index.suffix.lower() not in (".yml", ".yaml"):
-        return parse_json(text, str(index))
-    from ..settings.documents.yaml_format import parse_yaml
-
-    return parse_yaml(text, str(index), True)

@@ -1,12 +1,13 @@
 """The lines of a log or a table, streamed, in whatever encoding it was saved."""
 
 import io
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
 from ..records import Tick
-from ..settings.documents.text import encoding_of, malformed
+from ..settings.documents.text import malformed
 
 LONGEST_LINE = 16 * 1024 * 1024
 NOTE = "NOTE"
@@ -25,9 +26,7 @@ class Row:
 def text_lines(stream: IO[bytes], origin: str) -> Iterator[tuple[int, str]]:
     """Each line with its number, as soon as it is there. A byte that is no text becomes a lone surrogate."""
     buffered = stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream)  # type: ignore[type-var]
-    encoding = encoding_of(buffered.peek(4)[:4])
-    errors = "surrogateescape" if encoding == "utf-8-sig" else "replace"
-    text = io.TextIOWrapper(buffered, encoding, errors)
+    text = io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)), "surrogateescape")
     for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE), ""), 1):
         if len(line) == LONGEST_LINE and not line.endswith("\n"):
             raise malformed(

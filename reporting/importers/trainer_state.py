@@ -1,13 +1,14 @@
 """Reads a Hugging Face `trainer_state.json`. Names lose their prefixes as they do in the Trainer's callback."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO, Any
 
 from .._values.metrics import plain_tick
 from .._values.phases import by_phase, phase_and_set, timed_prefix
 from ..errors import ReportingError
+from ..settings.documents import read_text
 from ..settings.documents.json_format import parse_json
-from ..settings.documents.text import decode_text
 from .lines import NOTE, Row, phase_rows
 
 _LARGEST = 512 * 1024 * 1024
@@ -15,10 +16,7 @@ _LARGEST = 512 * 1024 * 1024
 
 def read_trainer_state(stream: IO[bytes], origin: str) -> Iterator[Row]:
     """Every entry is a STEP at the Trainer's global step, but for the closing totals, which are notes."""
-    data = stream.read(_LARGEST + 1)
-    if len(data) > _LARGEST:
-        raise ReportingError(f"{origin} is over {_LARGEST >> 20} MB, too large for a Trainer's state. Check the path.")
-    state = parse_json(decode_text(data, origin), origin)
+    state = parse_json(read_text(Path(origin), "Trainer's state", _LARGEST), origin)
     history = state.get("log_history") if isinstance(state, dict) else None
     if not isinstance(history, list):
         raise ReportingError(f"{origin} has no list named log_history. Give a Trainer's trainer_state.json.")

@@ -86,6 +86,34 @@ def test_yaml_anchors_and_merges():
     assert config["run"]["y"] is not config["base"]["y"]
 
 
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("!!python/object:argparse.Namespace {width: 8}", {"_tag_": "!!python/object:argparse.Namespace", "width": 8}),
+        ("!name:torch.optim.Adam {lr: !ref <lr>}", {"_tag_": "!name:torch.optim.Adam", "lr": "!ref <lr>"}),
+        ("!!python/name:torch.nn.ReLU ''", "!!python/name:torch.nn.ReLU"),
+        ("!!python/object/apply:os.mkdir [made]", {"_tag_": "!!python/object/apply:os.mkdir", "_items_": ["made"]}),
+    ],
+)
+def test_a_yaml_tag_is_kept_as_text_and_nothing_is_run(text, value):
+    assert read(f"a: {text}", "c.yml") == {"a": value}
+    assert not Path("made").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        ("c.yml", "1: a\nnull: b\n0x10: c\n'<<': <<", {"1": "a", "null": "b", "0x10": "c", "<<": "<<"}),
+        ("c.yml", "a: &x 1\nb: &x 2\nc: *x", {"a": 1, "b": 2, "c": 2}),
+        ("c.yml", "<<: {a: 1}\n<<: [{a: 2, b: 2}, {b: 3, c: 3}]", {"b": 2, "c": 3, "a": 1}),
+        ("c.yml", "---\n---\na:\t[!!float 5, !!int '5', ! 5, tRue, 0o17]\n---\n", {"a": [5.0, 5, 5, True, 15]}),
+        ("c.json", '{"a": [1.0, NaN, ",]", /* " */], # "b": 1,\n}', {"a": [1.0, math.nan, ",]"]}),
+    ],
+)
+def test_the_corners_that_stored_hashes_rest_on(name, text, value):
+    assert repr(read(text, name)) == repr(value)
+
+
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 10)}]\n" for n in range(1, 12))
 
 
@@ -97,7 +125,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 1
         ("c.json", '{\n"a": "C:\\data"}', "line 2: .*backslash"),
         ("c.json", '{"a": 1\n"b": 2}', "line 2: Expecting ','"),
         ("c.json", '{"a": [,]}', "line 1: Expecting value"),
-        ("c.json", "{}\n/* open", "line 2: this comment never ends"),
+        ("c.json", "{}\n/* open", "line 2: .*this comment never ends"),
         ("c.json", "[" * 100_000, "nests more than 64 deep"),
         ("c.json", "[1]", "holds keys and values"),
         ("c.json", b'{\n"a": "caf\xe9"}', "line 2: this is not UTF-8"),
@@ -108,7 +136,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 1
         ("c.yml", "a: 1\n---\nb: 2", "line 3: a second document"),
         ("c.yml", "a:\n  b:\u00a01", "line 2: there is a no-break space"),
         ("c.yml", "a: &a [*a]", "refers to itself"),
-        ("c.yml", "a: !!python/object/apply:os.getcwd []", "tag .* is not supported"),
+        ("c.yml", "a: *b", "line 1: .*nothing above it"),
+        ("c.json", b"\n" * 20_000 + b'{"a": "caf\xe9"}', "line 20001: this is not UTF-8"),
         ("c.yml", "a: 1\nb: \x01", "line 2: there is a control character"),
         ("c.yml", "a: " + "[" * 70 + "]" * 70, "nests more than 64 deep"),
         ("c.yml", "a: " + "[" * 100_000, "line 1: .*nest"),

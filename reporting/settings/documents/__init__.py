@@ -1,5 +1,7 @@
 """Reads configs, settings and cred files, in JSON or YAML, as people write them."""
 
+import io
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,15 +9,15 @@ from typing import Any
 
 from ..._text.messages import warn
 from ...errors import ReportingError
-from .text import LARGEST_FILE, Untyped, decode_text, malformed
+from .text import LARGEST_FILE, NOT_UNICODE, Untyped, malformed
 
-__all__ = ["Document", "Untyped", "origin_of", "read_document"]
+__all__ = ["Document", "Untyped", "origin_of", "parse", "read_document", "read_text"]
 
 Document = Mapping[str, Any] | str | os.PathLike[str]
 
 
 def read_document(document: Document, what: str, *, untyped: bool = False) -> dict[str, Any]:
-    """A mapping, from a mapping, a file, or `$VAR`, a variable that holds JSON or a file's path.
+    """The mapping in `document`: a mapping, a file, or `$VAR`, a variable that holds JSON or a file's path.
 
     `what` names it in messages. With `untyped`, YAML's unquoted values stay `Untyped` text, for a signature to type.
     """
@@ -28,38 +30,47 @@ def read_document(document: Document, what: str, *, untyped: bool = False) -> di
         source = os.environ.get(source[1:], "")
         if not source.strip():
             raise ReportingError(f"The {what} should be in {origin}, which is not set. Set it, or give a file's path.")
-        if source.lstrip().startswith("{"):
-            return _parse(source, origin, what, ".json", untyped)
-    path = Path(os.path.expanduser(os.path.expandvars(source)))
-    try:
-        with path.open("rb") as file:
-            data = file.read(LARGEST_FILE + 1)
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise ReportingError(f"Cannot read the {what} {path}: {cause}. Check the path.") from None
-    if len(data) > LARGEST_FILE:
-        raise ReportingError(f"{path} is over {LARGEST_FILE >> 20} MB, too large for a {what} file. Check the path.")
-    return _parse(decode_text(data, str(path)), str(path), what, path.suffix.lower(), untyped)
+    if source != origin and source.lstrip().startswith("{"):
+        text = source
+    else:
+        origin = str(Path(os.path.expanduser(os.path.expandvars(source))))
+        text = read_text(Path(origin), what)
+    if not text.strip():
+        warn(f"the {what} {origin} is empty.")
+    content = parse(text, origin, untyped)
+    if not isinstance(content, dict | None):
+        raise malformed(origin, 1, f"a {what} file holds keys and values, and this one holds a single value or a list")
+    return content or {}
 
 
 def origin_of(document: Document, argument: str) -> str:
-    """How to speak of a document: by its path, or else by the argument that held it."""
+    """How to speak of `document`: by its path, or else by the `argument` that held it."""
     return argument if isinstance(document, Mapping) else os.fspath(document)
 
 
-def _parse(text: str, origin: str, what: str, suffix: str, untyped: bool) -> dict[str, Any]:
+def read_text(path: Path, what: str, largest: int = LARGEST_FILE) -> str:
+    """The text of the file at `path`, of `largest` bytes at most. `what` names it in messages."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(largest + 1)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise ReportingError(f"Cannot read the {what} {path}: {cause}. Check the path.") from None
+    if len(data) > largest:
+        raise ReportingError(f"{path} is over {largest >> 20} MB, too large for the {what}. Check the path.")
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read().rstrip("\x1a")
+    except UnicodeDecodeError as error:
+        raise malformed(str(path), data.count(b"\n", 0, error.start) + 1, NOT_UNICODE) from None
+
+
+def parse(text: str, origin: str, untyped: bool = False) -> Any:
+    """The value in `text`, in the format that the name `origin` or the text's start shows. For `untyped`, see above."""
+    suffix = Path(origin).suffix.lower()
     if suffix in (".json", ".jsonc") or (suffix not in (".yml", ".yaml") and text.lstrip().startswith(("{", "/"))):
         from .json_format import parse_json
 
-        content = parse_json(text, origin)
-    else:
-        from .yaml_format import parse_yaml
+        return parse_json(text, origin)
+    from .yaml_format import parse_yaml
 
-        content = parse_yaml(text, origin, untyped)
-    if content is None:
-        if not text.strip():
-            warn(f"the {what} {origin} is empty.")
-        return {}
-    if not isinstance(content, dict):
-        raise malformed(origin, 1, f"a {what} file holds keys and values, and this one holds a single value or a list")
-    return content
+    return parse_yaml(text, origin, untyped)

@@ -1,77 +1,62 @@
-"""JSON, with the comments and trailing commas of a hand-written file, and without silent duplicate keys."""
+"""JSON as people write it: with comments and trailing commas, and without silent duplicate keys.
+
+`json` parses it. The parsers for JSON5 and JSONC refuse `#` comments, and Hjson's takes a mistyped value for text.
+"""
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
-from .text import DEEPEST_NESTING, malformed
+from .text import DEEPEST_NESTING, TOO_DEEP, line_at, malformed
 
-_TOKEN = re.compile(
-    r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|//[^\n]*|#[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|[{}\[\],:]|[^\s"/#{}\[\],:]+'
-)
+# Each pattern takes strings whole, so that nothing inside one matches.
+_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
+_COMMENT = rf"{_STRING}|(?P<blank>(?://|#).*|/\*(?s:.*?)\*/)|/\*(?s:.*)"
+_TRAILING_COMMA = rf"{_STRING}|[\[{{]\s*,|(?P<blank>,)(?=\s*[\]}}])"
+_KEY = rf"{_STRING}(?P<colon>\s*:)?"
 _HINTS = {
-    "'": "JSON takes double quotes",
-    "\u201c": "JSON takes straight double quotes",
-    "\u201d": "JSON takes straight double quotes",
-    "\u00a0": "that is a no-break space; type a plain one",
+    ("'",): "JSON takes double quotes",
+    ("\u201c", "\u201d"): "JSON takes straight double quotes",
+    ("\u00a0",): "that is a no-break space; type a plain one",
+    ("\\",): "write a backslash as \\\\",
+    ("/*",): "this comment never ends; close it with */",
 }
 
 
 def parse_json(text: str, origin: str) -> Any:
-    text = _standard(text, origin)
-    if not text.strip():
-        return None
+    """The value in `text`, or None if it holds none. `origin` names it in messages."""
+    text = re.sub(_TRAILING_COMMA, _blanked, re.sub(_COMMENT, _blanked, text))
+    key_positions = (found.start() for found in re.finditer(_KEY, text) if found["colon"])
     try:
-        return json.loads(text)
+        content = json.loads(text, object_pairs_hook=tuple) if text.strip() else None
+        return _with_dicts(content, key_positions, text, origin)
     except json.JSONDecodeError as error:
-        hint = _HINTS.get(text[error.pos : error.pos + 1], "mend the JSON there")
-        if error.msg.startswith("Invalid \\"):
-            hint = "write a backslash as \\\\"
+        hint = next((hint for starts, hint in _HINTS.items() if text.startswith(starts, error.pos)), "mend the JSON")
         raise malformed(origin, error.lineno, f"{error.msg} (column {error.colno}); {hint}") from None
+    except RecursionError:
+        raise malformed(origin, 1, TOO_DEEP) from None
     except ValueError as error:  # a number of thousands of digits
         raise malformed(origin, 1, str(error)) from None
 
 
-def _standard(text: str, origin: str) -> str:
-    """`text` with comments and trailing commas blanked, so that lines and columns stay where they are."""
-    blanks: list[tuple[int, int]] = []
-    scopes: list[dict[str, int]] = []
-    previous = before = None
-
-    def line(position: int) -> int:
-        return text.count("\n", 0, position) + 1
-
-    for token in _TOKEN.finditer(text):
-        word = token[0]
-        if word.startswith(("//", "#", "/*")):
-            if word.startswith("/*") and not word.endswith("*/"):
-                raise malformed(origin, line(token.start()), "this comment never ends; close it with */")
-            blanks.append(token.span())
-            continue
-        if word in ("{", "["):
-            scopes.append({})
-            if len(scopes) > DEEPEST_NESTING:
-                raise malformed(origin, line(token.start()), f"this nests more than {DEEPEST_NESTING} deep; flatten it")
-        elif word in ("}", "]"):
-            del scopes[-1:]
-            if previous and previous[0] == "," and before and before[0] not in ("{", "[", ","):
-                blanks.append(previous.span())
-        elif word == ":" and scopes and previous:
-            key = _key(previous[0])
-            if (first := scopes[-1].setdefault(key, previous.start())) != previous.start():
-                cause = f"the key {key} is also on line {line(first)}; keep one"
-                raise malformed(origin, line(previous.start()), cause)
-        previous, before = token, previous
-
-    parts, position = [], 0
-    for start, end in sorted(blanks):
-        parts += [text[position:start], re.sub(r"[^\n]", " ", text[start:end])]
-        position = end
-    return "".join([*parts, text[position:]])
+def _blanked(found: re.Match[str]) -> str:
+    """Spaces keep lines and columns where they are."""
+    return re.sub(".", " ", found[0]) if found["blank"] else found[0]
 
 
-def _key(word: str) -> str:
-    try:
-        return json.dumps(json.loads(word), ensure_ascii=False) if "\\" in word else word
-    except ValueError:
-        return word
+def _with_dicts(value: Any, key_positions: Iterator[int], text: str, origin: str, depth: int = 1) -> Any:
+    """`value` with a dict for each tuple of pairs, whose keys must differ."""
+    if not isinstance(value, (list, tuple)):
+        return value
+    if depth > DEEPEST_NESTING:
+        raise RecursionError
+    if isinstance(value, list):
+        return [_with_dicts(item, key_positions, text, origin, depth + 1) for item in value]
+    mapping, seen_at = {}, dict[str, int]()
+    for (key, item), position in zip(value, key_positions, strict=False):
+        if seen_at.setdefault(key, position) != position:
+            cause = f'the key "{key}" is also on line {line_at(text, seen_at[key])}; keep one'
+            raise malformed(origin, line_at(text, position), cause)
+        mapping[key] = _with_dicts(item, key_positions, text, origin, depth + 1)
+    return mapping

@@ -1,159 +1,142 @@
-"""YAML, typed as version 1.2 has it. PyYAML parses; the values are built here, where its 1.1 rules would misread."""
+"""YAML as data. PyYAML reads it, with the types of version 1.2, since those of 1.1 make text of `1e-3`."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
 from ..._text.messages import warn
-from ...errors import ReportingError
-from .text import DEEPEST_NESTING, MOST_VALUES, Untyped, malformed
+from .text import DEEPEST_NESTING, TOO_DEEP, Untyped, line_at, malformed
 
-_TAG = "tag:yaml.org,2002:"
-_KNOWN_TAGS = {None, "!", *(_TAG + name for name in ("str", "int", "float", "bool", "null", "map", "seq"))}
-_KNOWN_TAGS.add(_TAG + "python/tuple")  # what yaml.dump makes of `betas=(0.9, 0.999)`
+_MOST_VALUES = 1_000_000  # with aliases expanded
+_UNTAGGED = "!"
+# `python/tuple` is what yaml.dump makes of `betas=(0.9, 0.999)`.
+_PLAIN_TAGS = {_UNTAGGED, "!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq", "!!python/tuple"}
 _NULLS = ("", "~", "null", "Null", "NULL")
-_WORDS = {"true": True, "false": False, ".inf": float("inf"), "+.inf": float("inf"), "-.inf": float("-inf")}
-_INT = re.compile(r"[-+]?(0|[1-9][0-9_]{0,999}|0x[0-9a-fA-F]{1,999}|0o[0-7]{1,999})")
-_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9][0-9_]*\.[0-9]*|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
-_AMBIGUOUS = re.compile(r"(?i:yes|no|on|off)|[-+]?0[0-9]+")
+_INT = r"[-+]?(0|[1-9][0-9_]{0,999}|0x[0-9a-fA-F]{1,999}|0o[0-7]{1,999})"
+_FLOAT = r"[-+]?(\.[0-9]+|[0-9][0-9_]*\.[0-9]*|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?"
+_AMBIGUOUS = r"(?i:yes|no|on|off)|[-+]?0[0-9]+"
 
 
 def parse_yaml(text: str, origin: str, untyped: bool) -> Any:
+    """The value in `text`, which `origin` names in messages. With `untyped`, unquoted values stay `Untyped`."""
     # Pasted from a page, it looks like a space and is none to YAML.
     if pasted := re.search(r"^(?: *|[ \w-]+:)\u00a0", text, re.MULTILINE):
-        raise malformed(origin, text.count("\n", 0, pasted.end()) + 1, "there is a no-break space; type a plain one")
+        raise malformed(origin, line_at(text, pasted.end()), "there is a no-break space; type a plain one")
     try:
-        events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        return _Builder(events, origin, untyped).document()
+        return _DataLoader(text, origin, untyped).only_document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = " ".join(filter(None, [error.problem, error.context]))
         if error.context_mark and error.context_mark.line + 1 != line:
             cause += f" from line {error.context_mark.line + 1}"
-        tabs = "\t" in "".join(text.split("\n")[line - 1 : line])
-        raise malformed(
-            origin, line, f"{cause}; {'indent with spaces, not tabs' if tabs else 'mend the YAML'}"
-        ) from None
+        mend = "indent with spaces, not tabs" if "\t" in "".join(text.split("\n")[line - 1 : line]) else "mend the YAML"
+        raise malformed(origin, line, f"{cause}; {mend}") from None
     except (yaml.YAMLError, UnicodeError):
         position = next((n for n, char in enumerate(text) if not char.isprintable() and not char.isspace()), 0)
-        raise malformed(origin, text.count("\n", 0, position) + 1, "there is a control character; remove it") from None
+        raise malformed(origin, line_at(text, position), "there is a control character; remove it") from None
 
 
-@dataclass
-class _Anchored:
-    value: Any
-    values: int
-    depth: int
+class _DataLoader(yaml.SafeLoader):
+    """Keys are text and unique, a tag is kept as text, and a file is refused as soon as it passes a limit."""
 
+    def __init__(self, text: str, origin: str, untyped: bool) -> None:
+        super().__init__("")
+        # Only the parser is the one in C. Its composer can't be given limits, and overflows the stack.
+        parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text)
+        vars(self).update(check_event=parser.check_event, get_event=parser.get_event, peek_event=parser.peek_event)
+        self._parser, self._origin, self._untyped = parser, origin, untyped
+        self._depth = self._values = 0
+        self._sizes: dict[str, int] = {}  # the values under each anchor
 
-class _Builder:
-    """Builds values from the parser's events, and so can refuse a file as soon as it passes a limit."""
-
-    def __init__(self, events: Iterator[Any], origin: str, untyped: bool) -> None:
-        self._events = events
-        self._origin = origin
-        self._untyped = untyped
-        self._anchors: dict[str, _Anchored] = {}
-        self._values = 0
-        self._deepest = 0
-
-    def document(self) -> Any:
+    def only_document(self) -> Any:
         content = None
-        for event in self._events:
-            if isinstance(event, yaml.NodeEvent):
-                value = self._node(event, 1)
-                if content is not None and value is not None:
-                    raise self._error(event, "a second document starts here; keep one")
-                content = content if value is None else value
+        while self.check_node():
+            node: Any = self.get_node()
+            if (value := self.construct_object(node)) is not None:
+                self._refuse(content is not None, node, "a second document starts here; keep one")
+                content = value
         return content
 
-    def _node(self, event: Any, depth: int) -> Any:
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._anchors:
-                raise self._error(event, f"*{event.anchor} refers to itself or to nothing above it; define it first")
-            anchored = self._anchors[event.anchor]
-            self._count(event, anchored.values, depth + anchored.depth)
-            return _copy(anchored.value)
-        if event.tag not in _KNOWN_TAGS:
-            raise self._error(event, f"the tag {event.tag} is not supported; write a plain value")
-        values_before, deepest_before, self._deepest = self._values, self._deepest, 0
-        self._count(event, 1, depth)
-        if isinstance(event, yaml.ScalarEvent):
-            value = self._scalar(event)
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self._node(item, depth + 1) for item in self._until_end()]
-        else:
-            value = self._mapping(depth + 1)
-        if event.anchor:
-            self._anchors[event.anchor] = _Anchored(value, self._values - values_before, self._deepest - depth)
-        self._deepest = max(self._deepest, deepest_before)
-        return value
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        """The tag of a value that has none. Only unquoted ones are typed, and by `_typed`."""
+        return "!!str" if kind is yaml.ScalarNode and implicit[1] else _UNTAGGED
 
-    def _mapping(self, depth: int) -> dict[str, Any]:
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event, values_before = self._parser.peek_event(), self._values
+        self._depth += 1
+        self._refuse(self._depth > DEEPEST_NESTING, event, TOO_DEEP)
+        name = event.anchor
+        if isinstance(event, yaml.AliasEvent):
+            cause = f"*{name} refers to itself or to nothing above it; define it first"
+            self._refuse(name not in self.anchors, event, cause)
+            node = super().compose_node(parent, index)
+            self._values += self._sizes[name]
+        else:
+            event.anchor = None  # PyYAML would refuse a name that is used again
+            node = super().compose_node(parent, index)
+            is_key = index is None and parent is not None
+            self._values += not is_key
+            if name and not is_key:
+                self.anchors[name], self._sizes[name] = node, self._values - values_before
+        cause = f"with its aliases expanded, the file passes {_MOST_VALUES:,} values; use fewer"
+        self._refuse(self._values > _MOST_VALUES, event, cause)
+        self._depth -= 1
+        return node
+
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        """No constructor is looked up by tag, so nothing is imported or run. Each alias gets a copy."""
+        tag = node.tag.replace("tag:yaml.org,2002:", "!!")
+        if isinstance(node, yaml.ScalarNode):
+            if tag in ("!!str", "!!timestamp"):
+                return node.value
+            return self._typed(node, tag) if tag in _PLAIN_TAGS else f"{tag} {node.value}".rstrip()
+        self._depth += 1
+        self._refuse(self._depth > DEEPEST_NESTING, node, TOO_DEEP)
+        value = self.construct_sequence(node) if isinstance(node, yaml.SequenceNode) else self._mapping(node)
+        self._depth -= 1
+        if tag in _PLAIN_TAGS:
+            return value
+        return {"_tag_": tag, **(value if isinstance(value, dict) else {"_items_": value})}
+
+    def _mapping(self, node: yaml.MappingNode) -> dict[str, Any]:
+        """PyYAML's own merge differs between its versions, and a config's hash must not."""
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
         lines: dict[str, int] = {}
-        for key in self._until_end():
-            if not isinstance(key, yaml.ScalarEvent):
-                raise self._error(key, "a key must be a single value; quote it if it is text")
-            value = self._node(next(self._events), depth)
+        for key, item in node.value:
+            self._refuse(not isinstance(key.value, str), key, "a key must be a single value; quote it if it is text")
+            value = self.construct_object(item)
             if key.value == "<<" and not key.style:
                 for base in value if isinstance(value, list) else [value]:
-                    if not isinstance(base, dict):
-                        raise self._error(key, "<< merges mappings only; point it at one")
+                    self._refuse(not isinstance(base, dict), key, "<< merges mappings only; point it at one")
                     merged = {**base, **merged}
-            elif key.value in own:
-                raise self._error(key, f"the key '{key.value}' is also on line {lines[key.value]}; keep one")
             else:
-                own[key.value], lines[key.value] = value, _line(key)
+                cause = f"the key '{key.value}' is also on line {lines.get(key.value)}; keep one"
+                self._refuse(key.value in own, key, cause)
+                own[key.value], lines[key.value] = value, key.start_mark.line + 1
         return {**merged, **own}
 
-    def _scalar(self, event: Any) -> Any:
-        text: str = event.value
-        if event.tag == _TAG + "str" or (event.style and event.tag is None):
-            return text
+    def _typed(self, node: yaml.ScalarNode, tag: str) -> Any:
+        text: str = node.value
         if text in _NULLS:
             return None
         if self._untyped:
             return Untyped(text)
-        if text.lower() == ".nan":
-            return float("nan")
-        if text.lower() in _WORDS:
-            return _WORDS[text.lower()]
-        if _INT.fullmatch(text):
-            number = int(text.replace("_", ""), 0)
-            return float(text) if event.tag == _TAG + "float" and text.isdigit() else number
-        if _FLOAT.fullmatch(text):
+        if text.lower() in ("true", "false"):
+            return text.lower() == "true"
+        if text.lower() in (".nan", ".inf", "+.inf", "-.inf"):
+            return float(text.replace(".", ""))
+        if re.fullmatch(_INT, text):
+            return float(text) if tag == "!!float" and text.isdigit() else int(text.replace("_", ""), 0)
+        if re.fullmatch(_FLOAT, text):
             return float(text.replace("_", ""))
-        if _AMBIGUOUS.fullmatch(text):
+        if re.fullmatch(_AMBIGUOUS, text):
             other = "true or false" if text.isalpha() else "the number without its leading zero"
-            warn(f"{self._origin}, line {_line(event)}: {text} is read as text. Quote it to say so, or write {other}.")
+            line = node.start_mark.line + 1
+            warn(f"{self._origin}, line {line}: {text} is read as text. Quote it to say so, or write {other}.")
         return text
 
-    def _until_end(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield event
-
-    def _count(self, event: Any, values: int, depth: int) -> None:
-        self._values += values
-        self._deepest = max(self._deepest, depth)
-        if depth > DEEPEST_NESTING:
-            raise self._error(event, f"this nests more than {DEEPEST_NESTING} deep; flatten it")
-        if self._values > MOST_VALUES:
-            raise self._error(event, f"with its aliases expanded, the file passes {MOST_VALUES:,} values; use fewer")
-
-    def _error(self, event: Any, cause: str) -> ReportingError:
-        return malformed(self._origin, _line(event), cause)
-
-
-def _line(event: Any) -> int:
-    return int(event.start_mark.line) + 1
-
-
-def _copy(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _copy(item) for key, item in value.items()}
-    return [_copy(item) for item in value] if isinstance(value, list) else value
+    def _refuse(self, faulty: bool, place: Any, cause: str) -> None:
+        if faulty:
+            raise malformed(self._origin, place.start_mark.line + 1, cause)
