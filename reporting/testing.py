@@ -96,6 +96,8 @@ def check_hook(
 
 
 class _Trial:
+    """Makes runs with the hook under test, and compares what it has stored."""
+
     def __init__(self, hook: str | type, options: Mapping[str, Any], read: _Read | None, folder: str) -> None:
         self._hook = hook
         self._options = {hook if isinstance(hook, str) else object_name(hook, ()): options}
@@ -120,8 +122,8 @@ class _Trial:
             )
             with reporter:
                 assert reporter._session is not None
-                built = reporter._session.dispatcher.workers[-1].follower.hook
-                self.rewinds = bool(built and "rewind" in built.methods)
+                *_, driver = reporter._session.dispatcher.drivers.values()
+                self.rewinds = "rewind" in driver.standing().methods
                 yield reporter
                 arrived = reporter.done(status)
         except ReportingError:

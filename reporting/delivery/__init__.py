@@ -1,1 +1,1 @@
-"""Takes a journal's entries to the hooks: a follower for each, on a thread of its own or inline."""
+"""Takes a journal's entries to the hooks. Each hook has a follower, which a driver runs."""

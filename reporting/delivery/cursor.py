@@ -1,5 +1,6 @@
 """How far one hook has come, kept in the run's folder."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -7,43 +8,62 @@ from ..journal.state import Ranges, State, count_outside, with_range
 from ..runs.run import CURSORS_DIR
 from ..runs.state_file import StateFile
 
-_MOST_RANGES = 90  # twice as many fit in a slot
+_MOST_RANGES = 90  # twice as many fit in a StateFile
+_LARGEST_COUNT = 2**48
 
 
+@dataclass
 class Cursor:
-    def __init__(self, directory: Path, key: str) -> None:
-        self._slot = StateFile(directory / CURSORS_DIR / f"{key}.json")
-        saved = self._slot.load()
-        self.existed = bool(saved)
-        self.seq: int = saved.get("seq", 0)  # the hook has every record up to this one, but for `skipped`
-        self.notes: int = saved.get("notes", 0)
-        self.skipped: Ranges = [(first, last) for first, last in saved.get("skipped", ())]
-        self.again: Ranges = []  # those of `skipped` that a replay has yet to try once more
-        self.away: bool = saved.get("away", False)  # so that a replay can stand in for a job with no network
-        self.closed: list[Any] | None = saved.get("closed")  # the `stamp` of the run, if `done` found nothing missing
+    """What a hook has made safe: the records up to `seq`, but for `skipped` and `retry`, and the first `notes`."""
 
-    def reset(self, seq: int = 0, notes: int = 0) -> None:
-        self.seq, self.notes, self.skipped, self.closed = seq, notes, [], None
+    seq: int = 0
+    notes: int = 0
+    skipped: Ranges = field(default_factory=list)  # the hook raised on these
+    retry: Ranges = field(default_factory=list)  # skipped earlier, and yet to be offered again by a replay
+    unreachable: bool = False  # so that a replay can stand in for a job with no network
+    closed: list[Any] | None = None  # the `stamp` of the run, if the hook ended with nothing missing
 
     def skip(self, first: int, last: int) -> None:
-        self.skipped = ranges = with_range(self.skipped, first, last)
+        ranges = with_range(self.skipped, first, last)
         if len(ranges) > _MOST_RANGES:  # join the nearest two; a replay then repeats the records between them
             n = min(range(len(ranges) - 1), key=lambda n: ranges[n + 1][0] - ranges[n][1])
             ranges[n : n + 2] = [(ranges[n][0], ranges[n + 1][1])]
+        self.skipped = ranges
 
-    def missing(self, state: State) -> int:
-        """How many records that are not superseded the hook lacks."""
+    def missing(self, superseded: Ranges, last_seq: int) -> int:
+        """How many records that are not superseded the hook lacks, of a journal that ends at `last_seq`."""
         ranges = self.skipped
-        for first, last in [*self.again, *([(self.seq + 1, state.seq)] if self.seq < state.seq else [])]:
+        for first, last in [*self.retry, *([(self.seq + 1, last_seq)] if self.seq < last_seq else [])]:
             ranges = with_range(ranges, first, last)
-        return sum(count_outside(state.superseded, first, last) for first, last in ranges)
+        return sum(count_outside(superseded, first, last) for first, last in ranges)
 
-    def save(self) -> None:
-        place = {"seq": self.seq, "notes": self.notes, "skipped": self.skipped + self.again}
-        self._slot.save({**place, "away": self.away, "closed": self.closed})
+
+class CursorFile:
+    """Where the cursor called `key` is kept."""
+
+    def __init__(self, directory: Path, key: str) -> None:
+        self._file = StateFile(directory / CURSORS_DIR / f"{key}.json")
+
+    def exists(self) -> bool:
+        return self._file.path.exists()
+
+    def load(self) -> Cursor:
+        """A file that is missing or damaged gives a cursor at the start, which costs repeats and never records."""
+        saved = self._file.load()
+        seq, notes, skipped = saved.get("seq"), saved.get("notes", 0), saved.get("skipped", [])
+        if not (_is_count(seq) and _is_count(notes) and isinstance(skipped, list) and all(map(_is_range, skipped))):
+            return Cursor()
+        cursor = Cursor(saved["seq"], notes, unreachable=saved.get("away") is True, closed=saved.get("closed"))
+        for first, last in skipped:
+            cursor.skip(first, last)
+        return cursor
+
+    def save(self, cursor: Cursor) -> None:
+        place = {"seq": cursor.seq, "notes": cursor.notes, "skipped": cursor.skipped + cursor.retry}
+        self._file.save({**place, "away": cursor.unreachable, "closed": cursor.closed})
 
     def close(self) -> None:
-        self._slot.close()
+        self._file.close()
 
 
 def stamp(state: State, status: str) -> list[Any]:
@@ -53,5 +73,13 @@ def stamp(state: State, status: str) -> list[Any]:
 
 def furthest_seq(directory: Path) -> int:
     """The highest seq that any hook has been given. After a full disk or a power loss, the journal's may be lower."""
-    seqs = [StateFile(path).load().get("seq") for path in (directory / CURSORS_DIR).glob("*.json")]
-    return max((seq for seq in seqs if isinstance(seq, int)), default=0)
+    keys = [path.stem for path in (directory / CURSORS_DIR).glob("*.json")]
+    return max((CursorFile(directory, key).load().seq for key in keys), default=0)
+
+
+def _is_count(value: object) -> bool:
+    return type(value) is int and 0 <= value < _LARGEST_COUNT
+
+
+def _is_range(value: object) -> bool:
+    return isinstance(value, list) and len(value) == 2 and all(map(_is_count, value)) and value[0] <= value[1]

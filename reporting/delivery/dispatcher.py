@@ -1,30 +1,29 @@
-"""All of a run's hooks: starts them, waits for them, and says what they missed."""
+"""All of a run's hooks: starts them, waits for them, and ends them."""
 
 import copy
 import math
-import shlex
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
 
-from .._text.masking import mask
 from .._text.messages import warn
 from ..journal.reader import JournalFile
 from ..records import Progress
-from ..registry.discovery import PluginSource
 from ..runs.run import Run
-from ..settings.plans import COMMAND_LINE, HookPlan
-from .cursor import Cursor
+from ..settings.plans import HookPlan
+from .caller import HookCaller
+from .cursor import CursorFile
+from .drivers import Driver, InlineDriver, ThreadDriver
 from .follower import Follower
-from .health import Health
-from .workers import ThreadWorker, Worker
+from .shortfalls import report_shortfalls
 
 _SHORTEST_INIT_WAIT = 5.0
 
 
 class Dispatcher:
+    """Gives each hook a driver. `plans` are keyed by their cursors' names; `context` is what a hook's `init` gets."""
+
     def __init__(
         self,
         plans: Mapping[str, HookPlan],
@@ -35,123 +34,107 @@ class Dispatcher:
         strict: bool = False,
         replaying: bool = False,
     ) -> None:
-        """`plans` are keyed by their cursors' names. `context` has `config_file`, `task` and `base_dir`."""
-        self.errors: deque[BaseException] = deque(maxlen=1)
+        self.errors: deque[BaseException] = deque(maxlen=1)  # only if `strict`
+        self._plans = plans
         self._run = run
         self._source = source
+        self._context = context
+        self._strict = strict
         self._replaying = replaying
-        self._plans = list(plans.values())
-        self.workers: list[Worker] = []
-        for key, plan in plans.items():
-            build = partial(plan.plugin.build, plan.options, {**copy.deepcopy(context), "run": run})
-            health = Health(plan.name, self.errors if strict else None)
-            sharing = plan.plugin.shares_records
-            source.shares.readers += sharing
-            follower = Follower(plan.name, build, source, Cursor(run.dir, key), health, replaying, sharing)
-            self.workers.append(Worker(follower) if plan.inline and not replaying else ThreadWorker(follower))
-        self.threaded = [worker for worker in self.workers if isinstance(worker, ThreadWorker)]
-        self.inline = [worker for worker in self.workers if not isinstance(worker, ThreadWorker)]
+        self._hooks_runs: list[Run] = []
+        self.drivers: dict[str, Driver] = {key: self._driver(key, plan) for key, plan in plans.items()}
+        self.threaded = [driver for driver in self.drivers.values() if isinstance(driver, ThreadDriver)]
+        self.inline = [driver for driver in self.drivers.values() if isinstance(driver, InlineDriver)]
 
     def open(self, timeout: float) -> None:
         """Build every hook. If one can't be built, end the others and raise its ReportingError."""
         deadline = time.monotonic() + max(timeout, _SHORTEST_INIT_WAIT)
+        started = []
         try:
-            for worker in self.workers:
-                worker.open()
-                # One at a time: hooks that import their libraries side by side can deadlock on Python's import locks.
-                if not worker.opened.wait(max(1.0, _left(deadline))):
-                    warn(f"the hook {worker.follower.name} is still starting; its records wait for it.")
-                if worker.failure:
-                    raise worker.failure
-        except BaseException:
-            started = [worker for worker in self.workers if worker.opened.is_set()]
-            for worker in started:
-                worker.failure = None
-                worker.end("failed", -math.inf)
-            for worker in started:
-                worker.ended.wait(_left(deadline))
+            # One at a time: hooks that import their libraries side by side can deadlock on Python's import locks.
+            for key, driver in self.drivers.items():
+                started.append(driver)
+                if not driver.open(max(1.0, _left(deadline))):
+                    warn(f"the hook {self._plans[key].name} is still starting; its records wait for it.")
+        except BaseException as error:
+            for driver in started:
+                driver.end("failed", -math.inf)
+            for driver in started if isinstance(error, Exception) else started[:-1]:  # Ctrl-C ends the wait for one
+                driver.ended.wait(_left(deadline))
             raise
 
     def begin(self) -> None:
-        for worker in self.workers:
-            worker.begin()
+        for driver in self.drivers.values():
+            driver.begin()
 
     def wake(self) -> None:
-        for worker in self.workers:
-            worker.notify()
+        for driver in self.drivers.values():
+            driver.wake()
 
     def show(self, progress: Progress) -> None:
-        for worker in self.workers:
-            worker.notify(progress)
+        for driver in self.drivers.values():
+            driver.show(progress)
+
+    def share_info(self) -> None:
+        """Bring each hook's own copy of `run.info` up to date."""
+        for run in self._hooks_runs:
+            run.info.update(copy.deepcopy(self._run.info))
 
     def place(self) -> tuple[int, int]:
         """The seq that the slowest hook has reached, and the journal's last."""
-        return min((worker.follower.place for worker in self.workers), default=0), self._source.current_state().seq
+        reached = min((driver.standing().delivered_seq for driver in self.drivers.values()), default=0)
+        return reached, self._source.current_state().seq
 
     def flush(self, timeout: float) -> bool:
+        """Wait `timeout` seconds at most for the hooks, and return whether each has all that the journal holds."""
         deadline = time.monotonic() + timeout
-        for worker in self.workers:
-            worker.request()
-        waiting = [worker for worker in self.workers if not worker.served(0)]
-        while (alive := [worker for worker in waiting if not worker.follower.gave_up]) and _left(deadline):
-            waiting = [worker for worker in waiting if not worker.served(min(0.05, _left(deadline) / len(alive)))]
-        return not waiting and not any(worker.follower.skipped for worker in self.workers)
+        for driver in self.drivers.values():
+            driver.request()
+        waiting = [driver for driver in self.drivers.values() if not driver.served(0)]
+        while (alive := [driver for driver in waiting if not driver.standing().gave_up]) and _left(deadline):
+            waiting = [driver for driver in waiting if not driver.served(min(0.05, _left(deadline) / len(alive)))]
+        standings = [driver.standing() for driver in self.drivers.values()]
+        return not waiting and not any(standing.skipped or standing.lost_notices for standing in standings)
 
     def close(self, status: str, timeout: float) -> bool:
         """Deliver the rest and call each hook's `done`, within `timeout`. Returns whether everything arrived."""
         deadline = time.monotonic() + timeout
         stop_at = deadline - min(1.0, timeout / 5)  # leaves time for `done`
+        drivers = sorted(self.drivers.values(), key=lambda driver: driver in self.inline)  # the others work meanwhile
+        self.share_info()
         try:
-            for worker in (*self.threaded, *self.inline):
-                worker.end(status, stop_at)
-            for worker in self.workers:
-                worker.ended.wait(_left(deadline))
-            for worker in self.workers:
-                if worker.in_done and worker.follower.hook and worker.follower.hook.wait_for_done:
-                    worker.ended.wait()
+            for driver in drivers:
+                driver.end(status, stop_at)
+            for driver in drivers:
+                driver.ended.wait(_left(deadline))
+            for driver in drivers:
+                if driver.standing().holds_exit:
+                    driver.ended.wait()
         finally:
-            arrived = self._account()
+            for driver in drivers:
+                if not driver.ended.is_set():
+                    driver.abandon()
+            standings = [(self._plans[key], driver.standing()) for key, driver in self.drivers.items()]
+            arrived = report_shortfalls(standings, self._source, self._run.dir, self._replaying)
         return arrived
 
-    def _account(self) -> bool:
-        state = self._source.current_state()
-        behind: list[HookPlan] = []
-        shortfalls = []
-        for plan, worker in zip(self._plans, self.workers, strict=True):
-            follower = worker.follower
-            if not worker.ended.is_set():
-                follower.cursor.save()
-            missed = follower.cursor.missing(state)
-            if follower.cursor.closed and worker.ended.is_set():
-                continue
-            why = follower.health.away or follower.health.failure or "out of time"
-            what = f"{missed:,} record{'s' * (missed != 1)}" if missed else "no record, but did not finish"
-            shortfalls.append(f"{plan.name} missed {what} ({why})")
-            if plan.plugin.resumes_from != "now":
-                behind.append(plan)
-        if shortfalls:
-            command = self._replay_command(behind)
-            warn("; ".join(shortfalls) + (f". To send the rest: {command}" if command else "."))
-        return not shortfalls
-
-    def _replay_command(self, plans: Sequence[HookPlan]) -> str | None:
-        if not plans or not self._source.path.exists():
-            return None
-        words = ["reporting", "replay", str(self._run.dir)]
-        plugins = [plan.plugin for plan in plans if plan.plugin.origin.way != PluginSource.BUILT_IN]
-        if self._replaying or plugins:  # a run's files alone never get a plugin imported
-            words += ["--reporting", *(plan.name for plan in plans)]
-        for plugin in plugins:
-            module = plugin.origin.path or plugin.origin.module
-            if plugin.origin.way != PluginSource.ENTRY_POINT:
-                words += [f"--{plugin.name}:module", str(module) if module not in (None, "__main__") else "ITS_FILE.py"]
-        for plan in plans:
-            for key, value in plan.options.items():
-                if mask(value, key) != value:
-                    words += [f"--{plan.name}:{key}", key.upper()]
-                elif self._replaying and plan.origins[key] == COMMAND_LINE:
-                    words.append(f"--{plan.name}:{key}={value}")
-        return shlex.join(words)
+    def _driver(self, key: str, plan: HookPlan) -> Driver:
+        run = copy.copy(self._run)
+        run.info = copy.deepcopy(run.info)  # what a hook does to it must reach neither run.json nor the other hooks
+        self._hooks_runs.append(run)
+        context = {**copy.deepcopy(self._context), "run": run}
+        on_error = self.errors.append if self._strict else None
+        self._source.shares.readers += plan.plugin.shares_records
+        follower = Follower(
+            lambda: plan.plugin.build(plan.options, context),
+            HookCaller(plan.name, on_error, training_goes_on=not self._strict and not self._replaying),
+            self._source,
+            CursorFile(run.dir, key),
+            self._source.current_state(),
+            replaying=self._replaying,
+            sharing=plan.plugin.shares_records,
+        )
+        return InlineDriver(follower) if plan.inline and not self._replaying else ThreadDriver(follower)
 
 
 def _left(deadline: float) -> float:

@@ -1,309 +1,180 @@
-"""Follows a journal for one hook. It has no thread and never sleeps: whoever drives it calls `advance`."""
+"""One hook's life, from its building to its `done`. A follower has no thread and never sleeps: a driver runs it."""
 
 import math
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from .._os.interrupts import is_user_interrupt
-from ..journal.lines import Note
-from ..journal.reader import JournalFile, Reader
-from ..journal.state import Ranges, after, covers, outside, with_range
-from ..records import Progress, Record, Rewind
-from ..registry.hook import BoundHook as Hook
-from .cursor import Cursor, stamp
-from .health import AWAY, Health
+from ..journal.reader import JournalFile
+from ..journal.state import State
+from ..records import Progress
+from ..registry.hook import BoundHook
+from .caller import OUTAGES, HookCaller
+from .cursor import Cursor, CursorFile, stamp
+from .feed import Feed
+from .position import Position
 
-_HEARTBEAT_EVERY = 2.0
-_FLUSH_EVERY = 1.0  # while there is a backlog
 _SAVE_EVERY = 2.0
-_LARGEST_BATCH = 1 << 20
 
 
-class _Interrupted(Exception):
-    """The pass over the journal ends here, and the next one finds its place anew."""
+@dataclass
+class Standing:
+    """How one hook is doing, as plain data that can go to another process."""
+
+    methods: Sequence[str] = ()  # those that it defines, once it is built
+    delivered_seq: int = 0
+    safe_seq: int = 0
+    skipped: int = 0  # records on which it has raised, and that are not superseded
+    lost_notices: int = 0  # notes and rewinds on which it has raised
+    trouble: str | None = None  # why it is unreachable, or else its last exception
+    gave_up: bool = False
+    holds_exit: bool = False  # it is in a `done` that the timeout must not cut off
+    closed: bool = False  # it has had every record, and its `done` has returned
 
 
 class Follower:
-    """Any entry may be read twice, so the hook's place is kept in seqs: `_held` is the last record that it took, and
-    the cursor the last that it has made safe.
-    """
+    """Call `open`, then `advance` again and again, then `finish`. `start` is the journal's state before new records."""
 
     def __init__(
         self,
-        name: str,
-        build: Callable[[], Hook],
+        build: Callable[[], BoundHook],
+        caller: HookCaller,
         source: JournalFile,
-        cursor: Cursor,
-        health: Health,
-        replaying: bool,
-        sharing: bool,
+        cursor_file: CursorFile,
+        start: State,
+        *,
+        replaying: bool = False,
+        sharing: bool = False,
     ) -> None:
-        self.name = name
-        self.cursor = cursor
-        self.health = health
-        self.hook: Hook | None = None
-        self.stop_at = math.inf  # on the monotonic clock
-        self.skipped = 0
+        self.caller = caller
+        self.hook: BoundHook | None = None
+        self.stop_at = math.inf  # on the monotonic clock; -inf once the hook is given up
+        self.finishing = False
         self._build = build
         self._source = source
+        self._cursor_file = cursor_file
+        self._cursor = cursor_file.load()
+        self._was_killed = cursor_file.exists() and not self._cursor.closed
+        self._start = start
         self._replaying = replaying
         self._sharing = sharing
-        self._start = state = source.current_state()
-        # What is superseded before a hook gets to it is left out; later rewinds come in their turn, as notices.
-        self._superseded = state.superseded
-        self._reader: Reader | None = None
-        self._held = self._notes = 0
-        self._again: Ranges = []  # the cursor's, less what the hook has taken since its last flush
-        self._reach = 0  # the furthest record that the hook may have, if it can't say
-        self._told: set[tuple[int, int]] = set()  # rewinds
-        self._placed = self._knows_place = self._unflushed = False
-        self._flushed_at = self._saved_at = self._beat_at = -math.inf
-        self._batch_size = _LARGEST_BATCH
-
-    @property
-    def place(self) -> int:
-        return self._held
-
-    @property
-    def gave_up(self) -> bool:
-        return self.stop_at == -math.inf
+        self._feed: Feed | None = None
+        self._saved_at = -math.inf
+        self._closed = False
 
     def open(self) -> None:
-        """Build the hook. One that is away is built later; any other exception is the caller's."""
+        """Build the hook. One that is unreachable is built later; any other exception is the driver's."""
         try:
             self._open()
-        except AWAY as error:
-            self.health.went_away(error)
+        except OUTAGES as error:
+            self.caller.unreachable(error)
 
     def advance(self, awaited: bool = False) -> bool:
-        """Deliver what the journal holds now, and return whether all of it was offered and taken."""
-        if not self.health.may_try(awaited):
+        """Deliver what the journal holds now, and return whether the end was reached."""
+        if self.stop_at == -math.inf or not self.caller.may_try(awaited):
             return False
         try:
-            hook = self.hook or self._open()
-            while not self._pass(hook):
-                if time.monotonic() >= self.stop_at:
+            feed = self._feed or self._open()
+            if self._saved_at == -math.inf:
+                self.save_cursor()  # so that a resume after a kill knows that the hook was at work
+            while not feed.catch_up():
+                if self._out_of_time():
                     return False
         except BaseException as error:
-            if is_user_interrupt(error):
-                raise
-            if isinstance(error, AWAY):
-                self.health.went_away(error)
-                self._save_away(True)
-                self._batch_size = max(1, min(self._batch_size, self._held - self.cursor.seq) // 2)
-            else:
-                self.health.failed("init" if self.hook is None else "delivery", error)
-                if self.hook is None:
-                    self.stop_at = -math.inf
+            self._handle(error)
             return False
-        self.health.came_back()
-        self._save_away(False)
+        self.caller.reachable()
+        self._save_reachability()
         return True
 
     def show(self, progress: Progress) -> None:
-        if self.hook and "progress" in self.hook.methods and not self.health.away:
-            self._notify("progress", self.hook.methods["progress"], progress, passing=())
+        if not self.caller.outage:
+            self.caller.call("progress", progress, outages=())
 
     def finish(self, status: str, caught_up: bool) -> None:
-        if self.hook is None:
-            return
+        self.finishing = True
         state = self._source.current_state()
-        complete = caught_up and not self.cursor.missing(state)
+        complete = caught_up and not self._cursor.missing(state.superseded, state.seq)
         try:
-            if self._notify("done", self.hook.methods.get("done", lambda *_: None), status, complete) and complete:
-                self.cursor.closed = stamp(state, status)
-        except AWAY as error:
-            self.health.went_away(error)
-        self.cursor.save()
+            self._closed = self.caller.call("done", status, complete) and complete
+        except OUTAGES as error:
+            self.caller.unreachable(error)
+        finally:
+            if self.hook:
+                self._cursor.closed = stamp(state, status) if self._closed else None
+                self.save_cursor()
+            self._cursor_file.close()
 
-    def _save_away(self, away: bool) -> None:
-        if self.cursor.away != away:
-            self.cursor.away = away
-            self.cursor.save()
+    def give_up(self, error: BaseException) -> None:
+        """The hook can't be built, and training has begun."""
+        self.caller.failed("init", error)
+        self.stop_at = -math.inf
 
-    def _open(self) -> Hook:
-        hook, cursor = self._build(), self.cursor
+    def standing(self) -> Standing:
+        cursor, feed = self._cursor, self._feed
+        return Standing(
+            methods=list(self.caller.methods),
+            delivered_seq=feed.position.delivered_seq if feed else 0,
+            safe_seq=cursor.seq,
+            skipped=cursor.missing(self._source.current_state().superseded, 0) if cursor.skipped + cursor.retry else 0,
+            lost_notices=feed.lost_notices if feed else 0,
+            trouble=self.caller.outage or self.caller.failure,
+            gave_up=self.stop_at == -math.inf,
+            holds_exit=self.finishing and self.hook is not None and self.hook.wait_for_done,
+            closed=self._closed,
+        )
+
+    def _open(self) -> Feed:
+        hook, start = self._build(), self._start
         if hook.resume_from != "cursor":
             only_new = hook.resume_from == "now" and not self._replaying
-            cursor.reset(*((self._start.seq, self._start.note_count) if only_new else ()))
-        if self._replaying:
-            cursor.again, cursor.skipped = cursor.skipped, []
-        if hook.resume_from == "cursor" and cursor.existed and not cursor.closed:
-            self._reach = self._start.seq  # a killed process may have got further than its cursor
+            self._cursor = Cursor(start.seq, start.note_count) if only_new else Cursor()
+        cursor = self._cursor
+        may_be_ahead = self._was_killed and hook.resume_from == "cursor"
         cursor.closed = None
-        self._held = cursor.seq
-        self.hook = hook
-        return hook
+        if self._replaying:
+            cursor.retry, cursor.skipped = cursor.skipped, []
+        self.hook, self.caller.methods = hook, hook.methods
+        self._saved_at = -math.inf
+        self._feed = Feed(
+            self._source,
+            Position(cursor, start, buffers="flush" in hook.methods, may_be_ahead=may_be_ahead),
+            self.caller,
+            sharing=self._sharing,
+            drop_after=None if self._replaying else start.seq,
+            save=self._save,
+            out_of_time=self._out_of_time,
+        )
+        return self._feed
 
-    def _pass(self, hook: Hook) -> bool:
-        # Taken away while in use: after any exception it would be ahead of the hook.
-        reader, self._reader = self._reader, None
-        if reader is None and "connect" in hook.methods:
-            self._notify("connect", hook.methods["connect"])
-        if "heartbeat" in hook.methods and (reader is None or time.monotonic() >= self._beat_at + _HEARTBEAT_EVERY):
-            self._beat_at = time.monotonic()
-            self._notify("heartbeat", hook.methods["heartbeat"])
-        try:
-            reader = reader or self._find_place(hook)
-            for entry in reader.to_end():
-                if isinstance(entry, list):
-                    self._deliver(hook, self._wanted(entry))
-                elif isinstance(entry, Note):
-                    self._note(hook, entry)
-                elif entry.rewind:
-                    self._rewind(hook, entry.rewind)
-                elif entry.state.seq > self._held and not covers(self._superseded, entry.state.seq):
-                    self._held, self._unflushed = entry.state.seq, True  # past records that the journal has lost
-        except _Interrupted:
-            reader = None
-        self._flush(hook)
-        self._reader = reader
-        return reader is not None
-
-    def _find_place(self, hook: Hook) -> Reader:
-        cursor = self.cursor
-        if not self._placed:
-            cursor.save()
-        self._held, self._notes, self._again = cursor.seq, cursor.notes, cursor.again
-        claimed = hook.methods["last_seq"]() if "last_seq" in hook.methods else None
-        if claimed is not None and claimed > self._start.seq and not self._placed and not self._replaying:
-            if time.monotonic() >= self.stop_at:  # the run has ended meanwhile, and a replay may have sent those
-                raise _Interrupted
-            # After a power loss a hook can be ahead of the journal, whose new records will take the same seqs.
-            if "rewind" in hook.methods and "last_seq" in hook.methods:
-                self._notify("rewind", hook.methods["rewind"], Rewind(self._start.seq + 1, claimed))
-                claimed = hook.methods["last_seq"]()
-            claimed = None if claimed is None else min(claimed, self._start.seq)
-        self._placed, self._knows_place = True, claimed is not None
-        if claimed is not None:
-            if claimed < cursor.seq:
-                cursor.seq, cursor.notes, self._notes = claimed, 0, 0
-            self._held = claimed
-            self._unflushed = True
-        self._flushed_at = time.monotonic()
-        first = min(self._held, cursor.again[0][0]) if cursor.again else self._held
-        return Reader(self._source, self._source.offset_before(first), self._sharing)
-
-    def _wanted(self, records: list[Record]) -> list[Record]:
-        if records[0].seq <= self._held:
-            records = [record for record in records if record.seq > self._held or covers(self._again, record.seq)]
-        return outside(self._superseded, records)
-
-    def _deliver(self, hook: Hook, records: list[Record]) -> None:
-        while records:
-            if time.monotonic() >= self.stop_at:
-                raise _Interrupted
-            batch, records = records[: self._batch_size], records[self._batch_size :]
-            self._reach, self._unflushed = max(self._reach, batch[-1].seq), True
-            if "steps" not in hook.methods:
-                self._one_by_one(hook, batch)
-            else:
-                self._whole(hook, hook.methods["steps"], batch)
-            # A hook that keeps going away gets smaller batches, each flushed, so that it gets somewhere.
-            if self._batch_size < _LARGEST_BATCH or time.monotonic() >= self._flushed_at + _FLUSH_EVERY:
-                self._flush(hook)
-                self.health.came_back()
-                self._batch_size = min(2 * self._batch_size, _LARGEST_BATCH)
-
-    def _whole(self, hook: Hook, steps: Callable[[list[Record]], Any], batch: list[Record]) -> None:
-        seqs = [record.seq for record in batch]
-        try:
-            steps(batch)
-        except BaseException as error:
-            _pass_on(error)
-            # The hook may have changed the records, so they are read again.
-            fresh: list[Record] = []
-            for entry in Reader(self._source, self._source.offset_before(seqs[0])).to_end():
-                fresh += entry if isinstance(entry, list) else ()
-                if fresh and fresh[-1].seq >= seqs[-1]:
-                    break
-            wanted = set(seqs)
-            self._one_by_one(hook, [record for record in fresh if record.seq in wanted])
+    def _handle(self, error: BaseException) -> None:
+        if is_user_interrupt(error):
+            raise error
+        if isinstance(error, OUTAGES):
+            self.caller.unreachable(error)
+            self._save_reachability()
+            if self._feed:
+                self._feed.shrink_batches()
+        elif self._feed:
+            self.caller.failed("delivery", error)
         else:
-            self._taken(hook, seqs[-1])
+            self.give_up(error)
 
-    def _one_by_one(self, hook: Hook, records: list[Record]) -> None:
-        step, steps = hook.methods.get("step"), hook.methods.get("steps")
-        for record in records:
-            if time.monotonic() >= self.stop_at:
-                raise _Interrupted
-            seq = record.seq
-            try:
-                if step:
-                    step(record)
-                elif steps:
-                    steps([record])
-            except BaseException as error:
-                _pass_on(error)
-                self.health.failed("step", error, "Records that fail so are skipped for it. ")
-                self._taken(hook, seq)
-                self.cursor.skip(seq, seq)
-                self.skipped += 1
-            else:
-                self._taken(hook, seq)
+    def _out_of_time(self) -> bool:
+        return time.monotonic() >= self.stop_at
 
-    def _taken(self, hook: Hook, seq: int) -> None:
-        if self._again:
-            self._again = after(self._again, seq)
-        self._held = max(self._held, seq)
-        if "flush" not in hook.methods:
-            self.cursor.seq, self.cursor.again = self._held, self._again
+    def _save_reachability(self) -> None:
+        if self._cursor.unreachable != (self.caller.outage is not None):
+            self._cursor.unreachable = not self._cursor.unreachable
+            self.save_cursor()
 
-    def _note(self, hook: Hook, note: Note) -> None:
-        if note.number > self._notes and note.seq >= self._held:
-            if "note" in hook.methods:
-                self._notify("note", hook.methods["note"], note.facts)
-            self._notes, self._unflushed = note.number, True
-            if "note" in hook.methods:
-                self._flush(hook)  # `last_seq` can't tell whether a note has arrived, so the cursor must
+    def _save(self, urgent: bool) -> None:
+        """Each write hands the GIL to and fro, so those that can wait are made only now and then."""
+        is_needed = self.hook is not None and self.hook.resume_from == "cursor"
+        if is_needed and (urgent or time.monotonic() >= self._saved_at + _SAVE_EVERY):
+            self.save_cursor()
 
-    def _rewind(self, hook: Hook, rewind: Rewind) -> None:
-        first, last = rewind.first, rewind.last
-        self._superseded = with_range(self._superseded, first, last)
-        may_have_some = not self._knows_place and first <= self._reach and (first, last) not in self._told
-        if self._held > last or (self._held < first and not may_have_some):
-            return
-        self._flush(hook)
-        if "rewind" in hook.methods:
-            self._notify("rewind", hook.methods["rewind"], rewind)
-        self._told.add((first, last))
-        self._held, self._unflushed = min(self._held, first - 1), True
-        if "last_seq" in hook.methods and (claimed := hook.methods["last_seq"]()) is not None and claimed < first:
-            # It may have dropped more than it was asked to, and notes with that.
-            self._held, self._notes = claimed, 0
-            raise _Interrupted
-
-    def _flush(self, hook: Hook) -> None:
-        if not self._unflushed:
-            return
-        cursor = self.cursor
-        if "flush" not in hook.methods or self._notify("flush", hook.methods["flush"]):
-            cursor.again = self._again
-        elif self._held > cursor.seq:
-            cursor.skip(cursor.seq + 1, self._held)
-            self.skipped += self._held - cursor.seq
-        # Each write hands the GIL to and fro, and a hook that knows its own place can do with an older cursor.
-        can_wait = self._knows_place and cursor.notes == self._notes and cursor.seq <= self._held and not cursor.skipped
-        cursor.seq, cursor.notes = self._held, self._notes
-        self._unflushed, self._flushed_at = False, time.monotonic()
-        if hook.resume_from == "cursor" and (not can_wait or self._flushed_at >= self._saved_at + _SAVE_EVERY):
-            self._saved_at = self._flushed_at
-            cursor.save()
-
-    def _notify(
-        self, name: str, method: Callable[..., Any], *arguments: Any, passing: tuple[type[Exception], ...] = AWAY
-    ) -> bool:
-        try:
-            method(*arguments)
-        except BaseException as error:
-            _pass_on(error, passing)
-            self.health.failed(name, error)
-            return False
-        return True
-
-
-def _pass_on(error: BaseException, passing: tuple[type[Exception], ...] = AWAY) -> None:
-    """Raise `error` again unless it is a fault of the hook's."""
-    if isinstance(error, passing) or is_user_interrupt(error):
-        raise error
+    def save_cursor(self) -> None:
+        self._saved_at = time.monotonic()
+        self._cursor_file.save(self._cursor)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Sequence
 
 from .._os.clock import WAKE_EVERY
-from .workers import ThreadWorker
+from .drivers import ThreadDriver
 
 _GRACE = 0.05
 _YIELD = 0.00002
@@ -20,19 +20,21 @@ _LATEST = 0.04
 
 
 class GilYielder:
-    def __init__(self, workers: Sequence[ThreadWorker]) -> None:
-        self._workers = workers
+    """Lets go of the GIL now and then, on the loop's thread, while one of `drivers` is overdue."""
+
+    def __init__(self, drivers: Sequence[ThreadDriver]) -> None:
+        self._drivers = drivers
         self._interval = _SOONEST
 
     def hurry(self) -> None:
         """Have the hooks take a backlog now. A loop that floods them could otherwise pile up seconds of their work."""
-        for worker in self._workers:
-            worker.hurry(time.monotonic() - _GRACE)
+        for driver in self._drivers:
+            driver.hurry(time.monotonic() - _GRACE)
 
     def pace(self) -> float:
         """Yield if a hook is overdue. Returns the seconds until the next call is needed."""
         now = time.monotonic()
-        ahead = min((worker.due for worker in self._workers), default=math.inf) + _GRACE - now
+        ahead = min((driver.due_at for driver in self._drivers), default=math.inf) + _GRACE - now
         if ahead > 0:
             self._interval = _SOONEST
             return min(ahead, WAKE_EVERY)

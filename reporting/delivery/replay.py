@@ -18,7 +18,7 @@ from ..runs.run import JOURNAL_FILE, LOCK_FILE, Run
 from ..runs.stored import StoredRun
 from ..settings.arguments import Arguments
 from ..settings.plans import COMMAND_LINE, COMMON_OPTIONS, HookPlan, Layer, check_inactive, plan_hook, settings_layer
-from .cursor import Cursor, stamp
+from .cursor import Cursor, CursorFile, stamp
 from .dispatcher import Dispatcher
 
 ShowProgress = Callable[[int, int], None]
@@ -29,6 +29,8 @@ _INSTALLED = (PluginSource.BUILT_IN, PluginSource.SYS_PATH, PluginSource.ENTRY_P
 
 
 class Replay:
+    """Sends `stored` to its own hooks, or to those that `arguments` name."""
+
     def __init__(self, stored: StoredRun, arguments: Arguments, timeout: float, show: ShowProgress) -> None:
         self.sent_to: list[str] = []
         self._stored = stored
@@ -51,7 +53,7 @@ class Replay:
             )
         stood_in: list[str] = []
         while self._is_live():
-            stood_in = [name for name in self._own if Cursor(self._stored.dir, name).away]
+            stood_in = [name for name in self._own if CursorFile(self._stored.dir, name).load().unreachable]
             self._send(stood_in, follow, again)
             time.sleep(_POLL)
         self._send([name for name in self._own if name not in stood_in and (again or self._lacks(name))], False, again)
@@ -63,7 +65,7 @@ class Replay:
     def _lacks(self, name: str) -> bool:
         with closing(JournalFile(self._stored.dir / JOURNAL_FILE)) as source:
             now = stamp(source.current_state(), self._stored.status)
-        return Cursor(self._stored.dir, name).closed != now or bool(self._arguments.options.get(name))
+        return CursorFile(self._stored.dir, name).load().closed != now or bool(self._arguments.options.get(name))
 
     def _send(self, names: list[str], follow: bool, again: bool) -> None:
         plans = {self._cursor_key(plan): plan for name in names if (plan := self._plan(name))}
@@ -71,9 +73,8 @@ class Replay:
             return
         stored = self._stored
         for key in plans if again else ():
-            with closing(Cursor(stored.dir, key)) as cursor:
-                cursor.reset()
-                cursor.save()
+            with closing(CursorFile(stored.dir, key)) as file:
+                file.save(Cursor())
         base_dir = stored.dir.parents[1] if stored.dir.parent.name == "runs" else stored.dir.parent
         context = {"config_file": stored.info["config"], "task": stored.info["task"], "base_dir": str(base_dir)}
         source = JournalFile(stored.dir / JOURNAL_FILE)
@@ -130,12 +131,13 @@ class Replay:
 
 def drain(dispatcher: Dispatcher, timeout: float, show: ShowProgress) -> bool:
     """Wait for the hooks for as long as they get on, and give up after `timeout` seconds in which none does."""
-    for worker in dispatcher.workers:
-        worker.request()
+    drivers = dispatcher.drivers.values()
+    for driver in drivers:
+        driver.request()
     places, moved_at = None, time.monotonic()
-    while not all(worker.served(_POLL) for worker in dispatcher.workers if not worker.follower.gave_up):
+    while not all(driver.served(_POLL) for driver in drivers if not driver.standing().gave_up):
         show(*dispatcher.place())
-        if (now := [worker.follower.place for worker in dispatcher.workers]) != places:
+        if (now := [driver.standing().delivered_seq for driver in drivers]) != places:
             places, moved_at = now, time.monotonic()
         elif time.monotonic() > moved_at + timeout:
             return False

@@ -18,6 +18,8 @@ from .pacing import GilYielder
 
 
 class Session:
+    """Claims the folder, opens the journal and starts the hooks; `close` ends them all."""
+
     def __init__(
         self,
         directory: Path,
@@ -43,26 +45,27 @@ class Session:
         except BaseException:
             self._folder.abandon()
             raise
-        self._pacer = GilYielder(self.dispatcher.threaded)
-        self._pace_at = 0.0
+        self._yielder = GilYielder(self.dispatcher.threaded)
+        self._yield_at = 0.0
         self._strict = strict
-        self.after_append_at = 0.0  # a Train STEP needs `after_append` only from this time on
+        self.after_append_at = 0.0  # a Train STEP needs `after_append` only from then on, by the monotonic clock
         self.journal.on_growth = self._hurry
         self._folder.begin()
         self.dispatcher.begin()
 
-    def after_append(self, now: float, stream: Stream) -> None:
-        """Do what follows an append at time `now`."""
+    def after_append(self, stream: Stream) -> None:
+        """Do what follows an append."""
+        now = time.monotonic()
         if stream[1] == "EPOCH":
             self.dispatcher.wake()
         else:
-            for worker in self.dispatcher.inline:
-                if now >= worker.notify_at or stream is not TRAIN_STEP:
-                    worker.notify()
-        if now >= self._pace_at:
-            self._pace_at = self._pacer.pace() + time.time()
+            for driver in self.dispatcher.inline:
+                if now >= driver.due_at or stream is not TRAIN_STEP:
+                    driver.wake()
+        if now >= self._yield_at:
+            self._yield_at = self._yielder.pace() + time.monotonic()
         if not self._strict:
-            self.after_append_at = min([self._pace_at, *(worker.notify_at for worker in self.dispatcher.inline)])
+            self.after_append_at = min([self._yield_at, *(driver.due_at for driver in self.dispatcher.inline)])
         self.raise_hook_error()
 
     def raise_hook_error(self) -> None:
@@ -72,7 +75,7 @@ class Session:
 
     def flush(self, started: float) -> bool:
         """`timeout` counts from `started`, on the monotonic clock; in `close` too."""
-        return self.dispatcher.flush(started + self.timeout - time.monotonic()) and not self.journal.dropped
+        return self.dispatcher.flush(started + self.timeout - time.monotonic()) and not self.journal.unwritten()
 
     def close(self, status: str, started: float) -> bool:
         deadline = started + self.timeout
@@ -82,7 +85,7 @@ class Session:
             arrived = self.dispatcher.close(status, max(0.0, deadline - time.monotonic()))
         finally:
             self._folder.close(deadline)
-            if all(worker.ended.is_set() for worker in self.dispatcher.workers):
+            if all(driver.ended.is_set() for driver in self.dispatcher.drivers.values()):
                 self.journal.close()
             if lost := self.journal.unwritten():
                 dropped = self.journal.dropped
@@ -97,5 +100,5 @@ class Session:
         return arrived and not lost
 
     def _hurry(self) -> None:
-        self._pacer.hurry()
-        self._pace_at = self.after_append_at = 0.0
+        self._yielder.hurry()
+        self._yield_at = self.after_append_at = 0.0

@@ -25,7 +25,7 @@ _RESUME_CHOICES = ("cursor", "start", "now")
 class BoundHook:
     """A built hook. `methods` has those that it defines, each taking all the interface's arguments in order.
 
-    `step` is the exception: it takes a Record.
+    `step` is the exception: it is always there, and takes a Record.
     """
 
     def __init__(self, name: str, target: Any, positional_step_arguments: int = 4) -> None:
@@ -42,6 +42,10 @@ class BoundHook:
             elif not isinstance(method, type):
                 self._check(key, method, arguments)
                 self.methods[key] = method
+        # A base class's `step` may well do nothing, and a batch that has failed would then count as delivered.
+        has_own_step = "step" in self.methods and _depth(target, "step") <= _depth(target, "steps")
+        if not has_own_step and (steps := self.methods.get("steps")):
+            self.methods["step"] = lambda record: steps([record])
         self.resume_from = getattr(target, "resume_from", "cursor")
         if self.resume_from not in _RESUME_CHOICES:
             raise ReportingError(f"resume_from of the hook '{name}' must be one of {', '.join(_RESUME_CHOICES)}.")
@@ -108,6 +112,12 @@ def parameters_of(function: Method) -> list[inspect.Parameter]:
         return list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
         return [inspect.Parameter("args", inspect.Parameter.VAR_POSITIONAL)]
+
+
+def _depth(target: object, name: str) -> int:
+    """How many classes up the hierarchy an attribute is defined."""
+    owners = (target, *type(target).__mro__)
+    return next((n for n, owner in enumerate(owners) if name in getattr(owner, "__dict__", ())), 0)
 
 
 def _is_meant_for_us(target: object, name: str, method: Method) -> bool:

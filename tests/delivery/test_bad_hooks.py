@@ -92,7 +92,7 @@ def test_a_hook_that_hangs_cannot_hold_the_exit(method, missed):
 @pytest.mark.parametrize("inline", [False, True])
 @pytest.mark.parametrize("method", ["init", "step", "flush"])
 @pytest.mark.parametrize("error", [ConnectionRefusedError, TimeoutError, HookUnavailable])
-def test_a_hook_that_is_away_gets_the_same_records_again(error, method, inline, caplog):
+def test_a_hook_that_is_unreachable_gets_the_same_records_again(error, method, inline, caplog):
     back = threading.Event()
 
     class Remote:
@@ -120,10 +120,10 @@ def test_a_hook_that_is_away_gets_the_same_records_again(error, method, inline, 
     back.set()
     assert reporter.done()
     assert hook.sent == [1, 2, 3, 4, 5, 6]
-    assert ["is away" in caplog.messages[0], *caplog.messages[1:]] == [True, "reporting: remote is back."]
+    assert ["is unreachable" in caplog.messages[0], *caplog.messages[1:]] == [True, "reporting: remote is back."]
 
 
-def test_a_hook_that_is_away_at_every_third_record_still_gets_them_all():
+def test_a_hook_that_is_unreachable_at_every_third_record_still_gets_them_all():
     class Flaky(RecordingHook):
         calls = 0
 
@@ -189,7 +189,7 @@ def test_a_skipped_record_counts_as_sent_only_once_it_is_flushed():
     assert cli("replay", "a", "--reporting", "z").stdout.split() == ["2"]
 
 
-def test_memory_stays_flat_while_a_hook_is_away(closed_port):
+def test_memory_stays_flat_while_a_hook_is_unreachable(closed_port):
     options = {"visdom": {"server": closed_port.url}, "log": {"enabled": False}}
     reporter = Reporter(["visdom"], options=options, timeout=0.2)
     tracemalloc.start()

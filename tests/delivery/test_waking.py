@@ -3,7 +3,7 @@
 import pytest
 
 from reporting import Reporter
-from reporting.delivery import workers
+from reporting.delivery import drivers
 from reporting.testing import RecordingHook
 from reporting_log import LogHook
 from support import eventually, json_lines
@@ -11,7 +11,7 @@ from support import eventually, json_lines
 
 @pytest.fixture(autouse=True)
 def no_wake_by_the_clock(monkeypatch):
-    monkeypatch.setattr(workers, "until_next", lambda period: 1e5)
+    monkeypatch.setattr(drivers, "until_next", lambda period: 1e5)
 
 
 def test_a_backlog_wakes_the_hooks_that_keep_no_pace_of_their_own():
@@ -19,7 +19,7 @@ def test_a_backlog_wakes_the_hooks_that_keep_no_pace_of_their_own():
         wake_every = 60.0
 
     with Reporter([usual := RecordingHook(), dear := Dear()]) as reporter:
-        eventually(lambda: all(worker.due < float("inf") for worker in reporter._session.dispatcher.threaded))
+        eventually(lambda: all(driver.due_at < float("inf") for driver in reporter._session.dispatcher.threaded))
         wide = {f"metric_{n}": n / 7 for n in range(100)}
         for _ in range(400):  # a little over a megabyte
             reporter.step(wide)
@@ -32,7 +32,7 @@ def test_an_inline_hook_does_not_split_the_batches_of_the_others(monkeypatch):
     sizes, steps = [], LogHook.steps
     monkeypatch.setattr(LogHook, "steps", lambda self, records: (sizes.append(len(records)), steps(self, records)))
     with Reporter(["console"], options={"console": {"verbose": 2}}) as reporter:
-        eventually(lambda: all(worker.due < float("inf") for worker in reporter._session.dispatcher.threaded))
+        eventually(lambda: all(driver.due_at < float("inf") for driver in reporter._session.dispatcher.threaded))
         for n in range(20):
             reporter.step({"loss": n / 2})
     assert sizes == [20]

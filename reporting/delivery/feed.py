@@ -1,0 +1,160 @@
+"""The loop that reads a journal's entries and hands a built hook those that it is due."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ..journal.lines import Entry, Mark, Note
+from ..journal.reader import JournalFile, Reader
+from ..records import Record, Rewind
+from .caller import HookCaller, reraise_unless_fault
+from .position import Position
+
+_NOTICES: dict[type, tuple[str, Callable[[Any], Any]]] = {Note: ("note", lambda note: note.facts)}
+"""For each kind of entry that is numbered as a note: the hook's method, and how to get its argument."""
+
+_HEARTBEAT_EVERY = 2.0
+_FLUSH_EVERY = 1.0  # while there is a backlog
+_LARGEST_BATCH = 1 << 20
+
+
+class _Restart(Exception):
+    """The reader is of no more use: the time is up, or the hook needs earlier records again."""
+
+
+class Feed:
+    """Brings `position` up to the end of `source`. An outage is raised to whoever calls `catch_up`."""
+
+    def __init__(
+        self,
+        source: JournalFile,
+        position: Position,
+        caller: HookCaller,
+        *,
+        sharing: bool,
+        drop_after: int | None,
+        save: Callable[[bool], None],
+        out_of_time: Callable[[], bool],
+    ) -> None:
+        """What the hook holds beyond the seq `drop_after` is dropped first. `save(urgent)` stores the cursor."""
+        self.position = position
+        self.lost_notices = 0  # notes and rewinds on which the hook has raised
+        self._source = source
+        self._caller = caller
+        self._sharing = sharing
+        self._drop_after = drop_after
+        self._save = save
+        self._out_of_time = out_of_time
+        self._reader: Reader | None = None
+        self._connected = False
+        self._flushed_at = self._beat_at = -math.inf
+        self._batch_size = _LARGEST_BATCH
+
+    def catch_up(self) -> bool:
+        """Returns False if it has to be called again to reach the end."""
+        reader, self._reader = self._reader, None  # after any exception it would be ahead of the hook
+        if reader is None or time.monotonic() >= self._beat_at + _HEARTBEAT_EVERY:
+            self._beat_at = time.monotonic()
+            if reader is None or not self._connected:
+                self._connected = self._caller.call("connect")
+            self._caller.call("heartbeat")
+        try:
+            reader = reader or self._new_reader()
+            for entry in reader.to_end():
+                self._take(entry)
+        except _Restart:
+            reader = None
+        self._flush()
+        self._reader = reader
+        return reader is not None
+
+    def shrink_batches(self) -> None:
+        """A hook that is often unreachable gets smaller batches, each flushed, so that it gets somewhere."""
+        unflushed = self.position.delivered_seq - self.position.cursor.seq
+        self._batch_size = max(1, min(self._batch_size, unflushed) // 2)
+
+    def _new_reader(self) -> Reader:
+        claimed, last = self._caller.last_seq(), self._drop_after
+        if claimed is not None and last is not None and claimed > last:
+            # After a power loss a hook can be ahead of the journal, whose new records will take the same seqs.
+            self._check_time()  # if the run has ended meanwhile, a replay has sent those
+            self._notify("rewind", Rewind(last + 1, claimed))
+            claimed = self._caller.last_seq()
+            claimed = None if claimed is None else min(claimed, last)
+        self._drop_after, self._flushed_at = None, time.monotonic()
+        return Reader(self._source, self._source.offset_before(self.position.restart(claimed)), self._sharing)
+
+    def _take(self, entry: Entry) -> None:
+        position = self.position
+        if isinstance(entry, list):
+            self._deliver(position.due(entry))
+        elif isinstance(entry, Mark):
+            if entry.rewind is None:
+                position.pass_mark(entry.state.seq)
+            elif position.supersede(entry.rewind):
+                self._flush()
+                self._notify("rewind", entry.rewind)
+                if position.deliver_rewind(entry.rewind, self._caller.last_seq()):
+                    raise _Restart
+        elif position.is_note_due(entry.number, entry.seq):
+            method, argument = _NOTICES[type(entry)]
+            self._notify(method, argument(entry))
+            position.deliver_note(entry.number)
+            if method in self._caller.methods:
+                self._flush()  # `last_seq` can't tell whether a note has arrived, so the cursor must
+
+    def _deliver(self, records: list[Record]) -> None:
+        while records:
+            self._check_time()
+            batch, records = records[: self._batch_size], records[self._batch_size :]
+            self.position.offer(batch[-1].seq)
+            if "steps" in self._caller.methods:
+                self._as_batch(batch)
+            else:
+                self._one_by_one(batch)
+            if self._batch_size < _LARGEST_BATCH or time.monotonic() >= self._flushed_at + _FLUSH_EVERY:
+                self._flush()
+                self._caller.reachable()
+                self._batch_size = min(2 * self._batch_size, _LARGEST_BATCH)
+
+    def _as_batch(self, batch: list[Record]) -> None:
+        seqs = [record.seq for record in batch]
+        try:
+            self._caller.methods["steps"](batch)
+        except BaseException as error:
+            reraise_unless_fault(error)
+            self._one_by_one(self._read_again(seqs))  # the hook may have changed the records
+        else:
+            self.position.deliver(seqs[-1])
+
+    def _one_by_one(self, records: list[Record]) -> None:
+        for record in records:
+            self._check_time()
+            seq = record.seq
+            if self._caller.call("step", record):
+                self.position.deliver(seq)
+            else:
+                self.position.skip(seq)
+
+    def _read_again(self, seqs: list[int]) -> list[Record]:
+        records: list[Record] = []
+        for entry in Reader(self._source, self._source.offset_before(seqs[0])).to_end():
+            records += entry if isinstance(entry, list) else ()
+            if records and records[-1].seq >= seqs[-1]:
+                break
+        wanted = set(seqs)
+        return [record for record in records if record.seq in wanted]
+
+    def _notify(self, method: str, argument: Any) -> None:
+        self.lost_notices += not self._caller.call(method, argument)
+
+    def _flush(self) -> None:
+        if self.position.uncommitted:
+            urgent = self.position.commit(flushed=self._caller.call("flush"))
+            self._flushed_at = time.monotonic()
+            self._save(urgent)
+
+    def _check_time(self) -> None:
+        if self._out_of_time():
+            raise _Restart

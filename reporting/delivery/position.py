@@ -1,0 +1,101 @@
+"""Decides which of a journal's entries a hook is due. It reads no file and no clock, and calls no hook."""
+
+from ..journal.state import State, after, covers, outside, with_range
+from ..records import Record, Rewind
+from .cursor import Cursor
+
+
+class Position:
+    """A hook's place in a journal, in seqs, so that any entry may be read twice.
+
+    What the hook has taken is `delivered`. It moves into the `cursor` at `commit`, and `restart` goes back to there.
+    """
+
+    def __init__(self, cursor: Cursor, start: State, *, buffers: bool = True, may_be_ahead: bool = False) -> None:
+        """`start` is the journal's state now. A hook that `buffers` has a record safe only after its `flush`.
+
+        It `may_be_ahead` of its cursor if its last process was killed.
+        """
+        self.cursor = cursor
+        cursor.notes = min(cursor.notes, start.note_count)  # a journal that has lost notes uses their numbers again
+        self.delivered_seq, self.delivered_notes = cursor.seq, cursor.notes
+        self.uncommitted = False
+        self.hook_knows_place = False
+        self._buffers = buffers
+        self._retry_ranges = cursor.retry
+        # What is superseded before a hook gets to it is left out; later rewinds come in their turn, as notices.
+        self._superseded = start.superseded
+        self._max_offered_seq = start.seq if may_be_ahead else 0
+        self._announced: set[tuple[int, int]] = set()
+
+    def restart(self, claimed_seq: int | None) -> int:
+        """Go back to the cursor, or to the last record that the hook claims to hold. Returns the seq to read from."""
+        cursor = self.cursor
+        self.hook_knows_place = claimed_seq is not None
+        if claimed_seq is not None and claimed_seq < cursor.seq:
+            cursor.seq, cursor.notes = claimed_seq, 0  # the notes after that record went with the others
+        self.delivered_seq = cursor.seq if claimed_seq is None else claimed_seq
+        self.delivered_notes, self._retry_ranges = cursor.notes, cursor.retry
+        self.uncommitted |= self.hook_knows_place
+        return min(self.delivered_seq, cursor.retry[0][0]) if cursor.retry else self.delivered_seq
+
+    def due(self, records: list[Record]) -> list[Record]:
+        """Those of a batch that the hook lacks, and that are not superseded."""
+        if records[0].seq <= (seq := self.delivered_seq):
+            records = [record for record in records if record.seq > seq or covers(self._retry_ranges, record.seq)]
+        return outside(self._superseded, records)
+
+    def offer(self, seq: int) -> None:
+        """The hook is about to get the records up to `seq`, and may keep some even if it raises."""
+        self._max_offered_seq, self.uncommitted = max(self._max_offered_seq, seq), True
+
+    def deliver(self, seq: int) -> None:
+        if self._retry_ranges:
+            self._retry_ranges = after(self._retry_ranges, seq)
+        self.delivered_seq, self.uncommitted = max(self.delivered_seq, seq), True
+        if not self._buffers:
+            self.cursor.seq, self.cursor.retry = self.delivered_seq, self._retry_ranges
+
+    def skip(self, seq: int) -> None:
+        self.deliver(seq)
+        self.cursor.skip(seq, seq)
+
+    def pass_mark(self, seq: int) -> None:
+        """A mark's seq is beyond the records before it where the journal has lost some."""
+        if seq > self.delivered_seq and not covers(self._superseded, seq):
+            self.delivered_seq, self.uncommitted = seq, True
+
+    def is_note_due(self, number: int, seq: int) -> bool:
+        """Whether the hook lacks the run's note `number`, which follows the record `seq`."""
+        return number > self.delivered_notes and seq >= self.delivered_seq
+
+    def deliver_note(self, number: int) -> None:
+        self.delivered_notes, self.uncommitted = number, True
+
+    def supersede(self, rewind: Rewind) -> bool:
+        """Leave a rewind's records out from here on. Returns whether the hook may hold some, and so must be told."""
+        first, last = rewind.first, rewind.last
+        self._superseded = with_range(self._superseded, first, last)
+        if self.delivered_seq >= first:
+            return self.delivered_seq <= last
+        return not self.hook_knows_place and first <= self._max_offered_seq and (first, last) not in self._announced
+
+    def deliver_rewind(self, rewind: Rewind, claimed_seq: int | None) -> bool:
+        """The hook has been told. Returns whether it has dropped records, and so needs a `restart` after `commit`."""
+        self._announced.add((rewind.first, rewind.last))
+        self.delivered_seq, self.uncommitted = min(self.delivered_seq, rewind.first - 1), True
+        if claimed_seq is None or claimed_seq >= rewind.first:
+            return False
+        self.delivered_seq, self.delivered_notes = claimed_seq, 0  # it may have dropped more than it was asked to
+        return True
+
+    def commit(self, flushed: bool) -> bool:
+        """Move the cursor to what was delivered; as skipped, unless `flushed`. Returns whether to save it at once."""
+        cursor = self.cursor
+        if flushed:
+            cursor.retry = self._retry_ranges
+        elif self.delivered_seq > cursor.seq:
+            cursor.skip(cursor.seq + 1, self.delivered_seq)
+        only_advanced = cursor.notes == self.delivered_notes and cursor.seq <= self.delivered_seq and not cursor.skipped
+        cursor.seq, cursor.notes, self.uncommitted = self.delivered_seq, self.delivered_notes, False
+        return not (self.hook_knows_place and only_advanced)  # such a hook can do with an older cursor

@@ -1,0 +1,121 @@
+"""What delivery says is so, whatever the hooks, the cursors and the wall clock do."""
+
+import json
+import time
+from pathlib import Path
+
+import pytest
+
+from reporting import Reporter, ReportingHook, read_run
+from reporting.testing import RecordingHook
+from support import eventually, json_lines
+
+
+def fail(self, _):
+    raise ValueError("a bug")
+
+
+@pytest.mark.parametrize(
+    ("method", "missed"), [("steps", "1 record"), ("note", "a note or rewind"), ("rewind", "a note or rewind")]
+)
+def test_flush_and_done_are_false_if_a_hook_raised_on_anything(method, missed, caplog):
+    reporter = Reporter([type("Broken", (ReportingHook,), {method: fail})])
+    reporter.note(size=1)
+    reporter.step({}, 1)
+    reporter.step({}, 2)
+    reporter.flush()
+    reporter.rewind(1)
+    assert (reporter.flush(), reporter.done()) == (False, False)
+    assert f"broken missed {missed} (ValueError: a bug)" in caplog.messages[-1]
+
+
+def test_flush_counts_what_an_earlier_process_skipped_but_not_what_is_superseded():
+    class Picky:
+        def step(self, metrics, tick):
+            assert tick != 2
+
+    with Reporter([Picky], name="a") as reporter:
+        reporter.step({}, 1)
+        reporter.step({}, 2)
+    reporter = Reporter([Picky], name="a", resume=True)
+    assert not reporter.flush()
+    reporter.rewind(1)
+    assert reporter.flush() and reporter.done()
+
+
+def test_under_strict_no_message_says_that_training_goes_on(caplog):
+    errors = [ValueError(), ConnectionError()]
+
+    def flaky(metrics, tick):
+        raise errors.pop()
+
+    with pytest.raises(ValueError), Reporter([flaky], strict=True) as reporter:
+        reporter.step({})
+    assert "is unreachable" in caplog.text and "raised ValueError" in caplog.text
+    assert "goes on" not in caplog.text
+
+
+def test_what_a_hook_does_to_run_info_stays_its_own():
+    seen = []
+
+    class Meddler(ReportingHook):
+        def __init__(self, run):
+            run.info["config"].clear()
+            run.info["mine"] = object()
+
+    class Witness(ReportingHook):
+        def __init__(self, run):
+            self.run = run
+
+        def done(self):
+            seen.append(self.run.info)
+
+    with Reporter([Meddler, Witness], config={"dataset": "d"}, name="a") as reporter:
+        pass
+    assert seen == [reporter.run.info] == [read_run("runs/a").info]
+    assert (seen[0]["status"], seen[0]["config"]) == ("finished", {"dataset": "d"})
+
+
+def test_an_inline_hook_is_served_after_the_wall_clock_is_set_back(monkeypatch):
+    class Paced(RecordingHook):
+        inline, wake_every = True, 0.01
+
+    with Reporter([hook := Paced()]) as reporter:
+        now = time.time()
+        monkeypatch.setattr(time, "time", lambda: now + 3600)
+        reporter.step({})
+        monkeypatch.undo()
+        eventually(lambda: reporter.step({}) or len(hook.records) > 2)
+
+
+WRONG = [{"seq": "2"}, {"seq": -1}, {"seq": 2.5}, {"seq": 2**63}, {"notes": None}, {"skipped": 3}, {"skipped": [[2]]}]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [None, "", '{"format": 1, "se', "\0" * 4096, "[]", *(json.dumps({"seq": 2, **wrong}) for wrong in WRONG)],
+    ids=range(12),
+)
+def test_a_damaged_cursor_costs_repeats_and_never_records(content):
+    with Reporter([RecordingHook()], name="a") as reporter:
+        reporter.step({"loss": 1})
+        reporter.step({"loss": 2})
+    for path in Path("runs/a/cursors").glob("*.json"):
+        path.unlink() if content is None else path.write_text(content)
+    reporter = Reporter([hook := RecordingHook()], name="a", resume=True)
+    reporter.step({"loss": 3})
+    assert reporter.done()
+    assert [record.seq for record in hook.records] == [1, 2, 3]
+    assert [line["loss"] for line in json_lines("runs/a/reporting.log")] == [1, 2, 3]
+
+
+def test_a_cursor_ahead_of_the_journal_hides_nothing_new():
+    with Reporter([RecordingHook()], name="a") as reporter:
+        reporter.step({"loss": 1})
+    Path("runs/a/cursors/recordinghook.json").write_text('{"format": 1, "seq": 50, "notes": 7}')
+    reporter = Reporter([hook := RecordingHook()], name="a", resume=True)
+    reporter.note(size=1)
+    reporter.step({"loss": 2})
+    assert reporter.done()
+    assert (hook.notes, [record.metrics for record in hook.records]) == ([{"size": 1}], [{"loss": 2}])
+    assert [line["loss"] for line in json_lines("runs/a/reporting.log")] == [1, 2]
