@@ -55,13 +55,13 @@ def long_run(away):
 def block(reporter):
     """The µs a step, until every hook that is there has them all."""
     samples = sample_steps()
-    present = [worker for worker in reporter._session.dispatcher.workers if worker.follower.name != "visdom"]
+    present = [driver for name, driver in reporter._session.dispatcher.drivers.items() if name != "visdom"]
     began = time.perf_counter()
     for n in range(BLOCK):
         reporter.step(samples[n & 255])
-    for worker in present:
-        worker.request()
-    assert all(worker.served(600) for worker in present)
+    for driver in present:
+        driver.request()
+    assert all(driver.served(600) for driver in present)
     return 1e6 * (time.perf_counter() - began) / BLOCK
 
 

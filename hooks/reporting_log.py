@@ -60,7 +60,10 @@ def _line(tick_type: str, tick: float, phase: str, metrics: dict[str, Any]) -> d
 
 
 def _encode(lines: list[dict[str, Any]]) -> bytes:
-    """The lines with mead's spacing. orjson has that only when it indents, and no JSON string holds a line break."""
+    """The lines with mead's spacing. `json` writes that too, in five times the time, which the loop would pay.
+
+    orjson has the spacing only when it indents. No JSON string holds a line break, so each break can be taken out.
+    """
     try:
         data = orjson.dumps(lines, option=orjson.OPT_INDENT_2)
     except TypeError:  # an integer beyond 64 bits

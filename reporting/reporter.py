@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from time import monotonic
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
@@ -106,12 +107,12 @@ class Reporter:
             and (tick is None or (type(tick) is int and 0 <= tick < _LARGEST_TICK))
         ):
             try:
-                now = session.journal.append(metrics, tick, TRAIN_STEP)
+                session.journal.append(metrics, tick, TRAIN_STEP)
             except NotPlain:
                 pass
             else:
-                if now >= session.after_append_at:
-                    session.after_append(now, TRAIN_STEP)
+                if monotonic() >= session.after_append_at:
+                    session.after_append(TRAIN_STEP)
                 return
         self._recorder.step(metrics, tick, phase, tick_type)
 

@@ -1,7 +1,6 @@
 """Calls one hook: what is said when it raises, and when to try again."""
 
 import time
-
 from collections.abc import Callable
 from typing import Any
 

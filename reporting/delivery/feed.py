@@ -94,6 +94,7 @@ class Feed:
                 position.pass_mark(entry.state.seq)
             elif position.supersede(entry.rewind):
                 self._flush()
+                self._save(True)  # after a kill, a hook that claims less than this cursor has dropped notes too
                 self._notify("rewind", entry.rewind)
                 if position.deliver_rewind(entry.rewind, self._caller.last_seq()):
                     raise _Restart

@@ -66,9 +66,9 @@ class Recorder:
     def append(self, metrics: dict[str, Any], tick: Tick | None, stream: Stream, updates: int | None) -> None:
         """Write a record whose values are plain already."""
         if session := self.session or self.open_session():
-            now = session.journal.append_plain(metrics, tick, stream, updates)
-            if now >= session.after_append_at or stream is not TRAIN_STEP:
-                session.after_append(now, stream)
+            session.journal.append_plain(metrics, tick, stream, updates)
+            if stream is not TRAIN_STEP or time.monotonic() >= session.after_append_at:
+                session.after_append(stream)
 
     def meter(self, phase: Any, total: Any, every: Any, perplexity: bool | str) -> "Meter":
         from ..meters.meter import Meter  # a tenth of the start-up, which a loop of plain steps can do without

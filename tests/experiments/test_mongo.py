@@ -108,7 +108,7 @@ def test_killed_and_restarted_midway_and_away_at_the_end(tmp_path_factory, caplo
             assert reporter.flush()
             server.kill()
             reporter.step({"acc": 2}, 2, "Valid")
-            eventually(lambda: "xpctl is away" in caplog.text)
+            eventually(lambda: "xpctl is unreachable" in caplog.text)
             server.start()
             reporter.step({"acc": 3}, 3, "Valid")
         assert [event.tick for event in store.events("t", reporter.run.id)] == [1, 2, 3]

@@ -90,7 +90,7 @@ def test_down_at_the_start_then_restarted_empty(visdom, caplog):
         visdom.start()
         assert reporter.flush()
         assert [message.split(" (")[0] for message in said(caplog)] == [
-            "reporting: visdom is away",
+            "reporting: visdom is unreachable",
             "reporting: visdom is back.",
         ]
         visdom.kill()
