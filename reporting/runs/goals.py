@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from ..errors import ReportingError
 
@@ -20,6 +21,11 @@ def goal_of(metric: str, goals: Mapping[str, str] | None = None) -> str | None:
         for name in (metric, metric.rpartition("/")[2]):
             if name in goals:
                 return goals[name]
+    return _goal_by_name(metric)
+
+
+@lru_cache(maxsize=4096)
+def _goal_by_name(metric: str) -> str | None:
     words = re.findall("[a-z0-9]+", re.sub("(?<=[a-z]{2})(?=[A-Z])", "_", metric).lower())
     if _NEUTRAL.intersection(words):
         return None

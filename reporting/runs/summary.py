@@ -1,0 +1,151 @@
+"""What a run's records add up to: each metric's last and best value, and counts."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..display import improves
+from ..records import Record, Stream, Tick
+from .goals import goal_of
+from .metric_names import by_preference, metric_matches
+
+Columns = dict[str, tuple[Sequence[Any], Sequence[Record]]]
+"""Each metric's values, and the records that they are from."""
+
+
+@dataclass(slots=True)
+class MetricSummary:
+    """The metric `name` in the records of one `phase` and `tick_type`.
+
+    `last` is its newest value, from `last_tick`, and `previous` the one before that. `best` is the first of its best
+    finite values under `goal` ("min" or "max"), from `best_tick`; it is None without a goal. `count` is the number of
+    values, of which `non_finite` were NaN or infinite, the first at `first_non_finite_tick`.
+    """
+
+    phase: str
+    tick_type: str
+    name: str
+    goal: str | None
+    last: Any = None
+    last_tick: Tick = 0
+    previous: Any = None
+    best: float | None = None
+    best_tick: Tick = 0
+    count: int = 0
+    non_finite: int = 0
+    first_non_finite_tick: Tick = 0
+
+
+@dataclass(slots=True)
+class StreamSummary:
+    """The records of one phase and tick type: the last one's `tick`, their `count`, and their `metrics` by name."""
+
+    tick: Tick = 0
+    count: int = 0
+    metrics: dict[str, MetricSummary] = field(default_factory=dict)
+
+
+class Summary:
+    """Last and best values and counts, kept up as records are added. `read_run(path).summary()` gives a stored run's.
+
+    `goal` tells which way a metric is better, as `Run.goal` does; by default the metric's name tells. `streams` maps
+    each `(phase, tick_type)` to its StreamSummary. `count` is the number of records, and `seq` and `time` are those of
+    the last one. Iterating gives each MetricSummary.
+    """
+
+    def __init__(self, goal: Callable[[str], str | None] = goal_of) -> None:
+        self.goal = goal
+        self.streams: dict[Stream, StreamSummary] = {}
+        self.count = 0
+        self.seq = 0
+        self.time = 0.0
+
+    def __iter__(self) -> Iterator[MetricSummary]:
+        return (metric for stream in self.streams.values() for metric in stream.metrics.values())
+
+    def add(self, records: Sequence[Record]) -> None:
+        """Take in the next `records`, of any streams. A batch costs far less than its records one by one."""
+        for key, batch in by_stream(records).items():
+            stream = self.streams.get(key) or self.streams.setdefault(key, StreamSummary())
+            stream.tick = batch[-1].tick
+            stream.count += len(batch)
+            for name, (values, holders) in columns_of(batch).items():
+                if name not in stream.metrics:
+                    stream.metrics[name] = MetricSummary(*key, name, self.goal(name))
+                _take(stream.metrics[name], values, holders)
+        if records:
+            self.count += len(records)
+            self.seq, self.time = records[-1].seq, records[-1].time
+
+    def named(self) -> dict[str, MetricSummary]:
+        """Each metric under its shortest name: `Valid/acc`, and `Valid/STEP/acc` where EPOCHs have it too."""
+        short: dict[str, MetricSummary] = {}
+        for metric in sorted(self, key=lambda metric: by_preference(metric.tick_type)):
+            short.setdefault(f"{metric.phase}/{metric.name}", metric)
+        named = {}
+        for metric in self:
+            name = f"{metric.phase}/{metric.name}"
+            named[name if short[name] is metric else f"{metric.phase}/{metric.tick_type}/{metric.name}"] = metric
+        return named
+
+    def select(self, pattern: str) -> dict[str, MetricSummary]:
+        """The metrics that `pattern` names, such as `acc`, `Valid/acc`, `Valid/STEP/acc` or `Valid/*`.
+
+        Unless it gives a tick type, a phase's metric is that of its EPOCHs if they have it, else that of its STEPs.
+        """
+        found = {}
+        for name, metric in self.named().items():
+            place = (metric.phase, metric.tick_type, metric.name)
+            preferred = name == f"{metric.phase}/{metric.name}"
+            if metric_matches(pattern, *place) and (preferred or f"/{metric.tick_type.lower()}/" in pattern.lower()):
+                found[name] = metric
+        return found
+
+
+def by_stream(records: Sequence[Record]) -> dict[Stream, list[Record]]:
+    streams: dict[Stream, list[Record]] = {}
+    phase = tick_type = None
+    for record in records:
+        if record.phase != phase or record.tick_type != tick_type:
+            phase, tick_type = record.phase, record.tick_type
+            batch = streams.setdefault((phase, tick_type), [])
+        batch.append(record)
+    return streams
+
+
+def columns_of(records: list[Record]) -> Columns:
+    """A batch by metric, so that sums and extremes are taken by built-ins and not value by value."""
+    names = list(records[0].metrics)
+    if all(list(record.metrics) == names for record in records):
+        by_name = zip(*[record.metrics.values() for record in records], strict=True)
+        return {name: (values, records) for name, values in zip(names, by_name, strict=True)}
+    holders: dict[str, list[Record]] = {}
+    for record in records:
+        for name in record.metrics:
+            holders.setdefault(name, []).append(record)
+    return {name: ([record.metrics[name] for record in held], held) for name, held in holders.items()}
+
+
+def _take(metric: MetricSummary, values: Sequence[Any], holders: Sequence[Record]) -> None:
+    metric.previous = values[-2] if len(values) > 1 else metric.last
+    metric.last, metric.last_tick = values[-1], holders[-1].tick
+    metric.count += len(values)
+    places: Sequence[int] = range(len(values))
+    if _all_finite(values) and (not metric.goal or bool not in set(map(type, values))):
+        places = [values.index((min if metric.goal == "min" else max)(values))] if metric.goal else []
+    for place in places:
+        value = values[place]
+        if improves(value, metric.best, metric.goal):
+            metric.best, metric.best_tick = value, holders[place].tick
+        elif type(value) is float and not math.isfinite(value):
+            if not metric.non_finite:
+                metric.first_non_finite_tick = holders[place].tick
+            metric.non_finite += 1
+
+
+def _all_finite(values: Sequence[Any]) -> bool:
+    try:
+        return math.isfinite(sum(values))
+    except (TypeError, OverflowError):
+        return False
