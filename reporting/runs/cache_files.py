@@ -1,35 +1,35 @@
 """The files in a run's `cache/`. They are derived from the journal, so a failure to read or write one is no error."""
 
 import os
-import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
-CACHE_DIR = "cache"
+from .._os.files import open_inside, replace_inside
+from .run import JOURNAL_FILE
+
+Stamp = tuple[int, int]
+"""A journal's size and time of change."""
 
 
 class CacheFile:
-    """An append-only file that several processes may write at once. Readers must check what they get.
-
-    No link is followed, since the run may be someone else's.
-    """
+    """A file that several processes may append to at once, so its readers check what they get."""
 
     def __init__(self, run_dir: Path, name: str) -> None:
-        self._folder = run_dir / CACHE_DIR
-        self._name = name
+        self._run_dir = run_dir
+        self._name = f"cache/{name}"
 
     def read(self, offset: int, length: int) -> bytes:
-        with suppress(OSError, OverflowError), self._opened(os.O_RDONLY) as fd:
-            return os.pread(fd, min(length, os.fstat(fd).st_size), offset)
+        with suppress(OSError, OverflowError), open_inside(self._run_dir, self._name) as file:
+            return os.pread(file.fileno(), min(length, os.fstat(file.fileno()).st_size), offset)
         return b""
 
     def lines_backwards(self) -> Iterator[bytes]:
-        with suppress(OSError), self._opened(os.O_RDONLY) as fd:
-            end, rest = os.fstat(fd).st_size, b""
+        with suppress(OSError), open_inside(self._run_dir, self._name) as file:
+            end, rest = os.fstat(file.fileno()).st_size, b""
             while end:
                 start = max(0, end - max(1 << 14, len(rest)))
-                rest, *lines = (os.pread(fd, end - start, start) + rest).split(b"\n")
+                rest, *lines = (os.pread(file.fileno(), end - start, start) + rest).split(b"\n")
                 yield from filter(None, reversed(lines))
                 end = start
             if rest:
@@ -38,35 +38,30 @@ class CacheFile:
     def append(self, data: bytes) -> int | None:
         """Returns where `data` begins, or None if it was not written."""
         with suppress(OSError):
-            # Made by another user, the folder would keep the run's owner from deleting the run.
-            if self._folder.parent.stat().st_uid == os.geteuid():
-                self._folder.mkdir(exist_ok=True)
-            with self._opened(os.O_WRONLY | os.O_APPEND | os.O_CREAT) as fd:
-                if os.fstat(fd).st_nlink > 1:  # a hard link, as in a copy by `cp -al`: start a file of our own
-                    self.delete()
-                elif os.write(fd, data) == len(data):
-                    return os.lseek(fd, 0, os.SEEK_CUR) - len(data)
+            if self._is_ours():
+                with open_inside(self._run_dir, self._name, "ab") as file:
+                    if os.write(file.fileno(), data) == len(data):
+                        return os.lseek(file.fileno(), 0, os.SEEK_CUR) - len(data)
         return None
 
-    def delete(self) -> None:
-        with suppress(OSError), self._opened_folder() as folder:
-            os.unlink(self._name, dir_fd=folder)
+    def replace(self, data: bytes = b"") -> None:
+        with suppress(OSError):
+            if self._is_ours():
+                replace_inside(self._run_dir, self._name, [data])
 
-    @contextmanager
-    def _opened_folder(self) -> Iterator[int]:
-        folder = os.open(self._folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-        try:
-            yield folder
-        finally:
-            os.close(folder)
+    def _is_ours(self) -> bool:
+        """Another user's files would keep the run's owner from deleting it."""
+        return self._run_dir.stat().st_uid == os.geteuid()
 
-    @contextmanager
-    def _opened(self, flags: int) -> Iterator[int]:
-        with self._opened_folder() as folder:
-            fd = os.open(self._name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666, dir_fd=folder)
-        try:
-            if not stat.S_ISREG(os.fstat(fd).st_mode):
-                raise OSError("not a plain file")
-            yield fd
-        finally:
-            os.close(fd)
+
+def journal_stamp(run_dir: Path) -> Stamp:
+    try:
+        status = os.lstat(run_dir / JOURNAL_FILE)
+    except OSError:
+        return 0, 0
+    return status.st_size, status.st_mtime_ns
+
+
+def was_rewritten(then: Stamp, now: Stamp) -> bool:
+    """Whether the journal has changed other than by growing."""
+    return now != then and now[0] <= then[0]

@@ -5,19 +5,21 @@ Rewinds only ever take records away, so an equal count means the same records.
 """
 
 import json
-import os
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import fields
 from operator import attrgetter
-from pathlib import Path
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from ..journal.reader import JournalFile, Reader
 from ..journal.state import Ranges, count_outside, outside
 from ..records import Record
-from .cache_files import CacheFile
+from .cache_files import CacheFile, Stamp, journal_stamp, was_rewritten
+from .goals import goal_of
+from .queries import RunQueries
 from .run import JOURNAL_FILE, Run
 from .summary import MetricSummary, StreamSummary, Summary
 
@@ -35,65 +37,61 @@ class _Head(NamedTuple):
     seq: int
     time: float
     records: int
-    stamp: list[int] | None
+    stamp: Stamp | None
 
 
-class SummarySaver:
-    """Leaves snapshots of a hook's Summary in the cache of its `run`, so that `summary()` is quick however long it is.
+_Snapshot = tuple[_Head, bytes]
 
-    Call `offer` after each batch. A snapshot that lacks records, or holds superseded ones, is never used.
-    """
 
-    def __init__(self, run: Run) -> None:
-        self._file = CacheFile(run.dir, _FILE)
+class SummaryCache:
+    """The snapshots in the folder of `run`, which make its Summary quick to get however long it is."""
+
+    def __init__(self, run: Run | RunQueries) -> None:
+        self._run = run
         self._due = _RECORDS_APART
 
+    def load(self, until_seq: int | None = None) -> Summary:
+        """The run's summary, without superseded records; with `until_seq`, only up to that record."""
+        file, stamp = self._file(), journal_stamp(self._run.dir)
+        goal = partial(goal_of, goals=self._run.info.get("goals"))
+        for head, body in islice(_snapshots(file), 1):
+            if head.stamp == stamp and until_seq is None and (summary := _restored(head, body, goal)):
+                return summary
+            if head.stamp and was_rewritten(head.stamp, stamp):
+                file.replace()
+                return self._read(goal, until_seq, ())
+        return self._read(goal, until_seq, _snapshots(file))
+
     def offer(self, summary: Summary) -> None:
-        """Save `summary` if enough records have come since the last time. It never raises."""
+        """For a hook that keeps a `summary`, after each batch: now and then it is saved, to spare readers the journal.
+
+        It never raises. A snapshot that lacks records, or holds superseded ones, is never used.
+        """
         if summary.seq >= self._due:
             self._due = summary.seq + _spacing(summary)
-            _save(self._file, summary)
+            _save(self._file(), summary)
 
+    def _file(self) -> CacheFile:
+        return CacheFile(self._run.dir, _FILE)
 
-def stored_summary(directory: Path, goal: Goal, until_seq: int | None = None) -> Summary:
-    file, stamp = CacheFile(directory, _FILE), journal_stamp(directory)
-    for head, body in _snapshots(file):
-        if head.stamp == stamp and until_seq is None and (summary := _restored(head, body, goal)):
-            return summary
-        if head.stamp and was_rewritten(head.stamp, stamp):
-            file.delete()
-        break
-    with closing(JournalFile(directory / JOURNAL_FILE)) as source:
-        state = source.current_state()
-        end = state.seq if until_seq is None else min(state.seq, until_seq)
-        summary = _newest_that_holds(file, source, state.superseded, end, goal) or Summary(goal)
-        start, due = summary.seq, summary.seq + _spacing(summary)
-        for batch in _batches(source, summary.seq + 1, end):
-            summary.add(outside(state.superseded, batch))
-            summary.seq, summary.time = batch[-1].seq, batch[-1].time
-            if due <= summary.seq < end:
-                due = summary.seq + _spacing(summary)
-                if _is_whole(summary, state.superseded):
-                    _save(file, summary)
-    at_end = end == state.seq and stamp == journal_stamp(directory)
-    worth = summary.seq - start >= _WORTH_SAVING or (start and at_end)
-    if worth and _is_whole(summary, state.superseded):
-        _save(file, summary, stamp if at_end else None)
-    return summary
-
-
-def journal_stamp(directory: Path) -> list[int]:
-    """The journal's size and time of change."""
-    try:
-        status = os.stat(directory / JOURNAL_FILE)
-    except OSError:
-        return [0, 0]
-    return [status.st_size, status.st_mtime_ns]
-
-
-def was_rewritten(then: list[int], now: list[int]) -> bool:
-    """Whether the journal has changed other than by growing."""
-    return now != then and now[0] <= then[0]
+    def _read(self, goal: Goal, until_seq: int | None, snapshots: Iterable[_Snapshot]) -> Summary:
+        stamp = journal_stamp(self._run.dir)
+        with closing(JournalFile(self._run.dir / JOURNAL_FILE)) as source:
+            state = source.current_state()
+            end = state.seq if until_seq is None else min(state.seq, until_seq)
+            summary = _newest_that_holds(snapshots, source, state.superseded, end, goal) or Summary(goal)
+            start, self._due = summary.seq, summary.seq + _spacing(summary)
+            for batch in _batches(source, start + 1, end):
+                summary.add(outside(state.superseded, batch))
+                summary.seq, summary.time = batch[-1].seq, batch[-1].time
+                if self._due <= summary.seq < end and _is_whole(summary, state.superseded):
+                    self.offer(summary)
+        at_end = until_seq is None and stamp == journal_stamp(self._run.dir)
+        # A live run may be asked every second, and an ended one is worth a snapshot that spares opening the journal.
+        worth = summary.seq - start >= _WORTH_SAVING or (start and at_end and self._run.info.get("ended"))
+        if worth and _is_whole(summary, state.superseded):
+            _save(self._file(), summary, stamp if at_end else None)
+        return summary
 
 
 def _spacing(summary: Summary) -> int:
@@ -116,8 +114,8 @@ def _batches(source: JournalFile, first: int, last: int) -> Iterator[list[Record
                 return
 
 
-def _newest_that_holds(file: CacheFile, source: JournalFile, superseded: Ranges, end: int, goal: Goal) -> Summary | None:
-    for head, body in _snapshots(file):
+def _newest_that_holds(snapshots: Iterable[_Snapshot], source: JournalFile, superseded: Ranges, end: int, goal: Goal) -> Summary | None:
+    for head, body in snapshots:
         seq = head.seq
         if seq <= end and head.records == count_outside(superseded, 1, seq):
             last = next(_batches(source, seq, end), None)
@@ -126,7 +124,7 @@ def _newest_that_holds(file: CacheFile, source: JournalFile, superseded: Ranges,
     return None
 
 
-def _save(file: CacheFile, summary: Summary, stamp: list[int] | None = None) -> None:
+def _save(file: CacheFile, summary: Summary, stamp: Stamp | None = None) -> None:
     head = [summary.seq, summary.time, summary.count, stamp]
     streams = [
         [*key, stream.tick, stream.count, list(map(_as_row, stream.metrics.values()))]
@@ -137,13 +135,13 @@ def _save(file: CacheFile, summary: Summary, stamp: list[int] | None = None) -> 
         file.append(b"\n%08x%b\n" % (zlib.crc32(data), data))
 
 
-def _snapshots(file: CacheFile) -> Iterator[tuple[_Head, bytes]]:
+def _snapshots(file: CacheFile) -> Iterator[_Snapshot]:
     for line in file.lines_backwards():
         if line[:8] == b"%08x" % zlib.crc32(line[8:]):
             text, _, body = line[8:].partition(b"\t")
             try:
                 seq, time, count, stamp = json.loads(text)
-                head = _Head(int(seq), float(time), int(count), stamp and [int(stamp[0]), int(stamp[1])])
+                head = _Head(int(seq), float(time), int(count), (int(stamp[0]), int(stamp[1])) if stamp else None)
             except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
                 continue
             yield head, body

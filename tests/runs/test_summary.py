@@ -1,0 +1,141 @@
+"""The summary agrees with the records, whatever its cache holds."""
+
+import math
+import os
+import shutil
+from dataclasses import astuple
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reporting import Record, Reporter, Summary, SummaryCache, metric_column, metric_matches, read_run
+from reporting.runs import summary_cache
+
+VALUES = st.one_of(st.floats(), st.integers(-5, 5), st.sampled_from([True, "text", None, [1.0], 10**400]))
+
+
+def records_of(*rows):
+    return [Record(metrics, n, *stream, time=0.0, seq=n) for n, (stream, metrics) in enumerate(rows, 1)]
+
+
+def facts(summary):
+    return repr((summary.count, [astuple(metric) for metric in summary]))
+
+
+def from_records(path):
+    summary = Summary()
+    summary.add(list(read_run(path).records()))
+    return summary
+
+
+def train(reporter, first, last):
+    for step in range(first, last + 1):
+        reporter.step({"loss": (step * 7919 % 1009) / 1009 + 1 / step}, step)
+
+
+@pytest.fixture
+def taken(monkeypatch):
+    """The sizes of the batches that summaries take in."""
+    sizes, add = [], Summary.add
+    monkeypatch.setattr(Summary, "add", lambda self, records: (sizes.append(len(records)), add(self, records)))
+    return sizes
+
+
+@given(st.lists(VALUES, min_size=1), st.integers(1, 9))
+def test_batches_of_any_size_give_the_first_best_finite_value(values, size):
+    records = records_of(*((("Valid", "EPOCH"), {"loss": value}) for value in values))
+    summary = Summary()
+    for start in range(0, len(records), size):
+        summary.add(records[start : start + size])
+    (loss,) = summary
+    finite = [(x, n) for n, x in enumerate(values, 1) if type(x) is int or (type(x) is float and math.isfinite(x))]
+    assert (loss.best, loss.best_tick) == min(finite, default=(None, 0))
+    assert repr((loss.previous, loss.last, loss.count)) == repr((*[None, *values][-2:], len(values)))
+    assert loss.non_finite == sum(type(x) is float and not math.isfinite(x) for x in values)
+
+
+def test_a_name_means_the_epochs_if_they_have_the_metric():
+    summary = Summary()
+    summary.add(records_of((("Train", "STEP"), {"loss": 1, "lr": 2}), (("Train", "EPOCH"), {"loss": 3})))
+    assert list(summary.named()) == ["Train/STEP/loss", "Train/lr", "Train/loss"]
+    asked = ["Train/loss", "train/step/loss", "Train/EPOCH/loss", "Train/lr", "l*", "Valid/loss"]
+    assert [[metric.last for metric in summary.select(name).values()] for name in asked] == [
+        [3], [1], [3], [2], [2, 3], []
+    ]  # fmt: skip
+    assert metric_matches("grads/fc[0]", "Train", "STEP", "grads/fc[0]")
+
+
+def test_a_metric_never_takes_the_heading_of_a_field_or_of_another_metric():
+    names = ["tick", "metric/tick", "loss"]
+    assert [metric_column(name, ["tick"]) for name in names] == ["metric/tick", "metric/metric/tick", "loss"]
+    assert [metric_column(name, ["tick"], names) for name in names] == ["metric/metric/tick", "metric/tick", "loss"]
+
+
+def test_it_follows_a_live_run_through_rewinds_and_reads_only_what_is_new(taken):
+    with Reporter(name="r") as reporter:
+        train(reporter, 1, 9000)
+        for back_to in (8990, 5000, 5000, 100):
+            SummaryCache(read_run("runs/r")).load()
+            reporter.rewind(back_to)
+            train(reporter, back_to + 1, back_to + 300)
+            taken.clear()
+            summary = SummaryCache(read_run("runs/r")).load()
+            assert sum(taken) < 4000
+            assert facts(summary) == facts(from_records("runs/r"))
+    taken.clear()
+    assert SummaryCache(read_run("runs/r")).load().count == 400
+    assert not sum(taken)
+    assert SummaryCache(read_run("runs/r")).load(until_seq=50).count == 50
+
+
+def test_a_hooks_snapshots_spare_the_first_reader_the_journal(taken):
+    class Keeper:
+        def __init__(self, run):
+            self.summary, self.saver = Summary(run.goal), SummaryCache(run)
+
+        def steps(self, records):
+            self.summary.add(records)
+            self.saver.offer(self.summary)
+
+    with Reporter([Keeper], name="r") as reporter:
+        train(reporter, 1, 7000)
+    taken.clear()
+    summary = SummaryCache(read_run("runs/r")).load()
+    assert sum(taken) < summary_cache._RECORDS_APART
+    assert facts(summary) == facts(from_records("runs/r"))
+
+
+@pytest.mark.parametrize("change", ["edited", "cut", "another run", "cache damaged", "cache deleted", "goal"])
+def test_it_is_never_stale(change):
+    for name, first in (("other", 7), ("r", 1)):
+        with Reporter(name=name) as reporter:
+            train(reporter, first, 3000 + 20 * first)
+    SummaryCache(read_run("runs/r")).load()
+    journal, (cache,) = Path("runs/r/journal.jsonl"), Path("runs/r/cache").iterdir()
+    if change == "edited":
+        journal.write_bytes(journal.read_bytes().replace(b'"loss":0.0', b'"loss":9.0'))
+        os.utime(journal, (1, 1))
+    elif change == "cut":
+        os.truncate(journal, 5000)
+    elif change == "another run":
+        shutil.copy("runs/other/journal.jsonl", journal)
+    elif change == "cache damaged":
+        cache.write_bytes(cache.read_bytes().replace(b"0.0", b"9.0"))
+    elif change == "cache deleted":
+        shutil.rmtree(cache.parent)
+    else:
+        Reporter(name="r", resume=True, goals={"loss": "max"}).done()
+        assert SummaryCache(read_run("runs/r")).load().named()["Train/loss"].best_tick == 1
+        return
+    assert facts(SummaryCache(read_run("runs/r")).load()) == facts(from_records("runs/r"))
+
+
+def test_the_cache_follows_no_link(tmp_path):
+    with Reporter(name="r") as reporter:
+        train(reporter, 1, 3000)
+    (outside := tmp_path / "outside").mkdir()
+    Path("runs/r/cache").symlink_to(outside)
+    assert SummaryCache(read_run("runs/r")).load().count == 3000
+    assert not list(outside.iterdir())
