@@ -16,8 +16,12 @@ from .settings.parsers import add_argparse_flags, add_click_flags
 if TYPE_CHECKING:
     from .media import Audio, Histogram, Image, MediaFile, Table, Video
     from .meters.meter import Meter
+    from .runs.metric_names import TIMINGS, metric_column, metric_matches
+    from .runs.summary import MetricSummary, Summary
+    from .runs.summary_cache import SummaryCache
 
 __all__ = [
+    "TIMINGS",
     "Audio",
     "EpochReportingHook",
     "Histogram",
@@ -26,6 +30,7 @@ __all__ = [
     "Image",
     "MediaFile",
     "Meter",
+    "MetricSummary",
     "Progress",
     "Record",
     "RecordFile",
@@ -35,10 +40,14 @@ __all__ = [
     "Rewind",
     "Run",
     "StepReportingHook",
+    "Summary",
+    "SummaryCache",
     "Table",
     "Video",
     "add_argparse_flags",
     "add_click_flags",
+    "metric_column",
+    "metric_matches",
     "read_run",
     "register_reporting",
     "split_args",
@@ -47,6 +56,9 @@ __all__ = [
 
 _LOADED_ON_USE = {
     "Meter": ".meters.meter",
+    **dict.fromkeys(("TIMINGS", "metric_column", "metric_matches"), ".runs.metric_names"),
+    "SummaryCache": ".runs.summary_cache",
+    **dict.fromkeys(("MetricSummary", "Summary"), ".runs.summary"),
     **dict.fromkeys(("Audio", "Histogram", "Image", "MediaFile", "Table", "Video"), ".media"),
 }
 

@@ -73,10 +73,10 @@ class Record(_WithMedia):
             if type(value) is float:
                 numbers[key] = value
             elif isinstance(value, int):
-                numbers[key] = _to_float(value)
+                numbers[key] = to_float(value)
             elif isinstance(value, list):
                 items = ((f"{key}/{n}", item) for n, item in enumerate(value) if isinstance(item, (int, float)))
-                numbers.update((name, _to_float(item)) for name, item in items if name not in self.metrics)
+                numbers.update((name, to_float(item)) for name, item in items if name not in self.metrics)
         return numbers
 
 
@@ -126,7 +126,7 @@ def stream_of(phase: str, tick_type: str | None = None) -> Stream:
     return TRAIN_STEP if stream == TRAIN_STEP else stream  # the journal tells this one by identity
 
 
-def _to_float(number: float) -> float:
+def to_float(number: float) -> float:
     try:
         return float(number)
     except OverflowError:

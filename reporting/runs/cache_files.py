@@ -4,12 +4,23 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, Protocol
 
 from .._os.files import open_inside, replace_inside
 from .run import JOURNAL_FILE
 
 Stamp = tuple[int, int]
 """A journal's size and time of change."""
+
+
+class RunLike(Protocol):
+    """A run, as its hooks or its readers have it."""
+
+    @property
+    def dir(self) -> Path: ...
+
+    @property
+    def info(self) -> dict[str, Any]: ...
 
 
 class CacheFile:

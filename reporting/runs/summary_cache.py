@@ -9,18 +9,17 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import fields
-from operator import attrgetter
 from functools import partial
 from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from ..journal.reader import JournalFile, Reader
 from ..journal.state import Ranges, count_outside, outside
 from ..records import Record
-from .cache_files import CacheFile, Stamp, journal_stamp, was_rewritten
+from .cache_files import CacheFile, RunLike, Stamp, journal_stamp, was_rewritten
 from .goals import goal_of
-from .queries import RunQueries
-from .run import JOURNAL_FILE, Run
+from .run import JOURNAL_FILE
 from .summary import MetricSummary, StreamSummary, Summary
 
 _FILE = "summaries-1"
@@ -46,7 +45,7 @@ _Snapshot = tuple[_Head, bytes]
 class SummaryCache:
     """The snapshots in the folder of `run`, which make its Summary quick to get however long it is."""
 
-    def __init__(self, run: Run | RunQueries) -> None:
+    def __init__(self, run: RunLike) -> None:
         self._run = run
         self._due = _RECORDS_APART
 
@@ -114,7 +113,9 @@ def _batches(source: JournalFile, first: int, last: int) -> Iterator[list[Record
                 return
 
 
-def _newest_that_holds(snapshots: Iterable[_Snapshot], source: JournalFile, superseded: Ranges, end: int, goal: Goal) -> Summary | None:
+def _newest_that_holds(
+    snapshots: Iterable[_Snapshot], source: JournalFile, superseded: Ranges, end: int, goal: Goal
+) -> Summary | None:
     for head, body in snapshots:
         seq = head.seq
         if seq <= end and head.records == count_outside(superseded, 1, seq):
