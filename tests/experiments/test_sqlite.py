@@ -10,7 +10,7 @@ from reporting import ReportingError
 from reporting.experiments.locate import open_named
 from reporting.experiments.sqlite import mounts, schema
 from reporting.experiments.store import Where
-from support import eventually, script
+from support import ROOT, eventually, script
 
 
 def connect(path):
@@ -112,7 +112,7 @@ def test_another_file_is_left_alone(sqlite, db, message):
 def test_a_file_of_schema_version_1_opens_whole(sqlite):
     Path(sqlite.name).parent.mkdir()
     with connect(sqlite.name) as connection:
-        connection.executescript(Path(__file__).with_name("schema-1.sql").read_text())
+        connection.executescript((ROOT / "tests/fixtures/sqlite-schema-1.sql").read_text())
     first, second = sqlite.store.find("classify", Where())
     whole = sqlite.store.get("classify", first.eid)
     assert (whole.label, whole.username, whole.hostname, whole.status) == ("baseline", "user1", "host1", "finished")
