@@ -35,8 +35,9 @@ def no_edits(monkeypatch):
         ("wandb", ["wandb"], trackers.wandb_losses),
     ],
 )
-def test_built_in_hook(name, modules, read, no_edits):
+def test_built_in_hook(name, modules, read, request):
     needs(*modules)
+    request.getfixturevalue("no_edits")  # only now, since after a skip it would find that nothing was shared
     check_hook(name, read=read, rewinds=name != "wandb")  # which cannot delete a point
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from reporting import read_run
 from support import json_lines, run, script
+from support.permissions import OBEY_PERMISSIONS
 
 PRELUDE = """
         import json, logging, os, resource, time, reporting, reporting.testing
@@ -90,9 +91,7 @@ def test_read_only(resumed):
                 steps(1, 2)
         os.system("chmod -R a+rX-w {folder}")
         os.chdir({folder!r})
-        if os.geteuid() == 0:
-            import reporting_log
-            os.seteuid(65534)
+        {OBEY_PERMISSIONS}
         reporter = reporting.Reporter([hook], name="a", resume=True, timeout=1)
         reporter.step({{}})
         finish()
