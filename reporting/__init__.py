@@ -1,5 +1,6 @@
 """The reporting layer for training jobs. Only the names here, and those of the documented submodules, are public."""
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 from .errors import HookUnavailable, ReportingError
@@ -52,6 +53,11 @@ __all__ = [
     "register_reporting",
     "split_args",
 ]
+
+if "mead.tasks" in sys.modules:  # mead is importing a hook's `module`, and is about to build its hooks
+    from .integrations._mead_bridge import connect_to_mead
+
+    connect_to_mead()
 
 
 _LOADED_ON_USE = {

@@ -1,5 +1,6 @@
 """mead's base classes and decorator, so that its plugins need only their import line changed."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
@@ -8,6 +9,11 @@ from ..records import stream_of
 _Class = TypeVar("_Class", bound=type)
 
 REGISTERED: dict[str, type] = {}
+
+
+def registries() -> list[dict[str, type]]:
+    """The hook classes by name that our `register_reporting` has registered, and those that mead's has."""
+    return [REGISTERED, getattr(sys.modules.get("baseline.reporting"), "BASELINE_REPORTING", {})]
 
 
 @overload

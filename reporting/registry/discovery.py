@@ -1,4 +1,4 @@
-"""Finds where a hook is, by its name, without importing anything."""
+"""Finds where a hook is, by its name. Nothing is imported for that, unless its name is computed."""
 
 import importlib.util
 import os
@@ -6,18 +6,20 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from .._text.messages import warn
-from .base import REGISTERED
+from .base import REGISTERED, registries
+from .importing import import_plugin
 
 PREFIX = "reporting_"
 ENTRY_POINT_GROUP = "reporting.hooks"
 BUILT_IN = ("console", "csv", "log", "mlflow", "tensorboard", "visdom", "wandb", "xpctl")
 
 _MEAD_NAMES = {"logging": "log", "step_logging": "log"}
+_COMPUTED_NAME = r"""register_reporting\((?!\s*(name\s*=\s*)?(["'][\w-]*["']\s*,?\s*)?\))"""
 _LIBRARY_PARENT = Path(__file__).parents[2]
 
 
@@ -56,8 +58,15 @@ def canonical_name(name: str) -> str:
 
 def locate(name: str, module: str | None = None, modules: Sequence[str] = (), cwd: bool = True) -> Location | None:
     """The first place that has the hook `name`. `module` is its option, and `modules` the config's list."""
-    if module:
-        return _named(PluginSource.OPTION, module)
+    location = _named(PluginSource.OPTION, module) if module else _search(name, modules, cwd)
+    if location is None:
+        return _registered_on_import(name, modules)
+    if name in BUILT_IN and location.module == PREFIX + name and location.path and _is_ours(location.path):
+        return replace(location, way=PluginSource.BUILT_IN)  # also where `module` names it, as mead's settings do
+    return location
+
+
+def _search(name: str, modules: Sequence[str], cwd: bool) -> Location | None:
     for listed in modules:
         if _defines(location := _named(PluginSource.MODULES, listed), name):
             return location
@@ -66,9 +75,7 @@ def locate(name: str, module: str | None = None, modules: Sequence[str] = (), cw
     if not name.isidentifier():
         return None
     if path := _module_path(PREFIX + name):
-        return Location(
-            PluginSource.BUILT_IN if name in BUILT_IN and _is_ours(path) else PluginSource.SYS_PATH, PREFIX + name, path
-        )
+        return Location(PluginSource.SYS_PATH, PREFIX + name, path)
     for entry in _entry_points():
         if canonical_name(entry.name) == name:
             return Location(PluginSource.ENTRY_POINT, entry.module, attribute=entry.attr)
@@ -127,14 +134,30 @@ def _defines(location: Location, name: str) -> bool:
     """Whether a listed module holds the hook. Such lists name models and readers too, which must not be imported."""
     if _stem(location.module or str(location.path)).lower() == PREFIX + name:
         return True
-    relative = (location.module or "").replace(".", os.sep) + ".py"
-    for path in [location.path] if location.path else [Path(folder, relative) for folder in sys.path]:
+    spelled = re.escape(name).replace("_", "[-_]")
+    pattern = rf"""register_reporting(\([^)]*["']{spelled}["']|(\(\))?\s+class\s+{spelled}\b)"""
+    return re.search(pattern, _source(location), re.IGNORECASE) is not None
+
+
+def _registered_on_import(name: str, modules: Sequence[str]) -> Location | None:
+    """Only running a module tells what `register_reporting(name=CONSTANT)` registers."""
+    for listed in modules:
+        location = _named(PluginSource.MODULES, listed)
+        if re.search(_COMPUTED_NAME, _source(location)):
+            import_plugin(f"The config's module '{listed}'", location.module, location.path)
+            for registry in registries():
+                if registered := registered_class(name, registry):
+                    return replace(location, registered=registered)
+    return None
+
+
+def _source(location: Location) -> str:
+    relative = (location.module or "").replace(".", os.sep)
+    files = (Path(folder, relative + ending) for folder in sys.path for ending in (".py", "/__init__.py"))
+    for path in [location.path] if location.path else files:
         with suppress(OSError):
-            source = path.read_text(errors="replace")
-            spelled = re.escape(name).replace("_", "[-_]")
-            pattern = rf"""register_reporting(\([^)]*["']{spelled}["']|(\(\))?\s+class\s+{spelled}\b)"""
-            return re.search(pattern, source, re.IGNORECASE) is not None
-    return False
+            return path.read_text(errors="replace")
+    return ""
 
 
 def _stem(module: str) -> str:

@@ -114,14 +114,15 @@ def default_config() -> str | None:
     return "$MEAD_CONFIG" if os.environ.get("MEAD_CONFIG", "").strip() else None
 
 
+def default_settings() -> str | None:
+    if os.environ.get("REPORTING_SETTINGS", "").strip():
+        return "$REPORTING_SETTINGS"
+    return DEFAULT_SETTINGS if os.path.exists(DEFAULT_SETTINGS) else None
+
+
 def settings_layer(settings: Document | None) -> Layer:
-    if settings is None:
-        if os.environ.get("REPORTING_SETTINGS", "").strip():
-            settings = "$REPORTING_SETTINGS"
-        elif os.path.exists(DEFAULT_SETTINGS):
-            settings = DEFAULT_SETTINGS
-        else:
-            return Layer("settings", {})
+    if settings is None and (settings := default_settings()) is None:
+        return Layer("settings", {})
     origin = origin_of(settings, "settings=")
     content = read_document(settings, "settings", untyped=True)
     for key in map(str, content):

@@ -36,7 +36,7 @@ def wheel():
     names = zipfile.ZipFile(path).namelist()
     assert "reporting/py.typed" in names
     tops = {name.split("/")[0].removesuffix(".py") for name in names if ".dist-info" not in name}
-    assert tops == {"reporting", *(f"reporting_{name}" for name in BUILT_IN)}
+    assert tops == {"reporting", "reporting_mead_train.pth", *(f"reporting_{name}" for name in BUILT_IN)}
     return path
 
 

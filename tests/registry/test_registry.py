@@ -115,6 +115,20 @@ def test_a_listed_module_may_register_the_hook_under_any_file_name(capsys):
     assert one_step(capsys, "--mine:size=1", config={"modules": ["addons"]})[1] == "{'a': 1} 5"
 
 
+@pytest.mark.parametrize("listed", ["addons", "addons.py"])
+def test_a_listed_module_may_register_a_computed_name(capsys, listed):
+    plugin("raise SystemExit('imported')  # @register_reporting(name='other')", "addons_other.py")
+    plugin("NAME = 'MINE'.lower()\n" + textwrap.dedent(SHAPES["mead's"]).replace('"mine"', "NAME"), "addons.py")
+    assert one_step(capsys, "--mine:size=1", config={"modules": ["addons_other", listed]})[1] == "{'a': 1} 5"
+    with pytest.raises(ReportingError, match="no hook 'mien'"):
+        Reporter(["mien"], config={"modules": [listed]})
+
+
+def test_a_built_in_hook_that_is_named_by_its_module_shadows_nothing(caplog):
+    Reporter(["csv"], options={"csv": {"module": "reporting_csv"}}, config={"modules": ["reporting_log"]}).done()
+    assert not caplog.text
+
+
 def test_only_active_hooks_are_imported_and_a_shadow_is_pointed_out():
     plugin("raise SystemExit('imported')", "reporting_idle.py")
     plugin(marker("my own log"), "reporting_log.py")
