@@ -14,6 +14,7 @@ class TensorBoardHook(Hook):
     """Writes TensorBoard event files, by default into the run's folder."""
 
     shares_records = True
+    takes_media = True
     requires = ("tensorboard", "google_crc32c")
 
     def __init__(self, run: Run, base_dir: str, log_dir: str | None = None, run_dir: str | None = None) -> None:
@@ -42,7 +43,16 @@ class TensorBoardHook(Hook):
             self._hparams = b""
 
     def steps(self, records: list[Record]) -> None:
-        self._write(self._encoder.records(records), records[-1].seq)
+        written = self.last_seq()  # a batch that has failed half way comes again
+        records = [record for record in records if record.seq > written] if records[0].seq <= written else records
+        start = 0
+        # A record with media is written by itself, so that a backlog of images is never in memory at once.
+        for end in [n for n, record in enumerate(records) if record.media]:
+            data = self._encoder.records(records[start:end]) + self._encoder.with_media(records[end])
+            self._write(data, records[end].seq)
+            start = end + 1
+        if rest := records[start:]:
+            self._write(self._encoder.records(rest), rest[-1].seq)
 
     def note(self, facts: dict[str, Any]) -> None:
         self._write(self._encoder.notes(facts), None)

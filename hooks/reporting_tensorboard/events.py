@@ -11,11 +11,15 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from reporting import Record
+from reporting import Record, ReportingError
+
+from . import summaries
+from .summaries import field, varint
 
 _LARGEST_FLOAT32 = 3.4028234e38
 _SHORT_STEP = 1 << 28
 _MOST_TEMPLATES = 256
+_MOST_TAGS_A_LIST = 100
 _uint32 = struct.Struct("<I").pack
 
 _Template = tuple[Callable[..., bytes], list[Any], bytes]
@@ -23,6 +27,8 @@ _Template = tuple[Callable[..., bytes], list[Any], bytes]
 
 
 class Encoder:
+    """Makes the framed events that an event file is a sequence of."""
+
     def __init__(self, warn: Callable[[str], None]) -> None:
         import google_crc32c
 
@@ -31,9 +37,10 @@ class Encoder:
         self._templates: dict[tuple[str, ...], _Template] = {}
 
     def header(self) -> bytes:
-        return self._event(time.time(), 0, _field(3, b"brain.Event:2"))
+        return self._event(time.time(), 0, field(3, b"brain.Event:2"))
 
     def records(self, records: list[Record]) -> bytes:
+        """Their metrics."""
         parts: list[bytes] = []
         crc, templates = self._crc, self._templates
         for record in records:
@@ -58,9 +65,21 @@ class Encoder:
             parts.append(self._any_record(record))
         return b"".join(parts)
 
+    def with_media(self, record: Record) -> bytes:
+        """Its metrics, and an event for each item of media."""
+        parts = [self.records([record])] if record.metrics else []
+        for key, item in record.media.items():
+            try:
+                value = summaries.media(f"{record.phase}/{record.tick_type}/{key}", item)
+            except ReportingError as error:
+                self._warn(f"TensorBoard lacks an item of '{key}': {error}.")
+            else:
+                parts.append(self._event(record.time, self._step(record), field(5, value)))
+        return b"".join(parts)
+
     def notes(self, facts: dict[str, Any]) -> bytes:
-        values = [_text(f"notes/{key}", value) for key, value in facts.items()]
-        return self._event(time.time(), 0, _field(5, b"".join(values)))
+        values = [summaries.text(f"notes/{key}", value) for key, value in facts.items()]
+        return self._event(time.time(), 0, field(5, b"".join(values)))
 
     def hparams(self, config: dict[str, Any], name: str, started: float) -> bytes:
         if not config:
@@ -69,25 +88,44 @@ class Encoder:
 
         values = {key: value if _is_hparam(value) else json.dumps(value) for key, value in config.items()}
         summary = hparams_pb(values, trial_id=name, start_time_secs=started)
-        return self.header() + self._event(started, 0, _field(5, summary.SerializeToString()))
+        return self.header() + self._event(started, 0, field(5, summary.SerializeToString()))
 
     def _any_record(self, record: Record) -> bytes:
         prefix = f"{record.phase}/{record.tick_type}/"
-        values = [_text(prefix + key, value) for key, value in record.metrics.items() if isinstance(value, str)]
+        values = [summaries.text(prefix + key, value) for key, value in record.metrics.items() if isinstance(value, str)]
         for key, number in record.numbers().items():
             if _LARGEST_FLOAT32 < abs(number) < math.inf:
                 self._warn(f"TensorBoard holds 32-bit floats, so values of '{key}' beyond 3.4e38 are left out of it.")
             else:
-                values.append(_scalar_head(prefix + key) + struct.pack("<f", number))
+                values.append(summaries.scalar_head(prefix + key) + struct.pack("<f", number))
+        for key, value in record.metrics.items():
+            if isinstance(value, list):
+                self._check_list(key, value)
+        return self._event(record.time, self._step(record), field(5, b"".join(values)))
+
+    def _check_list(self, key: str, items: list[Any]) -> None:
+        numbers = sum(isinstance(item, (int, float)) for item in items)
+        if numbers > _MOST_TAGS_A_LIST:
+            self._warn(
+                f"the list '{key}' becomes more than {_MOST_TAGS_A_LIST} tags in TensorBoard, one for each item. "
+                "To see it as one chart, report Histogram(values)."
+            )
+        elif items and (not numbers or any(isinstance(item, str) for item in items)):
+            self._warn(
+                f"TensorBoard shows only the numbers in a list, so items of '{key}' are left out of it. "
+                "Join them into one text, or report a Table."
+            )
+
+    def _step(self, record: Record) -> int:
         if not isinstance(record.tick, int):
             self._warn("TensorBoard's steps are whole numbers, so it shows fractional ticks rounded down.")
-        return self._event(record.time, math.floor(record.tick), _field(5, b"".join(values)))
+        return math.floor(record.tick)
 
     def _template(self, key: tuple[str, ...]) -> _Template:
         phase, tick_type, *names = key
-        heads = [_scalar_head(f"{phase}/{tick_type}/{name}") for name in names]
+        heads = [summaries.scalar_head(f"{phase}/{tick_type}/{name}") for name in names]
         if heads:
-            heads[0] = b"\x2a" + _varint(sum(len(head) + 4 for head in heads)) + heads[0]
+            heads[0] = b"\x2a" + varint(sum(len(head) + 4 for head in heads)) + heads[0]
         layout = struct.Struct("<cdcI" + "".join(f"{len(head)}sf" for head in heads))
         arguments = [b"\x09", 0.0, b"\x10", 0, *(item for head in heads for item in (head, 0.0))]
         if len(self._templates) >= _MOST_TEMPLATES:
@@ -96,7 +134,7 @@ class Encoder:
         return template
 
     def _event(self, wall_time: float, step: int, content: bytes) -> bytes:
-        data = struct.pack("<cd", b"\x09", wall_time) + b"\x10" + _varint(step % 2**64) + content
+        data = struct.pack("<cd", b"\x09", wall_time) + b"\x10" + varint(step % 2**64) + content
         return self._checked(struct.pack("<Q", len(data))) + self._checked(data)
 
     def _checked(self, data: bytes) -> bytes:
@@ -107,27 +145,3 @@ class Encoder:
 def _is_hparam(value: Any) -> bool:
     """Numbers are held as doubles, so a long seed goes as text."""
     return isinstance(value, (str, float)) or (isinstance(value, int) and abs(value) <= 2**53)
-
-
-def _scalar_head(tag: str) -> bytes:
-    """A Summary.Value with a simple_value, all but the number's four bytes."""
-    return _field(1, _field(1, tag.encode()) + b"\x15....")[:-4]
-
-
-def _text(tag: str, value: Any) -> bytes:
-    """A Summary.Value for the text plugin. That renders Markdown, so the text goes as a code block."""
-    block = "".join(f"    {line}\n" for line in str(value).splitlines())
-    tensor = b"\x08\x07" + _field(2, b"") + _field(8, block.encode())  # a string, with no dimensions
-    return _field(1, _field(1, tag.encode()) + _field(9, _field(1, _field(1, b"text"))) + _field(8, tensor))
-
-
-def _field(number: int, content: bytes) -> bytes:
-    return bytes([number << 3 | 2]) + _varint(len(content)) + content
-
-
-def _varint(number: int) -> bytes:
-    groups = []
-    while number > 0x7F:
-        groups.append(number & 0x7F | 0x80)
-        number >>= 7
-    return bytes([*groups, number])

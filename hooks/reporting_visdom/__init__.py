@@ -5,15 +5,17 @@ import time
 from reporting import Hook, HookUnavailable, Record, ReportingError, Rewind, Run
 
 from .curves import Curves
+from .media_windows import MediaWindows
 from .server import LoginRefused, Server
 
 _REDRAW_EVERY = 60.0  # behind a proxy a restart can go unseen, so whole traces are sent again now and then
 
 
 class VisdomHook(Hook):
-    """Draws each metric in a visdom window, where runs compare."""
+    """Draws each metric in a visdom window, where runs compare, and shows the latest media."""
 
     shares_records = True
+    takes_media = True
     wake_every = 1.0  # a request for each metric is dear, so no backlog may hurry it
 
     def __init__(
@@ -31,7 +33,8 @@ class VisdomHook(Hook):
             raise ReportingError("name must not be empty, and timeout must be above 0.")
         self._trace = run.name
         self._server = Server(server, base_url, name, username, password, timeout)
-        self._curves = Curves(run.dir / "visdom.json", max_points)
+        self._curves = Curves(run, max_points)
+        self._media = MediaWindows(self._server, run)
         self._shown: dict[str, int] = {}  # how many of a curve's points the server has; absent if that is not known
         self._redrawn_at = time.monotonic()
         self._connections = 0
@@ -63,6 +66,7 @@ class VisdomHook(Hook):
         drawn = next((title for title, count in self._shown.items() if count), None)
         if not self._server.has_window(drawn or "") and drawn:
             self._shown.clear()
+        self._media.notice_restart()
         self.flush()
 
     def flush(self) -> None:
@@ -79,6 +83,7 @@ class VisdomHook(Hook):
                 else:
                     server.replace(title, self._trace, series.points)
             self._shown[title] = len(series.points)
+        self._media.update(self._curves.gallery)
 
     def done(self, complete: bool) -> None:
         try:
@@ -86,6 +91,7 @@ class VisdomHook(Hook):
                 self._curves.save()
             if complete:
                 self._shown.clear()
+                self._media.notice_restart()
                 self.flush()
                 self._server.save()
         finally:

@@ -1,27 +1,32 @@
-"""A run's curves, thinned for display. They are saved in its folder, so that a resume need not read the journal."""
+"""A run's curves, thinned for display, and its latest media. They are saved, so a resume need not read the journal."""
 
 import json
 import math
-import os
 import time
 from contextlib import suppress
-from pathlib import Path
 
-from reporting import Record
+from reporting import Record, Run
 from reporting.thinning import Series
 
+from .gallery import Gallery
+
+_FILE = "visdom.json"
 _FORMAT = 1
 _SAVE_EVERY = 60.0
 
 
 class Curves:
-    def __init__(self, path: Path, max_points: int) -> None:
+    """What the windows should show, after the records up to `seq`."""
+
+    def __init__(self, run: Run, max_points: int) -> None:
         self.series: dict[str, Series] = {}  # by the window's title
+        self.gallery = Gallery()
         self.seq = 0
-        self._path = path
+        self._run = run
         self._max_points = max_points
         self._save_at = math.inf
-        with suppress(OSError, ValueError, LookupError, TypeError):  # they are then built from the journal
+        # They are then built from the journal.
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             self._load()
 
     def add(self, records: list[Record]) -> set[str]:
@@ -38,14 +43,20 @@ class Curves:
                     self._save_at = 0.0  # a later process must know of every trace, in case a rewind empties it
                 if series.add(record.seq, record.tick, value):
                     thinned.add(title)
+            if record.media:
+                known = len(self.gallery.latest)
+                self.gallery.add(prefix, record)
+                if len(self.gallery.latest) > known:
+                    self._save_at = 0.0
             self.seq = record.seq
         self._save_at = min(self._save_at, time.monotonic() + _SAVE_EVERY)
         return thinned
 
     def drop_from(self, first: int) -> None:
         """Go back to the start of the span that holds seq `first`: a superseded spike may have hidden a true one."""
+        first = self.gallery.drop_from(first)
         width = max((series.width for series in self.series.values()), default=1)
-        self.seq = max(0, first - first % width - 1)
+        self.seq = min(self.seq, max(0, first - first % width - 1))
         for series in self.series.values():
             series.points = [point for point in series.points if point[0] <= self.seq]
         self._save_at = 0.0
@@ -60,20 +71,18 @@ class Curves:
             title: {"width": series.width, "points": [(n, x, y if y - y == 0 else None) for n, x, y in series.points]}
             for title, series in self.series.items()
         }
-        draft = self._path.with_suffix(f".{os.getpid()}.tmp")
+        saved = {"format": _FORMAT, "seq": self.seq, "curves": curves, "media": self.gallery.to_dict()}
         with suppress(OSError):
-            try:
-                draft.write_text(json.dumps({"format": _FORMAT, "seq": self.seq, "curves": curves}))
-                os.replace(draft, self._path)
-            finally:
-                draft.unlink(missing_ok=True)
+            self._run.replace_file(_FILE, json.dumps(saved).encode())
 
     def _load(self) -> None:
-        saved = json.loads(self._path.read_bytes())
+        with self._run.open(_FILE, "rb") as file:
+            saved = json.load(file)
         loaded = {}
         for title, curve in saved["curves"].items():
             series = loaded[title] = Series(self._max_points)
-            series.width = curve["width"]
-            series.points = [(seq, x, math.nan if y is None else y) for seq, x, y in curve["points"]]
+            series.width = max(1, int(curve["width"]))
+            series.points = [(int(n), x + 0, math.nan if y is None else float(y)) for n, x, y in curve["points"]]
         if saved["format"] == _FORMAT:
-            self.series, self.seq = loaded, saved["seq"]
+            gallery = Gallery.from_dict(saved.get("media", {}), self._run.dir)
+            self.series, self.gallery, self.seq = loaded, gallery, int(saved["seq"])

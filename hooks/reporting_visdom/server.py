@@ -22,10 +22,12 @@ _FIRST_TRY_TIMEOUT = 0.5  # training waits for this one
 
 
 class LoginRefused(HookUnavailable):
-    pass
+    """The server wants a login, and has none that it accepts."""
 
 
 class Server:
+    """One connection to a visdom server, for one environment. A window is known by its title."""
+
     def __init__(
         self, url: str, base_url: str, environment: str, username: str | None, password: str | None, timeout: float
     ) -> None:
@@ -78,6 +80,19 @@ class Server:
         elif self._update(title, trace, points, append=False) == b"win does not exist":
             self.append(title, trace, points)
 
+    def show(self, key: str, title: str, pane: dict[str, Any]) -> None:
+        """Make or overwrite the window for `key`."""
+        opts = {**pane.get("opts", {}), "title": title}
+        self._post("events", {"eid": self._environment, "win": _window_id(key), "layout": {}, **pane, "opts": opts})
+
+    def remove(self, key: str) -> None:
+        if self.has_window(key):
+            self._post("close", {"eid": self._environment, "win": _window_id(key)})
+
+    def has_tables(self) -> bool:
+        """0.3.1 has table windows, and a health route. 0.2.4 has neither, and answers with its page."""
+        return self._exchange("health", None)[1].startswith(b"{")
+
     def save(self) -> None:
         self._post("save", {"data": [self._environment]})
 
@@ -112,11 +127,12 @@ class Server:
         if status in (400, 401, 403):
             raise LoginRefused(f"{self._url} refuses the login of '{self._username}'; check username and password")
 
-    def _exchange(self, route: str, body: dict[str, Any]) -> tuple[int, bytes]:
+    def _exchange(self, route: str, body: dict[str, Any] | None) -> tuple[int, bytes]:
         self.connections += self._connection.sock is None
         headers = {"Content-Type": "application/json", **({"Cookie": self._cookie} if self._cookie else {})}
         try:
-            self._connection.request("POST", f"{self._base}/{route}", orjson.dumps(body), headers)
+            method, data = ("GET", None) if body is None else ("POST", orjson.dumps(body))
+            self._connection.request(method, f"{self._base}/{route}", data, headers)
             response = self._connection.getresponse()
             answer = response.read()
         except (OSError, http.client.HTTPException) as error:
