@@ -1,9 +1,12 @@
 """The interface of a hook, as one class."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from .records import Progress, Record, Rewind, Tick
+
+if TYPE_CHECKING:
+    from .media import MediaFile
 
 
 def _arguments_optional(method: Callable[..., None]) -> Callable[..., None]:
@@ -44,6 +47,9 @@ class Hook:
     It is not inherited: a subclass says so again.
     """
 
+    takes_media: bool = False
+    """`steps` gets the records that hold only media too. A hook whose `step` names `media` need not say so."""
+
     def connect(self) -> None:
         """Reach the destination: before the first record, and again after an outage or a rewind that `last_seq` undoes.
 
@@ -51,8 +57,13 @@ class Hook:
         """
 
     @_arguments_optional
-    def step(self, metrics: dict[str, Any], tick: Tick, phase: str, tick_type: str) -> None:
-        """Take one record's `metrics`, its `tick`, its `phase` such as "Train", and its `tick_type` such as "STEP"."""
+    def step(
+        self, metrics: dict[str, Any], tick: Tick, phase: str, tick_type: str, media: dict[str, "MediaFile"]
+    ) -> None:
+        """Take one record's `metrics`, its `tick`, its `phase` such as "Train", and its `tick_type` such as "STEP".
+
+        Only a `step` that names `media` gets that, and the records that hold nothing else.
+        """
 
     def steps(self, records: list[Record]) -> None:
         """Take a batch of `records`, in place of `step`. A batch that raises is tried again record by record."""

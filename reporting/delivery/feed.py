@@ -33,6 +33,7 @@ class Feed:
         caller: HookCaller,
         *,
         sharing: bool,
+        takes_media: bool,
         drop_after: int | None,
         save: Callable[[bool], None],
         out_of_time: Callable[[], bool],
@@ -43,6 +44,7 @@ class Feed:
         self._source = source
         self._caller = caller
         self._sharing = sharing
+        self._takes_media = takes_media
         self._drop_after = drop_after
         self._save = save
         self._out_of_time = out_of_time
@@ -82,8 +84,19 @@ class Feed:
             self._notify("rewind", Rewind(last + 1, claimed))
             claimed = self._caller.last_seq()
             claimed = None if claimed is None else min(claimed, last)
+        cursor = self.position.cursor
+        if claimed and claimed < cursor.seq and cursor.notes and self._lacks_only_media(claimed, cursor.seq):
+            claimed = cursor.seq  # or it would get its last notes again
         self._drop_after, self._flushed_at = None, time.monotonic()
         return Reader(self._source, self._source.offset_before(self.position.restart(claimed)), self._sharing)
+
+    def _lacks_only_media(self, held: int, last: int) -> bool:
+        """Whether the records after `held`, up to `last`, are all such as the hook is never given."""
+        for entry in () if self._takes_media else Reader(self._source, self._source.offset_before(held)).to_end():
+            for record in entry if isinstance(entry, list) else ():
+                if record.seq > held and (record.seq >= last or not record.only_media):
+                    return record.only_media
+        return False
 
     def _take(self, entry: Entry) -> None:
         position = self.position
@@ -109,11 +122,14 @@ class Feed:
         while records:
             self._check_time()
             batch, records = records[: self._batch_size], records[self._batch_size :]
-            self.position.offer(batch[-1].seq)
-            if "steps" in self._caller.methods:
+            self.position.offer(last := batch[-1].seq)
+            if not self._takes_media:
+                batch = [record for record in batch if record.metrics or not record.media]
+            if batch and "steps" in self._caller.methods:
                 self._as_batch(batch)
             else:
                 self._one_by_one(batch)
+            self.position.deliver(last)
             if self._batch_size < _LARGEST_BATCH or time.monotonic() >= self._flushed_at + _FLUSH_EVERY:
                 self._flush()
                 self._caller.reachable()

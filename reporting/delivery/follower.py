@@ -142,6 +142,7 @@ class Follower:
             Position(cursor, start, buffers="flush" in hook.methods, may_be_ahead=may_be_ahead),
             self.caller,
             sharing=self._sharing,
+            takes_media=hook.takes_media,
             drop_after=None if self._replaying else start.seq,
             save=self._save,
             out_of_time=self._out_of_time,

@@ -19,6 +19,7 @@ _ARGUMENTS = {
 """Each method of the interface, with its arguments. Those of `step` are named as the fields of a Record."""
 
 _FIRST_RELEASE = ("step", "steps", "note", "rewind", "progress", "flush", "heartbeat", "last_seq", "done")
+_STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 _RESUME_CHOICES = ("cursor", "start", "now")
 
 
@@ -32,6 +33,7 @@ class BoundHook:
         self._name = name
         self._target = target
         self.methods: dict[str, Method] = {}
+        self.takes_media = getattr(target, "takes_media", False) is True
         for key, arguments in _ARGUMENTS.items():
             if (method := own_method(target, key)) is None or not _is_meant_for_us(target, key, method):
                 continue
@@ -77,10 +79,12 @@ class BoundHook:
                 order.append(fields[n])
             else:
                 break
-        named = [item.name for item in parameters if item.name in fields and item not in positional[: len(order)]]
+        rest = [item for item in parameters if item not in positional[: len(order)] and item.kind not in _STARRED]
+        named = [item.name for item in rest if item.name in fields]
         if any(item.kind is item.VAR_POSITIONAL for item in parameters):
             order += usual[len(order) :]
         self._check("step", step, order, named)
+        self.takes_media |= "media" in order + named
         if order == ["metrics", "tick", "phase", "tick_type"] and not named:  # the usual case, and a third of the cost
             return lambda record: step(record.metrics, record.tick, record.phase, record.tick_type)
         return lambda record: step(
