@@ -92,7 +92,9 @@ class Encoder:
 
     def _any_record(self, record: Record) -> bytes:
         prefix = f"{record.phase}/{record.tick_type}/"
-        values = [summaries.text(prefix + key, value) for key, value in record.metrics.items() if isinstance(value, str)]
+        values = [
+            summaries.text(prefix + key, value) for key, value in record.metrics.items() if isinstance(value, str)
+        ]
         for key, number in record.numbers().items():
             if _LARGEST_FLOAT32 < abs(number) < math.inf:
                 self._warn(f"TensorBoard holds 32-bit floats, so values of '{key}' beyond 3.4e38 are left out of it.")
