@@ -1,91 +1,159 @@
 """Keeps secrets out of everything that is stored, sent or printed."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .secret_names import holds_secrets, is_secret
+
 MASK = "***"
 
-_SECRET_ENDINGS = (
-    "password", "passwd", "passphrase", "secret", "authorization",
-    "apikey", "accesskey", "secretkey", "privatekey", "accountkey", "authkey",
-)  # fmt: skip
-# `pad_token` and its kin belong to a tokenizer. Any other `..._token` that holds text is taken for a credential.
-_VOCABULARY = frozenset(
-    "pad padding eos bos sos eot eod eol eop unk unknown oov sep cls class mask start end stop go blank null "  # noqa: SIM905
-    "per by next first last new special image video audio prefix middle suffix delimiter lang placeholder".split()
-)
+# A secret that shows by its form: the words that must be in the text, and a pattern whose group `secret` is masked.
 # Patterns are compiled on first use, which most runs never reach.
-_URL_PASSWORD = r"""(://[^\s/:@]{0,256}:)(?!\d+[/?#,"'])(\S{1,256})@"""
-_KEY = r"""(?<![\w-])([\w-]{1,64})(?:=|["'] ?: ?(?=["']))"""
-_VALUE = r""""([^"]{1,4096})"|'([^']{1,4096})'|([^\s&"']+)"""
+_REST = r"""(?P<secret>[^\s"'<>]+)"""
+_FORMS = {
+    ("://",): [
+        r"(?i)https?://(?P<secret>[^\s/:@?#\"']{1,4096})(:|:x-oauth-basic)?@",
+        # After http's host, digits and a slash are a port, and an @ that follows is in the path.
+        r"""(?i)(https?://[^\s/:@]{0,256}:(?!\d+[/?])|(?<!http)(?<!https)://[^\s/:@]{0,256}:)(?!\d+[,"'])"""
+        r"(?P<secret>\S{1,4096})@",
+        r"""(?i)[?&](key|code|sig|[\w-]{0,32}signature)=(?P<secret>[^\s&"']+)""",
+        r"(?i)://(hooks\.[\w.-]+/(services/)?|hc-ping\.com/|api\.telegram\.org/bot"
+        rf"|[^\s\"']{{1,200}}?/(webhook\w*|hooks?(?=/[\w-]{{20}}))/){_REST}",
+        rf"\b(slack|discord|tgram|msteams|workflows|gchat|pover|pbul|ntfys?|gotifys?|mmosts?|pagerduty)://{_REST}",
+    ],
+    ("Bearer ", "bearer "): [r"\b[Bb]earer (?![a-z]{1,14}\b)(?P<secret>[\w.~+/=-]{6,})"],
+    ("-u ", "--user"): [rf"""(?<!\S)(-u|--user)[ =]["']?[\w.@-]+:(?!\d+\b|//){_REST}"""],
+    ("PRIVATE KEY-",): [r"PRIVATE KEY-----(?P<secret>(?s:.+?))(-----END[A-Z ]*PRIVATE KEY-----|\Z)"],
+    ("sk-", "hf_", "ghp_", "gho_", "ghs_", "_pat_", "glpat-", "xox", "AKIA", "AIza", "eyJ", "wandb_v1_"): [
+        r"(?<![\w-])(sk-|hf_|gh[pos]_|github_pat_|glpat-|xox[abps]-|AKIA|AIza|eyJ|wandb_v1_)"
+        r"(?=[\w-]{0,64}[A-Za-z\d]{16})(?P<secret>[\w-]+(\.[\w-]{10,})*)"
+    ],
+}
+_VALUE = r"""(?:"([^"]{1,4096})"|'([^']{1,4096})'|((?:(?:Basic|Bearer|Token) )?[^\s&"']+))"""
+_ASSIGNED = r"""(?<![\w-])([\w-]{1,64})(?:=| = |["'] ?: ?(?=["']))"""
+# A flag, or a header or a line of YAML. In a sentence, what follows may be just the next word.
+_FOLLOWED = r"""(?m)(?<!\S)(--[\w:.-]{1,64}) +(?!-)|(?:^ *|["'{]|, )([\w-]{1,64}): ?(?!//)"""
 _SHORTEST_TRACKED = 4
+_SHORTEST_DISTINCT = 12  # no ordinary word is likely to equal a secret this long
 
 _seen: set[str] = set()
 
 
-def is_secret(key: object, value: object) -> bool:
-    """Whether `value`, filed under `key`, is a credential."""
-    if not isinstance(key, str) or not isinstance(value, (str, int, float)) or isinstance(value, bool) or value == "":
-        return False
-    flat = re.split("[:/.]", key.lower().replace("-", "_"))[-1]
-    if flat.replace("_", "").endswith(_SECRET_ENDINGS):
-        return True
-    if flat.endswith("token"):
-        words = re.findall("[a-z0-9]+", flat[: -len("token")])
-        is_setting = re.fullmatch(r"(?i)true|false|none|-?\d{1,7}", str(value)) or str(value).startswith("<")
-        return not words or (isinstance(value, str) and not is_setting and words[-1] not in _VOCABULARY)
-    return False
-
-
 def mask(value: Any, key: object = None) -> Any:
-    """A copy of plain data without its secrets. They are remembered, so that `mask_text` finds them in messages."""
-    if is_secret(key, value):
-        return _hide(str(value))
-    if isinstance(value, Mapping):
-        return {name: mask(item, name) for name, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [mask(item, key) for item in value]
-    return _mask_patterns(value) if isinstance(value, str) else value
+    """A copy of the plain data `value`, filed under `key`, without its secrets. `mask_text` remembers them."""
+    return _mask(value, key, False, _secret_variables())
 
 
 def mask_argv(argv: Sequence[str]) -> list[str]:
-    """A command line without the values of its secret flags."""
-    masked = []
-    for before, word in zip(["", *argv], argv, strict=False):
-        key, sign, value = word.partition("=")
-        if before.startswith("-") and "=" not in before and not word.startswith("--") and is_secret(before, word):
-            masked.append(_hide(word))
-        else:
-            masked.append(key + sign + _hide(value) if is_secret(key, value) else _mask_patterns(word))
-    return masked
+    """The command line `argv` without the values of its secret flags."""
+    return list(mask(list(argv)))
 
 
 def mask_text(text: str) -> str:
-    """A message without passwords in URLs, `key=secret` pairs, or any secret that was masked before."""
+    """The message `text` without the secrets that show by their name or form, or that were masked before."""
     for secret in sorted(_seen, key=len, reverse=True):
         if secret in text:
             text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", MASK, text)
-    return _mask_patterns(text)
+    return _mask_inside(text, is_sentence=True)
 
 
-def _mask_patterns(text: str) -> str:
-    if "://" in text and "@" in text:
-        text = re.sub(_URL_PASSWORD, lambda found: f"{found[1]}{_hide(found[2])}@", text)
-    if "=" not in text and '"' not in text and "'" not in text:
-        return text
+def was_masked(value: Any, key: object = None) -> bool:
+    """Whether the stored `value`, filed under `key`, has lost a secret. A `***` that someone typed is none."""
+    import json
+
+    text = json.dumps(value)
+    if MASK not in text:
+        return False
+    stand_in = "Xq7" * 12
+    again = json.dumps(mask(json.loads(text.replace(MASK, stand_in)), key))
+    return MASK in again or f"{MASK}$" in text
+
+
+def _mask(value: Any, key: object, all_secret: bool, variables: dict[str, str]) -> Any:
+    if is_secret(key, value):
+        return _hide(str(value))
+    if isinstance(value, Mapping):
+        all_secret = all_secret or (key is not None and holds_secrets(key))
+        # As in Kubernetes: {"name": "HF_TOKEN", "value": ...}
+        label = next((item for name, item in value.items() if str(name).lower() in ("name", "key")), None)
+        keys = {name: label for name, item in value.items() if str(name).lower() == "value" and is_secret(label, item)}
+        return {
+            name: item if keys and item is label else _mask(item, keys.get(name, name), all_secret, variables)
+            for name, item in value.items()
+        }
+    if isinstance(value, (list, tuple)):
+        return [
+            _mask(item, before if _is_value_of(before, item) else key, all_secret, variables)
+            for before, item in zip([None, *value], value, strict=False)
+        ]
+    if not isinstance(value, str) or not value:
+        return value
+    if all_secret:
+        return _hide(value, _SHORTEST_DISTINCT)
+    name, sign, rest = value.partition("=")
+    if " " not in name and "://" not in name and is_secret(name, rest):
+        return name + sign + _hide(rest)
+    value = _mask_inside(value, is_sentence=False)
+    for variable, secret in variables.items():
+        value = value.replace(secret, f"{MASK}${variable}")
+    return value
+
+
+def _is_value_of(before: object, item: object) -> bool:
+    """Whether a list's `item` is a secret that the one `before` names. `["token", "label"]` are only columns."""
+    if not isinstance(before, str) or "=" in before or " " in before or str(item).startswith("--"):
+        return False
+    is_flag = before.startswith("-")
+    if not is_secret(before, item) or (not is_flag and holds_secrets(item) and str(item).isupper() == before.isupper()):
+        return False
+    is_compound = not before.isalpha() and (before.isupper() or "." in before or holds_secrets(before))
+    return is_flag or is_compound or before.lower() == "authorization"
+
+
+def _mask_inside(text: str, is_sentence: bool) -> str:
+    for clues, patterns in _FORMS.items():
+        for pattern in patterns if any(clue in text for clue in clues) else ():
+            text = re.sub(pattern, _without_secret, text)
+    if "=" in text or '"' in text or "'" in text:
+        text = _mask_values(text, _ASSIGNED, spare_words=False)
+    if " " in text and (":" in text or "--" in text):
+        text = _mask_values(text, _FOLLOWED, spare_words=is_sentence)
+    return text
+
+
+def _without_secret(found: re.Match[str]) -> str:
+    start, end = found.span("secret")
+    return found.string[found.start() : start] + _hide(found["secret"]) + found.string[end : found.end()]
+
+
+def _mask_values(text: str, names: str, spare_words: bool) -> str:
+    """Mask the value after each match of the pattern `names` that is a secret's name."""
     parts, position = [], 0
-    for key in re.finditer(_KEY, text):
-        value = (
-            re.compile(_VALUE).match(text, key.end()) if key.start() >= position and is_secret(key[1], "x") else None
-        )
-        if value and value.lastindex and is_secret(key[1], value[value.lastindex]):
-            parts += [text[position : value.start(value.lastindex)], _hide(value[value.lastindex])]
+    for found in re.finditer(names, text):
+        name = found[found.lastindex or 0]
+        value = re.compile(_VALUE).match(text, found.end()) if found.end() > position else None
+        if not value or not value.lastindex or not is_secret(name, secret := value[value.lastindex]):
+            continue
+        if not (spare_words and re.fullmatch(r"([A-Za-z][a-z]*|[A-Z_]+)\W?", secret)):
+            parts += [text[position : value.start(value.lastindex)], _hide(secret)]
             position = value.end(value.lastindex)
     return "".join([*parts, text[position:]])
 
 
-def _hide(secret: str) -> str:
-    if len(secret) >= _SHORTEST_TRACKED:
+def _secret_variables() -> dict[str, str]:
+    """The environment's secrets, which a config may have copied under any name."""
+    names = [name for name in os.environ if "TOKEN" in name or "KEY" in name or "SECRET" in name or "PASS" in name]
+    values = {name: os.environ.get(name, "") for name in names}
+    return {
+        name: value
+        for name, value in values.items()
+        if len(value) >= _SHORTEST_DISTINCT and not value.startswith("/") and is_secret(name, value)
+    }
+
+
+def _hide(secret: str, shortest_tracked: int = _SHORTEST_TRACKED) -> str:
+    if len(secret) >= shortest_tracked and MASK not in secret:
         _seen.add(secret)
     return MASK

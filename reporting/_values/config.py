@@ -4,14 +4,21 @@ import dataclasses
 import enum
 import hashlib
 import json
+import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from ..errors import ReportingError
-from .metrics import plain_text, plain_value
+from .holders import attributes, callable_parts, declared_fields, is_model, omegaconf_item
+from .metrics import LONGEST_LIST, is_array, plain_text, plain_value
 
 _DEEPEST = 100
+# An object may lead to the whole program, so it is followed only so far.
+_DEEPEST_IN_OBJECT = 8
+_MOST_OWNERS = 3
+_ADDRESS = " at 0x"
 # What doesn't change an experiment, as xpctl has it.
 _UNHASHED = {
     None: (
@@ -24,7 +31,7 @@ _UNHASHED = {
 
 
 def config_sha1(config: Mapping[str, Any]) -> str:
-    """The hash by which xpctl groups experiments."""
+    """The hash by which xpctl groups the experiments that have this `config`."""
     kept = {key: value for key, value in config.items() if key not in _UNHASHED[None]}
     for section, value in kept.items():
         if section in _UNHASHED and isinstance(value, Mapping):
@@ -33,37 +40,56 @@ def config_sha1(config: Mapping[str, Any]) -> str:
 
 
 def plain_params(params: object) -> dict[str, Any]:
-    """Hyperparameters from a mapping, a dataclass or a Namespace."""
-    fields = _fields(params)
-    if fields is None and hasattr(params, "__dict__") and not isinstance(params, type):
-        fields = {key: value for key, value in vars(params).items() if not key.startswith("_")}
+    """The hyperparameters in `params`, as plain data. Raises ReportingError for a holder that shows none."""
+    fields = declared_fields(params)
     if fields is None:
-        raise ReportingError(f"params must be a mapping, a dataclass or a Namespace, not a {type(params).__name__}.")
+        fields = callable_parts(params) if callable_parts(params) is not None else attributes(params)
+        if not fields or isinstance(params, (os.PathLike, enum.Enum)) or is_array(params):
+            raise ReportingError(
+                "params must be a mapping, a dataclass, a Namespace, or an object with attributes. "
+                f"Nothing can be read from this {type(params).__name__}."
+            )
     return dict(plain_data(fields))
 
 
-def plain_data(value: Any, depth: int = 0) -> Any:
-    """A copy that JSON can hold. Other objects become text that is the same in every process, as a hash needs."""
+def plain_data(value: Any, depth: int = 0, owners: tuple[int, ...] = ()) -> Any:
+    """A copy of `value` that JSON can hold. It is the same in every process, as a hash needs.
+
+    `depth` counts the containers around it, and `owners` has the ids of the objects whose attribute it is.
+    """
+    if type(value) in (int, float, bool, type(None)):
+        return value
+    if owners and (depth > _DEEPEST_IN_OBJECT or id(value) in owners) and not isinstance(value, str):
+        return type(value).__qualname__
     if depth > _DEEPEST:
         raise ReportingError(f"The config or params nest more than {_DEEPEST} deep, or hold themselves. Flatten them.")
+    if owners and isinstance(value, (list, tuple, set, dict)) and len(value) > LONGEST_LIST:
+        return f"{type(value).__name__} of {len(value)}"  # such as a dataset's samples
     if isinstance(value, enum.Enum):
-        return plain_data(value.value, depth + 1)
-    if (fields := _fields(value)) is not None:
-        return {plain_text(key): plain_data(item, depth + 1) for key, item in fields.items()}
+        return plain_data(value.value, depth + 1, owners)
+    if (fields := declared_fields(value)) is not None:
+        if not fields and depth and dataclasses.is_dataclass(value):
+            return type(value).__qualname__
+        return {plain_text(key): plain_data(item, depth + 1, owners) for key, item in fields.items()}
     if isinstance(value, (set, frozenset)):
-        value = sorted(value, key=str)
-    if isinstance(value, (list, tuple)) or type(value).__name__ == "ListConfig":
-        return [plain_data(item, depth + 1) for item in value]
+        value = sorted(value, key=lambda item: str(plain_data(item, depth + 1) if _ADDRESS in str(item) else item))
+    if type(value).__name__ == "ListConfig":
+        value = [omegaconf_item(value, n) for n in range(len(value))]
+    if isinstance(value, (list, tuple)):
+        return [plain_data(item, depth + 1, owners) for item in value]
     if isinstance(value, os.PathLike):
         return plain_text(os.fspath(value))
-    try:
+    if isinstance(value, Sequence) and not isinstance(value, str):  # a range or bytes, say
+        return _plain_object(value, depth, owners)
+    with suppress(Exception):
         return plain_value(value)
-    except Exception:
-        text = plain_text(value)
-        return getattr(value, "__qualname__", type(value).__qualname__) if " at 0x" in text else text
+    with suppress(Exception):
+        return _plain_array(value)
+    return _plain_object(value, depth, owners)
 
 
 def dotted(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """`config` as one level of keys such as `train.eta`, each after `prefix`."""
     flat = {}
     for key, value in config.items():
         flat.update(dotted(value, f"{prefix}{key}.") if isinstance(value, dict) and value else {prefix + key: value})
@@ -79,12 +105,37 @@ def overlay(base: dict[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _fields(value: Any) -> Mapping[Any, Any] | None:
-    if isinstance(value, Mapping):
-        return value
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-    return vars(value) if type(value).__name__.endswith("Namespace") else None
+def _plain_array(array: Any) -> Any:
+    """Nested lists, or a digest of many values. An array's own text rounds them, and leaves most out."""
+    array = array.to_numpy() if hasattr(array, "to_numpy") else array
+    shape, size = tuple(array.shape), math.prod(array.shape)
+    if size <= LONGEST_LIST and shape:
+        return plain_data(array.tolist())
+    if not shape:
+        return plain_text(array)
+    rows = array.reshape(-1)
+    digest = hashlib.sha1(usedforsecurity=False)
+    for part in (rows[start : start + 2**16] for start in range(0, size, 2**16)):
+        is_raw = hasattr(part, "tobytes") and getattr(part.dtype, "kind", "") != "O"
+        digest.update(part.tobytes() if is_raw else repr(part.tolist()).encode())
+    return f"array of shape {shape}, sha1 {digest.hexdigest()}"
+
+
+def _plain_object(value: Any, depth: int, owners: tuple[int, ...]) -> Any:
+    """An object's own text where that describes it; else its name, with its attributes if it has any."""
+    with suppress(Exception):
+        if not is_model(value) and _ADDRESS not in (text := plain_text(value)):
+            return text
+    name = getattr(value, "__qualname__", None)
+    name = name if isinstance(name, str) else type(value).__qualname__
+    if len(owners) >= _MOST_OWNERS:
+        return name
+    parts = callable_parts(value)
+    if parts is None:  # a function that is compiled or wrapped goes by its name
+        parts = {} if hasattr(value, "__qualname__") else attributes(value)
+    if not parts:
+        return name
+    return {"_type_": name, **plain_data(parts, depth + 1 if owners else 0, (*owners, id(value)))}
 
 
 def _ordered(section: Mapping[str, Any]) -> dict[str, Any]:

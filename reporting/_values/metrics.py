@@ -3,7 +3,7 @@
 import math
 import numbers
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._text.messages import Warnings
@@ -91,7 +91,7 @@ def plain_value(value: Any) -> Any:
         return number
     if isinstance(value, float):
         return float(value)
-    if isinstance(value, (list, tuple)):
+    if isinstance(value, Sequence) and not isinstance(value, (str, bytes, bytearray)):
         _check_length(len(value))
         try:
             return [_scalar(item) for item in value]
@@ -99,6 +99,8 @@ def plain_value(value: Any) -> Any:
             raise Unreportable(f"a list with an item {error}") from None
     if is_array(value):
         return _from_array(value)
+    if hasattr(type(value), "to_pylist"):  # Arrow's arrays
+        return plain_value(value.to_pylist())
     return _scalar(value)
 
 
@@ -194,14 +196,16 @@ def _from_array(array: Any) -> Any:
             raise Unreportable(f"an array of shape {shape}")
     if getattr(array.dtype, "kind", "") in ("m", "M", "c"):
         raise Unreportable(f"of type {array.dtype}")
-    if type(array).__module__.startswith("paddle") or not hasattr(array, "tolist"):
+    if len(shape) == 1 and hasattr(array, "to_list"):  # a Series has no reshape
+        items = array.to_list()
+    elif type(array).__module__.startswith("paddle") or not hasattr(array, "tolist"):
         items = array.numpy().reshape(-1).tolist()
         if "bf" in str(array.dtype).lower():  # Paddle hands out a bfloat16 as the upper half of a float32's bits
             items = [struct.unpack("<f", struct.pack("<I", x << 16))[0] if type(x) is int else x for x in items]
     elif size == 1 and not hasattr(array, "mask"):
         items = [array.item()]
     else:
-        items = array.reshape(-1).tolist()
+        items = (array if len(shape) == 1 else array.reshape(-1)).tolist()
     items = [float(item) if is_array(item) else _scalar(item) for item in items]  # a long double stays an array
     return items[0] if size == 1 else items
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from .._values.config import overlay, plain_data, plain_params
 from .._values.metrics import plain_text
+from .._values.paths import local_path
 from ..distributed.ranks import Rank, find_rank
 from ..errors import ReportingError
 from ..runs.goals import checked_goals
@@ -100,7 +101,7 @@ def runs_folder(base_dir: object, config: Mapping[str, Any]) -> Path:
     base = base_dir or config.get("basedir") or "."
     if not isinstance(base, (str, os.PathLike)) or "\0" in os.fspath(base):
         raise ReportingError(f"base_dir, or the config's basedir, must be a folder's path, not {base!r}.")
-    return Path(os.path.abspath(os.path.expanduser(base)), "runs")
+    return Path(os.path.abspath(local_path(base, "base_dir")), "runs")
 
 
 def _checked_timeout(timeout: object) -> float:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Union, get_args, get_origin
 
+from .._values.paths import is_url
 from .documents import Untyped
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
@@ -31,7 +32,8 @@ def typed(value: Any, kind: Any) -> Any:
             return _convert(value, choice)
         except (ValueError, TypeError, KeyError, OverflowError):
             continue
-    raise ValueError(expected(kind))
+    is_remote = Path in choices and isinstance(value, (str, os.PathLike)) and is_url(value)
+    raise ValueError(expected(kind) + (" on this machine, not a URL" if is_remote else ""))
 
 
 def inferred(value: Any) -> Any:
@@ -90,7 +92,7 @@ def _convert(value: Any, kind: Any) -> Any:
             raise ValueError
         return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
     if kind is Path:
-        if text == "" or "\0" in os.fspath(value):
+        if text == "" or "\0" in os.fspath(value) or is_url(value):
             raise ValueError
         return Path(os.path.abspath(os.path.expanduser(value)))
     if get_origin(kind) is Literal:

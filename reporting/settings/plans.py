@@ -7,6 +7,8 @@ from typing import Any
 
 from .._text.masking import mask
 from .._text.messages import warn
+from .._values.config import plain_data
+from .._values.paths import local_path
 from ..errors import ReportingError, closest, suggestion
 from ..registry.discovery import (
     BUILT_IN,
@@ -103,6 +105,9 @@ def plan_hook(
             )
         plan.given[key] = _typed(name, key, value, origin, known.get(key, Option(Any, None)))
         plan.origins[key] = origin
+        # Such a folder is text, since it is relative to another. A plugin's may well be a URL.
+        if name in BUILT_IN and key.endswith("_dir") and isinstance(plan.given[key], str):
+            local_path(plan.given[key], f"The option '{key}' of the hook '{name}'")
     for key, option in plugin.options.items():
         if option.default is REQUIRED and key not in plan.given:
             raise ReportingError(f"The hook '{name}' needs the option '{key}'. Give it as --{name}:{key} VALUE.")
@@ -228,8 +233,9 @@ def _typed(hook: str, key: str, value: Any, origin: str, option: Option) -> Any:
     try:
         return typed(value, option.kind)
     except ValueError as error:
+        shown = mask(plain_data(value), key)
         raise ReportingError(
-            f"The option '{key}' of the hook '{hook}' takes {error}, and {origin} gives {mask(value, key)!r}."
+            f"The option '{key}' of the hook '{hook}' takes {error}, and {origin} gives {shown!r}."
         ) from None
 
 

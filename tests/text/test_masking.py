@@ -4,7 +4,7 @@ import traceback
 import pytest
 
 from reporting import Reporter, ReportingError, read_run
-from reporting._text.masking import mask, mask_argv, mask_text
+from reporting._text.masking import mask, mask_argv, mask_text, was_masked
 from reporting._values.config import config_sha1
 
 
@@ -87,4 +87,65 @@ def test_the_names_of_machine_learning_are_no_secrets(key):
     ],
 )
 def test_text_without_a_secret_is_untouched(text):
+    assert mask_text(text) == text
+
+
+SHAPED = "aB3dE5gH7jK9mN1pQ2rS4tU6"
+SECRET_FORMS = [
+    *({key: "Hush-1x9"} for key in ["ANTHROPIC_KEY", "groq_key", "ACME_KEY", "acme_key", "smtp_pass", "PGPASSWORD"]),
+    *({key: "hush"} for key in ["pwd", "clientSecret", "GITHUB_TOKEN_RO", "password2", "SECRET_KEY_BASE", "auth"]),
+    {"hf_tokens": ["hush"]},
+    {"credentials": {"team": {"login": "hush"}}},
+    {"alert_webhook_url": "https://chat.example/hush"},
+    {"env": [{"Name": "DB_PASSWORD", "Value": "hush"}]},
+    {"headers": [["Authorization", "Basic hush"], "X-Api-Key: hush"]},
+    ["--opts", "WANDB_API_KEY", "hush", "db.password", "hush", "--acme-key", "Hush-1x9", "+hub.token=hush"],
+    "curl -u me:hush -H 'Authorization: Token hush' -H \"Cookie: id=hush\"",
+    "python fit.py --api_key 'hush hush' --lr 0.1",
+    "host: db\npassword: hush",
+    "Server=db;Pwd=hush",
+    "mysql://me:42/hush@db/x",
+    "https://me:42#hush@db/x",
+    f"https://aws:{'hush' * 300}@index.example/simple",
+    "git+https://hush@git.example/a.git",
+    "https://store.example/a?X-Goog-Signature=hush&sv=1&sig=hush&key=hush",
+    "https://discord.example/api/webhooks/1/hush",
+    "https://hooks.slack.com/services/T/B/hush",
+    "https://api.telegram.org/bot1:hush/sendMessage",
+    "tgram://1:hush/2",
+    "-----BEGIN RSA PRIVATE KEY-----\nhush\n-----END RSA PRIVATE KEY-----",
+    *(f"use {prefix}hush{SHAPED}" for prefix in ["sk-proj-", "hf_", "ghp_", "xoxb-1-", "eyJ"]),
+]
+
+
+@pytest.mark.parametrize("value", SECRET_FORMS, ids=lambda value: str(value)[:40])
+def test_a_secret_in_a_common_form_is_masked_and_known_to_be(value):
+    masked = mask(value)
+    assert "hush" not in str(masked).lower()
+    assert was_masked(masked) and mask(masked) == masked
+
+
+def test_a_secret_of_the_environment_is_masked_under_any_name(monkeypatch):
+    monkeypatch.setenv("ACME_TOKEN", "hush-hush-hush")
+    masked = mask({"header": "id hush-hush-hush"})
+    assert masked == {"header": "id ***$ACME_TOKEN"} and was_masked(masked)
+
+
+def test_the_settings_of_an_experiment_are_kept():
+    config = {
+        "sort_key": "Length", "INPUT_KEY": "text", "pixel_key": "pixel_values", "metric_key": "Valid/mAP50",
+        "cache_key": SHAPED, "num_passes": 3, "forward_pass": "fused", "bypass": "all", "pass_at_k": "1,10",
+        "key_dim": 64, "keys": ["a"], "token_pattern": r"\w+", "token_type": "bpe", "special_tokens": ["[X]"],
+        "think_token": "[THINK]", "token": {"kind": "bpe"}, "password_file": "/run/pw", "api_key_env": "MY_KEY",
+        "columns": ["token", "label", "password", "email"], "PWD": "/home/me", "author": "me", "signature": "f(x)",
+        "repo": "ssh://git@host/a.git", "data": "abfss://box@account/x", "model": "hf_bert_base_uncased_finetuned",
+        "command": "fit.py --max_tokens 5 --sort-key length --use_auth_token --lr 1", "label": "best *** so far",
+        "env": [{"name": "LR", "value": "0.1"}], "max_session_tokens": 9, "source": "https://x.example/hooks/a.py",
+    }  # fmt: skip
+    assert mask(config) == config
+    assert not was_masked(config) and not was_masked("***", "label")
+
+
+@pytest.mark.parametrize("text", ["--db:password needs a value.", "Add --db:api_key API_KEY.", "token: expected text"])
+def test_a_message_about_a_secret_keeps_its_words(text):
     assert mask_text(text) == text

@@ -1,3 +1,5 @@
+import array
+import collections
 import decimal
 import fractions
 import math
@@ -97,3 +99,13 @@ def test_anything_else_costs_one_warning_and_only_itself(value, caplog):
     assert [record.metrics for record in read_run(reporter.run.dir).records()] == 3 * [{"loss": 0.5}]
     (message,) = caplog.messages
     assert "'odd" in message
+
+
+def test_any_one_dimensional_array_is_a_list():
+    needs("pandas", "pyarrow")
+    import pandas as pd
+    import pyarrow as pa
+
+    for kind in (pd.Series, pd.Index, pd.array, pa.array, collections.deque, lambda items: array.array("q", items)):
+        assert_same({"v": kind([1, 2])}, {"v": [1, 2]})
+    assert_same({"v": range(2), "one": pd.Series([0.5], index=["a"])}, {"v": [0, 1], "one": 0.5})

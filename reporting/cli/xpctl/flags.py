@@ -1,6 +1,5 @@
 """The arguments and flags that several commands share."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import click
 
 from ..._values.metrics import plain_text
+from ..._values.paths import local_path
 from ...records import stream_of
 from .tables import FORMATS
 
@@ -30,7 +30,7 @@ def _limit(context: click.Context, parameter: click.Parameter, value: int | None
 
 
 def path(value: str) -> Path:
-    return Path(os.path.expanduser(value))
+    return local_path(value, "This option")
 
 
 def text_argument(name: str) -> Callable[[Command], Command]:

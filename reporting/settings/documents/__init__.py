@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ..._text.messages import warn
+from ..._values.holders import declared_fields
+from ..._values.paths import local_path
 from ...errors import ReportingError
 from .text import LARGEST_FILE, NOT_UNICODE, Untyped, malformed
 
@@ -22,7 +24,7 @@ def read_document(document: Document, what: str, *, untyped: bool = False) -> di
     `what` names it in messages. With `untyped`, YAML's unquoted values stay `Untyped` text, for a signature to type.
     """
     if isinstance(document, Mapping):
-        return dict(document)
+        return dict(declared_fields(document) or {})
     if not isinstance(document, (str, os.PathLike)):
         raise ReportingError(f"The {what} must be a mapping or a file's path, not a {type(document).__name__}.")
     origin = source = os.fspath(document)
@@ -33,7 +35,7 @@ def read_document(document: Document, what: str, *, untyped: bool = False) -> di
     if source != origin and source.lstrip().startswith("{"):
         text = source
     else:
-        origin = str(Path(os.path.expanduser(os.path.expandvars(source))))
+        origin = str(local_path(os.path.expandvars(source), f"The {what}"))
         text = read_text(Path(origin), what)
     if not text.strip():
         warn(f"the {what} {origin} is empty.")

@@ -1,0 +1,81 @@
+"""Tells by a value's name whether it is a credential, and spares `pad_token`, `sort_key` and their kin."""
+
+import re
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_SECRET_ENDINGS = (
+    "password", "passwd", "passphrase", "secret", "authorization", "credential", "webhook", "webhookurl", "cookie",
+    "apikey", "accesskey", "secretkey", "privatekey", "accountkey", "authkey",
+)  # fmt: skip
+# These mean a credential or something of a model's, and the word before them tells which.
+_AMBIGUOUS = _words("token key pass pwd pw pat auth creds")
+_OF_A_LOGIN = _words(
+    "access account admin anthropic api app auth aws azure bearer bot claude clearml client cohere comet consumer "
+    "database db deploy discord docker encryption ftp gcp gemini gh git github gitlab google groq hf hub huggingface "
+    "kaggle licence license login mail master minio mistral mlflow mongo mysql neptune oauth openai openrouter pg "
+    "postgres proxy pypi redis refresh root sas security sendgrid service session signing slack smtp ssh ssl stripe "
+    "subscription telegram tls together wandb"
+)
+_OF_A_MODEL = _words(
+    "pad padding eos bos sos eot eod eol eop unk unknown oov sep cls class mask start end stop go blank null per by "
+    "next first last new special image video audio prefix middle suffix delimiter lang placeholder"
+)
+_OF_DATA = _OF_A_MODEL | _words(
+    "answer backward band batch best blob bucket cache caption column cond config content data dataset dict eval "
+    "feature file foreign forward group high id index input join label length lookup loss low max meta metric min "
+    "model monitor multi n name num object obs one output partition primary prng prompt public query question random "
+    "response reward rng score second seed single sort source split src stage state target task text tgt time "
+    "train two val value weight"
+)
+# After a secret's name these say where it is or what it is like, as in `password_file`.
+_DESCRIPTIONS = _words(
+    "arn backend dim dir enabled env expires expiry field file filename format header id ids len length limit manager "
+    "method mode name names path policy prefix provider required scope size source ttl type uri url user username var"
+)
+_SETTING = r"(?i)true|false|none|null|auto|basic|-?\d{1,7}|<.*|\[.*\]"
+_FIELD_NAME = r"([A-Z]?[a-z]+\d{0,2}[_./: -]+)*[A-Z]?[a-z]+([A-Z][a-z]+)*\d{0,2}"
+
+
+def is_secret(key: object, value: object) -> bool:
+    """Whether `value`, filed under `key`, is a credential."""
+    if not isinstance(key, str) or not isinstance(value, (str, int, float)) or isinstance(value, bool) or value == "":
+        return False
+    words = _split(key)
+    before, last = ["", "", *words][-2:]
+    is_password = last in ("pass", "pwd", "pw") and before in _OF_A_LOGIN
+    if "".join(words).endswith(_SECRET_ENDINGS) or words == ["token"] or is_password:
+        return True
+    if not isinstance(value, str):
+        return False
+    if holds_secrets(key):
+        return not re.fullmatch(_SETTING, value)
+    if not (last in _AMBIGUOUS or last.endswith("token")) or re.fullmatch(_SETTING, value):
+        return False
+    if last.endswith("token"):
+        return (last.removesuffix("token") or before) not in _OF_A_MODEL
+    if before in _OF_DATA or before.isdigit() or (last == "pwd" and value.startswith("/")):
+        return False
+    if last == "key" and not (before and key.isupper()):
+        return len(value) >= (8 if before else 20) and not re.fullmatch(_FIELD_NAME, value[:200])
+    return True
+
+
+def holds_secrets(key: object) -> bool:
+    """Whether all text under `key` is secret, at any depth, as under `secrets`, `api_keys` or `HF_TOKEN_WRITE`."""
+    words = [word if word.endswith("ss") else word.removesuffix("s") for word in _split(str(key))]
+    while words:
+        before, last = ["", *words][-2:]
+        if "".join(words[-3:]).endswith(_SECRET_ENDINGS) or (last in _AMBIGUOUS and before in _OF_A_LOGIN):
+            return True
+        if words.pop() in _DESCRIPTIONS or f"{last}s" in _DESCRIPTIONS:
+            break
+    return False
+
+
+def _split(key: str) -> list[str]:
+    """The words of the last part of a name such as `--db:apiKey`."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", re.split("[:/.]", key)[-1][-200:])]

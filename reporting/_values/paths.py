@@ -1,0 +1,25 @@
+"""The one check of a path that a user gives."""
+
+import os
+import re
+from pathlib import Path
+
+from ..errors import ReportingError
+
+
+def is_url(path: str | os.PathLike[str]) -> bool:
+    """Whether `path` is a URL such as `s3://bucket`, also after `Path` has made `s3:/bucket` of it."""
+    text = os.fspath(path)
+    return ":/" in text and re.match(r"\s*(\w+::)*[A-Za-z][A-Za-z\d+.-]+:/", text) is not None
+
+
+def local_path(path: str | os.PathLike[str], what: str) -> Path:
+    """`path` with `~` expanded. Raises ReportingError for a URL, which would make a local folder named `s3:`.
+
+    `what` names the argument or option in that message.
+    """
+    if is_url(path):
+        raise ReportingError(
+            f"{what} takes a path on this machine, and {os.fspath(path)} is a URL. Give a local or a mounted path."
+        )
+    return Path(os.path.expanduser(path))
