@@ -1,4 +1,7 @@
 import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -42,3 +45,62 @@ def test_replay_keeps_the_original_times():
         assert cli("replay", "runs/a", "--reporting", "wandb").returncode == 0
     (row,) = wandb_history(reporter.run)
     assert (row["tick/Train/STEP"], row["_timestamp"]) == (7, next(read_run("runs/a").records()).time)
+
+
+def offline_runs(folder):
+    """The ids of the offline runs under a folder."""
+    return sorted(path.stem.removeprefix("run-") for path in Path(folder).glob("wandb/offline-run-*/*.wandb"))
+
+
+@pytest.mark.parametrize("before", ["", "wandb.setup()"], ids=["imported", "set up"])
+def test_the_programs_own_run_and_ours_do_not_meet(before):
+    code = f"""
+        import reporting, wandb
+        {before}
+        with reporting.Reporter(["wandb"], name="a", timeout=120) as reporter:
+            reporter.step({{"loss": 0.5}}, 1)
+            reporter.flush()
+            own = wandb.init(project="mine", reinit="finish_previous")
+            wandb.log({{"x": 1}})
+            assert own.project == "mine"
+            wandb.finish()
+            reporter.step({{"loss": 0.25}}, 2)
+    """
+    result = run(script(code))
+    assert result.returncode == 0, result.stderr
+    stored = read_run("runs/a")
+    assert wandb_losses(stored) == [(1, 0.5), (2, 0.25)]
+    assert len(offline_runs(".")) == 1 and offline_runs("runs/a") == [stored.info["id"]]
+
+
+@pytest.mark.parametrize("opening", ["", "import wandb; own = wandb.init()"], ids=["alone", "beside the program's run"])
+def test_in_a_sweep_the_trials_one_run_gets_the_metrics(opening, monkeypatch, tmp_path):
+    for variable, value in {"SWEEP_ID": "sweep1", "RUN_ID": "trial1", "DIR": tmp_path}.items():
+        monkeypatch.setenv(f"WANDB_{variable}", str(value))
+    code = f"""
+        import reporting
+        {opening}
+        with reporting.Reporter(["wandb"], name="a", timeout=120) as reporter:
+            reporter.step({{"loss": 0.5}}, 7)
+        {opening and "own.log({'x': 1}); own.finish()"}
+    """
+    result = run(script(code))
+    assert result.returncode == 0, result.stderr
+    assert (offline_runs("."), offline_runs("runs/a")) == (["trial1"], [])
+    assert wandb_losses(SimpleNamespace(dir=tmp_path)) == [(7, 0.5)]
+
+
+def test_the_mode_follows_wandbs_own_settings_and_login(monkeypatch, closed_port):
+    monkeypatch.delenv("WANDB_MODE")
+    monkeypatch.setenv("WANDB_BASE_URL", closed_port.url)
+    mode = script("""
+        import wandb
+        from reporting_wandb.setup import choose_mode
+        print(choose_mode(wandb.setup().settings, None, None, print))
+    """)
+    settings = Path.home() / ".config/wandb/settings"
+    settings.parent.mkdir(parents=True)
+    settings.write_text(f"[default]\napi_key = {'a' * 40}\n")
+    assert run(mode).stdout == "online\n"
+    assert run([sys.executable, "-m", "wandb", "offline"]).returncode == 0
+    assert run(mode).stdout == "offline\n"

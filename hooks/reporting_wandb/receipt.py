@@ -1,0 +1,26 @@
+"""How much of a run one wandb destination holds."""
+
+import hashlib
+import json
+from contextlib import suppress
+
+from reporting import Run
+
+
+class Receipt:
+    """A file in the run's folder. wandb tells nobody when a record is safe, so only a clean finish moves `seq`."""
+
+    def __init__(self, run: Run, destination: list[str | None]) -> None:
+        digest = hashlib.sha1(json.dumps(destination).encode(), usedforsecurity=False).hexdigest()
+        self._run, self._file = run, f"wandb-{digest[:8]}.json"
+        self.seq = 0
+        self.first_step: int | None = None  # where a run that we did not make stood; wandb drops rows before that
+        with suppress(OSError, ValueError, LookupError, TypeError, OverflowError), run.open(self._file) as file:
+            stored = json.load(file)
+            self.seq = int(stored["seq"])
+            self.first_step = int(stored["first_step"])
+
+    def save(self) -> None:
+        content = {"format": 1, "seq": self.seq, "first_step": self.first_step}
+        with suppress(OSError):
+            self._run.replace_file(self._file, json.dumps(content).encode())
