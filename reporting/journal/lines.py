@@ -1,21 +1,30 @@
 """The journal's lines, to and from bytes. The writer fills in and encodes a step's line itself, on its hot path."""
 
+import json
 import math
 import time
+import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from types import NoneType
 from typing import Any
 
 import orjson
 
 from .._values.metrics import strict
 from ..records import Record, Rewind, Stream
-from .state import State
+from .damage import Neighbours, parse
+from .state import Ranges, State, add_range
 
 FORMAT = 1
-"""The version of a run folder's files."""
+"""The version of a new run folder's files."""
+
+PARTIAL_MARKS_FORMAT = LATEST_FORMAT = 2
+"""The version that a folder gets with its journal's first partial mark, which a reader of version 1 would misread."""
 
 STATE_PREFIXES = (b'{"kind":"mark"', b'{"kind":"rewind"')
+
+_NUMBER = (int, float)
 
 
 @dataclass(slots=True)
@@ -29,10 +38,28 @@ class Note:
 
 @dataclass(slots=True)
 class Mark:
-    """The state at this line, so that nobody has to read from the start. A rewind is a mark that supersedes records."""
+    """The state at this line, so that nobody has to read from the start. A rewind is a mark that supersedes records.
+
+    A `partial` mark has only what a rewind changed: `seq`, `peak`, `updates`, the ticks that went back, and the streams
+    that it `emptied`.
+    """
 
     state: State
     rewind: Rewind | None = None
+    partial: bool = False
+    emptied: list[Stream] = field(default_factory=list)
+
+    def applied_to(self, before: State) -> State:
+        """The whole state at this line, given the one before it, which may be changed."""
+        if not self.partial:
+            return self.state
+        before.seq, before.peak, before.updates = self.state.seq, self.state.peak, self.state.updates
+        before.ticks.update(self.state.ticks)
+        for stream in self.emptied:
+            before.ticks.pop(stream, None)
+        if self.rewind:
+            add_range(before.superseded, self.rewind.first, self.rewind.last)
+        return before
 
 
 Entry = list[Record] | Note | Mark
@@ -61,45 +88,52 @@ def encode_note(note: Note) -> bytes:
         "number": note.number,
         "facts": _each(tag, note.facts),
     }
-    return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
+    return _sealed(line)
 
 
-def encode_mark(mark: Mark) -> bytes:
+def encode_mark(mark: Mark, run: dict[str, Any] | None = None) -> bytes:
+    """With `run`, the line also holds a copy of `run.json`."""
     state, rewind = mark.state, mark.rewind
     line: dict[str, Any] = {
         "kind": "rewind" if rewind else "mark",
         "seq": state.seq,
         "time": time.time(),
-        "format": FORMAT,
+        "format": PARTIAL_MARKS_FORMAT if mark.partial else FORMAT,
     }
     if rewind:
         line.update(first=rewind.first, tick=rewind.tick, epoch=rewind.epoch)
-    line["state"] = {
-        "ticks": [[*stream, tick] for stream, tick in state.ticks.items()],
-        "peak": state.peak,
-        "updates": state.updates,
-        "superseded": state.superseded,
-        "notes": _each(tag, state.notes),
-        "note_count": state.note_count,
-    }
-    return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
+    ticks = [[*stream, tick] for stream, tick in state.ticks.items()]
+    saved: dict[str, Any] = {"ticks": ticks, "peak": state.peak, "updates": state.updates}
+    if mark.partial:
+        line["changes"] = {**saved, "emptied": [list(stream) for stream in mark.emptied]}
+    else:
+        saved.update(superseded=[list(pair) for pair in state.superseded], notes=_each(tag, state.notes))
+        saved.update(note_count=state.note_count, **({"lost": [list(pair) for pair in state.lost]} if state.lost else {}))
+        line["state"] = saved
+    return _sealed(line, run)
 
 
-def decode(chunk: bytes) -> tuple[list[Entry], int]:
+def encode_start(seq: int, run: dict[str, Any] | None) -> bytes:
+    """The line that holds the copy of `run.json` where a mark would be too long to repeat at each start."""
+    return _sealed({"kind": "start", "seq": seq, "time": time.time()}, run)
+
+
+def decode(chunk: bytes, neighbours: Neighbours | None = None) -> tuple[list[Entry], int]:
     """The entries of whole lines, with records that follow each other in one list; and how many lines are damaged.
 
-    A line of an unknown kind is a later version's, and is passed over.
+    A line of an unknown kind is a later version's, and is passed over. With `neighbours`, seqs are checked too.
     """
     entries: list[Entry] = []
     records: list[Record] = []
-    lines, damaged = _parse(chunk)
+    lines, damaged = parse(chunk, neighbours)
+    may_nest = chunk.count(b"{") != 2 * len(lines)
     for line in lines:
         try:
             kind = line["kind"]
             if kind == "step":
-                metrics = _each(_untag, line["metrics"]) if "tagged" in line else line["metrics"]
-                if type(metrics) is not dict:
-                    raise TypeError
+                metrics = line["metrics"]
+                if "tagged" in line or (may_nest and dict in map(type, metrics.values())):
+                    metrics = _each(_untag, metrics)
                 record = Record(
                     metrics,
                     line["tick"],
@@ -109,49 +143,83 @@ def decode(chunk: bytes) -> tuple[list[Entry], int]:
                     line["seq"],
                     line.get("updates"),
                 )
+                if not (
+                    type(metrics) is dict
+                    and type(record.seq) is int
+                    and type(record.tick) in _NUMBER
+                    and type(record.phase) is type(record.tick_type) is str
+                    and type(record.time) in _NUMBER
+                    and 0 <= record.time < 1e11
+                    and (record.updates is None or type(record.updates) is int)
+                ):
+                    raise TypeError
                 if not records:
                     entries.append(records)
                 records.append(record)
-            elif kind == "note":
-                entries.append(Note(_each(_untag, line["facts"]), line["seq"], line["number"]))
+            elif kind in _DECODERS:
+                if line.get("check") not in (None, _checksum(line)):
+                    raise ValueError
+                entries.append(_DECODERS[kind](line))
                 records = []
-            elif kind in ("mark", "rewind"):
-                entries.append(_mark(line))
-                records = []
+            else:
+                _of(kind, str)
         except (ValueError, LookupError, TypeError, AttributeError):
             damaged += 1
     return entries, damaged
 
 
-def _parse(chunk: bytes) -> tuple[list[Any], int]:
-    """The JSON of whole lines, and how many of them are damaged."""
-    try:
-        return orjson.loads(b"[%b]" % chunk[:-1].replace(b"\n", b",")), 0
-    except ValueError:
-        pass
-    lines, damaged = [], 0
-    for line in chunk.splitlines():
-        try:
-            lines.append(orjson.loads(line.lstrip(b"\0")))  # a power loss can leave a hole of zeros
-        except ValueError:
-            damaged += bool(line.strip())
-    return lines, damaged
+def _sealed(line: dict[str, Any], run: dict[str, Any] | None = None) -> bytes:
+    """A wrong digit in any line but a step's could cost other lines, so those carry a checksum."""
+    line["check"] = _checksum(line)
+    if run is not None:
+        line["run"] = orjson.Fragment(json.dumps(strict(run), separators=(",", ":")))  # orjson refuses long integers
+    return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _checksum(line: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps([value for key, value in line.items() if key not in ("time", "check", "run")]).encode())
+
+
+def _note(line: dict[str, Any]) -> Note:
+    return Note(_each(_untag, line["facts"]), _of(line["seq"], int), _of(line["number"], int))
 
 
 def _mark(line: dict[str, Any]) -> Mark:
-    saved = line["state"]
+    partial = "changes" in line
+    saved = line["changes" if partial else "state"]
     state = State(
-        seq=line["seq"],
-        ticks={(phase, tick_type): tick for phase, tick_type, tick in saved["ticks"]},
-        peak=saved["peak"],
-        updates=saved["updates"],
-        superseded=[(first, last) for first, last in saved["superseded"]],
-        notes=_each(_untag, saved["notes"]),
-        note_count=saved["note_count"],
+        seq=_of(line["seq"], int),
+        ticks={(_of(phase, str), _of(kind, str)): _of(tick, *_NUMBER) for phase, kind, tick in saved["ticks"]},
+        peak=_of(saved["peak"], *_NUMBER, NoneType),
+        updates=_of(saved["updates"], int, NoneType),
     )
-    if line["kind"] == "mark":
-        return Mark(state)
-    return Mark(state, Rewind(line["first"], line["seq"], line["tick"], line["epoch"]))
+    mark = Mark(state, partial=partial)
+    if partial:
+        mark.emptied = [(_of(phase, str), _of(kind, str)) for phase, kind in saved["emptied"]]
+    else:
+        state.superseded, state.lost = _ranges(saved["superseded"], state.seq), _ranges(saved.get("lost", []), state.seq)
+        state.notes, state.note_count = _each(_untag, saved["notes"]), _of(saved["note_count"], int)
+    if line["kind"] == "rewind":
+        ((first, last),) = _ranges([(line["first"], state.seq)], state.seq)
+        mark.rewind = Rewind(first, last, _of(line["tick"], *_NUMBER, NoneType), _of(line["epoch"], *_NUMBER, NoneType))
+    return mark
+
+
+_DECODERS: dict[str, Callable[[dict[str, Any]], Entry]] = {"note": _note, "mark": _mark, "rewind": _mark}
+
+
+def _ranges(pairs: Any, last_seq: int) -> Ranges:
+    ranges = [(_of(low, int), _of(high, int)) for low, high in pairs]
+    ends = [1, *(end for pair in ranges for end in pair), last_seq]
+    if ranges and ends != sorted(ends):
+        raise ValueError
+    return ranges
+
+
+def _of(value: Any, *kinds: type) -> Any:
+    if type(value) not in kinds:
+        raise TypeError
+    return value
 
 
 def _untag(value: Any) -> Any:

@@ -1,10 +1,15 @@
 """Reads a journal that may be growing, torn at its end, or held partly in its writer's memory."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+from .._os.files import descriptor_inside
 from .._text.messages import Warnings
 from .lines import STATE_PREFIXES, Entry, Mark, Note, decode
 from .shares import Parsed, Shares
@@ -12,16 +17,22 @@ from .state import State
 
 _CHUNK = 128 * 1024
 _NEARLY_WHOLE = _CHUNK * 7 // 8
+_HEAD = re.compile(rb'\{"kind":"\w+","seq":(\d+)')
 
 
 class JournalFile:
-    """A journal's bytes, as any process sees them. The writer adds the lines that the disk has not taken."""
+    """A journal's bytes, as any process sees them. The writer adds the lines that the disk has not taken.
+
+    `damaged` turns True once a reader has passed over a line.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.warnings = Warnings()
         self.shares = Shares()
+        self.damaged = False
         self._read_fd = -1
+        self._own_from: int | None = None  # where the lines start that this very object wrote
 
     def extent(self) -> tuple[int, int]:
         """The file's size, and the number after the last line held in memory. Both only grow."""
@@ -39,7 +50,7 @@ class JournalFile:
         offset, state = next(self.marks_backwards(), (0, State()))
         for entry in Reader(self, offset).to_end():
             if isinstance(entry, Mark):
-                state = entry.state
+                state = entry.applied_to(state)
             elif isinstance(entry, Note):
                 state.notes.update(entry.facts)
                 state.note_count = entry.number
@@ -49,20 +60,17 @@ class JournalFile:
         return state
 
     def marks_backwards(self) -> Iterator[tuple[int, State]]:
-        """Each mark in the file, newest first, with the offset of the line after it."""
-        end, rest = self.whole_size(), b""
-        while end > 0:
-            start = max(0, end - max(_CHUNK, len(rest)))
-            chunk = self.pread(end - start, start) + rest
-            cut = chunk.find(b"\n") + 1 if start else 0
-            offset = start + len(chunk)
-            if b'"state":{' in chunk:
-                for line in reversed(chunk[cut:].splitlines(keepends=True)):
-                    if line.startswith(STATE_PREFIXES):
-                        marks, _ = decode(line)
-                        yield from ((offset, mark.state) for mark in marks if isinstance(mark, Mark))
-                    offset -= len(line)
-            end, rest = start, chunk[:cut]
+        """Each whole mark in the file, newest first, with the offset of the line after it."""
+        for offset, line in self._lines_backwards(b'"state":{'):
+            if line.startswith(STATE_PREFIXES):
+                yield from ((offset, mark.state) for mark in decode(line)[0] if isinstance(mark, Mark) and not mark.partial)
+
+    def last_run_info(self) -> dict[str, Any]:
+        """The copy of `run.json` from the latest start, unchecked; or nothing."""
+        for _, line in self._lines_backwards(b',"run":{'):
+            with suppress(ValueError, LookupError, TypeError, RecursionError):
+                return dict(json.loads(line)["run"])
+        return {}
 
     def whole_size(self) -> int:
         """The file's size without a torn last line."""
@@ -87,7 +95,7 @@ class JournalFile:
 
     def parsed_at(self, offset: int, end: int) -> Parsed:
         chunk = self._chunk_at(offset, end)
-        return len(chunk), *decode(chunk)
+        return self._parsed(chunk, offset)
 
     def shared_at(self, offset: int, end: int) -> Parsed:
         """`parsed_at`, through the `shares`."""
@@ -96,7 +104,7 @@ class JournalFile:
         chunk = self._chunk_at(offset, end)
         if parsed := self.shares.take(offset):  # the read let other threads run, and hooks wake together
             return parsed
-        parsed = (len(chunk), *decode(chunk))
+        parsed = self._parsed(chunk, offset)
         if chunk:
             self.shares.offer(offset, parsed)
         return parsed
@@ -108,8 +116,9 @@ class JournalFile:
         while high - low > 4096:
             middle = (low + high) // 2
             start = middle + self.lines_at(middle, end, 1024).find(b"\n") + 1
-            found = re.match(rb'\{"kind":"\w+","seq":(\d+)', self.pread(64, start))
-            if middle < start < high and found and int(found[1]) < seq:
+            second = start + self.lines_at(start, end, 1024).find(b"\n") + 1  # in case one seq is damaged
+            heads = [_HEAD.match(self.pread(64, offset)) for offset in (start, second)]
+            if middle < start < high and all(head and int(head[1]) < seq for head in heads):
                 low = start
             else:
                 high = middle
@@ -124,10 +133,34 @@ class JournalFile:
         """Chunks end near fixed offsets, so that readers that have fallen out of step meet again."""
         return self.lines_at(offset, end, _CHUNK - (offset + _CHUNK // 2) % _CHUNK + _CHUNK // 2)
 
+    def _parsed(self, chunk: bytes, offset: int) -> Parsed:
+        trusted = self._own_from is not None and offset >= self._own_from
+        return len(chunk), *decode(chunk, None if trusted else partial(self._around, offset, offset + len(chunk)))
+
+    def _around(self, start: int, end: int) -> tuple[list[bytes], list[bytes]]:
+        """Up to two lines before `start`, and the one at `end`."""
+        length = 1024
+        while (before := self.pread(min(length, start), max(0, start - length))).count(b"\n") < 3 and length < start:
+            length *= 4
+        return before.split(b"\n")[-3:-1], self.lines_at(end, self.extent()[0], 1024).split(b"\n")[:-1][:1]
+
+    def _lines_backwards(self, holding: bytes) -> Iterator[tuple[int, bytes]]:
+        """The lines that hold these bytes, newest first, each with the offset of the line after it."""
+        end, rest = self.whole_size(), b""
+        while end > 0:
+            start = max(0, end - max(_CHUNK, len(rest)))
+            chunk = self.pread(end - start, start) + rest
+            cut = chunk.find(b"\n") + 1 if start else 0
+            stop = len(chunk)
+            while (found := chunk.rfind(holding, cut, stop)) >= 0:
+                stop, line_end = chunk.rfind(b"\n", 0, found) + 1, chunk.find(b"\n", found) + 1
+                yield start + line_end, chunk[stop:line_end]
+            end, rest = start, chunk[:cut]
+
     def _readable(self) -> bool:
         if self._read_fd < 0:
             try:
-                self._read_fd = os.open(self.path, os.O_RDONLY)
+                self._read_fd = descriptor_inside(self.path.parent, self.path.name, os.O_RDONLY)
             except FileNotFoundError:
                 return False
         return True
@@ -162,7 +195,8 @@ class Reader:
                 chunk, self._memory_line = held
                 entries, damaged = decode(chunk)
             if damaged:
-                source.warnings.once(f"{source.path} has damaged lines, which are passed over.")
+                source.damaged = True
+                source.warnings.once(f"{source.path} has damaged lines, or lacks some. They are passed over.")
             yield from entries
 
     def _next_on_disk(self, size: int) -> Parsed:

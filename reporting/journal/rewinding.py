@@ -1,51 +1,118 @@
 """Finds what a rewind supersedes. It reads from the last mark before the checkpoint, not from the start."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import chain, pairwise, takewhile
 
+from .._text.messages import warn
 from ..records import TRAIN_EPOCH, TRAIN_STEP, Record, Rewind, Tick
 from .lines import Mark
 from .reader import JournalFile, Reader
-from .state import State, covers, outside, position_of, with_range
+from .state import State, after, covers, outside, overlapping, position_of, with_range
+
+_MOST_RECENT_MARKS = 256
+_WORTH_A_SEEK = 1000  # superseded records
+_STRIDE_SAMPLE = 200  # records
 
 
-def rewound(source: JournalFile, now: State, tick: Tick | None, epoch: Tick | None) -> Mark:
-    """The mark that takes a journal from `now` back to a checkpoint. Given both, `tick` is the more exact."""
-    if tick is not None and (epoch is None or now.peak is not None):
-        offset, state = _last_mark(source, now, lambda then: then.peak is None or then.peak <= tick)
-        first = _first_past_tick(_live(source, now, offset), tick)
-    else:
-        assert epoch is not None
-        offset, state = _last_mark(source, now, lambda then: epoch > 0 and _last_epoch(then, now) < epoch)
-        first = _first_past_epoch(_live(source, now, offset), epoch, now)
+class Rewinder:
+    """Works out a journal's rewinds. It keeps the latest marks in memory, since the file's may be partial."""
 
-    if first is None:
-        mark = Mark(now.copy())
-    else:
-        for record in _live(source, now, offset):
-            if record.seq >= first:
+    def __init__(self, source: JournalFile) -> None:
+        self._source = source
+        self._recent: deque[tuple[int, State]] = deque(maxlen=_MOST_RECENT_MARKS)
+
+    def remember(self, offset: int, state: State) -> None:
+        """Note that the journal had this state at this offset."""
+        while self._recent and self._recent[-1][1].last_standing >= state.last_standing:
+            self._recent.pop()
+        self._recent.append((offset, replace(state, ticks=dict(state.ticks), superseded=state.superseded[-1:], notes={})))
+
+    def rewound(self, now: State, tick: Tick | None, epoch: Tick | None) -> Mark:
+        """The mark that takes the journal from `now` back to a checkpoint. Given both, `tick` is the more exact."""
+        if tick is not None and (epoch is None or now.peak is not None):
+            offset, state = self._last_mark(now, lambda then: then.peak is None or then.peak <= tick)
+            first = _first_past_tick(self._standing(now, offset, state.seq), tick)
+            goal = tick
+        else:
+            assert epoch is not None
+            offset, state = self._last_mark(now, lambda then: epoch > 0 and _last_epoch(then, now) < epoch)
+            first = _first_past_epoch(self._standing(now, offset, state.seq), epoch, now)
+            goal = None
+        if first is None:
+            self._warn_if_never_reached(now, goal, epoch)
+
+        state = replace(state, ticks=dict(state.ticks), seq=state.last_standing)
+        for record in self._standing(now, offset, state.seq):
+            if first is not None and record.seq >= first:
                 break
             state.add(record)
-        state.seq, state.notes, state.note_count = now.seq, now.notes, now.note_count
-        state.superseded = with_range(now.superseded, first, now.seq)
-        mark = Mark(state, Rewind(first, now.seq, tick, epoch))
-    if tick is not None and now.updates is not None:
-        mark.state.updates = int(tick)
-    return mark
+        first = self._first_in_doubt(now, state, first, goal) or first
+        if first is None:
+            mark = Mark(replace(now))
+        else:
+            superseded = with_range(now.superseded, first, now.seq)
+            state = replace(now, ticks=state.ticks, peak=state.peak, updates=state.updates, superseded=superseded)
+            mark = Mark(state, Rewind(first, now.seq, tick, epoch))
+        if tick is not None and now.updates is not None:
+            mark.state.updates = int(tick)
+        return mark
 
+    def _last_mark(self, now: State, early_enough: Callable[[State], bool]) -> tuple[int, State]:
+        for offset, then in chain(reversed(self._recent), self._source.marks_backwards()):
+            # A mark that follows a rewind describes the records before the superseded ones.
+            last = then.last_standing
+            if not covers(now.superseded, last) and not covers(now.lost, last) and early_enough(then):
+                return offset, then
+        return 0, State()
 
-def _last_mark(source: JournalFile, now: State, early_enough: Callable[[State], bool]) -> tuple[int, State]:
-    for offset, then in source.marks_backwards():
-        # A mark that follows a rewind describes the records before the superseded ones.
-        last_live = next((low - 1 for low, high in then.superseded if low <= then.seq <= high), then.seq)
-        if not covers(now.superseded, last_live) and early_enough(then):
-            return offset, then
-    return 0, State()
+    def _standing(self, now: State, offset: int, seq: int) -> Iterator[Record]:
+        """The records after `seq` that are not superseded, read from `offset` on."""
+        entries = Reader(self._source, offset).to_end()
+        while (entry := next(entries, None)) is not None:
+            if isinstance(entry, list) and entry[-1].seq > seq:
+                yield from (record for record in outside(now.superseded, entry) if record.seq > seq)
+                seq = entry[-1].seq
+                for low, high in overlapping(now.superseded, seq, seq):
+                    if high - low > _WORTH_A_SEEK:
+                        seq, entries = high, Reader(self._source, self._source.offset_before(high)).to_end()
 
+    def _first_in_doubt(self, now: State, kept: State, first: int | None, tick: Tick | None) -> int | None:
+        """The first of the lost records, right after those `kept`, that may have been made after the checkpoint."""
+        lost = [(low, high) for low, high in after(now.lost, kept.seq) if not covers(now.superseded, low)]
+        if not lost or (first is not None and lost[0][0] > first):
+            return None
+        doubtful = lost[0][0]
+        if tick is not None and kept.peak is not None and (stride := self._stride(now, kept.seq)):
+            doubtful += int(min((tick - kept.peak) / stride, now.seq))
+        doubtful = min(doubtful, first or doubtful)
+        return doubtful if doubtful <= now.last_standing else None
 
-def _live(source: JournalFile, now: State, offset: int) -> Iterator[Record]:
-    for entry in Reader(source, offset).to_end():
-        if isinstance(entry, list):
-            yield from outside(now.superseded, entry)
+    def _stride(self, now: State, seq: int) -> Tick:
+        """How far training went at most from one record to the next, shortly before `seq`."""
+        start = max(0, seq - _STRIDE_SAMPLE)
+        records = takewhile(lambda record: record.seq <= seq, self._standing(now, self._source.offset_before(start), start))
+        positions = [position for record in records if (position := position_of(record)) is not None]
+        steps = pairwise(positions if len(positions) > 1 else [0, *positions])
+        return max([0, *(later - earlier for earlier, later in steps)])
+
+    def _warn_if_never_reached(self, now: State, tick: Tick | None, epoch: Tick | None) -> None:
+        """A checkpoint may lie between two reports, but hardly further on than that."""
+        if tick is not None:
+            reached, asked, unit = now.peak or 0, tick, "tick"
+            if tick <= reached or covers(now.lost, now.last_standing):
+                return
+            if now.peak is not None and tick <= reached + self._stride(now, now.last_standing):
+                return
+        else:
+            reached, asked, unit = _last_epoch(now, now), epoch or 0, "epoch"
+        if asked > reached:
+            ends = f"its records end at {unit} {reached}" if now.last_standing else "it has no records"
+            warn(
+                f"the run '{self._source.path.parent.name}' never reached {unit} {asked}, to which it is rewound: {ends}. "
+                f"If the checkpoint's run should go on, check name, base_dir and resume, and that its folder is there."
+            )
 
 
 def _first_past_tick(records: Iterator[Record], tick: Tick) -> int | None:

@@ -1,12 +1,16 @@
 """What a journal adds up to at some point: all that a writer needs in order to go on from there."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import Any
 
 from ..records import TRAIN_STEP, Record, Stream, Tick
 
 Ranges = list[tuple[int, int]]
 """Sorted, disjoint, inclusive ranges of seqs."""
+
+_LOW, _HIGH = itemgetter(0), itemgetter(1)
 
 
 @dataclass(slots=True)
@@ -20,6 +24,12 @@ class State:
     superseded: Ranges = field(default_factory=list)
     notes: dict[str, Any] = field(default_factory=dict)
     note_count: int = 0
+    lost: Ranges = field(default_factory=list)  # records that hooks got and the journal lacks, as after a power loss
+
+    @property
+    def last_standing(self) -> int:
+        """The last seq that is not superseded."""
+        return next((low - 1 for low, _ in overlapping(self.superseded, self.seq, self.seq)), self.seq)
 
     def add(self, record: Record) -> None:
         self.seq = record.seq
@@ -39,15 +49,24 @@ def position_of(record: Record) -> Tick | None:
     return record.tick if (record.phase, record.tick_type) == TRAIN_STEP else record.updates
 
 
+def overlapping(ranges: Ranges, first: int, last: int) -> Ranges:
+    """Those of the ranges that hold a seq from `first` to `last`."""
+    return ranges[bisect_left(ranges, first, key=_HIGH) : bisect_right(ranges, last, key=_LOW)]
+
+
 def with_range(ranges: Ranges, first: int, last: int) -> Ranges:
     """`ranges` and one more, merged where they touch."""
-    merged: Ranges = []
-    for low, high in sorted([*ranges, (first, last)]):
-        if merged and low <= merged[-1][1] + 1:
-            merged[-1] = (merged[-1][0], max(high, merged[-1][1]))
-        else:
-            merged.append((low, high))
+    merged = list(ranges)
+    add_range(merged, first, last)
     return merged
+
+
+def add_range(ranges: Ranges, first: int, last: int) -> None:
+    """`with_range`, in place."""
+    start, end = bisect_left(ranges, first - 1, key=_HIGH), bisect_right(ranges, last + 1, key=_LOW)
+    if start < end:
+        first, last = min(first, ranges[start][0]), max(last, ranges[end - 1][1])
+    ranges[start:end] = [(first, last)]
 
 
 def after(ranges: Ranges, seq: int) -> Ranges:
@@ -55,18 +74,17 @@ def after(ranges: Ranges, seq: int) -> Ranges:
 
 
 def covers(ranges: Ranges, seq: int) -> bool:
-    return any(low <= seq <= high for low, high in ranges)
+    return bool(overlapping(ranges, seq, seq))
 
 
 def outside(ranges: Ranges, records: list[Record]) -> list[Record]:
     """Those of a batch of records that are in none of the ranges."""
-    for low, high in ranges:
-        if records and low <= records[-1].seq and records[0].seq <= high:
-            records = [record for record in records if not low <= record.seq <= high]
+    if records and (near := overlapping(ranges, records[0].seq, records[-1].seq)):
+        return [record for record in records if not covers(near, record.seq)]
     return records
 
 
 def count_outside(ranges: Ranges, first: int, last: int) -> int:
     """How many seqs from `first` to `last` are in none of the ranges."""
-    overlap = sum(max(0, min(high, last) - max(low, first) + 1) for low, high in ranges)
+    overlap = sum(max(0, min(high, last) - max(low, first) + 1) for low, high in overlapping(ranges, first, last))
     return max(0, last - first + 1 - overlap)

@@ -1,9 +1,7 @@
 """Appends to a journal: one encode and one write for each record, and never an exception from the disk."""
 
-import os
-import threading
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import replace
 from os import write
 from pathlib import Path
 from time import time
@@ -13,56 +11,57 @@ from orjson import OPT_APPEND_NEWLINE, dumps
 
 from .._text.messages import warn
 from ..records import TRAIN_STEP, Stream, Tick
-from .lines import Mark, Note, blank_step, encode_mark, encode_note, tag
-from .pending import PendingLines
+from .appender import JournalAppender
+from .limits import MOST_METRICS, MOST_NOTES, MOST_PHASES, MOST_RECORD_BYTES, too_many, within_size
+from .lines import Mark, Note, blank_step, encode_mark, encode_note, encode_start, tag
 from .reader import JournalFile
-from .rewinding import rewound
-from .state import State
+from .rewinding import Rewinder
+from .shares import Parsed
+from .state import State, with_range
 
 MARK_EVERY = 1024 * 1024  # bytes; it bounds what a resume has to read
-_SHORT_WRITE = "No space left for a whole line"
+# A state beyond either is not repeated at each rewind and start, or a journal would grow with their square.
+_SMALL_MARK_BYTES, _SMALL_MARK_RANGES = 8192, 16
 
 
 class NotPlain(Exception):
     """The metrics need converting before they can be appended. Nothing was written."""
 
 
-class Journal(JournalFile):
-    """The one writer of a run's journal. Lines that the disk refuses wait in `PendingLines`, which readers see too.
+class Journal(JournalAppender):
+    """The one writer of a run's journal. With a `disk_error`, the folder can't be written for now.
 
-    Its lock is re-entrant, because a program's signal handler may report in the middle of a call.
+    Raises OSError if there is a journal that can't be read.
     """
 
     def __init__(self, path: Path, disk_error: OSError | None = None) -> None:
-        """With a `disk_error`, the run's folder can't be written, and new lines stay in memory."""
-        super().__init__(path)
-        self.state = State()
+        super().__init__(path, disk_error)
         self.on_growth: Callable[[], None] | None = None  # called after about each megabyte of records
-        self._lock = threading.RLock()
+        self.on_partial_mark: Callable[[], None] | None = None  # called before one is written
         self._step_line, self._update_line = blank_step(TRAIN_STEP), blank_step(TRAIN_STEP)  # refilled under the lock
-        self._pending = PendingLines()
-        self._fd = -1
-        self._size = self._synced = 0
-        self._next_mark = MARK_EVERY
-        self._disk_error = disk_error.strerror if disk_error else None  # why the disk takes nothing, while that is so
-        self._warned = False
-        try:
-            self._size = super().extent()[0]
-            self._size = self.whole_size()
-            self.state = super().current_state()
-        except OSError as error:
-            self._size, self._disk_error = 0, error.strerror
+        self._rewinder = Rewinder(self)
+        self._metric_names: set[str] = set()
+        self._named_until = 0  # the offset up to which `_metric_names` has been taken
+        self._size = JournalFile.extent(self)[0]
+        self._own_from = self._size = self.whole_size()
+        self.state = JournalFile.current_state(self)
+        self._seq_on_disk = self.state.seq
+        self._mark_size = len(encode_mark(Mark(self.state)))
+        self._next_mark = next(self.marks_backwards(), (0,))[0] + max(MARK_EVERY, 20 * self._mark_size)
 
-    def begin(self) -> None:
-        """Start writing, in place of a torn last line."""
+    def begin(self, run: dict[str, Any] | None = None) -> None:
+        """Start writing, with a copy of `run.json`. Raise `state.seq` first if hooks have had more than the journal."""
+        state = self.state
         if self._disk_error is None:
-            try:
-                self._fd = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
-                os.ftruncate(self._fd, self._size)
-                self._readable()  # before the hooks' threads race to open it
-            except OSError as error:
-                self._disk_error = error.strerror
-        self._mark(Mark(self.state))
+            self.open()
+        if lost := state.seq - self._seq_on_disk:
+            state.lost = with_range(state.lost, self._seq_on_disk + 1, state.seq)
+            warn(f"{self.path} lacks its last {lost:,} records, as after a power loss or a full disk; some hooks got them.")
+        if lost or self._state_is_small() or self._size > self._next_mark:
+            self._mark(Mark(state), run)
+        else:
+            self._write(encode_start(state.seq, run))
+            self._rewinder.remember(self._size, state)
 
     def append(
         self, metrics: Any, tick: Tick | None, stream: Stream, updates: int | None = None, tagged: bool = False
@@ -72,6 +71,8 @@ class Journal(JournalFile):
             line = self._step_line if updates is None else self._update_line
         else:
             line = blank_step(stream, tagged)
+            if len(self.state.ticks) >= MOST_PHASES and stream not in self.state.ticks:
+                too_many("phases", MOST_PHASES, stream[0], self.warnings)
         try:
             self._lock.acquire()  # `with` costs a loop 5 µs more; inside `try`, since Ctrl-C strikes as a call returns
             state = self.state
@@ -96,9 +97,9 @@ class Journal(JournalFile):
                     raise NotPlain from None
                 finally:
                     line["metrics"] = None
-                if total - total != 0.0:
-                    raise NotPlain
                 length = len(data)
+                if total - total != 0.0 or (length > MOST_RECORD_BYTES and not tagged):
+                    raise NotPlain
                 # A signal's handler runs as a call starts or returns, so there is none from here to the write.
                 if state.seq + 1 == seq:  # else one has reported meanwhile
                     break
@@ -112,8 +113,8 @@ class Journal(JournalFile):
             if self._disk_error is None:
                 self._size += length
                 try:
-                    if write(self._fd, data) != length:
-                        raise OSError(_SHORT_WRITE)
+                    if (written := write(self._fd, data)) != length:
+                        self._write_all(data[written:])
                 except OSError as error:
                     self._refused(data, error)
             else:
@@ -134,114 +135,66 @@ class Journal(JournalFile):
         try:
             return self.append(metrics, tick, stream, updates)
         except NotPlain:
-            return self.append({key: tag(value) for key, value in metrics.items()}, tick, stream, updates, tagged=True)
+            tagged = {key: tag(value) for key, value in metrics.items()}
+            return self.append(within_size(tagged, self.warnings), tick, stream, updates, tagged=True)
 
     def note(self, facts: dict[str, Any]) -> None:
+        kept = within_size({key: tag(value) for key, value in facts.items()}, self.warnings)
+        facts = {key: facts[key] for key in kept}
         with self._lock:
             self.state.notes.update(facts)
             self.state.note_count += 1
             self._write(encode_note(Note(facts, self.state.seq, self.state.note_count)))
+            if self._size > self._next_mark:
+                self._mark(Mark(self.state))
+        if len(self.state.notes) > MOST_NOTES:
+            too_many("names of notes", MOST_NOTES, next(iter(facts), ""), self.warnings)
 
     def rewind(self, tick: Tick | None, epoch: Tick | None) -> None:
         with self._lock:
-            mark = rewound(self, self.state, tick, epoch)
-            self.state = mark.state
-            self._mark(mark)
-
-    def sync(self) -> None:
-        """Offer the disk what it refused, and make what it has safe from a power loss. Slow: not for the loop."""
-        self._write_pending()
-        size, fd = self._size, self._fd
-        if size != self._synced and fd >= 0:
-            with suppress(OSError):
-                getattr(os, "fdatasync", os.fsync)(fd)
-                self._synced = size
-
-    def stop(self) -> None:
-        """Write no more. Readers can go on until `close`."""
-        with self._lock:
-            fd, self._fd = self._fd, -1
-            if fd >= 0:
-                with suppress(OSError):
-                    os.close(fd)
-
-    @property
-    def dropped(self) -> int:
-        """How many records neither the disk nor memory holds."""
-        return self._pending.dropped
+            before = self.state
+            mark = self._rewinder.rewound(before, tick, epoch)
+            self.state = after = mark.state
+            if self._state_is_small() or self._size > self._next_mark:
+                self._mark(mark)
+            elif mark.rewind or after.updates != before.updates:
+                changed = replace(after, ticks=dict(after.ticks.items() - before.ticks.items()))
+                if self.on_partial_mark:
+                    self.on_partial_mark()
+                self._write(encode_mark(Mark(changed, mark.rewind, True, list(before.ticks.keys() - after.ticks.keys()))))
+                self._rewinder.remember(self._size, after)
 
     def unwritten(self) -> int:
         """How many records are not on disk."""
         with self._lock:
-            return self._pending.dropped + self._pending.records()
+            return self.state.seq if self.gone else self._pending.dropped + self._pending.records()
 
     def current_state(self) -> State:
         # Without the lock: a signal handler may be waiting for the hooks in the middle of an append.
         return self.state.copy()
 
-    def extent(self) -> tuple[int, int]:
-        if not self._pending.end:
-            return self._size, 0
-        with self._lock:
-            return self._size, self._pending.end
+    def _parsed(self, chunk: bytes, offset: int) -> Parsed:
+        """Counts the metrics' names as the hooks read them, which costs the loop nothing."""
+        parsed = super()._parsed(chunk, offset)
+        if offset + len(chunk) > self._named_until and len(self._metric_names) <= MOST_METRICS:
+            self._named_until = offset + len(chunk)
+            for entry in parsed[1]:
+                if isinstance(entry, list):
+                    self._metric_names.update(*[record.metrics for record in entry])
+                    if len(self._metric_names) > MOST_METRICS:
+                        too_many("metrics", MOST_METRICS, next(reversed(entry[-1].metrics), ""), self.warnings)
+        return parsed
 
-    def in_memory(self, start: int, disk_size: int) -> tuple[bytes, int] | None:
-        with self._lock:
-            return self._pending.read(start) if disk_size == self._size else None
+    def _state_is_small(self) -> bool:
+        return self._mark_size <= _SMALL_MARK_BYTES and len(self.state.superseded) <= _SMALL_MARK_RANGES
 
-    def _mark(self, mark: Mark) -> None:
-        data = encode_mark(mark)
-        self._next_mark = self._size + max(MARK_EVERY, 20 * len(data))
+    def _mark(self, mark: Mark, run: dict[str, Any] | None = None) -> None:
+        data = encode_mark(mark, run)
+        if run is None:
+            self._mark_size = len(data)
+        self._next_mark = self._size + len(data) + max(MARK_EVERY, 20 * self._mark_size)
         self._write(data)
+        self._rewinder.remember(self._size, mark.state)
 
-    def _write(self, data: bytes) -> None:
-        if self._disk_error is not None:
-            return self._hold(data)
-        self._size += len(data)  # first, so that Ctrl-C can't leave the size behind the file
-        try:
-            if write(self._fd, data) != len(data):
-                raise OSError(_SHORT_WRITE)
-        except OSError as error:
-            self._refused(data, error)
-        return None
-
-    def _refused(self, data: bytes, error: OSError) -> None:
-        self._size -= len(data)
-        self._disk_error = error.strerror or str(error)
-        self._cut_torn_line()
-        self._hold(data)
-
-    def _hold(self, data: bytes) -> None:
-        self._pending.add(data)
-        if not self._warned:
-            self._warned = True
-            warn(
-                f"cannot write {self.path} ({self._disk_error}). Training goes on and hooks are fed from memory, "
-                "but a kill now loses these records. Free some space, or choose another base_dir."
-            )
-
-    def _cut_torn_line(self) -> bool:
-        try:
-            os.ftruncate(self._fd, self._size)
-        except OSError:
-            return False
-        return True
-
-    def _write_pending(self) -> None:
-        pending = self._pending
-        while self._disk_error is not None and self._fd >= 0:
-            with self._lock:  # a part at a time, so that the loop never waits for long
-                data, _ = pending.read(0)
-                try:
-                    written = self._cut_torn_line() and write(self._fd, data) == len(data)
-                except OSError:
-                    written = False
-                if not written:
-                    self._cut_torn_line()
-                    return
-                self._size += len(data)
-                for _ in range(data.count(b"\n")):
-                    pending.pop()
-                if not pending.lines:
-                    self._disk_error = None
-                    self._mark(Mark(self.state))
+    def _recovered(self) -> None:
+        self._mark(Mark(self.state))

@@ -1,0 +1,173 @@
+"""Appends bytes to a journal, and never raises because of the disk."""
+
+import errno
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from .._os.files import blocks_of, descriptor_inside, is_at, replace_inside
+from .._text.messages import warn
+from .pending import PendingLines
+from .reader import JournalFile
+
+_APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+_MENDS = {
+    errno.ENOSPC: "Free some space or inodes",
+    errno.EDQUOT: "Free some of your quota",
+    errno.EACCES: "Get permission to write there",
+    errno.EPERM: "Get permission to write there",
+    errno.EROFS: "Mount it for writing",
+    errno.EFBIG: "Raise the limit on a file's size (ulimit -f)",
+    errno.EMFILE: "Raise the limit on open files (ulimit -n)",
+}
+
+
+class JournalAppender(JournalFile):
+    """The writer's end of a journal. Lines that the disk refuses wait in memory, where readers see them too.
+
+    Its lock is re-entrant, because a program's signal handler may report in the middle of a call.
+    """
+
+    def __init__(self, path: Path, disk_error: OSError | None) -> None:
+        super().__init__(path)
+        self.gone = False  # whether what was written is no longer at `path`, and can't be put back
+        self._lock = threading.RLock()
+        self._pending = PendingLines()
+        self._fd = -1
+        self._size = self._synced = 0
+        self._disk_error = disk_error  # why the disk takes nothing, while that is so
+        self._warned = self._stopped = False
+
+    def open(self) -> None:
+        """Open the file, unless that is done, and cut off a torn last line. Only for the holder of the run's lock."""
+        with self._lock:
+            if self._fd >= 0 or self._stopped:
+                return
+            try:
+                self._fd = descriptor_inside(self.path.parent, self.path.name, _APPEND)
+                os.ftruncate(self._fd, self._size)
+                self._read_anew()
+            except OSError as error:
+                self._disk_error = error
+
+    def sync(self) -> None:
+        """Offer the disk what it refused, and make what it has safe from a power loss. Slow: not for the loop."""
+        self._write_pending()
+        size, fd = self._size, self._fd
+        if size != self._synced and fd >= 0:
+            with suppress(OSError):
+                getattr(os, "fdatasync", os.fsync)(fd)
+                self._synced = size
+
+    def is_in_place(self) -> bool:
+        """Whether `path` still leads to the file that is being written."""
+        with suppress(OSError):
+            return self._fd < 0 or is_at(self._fd, self.path)
+        return True
+
+    def was_cut(self) -> bool:
+        """Whether someone else has shortened the file."""
+        size = self._synced
+        with suppress(OSError):
+            return self._fd >= 0 and os.fstat(self._fd).st_size < size
+        return False
+
+    def put_back(self) -> None:
+        """Copy the open file to `path`, and go on there. The loop waits only for the last lines. Raises OSError."""
+        with self._lock:
+            copied = self._size
+        replace_inside(self.path.parent, self.path.name, blocks_of(self._read_fd, 0, copied))
+        with self._lock, open(descriptor_inside(self.path.parent, self.path.name, _APPEND), "ab") as file:
+            file.writelines(blocks_of(self._read_fd, copied, self._size))
+            file.flush()
+            if not self._stopped:
+                os.dup2(file.fileno(), self._fd, inheritable=False)
+                self._read_anew()
+                self._synced = 0
+
+    def stop(self) -> None:
+        """Write no more. Readers can go on until `close`."""
+        with self._lock:
+            fd, self._fd, self._stopped = self._fd, -1, True
+            if fd >= 0:
+                with suppress(OSError):
+                    os.close(fd)
+
+    @property
+    def dropped(self) -> int:
+        """How many records neither the disk nor memory holds."""
+        return self._pending.dropped
+
+    def extent(self) -> tuple[int, int]:
+        if not self._pending.end:
+            return self._size, 0
+        with self._lock:
+            return self._size, self._pending.end
+
+    def in_memory(self, start: int, disk_size: int) -> tuple[bytes, int] | None:
+        with self._lock:
+            return self._pending.read(start) if disk_size == self._size else None
+
+    def _read_anew(self) -> None:
+        """Read what is at `path` now. The descriptor keeps its number, since other threads are using it."""
+        fd = descriptor_inside(self.path.parent, self.path.name, os.O_RDONLY)
+        if self._read_fd < 0:
+            self._read_fd = fd
+        else:
+            os.dup2(fd, self._read_fd, inheritable=False)
+            os.close(fd)
+
+    def _write(self, data: bytes) -> None:
+        if self._disk_error is not None:
+            return self._hold(data)
+        self._size += len(data)  # first, so that Ctrl-C can't leave the size behind the file
+        try:
+            self._write_all(data)
+        except OSError as error:
+            self._refused(data, error)
+        return None
+
+    def _write_all(self, data: bytes) -> None:
+        """After a short write, the next one raises the cause."""
+        while data:
+            data = data[os.write(self._fd, data) :]
+
+    def _refused(self, data: bytes, error: OSError) -> None:
+        self._size -= len(data)
+        self._disk_error = error
+        with suppress(OSError):
+            os.ftruncate(self._fd, self._size)
+        self._hold(data)
+
+    def _hold(self, data: bytes) -> None:
+        self._pending.add(data)
+        if not self._warned and (error := self._disk_error):
+            self._warned = True
+            mend = _MENDS.get(error.errno or 0, "Check that file system")
+            warn(
+                f"cannot write {self.path} ({error.strerror}). Training goes on and hooks are fed from memory, "
+                f"but a kill now loses these records. {mend}, or choose another base_dir."
+            )
+
+    def _write_pending(self) -> None:
+        pending = self._pending
+        while self._disk_error is not None and self._fd >= 0:
+            with self._lock:  # a part at a time, so that the loop never waits for long
+                data, _ = pending.read(0)
+                try:
+                    os.ftruncate(self._fd, self._size)
+                    self._write_all(data)
+                except OSError:
+                    with suppress(OSError):
+                        os.ftruncate(self._fd, self._size)
+                    return
+                self._size += len(data)
+                for _ in range(data.count(b"\n")):
+                    pending.pop()
+                if not pending.lines:
+                    self._disk_error = None
+                    self._recovered()
+
+    def _recovered(self) -> None:
+        """Called when the disk has taken every line that waited."""
