@@ -3,7 +3,10 @@
 import fcntl
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
+
+from .files import descriptor_inside, is_at
 
 _held: set["FileLock"] = set()
 
@@ -11,11 +14,13 @@ _held: set["FileLock"] = set()
 class FileLock:
     """An exclusive lock on `path`. Raises BlockingIOError if another holder keeps it for `patience` seconds.
 
-    On a file system without locks it is granted at once, and `enforced` is False.
+    On a file system without locks it is granted at once, and `enforced` is False. No link is followed below the
+    folder `inside`, which is by default the file's own.
     """
 
-    def __init__(self, path: Path, patience: float = 0.0) -> None:
-        self.fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    def __init__(self, path: Path, patience: float = 0.0, inside: Path | None = None) -> None:
+        folder = inside or path.parent
+        self.fd = descriptor_inside(folder, path.relative_to(folder), os.O_RDWR | os.O_CREAT, own_copy=False)
         _held.add(self)
         deadline = time.monotonic() + patience
         while (granted := _try_lock(self.fd, fcntl.LOCK_EX)) is False:
@@ -24,6 +29,13 @@ class FileLock:
                 raise BlockingIOError(f"{path} is locked")
             time.sleep(0.01)
         self.enforced = bool(granted)
+
+    def current_path(self) -> Path | None:
+        """Where the file is now, if it still has a name and the system tells."""
+        with suppress(OSError):
+            if is_at(self.fd, path := Path(os.readlink(f"/proc/self/fd/{self.fd}"))):
+                return path
+        return None
 
     def release(self) -> None:
         if self.fd >= 0:
@@ -40,7 +52,7 @@ class FileLock:
 def is_locked(path: Path) -> bool | None:
     """Whether some process holds the lock on `path`; None if the file system can't tell."""
     try:
-        fd = os.open(path, os.O_RDONLY)
+        fd = descriptor_inside(path.parent, path.name, os.O_RDONLY)
     except FileNotFoundError:
         return False
     except OSError:

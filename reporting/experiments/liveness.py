@@ -6,7 +6,8 @@ from pathlib import Path
 
 from .._os.locks import is_locked
 from ..errors import ReportingError
-from ..runs.run import LOCK_FILE, host_name, load_info
+from ..runs.info_file import load_info
+from ..runs.run import LOCK_FILE, host_name
 from .model import FINISHED, INCOMPLETE, RUNNING, Experiment
 
 STALE_AFTER = 120.0

@@ -41,9 +41,9 @@ class JournalAppender(JournalFile):
 
     def open(self) -> None:
         """Open the file, unless that is done, and cut off a torn last line. Only for the holder of the run's lock."""
+        if self._fd >= 0 or self._stopped:
+            return
         with self._lock:
-            if self._fd >= 0 or self._stopped:
-                return
             try:
                 self._fd = descriptor_inside(self.path.parent, self.path.name, _APPEND)
                 os.ftruncate(self._fd, self._size)
@@ -60,21 +60,30 @@ class JournalAppender(JournalFile):
                 getattr(os, "fdatasync", os.fsync)(fd)
                 self._synced = size
 
-    def is_in_place(self) -> bool:
-        """Whether `path` still leads to the file that is being written."""
-        with suppress(OSError):
-            return self._fd < 0 or is_at(self._fd, self.path)
-        return True
+    def keep_in_place(self) -> None:
+        """Open the file if the disk refused that so far, and put it back if it was deleted. Raises OSError."""
+        self.open()
+        if self._fd < 0:
+            return
+        if not is_at(self._fd, self.path):
+            self._put_back()
+            self.gone = False
+            warn(f"{self.path} was deleted or replaced while its run went on, so it is written anew, whole.")
+        elif (size := self._synced) and os.fstat(self._fd).st_size < size:
+            self._lose("another program has cut it short")
 
-    def was_cut(self) -> bool:
-        """Whether someone else has shortened the file."""
-        size = self._synced
+    def lose_if_misplaced(self, error: OSError) -> None:
+        """Tell of the loss, if the file is no longer at `path`. `error` is why it could not be put back."""
         with suppress(OSError):
-            return self._fd >= 0 and os.fstat(self._fd).st_size < size
-        return False
+            if self._fd >= 0 and not is_at(self._fd, self.path):
+                self._lose(f"it was deleted or moved, and can't be put back ({error.strerror})")
 
-    def put_back(self) -> None:
-        """Copy the open file to `path`, and go on there. The loop waits only for the last lines. Raises OSError."""
+    def _lose(self, cause: str) -> None:
+        self.gone = True
+        self.warnings.once(f"{self.path} is losing this run's records: {cause}.", "gone")
+
+    def _put_back(self) -> None:
+        """Copy the open file to `path`, and go on there. The loop waits only for the last lines."""
         with self._lock:
             copied = self._size
         replace_inside(self.path.parent, self.path.name, blocks_of(self._read_fd, 0, copied))

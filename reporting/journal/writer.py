@@ -1,5 +1,6 @@
 """Appends to a journal: one encode and one write for each record, and never an exception from the disk."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from os import write
@@ -29,10 +30,7 @@ class NotPlain(Exception):
 
 
 class Journal(JournalAppender):
-    """The one writer of a run's journal. With a `disk_error`, the folder can't be written for now.
-
-    Raises OSError if there is a journal that can't be read.
-    """
+    """The one writer of a run's journal. With a `disk_error`, the folder can't be written for now."""
 
     def __init__(self, path: Path, disk_error: OSError | None = None) -> None:
         super().__init__(path, disk_error)
@@ -42,9 +40,13 @@ class Journal(JournalAppender):
         self._rewinder = Rewinder(self)
         self._metric_names: set[str] = set()
         self._named_until = 0  # the offset up to which `_metric_names` has been taken
-        self._size = JournalFile.extent(self)[0]
-        self._own_from = self._size = self.whole_size()
-        self.state = JournalFile.current_state(self)
+        try:
+            self._size = JournalFile.extent(self)[0]
+            self._own_from = self._size = self.whole_size()
+            self.state = JournalFile.current_state(self)
+        except OSError as error:
+            self._size, self._disk_error, self.state = 0, error, State()
+            self._stopped = os.path.lexists(path)  # what can't be read must not be written over
         self._seq_on_disk = self.state.seq
         self._mark_size = len(encode_mark(Mark(self.state)))
         self._next_mark = next(self.marks_backwards(), (0,))[0] + max(MARK_EVERY, 20 * self._mark_size)

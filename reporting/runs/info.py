@@ -11,9 +11,12 @@ from .._text.masking import mask, mask_argv
 from .._values.config import config_sha1
 from ..errors import ReportingError
 from ..journal.lines import FORMAT
+from .._text.messages import warn
+from .._values.config import dotted
+from .copies import as_copy, is_copy
+from .repair import LONGEST_NAME, is_name
 from .run import host_name
 
-_LONGEST_NAME = 200
 
 
 def new_info(name: str | None, task: str, config: dict[str, Any], goals: dict[str, str]) -> dict[str, Any]:
@@ -42,13 +45,22 @@ def new_info(name: str | None, task: str, config: dict[str, Any], goals: dict[st
     }
 
 
-def resumed_info(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    """The run keeps its identity and its earlier hooks; the rest describes the process that goes on with it."""
-    kept = ["id", "task", "created", "first_pid", *([] if new["config"] else ["config", "sha1"])]
-    info = {**old, **new, **{key: old[key] for key in kept if key in old}}
-    info.pop("error", None)
+def resumed_info(directory: Path, old: dict[str, Any], new: dict[str, Any], compare: bool) -> dict[str, Any]:
+    """The run keeps its identity and its earlier hooks; the rest describes the process that goes on with it.
+
+    With `compare`, a changed config is warned of.
+    """
+    if is_copy(directory, old):
+        warn(f"'{new['name']}' is a copy of the run '{old['name']}', so it goes on as a run of its own, with a new id.")
+        old = {**as_copy(old, new["id"], new["name"]), "first_pid": new["first_pid"]}
+    kept = ["format", "id", "task", "created", "first_pid", *([] if new["config"] else ["config", "sha1"])]
+    info = {**old, "last_seq": None, **new, **{key: old[key] for key in kept}}
     for key in ("goals", "hooks"):
-        info[key] = {**old.get(key, {}), **new[key]}
+        info[key] = {**old[key], **new[key]}
+    if compare and info["sha1"] != old["sha1"]:
+        was, now = dotted(old["config"]), dotted(info["config"])
+        changed = ", ".join(sorted(key for key in {*was, *now} if was.get(key) != now.get(key))) or "a secret"
+        warn(f"the config has changed since the run '{info['name']}' last ran ({changed}); it goes on with the new.")
     return info
 
 
@@ -69,16 +81,9 @@ def _unique_name(now: float, run_id: str) -> str:
 
 
 def _checked_name(name: object) -> str:
-    if (
-        not isinstance(name, str)
-        or name.strip() in ("", ".", "..")
-        or "/" in name
-        or "\\" in name
-        or not name.isprintable()
-        or len(name.encode()) > _LONGEST_NAME
-    ):
+    if not isinstance(name, str) or not is_name(name):
         raise ReportingError(
-            f"{name!r} can't name a run. A name is one folder's name: printable text of up to {_LONGEST_NAME} bytes, "
+            f"{name!r} can't name a run. A name is one folder's name: printable text of up to {LONGEST_NAME} bytes, "
             "without slashes. Use base_dir to say where runs go."
         )
     return name

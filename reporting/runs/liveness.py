@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from .._os.locks import is_locked
-from .run import LOCK_FILE, host_name, load_info
+from .info_file import load_info
+from .repair import UNKNOWN_STATUS
+from .run import LOCK_FILE, host_name
 
 HEARTBEAT_EVERY = 2.0
 STALE_AFTER = 60.0
@@ -15,15 +17,20 @@ TAKE_OVER_AFTER = 4 * HEARTBEAT_EVERY
 
 def status_of(directory: Path) -> str:
     info = load_info(directory)
-    if info.get("status") == "running" and not _is_alive(directory, info):
+    if may_be_running(info):
+        if _is_alive(directory, info):
+            return "running"
         info = load_info(directory)  # it may have ended in order a moment ago
-        return "crashed" if info.get("status") == "running" else str(info.get("status"))
-    return str(info.get("status"))
+    return "crashed" if info["status"] == "running" else str(info["status"])
+
+
+def may_be_running(info: dict[str, Any]) -> bool:
+    return info["status"] in ("running", UNKNOWN_STATUS)
 
 
 def last_heartbeat(directory: Path) -> float:
     try:
-        return (directory / LOCK_FILE).stat().st_mtime
+        return (directory / LOCK_FILE).lstat().st_mtime
     except OSError:
         return 0.0
 
@@ -31,8 +38,8 @@ def last_heartbeat(directory: Path) -> float:
 def still_beats(directory: Path) -> bool:
     """Watch the heartbeat of a writer whose lock can't be trusted, for a few seconds at most."""
     seen = last_heartbeat(directory)
-    deadline = min(seen, time.time()) + TAKE_OVER_AFTER
-    while time.time() < deadline:
+    deadline = time.monotonic() + TAKE_OVER_AFTER - max(0.0, time.time() - seen)
+    while time.monotonic() < deadline:
         time.sleep(0.1)
         if last_heartbeat(directory) != seen:
             return True
@@ -41,7 +48,7 @@ def still_beats(directory: Path) -> bool:
 
 def _is_alive(directory: Path, info: dict[str, Any]) -> bool:
     fresh = time.time() - last_heartbeat(directory) < STALE_AFTER
-    if info.get("host") != host_name():
+    if info["host"] not in (host_name(), ""):
         return fresh
     locked = is_locked(directory / LOCK_FILE)
     return fresh and _process_exists(info.get("pid")) if locked is None else locked

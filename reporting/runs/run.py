@@ -65,36 +65,9 @@ class Run:
         return folder_inside(self.dir, name)
 
 
-def load_info(directory: Path) -> dict[str, Any]:
-    path = directory / INFO_FILE
-    try:
-        info = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        raise ReportingError(
-            f"{directory} is not a run: it has no {INFO_FILE}. Runs are the folders in <base_dir>/runs/."
-        ) from None
-    except OSError as error:
-        raise ReportingError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        raise ReportingError(f"{path} is damaged ({error}). Restore it from a copy.") from None
-    if not isinstance(info, dict) or not isinstance(info.get("format"), int) or not {"id", "name"} <= info.keys():
-        raise ReportingError(f"{path} was not written by reporting-hooks. Runs are the folders in <base_dir>/runs/.")
-    if info["format"] > FORMAT:
-        raise ReportingError(
-            f"{directory} has format {info['format']}, and this version reads up to {FORMAT}. Upgrade reporting-hooks."
-        )
-    return info
-
-
-def save_info(directory: Path, info: dict[str, Any]) -> None:
-    """Replace `run.json` whole, or raise OSError and leave it as it was."""
-    draft = directory / f"{INFO_FILE}.tmp"
-    try:
-        draft.write_text(json.dumps(strict(info), indent=2) + "\n")
-        os.replace(draft, directory / INFO_FILE)
-    except OSError:
-        draft.unlink(missing_ok=True)
-        raise
+def is_run(path: Path) -> bool:
+    """Whether a folder holds a run, whole or damaged."""
+    return os.path.lexists(path / INFO_FILE) or os.path.lexists(path / JOURNAL_FILE)
 
 
 def host_name() -> str:
