@@ -1,5 +1,6 @@
 """Reads a journal that may be growing, torn at its end, or held partly in its writer's memory."""
 
+import errno
 import json
 import os
 import re
@@ -56,7 +57,8 @@ class JournalFile:
                 state.note_count = entry.number
             else:
                 for record in entry:
-                    state.add(record)
+                    if record.seq > state.seq:
+                        state.add(record)
         return state
 
     def marks_backwards(self) -> Iterator[tuple[int, State]]:
@@ -162,6 +164,12 @@ class JournalFile:
             try:
                 self._read_fd = descriptor_inside(self.path.parent, self.path.name, os.O_RDONLY)
             except FileNotFoundError:
+                return False
+            except OSError as error:
+                if error.errno not in (errno.ELOOP, errno.EISDIR):
+                    raise
+                self.damaged = True
+                self.warnings.once(f"{self.path} is not a regular file, so it is not read.")
                 return False
         return True
 

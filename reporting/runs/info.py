@@ -55,6 +55,7 @@ def resumed_info(directory: Path, old: dict[str, Any], new: dict[str, Any], comp
         old = {**as_copy(old, new["id"], new["name"]), "first_pid": new["first_pid"]}
     kept = ["format", "id", "task", "created", "first_pid", *([] if new["config"] else ["config", "sha1"])]
     info = {**old, "last_seq": None, **new, **{key: old[key] for key in kept}}
+    info.pop("error", None)
     for key in ("goals", "hooks"):
         info[key] = {**old[key], **new[key]}
     if compare and info["sha1"] != old["sha1"]:
