@@ -193,6 +193,7 @@ class Reporter:
         return self._recorder.done(status, error)
 
     def __enter__(self) -> "Reporter":
+        self._recorder.in_with_block = True
         return self
 
     def __exit__(

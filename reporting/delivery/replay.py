@@ -14,6 +14,7 @@ from .._values.config import plain_data
 from ..errors import ReportingError
 from ..journal.reader import JournalFile
 from ..registry.discovery import PluginSource, locate
+from ..runs.copies import info_for_replay
 from ..runs.run import JOURNAL_FILE, LOCK_FILE, Run
 from ..runs.stored import StoredRun
 from ..settings.arguments import Arguments
@@ -78,7 +79,8 @@ class Replay:
         base_dir = stored.dir.parents[1] if stored.dir.parent.name == "runs" else stored.dir.parent
         context = {"config_file": stored.info["config"], "task": stored.info["task"], "base_dir": str(base_dir)}
         source = JournalFile(stored.dir / JOURNAL_FILE)
-        dispatcher = Dispatcher(plans, Run(stored.dir, stored.info, resumed=True), source, context, replaying=True)
+        run = Run(stored.dir, info_for_replay(stored.dir, stored.info), resumed=True)
+        dispatcher = Dispatcher(plans, run, source, context, replaying=True)
         dispatcher.open(self._timeout)
         self.sent_to += [plan.name for plan in plans.values()]
         patience = min(1.0, self._timeout)

@@ -15,7 +15,7 @@ from .._values.config import config_sha1
 from ..errors import ReportingError, describe
 from .legacy import LISTS, as_float, legacy_config, numbers_of
 from .model import FINISHED, RUNNING, Event, Experiment
-from .receipts import load_receipt, save_receipt
+from .receipts import load_receipt, receipt_key, save_receipt
 from .store import Change, Sink, StoreAway
 
 _SECONDS = 20.0
@@ -66,13 +66,14 @@ class Server(Sink):
             return None
         body = json.dumps(self._body(experiment)).encode()
         digest, task = hashlib.sha256(body).hexdigest(), quote(experiment.task, safe="")
-        receipt = load_receipt(run_dir, self.name) if run_dir else {}
+        key = receipt_key(run_dir, self.name, experiment.eid) if run_dir else self.name
+        receipt = load_receipt(run_dir, key) if run_dir else {}
         if receipt.get("digest") == digest:
             self._eid = str(receipt.get("eid"))
             return self._eid
         self._eid = self._request("POST", f"/put/{task}", body)
         if run_dir:
-            save_receipt(run_dir, self.name, {"eid": self._eid, "digest": digest})
+            save_receipt(run_dir, key, {"eid": self._eid, "digest": digest})
         if earlier := receipt.get("eid"):
             try:
                 self._request("GET", f"/delete/{task}/{quote(str(earlier), safe='')}")

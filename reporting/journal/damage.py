@@ -89,7 +89,7 @@ def _fits(spans: list[_Span], n: int) -> bool:
     if previous and following:
         return previous[1] <= own[0] and own[1] <= following[0]
     if following:
-        return 0 <= own[0] and own[1] <= following[0]
+        return own[0] >= 0 and own[1] <= following[0]
     if previous and (_meet(spans[n - 2], previous) or not spans[n - 2]):  # then it is this line that is off
         return own[0] == own[1] >= previous[1]  # a mark may jump over records that were lost
     return own[0] >= 0

@@ -19,7 +19,7 @@ def within_size(values: dict[str, Any], warnings: Warnings) -> dict[str, Any]:
     if excess <= 0:
         return values
     kept, left_out = dict(values), []
-    for name in sorted(reversed(sizes), key=sizes.__getitem__, reverse=True):
+    for name in reversed(sorted(sizes, key=sizes.__getitem__)):  # noqa: C413 (among equals, the last go first)
         if excess > 0:
             excess -= sizes[name]
             left_out.append(name)
@@ -35,7 +35,7 @@ def within_size(values: dict[str, Any], warnings: Warnings) -> dict[str, Any]:
 
 def too_many(what: str, limit: int, example: str, warnings: Warnings) -> None:
     warnings.once(
-        f"this run has over {limit:,} {what}, such as '{example[:80]}'. All are kept, but hooks and commands slow down. "
+        f"this run has over {limit:,} {what}, such as '{example[:80]}'. All are kept, but reporting slows down. "
         "If a name holds a counter, report that as the tick or as a value.",
         what,
     )

@@ -108,7 +108,9 @@ def encode_mark(mark: Mark, run: dict[str, Any] | None = None) -> bytes:
         line["changes"] = {**saved, "emptied": [list(stream) for stream in mark.emptied]}
     else:
         saved.update(superseded=[list(pair) for pair in state.superseded], notes=_each(tag, state.notes))
-        saved.update(note_count=state.note_count, **({"lost": [list(pair) for pair in state.lost]} if state.lost else {}))
+        saved.update(
+            note_count=state.note_count, **({"lost": [list(pair) for pair in state.lost]} if state.lost else {})
+        )
         line["state"] = saved
     return _sealed(line, run)
 
@@ -177,7 +179,9 @@ def _sealed(line: dict[str, Any], run: dict[str, Any] | None = None) -> bytes:
 
 
 def _checksum(line: dict[str, Any]) -> int:
-    return zlib.crc32(json.dumps([value for key, value in line.items() if key not in ("time", "check", "run")]).encode())
+    return zlib.crc32(
+        json.dumps([value for key, value in line.items() if key not in ("time", "check", "run")]).encode()
+    )
 
 
 def _note(line: dict[str, Any]) -> Note:
@@ -197,7 +201,10 @@ def _mark(line: dict[str, Any]) -> Mark:
     if partial:
         mark.emptied = [(_of(phase, str), _of(kind, str)) for phase, kind in saved["emptied"]]
     else:
-        state.superseded, state.lost = _ranges(saved["superseded"], state.seq), _ranges(saved.get("lost", []), state.seq)
+        state.superseded, state.lost = (
+            _ranges(saved["superseded"], state.seq),
+            _ranges(saved.get("lost", []), state.seq),
+        )
         state.notes, state.note_count = _each(_untag, saved["notes"]), _of(saved["note_count"], int)
     if line["kind"] == "rewind":
         ((first, last),) = _ranges([(line["first"], state.seq)], state.seq)

@@ -65,7 +65,9 @@ class JournalFile:
         """Each whole mark in the file, newest first, with the offset of the line after it."""
         for offset, line in self._lines_backwards(b'"state":{'):
             if line.startswith(STATE_PREFIXES):
-                yield from ((offset, mark.state) for mark in decode(line)[0] if isinstance(mark, Mark) and not mark.partial)
+                yield from (
+                    (offset, mark.state) for mark in decode(line)[0] if isinstance(mark, Mark) and not mark.partial
+                )
 
     def last_run_info(self) -> dict[str, Any]:
         """The copy of `run.json` from the latest start, unchecked; or nothing."""

@@ -27,7 +27,9 @@ class Rewinder:
         """Note that the journal had this state at this offset."""
         while self._recent and self._recent[-1][1].last_standing >= state.last_standing:
             self._recent.pop()
-        self._recent.append((offset, replace(state, ticks=dict(state.ticks), superseded=state.superseded[-1:], notes={})))
+        self._recent.append(
+            (offset, replace(state, ticks=dict(state.ticks), superseded=state.superseded[-1:], notes={}))
+        )
 
     def rewound(self, now: State, tick: Tick | None, epoch: Tick | None) -> Mark:
         """The mark that takes the journal from `now` back to a checkpoint. Given both, `tick` is the more exact."""
@@ -92,7 +94,9 @@ class Rewinder:
     def _stride(self, now: State, seq: int) -> Tick:
         """How far training went at most from one record to the next, shortly before `seq`."""
         start = max(0, seq - _STRIDE_SAMPLE)
-        records = takewhile(lambda record: record.seq <= seq, self._standing(now, self._source.offset_before(start), start))
+        records = takewhile(
+            lambda record: record.seq <= seq, self._standing(now, self._source.offset_before(start), start)
+        )
         positions = [position for record in records if (position := position_of(record)) is not None]
         steps = pairwise(positions if len(positions) > 1 else [0, *positions])
         return max([0, *(later - earlier for earlier, later in steps)])
@@ -110,8 +114,8 @@ class Rewinder:
         if asked > reached:
             ends = f"its records end at {unit} {reached}" if now.last_standing else "it has no records"
             warn(
-                f"the run '{self._source.path.parent.name}' never reached {unit} {asked}, to which it is rewound: {ends}. "
-                f"If the checkpoint's run should go on, check name, base_dir and resume, and that its folder is there."
+                f"the run '{self._source.path.parent.name}' never reached {unit} {asked}, to which it is rewound: "
+                f"{ends}. If the checkpoint's run should go on, check name, base_dir and resume."
             )
 
 

@@ -58,7 +58,9 @@ class Journal(JournalAppender):
             self.open()
         if lost := state.seq - self._seq_on_disk:
             state.lost = with_range(state.lost, self._seq_on_disk + 1, state.seq)
-            warn(f"{self.path} lacks its last {lost:,} records, as after a power loss or a full disk; some hooks got them.")
+            warn(
+                f"{self.path} lacks its last {lost:,} records, as after a power loss or on a full disk."
+            )
         if lost or self._state_is_small() or self._size > self._next_mark:
             self._mark(Mark(state), run)
         else:
@@ -163,7 +165,9 @@ class Journal(JournalAppender):
                 changed = replace(after, ticks=dict(after.ticks.items() - before.ticks.items()))
                 if self.on_partial_mark:
                     self.on_partial_mark()
-                self._write(encode_mark(Mark(changed, mark.rewind, True, list(before.ticks.keys() - after.ticks.keys()))))
+                self._write(
+                    encode_mark(Mark(changed, mark.rewind, True, list(before.ticks.keys() - after.ticks.keys())))
+                )
                 self._rewinder.remember(self._size, after)
 
     def unwritten(self) -> int:

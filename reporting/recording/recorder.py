@@ -1,8 +1,10 @@
 """Checks what a loop reports, writes it to the run, and ends the run once."""
 
+import os
 import sys
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._os import lifecycle
@@ -29,6 +31,7 @@ class Recorder:
         self.session: Session | None = None  # None once done, and in a process that leaves the reporting to another
         self.warnings = Warnings()
         self.meters = MeterContext(self.append, self.show, self.warnings)
+        self.in_with_block = False
         self._right_to_end = [True]  # whoever pops this ends the run; a lock could deadlock a signal handler
         self._ended = False
         self._all_arrived = True
@@ -36,6 +39,8 @@ class Recorder:
     def start(self, setup: RunSetup) -> None:
         self.meters.reduce, self.meters.timeout = setup.reduce, setup.timeout
         if setup.rank.number == 0 and not lifecycle.is_spawned_worker_starting():
+            if setup.resume:
+                _end_earlier_turn(setup.directory)
             session = Session(
                 setup.directory,
                 setup.info,
@@ -166,6 +171,14 @@ class Recorder:
                 "tick is used. The call is step(metrics, tick, phase)."
             )
         return plain
+
+
+def _end_earlier_turn(directory: Path) -> None:
+    """A notebook's cell that is run again has left its reporter open. One in a `with` block is still in use."""
+    real = os.path.realpath(directory)
+    for other in list(lifecycle.open_runs):
+        if isinstance(other, Recorder) and not other.in_with_block and os.path.realpath(other.run.dir) == real:
+            other._end("interrupted", None)
 
 
 def _stream(phase: Any, tick_type: Any) -> Stream:

@@ -11,8 +11,8 @@ from .._os.files import make_shared_folder
 from .._os.locks import FileLock
 from .._text.messages import warn
 from ..errors import ReportingError
-from .liveness import last_heartbeat, still_beats
 from .info_file import load_info
+from .liveness import last_heartbeat, still_beats
 from .run import LOCK_FILE, host_name
 
 DEAD_HOST_WAIT = 180.0  # twice the time for which NFS keeps a dead host's locks
@@ -38,7 +38,9 @@ def lock_after_another_host(directory: Path) -> FileLock:
     """Wait out the lock of a host whose heartbeat has stopped. Raises ReportingError if the writer is alive."""
     host = _writer_of(directory).get("host")
     if host and host != host_name() and not still_beats(directory):
-        warn(f"the run '{directory.name}' is still locked by {host}, which has gone silent; waiting for the lock to lapse.")
+        warn(
+            f"the run '{directory.name}' is locked by {host}, which has gone silent; waiting for that to lapse."
+        )
         beat, deadline = last_heartbeat(directory), time.monotonic() + DEAD_HOST_WAIT
         while time.monotonic() < deadline and last_heartbeat(directory) == beat:
             with suppress(BlockingIOError):
@@ -73,7 +75,7 @@ def taken(directory: Path) -> ReportingError:
     writer = f"process {info['pid']} on {info['host']}" if info.get("host") else "another process"
     mend = "Stop that job"
     if (info.get("pid"), info.get("host")) == (os.getpid(), host_name()):
-        writer, mend = "this very process", "Call done() on its reporter, pass resume=True to take it over"
+        writer, mend = "this very process", "Call done() on its reporter and pass resume=True"
     return ReportingError(
         f"The run '{directory.name}' in {directory.parent} is being written by {writer}, and a run has one writer. "
         f"{mend}, or choose another name."

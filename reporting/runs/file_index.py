@@ -30,10 +30,14 @@ def from_saved(saved: dict[str, Any]) -> list[Point]:
     """The saved points, or none if they make no sense."""
     try:
         wholes = saved.get("sums") or [None] * len(saved["points"])
-        points = [Point(seq, size, tail, whole) for (seq, size, tail), whole in zip(saved["points"], wholes, strict=True)]
+        points = [
+            Point(seq, size, tail, whole) for (seq, size, tail), whole in zip(saved["points"], wholes, strict=True)
+        ]
     except (LookupError, TypeError, ValueError):
         return []
-    if not all(type(number) is int and 0 <= number < 2**62 for point in points for number in (*point[:3], point.whole or 0)):
+    if not all(
+        type(number) is int and 0 <= number < 2**62 for point in points for number in (*point[:3], point.whole or 0)
+    ):
         return []
     seqs, sizes = [point.seq for point in points], [point.size for point in points]
     return points if seqs == sorted(seqs) and sizes == sorted(sizes) else []

@@ -8,15 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from .._text.masking import mask, mask_argv
-from .._values.config import config_sha1
+from .._text.messages import warn
+from .._values.config import config_sha1, dotted
 from ..errors import ReportingError
 from ..journal.lines import FORMAT
-from .._text.messages import warn
-from .._values.config import dotted
 from .copies import as_copy, is_copy
 from .repair import LONGEST_NAME, is_name
 from .run import host_name
-
 
 
 def new_info(name: str | None, task: str, config: dict[str, Any], goals: dict[str, str]) -> dict[str, Any]:

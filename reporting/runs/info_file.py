@@ -56,7 +56,10 @@ def save_info(directory: Path, info: dict[str, Any]) -> None:
 
 def save_ending_in_place(directory: Path, info: dict[str, Any]) -> bool:
     """Put the run's ending into `run.json` without taking new space, and return whether that worked."""
-    with suppress(OSError, ValueError, TypeError), open(descriptor_inside(directory, INFO_FILE, os.O_RDWR), "r+b", 0) as file:
+    with (
+        suppress(OSError, ValueError, TypeError),
+        open(descriptor_inside(directory, INFO_FILE, os.O_RDWR), "r+b", 0) as file,
+    ):
         before = file.read()
         after = _encoded({**json.loads(before), **{key: info[key] for key in _ENDING}}).ljust(len(before) - 1) + b"\n"
         return os.pwrite(file.fileno(), after, 0) == len(after)
@@ -101,7 +104,10 @@ def _from_the_journal(directory: Path) -> tuple[dict[str, Any], float | None]:
 
 
 def _saved_ending(directory: Path) -> dict[str, Any]:
-    with suppress(OSError, ValueError, TypeError, LookupError, RecursionError), open_inside(directory, LOCK_FILE) as file:
+    with (
+        suppress(OSError, ValueError, TypeError, LookupError, RecursionError),
+        open_inside(directory, LOCK_FILE) as file,
+    ):
         saved = json.loads(file.read(4096))
         return {key: saved[key] for key in _ENDING}
     return {}

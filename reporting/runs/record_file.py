@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from .._os.files import blocks_of, descriptor_inside, replace_inside
+from .._os.files import blocks_of
 from .._os.locks import FileLock
 from ..errors import HookUnavailable, ReportingError
 from .file_index import START, Point, before, from_saved, intact, thinned, to_saved
@@ -178,7 +178,9 @@ class RecordFile:
         if self._shared and data and self._tail and not self._tail.endswith(b"\n"):
             data = b"\n" + data
         tail, last = (self._tail + data[-_TAIL:])[-_TAIL:], self._points[-1]
-        point = Point(max(seq or 0, last.seq), last.size + len(data), zlib.crc32(tail), zlib.crc32(data, last.whole or 0))
+        point = Point(
+            max(seq or 0, last.seq), last.size + len(data), zlib.crc32(tail), zlib.crc32(data, last.whole or 0)
+        )
         points = [*self._points, point]
         self._index.save({**to_saved(points), "first_line": zlib.crc32(data[: data.find(b"\n")])})
         rest = memoryview(data)

@@ -1,6 +1,5 @@
 """A run's identity and facts, and the files in its folder."""
 
-import json
 import os
 from pathlib import Path
 from typing import IO, Any
@@ -8,9 +7,6 @@ from typing import IO, Any
 from .._os.files import folder_inside, open_inside, replace_inside
 from .._text.messages import Warnings
 from .._values.config import dotted
-from .._values.metrics import strict
-from ..errors import ReportingError
-from ..journal.lines import FORMAT
 from .goals import goal_of
 
 INFO_FILE = "run.json"
@@ -29,13 +25,22 @@ class Run:
     def __init__(self, directory: Path, info: dict[str, Any], resumed: bool = False) -> None:
         self.id: str = info["id"]
         self.name: str = info["name"]
-        self.dir = directory
+        self._dir = [directory]  # shared with each hook's copy of this object
         self.resumed = resumed
         self.info = info
         self._warnings = Warnings()
 
     def __repr__(self) -> str:
         return f"<Run {self.name} in {self.dir}>"
+
+    @property
+    def dir(self) -> Path:
+        """The run's folder. It changes if the folder is moved while the run goes on."""
+        return self._dir[0]
+
+    @dir.setter
+    def dir(self, directory: Path) -> None:
+        self._dir[0] = directory
 
     def goal(self, metric: str) -> str | None:
         """Which way `metric` is better: "min", "max", or None where neither `goals` nor its name tells."""

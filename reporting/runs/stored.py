@@ -2,52 +2,92 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from ..errors import ReportingError
 from ..journal.reader import JournalFile, Reader
 from ..journal.state import outside
 from ..records import Record
+from .info_file import read_info
 from .liveness import status_of
-from .run import INFO_FILE, JOURNAL_FILE, load_info
+from .queries import RunQueries
+from .run import INFO_FILE, JOURNAL_FILE
 
 
-class StoredRun:
-    """A run on disk. `info` is `run.json` as it was when the run was opened; the rest is read when asked for."""
+class StoredRun(RunQueries):
+    """The run in the folder `directory`, which is kept as `dir`. `read_run` makes it.
+
+    `info` is `run.json` as it was when the run was opened; the rest is read when asked for.
+    """
 
     def __init__(self, directory: Path) -> None:
         self.dir = directory
-        self.info = load_info(directory)
+        self.info, self._info_damage = read_info(directory)
+        self._has_damaged_lines = False
 
     def __repr__(self) -> str:
         return f"<StoredRun {self.dir}>"
 
     @property
     def status(self) -> str:
-        """ "running", "finished", "failed", "interrupted" or "crashed"."""
+        """One of "running", "finished", "failed", "interrupted" and "crashed"; or "damaged" if no file tells."""
         return status_of(self.dir)
 
     @property
     def notes(self) -> dict[str, Any]:
         """The facts given to `note`, each with its latest value."""
-        with closing(JournalFile(self.dir / JOURNAL_FILE)) as source:
+        with self._journal() as source:
             return source.current_state().notes
+
+    @property
+    def damage(self) -> list[str]:
+        """A sentence for each thing that is wrong with the run's files; none if they are whole.
+
+        It checks the journal's last megabyte or so, and the rest once `records` has gone through it.
+        """
+        found = [self._info_damage] if self._info_damage else []
+        try:
+            with self._journal() as source:
+                last = source.current_state().seq
+        except ReportingError as error:
+            return [*found, str(error)]
+        if not os.path.lexists(source.path) and self.info["status"] != "running":
+            found.append(f"{JOURNAL_FILE} is missing.")
+        elif self.info["status"] != "running" and (lacking := (self.info.get("last_seq") or 0) - last) > 0:
+            found.append(f"{JOURNAL_FILE} lacks its last {lacking:,} record{'s' * (lacking != 1)}.")
+        if self._has_damaged_lines:
+            found.append(f"{JOURNAL_FILE} has damaged lines.")
+        return found
 
     def records(self, *, superseded: bool = False) -> Iterator[Record]:
         """The records in order, streamed, as of the first one read. With `superseded`, those of rewinds too."""
-        with closing(JournalFile(self.dir / JOURNAL_FILE)) as source:
+        with self._journal() as source:
             state = source.current_state()
             for entry in Reader(source).to_end():
                 if isinstance(entry, list):
                     for record in entry if superseded else outside(state.superseded, entry):
-                        if record.seq > state.seq:
-                            return
-                        yield record
+                        if record.seq <= state.seq:
+                            yield record
+
+    @contextmanager
+    def _journal(self) -> Iterator[JournalFile]:
+        with closing(JournalFile(self.dir / JOURNAL_FILE)) as source:
+            try:
+                yield source
+            except OSError as error:
+                raise ReportingError(f"Cannot read {source.path}: {error.strerror}.") from None
+            finally:
+                self._has_damaged_lines |= source.damaged
 
 
 def read_run(path: str | os.PathLike[str]) -> StoredRun:
-    """Open the run in a folder. Raises ReportingError if there is none."""
+    """Open the run at `path`: its folder, or the `run.json` or journal in it. It may be live, ended or damaged.
+
+    What is returned has `dir`, `info`, `status`, `notes`, `damage`, `records()` and `summary()`.
+    Raises ReportingError if there is no run, or one of a later format.
+    """
     directory = Path(os.path.abspath(os.path.expanduser(path)))
     return StoredRun(
         directory.parent if directory.name in (INFO_FILE, JOURNAL_FILE) and directory.is_file() else directory

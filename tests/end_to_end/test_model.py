@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from reporting import Reporter, read_run
 from reporting.journal import writer
-from reporting.runs import record_file
+from reporting.runs import file_index
 from support import json_lines, trackers
 
 STREAMS = [("Train", "STEP")] * 3 + [("Valid", "EPOCH"), ("Valid", "STEP")]
@@ -108,7 +108,7 @@ def stored(reporter):
 
 
 def with_frequent_marks(test):
-    return mock.patch.object(writer, "MARK_EVERY", 1)(mock.patch.object(record_file, "_POINT_EVERY", 200)(test))
+    return mock.patch.object(writer, "MARK_EVERY", 1)(mock.patch.object(file_index, "MOST_POINTS", 5)(test))
 
 
 @with_frequent_marks
