@@ -1,6 +1,6 @@
 """Decides which of a journal's entries a hook is due. It reads no file and no clock, and calls no hook."""
 
-from ..journal.state import State, after, covers, outside, with_range
+from ..journal.state import State, after, covers, outside, overlapping, with_range
 from ..records import Record, Rewind
 from .cursor import Cursor
 
@@ -62,7 +62,8 @@ class Position:
 
     def pass_mark(self, seq: int) -> None:
         """A mark's seq is beyond the records before it where the journal has lost some."""
-        if seq > self.delivered_seq and not covers(self._superseded, seq):
+        seq = next((low - 1 for low, _ in overlapping(self._superseded, seq, seq)), seq)
+        if seq > self.delivered_seq:
             self.delivered_seq, self.uncommitted = seq, True
 
     def is_note_due(self, number: int, seq: int) -> bool:

@@ -58,9 +58,7 @@ class Journal(JournalAppender):
             self.open()
         if lost := state.seq - self._seq_on_disk:
             state.lost = with_range(state.lost, self._seq_on_disk + 1, state.seq)
-            warn(
-                f"{self.path} lacks its last {lost:,} records, as after a power loss or on a full disk."
-            )
+            warn(f"{self.path} lacks its last {lost:,} records, as after a power loss or on a full disk.")
         if lost or self._state_is_small() or self._size > self._next_mark:
             self._mark(Mark(state), run)
         else:

@@ -171,7 +171,8 @@ class RunFolder:
         """Raises OSError if the disk refuses, or another writer has been at the folder."""
         directory, old = self.run.dir, self._lock
         if old is not None and (moved := old.current_path()) and moved.name == LOCK_FILE:
-            self.run.dir, self.journal.path = moved.parent, moved.with_name(JOURNAL_FILE)
+            self.run._move_to(moved.parent)
+            self.journal.path = moved.with_name(JOURNAL_FILE)
             warn(f"{directory} was moved, and the run goes on in {moved.parent}.")
         else:
             try:

@@ -34,6 +34,7 @@ class RecordFile:
     """
 
     def __init__(self, path: Path, run: Run, *, shared: bool = False) -> None:
+        self.path = path
         self.was_cut = False
         self._output = OutputPath(path, run)
         self._run = run
@@ -50,11 +51,6 @@ class RecordFile:
             if error.errno in _MISTAKES:
                 raise ReportingError(f"{path} can't be used ({error.strerror}). Choose another path.") from None
             raise self._refused(error) from None
-
-    @property
-    def path(self) -> Path:
-        """Where the file is. One in the run's folder moves with it."""
-        return self._output.path
 
     @property
     def seq(self) -> int:
@@ -116,7 +112,7 @@ class RecordFile:
         fd, self._fd = self._fd, -1
         if fd >= 0:
             with suppress(OSError), open(fd, "rb", 0):
-                if self._output.inside and not os.fstat(fd).st_nlink and not os.path.lexists(self.path):
+                if self._output.inside and not os.fstat(fd).st_nlink and not os.path.lexists(self._output.path):
                     self._output.replace(blocks_of(fd))
         self._index.close()
         if self._lock:

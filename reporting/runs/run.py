@@ -18,29 +18,35 @@ CURSORS_DIR = "cursors"
 class Run:
     """A run, as its hooks and its program see it. A `Reporter` makes it.
 
-    `directory` is its folder, kept as `dir`. `info` is what `run.json` holds, so its secrets are masked; `id` and
-    `name` come from it. `resumed` tells that an earlier process began the run.
+    `directory` is its folder, kept as `dir`, which follows if the folder is moved. `info` is what `run.json` holds,
+    so its secrets are masked; `id` and `name` come from it. `resumed` tells that an earlier process began the run.
     """
 
     def __init__(self, directory: Path, info: dict[str, Any], resumed: bool = False) -> None:
         self.id: str = info["id"]
         self.name: str = info["name"]
-        self._dir = [directory]  # shared with each hook's copy of this object
+        self.dir = directory
         self.resumed = resumed
         self.info = info
         self._warnings = Warnings()
+        self._twins: list[Run] = []
 
     def __repr__(self) -> str:
         return f"<Run {self.name} in {self.dir}>"
 
-    @property
-    def dir(self) -> Path:
-        """The run's folder. It changes if the folder is moved while the run goes on."""
-        return self._dir[0]
+    def __copy__(self) -> "Run":
+        """Each hook gets a copy, whose `dir` has to follow a move too."""
+        twin = Run.__new__(Run)
+        vars(twin).update(vars(self))
+        self._twins.append(twin)
+        return twin
 
-    @dir.setter
-    def dir(self, directory: Path) -> None:
-        self._dir[0] = directory
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_twins": []}
+
+    def _move_to(self, directory: Path) -> None:
+        for run in (self, *self._twins):
+            run.dir = directory
 
     def goal(self, metric: str) -> str | None:
         """Which way `metric` is better: "min", "max", or None where neither `goals` nor its name tells."""
