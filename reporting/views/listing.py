@@ -47,7 +47,7 @@ def _row(run: StoredRun, patterns: Sequence[str]) -> tuple[list[Text], list[list
     ticks, phases = latest_of(run)
     stream = next((stream for stream in (TRAIN_EPOCH, TRAIN_STEP, *ticks) if stream in ticks), None)
     reached = format_tick(stream[1], ticks[stream]) if stream else ""
-    facts = [text_of(run.dir.name, "bold"), status_text(status), Text(date_of(run))]
+    facts = [text_of(run.dir.name, "bold"), status_text("damaged" if run.damage else status), Text(date_of(run))]
     values = []
     for phase, metrics in phases.items():
         if names := _chosen(metrics, patterns, run.info.get("goals")):
