@@ -67,11 +67,16 @@ class TrackingStore:
         """The experiment is made if it is chosen by name and doesn't exist."""
         if (found := self._experiment()) is None:
             try:
-                return str(self.client.create_experiment(self._experiment_name))
+                return str(self.client.create_experiment(self._experiment_name, self._artifact_folder()))
             except Exception:  # another job may have made it meanwhile
                 if (found := self._experiment()) is None:
                     raise
         return str(found.experiment_id)
+
+    def _artifact_folder(self) -> str | None:
+        """Beside a SQLite file. MLflow would choose the working directory of whichever job comes first."""
+        file = _sqlite_file(self.uri)
+        return file and os.path.join(os.path.dirname(file), "mlruns")
 
     def _experiment(self) -> Any:
         if self._experiment_id:
@@ -116,12 +121,15 @@ def first_line(error: Exception) -> str:
     return str(error).partition("\n")[0][:300]
 
 
+def _sqlite_file(uri: str) -> str | None:
+    return os.path.abspath(uri.removeprefix("sqlite:///").partition("?")[0]) if uri.startswith("sqlite:///") else None
+
+
 @contextmanager
 def _alone_at(uri: str) -> Iterator[None]:
     """The first client of a SQLite file makes its tables, and two that do so at once break it for good."""
     with ExitStack() as stack:
-        if uri.startswith("sqlite:///"):
-            path = os.path.abspath(uri.removeprefix("sqlite:///").partition("?")[0])
+        if path := _sqlite_file(uri):
             with suppress(OSError):  # without locks, or in a read-only folder, MLflow may still do
                 os.makedirs(os.path.dirname(path), exist_ok=True)
                 fcntl.flock(stack.enter_context(open(f"{path}.lock", "ab")), fcntl.LOCK_EX)

@@ -9,7 +9,9 @@ needs("mlflow")
 
 def test_metrics_parameters_notes_and_status():
     refused = {"a@b": 1.0, "a#b": 2.0, "a_b": 3.0, "x" * 300: 4.0, "x" * 301: 5.0, "../up": 6.0}
-    with Reporter(["mlflow"], config={"train": {"eta": 0.1}, "token": "hf_12345"}, timeout=120) as reporter:
+    with Reporter(
+        ["mlflow"], config={"train": {"eta": 0.1}, "token": "hf_12345"}, base_dir="out", timeout=120
+    ) as reporter:
         for tick in range(1, 1201):
             reporter.step({"loss": 1 / tick}, tick * 10)
         reporter.step(refused, 1, "Valid")
@@ -22,6 +24,7 @@ def test_metrics_parameters_notes_and_status():
     assert stored.data.metrics["Valid/EPOCH/a_b"] == 3
     assert math.isnan(stored.data.metrics["Test/EPOCH/inf"])
     assert stored.data.params == {"train.eta": "0.1", "token": "***"}
+    assert f"{reporter.run.dir.parents[1]}/mlruns/" in stored.info.artifact_uri
     assert (stored.data.tags["notes/size"], stored.info.status) == ("12", "FAILED")
 
 
