@@ -145,5 +145,7 @@ class Encoder:
 
 
 def _is_hparam(value: Any) -> bool:
-    """Numbers are held as doubles, so a long seed goes as text."""
-    return isinstance(value, (str, float)) or (isinstance(value, int) and abs(value) <= 2**53)
+    """The table holds finite doubles, so a long seed, an infinity and NaN go as text."""
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return isinstance(value, str) or (isinstance(value, int) and abs(value) <= 2**53)

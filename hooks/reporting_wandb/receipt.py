@@ -16,11 +16,12 @@ class Receipt:
         self.seq = 0
         self.first_step: int | None = None  # where a run that we did not make stood; wandb drops rows before that
         with suppress(OSError, ValueError, LookupError, TypeError, OverflowError), run.open(self._file) as file:
-            stored = json.load(file)
-            self.seq = int(stored["seq"])
-            self.first_step = int(stored["first_step"])
+            stored = dict(json.load(file))
+            if stored.get("id", run.info.get("copy_of", {}).get("id", run.id)) == run.id:  # not a copy's original
+                self.seq = int(stored["seq"])
+                self.first_step = int(stored["first_step"])
 
     def save(self) -> None:
-        content = {"format": 1, "seq": self.seq, "first_step": self.first_step}
+        content = {"format": 1, "id": self._run.id, "seq": self.seq, "first_step": self.first_step}
         with suppress(OSError):
             self._run.replace_file(self._file, json.dumps(content).encode())

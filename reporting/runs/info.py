@@ -10,6 +10,7 @@ from typing import Any
 from .._text.masking import mask, mask_argv
 from .._text.messages import warn
 from .._values.config import config_sha1, dotted
+from .._values.metrics import strict
 from ..errors import ReportingError
 from ..journal.lines import FORMAT
 from .copies import as_copy, is_copy
@@ -57,7 +58,7 @@ def resumed_info(directory: Path, old: dict[str, Any], new: dict[str, Any], comp
     for key in ("goals", "hooks"):
         info[key] = {**old[key], **new[key]}
     if compare and info["sha1"] != old["sha1"]:
-        was, now = dotted(old["config"]), dotted(info["config"])
+        was, now = (dotted(strict(each["config"])) for each in (old, info))  # as run.json holds an infinity
         changed = ", ".join(sorted(key for key in {*was, *now} if was.get(key) != now.get(key))) or "a secret"
         warn(f"the config has changed since the run '{info['name']}' last ran ({changed}); it goes on with the new.")
     return info

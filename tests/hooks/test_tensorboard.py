@@ -53,6 +53,15 @@ def test_two_rewinds_leave_one_curve_for_a_running_server_and_in_the_files(tenso
     assert event_scalars(reporter.run.dir, "Valid/EPOCH/acc") == []
 
 
+def test_an_infinite_hyperparameter_is_shown_and_is_no_change(tensorboard, caplog):
+    Reporter(["tensorboard"], name="a", params={"clip": math.inf, "lr": 0.5}).done()
+    query = {"experimentName": "", "allowedStatuses": ["STATUS_UNKNOWN"], "startIndex": 0, "sliceSize": 9}
+    (group,) = eventually(lambda: dict(tensorboard.get("plugin/hparams/session_groups", query)).get("sessionGroups"))
+    assert group["hparams"] == {"clip": "Infinity", "lr": 0.5}
+    Reporter(name="a", resume=True, params={"clip": math.inf, "lr": 0.25}).done()
+    assert "last ran (lr)" in caplog.text
+
+
 def test_rewinds_leave_no_file_open():
     open_files = []
     with Reporter(["tensorboard"]) as reporter:

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -45,6 +46,15 @@ def test_replay_keeps_the_original_times():
         assert cli("replay", "runs/a", "--reporting", "wandb").returncode == 0
     (row,) = wandb_history(reporter.run)
     assert (row["tick/Train/STEP"], row["_timestamp"]) == (7, next(read_run("runs/a").records()).time)
+
+
+def test_a_resumed_copy_sends_its_own_run_whole():
+    with Reporter(["wandb"], name="a", timeout=120) as reporter:
+        reporter.step({"loss": 0.5}, 1)
+    shutil.copytree("runs/a", "runs/b", ignore=shutil.ignore_patterns("wandb"))
+    with Reporter(["wandb"], name="b", resume=True, timeout=120) as copy:
+        copy.step({"loss": 0.25}, 2)
+    assert wandb_losses(copy.run) == [(1, 0.5), (2, 0.25)]
 
 
 def offline_runs(folder):
