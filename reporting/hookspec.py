@@ -47,6 +47,15 @@ class Hook:
     It is not inherited: a subclass says so again.
     """
 
+    stays_in_run: bool = False
+    """With its default options it writes only to the run's folder or the terminal, so anyone's run may ask for it."""
+
+    harmless_options: Sequence[str] | None = None
+    """The options that a replay takes from someone else's run, since they choose no server, file or account.
+
+    By default, those that hold a boolean or a float.
+    """
+
     takes_media: bool = False
     """`steps` gets the records that hold only media too. A hook whose `step` names `media` need not say so."""
 

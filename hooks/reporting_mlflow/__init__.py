@@ -18,6 +18,7 @@ class MlflowHook(Hook):
     """Logs to an MLflow tracking store, by default mlflow.db in base_dir."""
 
     shares_records = True
+    harmless_options = ("experiment", "replace_on_rewind")
     requires = ("mlflow",)
     wake_every = 1.0
 

@@ -14,6 +14,7 @@ class TensorBoardHook(Hook):
     """Writes TensorBoard event files, by default into the run's folder."""
 
     shares_records = True
+    stays_in_run = True
     takes_media = True
     requires = ("tensorboard", "google_crc32c")
 

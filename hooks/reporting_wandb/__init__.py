@@ -14,6 +14,7 @@ class WandbHook(Hook):
     """Logs to Weights & Biases: online where an API key is set up, else offline. It never prompts."""
 
     shares_records = True
+    harmless_options = ("project",)
     requires = ("wandb",)
     wake_every = 1.0
 
