@@ -53,9 +53,11 @@ def test_a_step_is_on_disk_when_it_returns_and_its_metrics_are_not_kept():
 @pytest.mark.parametrize("value", [0.5, float("nan"), object()])
 def test_no_reference_to_the_metrics_outlives_the_call(value):
     with Reporter() as reporter:
-        before = sys.getrefcount(metrics := {"loss": value}) - 1
+        metrics = {"loss": value}
+        before = sys.getrefcount(metrics)
         reporter.step(metrics)
-        assert sys.getrefcount(metrics) - 1 == before
+        after = sys.getrefcount(metrics)
+        assert after == before
 
 
 def test_a_line_has_nothing_of_the_one_before():

@@ -8,6 +8,7 @@ from typing import Any
 from reporting import Hook, HookUnavailable, Record, RecordFile, ReportingError, Rewind, Run
 
 from .events import Encoder
+from .hparams import write_hparams
 
 
 class TensorBoardHook(Hook):
@@ -37,8 +38,7 @@ class TensorBoardHook(Hook):
         """Hyperparameters have the first file to themselves, where no rewind reaches them."""
         if self._hparams:
             try:
-                self._folder.mkdir(parents=True, exist_ok=True)
-                self._path(0).write_bytes(self._hparams)
+                write_hparams(self._path(0), self._hparams, self._run.warn)
             except OSError as error:
                 raise HookUnavailable(f"cannot write {self._path(0)}: {error.strerror}") from None
             self._hparams = b""

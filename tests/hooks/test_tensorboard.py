@@ -62,6 +62,19 @@ def test_an_infinite_hyperparameter_is_shown_and_is_no_change(tensorboard, caplo
     assert "last ran (lr)" in caplog.text
 
 
+def test_hyperparameters_are_replaced_only_when_they_change_and_that_is_told(caplog):
+    def hparams_file(**params):
+        Reporter(["tensorboard"], name="a", resume=True, params=params).done()
+        (path,) = Path("runs/a").glob("*tfevents*.00000")
+        return path.read_bytes()
+
+    first = hparams_file(optim="adam", lr=0.5)
+    assert (hparams_file(lr=0.5, optim="adam"), caplog.text) == (first, "")
+    changed = hparams_file(optim="lamb", lr=0.5)
+    assert b"lamb" in changed and b"adam" not in changed
+    assert "until it is restarted" in caplog.text
+
+
 def test_rewinds_leave_no_file_open():
     open_files = []
     with Reporter(["tensorboard"]) as reporter:
