@@ -4,7 +4,7 @@ import errno
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from .shares import Parsed, Shares
 from .state import State
 
 _CHUNK = 128 * 1024
+_FIRST_LENGTH = 4096
 _NEARLY_WHOLE = _CHUNK * 7 // 8
 _HEAD = re.compile(rb'\{"kind":"\w+","seq":(\d+)')
 
@@ -97,8 +98,8 @@ class JournalFile:
                 return chunk[: found + 1]
             length *= 4
 
-    def parsed_at(self, offset: int, end: int) -> Parsed:
-        chunk = self._chunk_at(offset, end)
+    def parsed_at(self, offset: int, end: int, length: int | None = None) -> Parsed:
+        chunk = self._chunk_at(offset, end) if length is None else self.lines_at(offset, end, length)
         return self._parsed(chunk, offset)
 
     def shared_at(self, offset: int, end: int) -> Parsed:
@@ -117,7 +118,7 @@ class JournalFile:
         """The start of a line at, or a little before, the first line with this seq. Seqs only grow, so it bisects."""
         low, high = 0, self.extent()[0]
         end = high
-        while high - low > 4096:
+        while high - low > 2048:
             middle = (low + high) // 2
             start = middle + self.lines_at(middle, end, 1024).find(b"\n") + 1
             second = start + self.lines_at(start, end, 1024).find(b"\n") + 1  # in case one seq is damaged
@@ -185,8 +186,9 @@ class Reader:
     def __init__(self, source: JournalFile, offset: int = 0, sharing: bool = False) -> None:
         self._source = source
         self._offset = offset
-        self._parsed_at = source.shared_at if sharing else source.parsed_at
+        self._parsed_at: Callable[[int, int], Parsed] = source.shared_at if sharing else source.parsed_at
         self._memory_line = 0
+        self._next_length = _FIRST_LENGTH if offset else _CHUNK  # after a seek, often only a few lines are wanted
 
     def to_end(self) -> Iterator[Entry]:
         """The entries from here to where the journal ends now. After leaving it early, make a new reader."""
@@ -211,6 +213,9 @@ class Reader:
 
     def _next_on_disk(self, size: int) -> Parsed:
         """Joins the small chunks that a more frequent reader has left, since each batch costs a hook its writes."""
+        if self._next_length < _CHUNK and size - self._offset > self._next_length:
+            self._next_length *= 2
+            return self._source.parsed_at(self._offset, size, self._next_length // 2)
         length = damaged = 0
         entries: list[Entry] = []
         while length < _NEARLY_WHOLE and self._offset + length < size:

@@ -1,0 +1,92 @@
+"""A run's event files. A running TensorBoard keeps its offset in each, so one that was cut is never written again."""
+
+import re
+import sys
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from reporting import HookUnavailable, RecordFile, Run
+
+_NAME = re.compile(r"(events\.out\.tfevents\.\d+\.[0-9a-f]{24}\.)(\d{5})")
+_CHECKED_FILES = 64  # the newest; each resume and rewind adds one
+
+
+def prefix_of(run: Run) -> str:
+    """TensorBoard reads files in the order of their names, which must not depend on a host or its clock."""
+    return f"events.out.tfevents.{int(run.info['created'])}.{run.id}."
+
+
+class EventFiles:
+    """The numbered files in `folder`, or in the run's own if that is None. Each begins with what `header` returns.
+
+    File 0 has the hyperparameters to itself, where no rewind reaches them. `seq` is the last record in the others.
+    """
+
+    def __init__(self, run: Run, folder: Path | None, header: Callable[[], bytes]) -> None:
+        self.seq = 0
+        self._run = run
+        self._folder = folder
+        self._header = header
+        self._current: RecordFile | None = None
+        self._needs_header = True
+        found = [match for path in (folder or run.dir).glob("events.*") if (match := _NAME.fullmatch(path.name))]
+        self._prefix, prefixes = prefix_of(run), sorted({match[1] for match in found})
+        if folder is None and run.resumed and prefixes and self._prefix not in prefixes:
+            self._prefix = prefixes[0]  # a copy of a run has a new id, and goes on in the files that it came with
+        numbers = sorted(int(match[2]) for match in found if match[1] == self._prefix and int(match[2]))
+        self._last_number = max(numbers, default=0)
+        self._filled: list[int] = []  # the numbers of the files that may hold records
+        self._check(numbers)
+
+    def write_hparams(self, data: bytes) -> None:
+        try:
+            if self._folder is None:
+                self._run.replace_file(self._path(0).name, data)
+            else:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                self._path(0).write_bytes(data)
+        except OSError as error:
+            raise HookUnavailable(f"cannot write {self._path(0)}: {error.strerror}") from None
+
+    def append(self, data: bytes, seq: int | None) -> None:
+        if self._current is None:
+            self._current = RecordFile(self._path(self._last_number + 1), self._run)
+            self._last_number += 1
+            self._filled.append(self._last_number)
+        self._current.append(self._header() + data if self._needs_header else data, seq or self.seq)
+        self.seq, self._needs_header = self._current.seq, False
+
+    def rewind(self, first: int) -> None:
+        """Cut back to some record before the seq `first`."""
+        self.close()
+        while self._filled:
+            with closing(RecordFile(self._path(self._filled[-1]), self._run)) as file:
+                file.rewind(first)
+                if file.seq:
+                    self.seq = file.seq
+                    return
+            self._filled.pop()
+        self.seq = 0
+
+    def close(self) -> None:
+        if self._current is not None:
+            self._current.close()
+        self._current, self._needs_header = None, True
+
+    def _check(self, numbers: list[int]) -> None:
+        """Opening a file cuts what is torn or damaged. The files after it are emptied, so that the rest comes again."""
+        present, broken = set(numbers), False
+        for number in range(1, self._last_number + 1):
+            broken = broken or number not in present
+            if broken or number > self._last_number - _CHECKED_FILES:
+                with closing(RecordFile(self._path(number), self._run)) as file:
+                    if broken:
+                        file.rewind(1)
+                    broken = broken or file.was_cut
+            if self._path(number).lstat().st_size:
+                self._filled.append(number)
+        self.rewind(sys.maxsize)  # which only finds the last record
+
+    def _path(self, number: int) -> Path:
+        return (self._folder or self._run.dir) / f"{self._prefix}{number:05d}"
