@@ -1,12 +1,14 @@
 """A disk that takes nothing: a limit on file size stands for a full one, since it needs no mount."""
 
+import errno
 import json
 import os
 import tempfile
 
 import pytest
 
-from reporting import read_run
+from reporting import Reporter, read_run
+from reporting.runs import info_file
 from support import json_lines, run, script
 from support.permissions import OBEY_PERMISSIONS
 
@@ -99,3 +101,29 @@ def test_read_only(resumed):
         assert outcome == [False, [1, 2, 3] if resumed else [1], ["finished"]]
         assert "1 of this run's records could not be written" in said
         assert ticks(f"{folder}/runs/a") == [1, 2] if resumed else not os.listdir(folder)
+        assert "(Permission denied)" in said and "Get permission" in said and "Free some" not in said
+
+
+def test_a_folder_that_could_not_be_made_is_made_when_the_disk_allows():
+    outcome, said = job("""
+        def refuse(*_):
+            raise OSError(28, "No space left on device")
+        make, os.mkdir = os.mkdir, refuse
+        reporter = reporting.Reporter([hook], name="a")
+        steps(1, 2)
+        os.mkdir = make
+        steps(3, 4)
+        finish()
+    """)
+    assert outcome == [True, [1, 2, 3, 4], ["finished"]] and "Free some space" in said
+    assert (ticks(), read_run("runs/a").status) == ([1, 2, 3, 4], "finished")
+
+
+def test_an_orderly_end_needs_no_new_space(monkeypatch, caplog):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with Reporter(name="a"):
+        monkeypatch.setattr(info_file, "replace_inside", refuse)
+    run = read_run("runs/a")
+    assert (run.status, run.damage, caplog.messages) == ("finished", [], [])
