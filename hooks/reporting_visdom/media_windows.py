@@ -33,7 +33,7 @@ class MediaWindows:
         self._connections = self._server.connections
 
     def _send(self, title: str, shown: Shown | None) -> None:
-        key, content = f"{self._run.name}\n{title}", None
+        key, content = f"{self._run.id}\n{title}", None
         if shown:
             try:
                 content = pane(shown.item, shown.label, shown.item.kind == "table" and self._server.has_tables())

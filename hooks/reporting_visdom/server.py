@@ -7,6 +7,7 @@ for each point.
 import hashlib
 import html
 import http.client
+import json
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
@@ -51,6 +52,7 @@ class Server:
         self._timeout = timeout
         self._cookie = ""
         self.connections = 0
+        self.owner = ""  # kept in each trace that is drawn
 
     def try_login(self) -> None:
         self._connection.timeout = min(self._timeout, _FIRST_TRY_TIMEOUT)
@@ -65,6 +67,16 @@ class Server:
         if answer not in (b"true", b"false"):
             raise HookUnavailable(f"{self._url} does not answer as visdom does; check server and base_url")
         return answer == b"true"
+
+    def trace_owners(self, title: str) -> dict[str, str | None]:
+        """The `owner` of each trace in a window, by the trace's name."""
+        if not self.has_window(title):
+            return {}
+        answer = self._post("win_data", {"eid": self._environment, "win": _window_id(title)})
+        try:
+            return {html.unescape(line["name"]): line.get("meta") for line in json.loads(answer)["content"]["data"]}
+        except (ValueError, LookupError, TypeError):
+            return {}
 
     def append(self, title: str, trace: str, points: Points) -> None:
         """Makes the window if need be, in one step, so that two runs that start together don't undo each other."""
@@ -102,7 +114,7 @@ class Server:
     def _update(self, title: str, trace: str, points: Points, **more: Any) -> bytes:
         name = html.escape(trace, quote=False)
         # orjson writes NaN and inf as null, which is a gap in the line. With markers, a lone point shows.
-        line = {"type": "scatter", "mode": "lines+markers", "marker": {"size": 3}, "name": name}
+        line = {"type": "scatter", "mode": "lines+markers", "marker": {"size": 3}, "name": name, "meta": self.owner}
         data = [{**line, "x": [point[1] for point in points], "y": [point[2] for point in points]}]
         body = {"eid": self._environment, "win": _window_id(title), "name": name, "data": data, **more}
         status, answer = self._exchange("update", body)

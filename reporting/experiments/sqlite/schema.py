@@ -1,9 +1,12 @@
 """The SQLite file's tables, and opening it."""
 
 import sqlite3
+import stat
 import time
+from contextlib import suppress
 from pathlib import Path
 
+from ..._os.files import make_shared_folder, take_after_parent
 from ...errors import ReportingError
 
 VERSION = 1
@@ -57,7 +60,10 @@ END;
 def connect(path: Path, local: bool | None, create: bool) -> sqlite3.Connection | None:
     """A connection in autocommit mode; without `create`, None while there are no tables."""
     if create:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_shared_folder(path.parent)
+        with suppress(FileExistsError):
+            path.touch(0o644, exist_ok=False)
+            take_after_parent(path)
     elif not path.exists():
         return None
     # An inline hook is called from any thread, one at a time.
@@ -98,6 +104,8 @@ def _prepare(connection: sqlite3.Connection, path: Path, local: bool | None, cre
         raise ReportingError(
             f"{path} has schema version {version}, and this release reads up to {VERSION}. Upgrade reporting-hooks."
         )
+    for suffix in ("-wal", "-shm") if path.stat().st_mode & stat.S_IWGRP else ():  # SQLite copies the mode, not the group
+        take_after_parent(path.with_name(path.name + suffix))
     connection.executescript(f"PRAGMA synchronous = {'NORMAL' if journal == 'wal' else 'FULL'}; {_CHANGES}")
     return True
 
