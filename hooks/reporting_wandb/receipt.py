@@ -11,6 +11,8 @@ class Receipt:
     """A file in the run's folder. wandb tells nobody when a record is safe, so only a clean finish moves `seq`."""
 
     def __init__(self, run: Run, destination: list[str | None]) -> None:
+        if run.info.get("copy_of"):  # it came with its original's receipts
+            destination = [*destination, run.id]
         digest = hashlib.sha1(json.dumps(destination).encode(), usedforsecurity=False).hexdigest()
         self._run, self._file = run, f"wandb-{digest[:8]}.json"
         self.seq = 0

@@ -49,7 +49,8 @@ class Journal(JournalAppender):
             self._stopped = os.path.lexists(path)  # what can't be read must not be written over
         self._seq_on_disk = self.state.seq
         self._mark_size = len(encode_mark(Mark(self.state)))
-        self._next_mark = next(self.marks_backwards(), (0,))[0] + max(MARK_EVERY, 20 * self._mark_size)
+        self._found_mark = next(self.marks_backwards(), (0,))[0]
+        self._next_mark = self._found_mark + max(MARK_EVERY, 20 * self._mark_size)
 
     def begin(self, run: dict[str, Any] | None = None) -> None:
         """Start writing, with a copy of `run.json`. Raise `state.seq` first if hooks have had more than the journal."""
@@ -59,7 +60,7 @@ class Journal(JournalAppender):
         if lost := state.seq - self._seq_on_disk:
             state.lost = with_range(state.lost, self._seq_on_disk + 1, state.seq)
             warn(f"{self.path} lacks its last {lost:,} records, as after a power loss or on a full disk.")
-        if lost or self._state_is_small() or self._size > self._next_mark:
+        if lost or self._state_is_small() or self._size > self._found_mark + 4 * self._mark_size:
             self._mark(Mark(state), run)
         else:
             self._write(encode_start(state.seq, run))
