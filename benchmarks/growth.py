@@ -40,11 +40,16 @@ def _compared(measurements):
 def job(kind, hook, count):
     from reporting import Reporter
 
-    options = {"log": {"enabled": hook == "log", "notes": True}, **({"xpctl": {"db": "x.db"}} if hook == "xpctl" else {})}
+    options = {
+        "log": {"enabled": hook == "log", "notes": True},
+        **({"xpctl": {"db": "x.db"}} if hook == "xpctl" else {}),
+    }
 
     def begin(name="run", base_dir="."):
         hooks = [] if hook in ("none", "log") else [hook]
-        return Reporter(hooks, options=options, config={"dataset": "d"}, base_dir=base_dir, name=name, resume=True, timeout=600)
+        return Reporter(
+            hooks, options=options, config={"dataset": "d"}, base_dir=base_dir, name=name, resume=True, timeout=600
+        )
 
     with begin(base_dir="warm") as reporter:  # so that imports are not counted
         reporter.step({"loss": 1.0})
@@ -86,22 +91,33 @@ def command(name):
             text.detach()
         return len(output.getvalue())
 
-    run([word.replace("runs", "warm/runs").replace("replayed", "warm") if n else word for n, word in enumerate(COMMANDS[name])])
+    run(
+        [
+            word.replace("runs", "warm/runs").replace("replayed", "warm") if n else word
+            for n, word in enumerate(COMMANDS[name])
+        ]
+    )
     began = time.process_time()
     printed = run(COMMANDS[name])
     return time.process_time() - began, printed or 1, _peak_memory()
 
 
 def _bytes():
-    return sum(path.stat().st_size for path in Path().rglob("*") if path.is_file() and not path.name.startswith("x.db-"))
+    return sum(
+        path.stat().st_size for path in Path().rglob("*") if path.is_file() and not path.name.startswith("x.db-")
+    )
 
 
 def _peak_memory():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-if __name__ == "__main__":  # words pick kinds and hooks; a hook with a server or a client of its own, such as mlflow, too
+if (
+    __name__ == "__main__"
+):  # words pick kinds and hooks; a hook with a server or a client of its own, such as mlflow, too
     from benchmarks import growth
 
     words = sys.argv[1:]
-    growth.main([word for word in words if word in SIZES] or SIZES, [word for word in words if word not in SIZES] or HOOKS)
+    growth.main(
+        [word for word in words if word in SIZES] or SIZES, [word for word in words if word not in SIZES] or HOOKS
+    )

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from reporting import HookUnavailable, RecordFile, Run
 
+from .hparams import write_hparams
+
 _NAME = re.compile(r"(events\.out\.tfevents\.\d+\.[0-9a-f]{24}\.)(\d{5})")
 _CHECKED_FILES = 64  # the newest; each resume and rewind adds one
 
@@ -41,11 +43,7 @@ class EventFiles:
 
     def write_hparams(self, data: bytes) -> None:
         try:
-            if self._folder is None:
-                self._run.replace_file(self._path(0).name, data)
-            else:
-                self._folder.mkdir(parents=True, exist_ok=True)
-                self._path(0).write_bytes(data)
+            write_hparams(self._path(0), data, self._run.warn)
         except OSError as error:
             raise HookUnavailable(f"cannot write {self._path(0)}: {error.strerror}") from None
 

@@ -7,6 +7,7 @@ from reporting import Hook, HookUnavailable, Record, ReportingError, Rewind, Run
 from .curves import Curves
 from .media_windows import MediaWindows
 from .server import LoginRefused, Server
+from .trace_names import TraceNames
 
 _REDRAW_EVERY = 60.0  # behind a proxy a restart can go unseen, so whole traces are sent again now and then
 
@@ -32,8 +33,9 @@ class VisdomHook(Hook):
     ) -> None:
         if not name.strip() or timeout <= 0:
             raise ReportingError("name must not be empty, and timeout must be above 0.")
-        self._trace = run.name
         self._server = Server(server, base_url, name, username, password, timeout)
+        self._server.owner = run.id
+        self._traces = TraceNames(self._server, run)
         self._curves = Curves(run, max_points)
         self._media = MediaWindows(self._server, run)
         self._shown: dict[str, int] = {}  # how many of a curve's points the server has; absent if that is not known
@@ -80,9 +82,9 @@ class VisdomHook(Hook):
             count = self._shown.pop(title, None)  # a request that fails may have landed all the same
             if count != len(series.points):
                 if count and server.has_window(title):
-                    server.append(title, self._trace, series.points[count:])
+                    server.append(title, self._traces.in_window(title), series.points[count:])
                 else:
-                    server.replace(title, self._trace, series.points)
+                    server.replace(title, self._traces.in_window(title), series.points)
             self._shown[title] = len(series.points)
         self._media.update(self._curves.gallery)
 

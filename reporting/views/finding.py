@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ..errors import ReportingError, suggestion
-from ..runs.run import INFO_FILE
+from ..runs.run import is_run
 from ..runs.stored import StoredRun, read_run
 
 _RUNS = Path("runs")
@@ -13,7 +13,7 @@ _RUNS = Path("runs")
 def find_run(word: str) -> StoredRun:
     """A run's path, or its name under ./runs."""
     path = Path(os.path.expanduser(word))
-    if not _is_run(path) and _is_run(_RUNS / word):
+    if not is_run(path) and is_run(_RUNS / word):
         return read_run(_RUNS / word)
     if not os.path.exists(path):
         hint = suggestion(path.name, (folder.name for folder in run_folders(_RUNS))) if _RUNS.is_dir() else ""
@@ -25,14 +25,10 @@ def find_run(word: str) -> StoredRun:
 
 def run_folders(folder: Path) -> list[Path]:
     """The runs in a base_dir or in its runs/; or the one run that `folder` is."""
-    if _is_run(folder):
+    if is_run(folder):
         return [folder]
     try:
         places = [place for place in (folder / _RUNS, folder) if place == folder or place.is_dir()]
-        return [path for place in places for path in place.iterdir() if _is_run(path)]
+        return [path for place in places for path in place.iterdir() if is_run(path)]
     except OSError as error:
         raise ReportingError(f"Cannot list {folder}: {error.strerror}. Give a base_dir, or its runs folder.") from None
-
-
-def _is_run(path: Path) -> bool:
-    return os.path.isfile(path / INFO_FILE)

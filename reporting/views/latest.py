@@ -63,7 +63,7 @@ def _state_after(source: JournalFile, now: State, seq: int) -> State:
     """That of the first mark from `seq` on that no later rewind has undone."""
     seq = next((high for low, high in now.superseded if low <= seq <= high), seq)
     for entry in Reader(source, source.offset_before(seq)).to_end():
-        if isinstance(entry, Mark) and (at := entry.state.seq) >= seq:
+        if isinstance(entry, Mark) and not entry.partial and (at := entry.state.seq) >= seq:
             if not covers(now.superseded, at) or (entry.rewind and not covers(now.superseded, at + 1)):
                 return entry.state
             if at > seq:

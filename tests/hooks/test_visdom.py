@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 
 import pytest
 
@@ -157,3 +158,15 @@ def test_what_an_absent_server_missed_is_sent_by_the_command_in_the_last_message
 def test_a_server_that_is_no_url_is_a_set_up_mistake(server):
     with pytest.raises(ReportingError, match="must be a URL"):
         Reporter(["visdom"], options={"visdom": {"server": server}})
+
+
+def test_a_run_never_replaces_the_curves_of_another_with_its_name(visdom, caplog):
+    visdom.start()
+    with reporter_for(visdom) as first:
+        steps(first, [1, 2])
+    shutil.rmtree(first.run.dir)
+    for ticks in ([3], [4]):
+        with reporter_for(visdom, resume=True) as second:
+            steps(second, ticks, 2)
+    assert visdom.curves() == {LOSS: {"run": curve([1, 2]), f"run ({second.run.id[-4:]})": curve([3, 4], 2)}}
+    assert len(said(caplog)) == 1

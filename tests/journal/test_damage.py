@@ -84,8 +84,14 @@ def test_a_wrong_digit_in_a_mark_hides_no_record(right, wrong):
 
 
 VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers(-3, 12) | st.floats(allow_nan=False, allow_infinity=False) | st.text(max_size=3),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["float", "int", "a"]), inner, max_size=2),
+    st.none()
+    | st.booleans()
+    | st.integers(-3, 12)
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text(max_size=3),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["float", "int", "a"]), inner, max_size=2)
+    ),
     max_leaves=5,
 )
 EDITS = st.lists(st.tuples(st.integers(0, 10**6), st.binary(max_size=12) | st.tuples(VALUES)), max_size=6)

@@ -27,7 +27,9 @@ def test_ten_times_the_rewinds_cost_ten_times_the_bytes_written_and_read(monkeyp
     monkeypatch.setattr(reader.JournalFile, "pread", lambda *given: lengths.append(given[1]) or pread(*given))
     run = with_rewinds("large", 500, ["csv"])
     assert sum(lengths) < 500 * 100_000
-    assert os.path.getsize(run.dir / "journal.jsonl") < 11 * os.path.getsize(with_rewinds("small", 50).dir / "journal.jsonl")
+    assert os.path.getsize(run.dir / "journal.jsonl") < 11 * os.path.getsize(
+        with_rewinds("small", 50).dir / "journal.jsonl"
+    )
     expected = [(tick, tick / 4) for tick in range(1, 501)]
     assert [(record.tick, record.metrics["loss"]) for record in read_run(run.dir).records()] == expected
     assert trackers.log_losses(run) == trackers.csv_losses(run) == expected

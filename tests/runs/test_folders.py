@@ -86,7 +86,9 @@ def test_a_live_run_follows_its_folder():
 def train(base_dir, name, ticks, scale=4, checkpoint=None):
     options = {"xpctl": {"db": "x.db"}, "log": {"file": "all.log"}}
     hooks = ["xpctl", "csv", "tensorboard"]
-    with Reporter(hooks, options=options, config={"dataset": "d"}, base_dir=base_dir, name=name, resume=True) as reporter:
+    with Reporter(
+        hooks, options=options, config={"dataset": "d"}, base_dir=base_dir, name=name, resume=True
+    ) as reporter:
         if checkpoint is not None:
             reporter.rewind(checkpoint)
         steps(reporter, ticks, scale)

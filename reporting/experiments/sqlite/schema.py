@@ -104,7 +104,9 @@ def _prepare(connection: sqlite3.Connection, path: Path, local: bool | None, cre
         raise ReportingError(
             f"{path} has schema version {version}, and this release reads up to {VERSION}. Upgrade reporting-hooks."
         )
-    for suffix in ("-wal", "-shm") if path.stat().st_mode & stat.S_IWGRP else ():  # SQLite copies the mode, not the group
+    for suffix in (
+        ("-wal", "-shm") if path.stat().st_mode & stat.S_IWGRP else ()
+    ):  # SQLite copies the mode, not the group
         take_after_parent(path.with_name(path.name + suffix))
     connection.executescript(f"PRAGMA synchronous = {'NORMAL' if journal == 'wal' else 'FULL'}; {_CHANGES}")
     return True
