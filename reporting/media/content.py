@@ -1,5 +1,6 @@
 """What a media value is encoded to, in which formats, and within which limits."""
 
+import itertools
 import json
 import math
 from dataclasses import asdict, dataclass, field
@@ -71,6 +72,12 @@ class Bins:
     def count(self) -> int:
         """How many finite values there are."""
         return sum(self.counts)
+
+    def spans(self) -> list[tuple[float, float]]:
+        """Where each bin starts and ends on an axis from 0 to 1, for drawing."""
+        halves = [edge / 2 for edge in self.edges]  # whose differences can't overflow
+        places = [(half - halves[0]) / (halves[-1] - halves[0]) if halves[-1] > halves[0] else 0.5 for half in halves]
+        return list(itertools.pairwise(places))
 
     def quantile(self, share: float) -> float:
         """An estimate of the value that `share` (0..1) of the finite values lie below; NaN if there are none."""

@@ -55,14 +55,12 @@ def _bars(bins: Bins) -> str:
     about = f"<div>{summary('histogram', bins._content().details)}</div>"
     if not bins.counts:
         return about
-    low, high, tallest = bins.edges[0] / 2, bins.edges[-1] / 2, max(bins.counts)  # halves can't overflow
-    places = [_CHART_WIDTH * ((edge / 2 - low) / (high - low) if high > low else 0.5) for edge in bins.edges]
-    bars = []
-    for left, right, count in zip(places, places[1:], bins.counts, strict=False):
+    bars, tallest = [], max(bins.counts)
+    for count, (left, right) in zip(bins.counts, bins.spans(), strict=True):
         if count:
             height = max(1, _CHART_HEIGHT * count / tallest)
-            size = f'width="{max(1, right - left):.1f}" height="{height:.1f}"'
-            bars.append(f'<rect x="{left:.1f}" y="{_CHART_HEIGHT - height:.1f}" {size}/>')
+            size = f'width="{max(1, _CHART_WIDTH * (right - left)):.1f}" height="{height:.1f}"'
+            bars.append(f'<rect x="{_CHART_WIDTH * left:.1f}" y="{_CHART_HEIGHT - height:.1f}" {size}/>')
     return f'<svg width="{_CHART_WIDTH}" height="{_CHART_HEIGHT}" fill="#4c78a8">{"".join(bars)}</svg>{about}'
 
 
