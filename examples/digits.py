@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import load_digits
-from sklearn.metrics import log_loss
+from sklearn.metrics import confusion_matrix, log_loss
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 
@@ -36,6 +36,19 @@ def evaluate(reporter, model, data, n, phase):
             epoch.update(scores(model, images, labels), samples=len(labels))
 
 
+def report_mistakes(reporter, model, images, labels, n):
+    guesses = model.predict(images)
+    counts = confusion_matrix(labels, guesses, labels=CLASSES)
+    columns = ["true", *(f"read as {digit}" for digit in CLASSES)]
+    media = {"confusion": reporting.Table([[digit, *counts[digit]] for digit in CLASSES], columns=columns)}
+    wrong = np.flatnonzero(guesses != labels)[:16]
+    if len(wrong):
+        enlarged = images[wrong].reshape(-1, 8, 8).repeat(6, axis=1).repeat(6, axis=2)
+        caption = ", ".join(f"{labels[index]} as {guesses[index]}" for index in wrong)
+        media["misread"] = reporting.Image(enlarged, layout="NHW", caption=caption)
+    reporter.step({**media, "weights": reporting.Histogram(model.coefs_[0])}, n, "Valid")
+
+
 def train(reporter, seed):
     config = {**DEFAULTS, **reporter.config}
     size, plan = config["batchsz"], {**DEFAULTS["train"], **config["train"]}
@@ -58,6 +71,7 @@ def train(reporter, seed):
                 model.partial_fit(batch_images, batch_labels, classes=CLASSES)
                 epoch.update(scores(model, batch_images, batch_labels), samples=len(batch_labels))
         evaluate(reporter, model, valid, n, "Valid")
+        report_mistakes(reporter, model, held_images[:half], held_labels[:half], n)
     evaluate(reporter, model, test, 0, "Test")
 
 

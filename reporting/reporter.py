@@ -93,7 +93,7 @@ class Reporter:
         """Report one record, from any thread. It is in the journal when this returns.
 
         Args:
-            metrics: Numbers, tensors, text or lists, by name. The mapping is neither changed nor kept.
+            metrics: Numbers, tensors, text, lists or media, by name. The mapping is neither changed nor kept.
             tick: The record's step or epoch. By default one more than the last of this phase and tick type.
             phase: "Train", "Valid", "Test", or a name of your own.
             tick_type: What `tick` counts. By default "EPOCH" for Valid and Test, "EXPORT" for Export, else "STEP".
@@ -119,6 +119,13 @@ class Reporter:
     def __call__(self, metrics: Mapping[str, Any], global_step: Any = None) -> None:
         """Report `metrics` as a Train STEP at the tick `global_step`, for a trainer that wants a plain function."""
         self.step(metrics, global_step)
+
+    def extra_step(self, metrics: Mapping[str, Any], tick: Any = None) -> None:
+        """Report `metrics` as a Train STEP beside the loop's own, whose default tick stays what it was.
+
+        It is for a callback that watches a loop. `tick` is by default that of the latest Train STEP.
+        """
+        self._recorder.extra_step(metrics, tick)
 
     def meter(
         self, phase: str = "Train", *, total: int | None = None, every: int = 1, perplexity: bool | str = False
@@ -164,6 +171,16 @@ class Reporter:
             epoch: Or the epoch at whose end it was saved.
         """
         self._recorder.rewind(tick, epoch)
+
+    @property
+    def is_writing(self) -> bool:
+        """Whether what is reported is kept. It is False on ranks other than 0, in a forked worker, and after `done`."""
+        return self._recorder.session is not None
+
+    @property
+    def rewind_count(self) -> int:
+        """How often this reporter was rewound, so that a callback that counts updates knows when to count anew."""
+        return self._recorder.rewind_count
 
     @property
     def updates(self) -> int:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from .errors import ReportingError, describe
+from .media import Audio, Histogram, Image, MediaValue, Table, Video
 from .records import Record, Rewind
 from .reporter import Reporter
 from .runs.run import CURSORS_DIR, Run
@@ -15,6 +16,7 @@ from .settings.plans import object_name
 __all__ = ["RecordingHook", "check_hook"]
 
 _Read = Callable[[Run], Iterable[tuple[float, float]]]
+_ReadMedia = Callable[[Run], Iterable[float]]
 
 _ODD_VALUES = {
     "nan": math.nan, "inf": math.inf, "minus_inf": -math.inf, "tiny": 1e-300, "vast": 1e300, "huge_int": 2**70,
@@ -28,6 +30,8 @@ _ODD_NAMES = (
 
 class RecordingHook:
     """Keeps what it is given. Look at it after `flush` or `done`."""
+
+    takes_media = True
 
     def __init__(self) -> None:
         self.records: list[Record] = []
@@ -49,12 +53,21 @@ class RecordingHook:
 
 
 def check_hook(
-    hook: str | type, options: Mapping[str, Any] | None = None, read: _Read | None = None, *, rewinds: bool = True
+    hook: str | type,
+    options: Mapping[str, Any] | None = None,
+    read: _Read | None = None,
+    *,
+    rewinds: bool = True,
+    read_media: _ReadMedia | None = None,
 ) -> None:
-    """Run a hook, given by name or as a class, through real runs, and raise AssertionError where it fails.
+    """Run a hook through real runs, and raise AssertionError where it fails.
 
-    `read` returns the `(tick, value)` pairs that the hook has stored for a run's Train STEP metric `loss`.
-    A hook with a `rewind` method must drop what is superseded, unless `rewinds` is False.
+    Args:
+        hook: Its name or its class.
+        options: Its options.
+        read: Returns the `(tick, value)` pairs that the hook has stored for a run's Train STEP metric `loss`.
+        rewinds: False for a hook that has a `rewind` method and yet can't drop what is superseded.
+        read_media: Returns the tick of each item that the hook has stored for a run's Train STEP table `sample`.
     """
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         trial = _Trial(hook, options or {}, read, folder)
@@ -77,8 +90,7 @@ def check_hook(
 
         with trial.run("repeats") as reporter:
             _steps(reporter, range(1, 6))
-        for cursor in (reporter.run.dir / CURSORS_DIR).glob("*.json"):  # as if killed before any was saved
-            cursor.unlink()
+        _forget_cursors(reporter.run)
         with trial.run("repeats", expected=range(1, 9)) as reporter:
             _steps(reporter, range(6, 9))
 
@@ -93,6 +105,57 @@ def check_hook(
 
         with trial.run("done-after-a-failure", expected=[1, 2], status="failed") as reporter:
             _steps(reporter, [1, 2])
+
+        _check_media(trial, read_media, rewinds)
+
+
+def _check_media(trial: "_Trial", read_media: _ReadMedia | None, rewinds: bool) -> None:
+    """A hook that takes no media goes through this too, and must hold the same numbers."""
+
+    def report(reporter: Reporter, ticks: Iterable[int]) -> None:
+        for tick in ticks:
+            reporter.step({"loss": tick / 4, "sample": Table([[tick]])}, tick)
+
+    def compare(run: Run, wanted: list[int]) -> None:
+        trial.compare("media", run, wanted)
+        if read_media and (stored := list(read_media(run))) != wanted:
+            raise AssertionError(f"media: the hook should hold tables at the ticks {wanted}, and it has {stored}")
+
+    with trial.run("media") as reporter:
+        report(reporter, [1, 2])
+        kinds = _each_kind_of_media()
+        reporter.step(kinds, 1, "Valid")
+        reporter.step(dict.fromkeys(_ODD_NAMES, kinds.get("image", kinds["table"])), 2, "Valid")
+    _forget_cursors(reporter.run)
+    with trial.run("media") as reporter:
+        report(reporter, [3])
+        if rewinds and trial.rewinds:
+            report(reporter, [4, 5])
+            reporter.flush()
+            reporter.rewind(3)
+        report(reporter, [4])
+    compare(reporter.run, [1, 2, 3, 4])
+
+
+def _each_kind_of_media() -> dict[str, MediaValue]:
+    """Without numpy and Pillow, only the table."""
+    text, pixels = '<b>"a" | *b*\n\x1b[31m精度', [[0.0, 0.5], [1.0, 0.25]]
+    values = {
+        "image": Image(pixels, caption=text),
+        "histogram": Histogram([1.0, 2.0, 2.5, math.nan]),
+        "constant": Histogram([1.0, 1.0]),
+        "no_finite_value": Histogram([math.inf]),
+        "audio": Audio([0.0, 0.5, -0.5], sample_rate=8000, caption=text),
+        "video": Video([pixels, pixels[::-1]], layout="THW", caption=text),
+        "table": Table([[1, text], [math.nan, None], ["mixed", True]], columns=["a", text]),
+    }
+    return {name: value for name, value in values.items() if not value.problem}
+
+
+def _forget_cursors(run: Run) -> None:
+    """As if the job was killed before any was saved."""
+    for cursor in (run.dir / CURSORS_DIR).glob("*.json"):
+        cursor.unlink()
 
 
 class _Trial:

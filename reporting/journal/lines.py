@@ -120,10 +120,13 @@ def encode_start(seq: int, run: dict[str, Any] | None) -> bytes:
     return _sealed({"kind": "start", "seq": seq, "time": time.time()}, run)
 
 
-def decode(chunk: bytes, neighbours: Neighbours | None = None) -> tuple[list[Entry], int]:
+def decode(
+    chunk: bytes, neighbours: Neighbours | None = None, read_media: Callable[[Any], dict[str, Any]] | None = None
+) -> tuple[list[Entry], int]:
     """The entries of whole lines, with records that follow each other in one list; and how many lines are damaged.
 
     A line of an unknown kind is a later version's, and is passed over. With `neighbours`, seqs are checked too.
+    `read_media` turns what a line says of its media into a record's.
     """
     entries: list[Entry] = []
     records: list[Record] = []
@@ -144,6 +147,7 @@ def decode(chunk: bytes, neighbours: Neighbours | None = None) -> tuple[list[Ent
                     line["time"],
                     line["seq"],
                     line.get("updates"),
+                    read_media(line["media"]) if may_nest and read_media and "media" in line else None,
                 )
                 if not (
                     type(metrics) is dict

@@ -70,6 +70,18 @@ class JournalFile:
                     (offset, mark.state) for mark in decode(line)[0] if isinstance(mark, Mark) and not mark.partial
                 )
 
+    def read_media(self, listed: Any) -> dict[str, Any]:
+        """The media that a step's line lists, less any item that leads out of the run's folder."""
+        from ..media import MediaFile  # a run of plain numbers never loads it
+
+        media = {}
+        for key, item in listed.items() if isinstance(listed, dict) else ():
+            try:
+                media[key] = MediaFile.from_dict(item, self.path.parent)
+            except ValueError as error:
+                self.warnings.once(f"{self.path} lists media that is left out, such as '{key}': {error}.", str(error))
+        return media
+
     def last_run_info(self) -> dict[str, Any]:
         """The copy of `run.json` from the latest start, unchecked; or nothing."""
         for _, line in self._lines_backwards(b',"run":{'):
@@ -140,7 +152,8 @@ class JournalFile:
 
     def _parsed(self, chunk: bytes, offset: int) -> Parsed:
         trusted = self._own_from is not None and offset >= self._own_from
-        return len(chunk), *decode(chunk, None if trusted else partial(self._around, offset, offset + len(chunk)))
+        neighbours = None if trusted else partial(self._around, offset, offset + len(chunk))
+        return len(chunk), *decode(chunk, neighbours, self.read_media)
 
     def _around(self, start: int, end: int) -> tuple[list[bytes], list[bytes]]:
         """Up to two lines before `start`, and the one at `end`."""
@@ -205,7 +218,7 @@ class Reader:
                 continue
             else:
                 chunk, self._memory_line = held
-                entries, damaged = decode(chunk)
+                entries, damaged = decode(chunk, None, source.read_media)
             if damaged:
                 source.damaged = True
                 source.warnings.once(f"{source.path} has damaged lines, or lacks some. They are passed over.")

@@ -67,13 +67,21 @@ class Journal(JournalAppender):
             self._rewinder.remember(self._size, state)
 
     def append(
-        self, metrics: Any, tick: Tick | None, stream: Stream, updates: int | None = None, tagged: bool = False
+        self,
+        metrics: Any,
+        tick: Tick | None,
+        stream: Stream,
+        updates: int | None = None,
+        tagged: bool = False,
+        media: dict[str, Any] | None = None,
     ) -> float:
         """Append a record of finite Python numbers, and return its time. Raises NotPlain for any other metrics."""
         if stream is TRAIN_STEP and not tagged:
             line = self._step_line if updates is None else self._update_line
         else:
             line = blank_step(stream, tagged)
+            if media:
+                line["media"] = media
             if len(self.state.ticks) >= MOST_PHASES and stream not in self.state.ticks:
                 too_many("phases", MOST_PHASES, stream[0], self.warnings)
         try:
@@ -138,8 +146,21 @@ class Journal(JournalAppender):
         try:
             return self.append(metrics, tick, stream, updates)
         except NotPlain:
-            tagged = {key: tag(value) for key, value in metrics.items()}
-            return self.append(within_size(tagged, self.warnings), tick, stream, updates, tagged=True)
+            return self.append_with_media(metrics, {}, tick, stream, updates)
+
+    def append_with_media(
+        self, metrics: dict[str, Any], media: dict[str, Any], tick: Tick | None, stream: Stream, updates: int | None
+    ) -> float:
+        """Append a record of any plain values, and of `media` as its store has listed it."""
+        tagged = {key: tag(value) for key, value in metrics.items()}
+        return self.append(within_size(tagged, self.warnings), tick, stream, updates, True, media)
+
+    def append_extra(self, metrics: dict[str, Any], media: dict[str, Any], tick: Tick | None) -> None:
+        """Append a Train STEP, by default at the latest tick. The next default tick stays what it was."""
+        with self._lock:
+            latest = self.state.ticks.get(TRAIN_STEP, 0)
+            self.append_with_media(metrics, media, latest if tick is None else tick, TRAIN_STEP, None)
+            self.state.ticks[TRAIN_STEP] = latest
 
     def note(self, facts: dict[str, Any]) -> None:
         kept = within_size({key: tag(value) for key, value in facts.items()}, self.warnings)

@@ -21,6 +21,7 @@ from .values import MediaValue
 UNFINISHED_FLAG = f"{MEDIA_DIR}/.unfinished"
 """Exists from a process's first write until all is compressed, so a resume knows to look."""
 
+_LEAST_WAIT = 0.1  # seconds; the thread needs a moment to end even when it has nothing to do
 _FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 _MENDS = {
     **dict.fromkeys(_FULL_DISK, "Free some space"),
@@ -40,7 +41,8 @@ class MediaStore:
         self._warnings = Warnings()
         self._waiting: SimpleQueue[str | None] = SimpleQueue()  # images to compress; None ends the thread
         self._threads: list[threading.Thread] = []
-        self._flagged = self._failed = self._stopped = False
+        self._refused: list[str] = []  # images that could not be compressed for now
+        self._flagged = self._stopped = False
 
     def resume(self) -> None:
         """Take over what an earlier process left uncompressed, and remove its drafts."""
@@ -60,7 +62,7 @@ class MediaStore:
             if value._content is not None:
                 try:
                     path = self._write(value._content)
-                    saved[key] = MediaFile(value.kind, path, value.caption, value._content.details).to_dict()
+                    saved[key] = MediaFile(value.kind, path, value.caption, value.details).to_dict()
                 except OSError as error:
                     mend = _MENDS.get(error.errno or 0, "Make it writable, or choose another base_dir")
                     problem = f"cannot write to {self._run_dir() / MEDIA_DIR} ({error.strerror}). {mend}"
@@ -68,25 +70,39 @@ class MediaStore:
                 self._warnings.once(f"the {value.kind} '{key}' is left out: {problem}.", (key, value._content is None))
         return saved
 
-    def close(self, deadline: float) -> None:
-        """Help to compress what is left, until `deadline` on the monotonic clock."""
+    def catch_up(self, deadline: float) -> None:
+        """Help to compress what is left, and end the thread. Return by `deadline`, on the monotonic clock."""
         with suppress(Empty):
             while time.monotonic() < deadline and (name := self._waiting.get_nowait()):
                 self._compress(name)
-        for _ in self._threads:
+        threads = [thread for thread in self._threads if thread.is_alive()]
+        for _ in threads:
             self._waiting.put(None)
-        for thread in self._threads:
-            thread.join(max(0.5, deadline - time.monotonic()))
+        for thread in threads:
+            thread.join(max(_LEAST_WAIT, deadline - time.monotonic()))
+
+    def close(self, deadline: float) -> None:
+        """`catch_up`, and say what is amiss."""
+        self.catch_up(deadline)
         self._stopped = True
-        if self._failed or not self._waiting.empty() or any(thread.is_alive() for thread in self._threads):
-            self._warnings.once(
-                f"some images in {self._run_dir() / MEDIA_DIR} are whole but not yet compressed. "
-                "Resuming the run compresses them."
-            )
+        refused, self._refused = self._refused, []
+        for name in refused:  # the folder may have been on the move, or the disk full for a while
+            if time.monotonic() < deadline:
+                self._compress(name)
+            else:
+                self._refused.append(name)
+        folder = self._run_dir() / MEDIA_DIR
+        if self._flagged and not os.path.lexists(self._run_dir() / UNFINISHED_FLAG):
+            self._warnings.once(f"{folder} was deleted during the run, so the media from before that is lost.")
+        elif self._refused or any(thread.is_alive() for thread in self._threads) or self._has_waiting():
+            self._warnings.once(f"some images in {folder} are whole, but not compressed. A resume compresses them.")
         elif self._flagged:
             with suppress(OSError):
                 folder_inside(self._run_dir(), MEDIA_DIR)  # which refuses a link
                 (self._run_dir() / UNFINISHED_FLAG).unlink()
+
+    def _has_waiting(self) -> bool:
+        return any(self._waiting.get() for _ in range(self._waiting.qsize()))
 
     def _write(self, content: Content) -> Path:
         run_dir = self._run_dir()
@@ -113,14 +129,16 @@ class MediaStore:
             self._compress(name)
 
     def _compress(self, name: str) -> None:
+        run_dir = self._run_dir()
         try:
-            with open_inside(self._run_dir(), name) as file:
+            with open_inside(run_dir, name) as file:
                 if not png.is_uncompressed(head := file.read(png.HEAD_SIZE)):
                     return
                 data = png.compressed(head + file.read(LARGEST_ITEM))
-            replace_inside(self._run_dir(), name, [data], sync=True)
+            replace_inside(run_dir, name, [data], sync=True)
         except Exception as error:  # a file that is damaged or gone is no reason to try again
-            self._failed |= isinstance(error, ImportError) or getattr(error, "errno", None) in _FULL_DISK
+            if isinstance(error, ImportError) or getattr(error, "errno", None) in _FULL_DISK or not run_dir.is_dir():
+                self._refused.append(name)
 
 
 def _holds(run_dir: Path, name: str, data: bytes) -> bool:

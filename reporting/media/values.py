@@ -20,8 +20,13 @@ class MediaValue:
     problem: str | None = None
     _content: Content | None = None
 
+    @property
+    def details(self) -> dict[str, float]:
+        """Figures such as `width` or `mean`, as in `MediaFile.details`."""
+        return {} if self._content is None else dict(self._content.details)
+
     def __repr__(self) -> str:
-        about = self.problem if self._content is None else markup.summary(self.kind, self._content.details)
+        about = self.problem or markup.summary(self.kind, self.details)
         return f"<{type(self).__name__}: {about}>"
 
     def _repr_html_(self) -> str | None:

@@ -17,9 +17,11 @@ from ..meters.context import MeterContext
 from ..records import TRAIN_STEP, Progress, Stream, Tick, stream_of
 from ..runs.endings import STATUSES, error_info, status_after
 from ..runs.run import Run
+from .media import RunMedia
 from .setup import RunSetup
 
 if TYPE_CHECKING:
+    from ..media import MediaValue
     from ..meters.meter import Meter
 
 
@@ -33,6 +35,8 @@ class Recorder:
         self.meters = MeterContext(self.append, self.show, self.warnings)
         self.in_with_block = False
         self._right_to_end = [True]  # whoever pops this ends the run; a lock could deadlock a signal handler
+        self.rewind_count = 0
+        self._media = RunMedia()
         self._ended = False
         self._all_arrived = True
 
@@ -51,6 +55,8 @@ class Recorder:
                 timeout=setup.timeout,
             )
             self.session, self.run = session, session.run
+            if self.run.resumed:
+                self._media.resume(session)
             self.meters.follow(session.journal.current_state)
             lifecycle.end_at_exit(self)
         elif variable := setup.rank.scheduler_variable:
@@ -65,13 +71,31 @@ class Recorder:
             return
         stream = _stream(phase, tick_type)
         self.meters.notice(stream)
-        if (plain := plain_metrics(metrics, self.warnings)) is not None:
-            self.append(plain, self._tick(tick), stream, None if stream is TRAIN_STEP else self.meters.updates)
+        media: dict[str, MediaValue] = {}
+        if (plain := plain_metrics(metrics, self.warnings, media)) is not None:
+            self.append(plain, self._tick(tick), stream, None if stream is TRAIN_STEP else self.meters.updates, media)
 
-    def append(self, metrics: dict[str, Any], tick: Tick | None, stream: Stream, updates: int | None) -> None:
-        """Write a record whose values are plain already."""
+    def extra_step(self, metrics: Mapping[str, Any], tick: Any) -> None:
+        media: dict[str, MediaValue] = {}
+        if (session := self.open_session()) and (plain := plain_metrics(metrics, self.warnings, media)) is not None:
+            if (saved := self._media.save(session, media)) or plain:
+                session.journal.append_extra(plain, saved, self._tick(tick))
+            session.after_append(TRAIN_STEP)
+
+    def append(
+        self,
+        metrics: dict[str, Any],
+        tick: Tick | None,
+        stream: Stream,
+        updates: int | None,
+        media: Mapping[str, "MediaValue"] | None = None,
+    ) -> None:
+        """Write a record whose metrics are plain already. If it is only media, and all that is bad, there is none."""
         if session := self.session or self.open_session():
-            session.journal.append_plain(metrics, tick, stream, updates)
+            if not media:
+                session.journal.append_plain(metrics, tick, stream, updates)
+            elif (saved := self._media.save(session, media)) or metrics:
+                session.journal.append_with_media(metrics, saved, tick, stream, updates)
             if stream is not TRAIN_STEP or time.monotonic() >= session.after_append_at:
                 session.after_append(stream)
 
@@ -108,6 +132,7 @@ class Recorder:
             except OSError as error:
                 warn(f"cannot read {session.journal.path} to rewind ({describe(error)}); nothing is superseded.")
         self.meters.go_back(tick)
+        self.rewind_count += 1
         if session:
             session.dispatcher.wake()
             session.raise_hook_error()
@@ -160,7 +185,8 @@ class Recorder:
             lifecycle.cancel_end_at_exit(self)
             if status == "failed" and error is not None:
                 self.run.info["error"] = error_info(error)
-            self._all_arrived = session.close(status, started)
+            with self._media.ending(started, session.timeout):
+                self._all_arrived = session.close(status, started)
         return session
 
     def _tick(self, tick: Any) -> Tick | None:

@@ -85,7 +85,7 @@ class RunFolder:
 
     def end(self, status: str) -> None:
         """Say how the run ended, and start the last sync."""
-        self._check()
+        self.check()
         self.run.info.update(status=status, ended=time.time(), last_seq=self.journal.state.seq)
         self.save()
         if self._lock is not None and not self.journal.gone:
@@ -95,7 +95,7 @@ class RunFolder:
 
     def close(self, deadline: float) -> None:
         self._heartbeat.join(max(0.05, deadline - time.monotonic()))
-        self._check()
+        self.check()
         self.journal.stop()
         self.journal.on_partial_mark = None
         if self._unsaid and self._unsaved:
@@ -143,7 +143,7 @@ class RunFolder:
     def _beat_and_sync(self) -> None:
         while not self._ending.wait(until_next(HEARTBEAT_EVERY)):
             self._beat()
-            self._check()
+            self.check()
             self.journal.sync()
         self.journal.sync()
 
@@ -152,7 +152,7 @@ class RunFolder:
             with suppress(OSError, ValueError):
                 os.utime(self._lock.fd)
 
-    def _check(self) -> None:
+    def check(self) -> None:
         """See to it that the folder is where `run.dir` says, and whole."""
         if not self._checking.acquire(timeout=_LONGEST_CHECK):
             return

@@ -66,7 +66,7 @@ class Summary:
 
     def add(self, records: Sequence[Record]) -> None:
         """Take in the next `records`, of any streams. A batch costs far less than its records one by one."""
-        for key, batch in by_stream(records).items():
+        for key, batch in by_stream([record for record in records if record.metrics or not record.media]).items():
             stream = self.streams.get(key) or self.streams.setdefault(key, StreamSummary())
             stream.tick = batch[-1].tick
             stream.count += len(batch)

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from reporting import MediaFile
@@ -14,4 +16,4 @@ def stored(tmp_path):
         return MediaFile.from_dict(store.save({"key": value})["key"], tmp_path)
 
     yield save
-    store.close(float(2**31))
+    store.close(time.monotonic() + 60)

@@ -74,7 +74,8 @@ class Visdom:
 
     def curves(self, environment="main"):
         """`{title: {trace: [(x, y), ...]}}`"""
-        return {title: traces(window) for title, window in self.windows(environment)[0].items()}
+        windows = self.windows(environment)[0].items()
+        return {title: traces(window) for title, window in windows if _holds_curves(window)}
 
     def freeze(self):
         self._process.send_signal(signal.SIGSTOP)
@@ -90,6 +91,10 @@ class Visdom:
     def close(self):
         self.kill()
         self._port.close()
+
+
+def _holds_curves(window):
+    return window["type"] == "plot" and all(trace["type"] == "scatter" for trace in window["content"]["data"])
 
 
 def traces(window):
