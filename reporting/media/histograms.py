@@ -103,11 +103,12 @@ def _numpy_values(data: Any) -> _Values:
 def _torch_values(tensor: Any) -> _Values:
     torch, flat = sys.modules["torch"], plain_tensor(tensor).reshape(-1)
     _check_real(flat.is_complex())
+    if flat.device.type == "cpu" and not torch.overrides.has_torch_function_unary(flat):
+        return _numpy_values(flat)  # read in place, and twice as fast; a subclass may have no memory to read
     widest = torch.float32 if flat.device.type == "mps" else torch.float64  # Apple's GPUs have no float64
     if flat.dtype not in (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.int32, torch.int64):
         flat = flat.to(widest)  # torch can't take the minimum of each of the others
-    block_size = _CPU_BLOCK if flat.device.type == "cpu" else _DEVICE_BLOCK
-    return _Values(flat, torch, lambda x: x.to(widest), lambda x: x.int(), block_size)
+    return _Values(flat, torch, lambda x: x.to(widest), lambda x: x.int(), _DEVICE_BLOCK)
 
 
 def _jax_values(array: Any) -> _Values:

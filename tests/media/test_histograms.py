@@ -26,13 +26,15 @@ def test_bins_and_moments_are_numpys(stored, values):
     assert_describes(stored(Histogram(values, bins=14)).read_bins(), values, 14)
 
 
-def test_a_torch_tensor_is_reduced_by_torch(stored):
+def test_a_torch_tensor_on_the_cpu_and_as_on_a_device(stored):
     needs("torch")
     import torch
 
     moved = []
 
     class Watch(torch.overrides.TorchFunctionMode):
+        """Notes what would leave a device. Under a mode, a tensor on the CPU is treated as one on a device."""
+
         def __torch_function__(self, function, types, args=(), kwargs=None):
             if function.__name__ in ("cpu", "numpy", "tolist", "__array__"):
                 moved.append(args[0].numel())
@@ -43,6 +45,7 @@ def test_a_torch_tensor_is_reduced_by_torch(stored):
         with Watch():
             histogram = Histogram(tensor)
         assert_describes(stored(histogram).read_bins(), tensor.detach().double())
+        assert_describes(stored(Histogram(tensor)).read_bins(), tensor.detach().double())
     assert max(moved) == 65
     assert torch.equal(weights, torch.tensor(VALUES))
     assert_describes(stored(Histogram(torch.eye(5).to_sparse())).read_bins(), np.eye(5))
