@@ -49,6 +49,7 @@ def command(runs: tuple[str, ...], patterns: tuple[str, ...], follow: bool, outp
 def _check_patterns(digests: list[Digest], patterns: tuple[str, ...]) -> None:
     names = {name for digest in digests for sheet in digest.sheets.values() for name in sheet.metrics}
     for pattern in patterns:
-        if not any(matches(name, [pattern]) for name in names):
+        has_media = any(digest.media.select([pattern]) for digest in digests)
+        if not has_media and not any(matches(name, [pattern]) for name in names):
             hint = suggestion(pattern, names)
             raise ReportingError(f"No metric matches '{pattern}'.{hint} Without --metric, all are listed.")

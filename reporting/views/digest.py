@@ -16,6 +16,7 @@ from ..runs.run import JOURNAL_FILE
 from ..runs.stored import StoredRun, read_run
 from ..thinning import Series
 from .choosing import TIMINGS, matches
+from .media import MediaIndex
 
 _POINTS = 1500
 _UNASKED_CURVES = 12  # a stream keeps so many of metrics with a goal, and as many of the others
@@ -47,6 +48,7 @@ class Digest:
         self.notes: dict[str, Any] = {}
         self.sheets: dict[Stream, Sheet] = {}
         self.count = 0
+        self.media = MediaIndex()
         self._patterns = patterns
         self._source = JournalFile(run.dir / JOURNAL_FILE)
         self._reader: Reader | None = None
@@ -66,6 +68,7 @@ class Digest:
         self.notes = state.notes
         if self._reader is None:
             self._reader, self._superseded, self.sheets, self.count = Reader(source), state.superseded, {}, 0
+            self.media = MediaIndex()
         for entry in self._reader.to_end():
             if isinstance(entry, list):
                 streams: dict[Stream, list[Record]] = {}
@@ -82,7 +85,8 @@ class Digest:
 
     def _add(self, sheet: Sheet, records: list[Record]) -> None:
         self.count += len(records)
-        sheet.tick = records[-1].tick
+        self.media.add(records)
+        sheet.tick = next((record.tick for record in reversed(records) if not record.only_media), sheet.tick)
         newest: dict[str, Any] = {}
         for record in records:
             newest.update(record.metrics)

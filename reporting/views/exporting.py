@@ -20,7 +20,8 @@ def write_jsonl(run: StoredRun, file: TextIO) -> None:
     encode = json.JSONEncoder(allow_nan=False).encode
     for record in run.records():
         row = dict(zip(_FIELDS, _fields(record), strict=True))
-        row.update(zip(map(_column, record.metrics), record.metrics.values(), strict=True))
+        values = _values(record)
+        row.update(zip(map(_column, values), values.values(), strict=True))
         try:
             line = encode(row)
         except ValueError:
@@ -33,17 +34,24 @@ def write_csv(run: StoredRun, file: TextIO) -> None:
     names: dict[str, Any] = {}
     last = 0
     for record in run.records():
-        names.update(record.metrics)
+        names.update(_values(record))
         last = record.seq
 
     def rows() -> Iterator[Any]:
         for record in takewhile(lambda record: record.seq <= last, run.records()):
-            yield chain(_fields(record), map(record.metrics.get, names))
+            yield chain(_fields(record), map(_values(record).get, names))
 
     cell = _cell_for_terminal if file.isatty() else format_cell
     writer = csv.writer(file, lineterminator="\n")
     for row in chain([[*_FIELDS, *map(_column, names)]], rows()):
         writer.writerow([value if type(value) in _NUMBERS else cell(value) for value in row])
+
+
+def _values(record: Record) -> dict[str, Any]:
+    """The metrics, and the path of each item of media."""
+    if not record.media:
+        return record.metrics
+    return {**{name: str(item.path) for name, item in record.media.items()}, **record.metrics}
 
 
 def _fields(record: Record) -> tuple[Any, ...]:

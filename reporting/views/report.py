@@ -9,7 +9,9 @@ from rich.text import Text
 
 from . import tables
 from .charts import Chart, charts_of
+from .choosing import matches
 from .digest import Digest
+from .media import media_section
 from .terminal_charts import CHART_ROWS, chart_grid, charts_a_row
 
 _UNASKED_CHARTS = 6
@@ -26,14 +28,18 @@ class Report:
     def whole(self, with_charts: bool) -> RenderableType:
         digests = self._digests
         about = [Text(), tables.differences(digests)] if len(digests) > 1 else [tables.facts(digests[0])]
-        parts = [tables.headlines(digests), *about, Text(), tables.values(digests, self._patterns)]
+        parts = [tables.headlines(digests), *about]
+        media = media_section(self._console, [digest.media for digest in digests], self._patterns)
+        names = [name for digest in digests for sheet in digest.sheets.values() for name in sheet.metrics]
+        if not media or any(not self._patterns or matches(name, self._patterns) for name in names):
+            parts += [Text(), tables.values(digests, self._patterns)]
         charts = self._charts() if with_charts else []
         shown = charts if self._patterns else charts[:_UNASKED_CHARTS]
         if shown:
             parts.append(chart_grid(self._console, shown))
         if len(shown) < len(charts):
             parts.append(Text("\nThere are more curves. Choose among them with --metric.", "dim"))
-        return Group(*parts)
+        return Group(*parts, *media)
 
     def follow(self) -> None:
         """Return when every run has ended."""
