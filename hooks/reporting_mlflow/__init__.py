@@ -6,6 +6,7 @@ from typing import Any
 
 from reporting import Hook, HookUnavailable, Record, Rewind, Run
 
+from .media import log_media
 from .names import accepted_name, accepted_text
 from .store import TrackingStore, first_line, import_mlflow, outages
 
@@ -18,6 +19,7 @@ class MlflowHook(Hook):
     """Logs to an MLflow tracking store, by default mlflow.db in base_dir."""
 
     shares_records = True
+    takes_media = True
     harmless_options = ("experiment", "replace_on_rewind")
     requires = ("mlflow",)
     wake_every = 1.0
@@ -66,6 +68,8 @@ class MlflowHook(Hook):
         with outages():
             for start in range(0, len(metrics), _METRICS_A_BATCH):
                 self._client.log_batch(self._id, metrics=metrics[start : start + _METRICS_A_BATCH], synchronous=True)
+            for record in records:
+                log_media(self._client, self._id, record, self._run)
         self._tag(self._id, texts)
         self._seq = max(self._seq, records[-1].seq)
 

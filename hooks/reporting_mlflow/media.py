@@ -18,7 +18,7 @@ _THUMBNAIL = (256, 256)
 _CHART = (512, 256)
 
 
-def log_media(client: Any, run_id: str, record: Record, run: Run) -> None:
+def log_media(client: Any, run_id: str | None, record: Record, run: Run) -> None:
     """Each artifact's name follows from the record alone, so a repeat overwrites."""
     for key, item in record.media.items():
         name = _artifact_name(f"{record.phase}/{record.tick_type}/{key}")
@@ -87,7 +87,7 @@ def _encoded(image: Any, form: str) -> bytes:
     return output.getvalue()
 
 
-def _list_table(client: Any, run_id: str, path: str) -> None:
+def _list_table(client: Any, run_id: str | None, path: str) -> None:
     """The page shows an artifact as a table if a tag lists it. A tag is short, so the oldest give way."""
     listed = json.loads(client.get_run(run_id).data.tags.get(_TABLES_TAG, "[]"))
     if (entry := {"path": path, "type": "table"}) not in listed:

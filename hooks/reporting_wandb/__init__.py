@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from reporting import Hook, HookUnavailable, Record, Rewind, Run
 
+from .media import media_row
 from .receipt import Receipt
 from .setup import choose_mode, import_wandb, is_set_up_by_program
 
@@ -14,6 +15,7 @@ class WandbHook(Hook):
     """Logs to Weights & Biases: online where an API key is set up, else offline. It never prompts."""
 
     shares_records = True
+    takes_media = True
     harmless_options = ("project",)
     requires = ("wandb",)
     wake_every = 1.0
@@ -101,7 +103,9 @@ class WandbHook(Hook):
             texts = {key: value for key, value in record.metrics.items() if isinstance(value, str)}
             row = {f"{stream}/{key}": value for key, value in {**record.numbers(), **texts}.items()}
             step = None if self._borrowed else (self._receipt.first_step or 0) + record.seq
-            self._session.log({**row, axis: record.tick, "_timestamp": record.time}, step=step, commit=True)
+            with media_row(record, self._run) as media:
+                row = {**media, **row, axis: record.tick, "_timestamp": record.time}
+                self._session.log(row, step=step, commit=True)
             self._seq = max(self._seq, record.seq)
 
     def note(self, facts: dict[str, Any]) -> None:

@@ -38,7 +38,9 @@ def no_edits(monkeypatch):
 def test_built_in_hook(name, modules, read, request):
     needs(*modules)
     request.getfixturevalue("no_edits")  # only now, since after a skip it would find that nothing was shared
-    check_hook(name, read=read, rewinds=name != "wandb")  # which cannot delete a point
+    check_hook(
+        name, read=read, read_media=trackers.SAMPLE_TICKS.get(name), rewinds=name != "wandb"
+    )  # which cannot delete a point
 
 
 def test_visdom(visdom, no_edits):
@@ -67,6 +69,23 @@ def test_a_hook_that_stores_repeats_fails():
 
     with pytest.raises(AssertionError, match="repeats: the hook should hold"):
         check_hook(Appends, read=lambda run: stored[run.name])
+
+
+def test_a_hook_that_keeps_superseded_media_fails():
+    stored = {}
+
+    class Keeps:
+        def __init__(self, run):
+            self.ticks = stored.setdefault(run.name, {})
+
+        def step(self, metrics, tick, media):
+            self.ticks.update({tick: None} if "sample" in media else {})
+
+        def rewind(self, rewind):
+            pass
+
+    with pytest.raises(AssertionError, match=r"media: the hook should hold .* it has \[1, 2, 3, 4, 5\]"):
+        check_hook(Keeps, read_media=lambda run: stored[run.name])
 
 
 def test_the_recording_hook_keeps_everything():

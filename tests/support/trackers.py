@@ -13,6 +13,7 @@ from support import json_lines
 from support.servers import event_scalars
 
 LOSS = "Train/STEP/loss"
+SAMPLE = "Train/STEP/sample"
 
 
 def log_losses(run):
@@ -70,3 +71,22 @@ def xpctl_accuracies(db, run):
     result = CliRunner().invoke(xpctl, [*words, "--output_fields", "tick"])
     assert result.exit_code == 0, result.output
     return [(row["tick"], row["metrics"]["acc"]) for row in json.loads(result.stdout) if "metrics" in row]
+
+
+def tensorboard_samples(run):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    return [event.step for event in EventAccumulator(str(run.dir)).Reload().Tensors(SAMPLE)]
+
+
+def mlflow_samples(run):
+    client, stored = mlflow_run(run)
+    files = client.list_artifacts(stored.info.run_id, "table/Train~STEP~sample")
+    return sorted(int(file.path.split("-")[1]) for file in files)
+
+
+def wandb_samples(run):
+    return [row["tick/Train/STEP"] for row in wandb_history(run) if any(key.startswith(SAMPLE) for key in row)]
+
+
+SAMPLE_TICKS = {"tensorboard": tensorboard_samples, "mlflow": mlflow_samples, "wandb": wandb_samples}
