@@ -151,9 +151,8 @@ def test_wandb_gets_its_own_types():
     with Reporter(["wandb"], timeout=120) as reporter:
         reporter.step({**each_kind(), "../../../up": grey(9)}, 1, "Valid")
     (row,) = trackers.wandb_history(reporter.run)
-    shown = {name: row[f"Valid/EPOCH/{name}"] for name in each_kind()}
     types = ["image-file", "histogram", "audio-file", "video-file", "table-file"]
-    assert [value["_type"] for value in shown.values()] == types
-    assert (shown["image"]["caption"], shown["histogram"]["values"]) == (TEXT, [3, 1])
+    assert [row[f"Valid/EPOCH/{name}._type"] for name in each_kind()] == types
+    assert (row["Valid/EPOCH/image.caption"], row["Valid/EPOCH/histogram.values"]) == (TEXT, [3, 1])
     (images,) = reporter.run.dir.glob("wandb/offline-run-*/files/media/images")
     assert sorted(level_of(path.read_bytes()) for path in images.rglob("*.png")) == [7, 9]
