@@ -144,9 +144,10 @@ class JournalAppender(JournalFile):
 
     def _refused(self, data: bytes, error: OSError) -> None:
         self._size -= len(data)
-        self._disk_error = error
-        with suppress(OSError):
-            os.ftruncate(self._fd, self._size)
+        if self._disk_error is None:
+            self._disk_error = error
+            with suppress(OSError):
+                os.ftruncate(self._fd, self._size)
         self._hold(data)
 
     def _hold(self, data: bytes) -> None:

@@ -111,25 +111,23 @@ class Journal(JournalAppender):
                 length = len(data)
                 if total - total != 0.0 or (length > MOST_RECORD_BYTES and not tagged):
                     raise NotPlain
-                # A signal's handler runs as a call starts or returns, so there is none from here to the write.
+                peak, position = state.peak, own_tick if stream is TRAIN_STEP else updates
+                if position is not None and (peak is None or position > peak):
+                    peak = position
+                known_updates = state.updates if updates is None else updates
+                fd = self._fd if self._disk_error is None else -1  # while the disk refuses, so does this write
+                # A signal's handler runs at a call, and in Python 3.10 at a jump: there is neither up to the write.
                 if state.seq + 1 == seq:  # else one has reported meanwhile
+                    state.seq = seq
+                    state.ticks[stream] = own_tick
+                    state.peak, state.updates = peak, known_updates
+                    self._size += length
+                    try:
+                        if (written := write(fd, data)) != length:
+                            self._write_all(data[written:])
+                    except OSError as error:
+                        self._refused(data, error)
                     break
-            state.seq = seq
-            state.ticks[stream] = own_tick
-            if updates is not None:
-                state.updates = updates
-            position = own_tick if stream is TRAIN_STEP else updates
-            if position is not None and (state.peak is None or position > state.peak):
-                state.peak = position
-            if self._disk_error is None:
-                self._size += length
-                try:
-                    if (written := write(self._fd, data)) != length:
-                        self._write_all(data[written:])
-                except OSError as error:
-                    self._refused(data, error)
-            else:
-                self._hold(data)
             if self._size > self._next_mark:
                 self._mark(Mark(state))
                 if on_growth := self.on_growth:
