@@ -8,7 +8,8 @@ from reporting import MediaFile
 from reporting.media import Bins
 
 _SHOWN_ROWS = 200
-_SMALLEST_SIDE = 300  # a window takes its image's size, and its title needs room
+_SMALLEST_SIDE = 300  # pixels; a smaller image is enlarged
+_NARROWEST, _CAPTION_ROOM = 420, 100  # for the title above it, and the caption that is laid over its lower edge
 
 
 def pane(item: MediaFile, label: str, has_tables: bool) -> dict[str, Any]:
@@ -43,4 +44,4 @@ def _size(item: MediaFile) -> dict[str, int]:
     if width <= 0 or height <= 0:
         return {}
     scale = min(max(width, height, _SMALLEST_SIDE), 2 * _SMALLEST_SIDE) / max(width, height)
-    return {"width": max(_SMALLEST_SIDE, round(width * scale)), "height": round(height * scale)}
+    return {"width": max(_NARROWEST, round(width * scale)), "height": round(height * scale) + _CAPTION_ROOM}
