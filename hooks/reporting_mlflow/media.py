@@ -23,7 +23,7 @@ def log_media(client: Any, run_id: str | None, record: Record, run: Run) -> None
     for key, item in record.media.items():
         name = _artifact_name(f"{record.phase}/{record.tick_type}/{key}")
         try:
-            files = _files(name, record, item)
+            files = _files(name, record, item.within(run.dir))
         except ReportingError as error:
             run.warn(f"MLflow lacks an item of '{key}': {error}.")
             continue

@@ -36,7 +36,7 @@ class TensorBoardHook(Hook):
         start = 0
         # A record with media is written by itself, so that a backlog of images is never in memory at once.
         for end in [n for n, record in enumerate(records) if record.media]:
-            data = self._encoder.records(records[start:end]) + self._encoder.with_media(records[end])
+            data = self._encoder.records(records[start:end]) + self._encoder.with_media(records[end], self._run.dir)
             self._files.append(data, records[end].seq)
             start = end + 1
         if rest := records[start:]:

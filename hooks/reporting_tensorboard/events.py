@@ -9,6 +9,7 @@ import math
 import struct
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from reporting import Record, ReportingError
@@ -65,12 +66,12 @@ class Encoder:
             parts.append(self._any_record(record))
         return b"".join(parts)
 
-    def with_media(self, record: Record) -> bytes:
+    def with_media(self, record: Record, run_dir: Path) -> bytes:
         """Its metrics, and an event for each item of media."""
         parts = [self.records([record])] if record.metrics else []
         for key, item in record.media.items():
             try:
-                value = summaries.media(f"{record.phase}/{record.tick_type}/{key}", item)
+                value = summaries.media(f"{record.phase}/{record.tick_type}/{key}", item.within(run_dir))
             except ReportingError as error:
                 self._warn(f"TensorBoard lacks an item of '{key}': {error}.")
             else:

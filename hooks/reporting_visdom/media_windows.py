@@ -36,7 +36,8 @@ class MediaWindows:
         key, content = f"{self._run.id}\n{title}", None
         if shown:
             try:
-                content = pane(shown.item, shown.label, shown.item.kind == "table" and self._server.has_tables())
+                item = shown.item.within(self._run.dir)
+                content = pane(item, shown.label, item.kind == "table" and self._server.has_tables())
             except ReportingError as error:
                 self._run.warn(f"visdom lacks an item of '{title}': {error}.")
         if shown and content:

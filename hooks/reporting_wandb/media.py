@@ -25,7 +25,7 @@ def media_row(record: Record, run: Run) -> Iterator[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         for key, item in record.media.items():
             try:
-                value = _value(key, item, Path(folder), run)
+                value = _value(key, item.within(run.dir), Path(folder), run)
             except ReportingError as error:
                 run.warn(f"wandb lacks an item of '{key}': {error}.")
             else:

@@ -7,12 +7,12 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from .._os.files import open_inside
-from ..errors import ReportingError
+from ..errors import HookUnavailable, ReportingError
 from . import markup, png
 from .content import LARGEST_ITEM, LONGEST_CAPTION, MIME_TYPES, Bins, Cells
 
@@ -66,6 +66,15 @@ class MediaFile:
     def mime_type(self) -> str:
         """Such as "image/png". A video from frames is an "image/gif"."""
         return MIME_TYPES[self.kind][self.path.suffix[1:]]
+
+    def within(self, run_dir: Path) -> "MediaFile":
+        """For a hook: the item in `run.dir` as that is now, since a live run's folder may be moved.
+
+        Raises HookUnavailable while the run has yet to notice a move, so that the record comes again.
+        """
+        if not os.path.isdir(run_dir):
+            raise HookUnavailable(f"{run_dir} was moved or deleted")
+        return replace(self, path=run_dir / self.relative_path)
 
     def summary(self) -> str:
         """The details in a few words, such as "64x64" or "10 rows, 3 columns"."""

@@ -25,6 +25,7 @@ _LEAST_WAIT = 0.1  # seconds; the thread needs a moment to end even when it has 
 _FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 _MENDS = {
     **dict.fromkeys(_FULL_DISK, "Free some space"),
+    errno.EFBIG: "Raise the limit on a file's size, or report a smaller one",
     errno.ENOTDIR: "Make it a plain folder, and no link",
     errno.ELOOP: "Make it a plain folder, and no link",
 }

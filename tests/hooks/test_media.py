@@ -82,6 +82,16 @@ def test_a_replay_of_a_moved_run_names_a_lost_file_and_sends_the_rest():
     assert [event.step for event in tensorboard_events(folder).Images("Train/STEP/sample")] == [2, 3]
 
 
+def test_tensorboard_gets_the_items_of_a_folder_that_is_moved_while_it_is_behind():
+    needs("tensorboard")
+    with Reporter(["tensorboard"], name="a") as reporter:
+        for tick in range(1, 41):
+            reporter.step({"sample": grey(tick)}, tick)
+            if tick == 20:
+                reporter.run.dir.rename("moved")
+    assert [event.step for event in tensorboard_events("moved").Images("Train/STEP/sample")] == list(range(1, 41))
+
+
 def test_tensorboard_warns_once_of_a_list_that_floods_it_or_vanishes(caplog):
     needs("tensorboard")
     with Reporter(["tensorboard"]) as reporter:

@@ -156,6 +156,15 @@ def test_a_file_that_a_power_loss_emptied_is_told_and_written_again():
     assert np.array_equal(pixels(item), picture())
 
 
+def test_a_deleted_folder_takes_new_media_and_its_loss_is_told(caplog):
+    with Reporter(name="a") as reporter:
+        reporter.step({"table": Table([[1]])})
+        Path("runs/a/media").rename("elsewhere")
+        reporter.step({"table": Table([[2]])})
+    assert [item.path.exists() for item in items("runs/a", "table")] == [False, True]
+    assert "the media from before that is lost" in caplog.text
+
+
 def test_a_rewind_drops_media():
     with Reporter(name="a") as reporter:
         for tick in (1, 2, 3):
