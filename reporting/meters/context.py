@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from ..distributed.group import RankGroup
     from .meter import Meter
 
-Report = Callable[[dict[str, Any], Tick | None, Stream, int | None], None]
+Report = Callable[[dict[str, Any], Tick | None, Stream, int | None, dict[str, Any] | None], None]
+"""Takes a record's metrics, tick, stream, count of updates and media."""
 
 
 class MeterContext:

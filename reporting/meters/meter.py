@@ -92,10 +92,13 @@ class Meter:
             self._show_running(now)
 
     def set(self, metrics: Mapping[str, Any]) -> None:
-        """Hold values that must not be averaged, such as a learning rate or an F1 score. Each report has the latest."""
-        self._window.fix(metrics)
+        """Hold values that must not be averaged, such as a learning rate or an F1 score. Each report has the latest.
+
+        Media goes out with the next STEP only, and the latest of each name with the EPOCH.
+        """
+        self._window.fix(metrics, self._new_media)
         self._newly_set = True
-        if self._window.has_unread:
+        if self._window.has_unread or self._new_media:
             self._usual = None
 
     @property
@@ -109,7 +112,7 @@ class Meter:
         if self._sharing and self._left:
             part.covered = 1
             part = self._sharing.result() or part
-        return self._summary.metrics(part, {})
+        return {**self._summary.metrics(part, {}), **self._reported_media, **self._new_media}
 
     def _make_epoch(self, n: Tick | None, epochs: Any) -> None:
         self._is_epoch, self._epoch, self._epochs = True, n, self._whole("epochs", epochs, 0)
@@ -117,6 +120,8 @@ class Meter:
     def _start(self) -> None:
         self._window = Window(self._training.warnings)
         self._reported = Totals()
+        self._new_media: dict[str, Any] = {}  # set since the last STEP
+        self._reported_media: dict[str, Any] = {}
         self._stopwatch = Stopwatch()
         self._started = time.time()
         self._count = self._updates = self._reported_updates = 0
@@ -127,6 +132,8 @@ class Meter:
     def _go_back(self, updates_lost: int) -> None:
         """After a rewind. Superseded batches can't be taken out of a sum, so means that hold any start anew."""
         self._window.take()
+        if updates_lost > 0:
+            self._new_media, self._reported_media = {}, {}
         if updates_lost > self._updates - self._reported_updates:
             self._reported.sums, self._usual = {}, None
         self._reported_updates, self._reported_at = self._updates, self._stopwatch.elapsed()
@@ -140,9 +147,11 @@ class Meter:
         for key in self._reported.merge(totals):
             self._window.warn_unfit(key)
         updates = self._training.count()
+        media, self._new_media = self._new_media, {}
+        self._reported_media.update(media)
 
         def report(part: RankTotals) -> None:
-            self._training.report(self._summary.metrics(part, part.rates), updates, TRAIN_STEP, updates)
+            self._training.report(self._summary.metrics(part, part.rates), updates, TRAIN_STEP, updates, media)
 
         part = self._part(totals, rates)
         self._sharing.window(part, seconds, report) if self._sharing else report(part)
@@ -186,7 +195,7 @@ class Meter:
         self._updates = self._reported_updates = self._updates + 1
         self._reported_at, self._newly_set = elapsed, False
         updates = training.updates = (training.updates or training.count()) + 1
-        training.report(values, updates, TRAIN_STEP, updates)
+        training.report(values, updates, TRAIN_STEP, updates, None)
         if now >= self._show_at:
             self._show_running(now)
         return True
@@ -203,10 +212,11 @@ class Meter:
 
         def report(part: RankTotals) -> None:
             if only_set:
-                training.report(part.fixed, updates, TRAIN_STEP, updates)
+                training.report(part.fixed, updates, TRAIN_STEP, updates, self._new_media)
             if self._is_epoch and completed:
                 metrics = self._summary.metrics(part, {"epoch_time": part.seconds})
-                training.report(metrics, self._epoch, (self.phase, "EPOCH"), updates)
+                media = {**self._reported_media, **self._new_media}
+                training.report(metrics, self._epoch, (self.phase, "EPOCH"), updates, media)
 
         try:
             if has_step:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._text.messages import Warnings
-from .._values.metrics import Unreportable, flat_metrics, warn_left_out
+from .._values.metrics import Unreportable, flat_metrics, media_in, warn_left_out
 from .tensors import Held, plain_or_held, read_all
 from .totals import Totals
 
@@ -70,8 +70,9 @@ class Window:
         else:
             self._add(values, *counts)
 
-    def fix(self, metrics: Mapping[str, Any]) -> None:
-        values = self._values(metrics)
+    def fix(self, metrics: Mapping[str, Any], media: dict[str, Any]) -> None:
+        """Hold the values that are not averaged. Those that are media go into `media`."""
+        values = self._values(metrics, media)
         if self._held:
             self._waiting.append(values)
         else:
@@ -101,7 +102,7 @@ class Window:
     def warn_unfit(self, key: str) -> None:
         self._warnings.once(f"'{key}' changes its length from batch to batch, so its mean leaves some batches out.")
 
-    def _values(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
+    def _values(self, metrics: Mapping[str, Any], media: dict[str, Any] | None = None) -> dict[str, Any]:
         values = flat_metrics(metrics, self._warnings) or {}
         self._renames = self._renames or (type(metrics) is dict and values.keys() != metrics.keys())
         for key, value in list(values.items()):
@@ -110,7 +111,10 @@ class Window:
                     values[key] = self._hold(value)
                 except Exception as error:
                     del values[key]
-                    warn_left_out(key, error, self._warnings)
+                    if media is not None and (found := media_in(key, value)):
+                        media.update(found)
+                    else:
+                        warn_left_out(key, error, self._warnings, value)
         return values
 
     def _hold(self, value: Any) -> Any:
