@@ -51,6 +51,7 @@ class Watcher:
         self._seen_updates = self._seen_rewinds = -1  # the reporter's counts, when they were last looked at
         self._tick = self._since_report = 0
         self._due_after_step = False
+        self._stepping: int | None = None  # the optimizer whose step is under way
 
     def report(self, tick: int | None = None) -> None:
         """Report now, at `tick` or else at the reporter's count of updates. For a loop that has no torch optimizer."""
@@ -70,13 +71,15 @@ class Watcher:
     def _before_step(self, optimizer: Any, gradients_are_ready: bool) -> None:
         if not self._reporter.is_writing:
             return self.remove()
-        if self._begins_update(optimizer) and self._count_update():
+        nested, self._stepping = self._stepping == id(optimizer), id(optimizer)  # a subclass calls its base's step
+        if not nested and self._begins_update(optimizer) and self._count_update():
             self._due_after_step = not gradients_are_ready
             if gradients_are_ready:
                 self.report(self._tick)
         return None
 
     def _after_step(self) -> None:
+        self._stepping = None
         if self._due_after_step:
             self._due_after_step = False
             self.report(self._tick)

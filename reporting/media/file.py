@@ -1,5 +1,6 @@
 """An item of media as hooks and readers get it: a file in the run's folder."""
 
+import hashlib
 import json
 import math
 import os
@@ -85,8 +86,9 @@ class MediaFile:
         with self._reading():
             with open_inside(self.path.parents[1], self.relative_path) as file:
                 data = file.read() if 0 < os.fstat(file.fileno()).st_size <= LARGEST_ITEM else b""
-            if not data or (self.path.suffix == ".png" and png.END not in data):
-                raise ValueError("cut short, or larger than any that was stored")
+            # A PNG that was compressed no longer has the hash in its name, but it has checksums of its own.
+            if content_hash(data) != self.path.stem and not png.is_whole(data):
+                raise ValueError("not what was stored")
             try:
                 return png.compressed(data) if png.is_uncompressed(data) else data
             except ImportError:
@@ -120,6 +122,11 @@ class MediaFile:
         except Exception as error:
             cause = getattr(error, "strerror", None) or "it is damaged"
             raise ReportingError(f"its file in {self.path.parent} can't be read ({cause})") from error
+
+
+def content_hash(data: bytes) -> str:
+    """The name of the file for this content, less its suffix."""
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def _is_inside(path: Path) -> bool:

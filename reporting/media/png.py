@@ -34,6 +34,17 @@ def is_uncompressed(data: bytes) -> bool:
     return data.startswith(_SIGNATURE) and data[HEAD_SIZE - len(_MARK) : HEAD_SIZE] == _MARK
 
 
+def is_whole(data: bytes) -> bool:
+    """Whether it is a PNG in which each chunk has its checksum, up to the last."""
+    start = len(_SIGNATURE)
+    while data.startswith(_SIGNATURE) and start < len(data) - len(END):
+        end = start + 8 + int.from_bytes(data[start : start + 4], "big")
+        if struct.pack(">I", zlib.crc32(data[start + 4 : end])) != data[end : end + 4]:
+            return False
+        start = end + 4
+    return data[start:] == END
+
+
 def compressed(data: bytes) -> bytes:
     """The same pixels as an ordinary PNG. Pillow lets other threads run meanwhile."""
     import PIL.Image

@@ -1,7 +1,6 @@
 """Writes a live run's media, and compresses its images away from the training loop."""
 
 import errno
-import hashlib
 import os
 import threading
 import time
@@ -15,7 +14,7 @@ from .._os.files import folder_inside, open_inside, replace_inside
 from .._text.messages import Warnings
 from . import png
 from .content import LARGEST_ITEM, Content
-from .file import FILE_NAME, MEDIA_DIR, MediaFile
+from .file import FILE_NAME, MEDIA_DIR, MediaFile, content_hash
 from .values import MediaValue
 
 UNFINISHED_FLAG = f"{MEDIA_DIR}/.unfinished"
@@ -107,7 +106,7 @@ class MediaStore:
 
     def _write(self, content: Content) -> Path:
         run_dir = self._run_dir()
-        name = f"{MEDIA_DIR}/{hashlib.sha256(content.data).hexdigest()[:32]}.{content.suffix}"
+        name = f"{MEDIA_DIR}/{content_hash(content.data)}.{content.suffix}"
         if not _holds(run_dir, name, content.data):
             if not self._flagged:
                 replace_inside(run_dir, UNFINISHED_FLAG, [])

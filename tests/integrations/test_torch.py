@@ -84,7 +84,12 @@ def test_with_a_meter_a_closure_and_no_other_report(model):
 
 
 def test_only_the_models_own_optimizers_count_and_each_update_once(model):
-    optimizers = [torch.optim.SGD(part.parameters(), 0.1) for part in (torch.nn.Linear(1, 1), *model)]
+    class Subclass(torch.optim.SGD):
+        def step(self):
+            return super().step()
+
+    optimizers = [torch.optim.SGD(part.parameters(), 0.1) for part in (torch.nn.Linear(1, 1), model[0])]
+    optimizers.append(Subclass(model[1].parameters(), 0.1))
     with Reporter() as reporter:
         watch(reporter, model, every=1)
         watcher = watch(reporter, model, every=2, prefix="g.")

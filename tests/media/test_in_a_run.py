@@ -156,6 +156,19 @@ def test_a_file_that_a_power_loss_emptied_is_told_and_written_again():
     assert np.array_equal(pixels(item), picture())
 
 
+def test_any_damage_to_a_file_is_told_and_never_shown():
+    with Reporter(name="a") as reporter:
+        reporter.step({"image": Image(picture()), "table": Table([[1]]), "audio": Audio([0.0, 1.0], sample_rate=8)})
+    (record,) = read_run("runs/a").records()
+    for item in record.media.values():
+        whole = item.read_bytes()
+        for place in range(0, len(whole), 3):
+            for damaged in (whole[:place], whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]):
+                item.path.write_bytes(damaged)
+                with pytest.raises(ReportingError, match="it is damaged"):
+                    item.read_bytes()
+
+
 def test_a_deleted_folder_takes_new_media_and_its_loss_is_told(caplog):
     with Reporter(name="a") as reporter:
         reporter.step({"table": Table([[1]])})
