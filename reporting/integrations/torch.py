@@ -46,8 +46,9 @@ class Watcher:
         self._model = weakref.ref(model)
         self._every = every
         self._prefix = prefix
-        self._trains_model: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()  # by optimizer
-        self._have_stepped: set[int] = set()  # the optimizers, in the present update
+        # The ids of the model's parameters: those of each optimizer, and those that the present update has stepped.
+        self._trained_by: weakref.WeakKeyDictionary[Any, set[int]] = weakref.WeakKeyDictionary()
+        self._stepped: list[set[int]] = []
         self._seen_updates = self._seen_rewinds = -1  # the reporter's counts, when they were last looked at
         self._tick = self._since_report = 0
         self._due_after_step = False
@@ -85,15 +86,16 @@ class Watcher:
             self.report(self._tick)
 
     def _begins_update(self, optimizer: Any) -> bool:
-        """Where several optimizers share the model, an update lasts until one of them steps again."""
-        if optimizer not in self._trains_model:
+        """Where several optimizers share the model, an update lasts until some parameter is stepped again."""
+        if optimizer not in self._trained_by:
             own = set() if (model := self._model()) is None else set(map(id, model.parameters()))
-            trained = (id(parameter) for group in optimizer.param_groups for parameter in group["params"])
-            self._trains_model[optimizer] = not own.isdisjoint(trained)
-        if not self._trains_model[optimizer]:
+            self._trained_by[optimizer] = own & {
+                id(item) for group in optimizer.param_groups for item in group["params"]
+            }
+        if not (trained := self._trained_by[optimizer]):
             return False
-        begins = not self._have_stepped or id(optimizer) in self._have_stepped
-        self._have_stepped = {id(optimizer)} if begins else self._have_stepped | {id(optimizer)}
+        begins = not self._stepped or any(not trained.isdisjoint(stepped) for stepped in self._stepped)
+        self._stepped = [trained] if begins else [*self._stepped, trained]
         return begins
 
     def _count_update(self) -> bool:
