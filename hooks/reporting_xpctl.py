@@ -12,6 +12,7 @@ class XpctlHook(Hook):
     """Keeps the run's config and results in the xpctl database, and archives its model."""
 
     shares_records = True
+    buffers_notes = True
     harmless_options = ("label", "user")
 
     def __init__(

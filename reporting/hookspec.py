@@ -56,6 +56,9 @@ class Hook:
     By default, those that hold a boolean or a float.
     """
 
+    buffers_notes: bool = False
+    """`flush` stores notes and records together, all or none, so the hook needs no `flush` after each note."""
+
     takes_media: bool = False
     """`steps` gets the records that hold only media too. A hook whose `step` names `media` need not say so."""
 

@@ -11,7 +11,7 @@ from reporting import HookUnavailable, RecordFile, Run
 from .hparams import write_hparams
 
 _NAME = re.compile(r"(events\.out\.tfevents\.\d+\.[0-9a-f]{24}\.)(\d{5})")
-_CHECKED_FILES = 64  # the newest; each resume and rewind adds one
+_CHECKED_FILES = 16  # by a job that resumes, the newest, since each resume and rewind adds one
 
 
 def prefix_of(run: Run) -> str:
@@ -75,9 +75,10 @@ class EventFiles:
     def _check(self, numbers: list[int]) -> None:
         """Opening a file cuts what is torn or damaged. The files after it are emptied, so that the rest comes again."""
         present, broken = set(numbers), False
+        unchecked = self._last_number - _CHECKED_FILES if self._run.info["status"] == "running" else 0
         for number in range(1, self._last_number + 1):
             broken = broken or number not in present
-            if broken or number > self._last_number - _CHECKED_FILES:
+            if broken or number > unchecked:
                 with closing(RecordFile(self._path(number), self._run)) as file:
                     if broken:
                         file.rewind(1)

@@ -34,6 +34,7 @@ class Feed:
         *,
         sharing: bool,
         takes_media: bool,
+        buffers_notes: bool,
         drop_after: int | None,
         save: Callable[[bool], None],
         out_of_time: Callable[[], bool],
@@ -45,6 +46,7 @@ class Feed:
         self._caller = caller
         self._sharing = sharing
         self._takes_media = takes_media
+        self._buffers_notes = buffers_notes
         self._drop_after = drop_after
         self._save = save
         self._out_of_time = out_of_time
@@ -115,7 +117,7 @@ class Feed:
             method, argument = _NOTICES[type(entry)]
             self._notify(method, argument(entry))
             position.deliver_note(entry.number)
-            if method in self._caller.methods:
+            if method in self._caller.methods and not self._buffers_notes:
                 self._flush()  # `last_seq` can't tell whether a note has arrived, so the cursor must
 
     def _deliver(self, records: list[Record]) -> None:

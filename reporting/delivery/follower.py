@@ -143,6 +143,7 @@ class Follower:
             self.caller,
             sharing=self._sharing,
             takes_media=hook.takes_media,
+            buffers_notes=hook.buffers_notes,
             drop_after=None if self._replaying else start.seq,
             save=self._save,
             out_of_time=self._out_of_time,

@@ -33,6 +33,7 @@ class BoundHook:
         self._name = name
         self._target = target
         self.methods: dict[str, Method] = {}
+        self.buffers_notes = getattr(target, "buffers_notes", False) is True
         self.takes_media = getattr(target, "takes_media", False) is True
         for key, arguments in _ARGUMENTS.items():
             if (method := own_method(target, key)) is None or not _is_meant_for_us(target, key, method):
