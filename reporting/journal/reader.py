@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .._os.files import descriptor_inside
+from .._os.files import descriptor_inside, open_inside
 from .._text.messages import Warnings
 from .lines import STATE_PREFIXES, Entry, Mark, Note, decode
 from .shares import Parsed, Shares
@@ -38,7 +38,13 @@ class JournalFile:
 
     def extent(self) -> tuple[int, int]:
         """The file's size, and the number after the last line held in memory. Both only grow."""
-        return (os.fstat(self._read_fd).st_size if self._readable() else 0), 0
+        if not self._readable():
+            return 0, 0
+        found = os.fstat(self._read_fd)
+        if not found.st_nlink:
+            self._follow_rewritten()
+            found = os.fstat(self._read_fd)
+        return found.st_size, 0
 
     def in_memory(self, start: int, disk_size: int) -> tuple[bytes, int] | None:
         """Lines from number `start` on, and the number after them. None if the file is no longer `disk_size` long."""
@@ -174,6 +180,12 @@ class JournalFile:
                 stop, line_end = chunk.rfind(b"\n", 0, found) + 1, chunk.find(b"\n", found) + 1
                 yield start + line_end, chunk[stop:line_end]
             end, rest = start, chunk[:cut]
+
+    def _follow_rewritten(self) -> None:
+        """Its writer writes a deleted journal anew. The first line tells that from another run's journal."""
+        with suppress(OSError), open_inside(self.path.parent, self.path.name) as file:
+            if (start := self.pread(256, 0)) and file.read(len(start)) == start:
+                os.dup2(file.fileno(), self._read_fd, inheritable=False)
 
     def _readable(self) -> bool:
         if self._read_fd < 0:

@@ -48,7 +48,7 @@ class MediaStore:
         """Take over what an earlier process left uncompressed, and remove its drafts."""
         with suppress(OSError), open_inside(self._run_dir(), UNFINISHED_FLAG):
             self._flagged = True
-            for path in (self._run_dir() / MEDIA_DIR).iterdir():
+            for path in folder_inside(self._run_dir(), MEDIA_DIR).iterdir():
                 if path.suffix == ".tmp":
                     path.unlink()
                 elif path.suffix == ".png" and FILE_NAME.fullmatch(path.name):

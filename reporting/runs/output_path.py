@@ -1,5 +1,6 @@
 """Where a hook's file is: in the run's folder, where no link is followed, or at a path that the user chose."""
 
+import errno
 import os
 import zlib
 from collections.abc import Iterable
@@ -29,6 +30,17 @@ class OutputPath:
     @property
     def path(self) -> Path:
         return self._given if self.inside is None else self._run.dir / self.inside
+
+    def make_way(self) -> None:
+        """For a file that no index accounts for. Raises OSError if it may be someone else's."""
+        path = self._given
+        if self.inside or self._run.id in path.name or not path.is_file() or not path.stat().st_size:
+            return
+        aside = path.with_name(f"{path.name}.{int(path.stat().st_mtime)}.old")
+        if not self._run.resumed or not os.path.lexists(self.index) or os.path.lexists(aside):
+            raise OSError(errno.EEXIST, "it holds something other than this run, or the run's index of it is gone")
+        path.rename(aside)
+        self._run.warn(f"the run's index of {path} is damaged, so that file is written anew. The old one is {aside}.")
 
     def open(self) -> int:
         """A descriptor that appends, and that reads too if it is a regular file."""

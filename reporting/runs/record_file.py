@@ -119,6 +119,8 @@ class RecordFile:
             self._lock.release()
 
     def _open(self) -> None:
+        if not self._shared and not from_saved(self._index.load()):
+            self._output.make_way()
         self._fd = self._output.open()
         self._regular = stat.S_ISREG(os.fstat(self._fd).st_mode)  # /dev/stdout is not
         try:
@@ -143,8 +145,6 @@ class RecordFile:
         return self._start_at_end(points[-1].seq if points else 0)
 
     def _keep_intact(self, fitting: list[Point], noted: list[Point], size: int) -> None:
-        if size and not noted and not self._output.inside and self._run.id not in self.path.name:
-            raise OSError(errno.EEXIST, "it holds something other than this run")
         points = intact(self._fd, fitting)
         if fitting and points[-1].size < fitting[-1].size:
             self._run.warn(f"{self.path} is damaged, so it is written anew from the journal.")

@@ -15,6 +15,8 @@ from .liveness import status_of
 from .queries import RunQueries
 from .run import INFO_FILE, JOURNAL_FILE
 
+_CHECKED_RECORDS = 1000
+
 
 class StoredRun(RunQueries):
     """The run in the folder `directory`, which is kept as `dir`. `read_run` makes it.
@@ -45,12 +47,14 @@ class StoredRun(RunQueries):
     def damage(self) -> list[str]:
         """A sentence for each thing that is wrong with the run's files; none if they are whole.
 
-        It checks the journal's last megabyte or so, and the rest once `records` has gone through it.
+        It checks the journal's last thousand records, and the rest once `records` has gone through it.
         """
         found = [self._info_damage] if self._info_damage else []
         try:
             with self._journal() as source:
                 last = source.current_state().seq
+                for _ in Reader(source, source.offset_before(last - _CHECKED_RECORDS)).to_end():
+                    pass
         except ReportingError as error:
             return [*found, str(error)]
         if not os.path.lexists(source.path) and self.info["status"] != "running":

@@ -152,3 +152,25 @@ def test_no_link_to_a_folder_and_no_name_leads_outside():
     with pytest.raises(OSError):
         run.subfolder("cursors")
     assert {path.name: path.read_text() for path in Path("mine").iterdir()} == {"log.json": "mine"}
+
+
+def test_a_damaged_index_of_a_file_outside_blocks_no_resume():
+    for tick in (1, 2):
+        with Reporter(["csv"], options={"csv": {"file": "table.csv"}}, name="a", resume=True) as reporter:
+            reporter.step({}, tick)
+        for index in reporter.run.dir.glob("cursors/*.ledger"):
+            index.write_bytes(b"")
+    (old,) = Path().glob("table.csv.*.old")
+    assert [[row["tick"] for row in trackers.csv_rows(path)] for path in (old, "table.csv")] == [["1"], ["1", "2"]]
+
+
+@pytest.mark.parametrize("name", ["reporting.log", "metrics.csv", "events.*.00001"])
+def test_a_hole_in_a_hooks_file_is_mended(name):
+    train(range(1, 101))
+    run = train(range(101, 121))
+    (path,) = run.dir.glob(name)
+    data = path.read_bytes()
+    path.write_bytes(data[:1000] + bytes(100) + data[1100:])
+    train([])
+    for read in (trackers.log_losses, trackers.csv_losses, trackers.tensorboard_losses):
+        assert read(run) == [(tick, tick / 4) for tick in range(1, 121)]

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from reporting import Reporter, ReportingError, read_run
+from reporting.journal.reader import JournalFile
 from reporting.runs import folder
 from support import cli, eventually, json_lines, trackers
 
@@ -46,12 +47,13 @@ def test_what_is_deleted_under_a_live_run_is_written_anew(victim, monkeypatch):
 
 
 def test_a_deleted_journal_is_back_before_the_run_ends(caplog):
-    with Reporter(name="a") as reporter:
+    with Reporter(name="a") as reporter, closing(JournalFile(Path("runs/a/journal.jsonl"))) as follower:
         steps(reporter, [1])
+        assert follower.current_state().seq == 1
         os.unlink("runs/a/journal.jsonl")
         eventually(lambda: "written anew" in caplog.text)
         steps(reporter, [2])
-        assert stored("runs/a") == curve([1, 2])
+        assert (stored("runs/a"), follower.current_state().seq) == (curve([1, 2]), 2)
 
 
 def test_a_folder_that_another_job_has_taken_is_left_to_it_and_the_loss_is_told(caplog, monkeypatch):
