@@ -90,14 +90,17 @@ def _checked_name(name: object) -> str:
 
 
 def _git_commit() -> str | None:
-    """The commit checked out around the working directory, if git is installed."""
+    """The commit checked out around the working directory."""
     here = Path.cwd()
-    for folder in (here, *here.parents):
-        if os.path.exists(folder / ".git"):
-            import subprocess
+    git = next((folder / ".git" for folder in (here, *here.parents) if os.path.exists(folder / ".git")), None)
+    if git is None:
+        return None
+    with suppress(OSError, ValueError):  # CI and containers check out a bare commit, and often have no git
+        if (head := (git / "HEAD").read_text().strip()).isalnum():
+            return head
+    import subprocess
 
-            command = ["git", f"--git-dir={folder / '.git'}", "rev-parse", "--verify", "--quiet", "HEAD"]
-            with suppress(OSError, subprocess.SubprocessError):
-                return subprocess.run(command, capture_output=True, text=True, timeout=5, check=True).stdout.strip()
-            break
+    command = ["git", f"--git-dir={git}", "rev-parse", "--verify", "--quiet", "HEAD"]
+    with suppress(OSError, subprocess.SubprocessError):
+        return subprocess.run(command, capture_output=True, text=True, timeout=5, check=True).stdout.strip()
     return None
