@@ -13,11 +13,13 @@ MASK = "***"
 # Patterns are compiled on first use, which most runs never reach.
 _REST = r"""(?P<secret>[^\s"'<>]+)"""
 _FORMS = {
-    ("://",): [
+    ("@",): [
         r"(?i)https?://(?P<secret>[^\s/:@?#\"']{1,4096})(:|:x-oauth-basic)?@",
         # After http's host, digits and a slash are a port, and an @ that follows is in the path.
         r"""(?i)(https?://[^\s/:@]{0,256}:(?!\d+[/?])|(?<!http)(?<!https)://[^\s/:@]{0,256}:)(?!\d+[,"'])"""
         r"(?P<secret>\S{1,4096})@",
+    ],
+    ("://",): [
         r"""(?i)[?&](key|code|sig|[\w-]{0,32}signature)=(?P<secret>[^\s&"']+)""",
         r"(?i)://(hooks\.[\w.-]+/(services/)?|hc-ping\.com/|api\.telegram\.org/bot"
         rf"|[^\s\"']{{1,200}}?/(webhook\w*|hooks?(?=/[\w-]{{20}}))/){_REST}",
@@ -35,6 +37,7 @@ _VALUE = r"""(?:"([^"]{1,4096})"|'([^']{1,4096})'|((?:(?:Basic|Bearer|Token) )?[
 _ASSIGNED = r"""(?<![\w-])([\w-]{1,64})(?:=| = |["'] ?: ?(?=["']))"""
 # A flag, or a header or a line of YAML. In a sentence, what follows may be just the next word.
 _FOLLOWED = r"""(?m)(?<!\S)(--[\w:.-]{1,64}) +(?!-)|(?:^ *|["'{]|, )([\w-]{1,64}): ?(?!//)"""
+_ANY_SECRET = "Xq7" * 12  # it fits every form above
 _SHORTEST_TRACKED = 4
 _SHORTEST_DISTINCT = 12  # no ordinary word is likely to equal a secret this long
 
@@ -66,8 +69,7 @@ def was_masked(value: Any, key: object = None) -> bool:
     text = json.dumps(value)
     if MASK not in text:
         return False
-    stand_in = "Xq7" * 12
-    again = json.dumps(mask(json.loads(text.replace(MASK, stand_in)), key))
+    again = json.dumps(mask(json.loads(text.replace(MASK, _ANY_SECRET)), key))
     return MASK in again or f"{MASK}$" in text
 
 
@@ -133,7 +135,9 @@ def _mask_values(text: str, names: str, spare_words: bool) -> str:
     parts, position = [], 0
     for found in re.finditer(names, text):
         name = found[found.lastindex or 0]
-        value = re.compile(_VALUE).match(text, found.end()) if found.end() > position else None
+        if found.end() <= position or not is_secret(name, _ANY_SECRET):
+            continue
+        value = re.compile(_VALUE).match(text, found.end())
         if not value or not value.lastindex or not is_secret(name, secret := value[value.lastindex]):
             continue
         if not (spare_words and re.fullmatch(r"([A-Za-z][a-z]*|[A-Z_]+)\W?", secret)):

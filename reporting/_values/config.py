@@ -65,6 +65,9 @@ def plain_data(value: Any, depth: int = 0, owners: tuple[int, ...] = ()) -> Any:
         raise ReportingError(f"The config or params nest more than {_DEEPEST} deep, or hold themselves. Flatten them.")
     if owners and isinstance(value, (list, tuple, set, dict)) and len(value) > LONGEST_LIST:
         return f"{type(value).__name__} of {len(value)}"  # such as a dataset's samples
+    with suppress(Exception):
+        if owners and math.prod(value.shape) > LONGEST_LIST:
+            return f"array of shape {tuple(value.shape)}"
     if isinstance(value, enum.Enum):
         return plain_data(value.value, depth + 1, owners)
     if (fields := declared_fields(value)) is not None:

@@ -46,7 +46,7 @@ def attributes(holder: Any) -> dict[str, Any]:
         return _class_attributes(holder)
     own = dict(getattr(holder, "__dict__", {}))
     for kind in type(holder).__mro__:
-        for name, slot in vars(kind).items():
+        for name, slot in vars(kind).items() if "__slots__" in vars(kind) else ():  # a type in C may show addresses
             if isinstance(slot, types.MemberDescriptorType) and hasattr(holder, name):
                 own[name] = getattr(holder, name)
     own.update(own.get("__pydantic_extra__") or {})

@@ -74,8 +74,9 @@ class Journal(JournalAppender):
         updates: int | None = None,
         tagged: bool = False,
         media: dict[str, Any] | None = None,
+        at: float | None = None,
     ) -> float:
-        """Append a record of finite Python numbers, and return its time. Raises NotPlain for any other metrics."""
+        """Append a record of finite Python numbers, and return its time, `at` or now. Raises NotPlain for others."""
         if stream is TRAIN_STEP and not tagged:
             line = self._step_line if updates is None else self._update_line
         else:
@@ -90,7 +91,7 @@ class Journal(JournalAppender):
             while True:
                 seq = state.seq + 1
                 own_tick = state.ticks.get(stream, 0) + 1 if tick is None else tick
-                now = time()
+                now = time() if at is None else at
                 line["seq"] = seq
                 line["time"] = now
                 line["tick"] = own_tick
@@ -139,19 +140,27 @@ class Journal(JournalAppender):
                 pass
         return now
 
-    def append_plain(self, metrics: dict[str, Any], tick: Tick | None, stream: Stream, updates: int | None) -> float:
+    def append_plain(
+        self, metrics: dict[str, Any], tick: Tick | None, stream: Stream, updates: int | None, at: float | None = None
+    ) -> float:
         """Append a record of any plain values."""
         try:
-            return self.append(metrics, tick, stream, updates)
+            return self.append(metrics, tick, stream, updates, False, None, at)
         except NotPlain:
-            return self.append_with_media(metrics, {}, tick, stream, updates)
+            return self.append_with_media(metrics, {}, tick, stream, updates, at)
 
     def append_with_media(
-        self, metrics: dict[str, Any], media: dict[str, Any], tick: Tick | None, stream: Stream, updates: int | None
+        self,
+        metrics: dict[str, Any],
+        media: dict[str, Any],
+        tick: Tick | None,
+        stream: Stream,
+        updates: int | None,
+        at: float | None = None,
     ) -> float:
         """Append a record of any plain values, and of `media` as its store has listed it."""
         tagged = {key: tag(value) for key, value in metrics.items()}
-        return self.append(within_size(tagged, self.warnings), tick, stream, updates, True, media)
+        return self.append(within_size(tagged, self.warnings), tick, stream, updates, True, media, at)
 
     def append_extra(self, metrics: dict[str, Any], media: dict[str, Any], tick: Tick | None) -> None:
         """Append a Train STEP, by default at the latest tick. The next default tick stays what it was."""

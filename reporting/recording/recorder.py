@@ -65,15 +65,16 @@ class Recorder:
                 "If it is a job of its own, pass rank=0."
             )
 
-    def step(self, metrics: Mapping[str, Any], tick: Any, phase: Any, tick_type: Any) -> None:
-        """A step of any kind. `Reporter.step` writes a Train STEP of plain numbers itself."""
+    def step(self, metrics: Mapping[str, Any], tick: Any, phase: Any, tick_type: Any, at: float | None = None) -> None:
+        """A step of any kind, made `at` that time or now. `Reporter.step` writes a plain Train STEP itself."""
         if self.open_session() is None:
             return
         stream = _stream(phase, tick_type)
         self.meters.notice(stream)
         media: dict[str, MediaValue] = {}
         if (plain := plain_metrics(metrics, self.warnings, media)) is not None:
-            self.append(plain, self._tick(tick), stream, None if stream is TRAIN_STEP else self.meters.updates, media)
+            updates = None if stream is TRAIN_STEP else self.meters.updates
+            self.append(plain, self._tick(tick), stream, updates, media, at)
 
     def extra_step(self, metrics: Mapping[str, Any], tick: Any) -> None:
         media: dict[str, MediaValue] = {}
@@ -89,13 +90,14 @@ class Recorder:
         stream: Stream,
         updates: int | None,
         media: Mapping[str, "MediaValue"] | None = None,
+        at: float | None = None,
     ) -> None:
         """Write a record whose metrics are plain already. If it is only media, and all that is bad, there is none."""
         if session := self.session or self.open_session():
             if not media:
-                session.journal.append_plain(metrics, tick, stream, updates)
+                session.journal.append_plain(metrics, tick, stream, updates, at)
             elif (saved := self._media.save(session, media)) or metrics:
-                session.journal.append_with_media(metrics, saved, tick, stream, updates)
+                session.journal.append_with_media(metrics, saved, tick, stream, updates, at)
             if stream is not TRAIN_STEP or time.monotonic() >= session.after_append_at:
                 session.after_append(stream)
 

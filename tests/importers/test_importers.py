@@ -100,6 +100,7 @@ def test_a_table_as_spreadsheets_save_it(text, encoding):
         ("step,a\n1,0,5", "line 2: .* the header's 2 cells"),
         ("step,a,b\n1,1,875,\n2,0,5", "line 3: .* the header's 3 cells"),
         ("step,a\n1,2\n2,50%", "line 3: '50%' under a is not a number"),
+        ("a,step\n#DIV/0!,1\n2,2", "line 2: '#DIV/0!' under a is not a number"),
         ("step,a,a\n1,2,3", "line 1: the column 'a' is there twice"),
         ("step,a\n,2", "line 2: this row has no step"),
         ("a,b\n1,2", "no header with a column named step"),

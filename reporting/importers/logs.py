@@ -1,4 +1,4 @@
-"""Reads mead's log lines: JSON, JSON with a bare NaN, and the Python dicts that it prints where JSON failed."""
+"""Reads a log with a record a line: JSON, also with a bare NaN; a printed Python dict; or `key=value` pairs."""
 
 import ast
 import json
@@ -9,42 +9,69 @@ from typing import IO, Any
 import orjson
 
 from .._text.messages import Warnings
-from .._values.metrics import plain_tick
+from .._values.metrics import flat_metrics
 from ..errors import ReportingError
 from ..records import stream_of
-from ..settings.documents.text import malformed
-from .lines import Row, text_lines
+from ..settings.documents.text import NOT_UNICODE, malformed
+from .naming import TICKS, plain_name, rows_of, tick_of
+from .rows import Row, text_lines
 
-_FIELD = re.compile(r"""["'](?:tick_type|tick|phase)["']\s*:""")
+_OUR_FIELD = re.compile(r"""["'](?:tick_type|tick|phase)["']\s*:""")
+_FIELD = re.compile(rf"""["'] ?_?(?:tick_type|tick|phase|{"|".join(TICKS).replace("_", ".?")}) ?["']\s*:""", re.I)
+_PAIRS = re.compile(r"\s*(?:(\d+)\s+)?((?:[^\s={\"']+=\S*(?:\s+|$))+)")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*(e[-+]?\d+)?|\.\d+(e[-+]?\d+)?|nan|inf|infinity)", re.ASCII | re.IGNORECASE)
 _LONG_NUMBER = re.compile(r"(?<![\d.])\d{19}")
 _NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 _LONGEST_PYTHON_LINE = 1024 * 1024
 
 
-def read_mead_log(stream: IO[bytes], origin: str) -> Iterator[Row]:
-    """The records in a log. Other output is passed over; a record that can't be read is named in a warning."""
+def read_log(stream: IO[bytes], origin: str) -> Iterator[Row]:
+    """The records in `stream`, the log `origin`. Other output is passed over; a bad record is named in a warning."""
     warnings = Warnings()
     found = others = 0
+    has_ticks = False  # a log in mead's form has no other records, whatever else the program prints
     for number, line in text_lines(stream, origin):
-        if not _FIELD.search(line):
-            others += bool(line.strip())
-            if line.lstrip().startswith("{"):
-                warnings.once(f"{origin}, line {number}: passed over, like any line with no tick or phase.", "fields")
-            continue
         try:
-            rows = [_row(fields) for fields in _objects(line)]
+            objects = list(_fields_in(line, has_ticks))
+            rows = [row for fields in objects for row in rows_of_object(fields) or ()]
         except (ValueError, SyntaxError, RecursionError, MemoryError) as error:
             cause = error.msg if isinstance(error, (json.JSONDecodeError, SyntaxError)) else str(error) or "too deep"
             warnings.once(f"{malformed(origin, number, f'this record is left out: {cause}')}")
             others += 1
             continue
+        if not rows:
+            others += bool(line.strip())
+            if line.lstrip().startswith("{") or (objects and not has_ticks):
+                needed = "tick or phase" if has_ticks else "step or epoch, or no metric"
+                warnings.once(f"{origin}, line {number}: passed over, like any line with no {needed}.", "fields")
+        has_ticks = has_ticks or any("tick" in fields for fields in objects)
         found += len(rows)
         yield from rows
     if others and not found:
-        raise ReportingError(
-            f"{origin} holds no records. A line of a log looks like "
-            '{"tick_type": "EPOCH", "tick": 1, "phase": "Train", "loss": 0.3}.'
-        )
+        raise ReportingError(f'{origin} holds no records. A line of a log looks like {{"step": 100, "loss": 0.3}}.')
+
+
+def rows_of_object(fields: Any) -> list[Row] | None:
+    """The records in one line's `fields`. None if nothing says when they were made; ValueError if that is wrong."""
+    if not isinstance(fields, dict):
+        raise ValueError("it is not an object")
+    if "tick" in fields or "tick_type" in fields:
+        return [_mead_row(fields)]
+    flat = {key.strip(): _spelled(value) for key, value in (flat_metrics(fields, Warnings()) or {}).items()}
+    is_placed = any(plain_name(key) in (*TICKS, "phase") and value is not None for key, value in flat.items())
+    return rows_of(flat) if is_placed else None
+
+
+def _fields_in(line: str, has_ticks: bool) -> Iterator[Any]:
+    if _OUR_FIELD.search(line) or (not has_ticks and "{" in line and _FIELD.search(line)):
+        yield from _objects(line)
+    elif not has_ticks and "=" in line and (found := _PAIRS.fullmatch(line)):
+        fields = _unique(pair.split("=", 1) for pair in found[2].split())
+        if split := next((f"{key}={text}" for key, text in fields.items() if re.fullmatch(r"-?\d+,[\d.]+", text)), ""):
+            raise ValueError(f"{split} may have a decimal or a thousands mark; write it with a decimal point only")
+        fields = {key: text.removesuffix(",") for key, text in fields.items() if text}
+        # Sockeye's lines start with the checkpoint's number.
+        yield {"step": found[1], **fields} if found[1] else fields
 
 
 def _objects(line: str) -> Iterator[Any]:
@@ -59,7 +86,7 @@ def _objects(line: str) -> Iterator[Any]:
             yield fields
             return
     if not line.isascii() and re.search("[\udc80-\udcff]", line):
-        raise ValueError("it is not UTF-8 text; save the file as UTF-8")
+        raise ValueError(NOT_UNICODE)
     position = 0
     while field := _FIELD.search(line, position):
         start = _start_of_object(line, position, field.start())
@@ -116,18 +143,23 @@ def _python_value(node: ast.expr | None) -> Any:
     raise ValueError("it holds something other than numbers, text and lists")
 
 
-def _row(fields: Any) -> Row:
-    if not isinstance(fields, dict):
-        raise ValueError("it is not an object")
+def _mead_row(fields: dict[str, Any]) -> Row:
+    """Its names are kept as they are."""
+    fields = dict(fields)
     given = fields.pop("tick", None)
-    tick = plain_tick(float(given) if isinstance(given, str) and re.fullmatch(r"\d{1,15}", given) else given)
+    tick = None if given is None else tick_of(given)
     phase, tick_type = fields.pop("phase", "Train"), fields.pop("tick_type", None)
-    if tick is None and given is not None:
-        raise ValueError(f"its tick, {given!r}, is no number")
     if not isinstance(phase, str) or not isinstance(tick_type, str | None):
         raise ValueError("its phase and tick_type must be text")
     metrics = {key: _number(value) for key, value in fields.items()}
     return Row(metrics, tick, *stream_of(phase.strip(), tick_type and tick_type.strip()))
+
+
+def _spelled(value: Any) -> Any:
+    """The number that a text spells, else the value as it is."""
+    if isinstance(value, str) and len(value) < 400 and _NUMBER.fullmatch(value):
+        return int(value) if value.lstrip("+-").isdigit() else float(value)
+    return _number(value)
 
 
 def _number(value: Any) -> Any:
