@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from reporting import Hook, Record, RecordFile, Rewind, Run
+from reporting import Hook, Record, RecordFile, Rewind, Run, metric_column
 from reporting.display import format_cell
 
 _FIELDS = ["tick_type", "tick", "phase", "time"]
@@ -64,10 +64,7 @@ class CsvHook(Hook):
 
 
 def _column(name: str) -> str:
-    """A different heading for each name."""
-    if name in _FIELDS or name.startswith("metric/"):
-        name = f"metric/{name}"
-    return str(format_cell(name))
+    return str(format_cell(metric_column(name, _FIELDS)))
 
 
 def _encode(rows: Iterable[Iterable[Any]]) -> bytes:

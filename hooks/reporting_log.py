@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from reporting import Hook, Record, RecordFile, Rewind, Run
+from reporting import Hook, Record, RecordFile, Rewind, Run, metric_column
 
 _FIELDS = ("tick_type", "tick", "phase")
 
@@ -50,13 +50,8 @@ def _line(tick_type: str, tick: float, phase: str, metrics: dict[str, Any]) -> d
     line = {"tick_type": tick_type, "tick": tick, "phase": phase, **metrics}
     if len(line) == len(metrics) + len(_FIELDS):
         return line
-    line = {"tick_type": tick_type, "tick": tick, "phase": phase}
-    for key, value in metrics.items():
-        if key in _FIELDS:
-            while key in _FIELDS or key in metrics:
-                key = f"metric/{key}"
-        line[key] = value
-    return line
+    renamed = {metric_column(name, _FIELDS, metrics): value for name, value in metrics.items()}
+    return {"tick_type": tick_type, "tick": tick, "phase": phase, **renamed}
 
 
 def _encode(lines: list[dict[str, Any]]) -> bytes:

@@ -24,7 +24,7 @@ class Series:
         self._limit = max(limit, 16)
 
     def add(self, seq: int, x: float, y: float) -> bool:
-        """Add a point with a higher seq than the others. Returns whether older points were dropped for it."""
+        """Add the point (`x`, `y`), whose `seq` is higher than any before. Returns whether older ones were dropped."""
         self.points.append((seq, x, y))
         if len(self.points) <= self._limit:
             return False

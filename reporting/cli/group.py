@@ -10,24 +10,19 @@ from .._text.messages import printable
 from ..errors import ReportingError
 
 
-class Group(click.Group):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+class LazyGroup(click.Group):
+    """A group whose subcommand `x`, one of `names`, is `command` in the module `x` of `package`."""
+
+    def __init__(self, *args: Any, package: str, names: Sequence[str], **kwargs: Any) -> None:
         super().__init__(*args, **{**kwargs, "context_settings": {"help_option_names": ["-h", "--help"]}})
+        self._package = package
+        self._names = list(names)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except ReportingError as error:
             raise click.ClickException(printable(str(error))) from None
-
-
-class LazyGroup(Group):
-    """A group whose subcommand `x` is `command` in the module `x` of `package`."""
-
-    def __init__(self, *args: Any, package: str, names: Sequence[str], **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._package = package
-        self._names = list(names)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return self._names

@@ -18,7 +18,11 @@ _ARCHIVE = r"[0-9]+\.zip"
 
 
 def archive_checkpoint(run: Run, checkpoint: Path, store: Path | None = None) -> Path:
-    """Put a run's checkpoint in the store, unless it is there already, and return where. Raises ReportingError."""
+    """Archive the model of `run`, unless that has been done, and return the archive's path. Raises ReportingError.
+
+    `checkpoint` is a zip, a file, a folder, or what the model's file names start with. `store` is the folder of
+    archives, by default ~/.xpctl/checkpoints.
+    """
     return store_model(checkpoint, run.info["sha1"], store, run.dir)
 
 

@@ -10,7 +10,7 @@ from .._text.messages import warn
 from ..errors import ReportingError, suggestion
 from ..settings.documents import Document, origin_of, read_document
 from ..settings.options import typed
-from .store import Sink
+from .store import ExperimentSink
 
 VARIABLE = "XPCTL_DB"
 _MONGO_SCHEMES = ("mongodb://", "mongodb+srv://")
@@ -18,7 +18,7 @@ _CRED_SUFFIXES = (".json", ".jsonc", ".yml", ".yaml")
 _CRED_KEYS = {"dbhost": str, "dbport": int, "dbtype": str, "user": str, "passwd": str, "host": str}
 
 
-def open_sink(db: str | Path | None = None, cred: Document | None = None, host: str | None = None) -> Sink:
+def open_sink(db: str | Path | None = None, cred: Document | None = None, host: str | None = None) -> ExperimentSink:
     """The place that the options name, else $XPCTL_DB, else the default SQLite file. Nothing is connected to yet."""
     if db and (cred or host):
         raise ReportingError(f"Both db and {'host' if host else 'cred'} name a database. Give one of them.")
@@ -29,7 +29,7 @@ def open_sink(db: str | Path | None = None, cred: Document | None = None, host: 
     return open_named(str(db or os.environ.get(VARIABLE, "").strip() or "~/.xpctl/"))
 
 
-def open_named(name: str) -> Sink:
+def open_named(name: str) -> ExperimentSink:
     """A mongodb:// URI, a cred file, a SQLite file, or a folder for one."""
     if name.startswith(_MONGO_SCHEMES) or name.lower().endswith(_CRED_SUFFIXES):
         return _from_cred(name)
@@ -41,7 +41,7 @@ def open_named(name: str) -> Sink:
     return SqliteStore(path / "xpctl.db" if name.endswith("/") or os.path.isdir(path) else path)
 
 
-def _from_cred(cred: Document) -> Sink:
+def _from_cred(cred: Document) -> ExperimentSink:
     if isinstance(cred, str) and cred.strip().startswith(_MONGO_SCHEMES):
         return _mongo(cred.strip())
     origin = origin_of(cred, "cred")
@@ -87,7 +87,7 @@ def _checked(cred: dict[str, Any], origin: str) -> dict[str, Any]:
     return {key: value for key, value in checked.items() if value != ""}
 
 
-def _mongo(host: str, **options: Any) -> Sink:
+def _mongo(host: str, **options: Any) -> ExperimentSink:
     try:
         from .mongo.store import MongoStore
     except ImportError:
@@ -97,7 +97,7 @@ def _mongo(host: str, **options: Any) -> Sink:
     return MongoStore(host, **options)
 
 
-def _server(host: str) -> Sink:
-    from .server import Server
+def _server(host: str) -> ExperimentSink:
+    from .server import XpctlServer
 
-    return Server(host)
+    return XpctlServer(host)

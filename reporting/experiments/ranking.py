@@ -8,8 +8,8 @@ from operator import itemgetter
 from typing import Any
 
 from ..errors import ReportingError, suggestion
-from ..runs.goals import goal_of
-from .legacy import as_float
+from ..runs.goals import goal_of, ranking_key
+from ..runs.spread import mean_and_std
 from .model import Event, Experiment
 
 
@@ -21,10 +21,7 @@ class Ranking:
     goal: str | None
 
     def key(self, value: Any) -> tuple[int, float]:
-        """Sorts the best first, then NaN, then what is no number."""
-        if not isinstance(value, (int, float)):
-            return 2, 0
-        return (1, 0) if value != value else (0, value if self.goal == "min" else -value)
+        return ranking_key(value, self.goal)
 
     def event_key(self, event: Event) -> tuple[int, float]:
         return self.key(event.metrics.get(self.metric))
@@ -79,17 +76,7 @@ def columns(events: list[Event], metrics: list[str]) -> Sequence[Sequence[float]
 
 def statistics(values: Sequence[float], extremes: bool = False) -> dict[str, float]:
     """avg, the population's std as xpctl has it, and with `extremes` min and max. One NaN makes each of them NaN."""
-    count = len(values)
-    try:
-        mean = math.fsum(values) / count
-        spread = math.sqrt(math.fsum([(value - mean) ** 2 for value in values]) / count)
-    except (OverflowError, ValueError):  # beyond a float, or infinities of both signs
-        mean = sum(as_float(value) / count for value in values)
-        spread = math.hypot(*((as_float(value) - mean) / math.sqrt(count) for value in values))
-    if not math.isfinite(mean):
-        spread = math.nan
-    elif spread <= 1e-15 * abs(mean) and values.count(values[0]) == count:  # rounding must not show as a spread
-        mean, spread = float(values[0]), 0.0
+    mean, spread = mean_and_std(values, sample=False)
     if not extremes:
         return {"avg": mean, "std": spread}
     low, high = (math.nan, math.nan) if any(value != value for value in values) else (min(values), max(values))

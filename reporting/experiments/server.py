@@ -13,16 +13,19 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from .._values.config import config_sha1
 from ..errors import ReportingError, describe
-from .legacy import LISTS, as_float, legacy_config, numbers_of
+from ..records import to_float
 from .model import FINISHED, RUNNING, Event, Experiment
 from .receipts import load_receipt, receipt_key, save_receipt
-from .store import Change, Sink, StoreAway
+from .old_format import LISTS, legacy_config, numbers_of
+from .store import Change, ExperimentSink, StoreUnreachable
 
 _SECONDS = 20.0
 _WAITS = (0.25, 0.75, 2.0)
 
 
-class Server(Sink):
+class XpctlServer(ExperimentSink):
+    """The server at `host`, which gets the experiment in `publish`."""
+
     pause = 60.0  # nobody sees a STEP before the end
 
     def __init__(self, host: str) -> None:
@@ -125,7 +128,7 @@ class Server(Sink):
                 response = connection.getresponse()
                 text = response.read(1 << 20).decode(errors="replace")
         except (OSError, http.client.HTTPException) as error:
-            raise StoreAway(f"{self.name} does not answer: {describe(error)}") from None
+            raise StoreUnreachable(f"{self.name} does not answer: {describe(error)}") from None
         with suppress(ValueError, KeyError, TypeError):
             reply = json.loads(text)
             if response.status == 200 and reply["response_type"] == "success":
@@ -140,7 +143,7 @@ def _results(events: list[Event]) -> list[dict[str, Any]]:
         ticks.setdefault(event.tick, (event, {}))[1].update(numbers_of(event))
     names = dict.fromkeys(name for _, numbers in ticks.values() for name in numbers)
     return [
-        {"metric": name, "value": as_float(numbers.get(name, math.nan))}
+        {"metric": name, "value": to_float(numbers.get(name, math.nan))}
         | {"tick_type": event.tick_type, "tick": event.tick, "phase": event.phase}
         for event, numbers in ticks.values()
         for name in names

@@ -9,11 +9,11 @@ from ..errors import ReportingError
 from .model import Event, Experiment
 
 
-class StoreAway(ReportingError):
+class StoreUnreachable(ReportingError):
     """The store can't be reached for now. A write may have landed all the same."""
 
 
-class Conflict(StoreAway):
+class WriteConflict(StoreUnreachable):
     """The experiment is not where its writer left it: it was deleted, restored from a backup, or written by another."""
 
     def __init__(self) -> None:
@@ -21,7 +21,7 @@ class Conflict(StoreAway):
 
 
 @dataclass
-class Where:
+class ExperimentFilter:
     """Which experiments of a task. `eid`, `sha1` and `dataset_prefix` match by prefix, and the rest exactly."""
 
     eid: str | None = None
@@ -51,7 +51,7 @@ class Change:
     notes: dict[str, Any]
 
 
-class Sink(ABC):
+class ExperimentSink(ABC):
     """What a run is written to."""
 
     name: str
@@ -77,7 +77,7 @@ class Sink(ABC):
 
     @abstractmethod
     def apply(self, change: Change) -> None:
-        """Raises Conflict, and changes nothing, unless the experiment is as `change` expects."""
+        """Raises WriteConflict, and changes nothing, unless the experiment is as `change` expects."""
 
     @abstractmethod
     def update(self, task: str, eid: str, **fields: Any) -> None:
@@ -91,14 +91,14 @@ class Sink(ABC):
     def close(self) -> None: ...
 
 
-class Store(Sink):
+class Store(ExperimentSink):
     """A database that can also be asked."""
 
     @abstractmethod
     def tasks(self) -> list[str]: ...
 
     @abstractmethod
-    def find(self, task: str, where: Where, phase: str | None = None) -> list[Experiment]:
+    def find(self, task: str, where: ExperimentFilter, phase: str | None = None) -> list[Experiment]:
         """Experiments, oldest first, with the events of `phase`, and without config, notes and progress."""
 
     @abstractmethod

@@ -14,18 +14,24 @@ from ..errors import HookUnavailable, ReportingError
 from ..records import Record
 from ..runs.run import Run
 from ..settings.documents import Document
+from .event_selection import EventSelection
 from .locate import open_sink
 from .model import FINISHED, INCOMPLETE, RUNNING, experiment_of
-from .selection import Selection
-from .store import Change, StoreAway
+from .store import Change, StoreUnreachable
 
 HEARTBEAT_EVERY = 15.0
 _OF_THE_PROCESS = ("sha1", "dataset", "config", "hostname", "run_dir", "git_commit", "goals")
 
 
 class ExperimentWriter:
-    """Construction raises ReportingError for a mistake in the set-up, and writes nothing. After that any failure of the
-    store is a HookUnavailable, and `last_seq` finds out where it stands.
+    """Keeps the experiment of `run` up to date in a database.
+
+    The database is `db`, a SQLite file or its folder; or `cred`, a cred file, its keys as a mapping, or a mongodb://
+    URI; or `host`, an xpctl server. By default it is $XPCTL_DB, else ~/.xpctl/xpctl.db. `label` and `user` are stored
+    with the experiment, in place of a label made from the config and of the login name.
+
+    Construction raises ReportingError for a mistake in the set-up, and writes nothing. After that any failure of the
+    database is a HookUnavailable, and `last_seq` finds out where it stands.
     """
 
     def __init__(
@@ -43,7 +49,7 @@ class ExperimentWriter:
         self._given = {name: plain_text(value) for name, value in given.items() if value}
         self._experiment = experiment_of(run.info, self._given.get("label"), self._given.get("username"))
         self._experiment.run_dir = plain_text(run.dir)
-        self._selection = Selection()
+        self._selection = EventSelection()
         self._notes: dict[str, Any] = {}
         self._stored_seq: int | None = None  # None until the store has been asked, and after a failure
         self._introduced = self._notes_changed = False
@@ -53,7 +59,7 @@ class ExperimentWriter:
             cred = there  # a replay from another folder
         self._sink = open_sink(db, cred, host)
         try:
-            with suppress(StoreAway):
+            with suppress(StoreUnreachable):
                 self._sink.check(self._experiment.task)
         except BaseException:
             self._sink.close()
@@ -66,9 +72,13 @@ class ExperimentWriter:
         return self._selection.seq
 
     def add(self, records: list[Record]) -> None:
+        """Take the run's next `records`, for the next `write`."""
+        if not self._introduced:
+            self.last_seq()
         self._selection.add(records)
 
     def note(self, facts: dict[str, Any]) -> None:
+        """Take `facts` that were given to `note`, for the next `write`."""
         self._notes.update(facts)
         self._notes_changed = True
 
@@ -81,11 +91,15 @@ class ExperimentWriter:
                 self._apply(RUNNING)
 
     def rewind(self, first: int) -> None:
+        """Remove the records from the seq `first` on. Go on from `last_seq`, which may be earlier still."""
         with self._attempt():
+            if self._stored_seq is None:
+                self._catch_up()
             self._selection.rewind(first)
             self._apply(RUNNING)
 
     def finish(self, status: str, complete: bool) -> None:
+        """Write the rest, and the run's `status`. `complete` tells that every record has been added."""
         with self._attempt():
             if self._stored_seq is None:
                 self._catch_up()
@@ -95,10 +109,12 @@ class ExperimentWriter:
                 self._sink.publish(self._run.dir)
 
     def set_checkpoint(self, path: Path) -> None:
+        """Note the `path` of the run's archived model."""
         with self._attempt():
             self._sink.update(self._experiment.task, self._experiment.eid, checkpoint=plain_text(path))
 
     def close(self) -> None:
+        """Let go of the database, without writing."""
         self._sink.close()
 
     def _catch_up(self) -> None:
@@ -119,7 +135,7 @@ class ExperimentWriter:
             self._introduced, self._written_at = True, time.monotonic() - self._sink.pause
         ended = self._run.info.get("ended") or math.inf
         self._found_whole = stored.status == FINISHED and (stored.heartbeat or 0) > ended
-        self._selection = Selection(stored.seq, stored.progress)
+        self._selection = EventSelection(stored.seq, stored.progress)
         self._notes, self._stored_seq = stored.notes | self._notes, stored.seq
         self._notes_changed = self._notes.keys() != stored.notes.keys() or self._notes_changed
 

@@ -34,6 +34,13 @@ def _goal_by_name(metric: str) -> str | None:
     return "max" if _HIGHER.intersection(words) or metric == "r_k" else None
 
 
+def ranking_key(value: object, goal: str | None) -> tuple[int, float]:
+    """Sorts the best first, then NaN, then what is no number. Without a goal, higher counts as better."""
+    if not isinstance(value, (int, float)):
+        return 2, 0
+    return (1, 0) if value != value else (0, value if goal == "min" else -value)
+
+
 def checked_goals(goals: object) -> dict[str, str]:
     if goals is None:
         return {}

@@ -9,7 +9,7 @@ from reporting import Reporter
 from reporting.cli.xpctl import main
 from reporting.experiments.locate import open_named
 from reporting.experiments.model import Event, Experiment
-from reporting.experiments.store import Where
+from reporting.experiments.store import ExperimentFilter
 from support import mead_file
 from support.mongo import Mongod
 
@@ -39,7 +39,7 @@ class Place:
 
     def add(self, *rows, phase="Test", **fields):
         """Store an experiment with an event for each of `rows`, later than any added before."""
-        count = len(self.store.find(fields.get("task", "t"), Where()))
+        count = len(self.store.find(fields.get("task", "t"), ExperimentFilter()))
         usual = {"task": "t", "eid": os.urandom(12).hex(), "sha1": "a" * 40, "dataset": "d", "label": "l"}
         usual |= {"username": "u", "hostname": "elsewhere", "date": f"2025-01-01T00:00:{count:02d}", "seq": len(rows)}
         events = [Event(n, phase, "EPOCH", n, metrics) for n, metrics in enumerate(rows, 1)]

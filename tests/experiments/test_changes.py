@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from reporting._values.config import config_sha1
-from reporting.experiments.store import Where
+from reporting.experiments.store import ExperimentFilter
 from support import mead_file, run
 
 LINE = '{"tick_type": "EPOCH", "tick": 0, "phase": "Test", "acc": 0.5}\n'
@@ -94,4 +94,4 @@ def test_delete_asks_on_a_terminal(sqlite, answer, left):
         os.close(keyboard)
         os.close(terminal)
     assert f"Delete {eid} ('l' on d, by u)?" in done.stderr
-    assert (done.returncode, len(sqlite.store.find("t", Where()))) == (left, left)
+    assert (done.returncode, len(sqlite.store.find("t", ExperimentFilter()))) == (left, left)

@@ -13,10 +13,10 @@ import pytest
 
 from reporting import Record, Reporter, ReportingError, read_run
 from reporting.experiments import ExperimentWriter
+from reporting.experiments.event_selection import EventSelection
 from reporting.experiments.liveness import STALE_AFTER, status_of
 from reporting.experiments.locate import open_named
-from reporting.experiments.selection import Selection
-from reporting.experiments.store import Where
+from reporting.experiments.store import ExperimentFilter
 from reporting.testing import check_hook
 from support import cli, eventually, mead_file, run, script
 
@@ -54,7 +54,8 @@ def test_the_variable_moves_the_database(monkeypatch, xpctl, place):
 
 
 def test_it_stores_the_facts_every_epoch_and_the_latest_step_of_other_phases(place):
-    Path(".git").mkdir()
+    for folder in ("objects", "refs"):
+        Path(".git", folder).mkdir(parents=True)
     Path(".git/HEAD").write_text("c" * 40)
     config = {"task": "t", "dataset": "d", "backend": "pytorch", "api_key": "hunter22"}
     with place.reporter({"user": "007"}, config=config, goals={"x": "min"}) as reporter:
@@ -105,7 +106,9 @@ def test_a_killed_run_reads_as_crashed_and_a_replay_completes_it(place):
     """
     with subprocess.Popen(script(job), stdin=subprocess.PIPE) as process:
         try:
-            (live,) = eventually(lambda: [each for each in place.store.find("t", Where(), "Valid") if each.events])
+            (live,) = eventually(
+                lambda: [each for each in place.store.find("t", ExperimentFilter(), "Valid") if each.events]
+            )
             assert status_of(live) == "running"
             assert "Stop it first" in place.xpctl("delete", "t", live.eid, status=1).stderr
         finally:
@@ -145,7 +148,7 @@ def test_resume_and_lost_cursors_leave_one_experiment_and_keep_a_changed_label(p
         reporter.step({"acc": 2}, 2, "Valid")
         assert reporter.flush()
         assert place.stored(reporter).status == "running"
-    (only,) = place.store.find("t", Where(), "Valid")
+    (only,) = place.store.find("t", ExperimentFilter(), "Valid")
     assert ([event.tick for event in only.events], only.label, only.status) == ([1, 2], "edited", "finished")
     assert place.stored(reporter).notes == {"a": 1, "b": 2}
     place.reporter({"label": "second"}, name="r", resume=True).done()
@@ -186,12 +189,12 @@ def test_any_mix_of_steps_rewinds_and_resumes_matches_the_journal(place, seed):
 
 
 def test_a_rewind_rereads_in_proportion_and_the_trail_stays_short():
-    selection = Selection()
+    selection = EventSelection()
     for seq in range(1, 20_001):
         selection.add([Record({}, seq, "Train", "STEP", 0.0, seq)])
     assert len(selection.progress()["trails"]["Train"]) < 40
     for back in (1, 10, 100, 5000):
-        resumed = Selection(selection.seq, selection.progress())
+        resumed = EventSelection(selection.seq, selection.progress())
         resumed.rewind(20_001 - back)
         assert 20_000 - 2 * back - 2 <= resumed.seq < 20_000 - back
 
@@ -211,8 +214,8 @@ def test_a_resume_reads_on_from_the_stores_seq(sqlite, monkeypatch):
     with sqlite.reporter(name="r") as reporter:
         for _ in range(1000):
             reporter.step({"loss": 1.0})
-    seen, add = [], Selection.add
-    monkeypatch.setattr(Selection, "add", lambda self, records: (seen.extend(records), add(self, records)))
+    seen, add = [], EventSelection.add
+    monkeypatch.setattr(EventSelection, "add", lambda self, records: (seen.extend(records), add(self, records)))
     with sqlite.reporter(name="r", resume=True) as reporter:
         reporter.step({"loss": 2.0})
     assert ([record.seq for record in seen], sqlite.events(reporter)) == (
@@ -233,7 +236,7 @@ def test_a_finished_run_that_the_store_lacks_records_of_is_incomplete_until_repl
 
 def test_it_keeps_the_hook_contract(place):
     check_hook("xpctl", place.options)
-    statuses = {each.status for task in place.store.tasks() for each in place.store.find(task, Where())}
+    statuses = {each.status for task in place.store.tasks() for each in place.store.find(task, ExperimentFilter())}
     assert statuses == {"finished", "failed"}
 
 
@@ -255,5 +258,5 @@ def test_a_hook_that_outlives_the_timeout_leaves_what_a_replay_has_sent(monkeypa
     answers.set()
     eventually(lambda: all(driver.ended.is_set() for driver in drivers))
     with closing(open_named("x.db")) as store:
-        (only,) = store.find("t", Where(), "Valid")
+        (only,) = store.find("t", ExperimentFilter(), "Valid")
     assert ([event.tick for event in only.events], only.status) == ([1], "finished")

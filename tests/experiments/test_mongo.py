@@ -8,7 +8,7 @@ import pytest
 from reporting import Reporter, ReportingError
 from reporting.experiments.locate import open_named
 from reporting.experiments.model import Event
-from reporting.experiments.store import Where
+from reporting.experiments.store import ExperimentFilter
 from support import cli, eventually, mead_file, needs
 from support.mongo import Mongod
 
@@ -81,7 +81,7 @@ def test_a_run_too_long_for_one_document_loses_nothing(mongo, database, caplog):
         ("Test", "EPOCH", 0, {"acc": 0.5}),
     ]
     assert "too long for one MongoDB document" in caplog.text
-    (only,) = mongo.store.find("t", Where(), "Valid")
+    (only,) = mongo.store.find("t", ExperimentFilter(), "Valid")
     assert len(only.events) == 400
     assert database.t.find_one({"label": {"$exists": True}})["test_events"][0]["acc"] == 0.5
     check_the_old_tool_can_read(database)
@@ -119,7 +119,7 @@ def test_killed_and_restarted_midway_and_away_at_the_end(tmp_path_factory, caplo
         assert not reporter.done()
         server.start()
         eventually(lambda: cli("replay", "runs/r").returncode == 0)
-        (only,) = store.find("t", Where(), "Valid")
+        (only,) = store.find("t", ExperimentFilter(), "Valid")
         assert ([event.tick for event in only.events], only.status) == ([1, 2, 3, 4], "finished")
 
 

@@ -1,9 +1,12 @@
 import json
+from contextlib import closing
+from pathlib import Path
 
 from click.testing import CliRunner
 
-from reporting import Reporter
+from reporting import Reporter, read_run
 from reporting.cli.xpctl import main
+from reporting.experiments import ExperimentWriter
 
 
 def test_a_run_without_the_deciding_metric_has_no_best_event():
@@ -17,3 +20,12 @@ def test_a_run_without_the_deciding_metric_has_no_best_event():
     with open("out.json") as file:
         best, other = (json.dumps(row["metrics"]) for row in json.load(file))
     assert "0.5" in best and "0." not in other
+
+
+def test_a_writer_stores_what_it_is_given_without_being_asked_where_it_stands(sqlite):
+    with Reporter() as reporter:
+        reporter.step({"acc": 0.9}, 1, "Test")
+    with closing(ExperimentWriter(reporter.run, db=Path(sqlite.name))) as writer:
+        writer.add(list(read_run(reporter.run.dir).records()))
+        writer.finish("finished", True)
+    assert sqlite.events(reporter) == [("Test", "EPOCH", 1, {"acc": 0.9})]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from reporting.cli.xpctl.tables import Table, _plain
+from reporting.cli.xpctl.tables import Answer, _plain
 
 A, B, C = ("a" * 40, "b" * 40, "c" * 40)
 
@@ -89,7 +89,7 @@ def test_text_stays_text_in_every_format(sqlite):
 
 
 def test_a_table_too_wide_for_the_terminal_goes_on_below():
-    table = Table(["id"], ["acc", "f1", "loss"], [["x", 1, 2, 3, 4, 5, 6]], ("min", "max"))
+    table = Answer(["id"], ["acc", "f1", "loss"], [["x", 1, 2, 3, 4, 5, 6]], ("min", "max"))
     assert _plain(table, 40).splitlines() == [
         "id  acc min  acc max  f1 min  f1 max",
         "x         1        2       3       4",

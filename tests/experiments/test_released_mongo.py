@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from reporting.experiments.store import Where
+from reporting.experiments.store import ExperimentFilter
 from support import ROOT
 
 
@@ -24,7 +24,7 @@ def events(store, experiment):
 def test_layout_1_opens_whole(released):
     store = released.store
     assert store.tasks() == ["classify", "lm"]
-    first, second = store.find("classify", Where())
+    first, second = store.find("classify", ExperimentFilter())
     whole = store.get("classify", first.eid)
     assert (whole.label, whole.username, whole.hostname, whole.status) == ("baseline", "user1", "host1", "finished")
     assert (whole.config, whole.notes) == ({"dataset": "trec", "lr": 0.01, "a.b": {"$c": 2**70}}, {"parameters": 1234})
@@ -42,7 +42,7 @@ def test_layout_1_opens_whole(released):
     assert (second.status, events(store, second)) == ("interrupted", [("Train", "STEP", 2, {"loss": 0.5})])
     assert store.get("classify", second.eid).progress["trails"] == {"Train": [1, 2]}
 
-    (long,) = store.find("lm", Where())
+    (long,) = store.find("lm", ExperimentFilter())
     valid = [("Valid", "EPOCH", n, {"ppl": 100.0 - n}) for n in range(1, 9)]
     assert events(store, long) == [*valid, ("Test", "EPOCH", 0, {"ppl": 90.5})]
 
@@ -50,4 +50,4 @@ def test_layout_1_opens_whole(released):
 def test_layout_1_answers_queries_and_takes_new_experiments(released):
     assert released.json("results", "classify", "trec")[0]["metrics"]["acc"] == {"avg": 0.8, "std": 0}
     released.reporter(task="classify").done()
-    assert len(released.store.find("classify", Where())) == 3
+    assert len(released.store.find("classify", ExperimentFilter())) == 3

@@ -9,7 +9,7 @@ import pytest
 from reporting import ReportingError
 from reporting.experiments.locate import open_named
 from reporting.experiments.sqlite import mounts, schema
-from reporting.experiments.store import Where
+from reporting.experiments.store import ExperimentFilter
 from support import ROOT, eventually, script
 
 
@@ -43,7 +43,8 @@ def test_sixteen_jobs_start_and_write_at_once(sqlite, kind):
     subprocess.run(script(job), check=True)
     assert journal_mode(sqlite.name) == {"ext4": "wal", "nfs4": "delete"}[kind]
     found = {
-        each.label: [(e.tick, e.metrics) for e in each.events] for each in sqlite.store.find("t", Where(), "Valid")
+        each.label: [(e.tick, e.metrics) for e in each.events]
+        for each in sqlite.store.find("t", ExperimentFilter(), "Valid")
     }
     assert found == {str(job): [(n, {"job": job}) for n in range(20)] for job in range(16)}
 
@@ -113,7 +114,7 @@ def test_a_file_of_schema_version_1_opens_whole(sqlite):
     Path(sqlite.name).parent.mkdir()
     with connect(sqlite.name) as connection:
         connection.executescript((ROOT / "tests/fixtures/sqlite-schema-1.sql").read_text())
-    first, second = sqlite.store.find("classify", Where())
+    first, second = sqlite.store.find("classify", ExperimentFilter())
     whole = sqlite.store.get("classify", first.eid)
     assert (whole.label, whole.username, whole.hostname, whole.status) == ("baseline", "user1", "host1", "finished")
     assert (whole.config, whole.notes) == ({"task": "classify", "dataset": "trec", "lr": 0.01}, {"parameters": 1234})

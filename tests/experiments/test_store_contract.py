@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from reporting.experiments.model import Event
-from reporting.experiments.store import Change, Conflict, Where
+from reporting.experiments.store import Change, ExperimentFilter, WriteConflict
 
 ODD = {
     "a.b": 1.0, "a\N{FULLWIDTH FULL STOP}b": 2.0, "$set": 3.0, "": 4.0, "nul\0": 5.0, "tick": 6, "phase": 7, "_id": 8,
@@ -23,7 +23,7 @@ def change(experiment, expected, events, keep=None, seq=None):
 
 def test_an_empty_store_has_nothing(place):
     assert place.store.tasks() == []
-    assert place.store.find("t", Where(), "Test") == []
+    assert place.store.find("t", ExperimentFilter(), "Test") == []
     assert place.store.get("t", "0" * 24) is None
     assert place.store.events("t", "0" * 24) == []
 
@@ -42,7 +42,7 @@ def test_odd_names_and_values_survive_exactly(place, phase, whole):
     for n, row in enumerate([] if whole else rows):
         place.store.apply(change(experiment, n, [Event(n + 1, phase, "EPOCH", n + 1, row)]))
     assert repr([event.metrics for event in place.store.events("t", experiment.eid)]) == repr(rows)
-    assert repr([event.metrics for event in place.store.find("t", Where(), phase)[0].events]) == repr(rows)
+    assert repr([event.metrics for event in place.store.find("t", ExperimentFilter(), phase)[0].events]) == repr(rows)
 
 
 def test_an_integer_too_long_for_decimal_survives(place):
@@ -56,7 +56,7 @@ def test_find_matches_as_asked_and_gives_the_oldest_first(place):
     place.add({"x": 3}, task="u")
 
     def found(**where):
-        return [each.eid for each in place.store.find("t", Where(**where))]
+        return [each.eid for each in place.store.find("t", ExperimentFilter(**where))]
 
     assert place.store.tasks() == ["t", "u"]
     assert found() == found(dataset_prefix="a") == [first.eid, second.eid]
@@ -87,7 +87,7 @@ def test_a_repeated_change_is_refused_whole(place):
     experiment = place.add({"x": 1})
     once = change(experiment, 1, [Event(2, "Test", "EPOCH", 2, {"x": 2})])
     place.store.apply(once)
-    with pytest.raises(Conflict):
+    with pytest.raises(WriteConflict):
         place.store.apply(once)
     assert [event.seq for event in place.store.events("t", experiment.eid)] == [1, 2]
 
@@ -99,7 +99,7 @@ def test_put_replaces_update_sets_and_delete_removes(place):
     assert place.store.events("t", new.eid) == new.events
     assert (place.store.get("t", new.eid).label, place.store.get("t", new.eid).config) == ("new", {"k": 1})
     place.store.delete("t", new.eid)
-    assert [each.eid for each in place.store.find("t", Where())] == [other.eid]
-    with pytest.raises(Conflict):
+    assert [each.eid for each in place.store.find("t", ExperimentFilter())] == [other.eid]
+    with pytest.raises(WriteConflict):
         place.store.apply(change(new, 1, [], seq=1))
     assert place.store.events("t", place.add().eid) == []

@@ -3,7 +3,7 @@
 import click
 
 from ..group import LazyGroup
-from .database import Database
+from .database import NamedDatabase
 
 _COMMANDS = (
     "results", "details", "searchlabel", "experiment", "diff", "lbsummary", "config2json", "putresult", "putmodel",
@@ -19,4 +19,4 @@ _COMMANDS = (
 @click.pass_context
 def main(context: click.Context, db: str | None, cred: str | None, host: str | None) -> None:
     """Ask the experiment database which config is best, and keep it in order."""
-    context.obj = Database(context, db, cred, host)
+    context.obj = NamedDatabase(context, db, cred, host)

@@ -6,7 +6,7 @@ import click
 
 from ..._text.masking import mask
 from . import flags
-from .database import Database
+from .database import NamedDatabase
 from .output import json_text, write
 
 
@@ -16,7 +16,7 @@ from .output import json_text, write
 @click.argument("file", required=False, type=flags.path)
 @click.option("--indent", type=click.IntRange(0, 16), default=2, help="Spaces for each level. Default: 2.")
 @click.pass_obj
-def command(database: Database, task: str, sha1: str, file: Path | None, indent: int) -> None:
+def command(database: NamedDatabase, task: str, sha1: str, file: Path | None, indent: int) -> None:
     """Print a config, or write it to FILE.
 
     A FILE named .yml or .yaml is written as YAML.

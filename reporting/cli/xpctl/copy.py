@@ -9,7 +9,7 @@ from ..._text.masking import mask
 from ...experiments.liveness import status_of
 from ...experiments.locate import open_named
 from ...experiments.model import FINISHED, Experiment
-from ...experiments.store import Store, Where
+from ...experiments.store import ExperimentFilter, Store
 from . import flags
 from .database import check_task, close, queryable
 from .output import counted, say
@@ -35,8 +35,10 @@ def command(context: click.Context, source: str, target: str, task: str | None) 
         destination.check(name)
     outcomes: Counter[str] = Counter()
     for name in tasks:
-        there = {each.eid: each for each in destination.find(name, Where())}
-        outcomes.update(_copy(each, there.get(each.eid), origin, destination) for each in origin.find(name, Where()))
+        there = {each.eid: each for each in destination.find(name, ExperimentFilter())}
+        outcomes.update(
+            _copy(each, there.get(each.eid), origin, destination) for each in origin.find(name, ExperimentFilter())
+        )
     say(
         f"Copied {counted(outcomes['new'], 'experiment')} to {destination.name}; "
         f"{outcomes['updated']:,} brought up to date, {outcomes['same']:,} already there."

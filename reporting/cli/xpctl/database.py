@@ -8,20 +8,22 @@ import click
 from ...errors import ReportingError, suggestion
 from ...experiments.locate import VARIABLE, open_sink
 from ...experiments.model import Experiment
-from ...experiments.store import Sink, Store, Where
+from ...experiments.store import ExperimentFilter, ExperimentSink, Store
 from .output import remark
 
 _SHORTEST_PREFIX = 4
 _OLD_CRED_FILE = "~/xpctlcred.json"
 
 
-class Database:
+class NamedDatabase:
+    """What `--db`, `--config` or `--host` names. It is opened when a command first needs it."""
+
     def __init__(self, context: click.Context, db: str | None, cred: str | None, host: str | None) -> None:
         self._context = context
         self._named = db, cred, host
 
     @cached_property
-    def sink(self) -> Sink:
+    def sink(self) -> ExperimentSink:
         sink = open_sink(*self._named)
         self._context.call_on_close(lambda: close(sink))
         if not any(self._named) and not os.environ.get(VARIABLE) and os.path.exists(os.path.expanduser(_OLD_CRED_FILE)):
@@ -32,7 +34,7 @@ class Database:
     def store(self) -> Store:
         return queryable(self.sink)
 
-    def some(self, task: str, where: Where, what: str, phase: str | None = None) -> list[Experiment]:
+    def some(self, task: str, where: ExperimentFilter, what: str, phase: str | None = None) -> list[Experiment]:
         """At least one experiment. `what` describes them, for the error if there is none."""
         if found := self.store.find(task, where, phase):
             return found
@@ -40,12 +42,12 @@ class Database:
         raise ReportingError(f"The task '{task}' has no experiment {what} in {self.store.name}.")
 
     def one(self, task: str, eid: str, phase: str | None = None) -> Experiment:
-        found = self.some(task, Where(eid=checked_prefix(eid)), f"with the id {eid}", phase)
+        found = self.some(task, ExperimentFilter(eid=checked_prefix(eid)), f"with the id {eid}", phase)
         check_unique(eid, [each.eid for each in found])
         return found[0]
 
     def of_config(self, task: str, sha1: str, phase: str | None = None) -> list[Experiment]:
-        found = self.some(task, Where(sha1=checked_prefix(sha1)), f"with the sha1 {sha1}", phase)
+        found = self.some(task, ExperimentFilter(sha1=checked_prefix(sha1)), f"with the sha1 {sha1}", phase)
         check_unique(sha1, [each.sha1 for each in found])
         return found
 
@@ -56,7 +58,7 @@ class Database:
         return found
 
 
-def queryable(sink: Sink) -> Store:
+def queryable(sink: ExperimentSink) -> Store:
     if not isinstance(sink, Store):
         raise ReportingError(
             f"Only the hook and putresult can use {sink.name}. Name the MongoDB behind it instead: --config with a "
@@ -65,7 +67,7 @@ def queryable(sink: Sink) -> Store:
     return sink
 
 
-def close(sink: Sink) -> None:
+def close(sink: ExperimentSink) -> None:
     sink.close()
     for text in dict.fromkeys(sink.remarks):
         remark(f"Note: {text}")

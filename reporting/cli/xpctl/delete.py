@@ -10,9 +10,9 @@ from ...errors import ReportingError
 from ...experiments.checkpoints import stored_file
 from ...experiments.liveness import status_of
 from ...experiments.model import RUNNING, Experiment
-from ...experiments.store import Store, Where
+from ...experiments.store import ExperimentFilter, Store
 from . import flags
-from .database import Database
+from .database import NamedDatabase
 from .output import remark, say
 
 
@@ -23,7 +23,7 @@ from .output import remark, say
 @click.option("--keep-model", is_flag=True, help="Leave the model's file.")
 @flags.cstore
 @click.pass_obj
-def command(database: Database, task: str, eid: str, yes: bool, keep_model: bool, cstore: Path | None) -> None:
+def command(database: NamedDatabase, task: str, eid: str, yes: bool, keep_model: bool, cstore: Path | None) -> None:
     """Remove a run, and its model from a checkpoint store.
 
     On a terminal it asks first.
@@ -54,7 +54,7 @@ def _own_model(store: Store, experiment: Experiment, cstore: Path | None) -> Pat
     if (model := stored_file(location, sha1, cstore)) is None:
         remark(f"Its model {location} stays: it is not in a checkpoint store on this host. --cstore names one.")
         return None
-    for other in (each for task in store.tasks() for each in store.find(task, Where(sha1=sha1))):
+    for other in (each for task in store.tasks() for each in store.find(task, ExperimentFilter(sha1=sha1))):
         if other.eid != experiment.eid and other.checkpoint and stored_file(other.checkpoint, sha1, cstore) == model:
             remark(f"Its model {location} stays: the experiment {other.eid} has it too.")
             return None

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from . import flags, listing
-from .database import Database
+from .database import NamedDatabase
 
 
 @click.command()
@@ -15,6 +15,6 @@ from .database import Database
 @listing.limit
 @listing.listing_flags
 @click.pass_obj
-def command(database: Database, /, task: str, sha1: str, **options: Any) -> None:
+def command(database: NamedDatabase, /, task: str, sha1: str, **options: Any) -> None:
     """List the runs of one config."""
     listing.list_events(database, database.of_config(task, sha1, options["phase"]), ["username", "eid"], **options)

@@ -11,12 +11,12 @@ from ...experiments import codec
 from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Experiment
 from ...experiments.ranking import metric_names, numbers, picked, statistics
-from ...experiments.store import Where
+from ...experiments.store import ExperimentFilter
 from . import flags
 from .choosing import chosen_ranking, finished_only
-from .database import Database, check_task, check_unique, checked_prefix
+from .database import NamedDatabase, check_task, check_unique, checked_prefix
 from .output import json_text, remark, write
-from .tables import Table, emit, short_length
+from .tables import Answer, emit, short_length
 
 
 @click.command()
@@ -31,7 +31,7 @@ from .tables import Table, emit, short_length
 @click.option("--output", type=flags.path, metavar="FILE", help="Write to a file.")
 @click.pass_obj
 def command(
-    database: Database,
+    database: NamedDatabase,
     task: str,
     a: str,
     b: str,
@@ -76,13 +76,16 @@ def command(
             [phase.lower(), name, *means, None if means[0] is None or means[1] is None else means[1] - means[0]]
         )
     length = None if form == "csv" else short_length(ids, 12)
-    emit(Table(["kind", "name", ids[0][:length], ids[1][:length], "change"], [], rows), form or "table", output)
+    emit(Answer(["kind", "name", ids[0][:length], ids[1][:length], "change"], [], rows), form or "table", output)
 
 
-def _side(database: Database, task: str, name: str, phase: str) -> tuple[str, dict[str, Any], list[Experiment]]:
+def _side(database: NamedDatabase, task: str, name: str, phase: str) -> tuple[str, dict[str, Any], list[Experiment]]:
     """Its whole id, its config's values by dotted key, and the runs whose numbers count."""
     prefix, store = checked_prefix(name), database.store
-    of_config, by_id = store.find(task, Where(sha1=prefix), phase), store.find(task, Where(eid=prefix), phase)
+    of_config, by_id = (
+        store.find(task, ExperimentFilter(sha1=prefix), phase),
+        store.find(task, ExperimentFilter(eid=prefix), phase),
+    )
     ids = [each.sha1 for each in of_config] + [each.eid for each in by_id]
     if not ids:
         check_task(store, task)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from . import flags, listing
-from .database import Database
+from .database import NamedDatabase
 
 
 @click.command()
@@ -13,6 +13,6 @@ from .database import Database
 @flags.text_argument("eid")
 @listing.listing_flags
 @click.pass_obj
-def command(database: Database, /, task: str, eid: str, **options: Any) -> None:
+def command(database: NamedDatabase, /, task: str, eid: str, **options: Any) -> None:
     """Show the events of one run."""
     listing.list_events(database, [database.one(task, eid, options["phase"])], ["username", "sha1"], **options)

@@ -4,7 +4,7 @@ import click
 
 from ...errors import ReportingError
 from . import flags
-from .database import Database
+from .database import NamedDatabase
 from .output import say
 
 
@@ -12,7 +12,7 @@ from .output import say
 @flags.task
 @flags.text_argument("eid")
 @click.pass_obj
-def command(database: Database, task: str, eid: str) -> None:
+def command(database: NamedDatabase, task: str, eid: str) -> None:
     """Print where a run's model is."""
     experiment = database.one(task, eid)
     if not experiment.checkpoint:

@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from ...experiments.model import FINISHED
-from ...experiments.store import Where
+from ...experiments.store import ExperimentFilter
 from . import flags
-from .database import Database, check_task
-from .tables import Table, emit
+from .database import NamedDatabase, check_task
+from .tables import Answer, emit
 
 
 @click.command()
@@ -17,14 +17,14 @@ from .tables import Table, emit
 @flags.form
 @flags.output
 @click.pass_obj
-def command(database: Database, task: str | None, form: str | None, output: Path | None) -> None:
+def command(database: NamedDatabase, task: str | None, form: str | None, output: Path | None) -> None:
     """Count the runs of each task, user and dataset."""
     tasks = check_task(database.store, task)
     statuses = defaultdict(list)
     for name in tasks if task is None else [task]:
-        for each in database.store.find(name, Where()):
+        for each in database.store.find(name, ExperimentFilter()):
             statuses[name, each.username, each.dataset].append(each.status)
     rows = [[*key, len(found), len(found) - found.count(FINISHED)] for key, found in sorted(statuses.items())]
     first = 0 if task is None else 1
     fields = ["task", "user", "dataset", "num_exps", "unfinished"]
-    emit(Table(fields[first:], [], [row[first:] for row in rows]), form, output)
+    emit(Answer(fields[first:], [], [row[first:] for row in rows]), form, output)

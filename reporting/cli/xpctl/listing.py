@@ -12,9 +12,9 @@ from ...experiments.model import FINISHED, Event, Experiment
 from ...experiments.ranking import metric_names, picked
 from . import flags
 from .choosing import chosen_ranking, remark_on_order
-from .database import Database
+from .database import NamedDatabase
 from .output import remark
-from .tables import Table, emit
+from .tables import Answer, emit
 
 _OF_AN_EVENT = ("tick", "tick_type", "phase")
 _WHOLE = ("config", "notes")
@@ -43,7 +43,7 @@ def listing_flags(function: flags.Command) -> flags.Command:
 
 
 def list_events(
-    database: Database,
+    database: NamedDatabase,
     experiments: list[Experiment],
     usual_fields: Sequence[str],
     *,
@@ -91,7 +91,7 @@ def list_events(
         for each, event in pairs
         if each.eid in shown
     ]
-    emit(Table(columns, names, rows), form, output)
+    emit(Answer(columns, names, rows), form, output)
 
 
 def _field(experiment: Experiment, event: Event | None, name: str) -> Any:

@@ -10,7 +10,7 @@ from ..._text.masking import mask_text
 from ..._text.messages import printable
 from ..._values.metrics import strict
 from ...errors import ReportingError
-from ...experiments.legacy import spellable
+from ...experiments.old_format import spellable
 
 
 def write(text: str, output: Path | None) -> None:

@@ -7,7 +7,7 @@ import click
 from ..._values.metrics import plain_text
 from ...experiments.checkpoints import store_model
 from . import flags
-from .database import Database
+from .database import NamedDatabase
 from .output import remark, say
 
 
@@ -17,7 +17,7 @@ from .output import remark, say
 @click.argument("cbase", type=flags.path)
 @flags.cstore
 @click.pass_obj
-def command(database: Database, task: str, eid: str, cbase: Path, cstore: Path | None) -> None:
+def command(database: NamedDatabase, task: str, eid: str, cbase: Path, cstore: Path | None) -> None:
     """Archive a run's model, and print where.
 
     CBASE is a zip, a file, a folder, or what the model's file names start with.

@@ -7,9 +7,9 @@ import click
 from ..._values.metrics import plain_text
 from ...errors import ReportingError
 from ...experiments.checkpoints import store_model
-from ...experiments.imports import experiment_from_files
+from ...experiments.from_files import experiment_from_files
 from . import flags
-from .database import Database
+from .database import NamedDatabase
 from .output import remark, say
 
 
@@ -24,7 +24,7 @@ from .output import remark, say
 @flags.cstore
 @click.pass_obj
 def command(
-    database: Database,
+    database: NamedDatabase,
     task: str,
     config: str,
     log: Path,

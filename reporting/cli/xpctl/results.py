@@ -10,12 +10,12 @@ import click
 from ...errors import ReportingError, suggestion
 from ...experiments.model import Experiment
 from ...experiments.ranking import columns, metric_names, numbers, picked, statistics
-from ...experiments.store import Store, Where
+from ...experiments.store import ExperimentFilter, Store
 from . import flags
 from .choosing import chosen_ranking, finished_only, remark_on_order
-from .database import Database, check_task
+from .database import NamedDatabase, check_task
 from .output import counted, remark
-from .tables import Table, emit
+from .tables import Answer, emit
 
 
 @click.command()
@@ -43,7 +43,7 @@ from .tables import Table, emit
 @flags.output
 @click.pass_obj
 def command(
-    database: Database,
+    database: NamedDatabase,
     task: str,
     dataset: str,
     metrics: tuple[str, ...],
@@ -91,18 +91,20 @@ def command(
     if partial:
         remark(f"Some runs lack {', '.join(sorted(partial))}; those figures are over fewer runs than num_exps.")
     remark_on_order(ranking, len(rows))
-    emit(Table(["dataset", "sha1", "num_exps"], names, [row for _, row in sorted(rows)[:n]], aggregates), form, output)
+    emit(Answer(["dataset", "sha1", "num_exps"], names, [row for _, row in sorted(rows)[:n]], aggregates), form, output)
 
 
 def _on_dataset(store: Store, task: str, dataset: str, label: str | None, phase: str) -> list[Experiment]:
-    if found := store.find(task, Where(dataset=dataset, label=label), phase):
+    if found := store.find(task, ExperimentFilter(dataset=dataset, label=label), phase):
         return found
     check_task(store, task)
-    datasets = sorted({each.dataset for each in store.find(task, Where())})
+    datasets = sorted({each.dataset for each in store.find(task, ExperimentFilter())})
     if not any(name.startswith(dataset) for name in datasets):
         known = f"{suggestion(dataset, datasets)} It has: {', '.join(datasets[:40])}."
         raise ReportingError(f"The task '{task}' has no dataset '{dataset}'.{known}")
-    if dataset not in datasets and (found := store.find(task, Where(dataset_prefix=dataset, label=label), phase)):
+    if dataset not in datasets and (
+        found := store.find(task, ExperimentFilter(dataset_prefix=dataset, label=label), phase)
+    ):
         return found
     raise ReportingError(f"No run on '{dataset}' has the label '{label}'.")
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from ...experiments.store import Where
+from ...experiments.store import ExperimentFilter
 from . import flags, listing
-from .database import Database
+from .database import NamedDatabase
 
 
 @click.command()
@@ -16,7 +16,7 @@ from .database import Database
 @listing.limit
 @listing.listing_flags
 @click.pass_obj
-def command(database: Database, /, task: str, label: str, **options: Any) -> None:
+def command(database: NamedDatabase, /, task: str, label: str, **options: Any) -> None:
     """List the runs with one label."""
-    found = database.some(task, Where(label=label), f"with the label '{label}'", options["phase"])
+    found = database.some(task, ExperimentFilter(label=label), f"with the label '{label}'", options["phase"])
     listing.list_events(database, found, ["username", "eid"], **options)

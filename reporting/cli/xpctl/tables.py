@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from ..._text.messages import printable
-from ...experiments.legacy import spellable
+from ...experiments.old_format import spellable
+from ...runs.metric_names import metric_column
 from .output import json_text, write
 
 FORMATS = ("table", "json", "csv", "markdown")
@@ -22,7 +23,7 @@ _SHORT = {"sha1": 8, "eid": 12, "git_commit": 8}  # an id's first 8 characters a
 
 
 @dataclass
-class Table:
+class Answer:
     """A row has a cell for each of `fields`, then for each of `metrics`: one, or one for each of `aggregates`."""
 
     fields: list[str]
@@ -33,10 +34,10 @@ class Table:
     def header(self, joint: str) -> list[str]:
         if self.aggregates:
             return [*self.fields, *(f"{metric}{joint}{name}" for metric in self.metrics for name in self.aggregates)]
-        return [*self.fields, *(f"metric/{metric}" if metric in self.fields else metric for metric in self.metrics)]
+        return [*self.fields, *(metric_column(metric, self.fields, self.metrics) for metric in self.metrics)]
 
 
-def emit(table: Table, form: str | None, output: Path | None = None) -> None:
+def emit(table: Answer, form: str | None, output: Path | None = None) -> None:
     if form is None and output is not None:
         form = {".json": "json", ".md": "markdown"}.get(output.suffix.lower())
     if form is None and output is not None:
@@ -54,7 +55,7 @@ def short_length(ids: Iterable[str], least: int) -> int:
     return next(n for n in itertools.count(least) if len({each[:n] for each in distinct}) == len(distinct))
 
 
-def _json(table: Table) -> str:
+def _json(table: Answer) -> str:
     objects = []
     for row in table.rows:
         cells = iter(row)
@@ -68,11 +69,11 @@ def _json(table: Table) -> str:
     return json_text(objects)
 
 
-def _csv(table: Table) -> str:
+def _csv(table: Answer) -> str:
     return _csv_text([table.header("_"), *table.rows])
 
 
-def _old_csv(table: Table) -> str:
+def _old_csv(table: Answer) -> str:
     """With the index column and the two header rows that scripts written for the old tool expect."""
     header = [["", *table.header("")]]
     if table.aggregates:
@@ -95,7 +96,7 @@ def _csv_text(rows: list[list[Any]]) -> str:
     return text.getvalue()
 
 
-def _plain(table: Table, room: float) -> str:
+def _plain(table: Answer, room: float) -> str:
     """Metrics that don't fit in `room` go on in further blocks, each with the fields again."""
     columns = [_padded(cells, numeric) for cells, numeric in _columns(table)]
     fields, each = columns[: len(table.fields)], len(table.aggregates) or 1
@@ -121,7 +122,7 @@ def _padded(cells: list[str], numeric: bool) -> tuple[list[str], int]:
     return [gap + cell if numeric else cell + gap for gap, cell in zip(gaps, cells, strict=True)], width
 
 
-def _markdown(table: Table) -> str:
+def _markdown(table: Answer) -> str:
     columns = []
     for cells, numeric in _columns(table):
         head, *body = (re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", cell) for cell in cells)
@@ -129,7 +130,7 @@ def _markdown(table: Table) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in zip(*columns, strict=True))
 
 
-def _columns(table: Table) -> Iterable[tuple[list[str], bool]]:
+def _columns(table: Answer) -> Iterable[tuple[list[str], bool]]:
     """Each column as text for people, header first, and whether it holds only numbers."""
     for n, (name, values) in enumerate(zip(table.header(" "), zip(*table.rows, strict=True), strict=True)):
         kinds = set(map(type, values))

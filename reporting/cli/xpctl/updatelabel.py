@@ -4,7 +4,7 @@ import click
 
 from ...errors import ReportingError
 from . import flags
-from .database import Database
+from .database import NamedDatabase
 from .output import say
 
 
@@ -13,7 +13,7 @@ from .output import say
 @flags.text_argument("eid")
 @flags.text_argument("label")
 @click.pass_obj
-def command(database: Database, task: str, eid: str, label: str) -> None:
+def command(database: NamedDatabase, task: str, eid: str, label: str) -> None:
     """Give a run another label."""
     if not label.strip():
         raise ReportingError("The label is empty. Give it some text.")

@@ -12,14 +12,16 @@ from pymongo.database import Database
 
 from ..._text.masking import mask
 from ...errors import ReportingError
-from ..store import StoreAway
+from ..store import StoreUnreachable
 
 DATABASE = "reporting_db"
 _REFUSALS = (13, 18)  # Unauthorized, AuthenticationFailed
 _SECONDS_TO_CONNECT = 3.0
 
 
-class Connection:
+class MongoConnection:
+    """A client that connects when it is first used, and turns pymongo's errors into ours."""
+
     def __init__(self, host: str, **options: Any) -> None:
         mask(host)  # so that no message repeats a URI's password
         self._host, self._options = host, options
@@ -66,5 +68,5 @@ class Connection:
             )
         cause = re.split(r" \(configured timeouts|, Timeout: |, full error: ", str(error))[0][:300]
         if isinstance(error, errors.ConnectionFailure) or getattr(error, "timeout", False):
-            return StoreAway(f"{self.name} does not answer: {cause}")
+            return StoreUnreachable(f"{self.name} does not answer: {cause}")
         return ReportingError(f"{self.name} refused the operation: {cause}.")

@@ -12,9 +12,9 @@ from bson import ObjectId
 
 from ..._values.config import plain_data
 from .. import codec
-from ..legacy import legacy_config, safe_data
 from ..model import FINISHED, Experiment, dataset_of
-from ..store import Where
+from ..old_format import legacy_config, safe_data
+from ..store import ExperimentFilter
 
 OURS = "reporting"
 _SHARED = ("dataset", "username", "hostname", "date", "label", "sha1", "version", "checkpoint", "status", "git_commit")
@@ -87,7 +87,7 @@ def id_of(eid: str) -> Any:
     return ObjectId(eid) if ObjectId.is_valid(eid) else eid
 
 
-def query_of(where: Where) -> dict[str, Any]:
+def query_of(where: ExperimentFilter) -> dict[str, Any]:
     query: dict[str, Any] = {"part_of": {"$exists": False}}
     if where.eid is not None:
         low, high = where.eid.ljust(24, "0"), where.eid.ljust(24, "f")

@@ -12,8 +12,8 @@ from typing import Any
 from ..._values.config import plain_data
 from ..._values.metrics import plain_tick
 from .. import codec
-from ..legacy import EVENT_FIELDS, LISTS, numbers_of
 from ..model import Event
+from ..old_format import EVENT_FIELDS, LISTS, numbers_of
 from .documents import OURS
 
 # A document holds 16 MB. What summaries are made of gets room after the epochs have run out of it.
@@ -28,7 +28,7 @@ def list_name(phase: str) -> str:
 
 
 @dataclass
-class Shape:
+class ListShape:
     """What a writer must know of a stored list to add to it without reading it."""
 
     columns: list[str] = field(default_factory=list)
@@ -38,11 +38,11 @@ class Shape:
     spilled: bool = False  # some of the phase's events are in the experiment's parts
 
 
-class Additions:
+class EventAdditions:
     """Events on their way into a document's lists. Those that find no room are in `spilled`."""
 
     def __init__(self, shapes: str | None, events: list[Event]) -> None:
-        self.shapes = {name: Shape(**shape) for name, shape in codec.loads(shapes or "{}").items()}
+        self.shapes = {name: ListShape(**shape) for name, shape in codec.loads(shapes or "{}").items()}
         self.spilled: list[Event] = []
         self.displaces_spilled = False
         self._rows: dict[str, list[dict[str, Any]]] = {}
@@ -74,11 +74,11 @@ class Additions:
 
     def _add(self, event: Event) -> None:
         name = list_name(event.phase)
-        shape = self.shapes.setdefault(name, Shape())
+        shape = self.shapes.setdefault(name, ListShape())
         if name not in self._rows:
             if shape.is_step:
                 self.displaces_spilled |= shape.spilled
-                shape = self.shapes[name] = Shape()
+                shape = self.shapes[name] = ListShape()
             self._rows[name], self._marks[name] = [], []
             self._kept[name] = len(shape.columns) if shape.count else None
             shape.is_step = event.tick_type == "STEP"

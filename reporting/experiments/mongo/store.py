@@ -10,12 +10,12 @@ from pymongo.collection import Collection
 
 from ...errors import ReportingError
 from ..model import Event, Experiment
-from ..store import Change, Conflict, Store, Where
+from ..store import Change, ExperimentFilter, Store, WriteConflict
 from . import documents
-from .connection import Connection
+from .connection import MongoConnection
 from .documents import OURS, id_of, paths_of
-from .lists import Additions, list_name, read_list, read_lists
-from .parts import Parts
+from .lists import EventAdditions, list_name, read_list, read_lists
+from .overflow import OverflowDocuments
 
 _SECONDS = 10.0
 _SECONDS_FOR_MUCH = 300.0
@@ -24,9 +24,11 @@ _CHANGED = ("seq", "status", "heartbeat", "progress", "notes")
 
 
 class MongoStore(Store):
+    """The MongoDB at `host`, a name or a URI. `options` are those of pymongo's client."""
+
     def __init__(self, host: str, **options: Any) -> None:
         super().__init__()
-        self._connection = Connection(host, **options)
+        self._connection = MongoConnection(host, **options)
         self.name = self._connection.name
 
     def check(self, task: str) -> None:
@@ -44,7 +46,7 @@ class MongoStore(Store):
             document = collection.find_one({"_id": id_of(eid)}, documents.FULL)
         return documents.full_experiment(task, document) if document else None
 
-    def find(self, task: str, where: Where, phase: str | None = None) -> list[Experiment]:
+    def find(self, task: str, where: ExperimentFilter, phase: str | None = None) -> list[Experiment]:
         name = list_name(phase or "")
         wanted = documents.BRIEF if phase is None else (*documents.BRIEF, name, f"{OURS}.marks.{name}")
         found = []
@@ -70,8 +72,8 @@ class MongoStore(Store):
         with self._collection(change.task) as collection:
             document = collection.find_one(as_expected, ["dataset", f"{OURS}.shapes", f"{OURS}.parts"])
         if document is None:
-            raise Conflict
-        additions = Additions(document[OURS].get("shapes"), change.events)
+            raise WriteConflict
+        additions = EventAdditions(document[OURS].get("shapes"), change.events)
         fields = {name: getattr(change, name) for name in _CHANGED}
         if change.keep < change.expected or additions.displaces_spilled:
             self._rewrite(change, fields)
@@ -79,13 +81,13 @@ class MongoStore(Store):
         with self._collection(change.task, _SECONDS_FOR_MUCH if additions.spilled else _SECONDS) as collection:
             paths = paths_of(fields)
             if series := document[OURS].get("parts"):
-                Parts(collection, change.eid, series).drop_after(change.expected)
+                OverflowDocuments(collection, change.eid, series).drop_after(change.expected)
             if additions.spilled:
-                parts = Parts(collection, change.eid, series)
+                parts = OverflowDocuments(collection, change.eid, series)
                 paths |= self._spill(parts, additions, document["dataset"])
             expressions = {path: {"$literal": value} for path, value in paths.items()} | additions.as_expressions()
             if not collection.update_one(as_expected, [{"$set": expressions}]).matched_count:
-                raise Conflict
+                raise WriteConflict
 
     def update(self, task: str, eid: str, **fields: Any) -> None:
         with self._collection(task) as collection:
@@ -94,14 +96,14 @@ class MongoStore(Store):
     def delete(self, task: str, eid: str) -> None:
         with self._collection(task, _SECONDS_FOR_MUCH) as collection:
             collection.delete_one({"_id": id_of(eid)})
-            Parts(collection, eid).drop_other_series()
+            OverflowDocuments(collection, eid).drop_other_series()
 
     def close(self) -> None:
         self._connection.close()
 
     def _rewrite(self, change: Change, fields: dict[str, Any]) -> None:
         if (experiment := self.get(change.task, change.eid)) is None:
-            raise Conflict
+            raise WriteConflict
         displaced = {(event.phase, "STEP") for event in change.events}
         kept = [
             event
@@ -111,22 +113,22 @@ class MongoStore(Store):
         self._put(replace(experiment, **fields, events=kept + change.events), change.expected)
 
     def _put(self, experiment: Experiment, expected: int | None) -> None:
-        additions = Additions(None, experiment.events)
+        additions = EventAdditions(None, experiment.events)
         fields = {name: getattr(experiment, name) for name in documents.FIELDS}
         fields["seq"] = max([experiment.seq, *(event.seq for event in experiment.events)])
         paths = paths_of(fields) | additions.as_values()
         query = {"_id": id_of(experiment.eid)} | ({} if expected is None else {f"{OURS}.seq": expected})
         with self._collection(experiment.task, _SECONDS_FOR_MUCH if experiment.events else _SECONDS) as collection:
-            parts = Parts(collection, experiment.eid)
+            parts = OverflowDocuments(collection, experiment.eid)
             if additions.spilled:
                 paths |= self._spill(parts, additions, experiment.dataset)
             done = collection.replace_one(query, documents.nested(paths), upsert=expected is None)
             if done.matched_count:
                 parts.drop_other_series()
             elif expected is not None:
-                raise Conflict
+                raise WriteConflict
 
-    def _spill(self, parts: Parts, additions: Additions, dataset: str) -> dict[str, Any]:
+    def _spill(self, parts: OverflowDocuments, additions: EventAdditions, dataset: str) -> dict[str, Any]:
         parts.add(additions.spilled, dataset)
         self.remarks.append(
             "the experiment is too long for one MongoDB document and goes on in further ones. "
@@ -148,4 +150,8 @@ class MongoStore(Store):
 
 def _spilled(collection: Collection[Any], document: dict[str, Any]) -> list[Event]:
     ours = document.get(OURS) or {}
-    return Parts(collection, str(document["_id"]), ours["parts"]).read(ours["seq"]) if ours.get("parts") else []
+    return (
+        OverflowDocuments(collection, str(document["_id"]), ours["parts"]).read(ours["seq"])
+        if ours.get("parts")
+        else []
+    )

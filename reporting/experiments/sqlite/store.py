@@ -12,7 +12,7 @@ from typing import Any
 from ...errors import ReportingError
 from .. import codec
 from ..model import Event, Experiment
-from ..store import Change, Conflict, Store, StoreAway, Where
+from ..store import Change, ExperimentFilter, Store, StoreUnreachable, WriteConflict
 from .mounts import is_local
 from .schema import connect, is_busy
 
@@ -27,6 +27,8 @@ _PAUSE_ON_A_NETWORK = 5.0
 
 
 class SqliteStore(Store):
+    """The file at `path`, which is made at the first write."""
+
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.path = path
@@ -51,7 +53,7 @@ class SqliteStore(Store):
             return Experiment(*row[: len(_PLAIN)], *map(codec.loads, row[len(_PLAIN) :]))
         return None
 
-    def find(self, task: str, where: Where, phase: str | None = None) -> list[Experiment]:
+    def find(self, task: str, where: ExperimentFilter, phase: str | None = None) -> list[Experiment]:
         tests = {
             "+task = ?": task,  # by the table's order, and not the index's, events are read front to back
             "instr(eid, ?) = 1": where.eid,
@@ -105,7 +107,7 @@ class SqliteStore(Store):
             try:
                 connection.execute("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
             except sqlite3.IntegrityError:
-                raise Conflict from None
+                raise WriteConflict from None
 
     def update(self, task: str, eid: str, **fields: Any) -> None:
         values = [_stored(name, value) for name, value in fields.items()]
@@ -132,7 +134,7 @@ class SqliteStore(Store):
         except (sqlite3.Error, OSError) as error:
             self.close()
             if isinstance(error, sqlite3.Error) and is_busy(error):
-                raise StoreAway(f"{self.path} is locked by another process") from None
+                raise StoreUnreachable(f"{self.path} is locked by another process") from None
             raise ReportingError(f"Cannot use {self.path}: {error}. Check the file and its disk.") from None
 
 

@@ -4,11 +4,12 @@ It fails on a value that is no number, on events of one phase that differ in the
 dataset. MongoDB adds rules for names and integers.
 """
 
-import math
 from functools import lru_cache
 from typing import Any
 
 from .._values.metrics import plain_text
+from ..records import to_float
+from ..runs.metric_names import metric_column
 from .model import Event, dataset_of
 
 LISTS = {"Train": "train_events", "Valid": "valid_events", "Test": "test_events"}
@@ -22,10 +23,10 @@ def numbers_of(event: Event) -> dict[str, Any]:
     numbers: dict[str, Any] = {}
     for name, value in event.metrics.items():
         if isinstance(value, (int, float)):
-            safe = f"metric/{name}" if name in EVENT_FIELDS else _safe_name(name)
+            safe = _safe_name(metric_column(name, EVENT_FIELDS, ()))
             while safe in numbers or (safe != name and safe in event.metrics):
                 safe += "_"
-            numbers[safe] = value if type(value) is int and _fits(value) else as_float(value)
+            numbers[safe] = value if type(value) is int and _fits(value) else to_float(value)
     return numbers
 
 
@@ -51,13 +52,6 @@ def spellable(value: Any) -> Any:
     if isinstance(value, list):
         return [spellable(item) for item in value]
     return hex(value) if isinstance(value, int) and value.bit_length() > _MOST_DECIMAL_BITS else value
-
-
-def as_float(value: float) -> float:
-    try:
-        return float(value)
-    except OverflowError:
-        return math.inf if value > 0 else -math.inf
 
 
 def _fits(value: int) -> bool:

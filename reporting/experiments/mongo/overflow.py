@@ -16,7 +16,9 @@ from ..model import Event
 _PIECE = 4 << 20
 
 
-class Parts:
+class OverflowDocuments:
+    """One `series` of further documents for the experiment `eid`; by default a new series."""
+
     def __init__(self, collection: Collection[Any], eid: str, series: str | None = None) -> None:
         self._collection = collection
         self._eid = eid

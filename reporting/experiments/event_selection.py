@@ -7,7 +7,7 @@ from ..records import Record
 from .model import Event
 
 
-class Selection:
+class EventSelection:
     """Takes records in order, and holds those that the store has yet to get.
 
     A rewind can supersede a phase's latest STEP, and the one before it is then only in the journal. So each phase

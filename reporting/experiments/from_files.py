@@ -10,8 +10,8 @@ from ..importers.rows import NOTE
 from ..records import Record, Stream, Tick, stream_of
 from ..runs.info import new_info
 from ..settings.documents import parse, read_document, read_text
+from .event_selection import EventSelection
 from .model import Experiment, dataset_of, experiment_of
-from .selection import Selection
 
 
 def experiment_from_files(
@@ -23,7 +23,7 @@ def experiment_from_files(
     experiment = experiment_of(new_info(None, task, config, {}), label, user)
     experiment.git_commit = None  # the one checked out now says nothing about that run
     experiment.progress = {"given": {"label": label}} if label else {}
-    selection = Selection()
+    selection = EventSelection()
     ticks: dict[Stream, Tick] = {}
     try:
         with log.open("rb") as stream:
