@@ -16,6 +16,7 @@ class CsvHook(Hook):
     """Writes every record to a CSV file. Columns may appear late."""
 
     shares_records = True
+    stays_in_run = True
     _columns: list[str]
     _has_header: bool
 

@@ -15,8 +15,8 @@ from .._values.config import config_sha1
 from ..errors import ReportingError, describe
 from ..records import to_float
 from .model import FINISHED, RUNNING, Event, Experiment
-from .receipts import load_receipt, receipt_key, save_receipt
 from .old_format import LISTS, legacy_config, numbers_of
+from .receipts import load_receipt, receipt_key, save_receipt
 from .store import Change, ExperimentSink, StoreUnreachable
 
 _SECONDS = 20.0

@@ -56,7 +56,7 @@ def test_the_variable_moves_the_database(monkeypatch, xpctl, place):
 def test_it_stores_the_facts_every_epoch_and_the_latest_step_of_other_phases(place):
     for folder in ("objects", "refs"):
         Path(".git", folder).mkdir(parents=True)
-    Path(".git/HEAD").write_text("c" * 40)
+    Path(".git/HEAD").write_text("c" * 40 + "\n")
     config = {"task": "t", "dataset": "d", "backend": "pytorch", "api_key": "hunter22"}
     with place.reporter({"user": "007"}, config=config, goals={"x": "min"}) as reporter:
         reporter.note(parameters=10)
