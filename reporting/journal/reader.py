@@ -12,7 +12,8 @@ from typing import Any
 
 from .._os.files import descriptor_inside, open_inside
 from .._text.messages import Warnings
-from .lines import STATE_PREFIXES, Entry, Mark, Note, decode
+from .decoding import decode
+from .lines import STATE_PREFIXES, Entry, Mark, Note
 from .shares import Parsed, Shares
 from .state import State
 

@@ -39,7 +39,7 @@ def test_a_wrong_value_anywhere_costs_its_line_and_is_told(chunk, monkeypatch):
     lines = lines_of_a_run(12)
     wrong = [("seq", 900), ("seq", 0), ("seq", -3), ("seq", "1"), ("seq", 2.5), ("seq", None), ("tick", "7"),
              ("tick", None), ("phase", 3), ("tick_type", []), ("time", "now"), ("time", 1e300), ("metrics", [1]),
-             ("metrics", {"loss": {"a": 1}}), ("updates", "x"), ("kind", 7)]  # fmt: skip
+             ("metrics", {"loss": {"a": 1}}), ("updates", "x"), ("kind", 7), ("kind", "stap")]  # fmt: skip
     for n in range(1, 13):
         for field, value in [*wrong, ("seq", n + 1), ("seq", n - 1)]:
             JOURNAL.write_bytes(b"".join([*lines[:n], with_field(lines[n], field, value), *lines[n + 1 :]]))
