@@ -5,7 +5,7 @@ import struct
 import zlib
 from typing import Any
 
-END = b"\0\0\0\0IEND\xaeB`\x82"
+_END = b"\0\0\0\0IEND\xaeB`\x82"
 HEAD_SIZE = 41
 """So many of a file's first bytes tell whether it `is_uncompressed`."""
 
@@ -27,7 +27,7 @@ def uncompressed(pixels: Any) -> bytes:
             lines[:, 1 + channel :: channels] = pixels[:, :, channel]
     header = struct.pack(">IIBBBBB", width, height, 8, _COLOR_TYPES[channels], 0, 0, 0)
     body = zlib.compress(lines.data, 0)
-    return b"".join([_SIGNATURE, *_chunk(b"IHDR", header), *_chunk(_MARK, b""), *_chunk(b"IDAT", body), END])
+    return b"".join([_SIGNATURE, *_chunk(b"IHDR", header), *_chunk(_MARK, b""), *_chunk(b"IDAT", body), _END])
 
 
 def is_uncompressed(data: bytes) -> bool:
@@ -37,12 +37,12 @@ def is_uncompressed(data: bytes) -> bool:
 def is_whole(data: bytes) -> bool:
     """Whether it is a PNG in which each chunk has its checksum, up to the last."""
     start = len(_SIGNATURE)
-    while data.startswith(_SIGNATURE) and start < len(data) - len(END):
+    while data.startswith(_SIGNATURE) and start < len(data) - len(_END):
         end = start + 8 + int.from_bytes(data[start : start + 4], "big")
         if struct.pack(">I", zlib.crc32(data[start + 4 : end])) != data[end : end + 4]:
             return False
         start = end + 4
-    return data[start:] == END
+    return data[start:] == _END
 
 
 def compressed(data: bytes) -> bytes:

@@ -142,11 +142,10 @@ class MediaStore:
 
 
 def _holds(run_dir: Path, name: str, data: bytes) -> bool:
-    """Whether the file is there and ends as it should. A power loss can leave one empty, cut or zero-filled."""
-    tail = data[-len(png.END) :]
+    """Whether the file is there and whole. A power loss can leave one empty, cut or zero-filled."""
     try:
         with open_inside(run_dir, name) as file:
-            file.seek(-len(tail), os.SEEK_END)
-            return file.read() == tail
+            stored = file.read(min(2 * len(data), LARGEST_ITEM))  # compression can make noise a little larger
     except OSError:
         return False
+    return stored == data or (png.is_uncompressed(data) and png.is_whole(stored))

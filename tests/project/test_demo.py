@@ -29,6 +29,11 @@ def test_the_log_tensorboard_and_xpctl(tensorboard):
     folder, curves = demo("--reporting", "tensorboard", "xpctl", "--xpctl:db", "xpctl.db")
     ((_, accuracy),) = curves["Test", "EPOCH", "acc"]
     assert accuracy > 0.9
+    media = [record.media for record in read_run(folder).records() if record.media][-1]
+    assert [item.kind for item in media.values()] == ["table", "image", "histogram"]
+    confusion = np.array(media["confusion"].read_cells().rows)[:, 1:]
+    assert np.isclose(confusion.trace() / confusion.sum(), curves["Valid", "EPOCH", "acc"][-1][1])
+    assert media["misread"].caption.count(" as ") == min(16, confusion.sum() - confusion.trace())
     assert curves["Train", "STEP", "loss"] == [
         (r.tick, r.metrics["loss"]) for r in read_run(folder).records() if r.tick_type == "STEP"
     ]
