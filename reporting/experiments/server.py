@@ -111,6 +111,8 @@ class XpctlServer(ExperimentSink):
                 "a server takes only numbers, with plain names, of the phases Train, Valid and Test. "
                 "The rest was left out or renamed, and is whole in the run's own files."
             )
+        if any(event.tick % 1 for event in experiment.events):
+            self.remarks.append("a server takes only whole ticks, so fractional ones were rounded down.")
         return {**body, **{name: _results(events) for name, events in lists.items()}}
 
     def _request(self, method: str, path: str, body: bytes | None = None) -> str:
@@ -138,13 +140,13 @@ class XpctlServer(ExperimentSink):
 
 def _results(events: list[Event]) -> list[dict[str, Any]]:
     """A result for each metric of each tick. The server joins a tick's results, and needs all ticks to be alike."""
-    ticks: dict[float, tuple[Event, dict[str, Any]]] = {}
+    ticks: dict[int, tuple[Event, dict[str, Any]]] = {}
     for event in events:
-        ticks.setdefault(event.tick, (event, {}))[1].update(numbers_of(event))
+        ticks.setdefault(math.floor(event.tick), (event, {}))[1].update(numbers_of(event))
     names = dict.fromkeys(name for _, numbers in ticks.values() for name in numbers)
     return [
         {"metric": name, "value": to_float(numbers.get(name, math.nan))}
-        | {"tick_type": event.tick_type, "tick": event.tick, "phase": event.phase}
+        | {"tick_type": event.tick_type, "tick": math.floor(event.tick), "phase": event.phase}
         for event, numbers in ticks.values()
         for name in names
     ]

@@ -87,6 +87,15 @@ def test_a_refusal_is_reported_and_a_replay_sends_the_run(server, caplog):
     assert server.requests[0] == server.requests[1]
 
 
+def test_ticks_are_posted_whole(server, caplog):
+    with reporter_for(server.host) as reporter:
+        for tick in (0.5, 1.25, 1.75, 2.0):
+            reporter.step({"acc": tick}, tick, "Valid")
+    posted = [(result["tick"], result["value"]) for result in server.requests[0][2]["valid_events"]]
+    assert repr(posted) == "[(0, 0.5), (1, 1.75), (2, 2.0)]"
+    assert "only whole ticks" in caplog.text
+
+
 def test_a_server_that_is_down_does_not_stop_training(monkeypatch, caplog):
     monkeypatch.setattr(client, "_WAITS", (0.01,))
     with socket.socket() as unused:

@@ -7,6 +7,8 @@ from typing import Any
 
 import pymongo
 from bson.errors import BSONError
+from dns.exception import DNSException
+from dns.resolver import NXDOMAIN, NoAnswer
 from pymongo import errors
 from pymongo.database import Database
 
@@ -53,9 +55,14 @@ class MongoConnection:
                 client.close()
 
     def _new_client(self) -> "pymongo.MongoClient[Any]":
+        options = dict(self._options)
+        if self._host.startswith("mongodb+srv:") and "connecttimeoutms" not in self._host.lower():
+            options["connectTimeoutMS"] = _SECONDS_TO_CONNECT * 1000  # the only bound on its DNS look-ups
         try:
-            return pymongo.MongoClient(self._host, journal=True, connect=False, **self._options)
+            return pymongo.MongoClient(self._host, journal=True, connect=False, **options)
         except (errors.ConfigurationError, ValueError, TypeError) as error:
+            if _is_dns_outage(error):
+                raise
             # The text of an error in a URI may quote a piece of its password.
             cause = "check its form, and percent-encode the user and password" if "@" in self._host else error
             raise ReportingError(f"The address of {self.name} is not valid: {cause}.") from None
@@ -67,6 +74,11 @@ class MongoConnection:
                 f"and write {DATABASE}. A cred file's user belongs to the database 'test'."
             )
         cause = re.split(r" \(configured timeouts|, Timeout: |, full error: ", str(error))[0][:300]
-        if isinstance(error, errors.ConnectionFailure) or getattr(error, "timeout", False):
+        if isinstance(error, errors.ConnectionFailure) or getattr(error, "timeout", False) or _is_dns_outage(error):
             return StoreUnreachable(f"{self.name} does not answer: {cause}")
         return ReportingError(f"{self.name} refused the operation: {cause}.")
+
+
+def _is_dns_outage(error: Exception) -> bool:
+    """pymongo calls any failed look-up for mongodb+srv a mistake. It is one only if DNS says that there is no entry."""
+    return isinstance(error.__context__, DNSException) and not isinstance(error.__context__, (NXDOMAIN, NoAnswer))
