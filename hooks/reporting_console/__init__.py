@@ -1,4 +1,7 @@
-"""The console: a live bar on a terminal or in a notebook, and time-stamped lines in a file or pipe."""
+"""The console: a live screen on a terminal or in a notebook, and time-stamped lines in a file or pipe.
+
+`scheduler` feeds `state`, which `printer` words, with `tables` and `progress`, for one of the `outputs`.
+"""
 
 import sys
 from typing import TYPE_CHECKING, Any, Literal
@@ -6,15 +9,23 @@ from typing import TYPE_CHECKING, Any, Literal
 from reporting import Hook, Progress, Record, ReportingError, Rewind, Run
 
 if TYPE_CHECKING:
-    from .pacer import Pacer
+    from .scheduler import RedrawScheduler
 
 
 class ConsoleHook(Hook):
-    """Shows progress, epoch summaries, and the last and best values."""
+    """Shows progress, epoch summaries, and the last and best values.
 
-    shares_records = True
+    `verbose` is 0 for silence, 1 for a live bar, 2 for a line a report. Where there is no live bar, a progress line
+    comes each `interval` seconds. `stream` is where it writes. `metrics` are names or patterns, such as `Valid/*`, of
+    the only metrics to show.
+    """
+
     inline = True
     resume_from = "now"
+    shares_records = True
+    takes_media = True
+    stays_in_run = True
+    harmless_options = ("verbose", "interval", "stream", "metrics")
 
     def __init__(
         self,
@@ -22,39 +33,37 @@ class ConsoleHook(Hook):
         verbose: Literal[0, 1, 2] = 1,
         interval: float = 30.0,
         stream: Literal["stdout", "stderr"] = "stdout",
+        metrics: list[str] | None = None,
     ) -> None:
         if not interval > 0:
             raise ReportingError(f"interval must be a number of seconds above 0, not {interval}.")
-        self._pacer: Pacer | None = None
-        self.wake_every = 1.0  # a line a report keeps its place among prints; a frame needs no such haste
+        self._scheduler: RedrawScheduler | None = None
+        self.wake_every = None if verbose == 2 else 0.8  # a line a report keeps its place among the program's prints
         if verbose and getattr(sys, stream) is not None:
-            from . import narrator, pacer, screens  # a silent console doesn't pay for importing rich
+            from . import choice, outputs, printer, scheduler, state  # a silent console doesn't pay for importing rich
 
-            screen = screens.screen_for(getattr(sys, stream), live=verbose == 1)
-            self._pacer = pacer.Pacer(run, screen, narrator.Narrator(run, screen, verbose == 2), interval)
-            self.wake_every = None if verbose == 2 else pacer.BATCH_EVERY
+            output = outputs.open_output(getattr(sys, stream), live=verbose == 1)
+            shown = printer.Printer(run, output, choice.MetricChoice(run, metrics or []), every_report=verbose == 2)
+            self._scheduler = scheduler.RedrawScheduler(run, state.ConsoleState(run, shown), shown, interval)
 
     def steps(self, records: list[Record]) -> None:
-        if self._pacer:
-            self._pacer.steps(records)
+        if self._scheduler:
+            self._scheduler.steps(records)
 
     def progress(self, progress: Progress) -> None:
-        if self._pacer:
-            self._pacer.progress(progress)
+        if self._scheduler:
+            self._scheduler.progress(progress)
 
     def note(self, facts: dict[str, Any]) -> None:
-        if self._pacer:
-            with self._pacer.turn() as narrator:
-                narrator.note(facts)
+        if self._scheduler:
+            with self._scheduler.updating() as state:
+                state.note(facts)
 
     def rewind(self, rewind: Rewind) -> None:
-        if self._pacer:
-            with self._pacer.turn() as narrator:
-                narrator.rewind(rewind)
-
-    def last_seq(self) -> int | None:
-        return self._pacer.narrator.ledger.take_request() if self._pacer else None
+        if self._scheduler:
+            with self._scheduler.updating() as state:
+                state.rewind(rewind)
 
     def done(self, status: str) -> None:
-        if self._pacer:
-            self._pacer.done(status)
+        if self._scheduler:
+            self._scheduler.done(status)

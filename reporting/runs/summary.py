@@ -64,19 +64,26 @@ class Summary:
     def __iter__(self) -> Iterator[MetricSummary]:
         return (metric for stream in self.streams.values() for metric in stream.metrics.values())
 
-    def add(self, records: Sequence[Record]) -> None:
-        """Take in the next `records`, of any streams. A batch costs far less than its records one by one."""
+    def add(self, records: Sequence[Record]) -> dict[Stream, dict[str, Sequence[Any]]]:
+        """Take in the next `records`, of any streams. A batch costs far less than its records one by one.
+
+        Returns the batch's values by stream and metric, for a caller with sums of its own.
+        """
+        added: dict[Stream, dict[str, Sequence[Any]]] = {}
         for key, batch in by_stream([record for record in records if record.metrics or not record.media]).items():
             stream = self.streams.get(key) or self.streams.setdefault(key, StreamSummary())
             stream.tick = batch[-1].tick
             stream.count += len(batch)
+            columns = added[key] = {}
             for name, (values, holders) in columns_of(batch).items():
                 if name not in stream.metrics:
                     stream.metrics[name] = MetricSummary(*key, name, self.goal(name))
                 _take(stream.metrics[name], values, holders)
+                columns[name] = values
         if records:
             self.count += len(records)
             self.seq, self.time = records[-1].seq, records[-1].time
+        return added
 
     def named(self) -> dict[str, MetricSummary]:
         """Each metric under its shortest name: `Valid/acc`, and `Valid/STEP/acc` where EPOCHs have it too."""

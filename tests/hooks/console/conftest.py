@@ -17,11 +17,11 @@ def console():
 
 @pytest.fixture
 def said(capsys):
-    """Returns the lines written since the last call, less their time stamps."""
+    """Returns the lines written since the last call, less their time stamps, and with one space between words."""
 
-    def read():
+    def read(squeeze=True):
         lines = capsys.readouterr().out.splitlines()
         assert all(re.match(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d \S", line) for line in lines)
-        return [line[20:] for line in lines]
+        return [" ".join(line[20:].split()) if squeeze else line[20:] for line in lines]
 
     return read

@@ -33,5 +33,5 @@ def test_the_bar_is_a_display_that_leaves_only_the_summaries():
     text = "".join(output.text for output in outputs if output.output_type == "stream")
     assert any("━" in frame and "ETA" in frame for frame in frames)
     assert all(output.data["text/plain"] == "" for output in outputs if output.output_type != "stream")
-    assert text.index("Epoch 2/2") < text.index("printed 2") < text.index("\x1b[32m(-0.5)")
+    assert text.index("Epoch 2/2") < text.index("printed 2") < text.index("\x1b[32m▼ 0.5")
     assert "\r" not in text and "\x1b[J" not in text

@@ -1,14 +1,18 @@
 """The best so far and the change since the last stay true across rewinds and resumes."""
 
 import random
-import re
 from pathlib import Path
 
 import pytest
 
-from reporting import Reporter, read_run
-from reporting_console import ledger
-from support import json_lines, run, script
+from reporting import Reporter, Summary, SummaryCache, read_run
+from support import run, script
+
+# What the first release kept in a run whose only evaluation had a loss of 0.25.
+RELEASED_SCORES = (
+    '{"format": 1, "seq": 2, "size": 331, "afresh": false, "sheets": '
+    '"[[\\"Valid\\", \\"EPOCH\\", 1, {\\"loss\\": 0.25}, {\\"loss\\": [0.25, 1]}]]"}\n'
+)
 
 
 def evaluate(reporter, *losses):
@@ -18,7 +22,7 @@ def evaluate(reporter, *losses):
 
 
 def summaries(lines):
-    return [line.split("  ")[1] for line in lines if line.startswith("Valid epoch")]
+    return [line.split(maxsplit=2)[2] for line in lines if line.startswith("epoch") and "loss" in line]
 
 
 def test_a_rewind_takes_back_the_best(console, said):
@@ -27,7 +31,7 @@ def test_a_rewind_takes_back_the_best(console, said):
         reporter.rewind(2)
         assert said()[-1] == "Rewound to step 2"
         evaluate(reporter, 0.25)
-    assert summaries(said()) == ["loss 0.25 (-0.5) ★ best"]
+    assert summaries(said()) == ["loss 0.25 ▼ 0.5 ★ best"]
 
 
 def test_a_resume_remembers_and_repeats_nothing(console, said):
@@ -37,9 +41,8 @@ def test_a_resume_remembers_and_repeats_nothing(console, said):
     with console(resume=True) as reporter:
         evaluate(reporter, 0.75)
     lines = said()
-    assert lines[0] == "Resumed  runs/r"
-    assert summaries(lines) == ["loss 0.75 (+0.25) [best 0.25 at epoch 1]"]
-    assert json_lines("runs/r/console.jsonl")
+    assert lines[0] == "Resumed runs/r"
+    assert summaries(lines) == ["loss 0.75 ▲ 0.25 best 0.25 at epoch 1"]
 
 
 def test_a_resume_after_a_kill(console, said):
@@ -56,45 +59,42 @@ def test_a_resume_after_a_kill(console, said):
     assert said()[-1].split() == ["Train", "loss", "5", "0", "step", "2,400"]
 
 
-@pytest.mark.parametrize("damage", [b"", b'{"format": 1, "seq"', b"[]\n\xff\n"])
-def test_a_damaged_file_is_made_anew(console, said, damage):
-    with console() as reporter:
-        evaluate(reporter, 0.25)
-    Path("runs/r/console.jsonl").write_bytes(damage)
-    with console(resume=True) as reporter:
-        evaluate(reporter, 0.5)
-    assert summaries(said())[-1] == "loss 0.5 (+0.25) [best 0.25 at epoch 1]"
-
-
-def test_after_a_long_stretch_unseen_nothing_is_called_best(console, said, monkeypatch):
-    monkeypatch.setattr(ledger, "_LONGEST_CATCH_UP", 1000)
-    with console() as reporter:
-        evaluate(reporter, 0.5)
-    with Reporter(name="r", resume=True) as reporter:
-        evaluate(reporter, *[0.125] * 20)
-    said()
-    for loss in (0.25, 0.375):
-        with console(resume=True) as reporter:
-            evaluate(reporter, loss)
-    lines = said()
-    assert summaries(lines) == ["loss 0.25", "loss 0.375 (+0.125)"]
-    assert not any("best" in line for line in lines)
-
-
-def test_a_rewind_into_a_long_stretch_unseen_reads_none_of_it(console, said, monkeypatch):
-    monkeypatch.setattr(ledger, "_LONGEST_CATCH_UP", 1000)
-    monkeypatch.setattr(ledger, "_WIDEST_GAP", 10)
+def test_a_run_of_the_first_release_resumes_with_its_best_values(console, said):
     with Reporter(name="r") as reporter:
-        evaluate(reporter, *[0.125] * 20)
+        evaluate(reporter, 0.25, 0.125, 0.375)
+    Path("runs/r/console.jsonl").write_text(RELEASED_SCORES)
     with console(resume=True) as reporter:
-        reporter.rewind(15)
         evaluate(reporter, 0.5)
-    assert summaries(said()) == ["loss 0.5"]
+    assert summaries(said()) == ["loss 0.5 ▲ 0.125 best 0.125 at epoch 2"]
+    assert Path("runs/r/console.jsonl").read_text() == RELEASED_SCORES
+
+
+def test_where_the_past_is_unknown_nothing_is_called_best(console, said, monkeypatch):
+    with console() as reporter:
+        evaluate(reporter, 0.125, 0.25, 0.5)
+        said()
+        monkeypatch.setattr(SummaryCache, "load", lambda *_: Summary())  # as when the disk has taken no record
+        reporter.rewind(2)
+        evaluate(reporter, 0.75, 0.375)
+    lines = said()
+    assert summaries(lines) == ["loss 0.75", "loss 0.375 ▼ 0.375"] and "best" not in "".join(lines)
+
+
+def test_a_pass_with_no_record_is_not_called_best_after_a_resume(console, said):
+    for losses in ([0.125], [0.5, 0.25]):
+        with console(resume=True) as reporter:
+            reporter.step({"n": 1})
+            for loss in losses:
+                with reporter.meter("Valid") as meter:
+                    meter.update({"loss": loss})
+    lines = said()
+    assert "valid loss 0.25 ▼ 0.25" in lines and "best" not in "".join(lines)
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_last_table_agrees_with_the_journal(console, said, monkeypatch, seed):
-    monkeypatch.setattr(ledger, "_SAVE_EVERY", 7)
+    monkeypatch.setattr("reporting.runs.summary_cache._spacing", lambda summary: 7)
+    monkeypatch.setattr("reporting.runs.summary_cache._RECORDS_APART", 7)
     dice, tick = random.Random(seed), 0
     for seen in (dice.random() < 0.6, dice.random() < 0.6, True):
         options = {"inline": dice.random() < 0.7, "interval": dice.choice([1e-9, 30])}
@@ -107,9 +107,9 @@ def test_the_last_table_agrees_with_the_journal(console, said, monkeypatch, seed
                     if dice.random() < 0.1:
                         reporter.step({"loss": dice.randrange(1000) / 1000}, phase="Valid")
     lines = said()
-    table = {row[0]: row[2:] for row in (re.split("  +", line) for line in lines[-2:]) if row[0] in ("Train", "Valid")}
+    table = {row[0]: row[2:] for row in (line.split(maxsplit=4) for line in lines[-2:]) if row[0] in ("Train", "Valid")}
     for phase in {record.phase for record in read_run("runs/r").records()}:
         records = [record for record in read_run("runs/r").records() if record.phase == phase]
         best = min(records, key=lambda record: record.metrics["loss"])
         values = [f"{record.metrics['loss']:g}" for record in (records[-1], best)]
-        assert table[phase] == [*values, f"{best.tick_type.lower()} {best.tick}"]
+        assert table[phase] == ([*values, f"{best.tick_type.lower()} {best.tick}"] if records[1:] else values[:1])

@@ -37,14 +37,14 @@ def test_the_bar_says_it_all_and_fits(columns):
     with job(HALF_AN_EPOCH, columns=columns) as terminal:
         text = terminal.wait_for("2/4").text
         assert re.fullmatch(r"── Epoch 3/10 ─+ runs/r", terminal.lines[0])
-        assert re.search(r"Train from \d\d:\d\d:\d\d", text)
+        assert re.search(r"since \d\d:\d\d:\d\d", text) or columns < 140
         for part in (r"━+─+", r"ETA \d+ s", r"[\d.]+ m?s/step", r"[\d.]+ samples/s", r"[\d.]+ tokens/s"):
             assert re.search(part, text)
         assert "loss 0.5 (mean 0.625)" in text and "lr 1e-05" in text
         assert max(map(len, terminal.lines)) < columns
         assert terminal.finish() == 0
         assert "━" not in terminal.text and "ETA" not in terminal.text
-        assert "loss 0.625 ★ best" in terminal.text
+        assert re.search(r"^  loss +0.625$", terminal.text, re.MULTILINE)
 
 
 def test_an_unknown_total_counts_up():
@@ -57,7 +57,7 @@ def test_the_bar_follows_a_resize():
         terminal.wait_for("2/4").resize(50, 60)
         terminal.release()
         assert "tokens/s" in terminal.wait_for("3/4").text
-        assert terminal.text.count("Train from") == 1
+        assert terminal.text.count("Train  ━") == 1
 
 
 def test_prints_and_logging_go_above_the_bar_whole():
@@ -74,7 +74,7 @@ def test_prints_and_logging_go_above_the_bar_whole():
         terminal.wait_for("logged 39")
         expected = [line for n in range(40) for line in (f"printed {n}", f"logged {n}", "and more")]
         assert terminal.wait_for("━").lines[1:121] == expected
-        assert terminal.text.count("Train from") == 1
+        assert terminal.text.count("Train  ━") == 1
 
 
 def test_at_the_foot_of_the_screen_nothing_is_lost_or_left_behind():
@@ -146,10 +146,11 @@ def test_a_nested_evaluation_has_a_bar_below_the_training_one():
         pause()
     """
     with job(body) as terminal:
-        bars = [line for line in terminal.wait_for("1/7").lines if " from " in line]
+        bars = [line for line in terminal.wait_for("1/7").lines if "━" in line]
         assert [line.split()[0] for line in bars] == ["Train", "Valid"]
         terminal.release()
-        terminal.wait_for("acc 0.25 ★ best").wait_for("1/9")
+        terminal.wait_for("Valid ended").wait_for("1/9")
+        assert "acc 0.25" in terminal.text
 
 
 EVALUATIONS = """
@@ -161,7 +162,7 @@ reporter.step({"loss": 0.25, "acc": 0.375, "gap": 5.0, "norm": 8.0, "g": math.na
 def test_changes_are_green_when_better_red_when_worse_and_plain_when_unknown():
     with job(EVALUATIONS) as terminal:
         terminal.finish()
-        colours = [terminal.look_of(change).fg for change in ("(-0.25)", "(-0.125)", "(+3)", "(+7)")]
+        colours = [terminal.look_of(change).fg for change in ("▼ 0.25", "▼ 0.125", "▲ 3", "▲ 7")]
         assert colours == ["green", "red", "red", "default"]
         assert terminal.look_of("NaN").reverse
 
@@ -175,7 +176,7 @@ def test_no_color_means_no_styles():
 def test_a_dumb_terminal_gets_plain_lines():
     with job(HALF_AN_EPOCH, TERM="dumb") as terminal:
         assert terminal.finish() == 0
-        assert b"\x1b" not in terminal.raw and "loss 0.625" in terminal.text
+        assert b"\x1b" not in terminal.raw and re.search("epoch 3/10  loss +0.625", terminal.text)
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "latin-1"])
@@ -207,6 +208,30 @@ def test_a_crowd_of_metrics_is_counted_and_its_nan_is_shown():
         text = terminal.wait_for("more").text
         assert "last NaN" in text
         assert text.count("(mean") + int(re.search(r"and (\d+) more", text)[1]) == 1000
+
+
+CROWD = """
+names = [f"grad_norm/layer{n}" for n in range(12)] + [f"f1/class_{n}" for n in range(11)] + ["loss", "acc"]
+for n in (1, 2):
+    for phase in ("Train", "Valid"):
+        with reporter.epoch(n, phase, total=1) as epoch:
+            epoch.update(dict.fromkeys(names, 0.1234 * n + (phase == "Valid")), samples=8)
+"""
+
+
+@pytest.mark.parametrize(("columns", "shown"), [(40, 12), (60, 12), (80, 12), (200, 25)])
+def test_a_summary_of_25_metrics_is_one_short_table_that_begins_with_loss_and_acc(columns, shown):
+    with job(CROWD, columns=columns, rows=80) as terminal:
+        assert terminal.finish() == 0
+        header, *rows, timings = re.search(r"Epoch 2.*\n((?:  .*\n)+)", terminal.text)[1].splitlines()
+        assert max(map(len, terminal.lines)) < columns
+    if shown < 25:
+        assert rows.pop().startswith(f"  and {25 - shown} more")
+    assert [row.split()[0] for row in rows[:2]] == ["loss", "acc"] and "".join(rows).count("0.2468") == shown
+    assert {(row.index("0.2468"), row.index("1.247")) for row in rows} == {
+        (header.index("Train"), header.index("Valid"))
+    }
+    assert re.fullmatch(r"  Train \d.* · Valid \d.*", timings)
 
 
 def test_ctrl_c_leaves_the_values_and_a_clean_traceback():

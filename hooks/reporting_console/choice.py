@@ -1,0 +1,47 @@
+"""Which metrics the console shows, and in what order."""
+
+from collections.abc import Iterable
+from functools import cache, lru_cache
+
+from reporting import MetricSummary, Run, metric_matches
+
+RATES = {
+    "samples_per_sec": "samples/s",
+    "tokens_per_sec": "tokens/s",
+    "updates_per_sec": "updates/s",
+    "samples_per_second": "samples/s",
+    "steps_per_second": "steps/s",
+}
+TIMINGS = frozenset({*RATES, "epoch_time", "runtime", "resumed_at"})
+"""What meters and trainers add to a record. They are no results, and go in a line of their own."""
+
+
+class MetricChoice:
+    """Those that `patterns` name, in their order. Without patterns all, and those with a goal first."""
+
+    def __init__(self, run: Run, patterns: list[str]) -> None:
+        self.patterns = patterns
+        self.unmatched = dict.fromkeys(patterns)
+        self._run = run
+        self._rank, self._sorted = cache(self._rank_of), lru_cache(16)(self._sort)
+
+    def of(self, phase: str, tick_type: str, names: Iterable[str]) -> list[str]:
+        return self._sorted(phase, tick_type, tuple(names))
+
+    def _sort(self, phase: str, tick_type: str, names: tuple[str, ...]) -> list[str]:
+        ranks = {name: rank for name in names if (rank := self._rank(phase, tick_type, name))}
+        return sorted(ranks, key=ranks.__getitem__)
+
+    def among(self, metrics: Iterable[MetricSummary]) -> list[MetricSummary]:
+        ranked = [(rank, it) for it in metrics if (rank := self._rank(it.phase, it.tick_type, it.name))]
+        return [metric for _, metric in sorted(ranked, key=lambda pair: pair[0])]
+
+    def _rank_of(self, phase: str, tick_type: str, name: str) -> tuple[int, int] | None:
+        """Sorts metrics; None for one that is not shown. `f1` comes before `f1/class_7`, which has a goal too."""
+        matching = [pattern for pattern in self.patterns if metric_matches(pattern, phase, tick_type, name)]
+        for pattern in matching:
+            self.unmatched.pop(pattern, None)
+        if (self.patterns and not matching) or (name in TIMINGS and name not in matching):
+            return None
+        is_main = name.isalnum() or name in (self._run.info.get("goals") or ())
+        return self.patterns.index(matching[0]) if matching else 0, 2 if not self._run.goal(name) else 1 - is_main

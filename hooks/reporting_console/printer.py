@@ -1,0 +1,179 @@
+"""Puts what the console has to say on its output, each line under the heading that it belongs to."""
+
+import time
+from itertools import islice
+from typing import Any
+
+from reporting import MetricSummary, Progress, Record, Rewind, Run, Summary
+from reporting.display import format_duration, format_path, format_tick
+
+from .activity import Pass, StepSeries
+from .choice import MetricChoice
+from .outputs import LineOutput
+from .progress import ProgressLines, count_of
+from .results import Result
+from .style import GAP, Span, wrap
+from .tables import SummaryTable, closing_table
+
+_SUMMARY_LINES = 12  # on a screen, unless the user has chosen the metrics
+_MOST_LINES = 200
+_CLOSING_LINES = 20
+_MEDIA_NAMED = 2
+_STATUS_STYLES = {"finished": "good", "running": "accent", "interrupted": "best"}
+
+
+class Printer:
+    """With `every_report`, each record gets a line."""
+
+    def __init__(self, run: Run, output: LineOutput, choice: MetricChoice, every_report: bool) -> None:
+        self.output = output
+        self.every_report = every_report
+        self.first_heading: str | None = "Run"  # until something has been printed
+        self._run = run
+        self._style = output.style
+        self._choice = choice
+        self._epoch: float | None = None  # that of the last heading
+        self._epochs: int | None = None
+        self._frames: dict[str, ProgressLines] = {}
+
+    def begin_pass(self, progress: Progress) -> None:
+        self._epochs = progress.epochs or self._epochs
+        self._frames.pop(progress.phase, None)
+        self._enter(None if progress.phase == "Test" else progress.epoch)
+
+    def reports(self, records: list[Record]) -> None:
+        self._enter(None, records[0].time)
+        for record in records if self.every_report else ():
+            names = self._choice.of(record.phase, record.tick_type, record.metrics)
+            title = self._title(record.phase, format_tick(record.tick_type, record.tick))
+            self.line([title], {name: record.metrics[name] for name in names}, record.time)
+
+    def summary(self, results: list[Result]) -> None:
+        last, output = results[-1].record, self.output
+        epoch = next((result.epoch for result in results if result.epoch is not None), None)
+        self._enter(epoch, last.time)
+        metrics = self._choice.among(metric for result in results for metric in result.metrics.values())
+        step = format_tick("STEP", last.tick) if last.tick_type == "STEP" else ""
+        place = self._place(epoch) or step or self._style.name(last.phase.lower(), "", 30).text
+        margin, corner = (place + GAP, "") if output.is_log else (GAP, step)  # a log may be read through grep
+        height = _MOST_LINES if output.is_log or self._choice.patterns else _SUMMARY_LINES
+        table = SummaryTable(self._style, corner, output.size()[0] - len(margin), height)
+        if lines := [margin + line for line in table.lines(results, metrics)]:
+            output.print(lines if epoch is not None else ["", *lines], last.time)
+
+    def stopped(self, unfinished: Pass) -> None:
+        now = unfinished.now
+        extent = f"{count_of(now.count, now.total)} stopped after {format_duration(now.elapsed)}"
+        values = {**now.latest, **now.means}
+        names = self._choice.of(now.phase, "STEP", values)[:_SUMMARY_LINES]
+        facts = {f"mean {name}" if name in now.means else name: values[name] for name in names}
+        self.line([self._pass_title(now), self._style.span(extent)], facts)
+
+    def media(self, files: dict[str, str]) -> None:
+        """`files` has the kind of each by its name."""
+        names = [f"{name} ({kind})" for name, kind in islice(files.items(), _MEDIA_NAMED)]
+        more = f" and {len(files) - len(names):,} more" if len(files) > len(names) else ""
+        self.line([self._style.span("Media", "accent"), self._style.name(", ".join(names) + more, "", 70)], {})
+
+    def note(self, facts: dict[str, Any]) -> None:
+        self.line([self._style.span("Note", "accent")], facts)
+
+    def rewind(self, rewind: Rewind) -> None:
+        place = format_tick("STEP", rewind.tick) if rewind.tick is not None else format_tick("EPOCH", rewind.epoch or 0)
+        self.line([self._style.span("Rewound", "accent") + self._style.span(f" to {place}")], {})
+        self._epoch = None
+
+    def line(self, head: list[Span], facts: dict[str, Any], when: float | None = None) -> None:
+        self._enter(None, when)
+        style = self._style
+        body = [style.name(name) + Span(" ", 1) + style.value(value, "bold") for name, value in facts.items()]
+        self.output.print(wrap(head + body, self.output.size()[0]), when)
+
+    def progress(self, waiting: dict[str, dict[str, Any]], passes: list[Pass], series: dict[str, StepSeries]) -> bool:
+        """Show the results that are `waiting` for their table, and what goes on. Returns whether there is any."""
+        output, series = self.output, dict(series)
+        width, height = output.size()
+        lines: list[str] = []
+        for phase, values in waiting.items():
+            head = [self._title(phase, "ended")]
+            lines += self._frame(phase).lines(head, self._choice.of(phase, "EPOCH", values), values, {}, width)
+        for current in passes:
+            now, frame, steps = current.now, self._frame(current.now.phase), series.pop(current.now.phase, None)
+            latest = {**steps.latest, **now.latest} if steps else now.latest
+            head = frame.head_of_pass(self._pass_title(now), current, width)
+            names = self._choice.of(now.phase, "STEP", {**latest, **now.means})
+            lines += frame.lines(head, names, latest, now.means, width)
+        for steps in list(series.values())[: min(height, _CLOSING_LINES)]:
+            lines += self._series_lines(steps, self._frame(steps.last.phase))
+        if output.live:
+            output.draw(lines[-max(1, height - 2) :])
+        elif lines:
+            output.print(lines, None if passes or not series else max(it.last.time for it in series.values()))
+        return bool(lines)
+
+    def end(self, status: str, series: dict[str, StepSeries], summaries: list[Summary]) -> None:
+        if self.first_heading:
+            return
+        for steps in [] if self.every_report else list(series.values())[:_CLOSING_LINES]:
+            self.output.print(self._series_lines(steps, ProgressLines(self._style, live=False)), steps.last.time)
+        text, started = status.capitalize(), self._run.info.get("started")
+        ended = time.time() if status == "running" else self._run.info.get("ended")
+        if ended and started and ended >= started:
+            text += f" {'in' if status == 'finished' else 'after'} {format_duration(ended - started)}"
+        self._heading(text, ended, _STATUS_STYLES.get(status, "bad"))
+        self.output.print(self._closing_lines(summaries), ended)
+        if self._choice.unmatched:
+            self._run.warn(f"--console:metrics matched no metric with: {', '.join(self._choice.unmatched)}.")
+
+    def _closing_lines(self, summaries: list[Summary]) -> list[str]:
+        """A row for each metric of a phase: from its epochs if they have it, else from its other records or passes."""
+        rows: dict[tuple[str, str], MetricSummary] = {}
+        for summary in summaries:
+            for name, metric in summary.named().items():
+                if name == f"{metric.phase}/{metric.name}" and metric.name != "epoch":
+                    rows.setdefault((metric.phase, metric.name), metric)
+        chosen = self._choice.among(rows.values())
+        kept = chosen[: _MOST_LINES if self._choice.patterns else _CLOSING_LINES]
+        phases = {phase: n for n, phase in enumerate(dict.fromkeys(phase for phase, _ in rows))}
+        kept.sort(key=lambda metric: phases[metric.phase])
+        lines = closing_table(self._style, kept, self.output.size()[0] - len(GAP)) if kept else []
+        lines += self._style.more(len(chosen) - len(kept), "; see `reporting show`")
+        return lines if self.output.is_log else [GAP + line for line in lines]
+
+    def _series_lines(self, steps: StepSeries, frame: ProgressLines) -> list[str]:
+        names = self._choice.of(steps.last.phase, steps.last.tick_type, steps.latest)
+        head = frame.head_of_series(self._title(steps.last.phase), steps)
+        return frame.lines(head, names, steps.latest, steps.means(), self.output.size()[0])
+
+    def _frame(self, phase: str) -> ProgressLines:
+        return self._frames.get(phase) or self._frames.setdefault(phase, ProgressLines(self._style, self.output.live))
+
+    def _title(self, phase: str, place: str | None = None) -> Span:
+        return self._style.name(phase, "bold", 30) + self._style.span(f" {place}" if place else "")
+
+    def _pass_title(self, now: Progress) -> Span:
+        return self._title(now.phase, None if now.phase == "Test" else self._place(now.epoch))
+
+    def _place(self, epoch: float | None) -> str | None:
+        return f"epoch {count_of(epoch, self._epochs)}" if self.output.is_log and epoch is not None else None
+
+    def _enter(self, epoch: float | None, when: float | None = None) -> None:
+        """Print the headings that are due."""
+        is_new = epoch is not None and epoch != self._epoch
+        if self.first_heading and (not is_new or self.first_heading != "Run"):
+            self._heading(self.first_heading, when)
+        if is_new and epoch is not None:
+            self._epoch = epoch
+            self._heading(f"Epoch {count_of(epoch, self._epochs)}", when)
+
+    def _heading(self, text: str, when: float | None, look: str = "bold") -> None:
+        style, folder = self._style, format_path(self._run.dir)
+        if self.output.is_log:
+            line = style.span(f"{text}  {folder}")
+        else:
+            line = style.span("── ", "accent") + style.span(text, look)
+            room = self.output.size()[0] - line.width
+            path = style.name(folder, "dim", max(8, room - 5))
+            line += style.span(f" {'─' * max(1, room - path.width - 2)} ", "accent") + path
+        self.output.print([line.text] if self.first_heading else ["", line.text], when)
+        self.first_heading = None

@@ -1,0 +1,136 @@
+"""Words the tables: the summary of an epoch or evaluation, and the last and best values that end a run."""
+
+import math
+import re
+from itertools import product
+from typing import Any
+
+from reporting import MetricSummary
+from reporting.display import format_duration, format_tick, format_value, improves
+
+from .choice import RATES
+from .results import Result
+from .style import Span, TextStyle, align, is_non_finite, joined
+
+_WIDEST_VALUE = 16  # a longer text or list goes below the table
+_MOST_PANES = 3
+_NARROWEST_WITH_AT = 50
+_PANE_GAP = "     "
+_VALUES, _STARS, _BESTS = range(3)  # how much a table shows: values alone, changes and stars too, or also each best
+
+
+class SummaryTable:
+    """A row for each metric and columns for each result, under `corner`. Past `height`, rows go beside the others."""
+
+    def __init__(self, style: TextStyle, corner: str, width: int, height: int) -> None:
+        self._style, self._corner, self._width, self._height = style, corner, width, height
+
+    def lines(self, results: list[Result], metrics: list[MetricSummary]) -> list[str]:
+        """`metrics` are those of the results to show, the most important first."""
+        style, width = self._style, self._width
+        lines = self._fitted([it.record.phase for it in results], [it for it in metrics if not _is_wide(it.last)])
+        for metric in [it for it in metrics if _is_wide(it.last)][: self._height]:
+            label = style.name(metric.phase, "accent", 16) + style.name(f" {metric.name}  ", "", width // 3)
+            lines.append((label + style.value(metric.last, "", width - label.width)).text)
+        return lines + self._timing_line(results)
+
+    def _fitted(self, phases: list[str], metrics: list[MetricSummary]) -> list[str]:
+        if len({it.name for it in metrics}) > self._height:  # a NaN must not be among the rows that are left out
+            metrics = sorted(metrics, key=lambda it: not is_non_finite(it.last))
+        names = list(dict.fromkeys(it.name for it in metrics))
+        most = min(_MOST_PANES, math.ceil(len(names) / self._height))
+        for panes, detail in [*product(range(most, 0, -1), (_BESTS, _STARS)), (1, _VALUES)] if names else []:
+            header, *rows = self._rows(phases, names[: panes * self._height], metrics, detail)
+            if joined([header] * panes, _PANE_GAP).width <= self._width or (detail == _VALUES and len(phases) == 1):
+                length = math.ceil(len(rows) / panes)
+                table = [[header] * panes, *(rows[n::length] for n in range(length))]
+                rest = self._style.more(len(names) - len(rows), "; see --console:metrics")
+                return [joined(row, _PANE_GAP).text.rstrip() for row in table] + rest
+        apart = phases if names else []
+        return [line for phase in apart for line in self._fitted([phase], [it for it in metrics if it.phase == phase])]
+
+    def _rows(self, phases: list[str], names: list[str], metrics: list[MetricSummary], detail: int) -> list[Span]:
+        """The header and the rows. Cells have a least width, so that the columns of most epochs line up."""
+        style, by_place = self._style, {(it.phase, it.name): it for it in metrics}
+        rows = [[style.span(self._corner, "dim")], *([style.name(name, "", self._width // 3)] for name in names)]
+        for phase in phases:
+            column = [by_place.get((phase, name)) for name in names]
+            values = _on_the_point(style, [it.last if it else "" for it in column], "bold", _WIDEST_VALUE)
+            cells = [[style.name(phase, "accent", 16).padded(7)], *([value] for value in values)]
+            for metric, row in zip(column, cells[1:], strict=True):
+                if metric and detail >= _STARS:
+                    is_judged = phase != "Train" or len(phases) == 1  # beside an evaluation, training has no best
+                    row += [_change(style, metric).padded(8), _best(style, metric, detail) if is_judged else Span()]
+            for row, aligned in zip(rows, align(cells, " "), strict=True):
+                row.append(aligned)
+        return align(rows, "   ")
+
+    def _timing_line(self, results: list[Result]) -> list[str]:
+        """As many of each phase's timings as one line holds."""
+        timings = [(it.record.phase, parts) for it in results if (parts := _timings(it))]
+        for most in range(max((len(parts) for _, parts in timings), default=0), 0, -1):
+            line = self._style.span(" · ".join(f"{phase} {', '.join(parts[:most])}" for phase, parts in timings), "dim")
+            if line.width <= self._width or most == 1:
+                return [line.text]
+        return []
+
+
+def closing_table(style: TextStyle, metrics: list[MetricSummary], width: int) -> list[str]:
+    lasts = _on_the_point(style, [it.last for it in metrics], "bold", _WIDEST_VALUE)
+    bests = _on_the_point(style, [it.best for it in metrics], "best", _WIDEST_VALUE)
+    rows = []
+    for metric, last, best in zip(metrics, lasts, bests, strict=True):
+        rows.append([style.name(metric.phase, "accent", 16), style.name(metric.name, "", max(8, width - 42)), last])
+        if metric.best is not None and metric.count > 1:
+            rows[-1] += [best, style.span(format_tick(metric.tick_type, metric.best_tick), "dim")]
+    header = [style.span(title, "dim") for title in ("phase", "metric", "last", "best", "at")]
+    columns = max(map(len, rows)) if width >= _NARROWEST_WITH_AT else min(4, max(map(len, rows)))
+    return [row.text.rstrip() for row in align([row[:columns] for row in (header, *rows)])]
+
+
+def _change(style: TextStyle, metric: MetricSummary) -> Span:
+    value, before = metric.last, metric.previous
+    if not _is_number(value) or not _is_number(before) or value == before:
+        return Span()
+    change = abs(value - before)
+    text = f"{change:.3g}" if change < 0.1 else format_value(change)
+    colour = "good" if improves(value, before, metric.goal) else "bad" if metric.goal else "dim"
+    return style.span(f"{'▲' if value > before else '▼'} {text}", colour)
+
+
+def _best(style: TextStyle, metric: MetricSummary, detail: int) -> Span:
+    if metric.best is None or metric.count < 2:
+        return Span()
+    if (metric.best, metric.best_tick) == (metric.last, metric.last_tick) and metric.last != metric.previous:
+        return style.span(" ★ best" if detail == _BESTS else "★", "best")
+    at = "" if metric.phase == "Test" else f" at {format_tick(metric.tick_type, metric.best_tick)}"
+    return style.span(f" best {format_value(metric.best)}{at}" if detail == _BESTS else "", "dim")
+
+
+def _timings(result: Result) -> list[str]:
+    """The most telling first."""
+    timings, steps = result.timings(), result.ended.steps() if result.ended else 0
+    seconds = timings.get("epoch_time", timings.get("runtime"))
+    parts = [f"{format_value(timings[name])} {unit}" for name, unit in RATES.items() if name in timings]
+    if seconds is not None:
+        resumed = f" from {format_tick('STEP', timings['resumed_at'])}" if "resumed_at" in timings else ""
+        parts.insert(0, format_duration(seconds) + resumed)
+        parts += (
+            [f"{format_duration(seconds / steps)}/step", f"{steps:,} step{'s' * (steps != 1)}"] if steps > 0 else []
+        )
+    return parts
+
+
+def _on_the_point(style: TextStyle, values: list[Any], look: str, room: int) -> list[Span]:
+    """A column whose numbers have their decimal points below each other."""
+    wholes = [len(re.split("[.e]", format_value(x))[0]) if _is_number(x) else 1 for x in values]
+    widest = max(wholes)
+    return [Span().padded(widest - n) + style.value(x, look, room) for x, n in zip(values, wholes, strict=True)]
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (float, int) and abs(value) < 1e307
+
+
+def _is_wide(value: Any) -> bool:
+    return type(value) in (str, list) and len(format_value(value[: _WIDEST_VALUE + 1])) > _WIDEST_VALUE
