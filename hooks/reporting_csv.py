@@ -10,6 +10,7 @@ from reporting import Hook, Record, RecordFile, Rewind, Run, metric_column
 from reporting.display import format_cell
 
 _FIELDS = ["tick_type", "tick", "phase", "time"]
+_MOST_COLUMNS = 10_000  # of metrics
 
 
 class CsvHook(Hook):
@@ -22,12 +23,16 @@ class CsvHook(Hook):
 
     def __init__(self, run: Run, file: Path | None = None) -> None:
         path = run.dir / "metrics.csv" if file is None else Path(str(file).replace("{name}", run.name))
+        self._run = run
         self._file = RecordFile(path, run)
         self._read_header()
 
     def steps(self, records: list[Record]) -> None:
         rows = [{_column(key): format_cell(value) for key, value in record.metrics.items()} for record in records]
         columns = list(dict.fromkeys([*self._columns, *(key for row in rows for key in row)]))
+        if len(columns) > (most := max(_MOST_COLUMNS, len(self._columns))):
+            del columns[most:]
+            self._run.warn(f"csv has {most:,} columns of metrics and adds no more. `reporting export` has them all.")
         if self._has_header and columns != self._columns:
             self._file.replace(self._widened(columns))
             self._columns = columns
@@ -50,7 +55,7 @@ class CsvHook(Hook):
         self._file.close()
 
     def _read_header(self) -> None:
-        with self._file.path.open(encoding="utf-8", newline="") as file:
+        with io.TextIOWrapper(self._file.read(), encoding="utf-8", newline="") as file:
             header = next(csv.reader(file), [])
         self._columns, self._has_header = header[len(_FIELDS) :], bool(header)
 
@@ -58,7 +63,7 @@ class CsvHook(Hook):
         """The file with more columns. No cell holds a CRLF, so each one ends a row."""
         ending = b"," * (len(columns) - len(self._columns)) + b"\r\n"
         yield _encode([_FIELDS + columns])
-        with self._file.path.open("rb") as file:
+        with self._file.read() as file:
             file.seek(len(_encode([_FIELDS + self._columns])))
             while rows := file.read(1 << 20) + file.readline():
                 yield rows.replace(b"\r\n", ending)

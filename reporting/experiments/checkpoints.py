@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from .._os.files import make_shared_folder
 from ..errors import ReportingError
 from ..runs.run import Run, host_name
 from .receipts import load_receipt, save_receipt
@@ -37,7 +38,7 @@ def store_model(checkpoint: Path, sha1: str, store: Path | None, run_dir: Path |
         receipt = load_receipt(run_dir, "model") if run_dir else {}
         if receipt.get("stamp") == stamp and os.path.isfile(receipt.get("path", "")):
             return Path(receipt["path"])
-        (store / sha1).mkdir(parents=True, exist_ok=True)
+        make_shared_folder(store / sha1)
         with suppress(OSError):
             (store / _MARKER).touch()
         draft = store / sha1 / f".{os.urandom(8).hex()}.part"

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from unittest import mock
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reporting import Reporter, read_run
@@ -132,3 +132,11 @@ def test_the_hooks(actions):
         assert [(line["phase"], line["tick_type"], line["tick"], line["v"]) for line in lines] == records
         assert [int(row["v"]) for row in trackers.csv_rows(run.dir / "metrics.csv")] == [v for *_, v in records]
         assert list(mirror.by_seq.values()) == records
+
+
+@mock.patch.object(writer, "_SMALL_MARK_BYTES", 0)
+@settings(max_examples=60)
+@given(st.lists(ACTIONS | CUT, max_size=25))
+def test_a_journal_of_partial_marks(actions):
+    with tempfile.TemporaryDirectory() as folder:
+        play(actions, folder)

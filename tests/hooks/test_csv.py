@@ -36,3 +36,11 @@ def test_another_file_is_never_overwritten():
     with pytest.raises(ReportingError, match="holds something other than this run"):
         Reporter(["csv"], options={"csv": {"file": "mine.csv"}})
     assert Path("mine.csv").read_text() == "a,b\n"
+
+
+def test_past_the_limit_on_columns_the_rest_is_kept(caplog):
+    with Reporter(["csv"]) as reporter:
+        reporter.step({f"m{n}": n for n in range(10_000)})
+        reporter.step({"late": 1, "m5": 2})
+    _, row = csv_rows(reporter.run.dir / "metrics.csv")
+    assert (len(row), row["m5"]) == (10_004, "2") and "adds no more" in caplog.text
