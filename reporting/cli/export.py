@@ -7,35 +7,47 @@ from pathlib import Path
 import click
 
 from ..errors import ReportingError
-from ..runs.run import INFO_FILE, JOURNAL_FILE
-from ..views.exporting import write_csv, write_jsonl
-from ..views.finding import find_run
+from ..runs.collection import open_runs, rows_of
+from ..runs.finding import names_one_run
+from ..views.exporting import write_csv, write_jsonl, write_parquet
+from . import answers
 
 _WRITERS = {"csv": write_csv, "jsonl": write_jsonl}
+_FORMATS_BY_SUFFIX = {".jsonl": "jsonl", ".json": "jsonl", ".parquet": "parquet", ".pq": "parquet"}
 
 
 @click.command("export")
-@click.argument("word", metavar="RUN")
-@click.option("--format", "form", type=click.Choice(list(_WRITERS)), help="By default csv, or what --output ends in.")
-@click.option("--output", "-o", type=click.Path(path_type=Path), help="Write to this file, not to standard output.")
-def command(word: str, form: str | None, output: Path | None) -> None:
-    """Write a run's records as CSV or JSON lines, with every column.
+@click.argument("words", metavar="RUN...", nargs=-1, required=True)
+@answers.where
+@click.option(
+    "--format", "form", type=click.Choice([*_WRITERS, "parquet"]), help="By default csv, or what --output ends in."
+)
+@click.option("--output", "-o", type=answers.output_path, metavar="FILE", help="Write here, not to standard output.")
+def command(words: tuple[str, ...], conditions: tuple[str, ...], form: str | None, output: Path | None) -> None:
+    """Write runs' records as CSV, JSON lines or Parquet, with every column.
 
-    RUN is a run's folder, or its name under ./runs.
+    RUN is a run's folder, or its name under ./runs. With several, or a folder of runs, each row has its run's name.
     """
-    run = find_run(word)
-    write = _WRITERS[form or ("jsonl" if output and output.suffix.lower() in (".jsonl", ".json") else "csv")]
-    if output is None or str(output) == "-":
+    output = None if str(output) == "-" else output
+    form = form or _FORMATS_BY_SUFFIX.get(output.suffix.lower() if output else "", "csv")
+    if output:
+        answers.check_output(output)
+    elif form == "parquet":
+        raise ReportingError("Parquet is no text, so it needs a file. Add --output runs.parquet.")
+    runs = open_runs(words)
+    rows = answers.chosen_rows(runs, rows_of(runs), words, conditions)
+    several = len(words) > 1 or not names_one_run(words[0])
+    if output is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
-        write(run, sys.stdout)
+        _WRITERS[form](rows, several, sys.stdout)
         sys.stdout.flush()  # here, click makes a closed pipe a quiet end
         return
-    target = output.resolve()
-    if target.name in (INFO_FILE, JOURNAL_FILE) and target.with_name(INFO_FILE).exists():
-        raise ReportingError(f"{output} is a run's own file, and would be lost. Choose another --output.")
     try:
-        with output.open("w", encoding="utf-8", newline="") as file:
-            write(run, file)
+        if form == "parquet":
+            write_parquet(rows, several, output)
+        else:
+            with output.open("w", encoding="utf-8", newline="") as file:
+                _WRITERS[form](rows, several, file)
     except OSError as error:
         raise ReportingError(f"Cannot write {output}: {error.strerror}. Choose another --output.") from None

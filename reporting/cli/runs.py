@@ -1,36 +1,69 @@
 """`reporting runs`."""
 
-from pathlib import Path
+import math
 
 import click
 
-from .._text.messages import printable
 from ..display import format_path
-from ..errors import ReportingError
-from ..runs.stored import read_run
-from ..views.finding import run_folders
-from ..views.listing import listing
-from ..views.page import open_page
+from ..runs.collection import open_runs, rows_of
+from ..runs.rows import RunRow, metric_columns, rows_where, sorted_rows
+from ..views.cells import dicts_as_csv, json_text
+from ..views.listing import listing_columns
+from ..views.text_table import fitted, markdown_text, plain_text, terminal_width
+from . import answers
 
 
 @click.command("runs")
-@click.argument("folder", type=click.Path(path_type=Path), default=".")
+@answers.folders
 @click.option("--metric", "-m", "patterns", metavar="NAME", multiple=True, help="Show this metric; * matches any text.")
-def command(folder: Path, patterns: tuple[str, ...]) -> None:
-    """List runs, with their status, duration and last values.
+@answers.where
+@click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only runs with this tag; repeats.")
+@click.option("--sort", metavar="KEY", help="By a metric, the best first; or by best.METRIC, or any other column.")
+@click.option("--reverse", "-r", is_flag=True, help="In the opposite order.")
+@answers.form
+def command(
+    folders: tuple[str, ...],
+    patterns: tuple[str, ...],
+    conditions: tuple[str, ...],
+    tags: tuple[str, ...],
+    sort: str | None,
+    reverse: bool,
+    form: str | None,
+) -> None:
+    """List runs, with their status, the hyperparameters that differ, and last values.
 
-    FOLDER is a base_dir or its runs folder; by default, the working directory. The newest run comes last.
+    FOLDER is a base_dir, a runs folder, a run or a pattern; by default, the working directory. The newest run comes
+    last.
     """
-    runs = []
-    for path in run_folders(folder.expanduser()):
-        try:
-            runs.append(read_run(path))
-        except ReportingError as error:  # one damaged run must not hide the others
-            click.echo(printable(str(error)), err=True)
-    if not runs:
-        click.echo(f"There are no runs in {format_path(folder)}. Give the base_dir that the job used.", err=True)
-        return
-    runs.sort(key=lambda run: (run.info.get("created", 0), run.dir.name))
-    console = open_page()
-    for line in listing(runs, patterns, console.width if console.is_terminal else None):
-        console.print(line, soft_wrap=True)
+    runs = open_runs(folders or ["."])
+    conditions += tuple(f"tag={tag}" for tag in tags)
+    rows = rows_where(rows_of(runs), conditions)
+    if rows:
+        rows = sorted_rows(rows, sort, reverse) if sort is not None else rows[::-1] if reverse else rows
+    remarks = []
+    if form in ("csv", "json"):
+        answers.answer((json_text if form == "json" else dicts_as_csv)(_dicts(rows, patterns)))
+    elif rows and form == "markdown":
+        answers.answer(markdown_text(listing_columns(rows, patterns, sort, math.inf)))
+    elif rows:
+        room = terminal_width()
+        columns, dropped = fitted(listing_columns(rows, patterns, sort, room), room)
+        answers.answer(plain_text(columns, 1, room))
+        if dropped:
+            remarks.append(f"No room for: {', '.join(column.heading for column in dropped)}.")
+    if not rows:
+        remarks.append(answers.none_meets(len(runs), conditions) if runs else answers.no_runs(folders))
+    remarks += [f"{row.name} is damaged: {' '.join(row.damage)}" for row in rows if row.damage]
+    remarks += [f"{format_path(folder)} is not listed: {why}" for folder, why in runs.unreadable.items()]
+    answers.remark(remarks)
+
+
+def _dicts(rows: list[RunRow], patterns: tuple[str, ...]) -> list[dict[str, object]]:
+    """With `patterns`, only those metrics."""
+    if not (rows and patterns):
+        return [row.as_dict() for row in rows]
+    columns = metric_columns(rows, patterns)
+    return [
+        row.as_dict({name: metric for name, column in columns.items() if (metric := column[place])})
+        for place, row in enumerate(rows)
+    ]

@@ -7,49 +7,47 @@ import click
 
 from ..display import format_path, format_value
 from ..errors import ReportingError, suggestion
+from ..runs.collection import rows_of
+from ..runs.finding import find_run
 from ..views.charts import charts_of
-from ..views.choosing import matches
-from ..views.digest import Digest
-from ..views.finding import find_run
-from ..views.page import open_page
+from ..views.overview import RunOverview, is_named
 from ..views.picture import check_picture, save_picture
+from . import answers
 
 
 @click.command("show")
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @click.option("--metric", "-m", "patterns", metavar="NAME", multiple=True, help="Only this metric; * matches any text.")
 @click.option("--follow", "-f", is_flag=True, help="Keep up with a live run until it ends.")
-@click.option("--output", "-o", type=click.Path(path_type=Path), help="Draw the curves into this .png or .svg file.")
+@click.option("--output", "-o", type=answers.output_path, metavar="FILE", help="Draw the curves into a .png or .svg.")
 def command(runs: tuple[str, ...], patterns: tuple[str, ...], follow: bool, output: Path | None) -> None:
     """Show a run's facts, last and best values, and curves.
 
     RUN is a run's folder, or its name under ./runs. Several runs are overlaid, with the settings that differ.
     """
-    from ..views.report import Report  # plotext is slow to import, and `reporting --help` loads this module
+    # rich and plotext are slow to import, and `reporting --help` loads this module.
+    from ..views.rich_text import open_page
+    from ..views.show_page import ShowPage
 
     if output:
         check_picture(output)
-    digests = [Digest(find_run(word), patterns) for word in runs]
-    for digest in digests:
-        digest.update()
+    overviews = [RunOverview(row, patterns) for row in rows_of([find_run(word) for word in runs])]
     console = open_page()
-    report = Report(console, digests, patterns)
+    page = ShowPage(console, overviews, patterns)
     if follow:
         with suppress(KeyboardInterrupt):
-            report.follow()
-    _check_patterns(digests, patterns)
-    console.print(report.whole(with_charts=not output))
+            page.follow()
+    _check_patterns(overviews, patterns)
+    console.print(page.whole(with_charts=not output))
     if output:
-        names = [digest.run.dir.name for digest in digests]
-        labels = [f"#{number} {format_value(name)}" for number, name in enumerate(names, 1)]
-        save_picture(charts_of(digests, labels, bool(patterns)), output)
+        labels = [f"#{number} {format_value(each.row.name)}" for number, each in enumerate(overviews, 1)]
+        save_picture(charts_of(overviews, labels, bool(patterns)), output)
         click.echo(f"The curves are in {format_path(output)}.", err=True)
 
 
-def _check_patterns(digests: list[Digest], patterns: tuple[str, ...]) -> None:
-    names = {name for digest in digests for sheet in digest.sheets.values() for name in sheet.metrics}
+def _check_patterns(overviews: list[RunOverview], patterns: tuple[str, ...]) -> None:
+    metrics = [metric for each in overviews for metric in each.row.summary]
     for pattern in patterns:
-        has_media = any(digest.media.select([pattern]) for digest in digests)
-        if not has_media and not any(matches(name, [pattern]) for name in names):
-            hint = suggestion(pattern, names)
+        if not any(is_named(metric, [pattern]) for metric in metrics):
+            hint = suggestion(pattern, {name for each in metrics for name in (each.name, f"{each.phase}/{each.name}")})
             raise ReportingError(f"No metric matches '{pattern}'.{hint} Without --metric, all are listed.")

@@ -1,6 +1,7 @@
 """The files in a run's `cache/`. They are derived from the journal, so a failure to read or write one is no error."""
 
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +9,9 @@ from typing import Any, Protocol
 
 from .._os.files import open_inside, replace_inside
 from .run import JOURNAL_FILE
+
+UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+"""What a line raises that is whole, and yet not ours."""
 
 Stamp = tuple[int, int]
 """A journal's size and time of change."""
@@ -30,21 +34,27 @@ class CacheFile:
         self._run_dir = run_dir
         self._name = f"cache/{name}"
 
-    def read(self, offset: int, length: int) -> bytes:
+    def read(self, places: list[tuple[int, int]]) -> list[bytes]:
+        """The bytes at each offset and size, or as many as there are."""
         with suppress(OSError, OverflowError), open_inside(self._run_dir, self._name) as file:
-            return os.pread(file.fileno(), min(length, os.fstat(file.fileno()).st_size), offset)
-        return b""
+            end = os.fstat(file.fileno()).st_size
+            return [os.pread(file.fileno(), min(size, end), offset) for offset, size in places]
+        return []
 
-    def lines_backwards(self) -> Iterator[bytes]:
+    def lines_backwards(self) -> Iterator[str]:
+        """The lines that are whole."""
         with suppress(OSError), open_inside(self._run_dir, self._name) as file:
             end, rest = os.fstat(file.fileno()).st_size, b""
             while end:
-                start = max(0, end - max(1 << 14, len(rest)))
+                start = max(0, end - max(1 << 14, 4 * len(rest)))
                 rest, *lines = (os.pread(file.fileno(), end - start, start) + rest).split(b"\n")
-                yield from filter(None, reversed(lines))
+                for line in reversed(lines):
+                    if line[:8] == b"%08x" % zlib.crc32(line[8:]):
+                        yield line[8:].decode(errors="replace")
                 end = start
-            if rest:
-                yield rest
+
+    def append_line(self, text: str) -> bool:
+        return self.append(_checked_line(text)) is not None
 
     def append(self, data: bytes) -> int | None:
         """Returns where `data` begins, or None if it was not written."""
@@ -55,10 +65,11 @@ class CacheFile:
                         return os.lseek(file.fileno(), 0, os.SEEK_CUR) - len(data)
         return None
 
-    def replace(self, data: bytes = b"") -> None:
+    def replace(self, line: str = "") -> None:
+        """Leave the file with only this line, or empty."""
         with suppress(OSError):
             if self._is_ours():
-                replace_inside(self._run_dir, self._name, [data])
+                replace_inside(self._run_dir, self._name, [_checked_line(line)] if line else [])
 
     def _is_ours(self) -> bool:
         """Another user's files would keep the run's owner from deleting it."""
@@ -76,3 +87,9 @@ def journal_stamp(run_dir: Path) -> Stamp:
 def was_rewritten(then: Stamp, now: Stamp) -> bool:
     """Whether the journal has changed other than by growing."""
     return now != then and now[0] <= then[0]
+
+
+def _checked_line(text: str) -> bytes:
+    """It begins with a line break too, in case the line before it is torn."""
+    data = text.encode()
+    return b"\n%08x%b\n" % (zlib.crc32(data), data)

@@ -8,6 +8,9 @@ from ..records import stream_of
 TIMINGS = frozenset({"samples_per_sec", "tokens_per_sec", "updates_per_sec", "epoch_time"})
 """The metrics that a meter adds to a record."""
 
+RECORD_FIELDS = ("seq", "time", "phase", "tick_type", "tick")
+"""The columns before the metrics in an exported run."""
+
 _PREFIX = "metric/"
 
 

@@ -1,65 +1,60 @@
-"""A stored run's summary, from the newest snapshot in its cache that still holds and the records after that.
-
-A snapshot holds if the journal still has its last record, and as many records up to there as the snapshot counts.
-Rewinds only ever take records away, so an equal count means the same records.
-"""
+"""A stored run's summary, from the newest snapshot in its cache that still holds and the records after that."""
 
 import json
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import fields
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from operator import attrgetter
 from typing import NamedTuple
 
-from ..journal.reader import JournalFile, Reader
-from ..journal.state import Ranges, count_outside, outside
-from ..records import Record
-from .cache_files import CacheFile, RunLike, Stamp, journal_stamp, was_rewritten
+from .cache_files import UNREADABLE, CacheFile, RunLike, Stamp, journal_stamp, was_rewritten
 from .goals import goal_of
-from .run import JOURNAL_FILE
+from .standing import StandingRecords
 from .summary import MetricSummary, StreamSummary, Summary
 
-_FILE = "summaries-1"
 _RECORDS_APART = 2000
 _WORTH_SAVING = 100  # records
 _as_row = attrgetter(*(field.name for field in fields(MetricSummary)))
 
-Goal = Callable[[str], str | None]
 
-
-class _Head(NamedTuple):
-    """What tells whether a snapshot holds. It has a `stamp` if it was taken at the journal's end."""
+class _Snapshot(NamedTuple):
+    """A summary of `records` records up to `seq`, as JSON. It has a `stamp` if it was taken at the journal's end."""
 
     seq: int
     time: float
     records: int
     stamp: Stamp | None
-
-
-_Snapshot = tuple[_Head, bytes]
+    body: str
 
 
 class SummaryCache:
-    """The snapshots in the folder of `run`, which make its Summary quick to get however long it is."""
+    """The snapshots in the folder of `run`, which make its Summary quick to get however long it is.
+
+    `met_damage` turns True once `load` has passed over a damaged line.
+    """
 
     def __init__(self, run: RunLike) -> None:
         self._run = run
         self._due = _RECORDS_APART
+        self.met_damage = False
+        self._unsaved: list[_Snapshot] = []  # the last one, so that following a read-only run reads only what is new
 
     def load(self, until_seq: int | None = None) -> Summary:
         """The run's summary, without superseded records; with `until_seq`, only up to that record."""
-        file, stamp = self._file(), journal_stamp(self._run.dir)
-        goal = partial(goal_of, goals=self._run.info.get("goals"))
-        for head, body in islice(_snapshots(file), 1):
-            if head.stamp == stamp and until_seq is None and (summary := _restored(head, body, goal)):
-                return summary
-            if head.stamp and was_rewritten(head.stamp, stamp):
-                file.replace()
-                return self._read(goal, until_seq, ())
-        return self._read(goal, until_seq, _snapshots(file))
+        summary = self._load(until_seq, None)
+        assert summary is not None
+        return summary
+
+    def load_if_quick(self, most_records: int) -> Summary | None:
+        """`load`, or None if that would have to read more than `most_records` records."""
+        return self._load(None, most_records)
+
+    def checked_to(self) -> int | None:
+        """The journal's last seq, if it has not changed since it was last read to its end and found whole."""
+        newest = next(self._snapshots(), None)
+        return newest.seq if newest and newest.stamp == journal_stamp(self._run.dir) else None
 
     def offer(self, summary: Summary) -> None:
         """For a hook that keeps a `summary`, after each batch: now and then it is saved, to spare readers the journal.
@@ -67,95 +62,87 @@ class SummaryCache:
         It never raises. A snapshot that lacks records, or holds superseded ones, is never used.
         """
         if summary.seq >= self._due:
-            self._due = summary.seq + _spacing(summary)
-            _save(self._file(), summary)
+            self._due = _next_due(summary)
+            self._save(summary)
 
-    def _file(self) -> CacheFile:
-        return CacheFile(self._run.dir, _FILE)
-
-    def _read(self, goal: Goal, until_seq: int | None, snapshots: Iterable[_Snapshot]) -> Summary:
+    def _load(self, until_seq: int | None, most_records: int | None) -> Summary | None:
         stamp = journal_stamp(self._run.dir)
-        with closing(JournalFile(self._run.dir / JOURNAL_FILE)) as source:
-            state = source.current_state()
-            end = state.seq if until_seq is None else min(state.seq, until_seq)
-            summary = _newest_that_holds(snapshots, source, state.superseded, end, goal) or Summary(goal)
-            start, self._due = summary.seq, summary.seq + _spacing(summary)
-            for batch in _batches(source, start + 1, end):
-                summary.add(outside(state.superseded, batch))
-                summary.seq, summary.time = batch[-1].seq, batch[-1].time
-                if self._due <= summary.seq < end and _is_whole(summary, state.superseded):
+        goal = partial(goal_of, goals=self._run.info.get("goals"))
+        snapshots: Iterable[_Snapshot] = chain(self._unsaved, self._snapshots())
+        for newest in islice(self._snapshots(), 1):
+            if newest.stamp == stamp and until_seq is None and (summary := _restored(newest, goal)):
+                return summary
+            if newest.stamp and was_rewritten(newest.stamp, stamp):
+                self._file().replace()
+                snapshots = ()
+        with closing(StandingRecords(self._run.dir)) as records:
+            end = records.end if until_seq is None else min(records.end, until_seq)
+            summary = _newest_that_holds(snapshots, records, end, goal) or Summary(goal)
+            start, self._due = summary.seq, _next_due(summary)
+            if most_records is not None and end - start > most_records:
+                return None
+            for batch, last in records.batches(start + 1, end):
+                summary.add(batch)
+                summary.seq, summary.time = last.seq, last.time
+                if self._due <= summary.seq < end and records.are_whole(1, summary.seq, summary.count):
                     self.offer(summary)
-        at_end = until_seq is None and stamp == journal_stamp(self._run.dir)
-        # A live run may be asked every second, and an ended one is worth a snapshot that spares opening the journal.
-        worth = summary.seq - start >= _WORTH_SAVING or (start and at_end and self._run.info.get("ended"))
-        if worth and _is_whole(summary, state.superseded):
-            _save(self._file(), summary, stamp if at_end else None)
+            at_end = until_seq is None and stamp == journal_stamp(self._run.dir)
+            # A live run may be asked every second. An ended one is worth a snapshot that spares opening the journal.
+            worth = summary.seq - start >= _WORTH_SAVING or (start and at_end and self._run.info.get("ended"))
+            if worth and records.are_whole(1, summary.seq, summary.count):
+                self._save(summary, stamp if at_end else None)
+            self.met_damage |= records.source.damaged
         return summary
 
+    def _file(self) -> CacheFile:
+        return CacheFile(self._run.dir, "summaries-1")
 
-def _spacing(summary: Summary) -> int:
+    def _save(self, summary: Summary, stamp: Stamp | None = None) -> None:
+        streams = [
+            [*key, stream.tick, stream.count, list(map(_as_row, stream.metrics.values()))]
+            for key, stream in summary.streams.items()
+        ]
+        with suppress(ValueError, TypeError):  # an integer with too many digits for JSON
+            snapshot = _Snapshot(summary.seq, summary.time, summary.count, stamp, json.dumps(streams))
+            saved = self._file().append_line(f"{json.dumps(snapshot[:-1])}\t{snapshot.body}")
+            self._unsaved = [] if saved else [snapshot]
+
+    def _snapshots(self) -> Iterator[_Snapshot]:
+        for line in self._file().lines_backwards():
+            head, _, body = line.partition("\t")
+            with suppress(*UNREADABLE):
+                seq, time, count, stamp = json.loads(head)
+                yield _Snapshot(int(seq), time, int(count), (int(stamp[0]), int(stamp[1])) if stamp else None, body)
+
+
+def _next_due(summary: Summary) -> int:
     """Snapshots stay small beside the journal, however many streams a run has."""
-    return max(_RECORDS_APART, 20 * len(summary.streams))
-
-
-def _is_whole(summary: Summary, superseded: Ranges) -> bool:
-    return summary.count == count_outside(superseded, 1, summary.seq)
-
-
-def _batches(source: JournalFile, first: int, last: int) -> Iterator[list[Record]]:
-    if first > last:
-        return
-    for entry in Reader(source, source.offset_before(first)).to_end():
-        if isinstance(entry, list):
-            if batch := [record for record in entry if first <= record.seq <= last]:
-                yield batch
-            if batch and batch[-1].seq == last:
-                return
+    return summary.seq + max(_RECORDS_APART, 20 * len(summary.streams))
 
 
 def _newest_that_holds(
-    snapshots: Iterable[_Snapshot], source: JournalFile, superseded: Ranges, end: int, goal: Goal
+    snapshots: Iterable[_Snapshot], records: StandingRecords, end: int, goal: Callable[[str], str | None]
 ) -> Summary | None:
-    for head, body in snapshots:
-        seq = head.seq
-        if seq <= end and head.records == count_outside(superseded, 1, seq):
-            last = next(_batches(source, seq, end), None)
-            if last and (last[0].seq, last[0].time) == (seq, head.time) and (summary := _restored(head, body, goal)):
-                return summary
+    for each in snapshots:
+        holds = each.seq <= end and each.records == records.count(1, each.seq) and records.has(each.seq, each.time)
+        if holds and (summary := _restored(each, goal)):
+            return summary
     return None
 
 
-def _save(file: CacheFile, summary: Summary, stamp: Stamp | None = None) -> None:
-    head = [summary.seq, summary.time, summary.count, stamp]
-    streams = [
-        [*key, stream.tick, stream.count, list(map(_as_row, stream.metrics.values()))]
-        for key, stream in summary.streams.items()
-    ]
-    with suppress(ValueError, TypeError):  # an integer with too many digits for JSON
-        data = f"{json.dumps(head)}\t{json.dumps(streams)}".encode()
-        file.append(b"\n%08x%b\n" % (zlib.crc32(data), data))
-
-
-def _snapshots(file: CacheFile) -> Iterator[_Snapshot]:
-    for line in file.lines_backwards():
-        if line[:8] == b"%08x" % zlib.crc32(line[8:]):
-            text, _, body = line[8:].partition(b"\t")
-            try:
-                seq, time, count, stamp = json.loads(text)
-                head = _Head(int(seq), float(time), int(count), (int(stamp[0]), int(stamp[1])) if stamp else None)
-            except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
-                continue
-            yield head, body
-
-
-def _restored(head: _Head, body: bytes, goal: Goal) -> Summary | None:
+def _restored(snapshot: _Snapshot, goal: Callable[[str], str | None]) -> Summary | None:
     """None if the snapshot is unreadable, or the goals have changed since."""
     summary = Summary(goal)
-    summary.seq, summary.time, summary.count = head.seq, head.time, head.records
-    try:
-        for phase, tick_type, tick, count, rows in json.loads(body):
-            metrics = {metric.name: metric for metric in (MetricSummary(*row) for row in rows)}
-            summary.streams[phase, tick_type] = StreamSummary(tick, count, metrics)
-        return summary if all(metric.goal == goal(metric.name) for metric in summary) else None
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        return None
+    summary.seq, summary.time, summary.count = snapshot.seq, snapshot.time, snapshot.records
+    with suppress(*UNREADABLE):
+        for phase, tick_type, tick, count, rows in json.loads(snapshot.body):
+            metrics = {metric.name: metric for metric in (MetricSummary(phase, tick_type, *row[2:]) for row in rows)}
+            summary.streams[phase + "", tick_type + ""] = StreamSummary(tick + 0, int(count), metrics)
+        if all(_is_sound(metric) and metric.goal == goal(metric.name) for metric in summary):
+            return summary
+    return None
+
+
+def _is_sound(metric: MetricSummary) -> bool:
+    numbers = (metric.last_tick, metric.best or 0, metric.best_tick, metric.non_finite, metric.first_non_finite_tick)
+    return type(metric.name) is str and type(metric.count) is int and set(map(type, numbers)) <= {int, float}

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..display import format_tick, format_value
-from .digest import Digest
+from .overview import RunOverview
 
 
 @dataclass(slots=True)
 class Curve:
+    """One line of a chart."""
+
     label: str
     hue: int  # the same for a run, or a phase, in every chart
     points: list[tuple[float, float]]
@@ -18,6 +20,8 @@ class Curve:
 
 @dataclass(slots=True)
 class Chart:
+    """One metric's `curves` over the same `unit`, such as epochs. The lowest `rank` is shown first."""
+
     title: str
     unit: str
     rank: tuple[bool, bool]
@@ -27,24 +31,23 @@ class Chart:
         return [point for curve in self.curves for point in curve.points if math.isfinite(point[1])]
 
 
-def charts_of(digests: Sequence[Digest], labels: Sequence[str], asked: bool) -> list[Chart]:
+def charts_of(runs: Sequence[RunOverview], labels: Sequence[str], asked: bool) -> list[Chart]:
     """One run's phases share a chart; several runs share one for each phase. The most telling come first."""
     charts: dict[tuple[str, str], Chart] = {}
-    several = len(digests) > 1
-    for number, digest in enumerate(digests):
-        phases = list(dict.fromkeys(phase for phase, _ in digest.sheets))
-        for (phase, tick_type), sheet in digest.sheets.items():
-            for name, metric in sheet.metrics.items():
-                points = [(x, y) for _, x, y in metric.series.points] if metric.series else []
-                # A test at tick 0 has no place among the epochs.
-                if not points or (phase == "Test" and points[0][0] == points[-1][0] == 0):
-                    continue
-                title = format_value(f"{phase} {name}" if several else name)
-                chart = Chart(title, format_value(tick_type.lower()), (not metric.goal, tick_type != "EPOCH"))
-                remark = f"{metric.odd:,} NaN or inf, from {format_tick(tick_type, metric.first_odd_at)}"
-                label, hue = (labels[number], number) if several else (format_value(phase), phases.index(phase))
-                curve = Curve(label, hue, points, remark if metric.odd else "")
-                charts.setdefault((title, tick_type), chart).curves.append(curve)
+    several = len(runs) > 1
+    for number, run in enumerate(runs):
+        hues = {phase: hue for hue, phase in enumerate(dict.fromkeys(phase for phase, _ in run.row.summary.streams))}
+        for metric, thinned in run.curves():
+            phase, tick_type, points = metric.phase, metric.tick_type, [(x, y) for _, x, y in thinned]
+            # A test at tick 0 has no place among the epochs.
+            if not points or (phase == "Test" and points[0][0] == points[-1][0] == 0):
+                continue
+            title = format_value(f"{phase} {metric.name}" if several else metric.name)
+            chart = Chart(title, format_value(tick_type.lower()), (not metric.goal, tick_type != "EPOCH"))
+            remark = f"{metric.non_finite:,} NaN or inf, from {format_tick(tick_type, metric.first_non_finite_tick)}"
+            label, hue = (labels[number], number) if several else (format_value(phase), hues[phase])
+            curve = Curve(label, hue, points, remark if metric.non_finite else "")
+            charts.setdefault((title, tick_type), chart).curves.append(curve)
     return sorted((chart for chart in charts.values() if asked or _is_telling(chart)), key=lambda chart: chart.rank)
 
 

@@ -1,66 +1,76 @@
-"""A run's records as CSV or JSON lines, a record a row."""
+"""Runs' records as CSV, JSON lines or Parquet, a record a row. With `several`, a row begins with its run's name."""
 
 import csv
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, takewhile
+from pathlib import Path
 from typing import Any, TextIO
 
 from .._text.messages import printable
 from .._values.metrics import strict
 from ..display import format_cell
 from ..records import Record
-from ..runs.stored import StoredRun
+from ..runs.frames import RecordColumns, library
+from ..runs.metric_names import RECORD_FIELDS, metric_column
+from ..runs.rows import RunRow
 
-_FIELDS = ("seq", "time", "phase", "tick_type", "tick")
 _NUMBERS = frozenset({float, int})
 
 
-def write_jsonl(run: StoredRun, file: TextIO) -> None:
-    encode = json.JSONEncoder(allow_nan=False).encode
-    for record in run.records():
-        row = dict(zip(_FIELDS, _fields(record), strict=True))
-        values = _values(record)
-        row.update(zip(map(_column, values), values.values(), strict=True))
-        try:
-            line = encode(row)
-        except ValueError:
-            line = encode(strict(row))
-        file.write(line + "\n")
+def write_jsonl(runs: Sequence[RunRow], several: bool, file: TextIO) -> None:
+    encode, fields = json.JSONEncoder(allow_nan=False).encode, _headings(several)
+    for run in runs:
+        for record in filter(_has_metrics, run.run.records()):
+            row = dict(zip(fields, _fields(run, record)[not several :], strict=True))
+            row.update({metric_column(name, fields): value for name, value in record.metrics.items()})
+            try:
+                line = encode(row)
+            except ValueError:
+                line = encode(strict(row))
+            file.write(line + "\n")
 
 
-def write_csv(run: StoredRun, file: TextIO) -> None:
-    """Reads the run twice, since a column may first appear in the last record."""
+def write_csv(runs: Sequence[RunRow], several: bool, file: TextIO) -> None:
+    """Reads each run twice, since a column may first appear in the last record."""
     names: dict[str, Any] = {}
-    last = 0
-    for record in run.records():
-        names.update(_values(record))
-        last = record.seq
+    ends = [0] * len(runs)
+    for place, run in enumerate(runs):
+        for record in run.run.records():
+            names.update(record.metrics)
+            ends[place] = record.seq
 
-    def rows() -> Iterator[Any]:
-        for record in takewhile(lambda record: record.seq <= last, run.records()):
-            yield chain(_fields(record), map(_values(record).get, names))
+    def rows(run: RunRow, end: int) -> Iterator[Any]:
+        for record in filter(_has_metrics, takewhile(lambda record: record.seq <= end, run.run.records())):
+            yield chain(_fields(run, record)[not several :], map(record.metrics.get, names))
 
+    fields = _headings(several)
     cell = _cell_for_terminal if file.isatty() else format_cell
     writer = csv.writer(file, lineterminator="\n")
-    for row in chain([[*_FIELDS, *map(_column, names)]], rows()):
+    for row in chain([[*fields, *(metric_column(name, fields) for name in names)]], *map(rows, runs, ends)):
         writer.writerow([value if type(value) in _NUMBERS else cell(value) for value in row])
 
 
-def _values(record: Record) -> dict[str, Any]:
-    """The metrics, and the path of each item of media."""
-    if not record.media:
-        return record.metrics
-    return {**{name: str(item.path) for name, item in record.media.items()}, **record.metrics}
+def write_parquet(runs: Sequence[RunRow], several: bool, path: Path) -> None:
+    parquet = library("pyarrow.parquet", "parquet")
+    columns = RecordColumns(_headings(several), "parquet")
+    for run in runs:
+        columns.add(run.run, run.name)
+    table = columns.to_arrow()
+    with path.open("wb") as file:
+        parquet.write_table(table, file)
 
 
-def _fields(record: Record) -> tuple[Any, ...]:
-    return record.seq, record.time, record.phase, record.tick_type, record.tick
+def _has_metrics(record: Record) -> bool:
+    return not record.only_media
 
 
-def _column(name: str) -> str:
-    """A different heading for each metric, and none that a field has."""
-    return f"metric/{name}" if name in _FIELDS or name.startswith("metric/") else name
+def _headings(several: bool) -> tuple[str, ...]:
+    return ("run", *RECORD_FIELDS) if several else RECORD_FIELDS
+
+
+def _fields(run: RunRow, record: Record) -> tuple[Any, ...]:
+    return run.name, record.seq, record.time, record.phase, record.tick_type, record.tick
 
 
 def _cell_for_terminal(value: Any) -> Any:

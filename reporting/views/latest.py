@@ -1,41 +1,40 @@
-"""A run's last values, from its journal's end and a bisection of its marks. It never reads a long journal whole."""
+"""A long run's last values, from its journal's end and a bisection of its marks, where it has no summary yet."""
 
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
+from functools import partial
 
 from ..journal.lines import Mark
 from ..journal.reader import JournalFile, Reader
-from ..journal.state import State, covers, outside
-from ..records import Record, Stream, Tick
-from ..runs.run import JOURNAL_FILE
+from ..journal.state import State, covers, outside, overlapping
+from ..records import Record, Stream
+from ..runs.goals import goal_of
+from ..runs.metric_names import by_preference
+from ..runs.standing import StandingRecords
 from ..runs.stored import StoredRun
+from ..runs.summary import Summary
 
 _TAIL = 2000  # records
+_EARLIER_STREAMS = 8
 
 
-def latest_of(run: StoredRun) -> tuple[dict[Stream, Tick], dict[str, dict[str, Any]]]:
-    """Each stream's last tick, and each phase's last values."""
-    with closing(JournalFile(run.dir / JOURNAL_FILE)) as source:
-        now = source.current_state()
-        end = next((low - 1 for low, high in now.superseded if low <= now.seq <= high), now.seq)
-        phases: dict[str, dict[str, Any]] = {phase: {} for phase, _ in now.ticks}
-        seen = set()
-        for record in _records(source, now, max(1, end - _TAIL), end):
-            phases.setdefault(record.phase, {}).update(record.metrics)
-            seen.add((record.phase, record.tick_type))
-        for stream, tick in now.ticks.items():
-            # A test is always at tick 0, so the marks can't tell its last record from its first.
-            if stream not in seen and not phases[stream[0]] and tick:
-                for record in _records(source, now, *_bracket(source, now, stream, end)):
-                    if (record.phase, record.tick_type) == stream and record.tick == tick:
-                        phases[record.phase].update(record.metrics)
-        return now.ticks, phases
+def latest_of(run: StoredRun) -> Summary:
+    """Only its last values and ticks are those of the whole run."""
+    summary = Summary(partial(goal_of, goals=run.info["goals"]))
+    with closing(StandingRecords(run.dir)) as journal:
+        source, now, end = journal.source, journal.state, journal.state.last_standing
+        summary.add(list(_records(source, now, max(1, end - _TAIL), end)))
+        # A test is always at tick 0, so the marks can't tell its last record from its first.
+        earlier = [stream for stream, tick in now.ticks.items() if tick and stream not in summary.streams]
+        for stream in sorted(earlier, key=lambda stream: by_preference(stream[1]))[:_EARLIER_STREAMS]:
+            records = _records(source, now, *_bracket(source, now, stream, end))
+            summary.add([each for each in records if (each.phase, each.tick_type, each.tick) == (*stream, now.ticks[stream])])
+    return summary
 
 
 def _records(source: JournalFile, now: State, first: int, last: int) -> Iterator[Record]:
     """From about the seq `first` to `last`, jumping over what is superseded."""
-    for low, high in [*now.superseded, (last + 1, last + 1)]:
+    for low, high in [*overlapping(now.superseded, first, last), (last + 1, last + 1)]:
         if first < low and first <= last:
             for entry in Reader(source, source.offset_before(first)).to_end():
                 if isinstance(entry, list):
@@ -61,7 +60,7 @@ def _bracket(source: JournalFile, now: State, stream: Stream, end: int) -> tuple
 
 def _state_after(source: JournalFile, now: State, seq: int) -> State:
     """That of the first mark from `seq` on that no later rewind has undone."""
-    seq = next((high for low, high in now.superseded if low <= seq <= high), seq)
+    seq = next((high for _, high in overlapping(now.superseded, seq, seq)), seq)
     for entry in Reader(source, source.offset_before(seq)).to_end():
         if isinstance(entry, Mark) and not entry.partial and (at := entry.state.seq) >= seq:
             if not covers(now.superseded, at) or (entry.rewind and not covers(now.superseded, at + 1)):

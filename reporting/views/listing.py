@@ -1,74 +1,97 @@
 """The list of runs."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+import math
+import time
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
-from rich.text import Text
-
-from ..display import format_tick
+from ..display import format_duration, format_tick, format_value
 from ..records import TRAIN_EPOCH, TRAIN_STEP
-from ..runs.goals import goal_of
-from ..runs.stored import StoredRun
-from .choosing import TIMINGS, matches
+from ..runs.grouping import differing_keys, group_by_params
+from ..runs.metric_names import TIMINGS
+from ..runs.rows import RunRow, by_phase, column_named, metric_columns
+from ..runs.summary import Summary
+from .cells import STATUS_COLOURS, aligned_numbers, param_columns
 from .latest import latest_of
-from .page import date_of, duration_of, status_text, text_of
+from .text_table import TextColumn
 
-_HEADINGS = ("run", "status", "started", "duration", "reached")
-_VALUES_A_PHASE = 2
-_GAP = Text("  ")
-
-
-def listing(runs: Sequence[StoredRun], patterns: Sequence[str], width: int | None) -> list[Text]:
-    """A line a run if that fits in `width`. Else the values go below it, and then the start is left out."""
-    rows = [([Text(heading, "dim") for heading in _HEADINGS], [[Text("last values", "dim")]])]
-    rows += [_row(run, patterns) for run in runs]
-    widths = [max(facts[n].cell_len for facts, _ in rows) for n in range(len(_HEADINGS))]
-    narrow = width is not None and sum(widths) + _GAP.cell_len * (len(widths) - 1) > width
-    for facts, _ in rows:
-        for cell, size in zip(facts, widths, strict=True):
-            cell.pad_right(size - cell.cell_len)
-        if narrow:
-            del facts[_HEADINGS.index("started")]
-    lines = [_GAP.join([*facts, *chain(*phases)]) for facts, phases in rows]
-    if width is not None and max(line.cell_len for line in lines) > width:
-        lines = list(_wrapped(rows[0][0], width, Text()))
-        for facts, phases in rows[1:]:
-            # A phase's values stay together if a line can hold them.
-            whole = [[_GAP.join(cells)] if _GAP.join([Text(), *cells]).cell_len <= width else cells for cells in phases]
-            lines += [*_wrapped(facts, width, Text()), *_wrapped(chain(*whole), width, _GAP)]
-    for line in lines:
-        line.rstrip()
-    return lines
+_METRICS_A_PHASE = 2
+_UNASKED_METRICS = 8
+_UNASKED_PARAMS = 12
 
 
-def _row(run: StoredRun, patterns: Sequence[str]) -> tuple[list[Text], list[list[Text]]]:
-    status = run.status
-    ticks, phases = latest_of(run)
-    stream = next((stream for stream in (TRAIN_EPOCH, TRAIN_STEP, *ticks) if stream in ticks), None)
-    reached = format_tick(stream[1], ticks[stream]) if stream else ""
-    facts = [text_of(run.dir.name, "bold"), status_text("damaged" if run.damage else status), Text(date_of(run))]
-    values = []
-    for phase, metrics in phases.items():
-        if names := _chosen(metrics, patterns, run.info.get("goals")):
-            cells = [Text.assemble(text_of(name), " ", text_of(metrics[name])) for name in names]
-            values.append([Text.assemble(text_of(phase, "dim"), " ", cells[0]), *cells[1:]])
-    return [*facts, Text(duration_of(run, status)), Text(reached)], values
+def listing_columns(rows: Sequence[RunRow], patterns: Sequence[str], sort: str | None, room: float) -> list[TextColumn]:
+    """What was asked for always stays. Then come the hyperparameters that differ, and the most telling metrics."""
+    summaries = [row.quick_summary or latest_of(row.run) for row in rows]
+    asked = {
+        name: [metric and metric.last for metric in column] for name, column in metric_columns(rows, patterns).items()
+    }
+    sorted_by = ""
+    if sort is not None:
+        sorted_by, values, _ = column_named(rows, sort)
+        if "/" in sorted_by and not sorted_by.startswith("params."):
+            asked = {sorted_by: values, **asked}
+    metrics = [_metric_column(name, values, 0) for name, values in asked.items()]
+    if not patterns:
+        usual = [(name, values) for name, values in _usual_metrics(summaries).items() if name not in asked]
+        first = len(metrics)
+        metrics += [_metric_column(name, values, n and 5 + n) for n, (name, values) in enumerate(usual, first)]
+
+    all_params = [row.params for row in rows]
+    labels = group_by_params(all_params).set_aside
+    keys = [key for key in differing_keys(all_params) if key not in labels][:_UNASKED_PARAMS]
+    keys += [key for key in [sorted_by.removeprefix("params.")] if key != sorted_by and key not in keys]
+    params = param_columns(keys, all_params, shorten=room < math.inf)
+    for key, column in zip(keys, params, strict=True):
+        column.spare = 0 if f"params.{key}" == sorted_by else 1 if column.width < 16 else 3
+
+    colours = {place: STATUS_COLOURS.get(row.status, "red") for place, row in enumerate(rows)}
+    durations = ["" if row.duration is None else format_duration(row.duration) for row in rows]
+    facts = [
+        TextColumn("run", [format_value(row.name) for row in rows]),
+        TextColumn("status", [row.status for row in rows], colours=colours),
+        TextColumn("started", [date_of(row) for row in rows], spare=30 if params else 5),
+        TextColumn("duration", durations, right=True, spare=20 if params else 4),
+        TextColumn("reached", list(map(_reached, summaries)), spare=7 if params else 3),
+        TextColumn("tags", [format_value(",".join(row.tags)) for row in rows], spare=2),
+    ]
+    for column in facts:
+        column.spare *= column.heading != sorted_by
+    return [column for column in facts if any(column.cells)] + params + metrics
 
 
-def _chosen(metrics: dict[str, Any], patterns: Sequence[str], goals: dict[str, str] | None) -> list[str]:
-    if patterns:
-        return [name for name in metrics if matches(name, patterns)]
-    numbers = [name for name, value in metrics.items() if type(value) in (int, float) and name not in TIMINGS]
-    return ([name for name in numbers if goal_of(name, goals)] or numbers)[:_VALUES_A_PHASE]
+def date_of(row: RunRow, form: str = "%Y-%m-%d %H:%M") -> str:
+    return time.strftime(form, time.localtime(row.started)) if row.started else ""
 
 
-def _wrapped(cells: Iterable[Text], width: int, indent: Text) -> Iterator[Text]:
-    line = Text()
-    for cell in cells:
-        if line and line.cell_len + _GAP.cell_len + len(cell.plain.rstrip()) > width:
-            yield line
-            line, indent = Text(), _GAP
-        line = Text.assemble(line, _GAP if line else indent, cell)
-    if line:
-        yield line
+def _usual_metrics(summaries: Sequence[Summary]) -> dict[str, list[Any]]:
+    """For each phase, two metrics with a goal, or any two if it has none. Those that most runs have come first."""
+    named = [summary.named() for summary in summaries]
+    numbers = {
+        name: metric
+        for metrics in named
+        for name, metric in metrics.items()
+        if type(metric.last) in (int, float) and metric.name not in TIMINGS and name == f"{metric.phase}/{metric.name}"
+    }
+    runs = Counter(name for metrics in named for name in metrics)
+    with_goals = {metric.phase for metric in numbers.values() if metric.goal}
+    shown: Counter[str] = Counter()
+    chosen = []
+    for name in sorted(numbers, key=lambda name: (by_phase(numbers[name]), -runs[name], numbers[name].goal != "max")):
+        metric = numbers[name]
+        if shown[metric.phase] < _METRICS_A_PHASE and (metric.goal or metric.phase not in with_goals):
+            shown[metric.phase] += 1
+            chosen.append(name)
+    return {name: [each[name].last if name in each else None for each in named] for name in chosen[:_UNASKED_METRICS]}
+
+
+def _metric_column(name: str, values: list[Any], spare: int) -> TextColumn:
+    cells = aligned_numbers(values) or ["" if value is None else format_value(value) for value in values]
+    odd = {place: "red" for place, value in enumerate(values) if type(value) is float and not math.isfinite(value)}
+    return TextColumn(name, cells, right=True, colours=odd, spare=spare)
+
+
+def _reached(summary: Summary) -> str:
+    stream = next((stream for stream in (TRAIN_EPOCH, TRAIN_STEP, *summary.streams) if stream in summary.streams), None)
+    return format_tick(stream[1], summary.streams[stream].tick) if stream else ""

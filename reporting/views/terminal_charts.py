@@ -79,6 +79,8 @@ def _plot(chart: Chart, width: int, lettered: bool, ascii_only: bool) -> str:
 
 
 class _Axis:
+    """Maps `values` to the range from 0 to 1, and labels some of them."""
+
     def __init__(self, values: Sequence[float]) -> None:
         self._low, self._high = min(values), max(values)
 

@@ -3,18 +3,15 @@
 import io
 import math
 import sys
-import time
 from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..display import format_duration, format_value
-from ..runs.liveness import last_heartbeat
-from ..runs.stored import StoredRun
+from ..display import format_value
+from .cells import STATUS_COLOURS
 
-_STATUS_STYLES = {"running": "cyan", "finished": "green", "interrupted": "yellow"}
 _NARROWEST = 40
 _PIPE_WIDTH = 120
 
@@ -29,7 +26,7 @@ def open_page() -> Console:
 
 
 def new_table(*headings: str, right: tuple[str, ...] = ()) -> Table:
-    """A table that folds what is too wide, and never cuts it."""
+    """A table that folds what is too wide, and never cuts it. The columns on the `right` hold numbers."""
     table = Table(box=None, pad_edge=False, header_style="dim", show_header=any(headings))
     for heading in headings:
         table.add_column(Text(heading), overflow="fold", justify="right" if heading in right else "left")
@@ -43,14 +40,6 @@ def text_of(value: Any, style: str = "") -> Text:
 
 
 def status_text(status: str) -> Text:
-    return text_of(status, _STATUS_STYLES.get(status, "red"))
+    return text_of(status, STATUS_COLOURS.get(status, "red"))
 
 
-def duration_of(run: StoredRun, status: str) -> str:
-    """From when the run was made to its end, or to its last sign of life."""
-    end = time.time() if status == "running" else run.info.get("ended") or last_heartbeat(run.dir)
-    return format_duration(end - run.info["created"]) if end and "created" in run.info else ""
-
-
-def date_of(run: StoredRun, form: str = "%Y-%m-%d %H:%M") -> str:
-    return time.strftime(form, time.localtime(run.info["created"])) if "created" in run.info else ""

@@ -1,0 +1,84 @@
+"""`reporting compare`."""
+
+import math
+import sys
+from pathlib import Path
+
+import click
+
+from ..display import format_path
+from ..errors import ReportingError
+from ..runs.collection import open_runs, rows_of
+from ..runs.comparison import Comparison, compare
+from ..views.cells import dicts_as_csv, json_text
+from ..views.comparison_table import comparison_columns, comparison_objects, comparison_rows, explanation
+from ..views.text_table import TextColumn, markdown_text, plain_text, terminal_width
+from . import answers
+
+_FORMATS_BY_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".txt": "table"}
+
+
+@click.command("compare")
+@answers.folders
+@click.option(
+    "--metric", "-m", "patterns", metavar="NAME", multiple=True, help="Such as Valid/acc; repeats. The first one ranks."
+)
+@click.option("--over", metavar="KEY", multiple=True, help="Average over this hyperparameter; repeats. Default: seed.")
+@click.option("--by", metavar="KEY", multiple=True, help="Group by this one, even if it differs in every run.")
+@click.option(
+    "--pick",
+    type=click.Choice(["last", "best"], case_sensitive=False),
+    default="last",
+    help="Each run's last values (the default), or those at the tick where the first metric is best.",
+)
+@click.option("--goal", type=click.Choice(["min", "max"], case_sensitive=False), help="Which way the first is better.")
+@answers.where
+@click.option("--unfinished", is_flag=True, help="Count runs that did not finish too.")
+@answers.form
+@click.option("--output", "-o", type=answers.output_path, metavar="FILE", help="Write to a .csv, .json or .md file.")
+def command(
+    folders: tuple[str, ...],
+    patterns: tuple[str, ...],
+    over: tuple[str, ...],
+    by: tuple[str, ...],
+    pick: str,
+    goal: str | None,
+    conditions: tuple[str, ...],
+    unfinished: bool,
+    form: str | None,
+    output: Path | None,
+) -> None:
+    """Rank the settings of a sweep, with the mean and spread over seeds.
+
+    FOLDER is a base_dir, a runs folder, a run or a pattern; by default, the working directory.
+    """
+    if output and not (form := form or _FORMATS_BY_SUFFIX.get(output.suffix.lower())):
+        raise ReportingError(f"End --output's name in {', '.join(_FORMATS_BY_SUFFIX)}, or give --format; got {output}.")
+    runs = open_runs(folders or ["."])
+    rows = answers.chosen_rows(runs, rows_of(runs), folders, conditions)
+    comparison = compare(
+        rows, patterns, over=_keys(over) or None, by=_keys(by), pick=pick, goal=goal, unfinished=unfinished
+    )
+    plus_minus = "±" if output or "±".encode(sys.stdout.encoding or "ascii", "ignore") else "+/-"
+    answers.answer(_text(comparison, form, math.inf if output else terminal_width(), plus_minus), output)
+    answers.remark(explanation(comparison, plus_minus))
+    if output:
+        answers.remark([f"The comparison is in {format_path(output)}."])
+
+
+def _keys(words: tuple[str, ...]) -> list[str]:
+    return [key.strip() for word in words for key in word.split(",") if key.strip()]
+
+
+def _text(comparison: Comparison, form: str | None, room: float, plus_minus: str) -> str:
+    if form == "json":
+        return json_text(comparison_objects(comparison))
+    if form == "csv":
+        return dicts_as_csv(comparison_rows(comparison))
+    if form == "markdown":
+        return markdown_text(comparison_columns(comparison, False, plus_minus))
+    columns = comparison_columns(comparison, room < math.inf, plus_minus)
+    if sum(column.width + 2 for column in columns) - 2 <= room:
+        return plain_text(columns, 0, room)
+    ranks = TextColumn("#", [str(rank) for rank in range(1, len(comparison.groups) + 1)], right=True)
+    return plain_text([ranks, *columns], 1, room)

@@ -1,0 +1,54 @@
+"""A metric's values over a run: all of them, or thinned for drawing."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ..records import Tick
+from ..thinning import Series
+from .column_cache import ColumnCache, Segment
+from .segments import OUTLINE_SPANS, extremes
+from .summary import MetricSummary
+
+Point = tuple[int, Tick, Any]
+"""A record's seq and tick, and the metric's value in it."""
+
+
+def points_of(cache: ColumnCache, metric: MetricSummary) -> list[Point]:
+    """Every value of a metric of the run's summary."""
+    return [
+        point
+        for segment in cache.segments()
+        if (metric.phase, metric.tick_type, "values", metric.name) in segment.layout
+        for point in zip(*_columns(cache, segment, metric), strict=False)
+    ]
+
+
+def thinned_curves(cache: ColumnCache, metrics: Sequence[MetricSummary], limit: int = 1500) -> list[list[Point]]:
+    """For each metric, at most `limit` of its numbers, among them its spikes, NaNs and ends."""
+    curves = [Series(limit) for _ in metrics]
+    for segment in cache.segments() if metrics else ():
+        for metric, curve in zip(metrics, curves, strict=True):
+            if layout := segment.layout.get((metric.phase, metric.tick_type, "values", metric.name)):
+                spans = max(1, math.ceil(limit / 3 * layout[1] / max(1, metric.count)))
+                outline = (metric.phase, metric.tick_type, "outline", metric.name)
+                if spans <= OUTLINE_SPANS and outline in segment.layout:
+                    flat = cache.columns(segment, [outline])[0].values()
+                    seqs, values = [int(seq) for seq in flat[::3]], flat[2::3]
+                    ticks = [int(tick) if tick.is_integer() else tick for tick in flat[1::3]]
+                else:
+                    seqs, ticks, values = _columns(cache, segment, metric)  # type: ignore[assignment]
+                for place in extremes(values, spans):
+                    curve.add(seqs[place], ticks[place], values[place])
+    return [curve.points for curve in curves]
+
+
+def _columns(cache: ColumnCache, segment: Segment, metric: MetricSummary) -> list[Sequence[Any]]:
+    """The seqs, ticks and values."""
+    stream = (metric.phase, metric.tick_type)
+    keys = [(*stream, "field", "seq"), (*stream, "field", "tick"), (*stream, "values", metric.name)]
+    keys += [key for key in [(*stream, "rows", metric.name)] if key in segment.layout]
+    seqs, ticks, values, *some = (column.values() for column in cache.columns(segment, keys))
+    for rows in some:
+        seqs, ticks = [seqs[row] for row in rows], [ticks[row] for row in rows]
+    return [seqs, ticks, values]

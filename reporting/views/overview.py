@@ -1,0 +1,55 @@
+"""What `show` knows of a run, in bounded memory: its facts, its summary, and thinned curves."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from ..runs.column_cache import ColumnCache
+from ..runs.curves import Point, thinned_curves
+from ..runs.metric_names import TIMINGS, metric_matches
+from ..runs.rows import RunRow
+from ..runs.stored import read_run
+from ..runs.summary import MetricSummary
+from ..runs.summary_cache import SummaryCache
+
+_UNASKED_CURVES = 12  # a stream has so many of metrics with a goal, and as many of the others
+_ASKED_CURVES = 100
+_CURVES_A_CHART = 12
+
+
+class RunOverview:
+    """The run of `row`, as of the last `update`. `metrics` are those that `patterns` name, or all."""
+
+    def __init__(self, row: RunRow, patterns: Sequence[str] = ()) -> None:
+        self._patterns = patterns
+        self._summaries, self._columns = SummaryCache(row.run), ColumnCache(row.run)
+        self.row = row
+        self.update()
+
+    def update(self) -> None:
+        """The status is read first, so a run that is shown as ended is shown whole."""
+        self.running = self.row.run.status == "running"
+        self.row = RunRow(read_run(self.row.run.dir), self.row.name, self._summaries)
+        self.metrics = [metric for metric in self.row.summary if is_named(metric, self._patterns)]
+        self.notes: dict[str, Any] = self.row.run.notes
+
+    def curves(self) -> list[tuple[MetricSummary, list[Point]]]:
+        of_stream: Counter[tuple[str, str, bool]] = Counter()
+        of_chart: Counter[tuple[str, str]] = Counter()
+        drawn = []
+        for metric in self.metrics:
+            stream, chart = (metric.phase, metric.tick_type, bool(metric.goal)), (metric.name, metric.tick_type)
+            if self._patterns:
+                wanted = of_stream[stream] < _ASKED_CURVES
+            else:
+                plain = metric.name not in TIMINGS and type(metric.last) not in (str, list, bool)
+                wanted = plain and of_stream[stream] < _UNASKED_CURVES
+            if wanted and of_chart[chart] < _CURVES_A_CHART:
+                of_stream[stream] += 1
+                of_chart[chart] += 1
+                drawn.append(metric)
+        return list(zip(drawn, thinned_curves(self._columns, drawn), strict=True))
+
+
+def is_named(metric: MetricSummary, patterns: Sequence[str]) -> bool:
+    return not patterns or any(metric_matches(each, metric.phase, metric.tick_type, metric.name) for each in patterns)
