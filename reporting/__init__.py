@@ -17,6 +17,7 @@ from .settings.parsers import add_argparse_flags, add_click_flags
 if TYPE_CHECKING:
     from .media import Audio, Histogram, Image, MediaFile, Table, Video
     from .meters.meter import Meter
+    from .runs.collection import Runs, read_runs
     from .runs.metric_names import TIMINGS, metric_column, metric_matches
     from .runs.summary import MetricSummary, Summary
     from .runs.summary_cache import SummaryCache
@@ -40,6 +41,7 @@ __all__ = [
     "ReportingHook",
     "Rewind",
     "Run",
+    "Runs",
     "StepReportingHook",
     "Summary",
     "SummaryCache",
@@ -50,6 +52,7 @@ __all__ = [
     "metric_column",
     "metric_matches",
     "read_run",
+    "read_runs",
     "register_reporting",
     "split_args",
 ]
@@ -62,6 +65,7 @@ if "mead.tasks" in sys.modules:  # mead is importing a hook's `module`, and is a
 
 _LOADED_ON_USE = {
     "Meter": ".meters.meter",
+    **dict.fromkeys(("Runs", "read_runs"), ".runs.collection"),
     **dict.fromkeys(("TIMINGS", "metric_column", "metric_matches"), ".runs.metric_names"),
     "SummaryCache": ".runs.summary_cache",
     **dict.fromkeys(("MetricSummary", "Summary"), ".runs.summary"),

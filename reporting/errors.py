@@ -36,3 +36,7 @@ def describe(error: BaseException) -> str:
     except Exception:
         text = ""
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def install_hint(extra: str) -> str:
+    return f"Install the extra: pip install '.[{extra}]' in a checkout of reporting-hooks."

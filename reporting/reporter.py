@@ -39,6 +39,7 @@ class Reporter:
         reduce: Combine the meters of all ranks, through torch.distributed.
         strict: Raise a hook's exception at the next call, instead of warning of it.
         timeout: The seconds that `flush` and `done` wait for the hooks, in all.
+        tags: Words to find the run by, as in `reporting runs --tag baseline`. On a resume they replace earlier ones.
 
     Attributes:
         run: The run's `id`, `name`, `dir`, and whether it was `resumed`.
@@ -64,11 +65,12 @@ class Reporter:
         reduce: bool = False,
         strict: bool = False,
         timeout: float = 30.0,
+        tags: Iterable[str] | str | None = None,
     ) -> None:
         setup = set_up(
             hooks, self._flags, config=config, settings=settings, options=options, params=params, task=task,
             base_dir=base_dir, name=name, resume=resume, goals=goals, rank=rank, reduce=reduce, strict=strict,
-            timeout=timeout,
+            timeout=timeout, tags=tags,
         )  # fmt: skip
         self._recorder = Recorder(Run(setup.directory, setup.info))
         self._recorder.start(setup)

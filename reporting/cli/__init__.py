@@ -5,7 +5,11 @@ import click
 from .group import LazyGroup
 
 
-@click.group(cls=LazyGroup, package=__name__, names=["hooks", "settings", "replay", "runs", "show", "compare", "export", "tag", "rm", "new"])
+@click.group(
+    cls=LazyGroup,
+    package=__name__,
+    names=["hooks", "settings", "replay", "runs", "show", "compare", "export", "tag", "rm", "new"],
+)
 @click.version_option(package_name="reporting-hooks")
 def main() -> None:
     """Look at runs, send them to hooks, and check a set-up."""

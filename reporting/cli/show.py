@@ -48,6 +48,7 @@ def command(runs: tuple[str, ...], patterns: tuple[str, ...], follow: bool, outp
 def _check_patterns(overviews: list[RunOverview], patterns: tuple[str, ...]) -> None:
     metrics = [metric for each in overviews for metric in each.row.summary]
     for pattern in patterns:
-        if not any(is_named(metric, [pattern]) for metric in metrics):
+        named = any(is_named(metric, [pattern]) for metric in metrics)
+        if not named and not any(each.media().select([pattern]) for each in overviews):
             hint = suggestion(pattern, {name for each in metrics for name in (each.name, f"{each.phase}/{each.name}")})
             raise ReportingError(f"No metric matches '{pattern}'.{hint} Without --metric, all are listed.")

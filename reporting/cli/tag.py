@@ -18,7 +18,9 @@ def command(word: str, tags: tuple[str, ...], remove: bool) -> None:
     """
     run = find_run(word)
     if remove and (absent := [tag for tag in tags if tag not in tags_of(run)]):
-        raise click.ClickException(printable(f"{run.dir.name} has no tag '{absent[0]}'. It has: {_listed(tags_of(run))}."))
+        raise click.ClickException(
+            printable(f"{run.dir.name} has no tag '{absent[0]}'. It has: {_listed(tags_of(run))}.")
+        )
     if tags:
         change_tags(run, tags if remove else checked_tags(tags), keep=not remove)
     click.echo(printable(f"{run.dir.name}: {_listed(tags_of(run))}"))

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._text.masking import mask
 from .._text.messages import warn
-from ..errors import ReportingError, suggestion
+from ..errors import ReportingError, install_hint, suggestion
 from ..settings.documents import Document, origin_of, read_document
 from ..settings.options import typed
 from .store import ExperimentSink
@@ -91,8 +91,6 @@ def _mongo(host: str, **options: Any) -> ExperimentSink:
     try:
         from .mongo.store import MongoStore
     except ImportError:
-        from ..registry.plugin import install_hint
-
         raise ReportingError(f"MongoDB needs the package pymongo, which is missing. {install_hint('mongo')}") from None
     return MongoStore(host, **options)
 

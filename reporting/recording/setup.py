@@ -58,6 +58,7 @@ def set_up(
     reduce: bool,
     strict: bool,
     timeout: float,
+    tags: Iterable[str] | str | None,
 ) -> RunSetup:
     check_resume(resume, name)
     timeout = _checked_timeout(timeout)
@@ -66,6 +67,10 @@ def set_up(
     task = plain_text(task or with_params.get("task") or "default")
     runs = runs_folder(base_dir, with_params)
     info = new_info(name, task, with_params, checked_goals(goals))
+    if tags is not None:
+        from ..runs.tags import checked_tags
+
+        info["tags"] = checked_tags(tags)
     return RunSetup(
         directory=runs / info["name"],
         config=with_params,

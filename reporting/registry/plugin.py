@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import ReportingError
+from ..errors import ReportingError, install_hint
 from .base import ReportingHook
 from .discovery import BUILT_IN, Location
 from .hook import BoundHook, own_method, parameters_of
@@ -95,10 +95,6 @@ class Plugin:
 
 def has_step(target: object) -> bool:
     return own_method(target, "step") is not None or own_method(target, "steps") is not None
-
-
-def install_hint(extra: str) -> str:
-    return f"Install the extra: pip install '.[{extra}]' in a checkout of reporting-hooks."
 
 
 def _call(taker: Callable[..., Any], options: Mapping[str, Any], context: Mapping[str, Any]) -> Any:

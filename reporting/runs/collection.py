@@ -55,7 +55,9 @@ class Runs(Sequence[StoredRun]):
         pd = library("pandas", "pandas")
         rows = [row.as_dict() for row in rows_of(self)]
         headings = dict.fromkeys(["name", "status", "tags", "started", *(heading for row in rows for heading in row)])
-        in_order = sorted(headings, key=lambda name: (name.startswith("best."), "/" in name, "." in name and "/" not in name))
+        in_order = sorted(
+            headings, key=lambda name: (name.startswith("best."), "/" in name, "." in name and "/" not in name)
+        )
         frame = pd.DataFrame({heading: _series(pd, [row.get(heading) for row in rows]) for heading in in_order})
         frame["started"] = pd.to_datetime(frame["started"], unit="s", utc=True)
         return frame
@@ -133,7 +135,9 @@ def _each(places: Iterable[Any]) -> Iterator[Place]:
 def _series(pd: Any, values: list[Any]) -> Any:
     """With a gap, pandas would make floats of integers, and objects of booleans."""
     types = {type(value) for value in values if value is not None}
-    if int in types and any(type(value) is int and abs(value) >= (2**63 if types == {int} else 2**53) for value in values):
+    if int in types and any(
+        type(value) is int and abs(value) >= (2**63 if types == {int} else 2**53) for value in values
+    ):
         return pd.Series(values, dtype=object)
     if types in ({int}, {bool}) and None in values:
         return pd.Series(values, dtype="Int64" if types == {int} else "boolean")

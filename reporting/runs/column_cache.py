@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from ..records import Record
 from .cache_files import UNREADABLE, CacheFile, RunLike, Stamp, journal_stamp, was_rewritten
@@ -102,7 +103,9 @@ class ColumnCache:
     def _is_worth_saving(self, segment: Segment, records: StandingRecords) -> bool:
         """One with damaged lines is read each time, so that they are reported each time."""
         settled = segment.full or (self._run.info.get("ended") and records.end >= _WORTH_SAVING)
-        whole = len(segment.held) == len(segment.layout) and records.are_whole(segment.first, segment.last, segment.count)
+        whole = len(segment.held) == len(segment.layout) and records.are_whole(
+            segment.first, segment.last, segment.count
+        )
         return bool(settled and whole)
 
     def _file(self, name: str) -> CacheFile:
@@ -110,10 +113,7 @@ class ColumnCache:
 
     def _save_index(self, stamp: Stamp) -> None:
         saved = [each for each in self._segments if each.start is not None or not each.layout]
-        rows = [
-            [each.first, each.last, each.time, each.count, each.full, each.start, [[*k, *v] for k, v in each.layout.items()]]
-            for each in saved
-        ]  # fmt: skip
+        rows = [_row_of(each) for each in saved]
         self._file(_INDEX).replace(json.dumps([stamp, len(saved) == len(self._segments), rows]))
 
     def _load_index(self) -> None:
@@ -126,7 +126,12 @@ class ColumnCache:
                     self._stamp = (0, 0)
 
 
-def _segment_of(first: int, last: int, time: float, count: int, full: bool, start: int, columns: list[list]) -> Segment:  # type: ignore[type-arg]
+def _row_of(segment: Segment) -> list[Any]:
+    columns = [[*key, *place] for key, place in segment.layout.items()]
+    return [segment.first, segment.last, segment.time, segment.count, segment.full, segment.start, columns]
+
+
+def _segment_of(first: int, last: int, time: float, count: int, full: bool, start: int, columns: list[Any]) -> Segment:
     layout = {
         (str(phase), str(tick_type), role, str(name)): (kind, int(length), int(offset), int(size), checksum)
         for phase, tick_type, role, name, kind, length, offset, size, checksum in columns

@@ -107,7 +107,9 @@ def compare(
         _group({key: params[places[0]][key] for key in grouping.keys if key in params[places[0]]}, results, places)
         for places in grouping.members
     ]
-    groups.sort(key=lambda group: ranking_key(group.scores[first].mean if first in group.scores else None, goals[first]))
+    groups.sort(
+        key=lambda group: ranking_key(group.scores[first].mean if first in group.scores else None, goals[first])
+    )
     if goals[first] is None and len(groups) > 1:
         remarks[f"Nothing tells which way '{first}' is better, so the highest is first; --goal min turns that."] = None
     if unfinished and (count := sum(each.row.status != "finished" and not each.left_out for each in results)):

@@ -1,14 +1,19 @@
-"""A metric's values over a run: all of them, or thinned for drawing."""
+"""A metric's values over a run, all of them or thinned for drawing; and the run's media."""
 
+import json
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
-from ..records import Tick
+from ..records import Record, Tick
 from ..thinning import Series
+from .cache_files import RunLike
 from .column_cache import ColumnCache, Segment
 from .segments import OUTLINE_SPANS, extremes
 from .summary import MetricSummary
+
+if TYPE_CHECKING:
+    from ..media import MediaFile
 
 Point = tuple[int, Tick, Any]
 """A record's seq and tick, and the metric's value in it."""
@@ -41,6 +46,29 @@ def thinned_curves(cache: ColumnCache, metrics: Sequence[MetricSummary], limit: 
                 for place in extremes(values, spans):
                     curve.add(seqs[place], ticks[place], values[place])
     return [curve.points for curve in curves]
+
+
+def media_records(cache: ColumnCache, run: RunLike) -> Iterator[Record]:
+    """A record without metrics for each item of media; those of one name and stream are in order."""
+    for segment in cache.segments():
+        for phase, tick_type, _, name in [key for key in segment.layout if key[2] == "media"]:
+            parts = [("field", "seq"), ("field", "time"), ("field", "tick"), ("media rows", name), ("media", name)]
+            columns = cache.columns(segment, [(phase, tick_type, *part) for part in parts])
+            seqs, times, ticks, rows, texts = (column.values() for column in columns)
+            for row, item in zip(rows, media_items(texts, run), strict=False):
+                if item:
+                    yield Record({}, ticks[row], phase, tick_type, times[row], seqs[row], media={name: item})
+
+
+def media_items(texts: Iterable[str], run: RunLike) -> Iterator["MediaFile | None"]:
+    """None for an item whose file is not inside the run."""
+    from ..media import MediaFile
+
+    for text in texts:
+        try:
+            yield MediaFile.from_dict(json.loads(text), run.dir)
+        except (ValueError, TypeError):
+            yield None
 
 
 def _columns(cache: ColumnCache, segment: Segment, metric: MetricSummary) -> list[Sequence[Any]]:

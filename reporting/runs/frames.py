@@ -9,6 +9,7 @@ from typing import Any
 from ..errors import ReportingError, install_hint
 from .cache_files import RunLike
 from .column_cache import ColumnCache
+from .curves import media_items
 from .metric_names import RECORD_FIELDS, metric_column
 from .segments import Key, Packed
 
@@ -20,9 +21,7 @@ def library(name: str, extra: str) -> Any:
     try:
         return importlib.import_module(name)
     except ImportError:
-        raise ReportingError(
-            f"This needs the package {name}, which is missing. {install_hint(extra)}"
-        ) from None
+        raise ReportingError(f"This needs the package {name}, which is missing. {install_hint(extra)}") from None
 
 
 @dataclass
@@ -48,12 +47,15 @@ class RecordColumns:
         """With `only`, the records that have one of those phases, tick types and metrics, and no other metric."""
         cache = ColumnCache(run)
         for segment in cache.segments():
-            keys = [key for key in segment.layout if key[2] in ("values", "rows")]
+            keys = [key for key in segment.layout if key[2] not in ("field", "outline")]
             keys = keys if only is None else [key for key in keys if (key[0], key[1], key[3]) in only]
             streams = {key[:2] for key in keys}
             keys += [key for key in segment.layout if key[2] == "field" and (only is None or key[:2] in streams)]
             if keys:
                 arrays = dict(zip(keys, map(self._array, cache.columns(segment, keys)), strict=True))
+                for key in (key for key in keys if key[2] == "media"):
+                    paths = [item and str(item.path) for item in media_items(arrays[key], run)]
+                    arrays[key] = self._np.array(paths, object)
                 self._add_segment(arrays, label)
 
     def to_pandas(self, only_with_values: bool = False) -> Any:
@@ -107,8 +109,8 @@ class RecordColumns:
             own_rows = rows[phase, tick_type]
             if role == "field":
                 self._put(self._columns[name], values, own_rows)
-            elif role == "values":
-                some = arrays.get((phase, tick_type, "rows", name), slice(None))
+            elif role in ("values", "media"):
+                some = arrays.get((phase, tick_type, "rows" if role == "values" else "media rows", name), slice(None))
                 self._put(self._metrics.setdefault(name, _Pieces()), values, own_rows[some])
 
     @staticmethod

@@ -36,7 +36,9 @@ class RunQueries:
         from .notebook import html_table
 
         metrics = list(self.summary().named().items())[:100]
-        rows = [[name, each.last, each.best, each.best_tick if each.best is not None else None] for name, each in metrics]
+        rows = [
+            [name, each.last, each.best, each.best_tick if each.best is not None else None] for name, each in metrics
+        ]
         return html_table(f"{self.dir.name}: {self.status}", ["metric", "last", "best", "at tick"], rows)
 
     def summary(self, until_seq: int | None = None) -> "Summary":

@@ -42,7 +42,7 @@ class RunRow:
 
     @property
     def damage(self) -> list[str]:
-        """A sentence for each thing found wrong with the run's files. A long journal's middle counts once it is read."""
+        """A sentence for each fault found in the run's files. A long journal's middle counts once it is read."""
         return self._damage_at_first or ["Its journal has damaged lines."] * self._cache.met_damage
 
     @cached_property
@@ -62,7 +62,11 @@ class RunRow:
     @cached_property
     def duration(self) -> float | None:
         """From when the run was made to its end, or to its last sign of life."""
-        end = time.time() if self._told_status == "running" else self.run.info.get("ended") or last_heartbeat(self.run.dir)
+        end = (
+            time.time()
+            if self._told_status == "running"
+            else self.run.info.get("ended") or last_heartbeat(self.run.dir)
+        )
         return end - self.started if end and self.started else None
 
     @cached_property
@@ -98,7 +102,9 @@ def metric_columns(rows: Sequence[RunRow], patterns: Sequence[str]) -> dict[str,
     """The metrics that `patterns` name, each with its summary in each row. Valid comes before Test and Train."""
     columns = {}
     for pattern in patterns:
-        found = [{pattern: row.metrics[pattern]} if pattern in row.metrics else row.summary.select(pattern) for row in rows]
+        found = [
+            {pattern: row.metrics[pattern]} if pattern in row.metrics else row.summary.select(pattern) for row in rows
+        ]
         named = {name: metric for metrics in found for name, metric in metrics.items()}
         if not named:
             known = {name for row in rows for full, metric in row.metrics.items() for name in (full, metric.name)}
@@ -167,7 +173,9 @@ def sorted_rows(rows: Sequence[RunRow], key: str, reverse: bool = False) -> list
     pairs = list(zip(values, rows, strict=True))
     texts = sorted((pair for pair in pairs if isinstance(pair[0], (str, list))), key=lambda pair: str(pair[0]))
     way = "max" if (goal == "max") != reverse else "min"
-    others = sorted((pair for pair in pairs if not isinstance(pair[0], (str, list))), key=lambda p: ranking_key(p[0], way))
+    others = sorted(
+        (pair for pair in pairs if not isinstance(pair[0], (str, list))), key=lambda p: ranking_key(p[0], way)
+    )
     numbers = sum(ranking_key(value, way)[0] == 0 for value, _ in others)
     return [row for _, row in others[:numbers] + (texts[::-1] if reverse else texts) + others[numbers:]]
 

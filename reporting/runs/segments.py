@@ -16,6 +16,7 @@ _WORTH_AN_OUTLINE = 4 * OUTLINE_SPANS
 Key = tuple[str, str, str, str]
 """A phase, a tick type, a role and a name. The roles are `field` (seq, time, tick), and a metric's `values`, its
 `rows` among the stream's records where only some have it, and its `outline`: the seq, tick and value of its extremes.
+Media has `media`, each item as JSON, and `media rows`.
 """
 
 
@@ -27,7 +28,7 @@ class Packed(NamedTuple):
     data: bytes
 
     def values(self) -> Sequence[Any]:
-        return _untag(json.loads(self.data)) if self.kind == "json" else array(self.kind, self.data)  # type: ignore[no-any-return]
+        return _untag(json.loads(self.data)) if self.kind == "json" else array(self.kind, self.data)
 
 
 def packed_columns(records: list[Record]) -> dict[Key, Packed]:
@@ -74,6 +75,13 @@ def _stream_columns(stream: Stream, records: list[Record]) -> dict[Key, Packed]:
         if len(values) > _WORTH_AN_OUTLINE:
             points = ((holders[n].seq, holders[n].tick, values[n]) for n in extremes(values, OUTLINE_SPANS))
             columns[(*stream, "outline", name)] = _pack([to_float(number) for point in points for number in point])
+    media: dict[str, dict[int, str]] = {}
+    for row, record in enumerate(records):
+        for name, item in record.media.items():
+            media.setdefault(name, {})[row] = json.dumps(item.to_dict())
+    for name, items in media.items():
+        columns[(*stream, "media", name)] = _pack(list(items.values()))
+        columns[(*stream, "media rows", name)] = _pack(list(items))
     return columns
 
 

@@ -49,15 +49,14 @@ class StoredRun(RunQueries):
 
         It checks the journal's last thousand records, and the rest once `records` has gone through it.
         """
+        from .summary_cache import SummaryCache
+
         found = [self._info_damage] if self._info_damage else []
         try:
-            with self._journal() as source:
-                last = source.current_state().seq
-                for _ in Reader(source, source.offset_before(last - _CHECKED_RECORDS)).to_end():
-                    pass
+            last = SummaryCache(self).checked_to() or self._check_end()
         except ReportingError as error:
             return [*found, str(error)]
-        if not os.path.lexists(source.path) and self.info["status"] != "running":
+        if not os.path.lexists(self.dir / JOURNAL_FILE) and self.info["status"] != "running":
             found.append(f"{JOURNAL_FILE} is missing.")
         elif self.info["status"] != "running" and (lacking := (self.info.get("last_seq") or 0) - last) > 0:
             found.append(f"{JOURNAL_FILE} lacks its last {lacking:,} record{'s' * (lacking != 1)}.")
@@ -75,6 +74,14 @@ class StoredRun(RunQueries):
                         if record.seq <= state.seq:
                             yield record
 
+    def _check_end(self) -> int:
+        """Read the journal's last records, and return the last seq."""
+        with self._journal() as source:
+            last = source.current_state().seq
+            for _ in Reader(source, source.offset_before(last - _CHECKED_RECORDS)).to_end():
+                pass
+        return last
+
     @contextmanager
     def _journal(self) -> Iterator[JournalFile]:
         with closing(JournalFile(self.dir / JOURNAL_FILE)) as source:
@@ -89,7 +96,8 @@ class StoredRun(RunQueries):
 def read_run(path: str | os.PathLike[str]) -> StoredRun:
     """Open the run at `path`: its folder, or the `run.json` or journal in it. It may be live, ended or damaged.
 
-    What is returned has `dir`, `info`, `status`, `notes`, `damage`, `records()` and `summary()`.
+    What is returned has `dir`, `info`, `status`, `notes`, `damage`, `tags`, `records()`, `summary()` and
+    `to_pandas()`.
     Raises ReportingError if there is no run, or one of a later format.
     """
     directory = Path(os.path.abspath(os.path.expanduser(path)))

@@ -1,4 +1,4 @@
-"""A run's tags: those that its program gave, in `run.json`, and later changes, in a file that its writer leaves alone."""
+"""A run's tags: those of its program, in `run.json`, and later changes, in a file that its writer leaves alone."""
 
 import json
 from collections.abc import Iterable

@@ -21,9 +21,9 @@ _NUMBERS = frozenset({float, int})
 def write_jsonl(runs: Sequence[RunRow], several: bool, file: TextIO) -> None:
     encode, fields = json.JSONEncoder(allow_nan=False).encode, _headings(several)
     for run in runs:
-        for record in filter(_has_metrics, run.run.records()):
+        for record in run.run.records():
             row = dict(zip(fields, _fields(run, record)[not several :], strict=True))
-            row.update({metric_column(name, fields): value for name, value in record.metrics.items()})
+            row.update({metric_column(name, fields): value for name, value in _values(record).items()})
             try:
                 line = encode(row)
             except ValueError:
@@ -37,12 +37,12 @@ def write_csv(runs: Sequence[RunRow], several: bool, file: TextIO) -> None:
     ends = [0] * len(runs)
     for place, run in enumerate(runs):
         for record in run.run.records():
-            names.update(record.metrics)
+            names.update(_values(record))
             ends[place] = record.seq
 
     def rows(run: RunRow, end: int) -> Iterator[Any]:
-        for record in filter(_has_metrics, takewhile(lambda record: record.seq <= end, run.run.records())):
-            yield chain(_fields(run, record)[not several :], map(record.metrics.get, names))
+        for record in takewhile(lambda record: record.seq <= end, run.run.records()):
+            yield chain(_fields(run, record)[not several :], map(_values(record).get, names))
 
     fields = _headings(several)
     cell = _cell_for_terminal if file.isatty() else format_cell
@@ -61,8 +61,11 @@ def write_parquet(runs: Sequence[RunRow], several: bool, path: Path) -> None:
         parquet.write_table(table, file)
 
 
-def _has_metrics(record: Record) -> bool:
-    return not record.only_media
+def _values(record: Record) -> dict[str, Any]:
+    """The metrics, and the path of each item of media."""
+    if not record.media:
+        return record.metrics
+    return {**{name: str(item.path) for name, item in record.media.items()}, **record.metrics}
 
 
 def _headings(several: bool) -> tuple[str, ...]:

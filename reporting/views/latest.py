@@ -28,7 +28,9 @@ def latest_of(run: StoredRun) -> Summary:
         earlier = [stream for stream, tick in now.ticks.items() if tick and stream not in summary.streams]
         for stream in sorted(earlier, key=lambda stream: by_preference(stream[1]))[:_EARLIER_STREAMS]:
             records = _records(source, now, *_bracket(source, now, stream, end))
-            summary.add([each for each in records if (each.phase, each.tick_type, each.tick) == (*stream, now.ticks[stream])])
+            summary.add(
+                [each for each in records if (each.phase, each.tick_type, each.tick) == (*stream, now.ticks[stream])]
+            )
     return summary
 
 

@@ -13,7 +13,7 @@ from ..errors import ReportingError
 from ..media import Bins, MediaFile
 from ..records import Record, Tick
 from ..runs.metric_names import metric_matches
-from .page import new_table, text_of
+from .rich_text import new_table, text_of
 
 _UNASKED_NAMES, _UNASKED_COURSES = 20, 2
 _COURSE_ROWS, _COURSE_COLUMNS = 8, 48

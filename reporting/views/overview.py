@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..runs.column_cache import ColumnCache
-from ..runs.curves import Point, thinned_curves
+from ..runs.curves import Point, media_records, thinned_curves
 from ..runs.metric_names import TIMINGS, metric_matches
 from ..runs.rows import RunRow
 from ..runs.stored import read_run
 from ..runs.summary import MetricSummary
 from ..runs.summary_cache import SummaryCache
+from .media import MediaIndex
 
 _UNASKED_CURVES = 12  # a stream has so many of metrics with a goal, and as many of the others
 _ASKED_CURVES = 100
@@ -32,6 +33,11 @@ class RunOverview:
         self.row = RunRow(read_run(self.row.run.dir), self.row.name, self._summaries)
         self.metrics = [metric for metric in self.row.summary if is_named(metric, self._patterns)]
         self.notes: dict[str, Any] = self.row.run.notes
+
+    def media(self) -> MediaIndex:
+        index = MediaIndex()
+        index.add(media_records(self._columns, self.row.run))
+        return index
 
     def curves(self) -> list[tuple[MetricSummary, list[Point]]]:
         of_stream: Counter[tuple[str, str, bool]] = Counter()

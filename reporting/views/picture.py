@@ -6,8 +6,7 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..errors import ReportingError
-from ..registry.plugin import install_hint
+from ..errors import ReportingError, install_hint
 from .charts import Chart
 
 _ACROSS = 3

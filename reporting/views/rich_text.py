@@ -41,5 +41,3 @@ def text_of(value: Any, style: str = "") -> Text:
 
 def status_text(status: str) -> Text:
     return text_of(status, STATUS_COLOURS.get(status, "red"))
-
-

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from . import show_tables as tables
 from .charts import Chart, charts_of
+from .media import media_section
 from .overview import RunOverview
 from .terminal_charts import CHART_ROWS, chart_grid, charts_a_row
 
@@ -28,14 +29,17 @@ class ShowPage:
     def whole(self, with_charts: bool) -> RenderableType:
         runs = self._runs
         about = [Text(), tables.differences(runs, self._console.width)] if len(runs) > 1 else [tables.facts(runs[0])]
-        parts = [tables.headlines(runs), *about, Text(), tables.values(runs)]
+        parts = [tables.headlines(runs), *about]
+        media = media_section(self._console, [run.media() for run in runs], self._patterns)
+        if not media or any(run.metrics for run in runs):
+            parts += [Text(), tables.values(runs)]
         charts = self._charts() if with_charts else []
         shown = charts if self._patterns else charts[:_UNASKED_CHARTS]
         if shown:
             parts.append(chart_grid(self._console, shown))
         if len(shown) < len(charts):
             parts.append(Text("\nThere are more curves. Choose among them with --metric.", "dim"))
-        return Group(*parts)
+        return Group(*parts, *media)
 
     def follow(self) -> None:
         """Return when every run has ended."""

@@ -59,7 +59,11 @@ def differences(runs: Sequence[RunOverview], room: int) -> RenderableType:
     settings = []
     for run in runs:
         info = run.row.run.info
-        about = {"(task)": info["task"], "(commit)": (info["git_commit"] or "")[:10], "(command)": shlex.join(info["argv"])}
+        about = {
+            "(task)": info["task"],
+            "(commit)": (info["git_commit"] or "")[:10],
+            "(command)": shlex.join(info["argv"]),
+        }
         settings.append(_settings(run) | {key: value for key, value in about.items() if value})
     names = dict.fromkeys(name for each in settings for name in each)
     differing = [name for name in names if len({each.get(name) for each in settings}) > 1]

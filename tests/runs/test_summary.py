@@ -77,17 +77,17 @@ def test_it_follows_a_live_run_through_rewinds_and_reads_only_what_is_new(taken)
     with Reporter(name="r") as reporter:
         train(reporter, 1, 9000)
         for back_to in (8990, 5000, 5000, 100):
-            SummaryCache(read_run("runs/r")).load()
+            read_run("runs/r").summary()
             reporter.rewind(back_to)
             train(reporter, back_to + 1, back_to + 300)
             taken.clear()
-            summary = SummaryCache(read_run("runs/r")).load()
+            summary = read_run("runs/r").summary()
             assert sum(taken) < 4000
             assert facts(summary) == facts(from_records("runs/r"))
     taken.clear()
-    assert SummaryCache(read_run("runs/r")).load().count == 400
+    assert read_run("runs/r").summary().count == 400
     assert not sum(taken)
-    assert SummaryCache(read_run("runs/r")).load(until_seq=50).count == 50
+    assert read_run("runs/r").summary(until_seq=50).count == 50
 
 
 def test_a_hooks_snapshots_spare_the_first_reader_the_journal(taken):
@@ -102,7 +102,7 @@ def test_a_hooks_snapshots_spare_the_first_reader_the_journal(taken):
     with Reporter([Keeper], name="r") as reporter:
         train(reporter, 1, 7000)
     taken.clear()
-    summary = SummaryCache(read_run("runs/r")).load()
+    summary = read_run("runs/r").summary()
     assert sum(taken) < summary_cache._RECORDS_APART
     assert facts(summary) == facts(from_records("runs/r"))
 
@@ -112,7 +112,7 @@ def test_it_is_never_stale(change):
     for name, first in (("other", 7), ("r", 1)):
         with Reporter(name=name) as reporter:
             train(reporter, first, 3000 + 20 * first)
-    SummaryCache(read_run("runs/r")).load()
+    read_run("runs/r").summary()
     journal, (cache,) = Path("runs/r/journal.jsonl"), Path("runs/r/cache").iterdir()
     if change == "edited":
         journal.write_bytes(journal.read_bytes().replace(b'"loss":0.0', b'"loss":9.0'))
@@ -127,9 +127,9 @@ def test_it_is_never_stale(change):
         shutil.rmtree(cache.parent)
     else:
         Reporter(name="r", resume=True, goals={"loss": "max"}).done()
-        assert SummaryCache(read_run("runs/r")).load().named()["Train/loss"].best_tick == 1
+        assert read_run("runs/r").summary().named()["Train/loss"].best_tick == 1
         return
-    assert facts(SummaryCache(read_run("runs/r")).load()) == facts(from_records("runs/r"))
+    assert facts(read_run("runs/r").summary()) == facts(from_records("runs/r"))
 
 
 def test_the_cache_follows_no_link(tmp_path):
@@ -137,5 +137,5 @@ def test_the_cache_follows_no_link(tmp_path):
         train(reporter, 1, 3000)
     (outside := tmp_path / "outside").mkdir()
     Path("runs/r/cache").symlink_to(outside)
-    assert SummaryCache(read_run("runs/r")).load().count == 3000
+    assert read_run("runs/r").summary().count == 3000
     assert not list(outside.iterdir())

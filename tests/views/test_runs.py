@@ -16,16 +16,17 @@ def test_each_run_has_its_status_duration_and_last_values(command, trained):
     trained("old")
     run(script("import os, reporting; reporting.Reporter(name='killed').step({'loss': 1e-05}, 7); os._exit(1)"))
     with Reporter(name="live"):
-        _, old, killed, live = command("runs").splitlines()
+        header, old, killed, live = command("runs").splitlines()
+    assert header.split()[5:] == ["Valid/acc", "Valid/loss", "Test/acc", "Train/loss"]
     assert re.match(r"old +finished +\d{4}-\d\d-\d\d \d\d:\d\d +[\d.]+ .?s +epoch 3 ", old)
-    assert old.endswith("Valid loss 0.375  acc 0.75  Test acc 0.875")
-    assert re.fullmatch(r"killed +crashed .* step 7 +Train loss 1e-05", killed)
+    assert old.split()[-4:-1] == ["0.7500", "0.3750", "0.8750"]
+    assert re.fullmatch(r"killed +crashed .* step 7 +1e-05", killed) and len(killed) == len(header)
     assert live.split()[:2] == ["live", "running"]
 
 
 def test_a_folder_and_a_metric_can_be_chosen(command, trained):
     trained(base_dir="out")
-    assert command("runs", "out", "-m", "l?").endswith("epoch 3  Train lr 1e-05\n")
+    assert re.search(r"reached  Train/lr\n.* epoch 3 +1e-05\n$", command("runs", "out", "-m", "l?"))
     assert command("runs", "out") == command("runs", "out/runs") == command("runs", "out/runs/r")
     assert "no runs" in command("runs")
     assert "Cannot list nowhere" in command("runs", "nowhere", status=1)
@@ -44,7 +45,8 @@ def test_it_fits_a_terminal(trained, columns):
     trained(None)
     with Terminal([sys.executable, "-m", "reporting", "runs"], columns=columns) as terminal:
         assert terminal.finish() == 0
-        assert "Valid loss 0.375  acc 0.75" in terminal.text and re.search(r"\w{4}  finished .* epoch 3", terminal.text)
+        assert re.search(r"\w{4}  finished .*epoch 3 +0.7500", terminal.text) and "Valid/acc" in terminal.text
+        assert ("No room for" in terminal.text) == (columns == 60)
 
 
 def test_a_long_journal_is_not_read_whole(command, monkeypatch):
@@ -56,7 +58,7 @@ def test_a_long_journal_is_not_read_whole(command, monkeypatch):
                 reporter.step({"acc": n / 100_000}, phase="Valid")
     sizes, pread = [], reader.JournalFile.pread
     monkeypatch.setattr(reader.JournalFile, "pread", lambda self, size, at: sizes.append(size) or pread(self, size, at))
-    assert command("runs").endswith("Train loss 0.5  Valid acc 0.3\n")
+    assert re.search(r"Valid/acc  Train/loss\n.* 0.3000 +0.5000\n$", command("runs"))
     assert sum(sizes) < Path("runs/r/journal.jsonl").stat().st_size / 3
 
 
@@ -74,4 +76,6 @@ def test_the_last_values_are_those_of_the_last_records_that_stand(monkeypatch, s
             if dice.random() < 0.5:
                 reporter.rewind(tick := dice.randint(tick // 2, tick))
     stored = read_run("runs/r")
-    assert latest.latest_of(stored)[1] == {record.phase: record.metrics for record in stored.records()}
+    assert {each.phase: {each.name: each.last} for each in latest.latest_of(stored)} == {
+        record.phase: record.metrics for record in stored.records()
+    }

@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 import pytest
 
 from reporting import Reporter, read_run
-from reporting.views.digest import Digest
+from reporting.runs.rows import RunRow
+from reporting.views.overview import RunOverview
 from support import needs
 from support.terminal import Terminal
 
@@ -70,11 +71,10 @@ def test_a_long_curve_is_bounded_and_keeps_its_spike_and_best():
     with Reporter(name="r", options={"log": {"enabled": False}}) as reporter:
         for n in range(1, 30_001):
             reporter.step({"loss": {12_345: 99.0, 23_456: 0.5}.get(n, 1 + n % 7 / 10)})
-    digest = Digest(read_run("runs/r"), ())
-    digest.update()
-    loss = digest.sheets["Train", "STEP"].metrics["loss"]
-    assert len(loss.series.points) <= 1500 and (12_345, 12_345, 99.0) in loss.series.points
-    assert (loss.best, loss.best_at) == (0.5, 23_456)
+    for _ in ("from the journal", "from the cache"):
+        ((loss, points),) = RunOverview(RunRow(read_run("runs/r"), "r")).curves()
+        assert 500 < len(points) <= 1500 and (12_345, 12_345, 99.0) in points
+        assert (loss.best, loss.best_tick) == (0.5, 23_456)
 
 
 @pytest.mark.parametrize(("columns", "encoding"), [(60, "utf-8"), (140, "utf-8"), (60, "ascii")])
