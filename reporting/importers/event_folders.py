@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .._text.messages import Warnings
-from ..errors import ReportingError, describe
-from ..registry.plugin import install_hint
+from ..errors import ReportingError, describe, install_hint
 from .naming import phase_named, phase_rows, phases_of
 from .rows import NOTE, PARAMS, REWIND, Row
 

@@ -31,7 +31,7 @@ def decode(
             if kind == "step":
                 metrics = line["metrics"]
                 if "tagged" in line or (may_nest and dict in map(type, metrics.values())):
-                    metrics = _untag_each(metrics)
+                    metrics = untag_each(metrics)
                 record = Record(
                     metrics,
                     line["tick"],
@@ -68,7 +68,7 @@ def decode(
 
 
 def _note(line: dict[str, Any]) -> Note:
-    return Note(_untag_each(line["facts"]), _of(line["seq"], int), _of(line["number"], int))
+    return Note(untag_each(line["facts"]), _of(line["seq"], int), _of(line["number"], int))
 
 
 def _mark(line: dict[str, Any]) -> Mark:
@@ -86,7 +86,7 @@ def _mark(line: dict[str, Any]) -> Mark:
     else:
         state.superseded = _ranges(saved["superseded"], state.seq)
         state.lost = _ranges(saved.get("lost", []), state.seq)
-        state.notes, state.note_count = _untag_each(saved["notes"]), _of(saved["note_count"], int)
+        state.notes, state.note_count = untag_each(saved["notes"]), _of(saved["note_count"], int)
     if line["kind"] == "rewind":
         ((first, last),) = _ranges([(line["first"], state.seq)], state.seq)
         mark.rewind = Rewind(first, last, _of(line["tick"], *_NUMBER, NoneType), _of(line["epoch"], *_NUMBER, NoneType))
@@ -110,11 +110,11 @@ def _of(value: Any, *kinds: type) -> Any:
     return value
 
 
-def _untag(value: Any) -> Any:
+def untag(value: Any) -> Any:
     if type(value) is dict:
         return float(value["float"]) if "float" in value else int(value["int"], 16)
-    return [_untag(item) for item in value] if type(value) is list else value
+    return [untag(item) for item in value] if type(value) is list else value
 
 
-def _untag_each(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: _untag(value) for key, value in values.items()}
+def untag_each(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: untag(value) for key, value in values.items()}

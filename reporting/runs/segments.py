@@ -6,7 +6,8 @@ from array import array
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..journal.lines import _untag, tag
+from ..journal.decoding import untag
+from ..journal.lines import tag
 from ..records import Record, Stream, to_float
 from .summary import by_stream, columns_of
 
@@ -28,7 +29,7 @@ class Packed(NamedTuple):
     data: bytes
 
     def values(self) -> Sequence[Any]:
-        return _untag(json.loads(self.data)) if self.kind == "json" else array(self.kind, self.data)
+        return untag(json.loads(self.data)) if self.kind == "json" else array(self.kind, self.data)
 
 
 def packed_columns(records: list[Record]) -> dict[Key, Packed]:
