@@ -24,6 +24,7 @@ from .importing import LogImporter
 @click.argument("source", required=False)
 @click.option("--follow", is_flag=True, help="Keep up with a live run until it ends.")
 @click.option("--again", is_flag=True, help="Start over, also for a hook that has had the run.")
+@click.option("--trust", is_flag=True, help="Use the servers and files that a run names, though it is not yours.")
 @click.option(
     "--timeout",
     type=click.FloatRange(0, 1e6),
@@ -34,7 +35,7 @@ from .importing import LogImporter
 @click.option("--name", help="For a log: the name of the run to make of it.")
 @click.option("--task", help="For a log: that run's task.")
 @click.option("--base-dir", metavar="FOLDER", help="For a log: where runs/ goes.")
-def command(source: str | None, follow: bool, again: bool, timeout: float, **new_run: str | None) -> None:
+def command(source: str | None, follow: bool, again: bool, trust: bool, timeout: float, **new_run: str | None) -> None:
     """Send a run, or another tool's log, to hooks.
 
     SOURCE is a run's folder; a TensorBoard event file or a folder of them; a log in JSON lines or CSV with a step or
@@ -51,7 +52,7 @@ def command(source: str | None, follow: bool, again: bool, timeout: float, **new
         if path and (is_run(path) or path.name in (INFO_FILE, JOURNAL_FILE)):
             if arguments.config or any(new_run.values()):
                 raise ReportingError("--config, --name, --task and --base-dir are for a log. A run has its own.")
-            replay = Replay(read_run(path), arguments, timeout, show)
+            replay = Replay(read_run(path), arguments, timeout, show, trust)
             whole = replay.run(follow, again)
             reports = [f"Up to date: {', '.join(replay.sent_to)}." if replay.sent_to else "Nothing is left to send."]
         elif path and follow:

@@ -15,6 +15,7 @@ from ..settings.plans import HookPlan
 from .cursor import furthest_seq
 from .dispatcher import Dispatcher
 from .pacing import GilYielder
+from .signatures import sign_hooks
 
 
 class Session:
@@ -33,6 +34,7 @@ class Session:
     ) -> None:
         named = [plan for plan in plans if plan.plugin.origin.way != PluginSource.OBJECT]
         info["hooks"] = {plan.name: mask(plain_data(plan.given)) for plan in named}
+        sign_hooks(info, [plan.name for plan in named if plan.options or not plan.stays_in_run])
         self.timeout = timeout
         self._folder = RunFolder(directory, info, resume)
         self.run, self.journal = self._folder.run, self._folder.journal

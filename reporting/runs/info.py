@@ -55,8 +55,8 @@ def resumed_info(directory: Path, old: dict[str, Any], new: dict[str, Any], comp
     kept = ["format", "id", "task", "created", "first_pid", *([] if new["config"] else ["config", "sha1"])]
     info = {**old, "last_seq": None, **new, **{key: old[key] for key in kept}}
     info.pop("error", None)
-    for key in ("goals", "hooks"):
-        info[key] = {**old[key], **new[key]}
+    for key in {"goals", "hooks", "signatures"}.intersection(new):
+        info[key] = {**(old.get(key) or {}), **new[key]}
     if compare and info["sha1"] != old["sha1"]:
         was, now = (dotted(strict(each["config"])) for each in (old, info))  # as run.json holds an infinity
         changed = ", ".join(sorted(key for key in {*was, *now} if was.get(key) != now.get(key))) or "a secret"

@@ -58,6 +58,10 @@ class HookPlan:
         return {key: value for key, value in self.given.items() if key not in COMMON_OPTIONS}
 
     @property
+    def stays_in_run(self) -> bool:
+        return self.plugin.attribute("stays_in_run", False) is True
+
+    @property
     def inline(self) -> bool:
         return bool(self.given.get("inline", self.plugin.attribute("inline", False) is True))
 
