@@ -11,6 +11,7 @@ from ..errors import ReportingError
 from ..importers import checked
 from ..importers.event_folders import find_event_runs, read_event_files
 from ..importers.rows import NOTE, PARAMS, REWIND, Row
+from ..recording.setup import read_flags
 from ..reporter import Reporter
 
 _ROWS_BETWEEN_REDRAWS = 5000
@@ -25,7 +26,10 @@ class LogImporter:
     def __init__(self, argv: list[str], arguments: dict[str, Any], timeout: float, show: ShowProgress) -> None:
         self.whole = True
         self.reports: list[str] = []
-        self._argv, self._arguments, self._timeout, self._show = argv, arguments, timeout, show
+        self._argv, self._timeout, self._show = argv, timeout, show
+        # Settled here, or a `basedir` among a log's hyperparameters would choose where to write.
+        config = read_flags(argv, {})[1]["config"] or {}
+        self._arguments = {**arguments, "base_dir": arguments["base_dir"] or config.get("basedir") or "."}
 
     def add_folder(self, top: Path) -> None:
         """Make a run of each TensorBoard run under `top`. Where there are several, they are named by their folders."""

@@ -11,7 +11,8 @@ from .._text.messages import Warnings
 from .._values.config import plain_data
 from ..registry.discovery import PluginSource, locate
 from ..settings.arguments import Arguments
-from ..settings.plans import COMMAND_LINE, COMMON_OPTIONS, HookPlan, Layer, check_inactive, plan_hook, settings_layer
+from ..settings.layers import COMMAND_LINE, Layer, settings_layer
+from ..settings.plans import COMMON_OPTIONS, HookPlan, check_inactive, plan_hook
 from .signatures import is_signed
 
 _INSTALLED = (PluginSource.BUILT_IN, PluginSource.SYS_PATH, PluginSource.ENTRY_POINT)

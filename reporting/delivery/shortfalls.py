@@ -9,7 +9,8 @@ from .._text.messages import warn
 from ..journal.reader import JournalFile
 from ..journal.state import count_outside
 from ..registry.discovery import PluginSource
-from ..settings.plans import COMMAND_LINE, HookPlan
+from ..settings.layers import COMMAND_LINE
+from ..settings.plans import HookPlan
 from .follower import Standing
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._text.masking import mask
 from .._text.messages import warn
+from .._values.paths import local_path
 from ..errors import ReportingError, install_hint, suggestion
 from ..settings.documents import Document, origin_of, read_document
 from ..settings.options import typed
@@ -37,7 +38,7 @@ def open_named(name: str) -> ExperimentSink:
         raise ReportingError("db takes a file's path. Give a mongodb:// URI as cred, and an xpctl server as host.")
     from .sqlite.store import SqliteStore
 
-    path = Path(os.path.abspath(os.path.expanduser(name)))
+    path = Path(os.path.abspath(local_path(name, "db")))
     return SqliteStore(path / "xpctl.db" if name.endswith("/") or os.path.isdir(path) else path)
 
 

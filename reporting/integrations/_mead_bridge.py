@@ -13,7 +13,8 @@ from ..registry.discovery import canonical_name, locate
 from ..reporter import Reporter
 from ..settings.arguments import split
 from ..settings.documents import Document
-from ..settings.plans import SECTION, default_settings, modules_in
+from ..settings.layers import SECTION, default_settings
+from ..settings.plans import modules_in
 
 _MEAD_LOGS = ("logging", "step_logging")
 _OUR_MODULE = "reporting.integrations.mead"

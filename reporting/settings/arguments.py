@@ -20,6 +20,8 @@ FlagValues = list[Untyped | None]
 
 @dataclass
 class Arguments:
+    """What the reporting flags of a command line say."""
+
     config: str | None = None
     settings: str | None = None
     hooks: list[str] = field(default_factory=list)
@@ -27,7 +29,7 @@ class Arguments:
 
 
 def split_args(argv: Sequence[str] | None = None) -> tuple[list[str], list[str]]:
-    """Part a command line, by default this program's, into the reporting flags and the rest, each in its order."""
+    """Part the words `argv`, by default this program's, into the reporting flags and the rest, each in order."""
     return split(sys.argv[1:] if argv is None else argv)
 
 

@@ -51,7 +51,10 @@ def add_argparse_flags(parser: _Parser) -> _Parser:
 
 
 def add_click_flags(command: _Command) -> _Command:
-    """The same for a click command. As a decorator it goes above `@click.command()`."""
+    """Make the click `command` pass over the reporting flags, and list them in its help. Returns that command.
+
+    As a decorator it goes above `@click.command()`.
+    """
     import click
 
     if not isinstance(command, click.Command):

@@ -23,21 +23,11 @@ from ..registry.discovery import (
 from ..registry.loading import load_plugin
 from ..registry.plugin import REQUIRED, Option, Plugin
 from .arguments import Arguments, FlagValues, hook_names
-from .documents import Document, origin_of, read_document
+from .documents import Document
+from .layers import COMMAND_LINE, Layer, layer_of, settings_layer
 from .options import takes_bare_flag, takes_list, typed
 
-SECTION = "reporting_hooks"
-DEFAULT_SETTINGS = "mead-settings.json"
-COMMAND_LINE = "the command line"
 COMMON_OPTIONS = {"module": Option(str | None, None), "enabled": Option(bool, True), "inline": Option(bool, False)}
-
-
-@dataclass
-class Layer:
-    """One source of options, by hook."""
-
-    origin: str
-    hooks: dict[str, dict[str, Any]]
 
 
 @dataclass
@@ -81,7 +71,7 @@ def plan_hooks(
         elif not any(plugin and plugin.target is hook for plugin in active.values()):
             name = object_name(hook, active)
             active[name] = Plugin(name, hook, Location(PluginSource.OBJECT))
-    explicit = [_layer("options=", options), Layer(COMMAND_LINE, arguments.options)]
+    explicit = [layer_of("options=", options), Layer(COMMAND_LINE, arguments.options)]
     layers = [settings_layer(arguments.settings or settings), config_layer, *explicit]
     modules = modules_in(config)
     check_inactive(active, explicit, modules)
@@ -123,29 +113,6 @@ def default_config() -> str | None:
     return "$MEAD_CONFIG" if os.environ.get("MEAD_CONFIG", "").strip() else None
 
 
-def default_settings() -> str | None:
-    if os.environ.get("REPORTING_SETTINGS", "").strip():
-        return "$REPORTING_SETTINGS"
-    return DEFAULT_SETTINGS if os.path.exists(DEFAULT_SETTINGS) else None
-
-
-def settings_layer(settings: Document | None) -> Layer:
-    if settings is None and (settings := default_settings()) is None:
-        return Layer("settings", {})
-    origin = origin_of(settings, "settings=")
-    content = read_document(settings, "settings", untyped=True)
-    for key in map(str, content):
-        if SECTION not in content and key.lower() != "reporting" and closest(key, [SECTION]):
-            raise ReportingError(f"{origin} has the key '{key}'. Did you mean '{SECTION}'?")
-        if isinstance(content.get(key), Mapping) and canonical_name(key) in (*BUILT_IN, "reporting"):
-            warn(f"'{key}' in {origin} has no effect. Hook options go under '{SECTION}'; check the indentation.")
-    layer = _layer(origin, content.get(SECTION))
-    for name in layer.hooks:  # a shared file may well name a plugin that this machine lacks
-        if name not in BUILT_IN and closest(name, BUILT_IN) and "module" not in layer.hooks[name] and not locate(name):
-            warn(f"{origin} has options for '{name}', which is no hook here.{suggestion(name, BUILT_IN)}")
-    return layer
-
-
 def given_hooks(hooks: Any) -> list[Any]:
     """The `hooks` argument as a list of canonical names and objects."""
     if hooks is None:
@@ -162,7 +129,7 @@ def listed_in(config: Mapping[str, Any]) -> tuple[list[str], Layer]:
     Its `log_file_path` names a log that holds the notes too.
     """
     listed = config.get("reporting") or []
-    layer = _layer("the config", listed if isinstance(listed, Mapping) else None)
+    layer = layer_of("the config", listed if isinstance(listed, Mapping) else None)
     if (file := config.get("log_file_path")) is not None:
         layer.hooks["log"] = {"file": file, "notes": True, **layer.hooks.get("log", {})}
     names = [listed] if isinstance(listed, str) else listed
@@ -192,23 +159,6 @@ def check_inactive(active: Iterable[str], layers: Sequence[Layer], modules: Sequ
                 warn(
                     f"'{name}' is not active, so its options in {layer.origin} have no effect. Add --reporting {name}."
                 )
-
-
-def _layer(origin: str, sections: Any) -> Layer:
-    shape = 'a mapping of options for each hook, as in {"visdom": {"name": "main"}}'
-    if not isinstance(sections, Mapping | None):
-        raise ReportingError(f"Hook options in {origin} must be {shape}.")
-    layer = Layer(origin, {})
-    for hook, options in (sections or {}).items():
-        if not isinstance(options, Mapping | None):
-            raise ReportingError(f"'{hook}' in {origin} holds a single value or a list. It must be {shape}.")
-        section = layer.hooks.setdefault(canonical_name(str(hook)), {})
-        for key, value in (options or {}).items():
-            if section.setdefault(str(key).replace("-", "_"), value) != value:
-                raise ReportingError(
-                    f"{origin} gives the option '{key}' of '{hook}' twice, spelled two ways. Keep one."
-                )
-    return layer
 
 
 def _find(name: str, module: str | None, modules: Sequence[str]) -> Plugin:

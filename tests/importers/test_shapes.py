@@ -93,6 +93,14 @@ def test_rays_bookkeeping_describes_the_run():
     assert (run.notes, run.info["config"]) == ({"trial_id": "12e45_00001", "hostname": "10-0-0-1"}, {"lr": 0.5})
 
 
+def test_a_logs_hyperparameters_choose_no_folder_and_no_hook():
+    config = {"basedir": "elsewhere", "reporting": "csv", "log_file_path": "out.log"}
+    Path("result.json").write_text(json.dumps({"training_iteration": 1, "loss": 1, "config": config}))
+    assert cli("replay", "result.json", "--name", "a").returncode == 0
+    assert read_run("runs/a").info["hooks"] == {"log": {}}
+    assert sorted(map(str, Path().iterdir())) == ["result.json", "runs"]
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [('{"loss": 1}', "line 2: passed over"), ('{"step": "x", "loss": 1}', "line 2: .* 'x', is no number"),

@@ -27,3 +27,9 @@ def test_a_name_with_a_colon_is_a_path_and_a_plugins_text_may_be_a_url():
 
     Reporter([Remote], base_dir="at 12:30", options={"remote": {"log_dir": "s3://bucket"}}).done()
     assert got == ["s3://bucket"] and Path("at 12:30/runs").is_dir()
+
+
+def test_the_database_of_the_environment_is_no_url_either(monkeypatch):
+    monkeypatch.setenv("XPCTL_DB", "s3://bucket/xpctl.db")
+    with pytest.raises(ReportingError, match="db takes a path on this machine"):
+        Reporter(["xpctl"])
