@@ -55,6 +55,8 @@ def rows_of_object(fields: Any) -> list[Row] | None:
     """The records in one line's `fields`. None if nothing says when they were made; ValueError if that is wrong."""
     if not isinstance(fields, dict):
         raise ValueError("it is not an object")
+    if "tick_type" in fields and "tick" not in fields and "step" in fields:
+        fields = {"tick" if key == "step" else key: value for key, value in fields.items()}
     if "tick" in fields or "tick_type" in fields:
         return [_mead_row(fields)]
     flat = {key.strip(): _spelled(value) for key, value in (flat_metrics(fields, Warnings()) or {}).items()}

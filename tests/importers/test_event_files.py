@@ -9,8 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.histogram.summary_v2 import histogram_pb
 from tensorboard.plugins.scalar.summary_v2 import scalar_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
+from tensorboard.util.tensor_util import make_tensor_proto
 
 from reporting import Reporter, ReportingError, read_run
 from reporting.importers import read_source
@@ -78,6 +80,21 @@ def test_a_folder_of_runs_with_kerass_subfolders():
             write(f"tb/{run}/{folder}", [Event(wall_time=NOON, summary=scalar_pb("epoch_loss", loss))])
     expected = [("Train", "EPOCH", 0, {"loss": 0.5}), ("Valid", "EPOCH", 0, {"loss": 0.75})]
     assert curves(imported("tb", name="a-lr1-seed1")) == curves(read_run("runs/a-lr2")) == expected
+
+
+def test_tensorflows_form_whose_kind_is_on_a_tags_first_event_only():
+    needs("PIL")
+    import PIL.Image
+
+    PIL.Image.new("RGB", (4, 2)).save("a.png")
+    image = Summary.Value(tag="sample", tensor=make_tensor_proto([b"4", b"2", Path("a.png").read_bytes()]))
+    first = Summary(value=[image, *histogram_pb("weights", [1.0, 2.0, 4.0], 3).value])
+    first.value[0].metadata.plugin_data.plugin_name = "images"
+    write("tb", [Event(step=1, summary=first), Event(step=2, summary=Summary(value=[image]))])
+    one, two = imported("tb").records()
+    bins = one.media["weights"].read_bins()
+    assert (bins.edges, bins.counts) == ([1, 2, 3, 4], [1, 1, 1])
+    assert one.media["sample"].summary() == two.media["sample"].summary() == "4x2"
 
 
 def test_what_a_restart_purged_is_superseded():

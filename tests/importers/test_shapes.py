@@ -49,6 +49,7 @@ SHAPES = {
         json.dumps([{"epoch": 1, "loss_train": 2.5, "loss_val": 3.5}], indent=2),
         [("Train", "EPOCH", 1, {"loss": 2.5}), ("Valid", "EPOCH", 1, {"loss": 3.5})],
     ),
+    "typed.log": ('{"tick_type": "STEP", "step": 9, "loss": 2}', [("Train", "STEP", 9, {"loss": 2})]),
     "mead.log": (
         '{"tick": 1, "phase": "val", "step": 9, "val_loss": 2}\nepoch=1 lr=0.5',
         [("val", "STEP", 1, {"step": 9, "val_loss": 2})],
