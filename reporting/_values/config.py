@@ -32,11 +32,16 @@ _UNHASHED = {
 
 def config_sha1(config: Mapping[str, Any]) -> str:
     """The hash by which xpctl groups the experiments that have this `config`."""
+    return hashlib.sha1(json.dumps(_ordered(hashed_part(config))).encode(), usedforsecurity=False).hexdigest()
+
+
+def hashed_part(config: Mapping[str, Any]) -> dict[str, Any]:
+    """`config` without the keys that don't change an experiment."""
     kept = {key: value for key, value in config.items() if key not in _UNHASHED[None]}
     for section, value in kept.items():
         if section in _UNHASHED and isinstance(value, Mapping):
             kept[section] = {key: item for key, item in value.items() if key not in _UNHASHED[section]}
-    return hashlib.sha1(json.dumps(_ordered(kept)).encode(), usedforsecurity=False).hexdigest()
+    return kept
 
 
 def plain_params(params: object) -> dict[str, Any]:

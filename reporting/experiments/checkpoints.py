@@ -15,6 +15,8 @@ from ..runs.run import Run, host_name
 from .receipts import load_receipt, save_receipt
 
 _MARKER = ".xpctl-store"
+_OLD_STORE = Path("/data/model-checkpoints")  # the old tool's default
+_SHA1 = "[0-9a-f]{40}"
 _ARCHIVE = r"[0-9]+\.zip"
 
 
@@ -30,7 +32,7 @@ def archive_checkpoint(run: Run, checkpoint: Path, store: Path | None = None) ->
 def store_model(checkpoint: Path, sha1: str, store: Path | None, run_dir: Path | None = None) -> Path:
     """Archive a zip, a file, a folder, or the files whose names go on from `checkpoint` with "-" or "."."""
     store = Path(os.path.abspath(store or _default_store()))
-    if not re.fullmatch("[0-9a-f]{40}", sha1):
+    if not re.fullmatch(_SHA1, sha1):
         raise ReportingError(f"The experiment's sha1, {sha1!r}, can't name a folder of the checkpoint store.")
     try:
         files = _files(Path(os.path.abspath(checkpoint)), store)
@@ -59,16 +61,21 @@ def store_model(checkpoint: Path, sha1: str, store: Path | None, run_dir: Path |
     return path
 
 
-def stored_file(location: str, sha1: str, store: Path | None) -> Path | None:
-    """The file that an experiment's `checkpoint` names, if it is that config's archive in a store on this host."""
-    named = Path(location.removeprefix(f"{host_name()}:"))
+def stored_file(location: str, store: Path | None) -> Path | None:
+    """The file that an experiment's `checkpoint` names, if it is an archive in a store on this host."""
+    text = location.removeprefix(f"{host_name()}:")
+    if not os.path.isfile(text):  # a name's undecodable bytes were stored as escapes
+        text = re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda escape: chr(int(escape[1], 16)), text)
+    named = Path(text)
     if not named.is_absolute() or not os.path.isfile(named) or named.is_symlink():
         return None
     path = named.resolve()
-    if path.parent.name != sha1 or not re.fullmatch(_ARCHIVE, path.name):
+    # Any config's folder, since a resume may have changed the experiment's sha1.
+    if not re.fullmatch(_SHA1, path.parent.name) or not re.fullmatch(_ARCHIVE, path.name):
         return None
+    known = [place.resolve() for place in (store, _default_store(), _OLD_STORE) if place]
     root = path.parent.parent
-    return path if root == (store or _default_store()).resolve() or os.path.isfile(root / _MARKER) else None
+    return path if root in known or os.path.isfile(root / _MARKER) else None
 
 
 def _default_store() -> Path:

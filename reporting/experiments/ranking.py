@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from operator import itemgetter
 from typing import Any
@@ -47,22 +47,23 @@ def ranking_of(experiments: Sequence[Experiment], candidates: Sequence[str], goa
 def picked(events: list[Event], pick: str, ranking: Ranking) -> list[Event]:
     """With "all" every event; else the last or the best of those that have the ranking's metric.
 
-    Without that metric, several events have no best.
+    That one gains the other metrics that were reported at its tick. Without the metric, several events have no best.
     """
     if pick == "all" or len(events) < 2:
         return events
     ranked = [event for event in events if ranking.metric in event.metrics]
-    if pick == "last":
-        return (ranked or events)[-1:]
-    return [min(ranked, key=ranking.event_key)] if ranked else []
-
-
-def numbers(events: Iterable[Event], metric: str) -> list[float]:
-    return [value for event in events if isinstance(value := event.metrics.get(metric), (float, int))]
+    if pick == "best" and not ranked:
+        return []
+    chosen = (ranked or events)[-1] if pick == "last" else min(ranked, key=ranking.event_key)
+    metrics: dict[str, Any] = {}
+    for event in events:
+        if (event.tick, event.tick_type) == (chosen.tick, chosen.tick_type):
+            metrics.update(event.metrics)
+    return [replace(chosen, metrics=metrics | chosen.metrics)]
 
 
 def columns(events: list[Event], metrics: list[str]) -> Sequence[Sequence[float]]:
-    """The `numbers` of each metric."""
+    """The numbers that each metric has in these events."""
     if len(metrics) > 1:
         try:
             values = itemgetter(*metrics)
@@ -71,7 +72,12 @@ def columns(events: list[Event], metrics: list[str]) -> Sequence[Sequence[float]
             return list(zip(*rows, strict=True)) or [()] * len(metrics)
         except (KeyError, TypeError, OverflowError):  # some are missing, or no numbers
             pass
-    return [numbers(events, metric) for metric in metrics]
+    found: dict[str, list[float]] = {metric: [] for metric in metrics}
+    for event in events:
+        for name, value in event.metrics.items():
+            if name in found and isinstance(value, (float, int)):
+                found[name].append(value)
+    return list(found.values())
 
 
 def statistics(values: Sequence[float], extremes: bool = False) -> dict[str, float]:

@@ -37,3 +37,13 @@ def chosen_ranking(
 def remark_on_order(ranking: Ranking, rows: int) -> None:
     if ranking.goal is None and rows > 1:
         remark(f"Nothing tells which way '{ranking.metric}' is better, so the highest is first; --goal min turns that.")
+
+
+def remark_on_pooling(experiments: list[Experiment], pick: str, phase: str) -> None:
+    if pick == "all" and any(
+        len(each.events) > 1 and each.events[0].tick != each.events[-1].tick for each in experiments
+    ):
+        remark(
+            f"These figures pool all {phase} epochs of each run, as the old tool does, so they are not what a model "
+            "reached. For that, add --pick best or --pick last."
+        )

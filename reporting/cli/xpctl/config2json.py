@@ -5,9 +5,10 @@ from pathlib import Path
 import click
 
 from ..._text.masking import mask
+from ...views.cells import json_text
 from . import flags
 from .database import NamedDatabase
-from .output import json_text, write
+from .output import write
 
 
 @click.command()

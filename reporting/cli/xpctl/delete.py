@@ -48,14 +48,14 @@ def command(database: NamedDatabase, task: str, eid: str, yes: bool, keep_model:
 
 
 def _own_model(store: Store, experiment: Experiment, cstore: Path | None) -> Path | None:
-    location, sha1 = experiment.checkpoint, experiment.sha1
+    location = experiment.checkpoint
     if not location:
         return None
-    if (model := stored_file(location, sha1, cstore)) is None:
+    if (model := stored_file(location, cstore)) is None:
         remark(f"Its model {location} stays: it is not in a checkpoint store on this host. --cstore names one.")
         return None
-    for other in (each for task in store.tasks() for each in store.find(task, ExperimentFilter(sha1=sha1))):
-        if other.eid != experiment.eid and other.checkpoint and stored_file(other.checkpoint, sha1, cstore) == model:
+    for other in (each for task in store.tasks() for each in store.find(task, ExperimentFilter())):
+        if other.eid != experiment.eid and other.checkpoint and stored_file(other.checkpoint, cstore) == model:
             remark(f"Its model {location} stays: the experiment {other.eid} has it too.")
             return None
     return model

@@ -10,12 +10,13 @@ from ...errors import ReportingError
 from ...experiments import codec
 from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Experiment
-from ...experiments.ranking import metric_names, numbers, picked, statistics
+from ...experiments.ranking import columns, metric_names, picked, statistics
 from ...experiments.store import ExperimentFilter
+from ...views.cells import json_text
 from . import flags
-from .choosing import chosen_ranking, finished_only
+from .choosing import chosen_ranking, finished_only, remark_on_pooling
 from .database import NamedDatabase, check_task, check_unique, checked_prefix
-from .output import json_text, remark, write
+from .output import remark, write
 from .tables import Answer, emit, short_length
 
 
@@ -52,9 +53,10 @@ def command(
     ranking = chosen_ranking(both, names, metrics, None, goal, pick)
     events = [[event for each in side for event in picked(each.events, pick, ranking)] for side in runs]
     keys = [key for key in sorted({*configs[0], *configs[1]}) if len({_spelled(side, key) for side in configs}) > 1]
-    figures = {name: [numbers(side, name) for side in events] for name in names}
+    figures = dict(zip(names, zip(*(columns(side, names) for side in events), strict=True), strict=True))
     if not keys:
         remark("No key of the configs differs.")
+    remark_on_pooling(both, pick, phase)
 
     if form == "json":
         sides = {

@@ -9,7 +9,7 @@ import click
 from ..._values.metrics import plain_text
 from ..._values.paths import local_path
 from ...records import stream_of
-from .tables import FORMATS
+from ...views.cells import FORMATS
 
 Command = Callable[..., None]
 

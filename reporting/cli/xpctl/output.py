@@ -1,16 +1,12 @@
 """Answers go to standard output or a file, and remarks to standard error."""
 
-import json
 from pathlib import Path
-from typing import Any
 
 import click
 
 from ..._text.masking import mask_text
 from ..._text.messages import printable
-from ..._values.metrics import strict
 from ...errors import ReportingError
-from ...experiments.old_format import spellable
 
 
 def write(text: str, output: Path | None) -> None:
@@ -34,7 +30,3 @@ def remark(message: str) -> None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def json_text(value: Any, indent: int = 2) -> str:
-    return json.dumps(strict(spellable(value)), indent=indent) + "\n"

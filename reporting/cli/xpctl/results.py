@@ -1,7 +1,7 @@
 """`xpctl results`: a row for each config, across its runs."""
 
 import gc
-from collections import defaultdict
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,12 @@ import click
 
 from ...errors import ReportingError, suggestion
 from ...experiments.model import Experiment
-from ...experiments.ranking import columns, metric_names, numbers, picked, statistics
+from ...experiments.ranking import columns, metric_names, picked, statistics
 from ...experiments.store import ExperimentFilter, Store
 from . import flags
-from .choosing import chosen_ranking, finished_only, remark_on_order
+from .choosing import chosen_ranking, finished_only, remark_on_order, remark_on_pooling
 from .database import NamedDatabase, check_task
+from .groups import grouped_by_sha1, grouped_ignoring
 from .output import counted, remark
 from .tables import Answer, emit
 
@@ -38,6 +39,9 @@ from .tables import Answer, emit
     default=["avg", "std"],
     help="Repeats. Default: avg and std.",
 )
+@click.option(
+    "--ignore", "ignored", metavar="KEY", multiple=True, help="Join configs that differ only in this key; repeats."
+)
 @click.option("--unfinished", is_flag=True, help="Count runs that did not finish too.")
 @flags.form
 @flags.output
@@ -55,6 +59,7 @@ def command(
     n: int | None,
     label: str | None,
     aggregates: tuple[str, ...],
+    ignored: tuple[str, ...],
     unfinished: bool,
     form: str | None,
     output: Path | None,
@@ -68,8 +73,12 @@ def command(
     experiments = _on_dataset(database.store, task, dataset, label, phase)
     if not unfinished and not (experiments := finished_only(experiments, " --unfinished counts them.")):
         raise ReportingError(f"No run on '{dataset}' has finished.")
-    groups = _grouped(_with_events(experiments, phase), nconfig)
-    experiments = [each for group in groups.values() for each in group]
+    experiments = _with_events(experiments, phase)
+    groups = grouped_ignoring(database, experiments, ignored) if ignored else grouped_by_sha1(experiments)
+    if nconfig:
+        for group in groups:
+            group.runs = group.runs[-nconfig:]
+    experiments = [each for group in groups for each in group.runs]
     names = metric_names(experiments, metrics)
     ranking = chosen_ranking(experiments, names, metrics, sort, goal, pick)
     if unranked := sum(not picked(each.events, pick, ranking) for each in experiments if pick == "best"):
@@ -79,19 +88,30 @@ def command(
 
     rows: list[tuple[Any, list[Any]]] = []
     partial: set[str] = set()
-    for (group_dataset, sha1), group in groups.items():
-        events = [event for each in group for event in picked(each.events, pick, ranking)]
-        row: list[Any] = [group_dataset, sha1, len(group)]
+    for group in groups:
+        of_runs = [picked(each.events, pick, ranking) for each in group.runs]
+        events = [event for each in of_runs for event in each]
+        row: list[Any] = [group.dataset, group.sha1, *group.params.values(), len(of_runs)]
+        sparse = []
         for name, values in zip(names, columns(events, names), strict=True):
             row += map((statistics(values, extremes) if values else {}).get, aggregates)
-            if values and len(values) < len(events) and name not in partial:
-                partial.update(name for each in group if not numbers(picked(each.events, pick, ranking), name))
-        ranked = numbers(events, ranking.metric)
-        rows.append(((group_dataset, ranking.key(statistics(ranked)["avg"] if ranked else None), sha1), row))
+            if 0 < len(values) < len(events):
+                sparse.append(name)
+        for each in of_runs if sparse else ():
+            partial.update(name for name, values in zip(sparse, columns(each, sparse), strict=True) if not values)
+        (ranked,) = columns(events, [ranking.metric])
+        rows.append(((group.dataset, ranking.key(statistics(ranked)["avg"] if ranked else None), group.sha1), row))
     if partial:
         remark(f"Some runs lack {', '.join(sorted(partial))}; those figures are over fewer runs than num_exps.")
     remark_on_order(ranking, len(rows))
-    emit(Answer(["dataset", "sha1", "num_exps"], names, [row for _, row in sorted(rows)[:n]], aggregates), form, output)
+    rows.sort(key=itemgetter(0))
+    keys = list(groups[0].params)
+    emit(
+        Answer(["dataset", "sha1", *keys, "num_exps"], names, [row for _, row in rows[:n]], aggregates, keys),
+        form,
+        output,
+    )
+    remark_on_pooling(experiments, pick, phase)
 
 
 def _on_dataset(store: Store, task: str, dataset: str, label: str | None, phase: str) -> list[Experiment]:
@@ -117,10 +137,3 @@ def _with_events(experiments: list[Experiment], phase: str) -> list[Experiment]:
     if len(kept) < len(experiments):
         remark(f"Left out {counted(len(experiments) - len(kept), 'run')} with no {phase} event. {mend}.")
     return kept
-
-
-def _grouped(experiments: list[Experiment], newest: int | None) -> dict[tuple[str, str], list[Experiment]]:
-    groups = defaultdict(list)
-    for each in experiments:
-        groups[each.dataset, each.sha1].append(each)
-    return {key: group[-newest:] for key, group in groups.items()} if newest else groups

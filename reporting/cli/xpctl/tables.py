@@ -1,14 +1,9 @@
 """A command's answer as a table, JSON, CSV or Markdown. Text stays text in each."""
 
-import csv
-import io
 import itertools
 import json
 import math
-import re
-import shutil
-import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,9 +11,10 @@ from typing import Any
 from ..._text.messages import printable
 from ...experiments.old_format import spellable
 from ...runs.metric_names import metric_column
-from .output import json_text, write
+from ...views.cells import json_text, param_text
+from ...views.text_table import TextColumn, csv_text, markdown_text, plain_text, terminal_width
+from .output import write
 
-FORMATS = ("table", "json", "csv", "markdown")
 _SHORT = {"sha1": 8, "eid": 12, "git_commit": 8}  # an id's first 8 characters are only its second
 
 
@@ -30,6 +26,7 @@ class Answer:
     metrics: list[str]
     rows: list[list[Any]]
     aggregates: tuple[str, ...] = ()
+    params: Sequence[str] = ()  # the fields that hold a config's values, which are never rounded
 
     def header(self, joint: str) -> list[str]:
         if self.aggregates:
@@ -43,8 +40,7 @@ def emit(table: Answer, form: str | None, output: Path | None = None) -> None:
     if form is None and output is not None:
         write(_old_csv(table), output)
     elif form in (None, "table"):
-        on_terminal = output is None and sys.stdout.isatty()
-        write(_plain(table, shutil.get_terminal_size().columns if on_terminal else math.inf), output)
+        write(_plain(table, math.inf if output else terminal_width()), output)
     else:
         write({"json": _json, "csv": _csv, "markdown": _markdown}[form](table), output)
 
@@ -86,62 +82,37 @@ def _old_csv(table: Answer) -> str:
 
 def _csv_text(rows: list[list[Any]]) -> str:
     def cell(value: Any) -> Any:
-        if isinstance(value, (float, type(None))):
-            return value
-        text = _shown(value)
-        return f"'{text}" if isinstance(value, str) and text.lstrip().startswith(("=", "+", "-", "@")) else text
+        is_plain = value is None or type(value) is float or (type(value) is int and value.bit_length() < 64)
+        return value if is_plain else _shown(value)
 
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(cell, row) for row in rows)
-    return text.getvalue()
+    return csv_text(map(cell, row) for row in rows)
 
 
 def _plain(table: Answer, room: float) -> str:
     """Metrics that don't fit in `room` go on in further blocks, each with the fields again."""
-    columns = [_padded(cells, numeric) for cells, numeric in _columns(table)]
-    fields, each = columns[: len(table.fields)], len(table.aggregates) or 1
-    blocks = [fields]
-    for start in range(len(fields), len(columns), each):
-        metric = columns[start : start + each]
-        if blocks[-1] is not fields and sum(width + 2 for _, width in blocks[-1] + metric) - 2 > room:
-            blocks.append(fields)
-        blocks[-1] = blocks[-1] + metric
-    lines = [zip(*(cells for cells, _ in block), strict=True) for block in blocks]
-    return "\n".join("".join("  ".join(line).rstrip() + "\n" for line in block) for block in lines)
-
-
-def _padded(cells: list[str], numeric: bool) -> tuple[list[str], int]:
-    """The cells at one width on the screen, and that width."""
-    if "".join(cells).isascii():
-        width = max(map(len, cells))
-        return [cell.rjust(width) if numeric else cell.ljust(width) for cell in cells], width
-    from rich.cells import cell_len
-
-    width = max(map(cell_len, cells))
-    gaps = [" " * (width - cell_len(cell)) for cell in cells]
-    return [gap + cell if numeric else cell + gap for gap, cell in zip(gaps, cells, strict=True)], width
+    return plain_text(_columns(table), len(table.fields), room)
 
 
 def _markdown(table: Answer) -> str:
+    return markdown_text(_columns(table))
+
+
+def _columns(table: Answer) -> list[TextColumn]:
     columns = []
-    for cells, numeric in _columns(table):
-        head, *body = (re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", cell) for cell in cells)
-        columns.append([head, "---:" if numeric else "---", *body])
-    return "".join(f"| {' | '.join(line)} |\n" for line in zip(*columns, strict=True))
-
-
-def _columns(table: Answer) -> Iterable[tuple[list[str], bool]]:
-    """Each column as text for people, header first, and whether it holds only numbers."""
     for n, (name, values) in enumerate(zip(table.header(" "), zip(*table.rows, strict=True), strict=True)):
-        kinds = set(map(type, values))
-        if kinds == {float} and min(values) >= 1e-3 and max(values) < 1e9:  # at once, since there may be many
+        kinds, place = set(map(type, values)), n - len(table.fields)
+        if place < 0 and name in table.params:
+            cells = ["-" if value is None else param_text(value) for value in values]
+        elif kinds == {float} and min(values) >= 1e-3 and max(values) < 1e9:  # at once, since there may be many
             cells = ("%.6f " * len(values) % values).split()
         else:
             cells = list(map(_shown, values))
-        if n < len(table.fields) and name in _SHORT:
+        if place < 0 and name in _SHORT and name not in table.params:
             length = short_length(cells, _SHORT[name])
             cells = [cell[:length] for cell in cells]
-        yield [printable(name), *cells], kinds <= {float, int, type(None)}
+        joined = place > 0 and place % (len(table.aggregates) or 1) > 0
+        columns.append(TextColumn(name, cells, right=kinds <= {float, int, type(None)}, joined=joined))
+    return columns
 
 
 def _shown(value: Any) -> str:

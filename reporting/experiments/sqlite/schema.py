@@ -1,5 +1,6 @@
 """The SQLite file's tables, and opening it."""
 
+import os
 import sqlite3
 import stat
 import time
@@ -66,10 +67,17 @@ def connect(path: Path, local: bool | None, create: bool) -> sqlite3.Connection 
             take_after_parent(path)
     elif not path.exists():
         return None
+    writable = create or all(os.access(place, os.W_OK) for place in (path, path.resolve().parent))
     # An inline hook is called from any thread, one at a time.
-    connection = sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(
+        path.as_uri() + ("" if writable else _read_only_query(path)),
+        uri=True,
+        timeout=_PATIENCE,
+        isolation_level=None,
+        check_same_thread=False,
+    )
     try:
-        if not _prepare(connection, path, local, create):
+        if not _prepare(connection, path, local or not writable, create):
             connection.close()
             return None
     except BaseException:
@@ -80,6 +88,16 @@ def connect(path: Path, local: bool | None, create: bool) -> sqlite3.Connection 
 
 def is_busy(error: sqlite3.Error) -> bool:
     return isinstance(error, sqlite3.OperationalError) and "locked" in str(error)
+
+
+def _read_only_query(path: Path) -> str:
+    """To read a file in WAL mode, SQLite makes two files beside it: it can't here, or they would shut its owner out.
+
+    Where they are absent, no job has the file open, and it is read as one that doesn't change.
+    """
+    with path.open("rb") as file:
+        in_wal_mode = file.read(20)[18:] == b"\2\2"
+    return "?immutable=1" if in_wal_mode and not os.path.exists(f"{path.resolve()}-wal") else "?mode=ro"
 
 
 def _prepare(connection: sqlite3.Connection, path: Path, local: bool | None, create: bool) -> bool:
