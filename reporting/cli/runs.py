@@ -8,7 +8,7 @@ from ..display import format_path
 from ..runs.collection import open_runs, rows_of
 from ..runs.rows import RunRow, metric_columns, rows_where, sorted_rows
 from ..views.cells import dicts_as_csv, json_text
-from ..views.listing import listing_columns
+from ..views.listing import listing_columns, with_unreadable
 from ..views.text_table import fitted, markdown_text, plain_text, terminal_width
 from . import answers
 
@@ -41,20 +41,22 @@ def command(
     if rows:
         rows = sorted_rows(rows, sort, reverse) if sort is not None else rows[::-1] if reverse else rows
     remarks = []
+    unreadable = [] if conditions else [folder.name for folder in runs.unreadable]
     if form in ("csv", "json"):
-        answers.answer((json_text if form == "json" else dicts_as_csv)(_dicts(rows, patterns)))
+        dicts = _dicts(rows, patterns) + [{"name": name, "status": "unreadable"} for name in unreadable]
+        answers.answer((json_text if form == "json" else dicts_as_csv)(dicts))
     elif rows and form == "markdown":
-        answers.answer(markdown_text(listing_columns(rows, patterns, sort, math.inf)))
+        answers.answer(markdown_text(with_unreadable(listing_columns(rows, patterns, sort, math.inf), unreadable)))
     elif rows:
         room = terminal_width()
-        columns, dropped = fitted(listing_columns(rows, patterns, sort, room), room)
+        columns, dropped = fitted(with_unreadable(listing_columns(rows, patterns, sort, room), unreadable), room)
         answers.answer(plain_text(columns, 1, room))
         if dropped:
             remarks.append(f"No room for: {', '.join(column.heading for column in dropped)}.")
-    if not rows:
+    if not rows and not unreadable:
         remarks.append(answers.none_meets(len(runs), conditions) if runs else answers.no_runs(folders))
     remarks += [f"{row.name} is damaged: {' '.join(row.damage)}" for row in rows if row.damage]
-    remarks += [f"{format_path(folder)} is not listed: {why}" for folder, why in runs.unreadable.items()]
+    remarks += [f"{format_path(folder)} is unreadable: {why}" for folder, why in runs.unreadable.items()]
     answers.remark(remarks)
 
 

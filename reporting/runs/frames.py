@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import math
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -30,6 +31,7 @@ class _Pieces:
 
     values: list[Array] = field(default_factory=list)
     rows: list[Array] = field(default_factory=list)
+    first_row: float = math.inf
 
 
 class RecordColumns:
@@ -116,14 +118,16 @@ class RecordColumns:
     @staticmethod
     def _put(pieces: _Pieces, values: Array, rows: Array) -> None:
         if len(rows):
+            pieces.first_row = min(pieces.first_row, rows[0])
             pieces.values.append(values)
             pieces.rows.append(slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] + 1 == len(rows) else rows)
 
     def _whole(self) -> list[tuple[str, Array, Array]]:
         """Each column's heading, its values, and which rows have one."""
         np = self._np
+        as_first_seen = sorted(self._metrics.items(), key=lambda item: item[1].first_row)
         named = {name: self._columns[name] for name in self._fields}
-        named |= {metric_column(name, self._fields): pieces for name, pieces in self._metrics.items()}
+        named |= {metric_column(name, self._fields): pieces for name, pieces in as_first_seen}
         columns = []
         for name, pieces in named.items():
             kind = _common_type(pieces.values) if pieces.values else "float64" if name == "time" else "int64"

@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..display import format_duration, format_tick, format_value
@@ -59,6 +60,12 @@ def listing_columns(rows: Sequence[RunRow], patterns: Sequence[str], sort: str |
     for column in facts:
         column.spare *= column.heading != sorted_by
     return [column for column in facts if any(column.cells)] + params + metrics
+
+
+def with_unreadable(columns: list[TextColumn], names: list[str]) -> list[TextColumn]:
+    """With a row for each run that could not be opened."""
+    more = [list(map(format_value, names)), ["unreadable"] * len(names), *([[""] * len(names)] * (len(columns) - 2))]
+    return [replace(column, cells=column.cells + cells) for column, cells in zip(columns, more, strict=True)]
 
 
 def date_of(row: RunRow, form: str = "%Y-%m-%d %H:%M") -> str:
