@@ -18,7 +18,7 @@ class Hook:
     """Everything that a hook can define. It needs `step` or `steps`; the rest is optional.
 
     Any object with such methods is a hook. Deriving from this class lets a type checker and an editor check them, and
-    is what makes `connect` count. `Reporter()` checks each method's signature before training.
+    is what makes `connect` and `own_process` count. `Reporter()` checks each method's signature before training.
 
     The parameters of `__init__`, or of a method `init`, are the hook's options. It also gets `run`, `config_file`,
     `task` and `base_dir` where it names them. All calls come from one thread, in the order of the journal. A method
@@ -31,6 +31,12 @@ class Hook:
 
     inline: bool = False
     """Run on the training loop's thread by default, right after each record. `timeout` can't bound such a hook."""
+
+    own_process: bool | Callable[[], bool] = False
+    """Run in the run's companion process by default. A static method decides that in the job, at `Reporter()`.
+
+    The companion has the job's environment, working directory and `sys.path` of that moment, and nothing else of it.
+    """
 
     wake_every: float | None = None
     """Seconds between deliveries. By default 0.8, and sooner after each megabyte of records."""

@@ -21,6 +21,7 @@ class MlflowHook(Hook):
     shares_records = True
     takes_media = True
     harmless_options = ("experiment", "replace_on_rewind")
+    own_process = True
     requires = ("mlflow",)
     wake_every = 1.0
 

@@ -63,7 +63,7 @@ class WandbHook(Hook):
             config.update({key: value for key, value in run.info["config"].items() if key not in config})
 
     @staticmethod
-    def own_process() -> bool:  # type: ignore[override, unused-ignore]
+    def own_process() -> bool:
         """A login, settings or a run that the program has given wandb exist only in the program's process."""
         return not is_set_up_by_program()
 

@@ -1,22 +1,23 @@
 """All of a run's hooks: starts them, waits for them, and ends them."""
 
-import copy
 import math
 import time
 from collections import deque
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._text.messages import warn
 from ..journal.reader import JournalFile
 from ..records import Progress
 from ..runs.run import Run
 from ..settings.plans import HookPlan
-from .caller import HookCaller
-from .cursor import CursorFile
+from .companion.lock import wait_for_earlier_companion
 from .drivers import Driver, InlineDriver, ThreadDriver
-from .follower import Follower
+from .factory import FollowerFactory
 from .shortfalls import report_shortfalls
+
+if TYPE_CHECKING:
+    from .companion.supervisor import Supervisor
 
 _SHORTEST_INIT_WAIT = 5.0
 
@@ -38,11 +39,16 @@ class Dispatcher:
         self._plans = plans
         self._run = run
         self._source = source
-        self._context = context
-        self._strict = strict
         self._replaying = replaying
-        self._hooks_runs: list[Run] = []
-        self.drivers: dict[str, Driver] = {key: self._driver(key, plan) for key, plan in plans.items()}
+        self._factory = FollowerFactory(run, source, context, self.errors.append if strict else None, replaying)
+        self._supervisor: Supervisor | None = None
+        if run.resumed:
+            wait_for_earlier_companion(run.dir, replaying)
+        if apart := {key: plan for key, plan in plans.items() if not replaying and plan.own_process}:
+            from .companion import supervisor  # only a job that has a companion pays for importing its parts
+
+            self._supervisor = supervisor.Supervisor(apart, self._factory)
+        self.drivers = {key: self._driver(key, plan) for key, plan in plans.items()}
         self.threaded = [driver for driver in self.drivers.values() if isinstance(driver, ThreadDriver)]
         self.inline = [driver for driver in self.drivers.values() if isinstance(driver, InlineDriver)]
 
@@ -51,6 +57,8 @@ class Dispatcher:
         deadline = time.monotonic() + max(timeout, _SHORTEST_INIT_WAIT)
         started = []
         try:
+            if self._supervisor:
+                self._supervisor.start(timeout)
             # One at a time: hooks that import their libraries side by side can deadlock on Python's import locks.
             for key, driver in self.drivers.items():
                 started.append(driver)
@@ -61,6 +69,8 @@ class Dispatcher:
                 driver.end("failed", -math.inf)
             for driver in started if isinstance(error, Exception) else started[:-1]:  # Ctrl-C ends the wait for one
                 driver.ended.wait(_left(deadline))
+            if self._supervisor:
+                self._supervisor.close(_left(deadline))
             raise
 
     def begin(self) -> None:
@@ -77,8 +87,9 @@ class Dispatcher:
 
     def share_info(self) -> None:
         """Bring each hook's own copy of `run.info` up to date."""
-        for run in self._hooks_runs:
-            run.info.update(copy.deepcopy(self._run.info))
+        self._factory.share_info()
+        if self._supervisor:
+            self._supervisor.share_info()
 
     def place(self) -> tuple[int, int]:
         """The seq that the slowest hook has reached, and the journal's last."""
@@ -108,32 +119,22 @@ class Dispatcher:
             for driver in drivers:
                 driver.ended.wait(_left(deadline))
             for driver in drivers:
-                if driver.standing().holds_exit:
-                    driver.ended.wait()
+                while driver.standing().holds_exit and not driver.ended.wait(0.1):
+                    pass
         finally:
             for driver in drivers:
                 if not driver.ended.is_set():
                     driver.abandon()
+            if self._supervisor:
+                self._supervisor.close(_left(deadline))
             standings = [(self._plans[key], driver.standing()) for key, driver in self.drivers.items()]
             arrived = report_shortfalls(standings, self._source, self._run.dir, self._replaying)
         return arrived
 
     def _driver(self, key: str, plan: HookPlan) -> Driver:
-        run = copy.copy(self._run)
-        run.info = copy.deepcopy(run.info)  # what a hook does to it must reach neither run.json nor the other hooks
-        self._hooks_runs.append(run)
-        context = {**copy.deepcopy(self._context), "run": run}
-        on_error = self.errors.append if self._strict else None
-        self._source.shares.readers += plan.plugin.shares_records
-        follower = Follower(
-            lambda: plan.plugin.build(plan.options, context),
-            HookCaller(plan.name, on_error, training_goes_on=not self._strict and not self._replaying),
-            self._source,
-            CursorFile(run.dir, key),
-            self._source.current_state(),
-            replaying=self._replaying,
-            sharing=plan.plugin.shares_records,
-        )
+        if self._supervisor and key in self._supervisor.drivers:
+            return self._supervisor.drivers[key]
+        follower = self._factory.follower(key, plan.plugin, plan.options)
         return InlineDriver(follower) if plan.inline and not self._replaying else ThreadDriver(follower)
 
 

@@ -1,4 +1,4 @@
-"""What runs a follower: the caller's thread, or one of its own. A replay uses the second, over a stored run."""
+"""What runs a follower: the caller's thread, or one of its own. A replay and the companion use the second."""
 
 import math
 import threading
@@ -135,6 +135,7 @@ class ThreadDriver:
         self.due_at = math.inf  # when the delivery that is under way, or the next, should have begun
         self.standing, self.abandon = follower.standing, follower.save_cursor
         self._follower = follower
+        self._started = False
         self._opened, self._begun = threading.Event(), threading.Event()
         self._setup_error: ReportingError | None = None
         # A bare lock, released to wake the thread. An Event has a lock inside that Ctrl-C can leave held.
@@ -144,7 +145,9 @@ class ThreadDriver:
         self._progress: deque[Progress] = deque(maxlen=256)
 
     def open(self, wait: float) -> bool:
-        _start_thread(self._follower, self._run)
+        if not self._started:  # a companion asks again and again, without waiting
+            self._started = True
+            _start_thread(self._follower, self._run)
         opened = self._opened.wait(wait)
         if opened and (error := self._setup_error):
             self._setup_error = None

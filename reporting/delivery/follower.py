@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from .._os.interrupts import is_user_interrupt
 from ..journal.reader import JournalFile
-from ..journal.state import State
 from ..records import Progress
 from ..registry.hook import BoundHook
 from .caller import OUTAGES, HookCaller
@@ -24,7 +23,8 @@ class Standing:
 
     methods: Sequence[str] = ()  # those that it defines, once it is built
     delivered_seq: int = 0
-    safe_seq: int = 0
+    safe_seq: int = 0  # the cursor's
+    safe_notes: int = 0
     skipped: int = 0  # records on which it has raised, and that are not superseded
     lost_notices: int = 0  # notes and rewinds on which it has raised
     trouble: str | None = None  # why it is unreachable, or else its last exception
@@ -34,7 +34,10 @@ class Standing:
 
 
 class Follower:
-    """Call `open`, then `advance` again and again, then `finish`. `start` is the journal's state before new records."""
+    """Call `open`, then `advance` again and again, then `finish`.
+
+    A hook that wants only new records starts at `now`, or else at `start`, the journal's state at this moment.
+    """
 
     def __init__(
         self,
@@ -42,7 +45,7 @@ class Follower:
         caller: HookCaller,
         source: JournalFile,
         cursor_file: CursorFile,
-        start: State,
+        now: Cursor | None = None,
         *,
         replaying: bool = False,
         sharing: bool = False,
@@ -51,12 +54,13 @@ class Follower:
         self.hook: BoundHook | None = None
         self.stop_at = math.inf  # on the monotonic clock; -inf once the hook is given up
         self.finishing = False
+        self.start = source.current_state()
         self._build = build
         self._source = source
         self._cursor_file = cursor_file
         self._cursor = cursor_file.load()
         self._was_killed = cursor_file.exists() and not self._cursor.closed
-        self._start = start
+        self._now = now
         self._replaying = replaying
         self._sharing = sharing
         self._feed: Feed | None = None
@@ -117,7 +121,8 @@ class Follower:
             methods=list(self.caller.methods),
             delivered_seq=feed.position.delivered_seq if feed else 0,
             safe_seq=cursor.seq,
-            skipped=cursor.missing(self._source.current_state().superseded, 0) if cursor.skipped + cursor.retry else 0,
+            safe_notes=cursor.notes,
+            skipped=cursor.missing(feed.position.superseded if feed else self.start.superseded, 0),
             lost_notices=feed.lost_notices if feed else 0,
             trouble=self.caller.outage or self.caller.failure,
             gave_up=self.stop_at == -math.inf,
@@ -126,10 +131,10 @@ class Follower:
         )
 
     def _open(self) -> Feed:
-        hook, start = self._build(), self._start
+        hook, start = self._build(), self.start
         if hook.resume_from != "cursor":
             only_new = hook.resume_from == "now" and not self._replaying
-            self._cursor = Cursor(start.seq, start.note_count) if only_new else Cursor()
+            self._cursor = (self._now or Cursor(start.seq, start.note_count)) if only_new else Cursor()
         cursor = self._cursor
         may_be_ahead = self._was_killed and hook.resume_from == "cursor"
         cursor.closed = None

@@ -24,7 +24,7 @@ class Position:
         self._buffers = buffers
         self._retry_ranges = cursor.retry
         # What is superseded before a hook gets to it is left out; later rewinds come in their turn, as notices.
-        self._superseded = start.superseded
+        self.superseded = start.superseded
         self._max_offered_seq = start.seq if may_be_ahead else 0
         self._announced: set[tuple[int, int]] = set()
 
@@ -43,7 +43,7 @@ class Position:
         """Those of a batch that the hook lacks, and that are not superseded."""
         if records[0].seq <= (seq := self.delivered_seq):
             records = [record for record in records if record.seq > seq or covers(self._retry_ranges, record.seq)]
-        return outside(self._superseded, records)
+        return outside(self.superseded, records)
 
     def offer(self, seq: int) -> None:
         """The hook is about to get the records up to `seq`, and may keep some even if it raises."""
@@ -62,7 +62,7 @@ class Position:
 
     def pass_mark(self, seq: int) -> None:
         """A mark's seq is beyond the records before it where the journal has lost some."""
-        seq = next((low - 1 for low, _ in overlapping(self._superseded, seq, seq)), seq)
+        seq = next((low - 1 for low, _ in overlapping(self.superseded, seq, seq)), seq)
         if seq > self.delivered_seq:
             self.delivered_seq, self.uncommitted = seq, True
 
@@ -76,7 +76,7 @@ class Position:
     def supersede(self, rewind: Rewind) -> bool:
         """Leave a rewind's records out from here on. Returns whether the hook may hold some, and so must be told."""
         first, last = rewind.first, rewind.last
-        self._superseded = with_range(self._superseded, first, last)
+        self.superseded = with_range(self.superseded, first, last)
         if self.delivered_seq >= first:
             return self.delivered_seq <= last
         return not self.hook_knows_place and first <= self._max_offered_seq and (first, last) not in self._announced

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import ReportingError, install_hint
+from ..hookspec import Hook
 from .base import ReportingHook
 from .discovery import BUILT_IN, Location
 from .hook import BoundHook, own_method, parameters_of
@@ -59,6 +60,13 @@ class Plugin:
         """The promise counts only where the hook's own class or module makes it, since a subclass may break it."""
         owner = self.target if self._constructs or inspect.ismodule(self.target) else type(self.target)
         return getattr(owner, "__dict__", {}).get("shares_records") is True
+
+    def wants_own_process(self) -> bool:
+        """The hook's default. It counts only in a subclass of Hook, since an older plugin may mean something else."""
+        if not (isinstance(self.target, type) and issubclass(self.target, Hook)) or "own_process" in self.options:
+            return False
+        default = self.target.own_process
+        return bool(default() if callable(default) else default)
 
     @property
     def summary(self) -> str:

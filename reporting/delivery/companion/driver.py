@@ -1,0 +1,94 @@
+"""In the job, stands for one hook that runs in the companion."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+from ...records import Progress
+from ..cursor import Cursor
+from ..follower import Standing
+from .messages import Order, Report
+
+_POLL = 0.002
+
+
+class CompanionDriver:
+    """Notes what the dispatcher asks in an order, which `send` has delivered, and answers from the latest report.
+
+    `now` is the journal's end when the job started.
+    """
+
+    def __init__(self, now: Cursor, send: Callable[[], None]) -> None:
+        self.ended = threading.Event()
+        self.report = Report(standing=Standing(safe_seq=now.seq, safe_notes=now.notes))
+        self.order = Order()
+        self._now = now
+        self._send = send
+        self._progress: deque[Progress] = deque(maxlen=256)
+        self._lost_notices = 0  # in companions that have died
+
+    def open(self, wait: float) -> bool:
+        self.order.open = True
+        self._send()
+        opened = _wait_for(lambda: self.report.opened, wait)
+        if opened and self.report.setup_error:
+            raise self.report.setup_error.exception()
+        return opened
+
+    def begin(self) -> None:
+        self.order.begun = True
+        self._send()
+
+    def wake(self) -> None:
+        self.order.woken_at = time.monotonic()
+        self._send()
+
+    def show(self, progress: Progress) -> None:
+        if "progress" in self.report.standing.methods:
+            self._progress.append(progress)
+            self._send()
+
+    def request(self) -> None:
+        self.order.requested_at = time.monotonic()
+        self._send()
+
+    def served(self, wait: float) -> bool:
+        wanted = self.order.requested_at
+        return _wait_for(lambda: self.report.served_at >= wanted, wait)
+
+    def end(self, status: str, stop_at: float) -> None:
+        self.order.stop_at, self.order.status = stop_at, status
+        self._send()
+
+    def abandon(self) -> None:
+        """The companion keeps the hook's place when it is dismissed."""
+
+    def standing(self) -> Standing:
+        standing = self.report.standing
+        return replace(standing, lost_notices=standing.lost_notices + self._lost_notices)
+
+    def next_order(self) -> Order:
+        return replace(self.order, progress=[self._progress.popleft() for _ in range(len(self._progress))])
+
+    def take(self, report: Report) -> None:
+        if report.opened:  # until then, what the last companion said is the better guess
+            self.report = report
+        if report.ended:
+            self.ended.set()
+
+    def start_over(self) -> Cursor:
+        """Prepare for a new host, and return where the hook goes on there if it wants only new records."""
+        standing = self.report.standing
+        self._lost_notices, standing.lost_notices = self._lost_notices + standing.lost_notices, 0
+        if standing.methods:
+            self._now = Cursor(max(self._now.seq, standing.safe_seq), max(self._now.notes, standing.safe_notes))
+        return replace(self._now)
+
+
+def _wait_for(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(_POLL)
+    return condition()

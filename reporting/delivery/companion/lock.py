@@ -1,0 +1,24 @@
+"""A companion outlives a killed job for a moment. Its lock keeps a resume or a replay from feeding its hooks too."""
+
+import time
+from pathlib import Path
+
+from ..._os.locks import is_locked
+from ...runs.run import LOCK_FILE as WRITER_LOCK_FILE
+
+LOCK_FILE = "companion.lock"
+
+LONGEST_ALONE = 30.0
+"""The most seconds that a companion goes on delivering after its job has died."""
+
+LONGEST_AFTER_RESUME = 1.0
+"""The seconds that it may still take once another job has resumed the run."""
+
+
+def wait_for_earlier_companion(directory: Path, replaying: bool) -> None:
+    """Wait for a dead job's companion to exit. A resume cuts its work short, and a replay lets it finish."""
+    if replaying and is_locked(directory / WRITER_LOCK_FILE):
+        return
+    deadline = time.monotonic() + (LONGEST_ALONE if replaying else LONGEST_AFTER_RESUME) + 2.0
+    while is_locked(directory / LOCK_FILE) and time.monotonic() < deadline:
+        time.sleep(0.01)
