@@ -1,6 +1,7 @@
 """What hooks cost the job on its own threads, and in the companion process. `kills [COUNT]` is the kill test alone."""
 
 import os
+import socket
 import sys
 import time
 from pathlib import Path
@@ -49,7 +50,8 @@ def heavy_hooks(apart):
     names = heavy_hook_names()
     options = {name: {} if apart else {"own_process": False} for name in names}
     if "alerts" in options:
-        options["alerts"]["to"] = "json://127.0.0.1:9"  # nothing in this run raises an alert, so nothing is sent
+        receiver = socket.create_server(("127.0.0.1", 0))  # nothing in this run raises an alert
+        options["alerts"]["to"] = f"json://127.0.0.1:{receiver.getsockname()[1]}"
     ends = []
     with Reporter(names, options=options, timeout=120) as reporter:
 

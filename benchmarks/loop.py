@@ -88,21 +88,7 @@ def slowdowns(kind, call):
 
     work = Work(python_unit if kind == "pure Python" else torch_unit(), STEP_SECONDS)
     samples = sample_steps(count=BLOCK)
-
-    def block(report=lambda metrics: None):
-        whole = working = 0.0
-        for n in range(BLOCK):
-            metrics, switched, began, before = samples[n], switches(), time.perf_counter(), time.thread_time()
-            work()
-            worked, wall = time.thread_time() - before, time.perf_counter() - began
-            working += worked
-            whole += worked if switches() == switched else wall
-            began = time.perf_counter()
-            report(metrics)
-            whole += time.perf_counter() - began
-        work.took(working / BLOCK)
-        return whole / working
-
+    block = partial(block_ratio, work, samples)
     bare = [block(), block()]
     with ExitStack() as stack:
         if call == "floor":
@@ -113,3 +99,18 @@ def slowdowns(kind, call):
         reported = [block(report) for _ in range(6)]
     bare += [block(), block()]
     return [ratio / median(bare) for ratio in reported]
+
+
+def block_ratio(work, samples, report=lambda metrics: None):
+    whole = working = 0.0
+    for n in range(BLOCK):
+        metrics, switched, began, before = samples[n], switches(), time.perf_counter(), time.thread_time()
+        work()
+        worked, wall = time.thread_time() - before, time.perf_counter() - began
+        working += worked
+        whole += worked if switches() == switched else wall
+        began = time.perf_counter()
+        report(metrics)
+        whole += time.perf_counter() - began
+    work.took(working / BLOCK)
+    return whole / working
