@@ -37,6 +37,7 @@ class HookPlan:
     plugin: Plugin
     given: dict[str, Any] = field(default_factory=dict)
     origins: dict[str, str] = field(default_factory=dict)
+    asked_own_process: bool | None = None
 
     @property
     def name(self) -> str:
@@ -54,6 +55,14 @@ class HookPlan:
     @property
     def inline(self) -> bool:
         return bool(self.given.get("inline", self.plugin.attribute("inline", False) is True))
+
+    @property
+    def own_process(self) -> bool:
+        """Whether the hook runs in the companion process, which has to find it by its name."""
+        if self.asked_own_process is not None:
+            return self.asked_own_process
+        is_named = self.plugin.origin.way != PluginSource.OBJECT
+        return is_named and not self.given.get("inline") and self.plugin.wants_own_process()
 
 
 def plan_hooks(
@@ -91,6 +100,7 @@ def plan_hook(
     plugin.check_requirements()
     plan = HookPlan(plugin)
     known = {**plugin.options, **COMMON_OPTIONS}
+    known.setdefault("own_process", Option(bool | None, None))
     for key, (value, origin) in chosen.items():
         if key not in known and not plugin.takes_any_option:
             raise ReportingError(
@@ -105,12 +115,27 @@ def plan_hook(
     for key, option in plugin.options.items():
         if option.default is REQUIRED and key not in plan.given:
             raise ReportingError(f"The hook '{name}' needs the option '{key}'. Give it as --{name}:{key} VALUE.")
+    if "own_process" not in plugin.options:
+        _take_own_process(plan)
     mask(plan.given)  # so that messages are rid of these secrets from here on
     return plan
 
 
 def default_config() -> str | None:
     return "$MEAD_CONFIG" if os.environ.get("MEAD_CONFIG", "").strip() else None
+
+
+def _take_own_process(plan: HookPlan) -> None:
+    """The option is ours. A plugin that takes any option gets it too, since it may have one of that name."""
+    take = plan.given.get if plan.plugin.takes_any_option else plan.given.pop
+    plan.asked_own_process = take("own_process", None)
+    if plan.asked_own_process and plan.given.get("inline"):
+        raise ReportingError(f"The hook '{plan.name}' has both inline and own_process. Keep one.")
+    if plan.asked_own_process and plan.plugin.origin.way == PluginSource.OBJECT:
+        raise ReportingError(
+            f"The hook '{plan.name}' is given as an object, and only a hook that is found by name can have "
+            f"own_process. Put it in {PREFIX}{plan.name}.py, and give its name."
+        )
 
 
 def given_hooks(hooks: Any) -> list[Any]:

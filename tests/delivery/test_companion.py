@@ -76,7 +76,7 @@ def test_a_companion_that_dies_is_started_again(caplog):
             reporter.step({}, tick)
             assert reporter.flush()
             os.kill(pid := probe_pids()[-1], how)
-            eventually(lambda: not is_running(pid))  # noqa: B023
+            eventually(lambda: not is_running(pid))
         reporter.step({}, 3)
     assert (len(probe_pids()), calls("step")) == (3, [["step", 1], ["step", 2], ["step", 3]])
     assert calls("done") == [["done", "finished", True, "finished"]]

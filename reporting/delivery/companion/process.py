@@ -25,7 +25,7 @@ class Launcher:
             self._cwd = None
 
     def launch(self) -> tuple["subprocess.Popen[bytes]", Connection]:
-        """Raises OSError. The process has a session of its own, so that Ctrl-C and a kill of the job's group miss it."""
+        """Raises OSError. It has its own session, so that Ctrl-C and a kill of the job's group miss it."""
         if not sys.executable or getattr(sys, "frozen", False):
             raise OSError("this program has no Python executable")
         ours, theirs = Pipe()

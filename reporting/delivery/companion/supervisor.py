@@ -152,7 +152,7 @@ class Supervisor:
             raise _UseThreads(f"the companion process can't start ({message.reason})")
 
     def _note_death(self, how: str, give_up: bool) -> None:
-        """A hook that kills each process that builds it is a mistake in the set-up. On a thread it would kill the job."""
+        """A hook that kills each process that builds it is a set-up error. On a thread it would kill the job."""
         self._relay.start_over()
         for key, driver in self._unended().items():
             driver.report.standing.holds_exit = False
