@@ -42,7 +42,7 @@ def command(config: str | None) -> None:
         except ReportingError as error:
             click.echo(f"  {click.style('Not usable:', fg='red')} {printable(str(error))}")
         click.echo()
-    click.echo(f"Every hook also takes {', '.join(COMMON_OPTIONS)} and own_process.")
+    click.echo(f"Every hook also takes {', '.join(COMMON_OPTIONS)}, own_process.")
 
 
 def echo_rows(rows: list[Any]) -> None:
