@@ -128,3 +128,13 @@ def test_the_hook_ends_with_the_records_that_stand(actions, knows_place):
     position.commit(flushed=True)
     assert sorted(held) == standing
     assert position.cursor.missing(state.superseded, state.seq) == 0
+
+
+def test_a_long_superseded_stretch_is_jumped_unless_the_hook_needs_something_from_it():
+    def jump(claimed, **notes):
+        position = Position(Cursor(seq=5), State(seq=9000, superseded=[(6, 9000)], **notes))
+        position.restart(claimed)
+        return position.jump_from(10)
+
+    assert jump(5) == 9000
+    assert [jump(None), jump(8), jump(5, note_count=1)] == [None] * 3  # it may be due a rewind, or a note

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from reporting import Reporter, ReportingHook, read_run
+from reporting.delivery.position import Position
 from reporting.testing import RecordingHook
 from support import eventually, json_lines
 
@@ -119,3 +120,19 @@ def test_a_cursor_ahead_of_the_journal_hides_nothing_new():
     assert reporter.done()
     assert (hook.notes, [record.metrics for record in hook.records]) == ([{"size": 1}], [{"loss": 2}])
     assert [line["loss"] for line in json_lines("runs/a/reporting.log")] == [1, 2]
+
+
+@pytest.mark.parametrize("waits", [False, True])
+def test_rewinds_to_one_checkpoint_do_not_read_the_journal_over_and_over(waits, monkeypatch):
+    offered, due = [], Position.due
+    monkeypatch.setattr(Position, "due", lambda self, records: offered.append(len(records)) or due(self, records))
+    with Reporter() as reporter:
+        reporter.step({"loss": 1}, 1)
+        for _ in range(40):
+            for tick in range(2, 1002):
+                reporter.step({"loss": 9}, tick)
+            assert not waits or reporter.flush()
+            reporter.rewind(1)
+        reporter.step({"loss": 2}, 2)
+    assert [line["loss"] for line in json_lines(reporter.run.dir / "reporting.log")] == [1, 2]
+    assert sum(offered) < 5 * 40_000  # from the checkpoint each time, it would be 20 times the records
