@@ -64,9 +64,7 @@ class Feed:
                 self._connected = self._caller.call("connect")
             self._caller.call("heartbeat")
         try:
-            reader = reader or self._new_reader()
-            for entry in reader.to_end():
-                self._take(entry)
+            reader = self._read_to_end(reader or self._new_reader())
         except _Restart:
             reader = None
         self._flush()
@@ -77,6 +75,20 @@ class Feed:
         """A hook that is often unreachable gets smaller batches, each flushed, so that it gets somewhere."""
         unflushed = self.position.delivered_seq - self.position.cursor.seq
         self._batch_size = max(1, min(self._batch_size, unflushed) // 2)
+
+    def _read_to_end(self, reader: Reader) -> Reader:
+        while True:
+            for entry in reader.to_end():
+                self._take(entry)
+                # Or each rewind to one checkpoint would read all that the earlier ones have superseded.
+                if isinstance(entry, list) and (seq := self.position.jump_from(entry[-1].seq)):
+                    reader = self._reader_at(seq)
+                    break
+            else:
+                return reader
+
+    def _reader_at(self, seq: int) -> Reader:
+        return Reader(self._source, self._source.offset_before(seq), self._sharing)
 
     def _new_reader(self) -> Reader:
         claimed, last = self._caller.last_seq(), self._drop_after
@@ -90,7 +102,7 @@ class Feed:
         if claimed and claimed < cursor.seq and cursor.notes and self._lacks_only_media(claimed, cursor.seq):
             claimed = cursor.seq  # or it would get its last notes again
         self._drop_after, self._flushed_at = None, time.monotonic()
-        return Reader(self._source, self._source.offset_before(self.position.restart(claimed)), self._sharing)
+        return self._reader_at(self.position.restart(claimed))
 
     def _lacks_only_media(self, held: int, last: int) -> bool:
         """Whether the records after `held`, up to `last`, are all such as the hook is never given."""
@@ -112,6 +124,7 @@ class Feed:
                 self._save(True)  # after a kill, a hook that claims less than this cursor has dropped notes too
                 self._notify("rewind", entry.rewind)
                 if position.deliver_rewind(entry.rewind, self._caller.last_seq()):
+                    position.look_ahead(self._source.current_state())
                     raise _Restart
         elif position.is_note_due(entry.number, entry.seq):
             method, argument = _NOTICES[type(entry)]

@@ -4,6 +4,8 @@ from ..journal.state import State, after, covers, outside, overlapping, with_ran
 from ..records import Record, Rewind
 from .cursor import Cursor
 
+_SHORTEST_JUMP = 1000  # records; fewer are read as quickly as their end is found
+
 
 class Position:
     """A hook's place in a journal, in seqs, so that any entry may be read twice.
@@ -27,6 +29,21 @@ class Position:
         self.superseded = start.superseded
         self._max_offered_seq = start.seq if may_be_ahead else 0
         self._announced: set[tuple[int, int]] = set()
+        self._known_notes, self._last_note_seq = 0, -1  # no note that is known of lies beyond that seq
+        self.look_ahead(start)
+
+    def look_ahead(self, end: State) -> None:
+        """Leave out all that is superseded at the journal's `end`, without waiting to read each rewind."""
+        self.superseded = end.superseded
+        self._see_note(end.note_count, end.seq)
+
+    def jump_from(self, seq: int) -> int | None:
+        """The end of a long superseded stretch around `seq`, if the rest of it has no note or rewind for the hook."""
+        for low, high in overlapping(self.superseded, seq, seq):
+            holds_none = self.hook_knows_place and self.delivered_seq < low
+            if holds_none and self._last_note_seq < seq and high - seq > _SHORTEST_JUMP:
+                return high
+        return None
 
     def restart(self, claimed_seq: int | None) -> int:
         """Go back to the cursor, or to the last record that the hook claims to hold. Returns the seq to read from."""
@@ -68,6 +85,7 @@ class Position:
 
     def is_note_due(self, number: int, seq: int) -> bool:
         """Whether the hook lacks the run's note `number`, which follows the record `seq`."""
+        self._see_note(number, seq)
         return number > self.delivered_notes and seq >= self.delivered_seq
 
     def deliver_note(self, number: int) -> None:
@@ -100,3 +118,7 @@ class Position:
         only_advanced = cursor.notes == self.delivered_notes and cursor.seq <= self.delivered_seq and not cursor.skipped
         cursor.seq, cursor.notes, self.uncommitted = self.delivered_seq, self.delivered_notes, False
         return not (self.hook_knows_place and only_advanced)  # such a hook can do with an older cursor
+
+    def _see_note(self, number: int, seq: int) -> None:
+        if number > self._known_notes:
+            self._known_notes, self._last_note_seq = number, seq
