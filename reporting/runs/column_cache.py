@@ -13,7 +13,7 @@ from typing import Any
 from ..records import Record
 from .cache_files import UNREADABLE, CacheFile, RunLike, Stamp, journal_stamp, was_rewritten
 from .segments import Key, Packed, packed_columns
-from .standing import StandingRecords
+from .standing import StandingRecords, Watcher
 
 _FULL_RECORDS = 2000
 _FULL_VALUES = 100_000
@@ -48,12 +48,15 @@ class ColumnCache:
         self._segments: list[Segment] = []
         self._stamp: Stamp | None = None
 
-    def segments(self) -> Iterator[Segment]:
-        """Each in order. Only the one last given keeps its columns in memory, so use each before asking for more."""
+    def segments(self, watcher: Watcher | None = None) -> Iterator[Segment]:
+        """Each in order. Only the one last given keeps its columns in memory, so use each before asking for more.
+
+        `watcher` gets the records that have to be read from the journal.
+        """
         stamp = journal_stamp(self._run.dir)
         if self._stamp is None and not self._segments:
             self._load_index()
-        for segment in self._segments if stamp == self._stamp else self._refreshed(stamp):
+        for segment in self._segments if stamp == self._stamp else self._refreshed(stamp, watcher):
             yield segment
             if segment.full:
                 segment.held = {key: column for key, column in segment.held.items() if key[2] == "outline"}
@@ -72,11 +75,11 @@ class ColumnCache:
             segment.held = _read_again(self._run.dir, segment)
         return [segment.held.get(key) or Packed("q", 0, b"") for key in keys]
 
-    def _refreshed(self, stamp: Stamp) -> Iterator[Segment]:
+    def _refreshed(self, stamp: Stamp, watcher: Watcher | None) -> Iterator[Segment]:
         known = [each for each in self._segments if each.full and not was_rewritten(self._stamp or (0, 0), stamp)]
         segments: list[Segment] = []
         changed = False
-        with closing(StandingRecords(self._run.dir)) as records:
+        with closing(StandingRecords(self._run.dir, watcher)) as records:
             while known and not records.has(known[-1].last, known[-1].time):
                 known.pop()
             if self._segments and not known:

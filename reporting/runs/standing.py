@@ -1,6 +1,6 @@
 """The one way by which summaries and columns read a run's journal."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..errors import ReportingError
@@ -9,15 +9,18 @@ from ..journal.state import count_outside, outside
 from ..records import Record
 from .run import JOURNAL_FILE
 
+Watcher = Callable[[list[Record]], None]
+
 
 class StandingRecords:
     """The records of the run in `directory` as they are now, where rewinds have superseded some. Close it after use.
 
     `end` is the last seq. Rewinds only ever take records away, so a cache of some seqs is still true if the journal
-    `has` its last record and the same `count` of them.
+    `has` its last record and the same `count` of them. A `watcher` gets each batch too.
     """
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, watcher: Watcher | None = None) -> None:
+        self._watcher = watcher
         self.source = JournalFile(directory / JOURNAL_FILE)
         try:
             self.state = self.source.current_state()
@@ -28,12 +31,19 @@ class StandingRecords:
 
     def batches(self, first: int, last: int) -> Iterator[tuple[list[Record], Record]]:
         """From the seq `first` to `last`: the records of each batch that stand, and its last one, standing or not."""
+        for batch in self._batches(first, last):
+            standing = outside(self.state.superseded, batch)
+            if self._watcher:
+                self._watcher(standing)
+            yield standing, batch[-1]
+
+    def _batches(self, first: int, last: int) -> Iterator[list[Record]]:
         if first > last:
             return
         for entry in Reader(self.source, self.source.offset_before(first)).to_end():
             if isinstance(entry, list):
                 if batch := [record for record in entry if first <= record.seq <= last]:
-                    yield outside(self.state.superseded, batch), batch[-1]
+                    yield batch
                 if last <= entry[-1].seq <= self.end:
                     return
 
@@ -47,7 +57,7 @@ class StandingRecords:
 
     def has(self, seq: int, time: float) -> bool:
         """Whether the record `seq` is the one made at `time`. After a power loss, another may have taken its seq."""
-        return seq <= self.end and any(last.time == time for _, last in self.batches(seq, seq))
+        return seq <= self.end and any(batch[-1].time == time for batch in self._batches(seq, seq))
 
     def close(self) -> None:
         self.source.close()

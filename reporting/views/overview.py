@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+from ..records import Record
 from ..runs.column_cache import ColumnCache
 from ..runs.curves import Point, media_records, thinned_curves
+from ..runs.goals import goal_of
 from ..runs.metric_names import TIMINGS, metric_matches
 from ..runs.rows import RunRow
 from ..runs.stored import read_run
-from ..runs.summary import MetricSummary
+from ..runs.summary import MetricSummary, Summary
 from ..runs.summary_cache import SummaryCache
 from .media import MediaIndex
 
@@ -31,8 +34,21 @@ class RunOverview:
         """The status is read first, so a run that is shown as ended is shown whole."""
         self.running = self.row.run.status == "running"
         self.row = RunRow(read_run(self.row.run.dir), self.row.name, self._summaries)
+        if self.row.quick_summary is None:
+            self._read_for_both_caches()
         self.metrics = [metric for metric in self.row.summary if is_named(metric, self._patterns)]
         self.notes: dict[str, Any] = self.row.run.notes
+
+    def _read_for_both_caches(self) -> None:
+        """The columns are needed anyway, so a long run's first reading leaves snapshots of its summary on the way."""
+        summary = Summary(partial(goal_of, goals=self.row.run.info["goals"]))
+
+        def take(records: list[Record]) -> None:
+            summary.add(records)
+            self._summaries.offer(summary)
+
+        for _ in self._columns.segments(take):
+            pass
 
     def media(self) -> MediaIndex:
         index = MediaIndex()
