@@ -13,7 +13,8 @@ from .._text.messages import printable
 from .._values.paths import local_path
 from ..errors import ReportingError
 from ..runs.collection import Runs
-from ..runs.rows import RunRow, rows_where
+from ..runs.conditions import rows_where
+from ..runs.rows import RunRow
 from ..runs.run import INFO_FILE, JOURNAL_FILE
 from ..views.cells import FORMATS
 from ..views.text_table import terminal_width

@@ -48,7 +48,7 @@ def command(
     form: str | None,
     output: Path | None,
 ) -> None:
-    """Rank the settings of a sweep, with the mean and spread over seeds.
+    """Rank the settings of a sweep, averaged over seeds.
 
     FOLDER is a base_dir, a runs folder, a run or a pattern; by default, the working directory.
     """

@@ -24,7 +24,7 @@ _FORMATS_BY_SUFFIX = {".jsonl": "jsonl", ".json": "jsonl", ".parquet": "parquet"
 )
 @click.option("--output", "-o", type=answers.output_path, metavar="FILE", help="Write here, not to standard output.")
 def command(words: tuple[str, ...], conditions: tuple[str, ...], form: str | None, output: Path | None) -> None:
-    """Write runs' records as CSV, JSON lines or Parquet, with every column.
+    """Write runs' records as CSV, JSON lines or Parquet.
 
     RUN is a run's folder, or its name under ./runs. With several, or a folder of runs, each row has its run's name.
     """

@@ -6,7 +6,8 @@ import click
 
 from ..display import format_path
 from ..runs.collection import open_runs, rows_of
-from ..runs.rows import RunRow, metric_columns, rows_where, sorted_rows
+from ..runs.conditions import rows_where, sorted_rows
+from ..runs.rows import RunRow, metric_columns
 from ..views.cells import dicts_as_csv, json_text
 from ..views.listing import listing_columns, with_unreadable
 from ..views.text_table import fitted, markdown_text, plain_text, terminal_width
@@ -30,7 +31,7 @@ def command(
     reverse: bool,
     form: str | None,
 ) -> None:
-    """List runs, with their status, the hyperparameters that differ, and last values.
+    """List runs, with their hyperparameters and last values.
 
     FOLDER is a base_dir, a runs folder, a run or a pattern; by default, the working directory. The newest run comes
     last.

@@ -8,11 +8,12 @@ from typing import Any, overload
 
 from .._text.messages import warn
 from ..errors import ReportingError
+from .conditions import rows_where
 from .finding import run_folders
 from .frames import RecordColumns, library
 from .grouping import differing_keys
 from .notebook import html_table
-from .rows import RunRow, metric_columns, rows_where
+from .rows import RunRow, metric_columns
 from .stored import StoredRun, read_run
 
 Place = str | os.PathLike[str] | StoredRun

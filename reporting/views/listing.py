@@ -9,9 +9,10 @@ from typing import Any
 
 from ..display import format_duration, format_tick, format_value
 from ..records import TRAIN_EPOCH, TRAIN_STEP
+from ..runs.conditions import column_named
 from ..runs.grouping import differing_keys, group_by_params
 from ..runs.metric_names import TIMINGS
-from ..runs.rows import RunRow, by_phase, column_named, metric_columns
+from ..runs.rows import RunRow, by_phase, metric_columns
 from ..runs.summary import Summary
 from .cells import STATUS_COLOURS, aligned_numbers, param_columns
 from .latest import latest_of
