@@ -1,10 +1,11 @@
 """All of a run's hooks: starts them, waits for them, and ends them."""
 
 import math
+import threading
 import time
 from collections import deque
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from .._text.messages import warn
 from ..journal.reader import JournalFile
@@ -12,14 +13,48 @@ from ..records import Progress
 from ..runs.run import Run
 from ..settings.plans import HookPlan
 from .companion.lock import wait_for_earlier_companion
-from .drivers import Driver, InlineDriver, ThreadDriver
+from .drivers import InlineDriver, ThreadDriver
 from .factory import FollowerFactory
+from .follower import Standing
 from .shortfalls import report_shortfalls
 
 if TYPE_CHECKING:
     from .companion.supervisor import Supervisor
 
 _SHORTEST_INIT_WAIT = 5.0
+
+
+class Driver(Protocol):
+    """What the dispatcher asks of whatever runs one hook. Only `open` and `served` may make the program wait."""
+
+    ended: threading.Event
+
+    def open(self, wait: float) -> bool:
+        """Build the hook, or raise ReportingError. Returns False if it is still starting after `wait` seconds."""
+
+    def begin(self) -> None:
+        """Start delivering: every hook has been built."""
+
+    def wake(self) -> None:
+        """Deliver now, without waiting for the next turn."""
+
+    def show(self, progress: Progress) -> None:
+        """Pass on a meter's progress, after the records that came before it."""
+
+    def request(self) -> None:
+        """Ask for all that the journal holds now."""
+
+    def served(self, wait: float) -> bool:
+        """Whether the last request has been met, waiting `wait` seconds at most."""
+
+    def end(self, status: str, stop_at: float) -> None:
+        """Deliver until `stop_at` at the latest, on the monotonic clock; then call `done`, and set `ended`."""
+
+    def abandon(self) -> None:
+        """The program goes on although the hook has not ended: keep its place for a replay."""
+
+    def standing(self) -> Standing:
+        """How the hook is doing."""
 
 
 class Dispatcher:

@@ -6,52 +6,18 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Protocol
 
 from .._os.clock import WAKE_EVERY, until_next
 from .._os.interrupts import is_user_interrupt
 from .._text.masking import mask_text
 from ..errors import ReportingError, describe
 from ..records import Progress
-from .follower import Follower, Standing
+from .follower import Follower
 
 _RETRY_EVERY = 0.25
 _RETRY_EVERY_WHEN_AWAITED = 0.05
 _POLL = 0.002
 _GRACE = 0.05  # for the loop to deliver by itself
-
-
-class Driver(Protocol):
-    """What the dispatcher asks of whatever runs one hook. Only `open` and `served` may make the program wait."""
-
-    ended: threading.Event
-
-    def open(self, wait: float) -> bool:
-        """Build the hook, or raise ReportingError. Returns False if it is still starting after `wait` seconds."""
-
-    def begin(self) -> None:
-        """Start delivering: every hook has been built."""
-
-    def wake(self) -> None:
-        """Deliver now, without waiting for the next turn."""
-
-    def show(self, progress: Progress) -> None:
-        """Pass on a meter's progress, after the records that came before it."""
-
-    def request(self) -> None:
-        """Ask for all that the journal holds now."""
-
-    def served(self, wait: float) -> bool:
-        """Whether the last request has been met, waiting `wait` seconds at most."""
-
-    def end(self, status: str, stop_at: float) -> None:
-        """Deliver until `stop_at` at the latest, on the monotonic clock; then call `done`, and set `ended`."""
-
-    def abandon(self) -> None:
-        """The program goes on although the hook has not ended: keep its place for a replay."""
-
-    def standing(self) -> Standing:
-        """How the hook is doing."""
 
 
 class InlineDriver:
