@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import HookUnavailable, ReportingError
 from .hookspec import Hook
-from .records import Progress, Record, Rewind
+from .records import Alert, Progress, Record, Rewind
 from .registry.base import EpochReportingHook, ReportingHook, StepReportingHook, register_reporting
 from .reporter import Reporter
 from .runs.record_file import RecordFile
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "TIMINGS",
+    "Alert",
     "Audio",
     "EpochReportingHook",
     "Histogram",

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from .records import Progress, Record, Rewind, Tick
+from .records import Alert, Progress, Record, Rewind, Tick
 
 if TYPE_CHECKING:
     from .media import MediaFile
@@ -88,6 +88,9 @@ class Hook:
 
     def note(self, facts: dict[str, Any]) -> None:
         """Take the `facts` of one call of `Reporter.note`."""
+
+    def alert(self, alert: Alert) -> None:
+        """Take the `alert` of one call of `Reporter.alert`."""
 
     def rewind(self, rewind: Rewind) -> None:
         """Drop the records with `seq` from `rewind.first` to `rewind.last`, which are superseded."""

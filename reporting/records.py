@@ -14,6 +14,8 @@ Stream = tuple[str, str]
 TRAIN_STEP: Stream = ("Train", "STEP")
 TRAIN_EPOCH: Stream = ("Train", "EPOCH")
 
+ALERT_LEVELS = ("info", "warning", "error")
+
 _DEFAULT_TICK_TYPES = {"Train": "STEP", "Valid": "EPOCH", "Test": "EPOCH", "Export": "EXPORT"}
 
 
@@ -88,6 +90,20 @@ class Rewind:
     last: int
     tick: Tick | None = None
     epoch: Tick | None = None
+
+
+@dataclass(slots=True)
+class Alert:
+    """One call of `Reporter.alert`: its `text`, its `level`, and its `time` in seconds since 1970.
+
+    `seq` is that of the record before it, and `number` counts the run's notes and alerts from 1.
+    """
+
+    text: str
+    level: str
+    time: float
+    seq: int
+    number: int
 
 
 @dataclass(slots=True)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from time import monotonic
 from types import TracebackType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from .delivery.session import Session
 from .journal.writer import NotPlain
@@ -38,6 +38,7 @@ class Reporter:
         rank: This process's rank, by default the launcher's. Only rank 0 writes a run.
         reduce: Combine the meters of all ranks, through torch.distributed.
         strict: Raise a hook's exception at the next call, instead of warning of it.
+        on_nan: At a NaN or infinite metric: "warn" once, "raise" ReportingError once it is stored, or "ignore".
         timeout: The seconds that `flush` and `done` wait for the hooks, in all.
         tags: Words to find the run by, as in `reporting runs --tag baseline`. On a resume they replace earlier ones.
 
@@ -65,12 +66,13 @@ class Reporter:
         reduce: bool = False,
         strict: bool = False,
         timeout: float = 30.0,
+        on_nan: Literal["warn", "raise", "ignore"] = "warn",
         tags: Iterable[str] | str | None = None,
     ) -> None:
         setup = set_up(
             hooks, self._flags, config=config, settings=settings, options=options, params=params, task=task,
             base_dir=base_dir, name=name, resume=resume, goals=goals, rank=rank, reduce=reduce, strict=strict,
-            timeout=timeout, tags=tags,
+            timeout=timeout, on_nan=on_nan, tags=tags,
         )  # fmt: skip
         self._recorder = Recorder(Run(setup.directory, setup.info))
         self._recorder.start(setup)
@@ -164,6 +166,10 @@ class Reporter:
     def note(self, /, **facts: Any) -> None:
         """Record `facts` about the run, such as `trainable_parameters=1_200_000`. A fact given again is replaced."""
         self._recorder.note(facts)
+
+    def alert(self, text: str, level: Literal["info", "warning", "error"] = "warning") -> None:
+        """Keep `text` with the run, at that `level`. The console shows it, and the `alerts` hook sends it."""
+        self._recorder.alert(text, level)
 
     def rewind(self, tick: Any = None, *, epoch: Any = None) -> None:
         """After loading a checkpoint: supersede all records that were made after it.

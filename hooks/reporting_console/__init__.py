@@ -6,7 +6,7 @@
 import sys
 from typing import TYPE_CHECKING, Any, Literal
 
-from reporting import Hook, Progress, Record, ReportingError, Rewind, Run
+from reporting import Alert, Hook, Progress, Record, ReportingError, Rewind, Run
 
 if TYPE_CHECKING:
     from .scheduler import RedrawScheduler
@@ -58,6 +58,11 @@ class ConsoleHook(Hook):
         if self._scheduler:
             with self._scheduler.updating() as state:
                 state.note(facts)
+
+    def alert(self, alert: Alert) -> None:
+        if self._scheduler:
+            with self._scheduler.updating() as state:
+                state.alert(alert)
 
     def rewind(self, rewind: Rewind) -> None:
         if self._scheduler:

@@ -4,7 +4,7 @@ import time
 from itertools import islice
 from typing import Any
 
-from reporting import MetricSummary, Progress, Record, Rewind, Run, Summary
+from reporting import Alert, MetricSummary, Progress, Record, Rewind, Run, Summary
 from reporting.display import format_duration, format_path, format_tick
 
 from .activity import Pass, StepSeries
@@ -19,6 +19,7 @@ _SUMMARY_LINES = 12  # on a screen, unless the user has chosen the metrics
 _MOST_LINES = 200
 _CLOSING_LINES = 20
 _MEDIA_NAMED = 2
+_ALERT_STYLES = {"info": "accent", "warning": "best", "error": "bad"}
 _STATUS_STYLES = {"finished": "good", "running": "accent", "interrupted": "best"}
 
 
@@ -77,6 +78,10 @@ class Printer:
 
     def note(self, facts: dict[str, Any]) -> None:
         self.line([self._style.span("Note", "accent")], facts)
+
+    def alert(self, alert: Alert) -> None:
+        label = self._style.span(alert.level.capitalize(), _ALERT_STYLES[alert.level])
+        self.line([label + Span(GAP, len(GAP)) + self._style.value(alert.text)], {}, alert.time)
 
     def rewind(self, rewind: Rewind) -> None:
         place = format_tick("STEP", rewind.tick) if rewind.tick is not None else format_tick("EPOCH", rewind.epoch or 0)

@@ -5,7 +5,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from reporting import Progress, Record, Rewind, Run
+from reporting import Alert, Progress, Record, Rewind, Run
 
 from .activity import Pass, StepSeries
 from .printer import Printer
@@ -76,6 +76,9 @@ class ConsoleState:
         if changed := {name: value for name, value in facts.items() if self._notes.get(name) != repr(value)}:
             self._notes.update((name, repr(value)) for name, value in changed.items())
             self._printer.note(changed)
+
+    def alert(self, alert: Alert) -> None:
+        self._printer.alert(alert)
 
     def rewind(self, rewind: Rewind) -> None:
         self._print_table()

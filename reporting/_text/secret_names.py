@@ -37,6 +37,7 @@ _DESCRIPTIONS = _words(
     "method mode name names path policy prefix provider required scope size source ttl type uri url user username var"
 )
 _SETTING = r"(?i)true|false|none|null|auto|basic|-?\d{1,7}|<.*|\[.*\]"
+_FILE_SYSTEM_URL = r"(\w+::)*(s3a?|gc?s|az|abfss?|adl|oss|oci|hf|(web)?hdfs|dbfs|s?ftp|ssh|smb|file|local|memory)://"
 _FIELD_NAME = r"([A-Z]?[a-z]+\d{0,2}[_./: -]+)*[A-Z]?[a-z]+([A-Z][a-z]+)*\d{0,2}"
 
 
@@ -51,6 +52,8 @@ def is_secret(key: object, value: object) -> bool:
         return True
     if not isinstance(value, str):
         return False
+    if words == ["to"] or words[-2:] == ["alerts", "to"]:  # any part of a URL that alerts go to may be its token
+        return "://" in value and not re.match(_FILE_SYSTEM_URL, value)
     if holds_secrets(key):
         return not re.fullmatch(_SETTING, value)
     if not (last in _AMBIGUOUS or last.endswith("token")) or re.fullmatch(_SETTING, value):

@@ -129,6 +129,16 @@ def strict(value: Any) -> Any:
     return [strict(item) for item in value] if isinstance(value, list) else value
 
 
+def non_finite_in(metrics: Mapping[str, Any]) -> dict[str, float]:
+    """The plain metrics that are NaN or infinite, or are lists with such an item, each with that number."""
+    found: dict[str, float] = {}
+    for name, value in metrics.items():
+        for item in value if type(value) is list else (value,):
+            if type(item) is float and not math.isfinite(item):
+                found.setdefault(name, item)
+    return found
+
+
 def is_array(value: object) -> bool:
     return hasattr(value, "dtype") and hasattr(value, "shape")
 

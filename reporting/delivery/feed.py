@@ -7,11 +7,14 @@ from typing import Any
 
 from ..journal.lines import Entry, Mark, Note
 from ..journal.reader import JournalFile, Reader
-from ..records import Record, Rewind
+from ..records import Alert, Record, Rewind
 from .caller import HookCaller, reraise_unless_fault
 from .position import Position
 
-_NOTICES: dict[type, tuple[str, Callable[[Any], Any]]] = {Note: ("note", lambda note: note.facts)}
+_NOTICES: dict[type, tuple[str, Callable[[Any], Any]]] = {
+    Note: ("note", lambda note: note.facts),
+    Alert: ("alert", lambda alert: alert),
+}
 """For each kind of entry that is numbered as a note: the hook's method, and how to get its argument."""
 
 _HEARTBEAT_EVERY = 2.0

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from types import NoneType
 from typing import Any
 
-from ..records import Record, Rewind
+from ..records import ALERT_LEVELS, Alert, Record, Rewind
 from .damage import Neighbours, parse
 from .lines import Entry, Mark, Note, checksum
 from .state import Ranges, State
@@ -71,6 +71,12 @@ def _note(line: dict[str, Any]) -> Note:
     return Note(untag_each(line["facts"]), _of(line["seq"], int), _of(line["number"], int))
 
 
+def _alert(line: dict[str, Any]) -> Alert:
+    if line["level"] not in ALERT_LEVELS or not 0 <= line["time"] < 1e11:
+        raise ValueError
+    return Alert(_of(line["text"], str), line["level"], line["time"], _of(line["seq"], int), _of(line["number"], int))
+
+
 def _mark(line: dict[str, Any]) -> Mark:
     partial = "changes" in line
     saved = line["changes" if partial else "state"]
@@ -93,7 +99,12 @@ def _mark(line: dict[str, Any]) -> Mark:
     return mark
 
 
-_DECODERS: dict[str, Callable[[dict[str, Any]], Entry]] = {"note": _note, "mark": _mark, "rewind": _mark}
+_DECODERS: dict[str, Callable[[dict[str, Any]], Entry]] = {
+    "note": _note,
+    "alert": _alert,
+    "mark": _mark,
+    "rewind": _mark,
+}
 
 
 def _ranges(pairs: Any, last_seq: int) -> Ranges:

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from .._values.metrics import strict
-from ..records import Record, Rewind, Stream
+from ..records import Alert, Record, Rewind, Stream
 from .state import State, add_range
 
 FORMAT = 1
@@ -57,7 +57,7 @@ class Mark:
         return before
 
 
-Entry = list[Record] | Note | Mark
+Entry = list[Record] | Note | Alert | Mark
 
 
 def tag(value: Any) -> Any:
@@ -88,6 +88,11 @@ def encode_note(note: Note) -> bytes:
         "facts": tag_each(note.facts),
     }
     return _sealed(line)
+
+
+def encode_alert(alert: Alert) -> bytes:
+    line = {"kind": "alert", "seq": alert.seq, "time": alert.time, "number": alert.number}
+    return _sealed({**line, "level": alert.level, "text": alert.text})
 
 
 def encode_mark(mark: Mark, run: dict[str, Any] | None = None) -> bytes:

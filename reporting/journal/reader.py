@@ -12,6 +12,7 @@ from typing import Any
 
 from .._os.files import descriptor_inside, open_inside
 from .._text.messages import Warnings
+from ..records import Alert
 from .decoding import decode
 from .lines import STATE_PREFIXES, Entry, Mark, Note
 from .shares import Parsed, Shares
@@ -62,6 +63,8 @@ class JournalFile:
                 state = entry.applied_to(state)
             elif isinstance(entry, Note):
                 state.notes.update(entry.facts)
+                state.note_count = entry.number
+            elif isinstance(entry, Alert):
                 state.note_count = entry.number
             else:
                 for record in entry:

@@ -11,10 +11,10 @@ from typing import Any
 from orjson import OPT_APPEND_NEWLINE, dumps
 
 from .._text.messages import warn
-from ..records import TRAIN_STEP, Stream, Tick
+from ..records import TRAIN_STEP, Alert, Stream, Tick
 from .appender import JournalAppender
 from .limits import MOST_METRICS, MOST_NOTES, MOST_PHASES, MOST_RECORD_BYTES, too_many, within_size
-from .lines import Mark, Note, blank_step, encode_mark, encode_note, encode_start, tag
+from .lines import Mark, Note, blank_step, encode_alert, encode_mark, encode_note, encode_start, tag
 from .reader import JournalFile
 from .rewinding import Rewinder
 from .shares import Parsed
@@ -36,6 +36,7 @@ class Journal(JournalAppender):
         super().__init__(path, disk_error)
         self.on_growth: Callable[[], None] | None = None  # called after about each megabyte of records
         self.on_partial_mark: Callable[[], None] | None = None  # called before one is written
+        self.on_not_plain: Callable[[dict[str, Any], Stream, Tick], None] | None = None  # after one that may hold a NaN
         self._step_line, self._update_line = blank_step(TRAIN_STEP), blank_step(TRAIN_STEP)  # refilled under the lock
         self._rewinder = Rewinder(self)
         self._metric_names: set[str] = set()
@@ -160,7 +161,10 @@ class Journal(JournalAppender):
     ) -> float:
         """Append a record of any plain values, and of `media` as its store has listed it."""
         tagged = {key: tag(value) for key, value in metrics.items()}
-        return self.append(within_size(tagged, self.warnings), tick, stream, updates, True, media, at)
+        now = self.append(within_size(tagged, self.warnings), tick, stream, updates, True, media, at)
+        if self.on_not_plain and at is None:  # a record with a time of its own is from an imported log
+            self.on_not_plain(metrics, stream, self.state.ticks.get(stream, 0) if tick is None else tick)
+        return now
 
     def append_extra(self, metrics: dict[str, Any], media: dict[str, Any], tick: Tick | None) -> None:
         """Append a Train STEP, by default at the latest tick. The next default tick stays what it was."""
@@ -180,6 +184,13 @@ class Journal(JournalAppender):
                 self._mark(Mark(self.state))
         if len(self.state.notes) > MOST_NOTES:
             too_many("names of notes", MOST_NOTES, next(iter(facts), ""), self.warnings)
+
+    def alert(self, text: str, level: str) -> None:
+        with self._lock:
+            self.state.note_count += 1
+            self._write(encode_alert(Alert(text, level, time(), self.state.seq, self.state.note_count)))
+            if self._size > self._next_mark:
+                self._mark(Mark(self.state))
 
     def rewind(self, tick: Tick | None, epoch: Tick | None) -> None:
         with self._lock:

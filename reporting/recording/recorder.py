@@ -8,21 +8,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._os import lifecycle
-from .._text.masking import mask
+from .._text.masking import mask, mask_text
 from .._text.messages import Warnings, warn
 from .._values.metrics import plain_metrics, plain_text, plain_tick
 from ..delivery.session import Session
 from ..errors import describe
 from ..meters.context import MeterContext
-from ..records import TRAIN_STEP, Progress, Stream, Tick, stream_of
+from ..records import ALERT_LEVELS, TRAIN_STEP, Progress, Stream, Tick, stream_of
 from ..runs.endings import STATUSES, error_info, status_after
 from ..runs.run import Run
 from .media import RunMedia
+from .non_finite import NonFiniteCheck
 from .setup import RunSetup
 
 if TYPE_CHECKING:
     from ..media import MediaValue
     from ..meters.meter import Meter
+
+_LONGEST_ALERT = 10_000  # characters
 
 
 class Recorder:
@@ -37,6 +40,7 @@ class Recorder:
         self._right_to_end = [True]  # whoever pops this ends the run; a lock could deadlock a signal handler
         self.rewind_count = 0
         self._media = RunMedia()
+        self._non_finite = NonFiniteCheck()
         self._ended = False
         self._all_arrived = True
 
@@ -57,6 +61,7 @@ class Recorder:
             self.session, self.run = session, session.run
             if self.run.resumed:
                 self._media.resume(session)
+            self._non_finite.on_nan, session.journal.on_not_plain = setup.on_nan, self._non_finite.check
             self.meters.follow(session.journal.current_state)
             lifecycle.end_at_exit(self)
         elif variable := setup.rank.scheduler_variable:
@@ -82,6 +87,7 @@ class Recorder:
             if (saved := self._media.save(session, media)) or plain:
                 session.journal.append_extra(plain, saved, self._tick(tick))
             session.after_append(TRAIN_STEP)
+            self._non_finite.raise_error()
 
     def append(
         self,
@@ -100,6 +106,8 @@ class Recorder:
                 session.journal.append_with_media(metrics, saved, tick, stream, updates, at)
             if stream is not TRAIN_STEP or time.monotonic() >= session.after_append_at:
                 session.after_append(stream)
+            if self._non_finite.error:
+                self._non_finite.raise_error()
 
     def meter(self, phase: Any, total: Any, every: Any, perplexity: bool | str) -> "Meter":
         from ..meters.meter import Meter  # a tenth of the start-up, which a loop of plain steps can do without
@@ -114,12 +122,23 @@ class Recorder:
     def show(self, progress: Progress) -> None:
         if self.session is not None:
             self.session.dispatcher.show(progress)
+            if progress.stage == "running":
+                self._non_finite.raise_error()
 
     def note(self, facts: Mapping[str, Any]) -> None:
         if session := self.open_session():
             if plain := plain_metrics(facts, self.warnings):
                 session.journal.note(mask(plain))
                 session.dispatcher.wake()
+            session.raise_hook_error()
+
+    def alert(self, text: Any, level: Any) -> None:
+        if str(level).lower() not in ALERT_LEVELS:
+            self.warnings.once(f"an alert's level is one of {', '.join(ALERT_LEVELS)}; {level!r} is taken as warning.")
+            level = "warning"
+        if session := self.open_session():
+            session.journal.alert(mask_text(plain_text(text))[:_LONGEST_ALERT], str(level).lower())
+            session.dispatcher.wake()
             session.raise_hook_error()
 
     def rewind(self, tick: Any, epoch: Any) -> None:
@@ -180,6 +199,7 @@ class Recorder:
         except IndexError:
             return None
         started = time.monotonic()
+        self._non_finite.may_raise = False
         self.meters.finish(failed=status != "finished")
         session, self.session = self.session, None
         if session is not None:

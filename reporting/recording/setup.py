@@ -33,6 +33,7 @@ class RunSetup:
     resume: bool
     reduce: bool
     strict: bool
+    on_nan: str
     timeout: float
 
     @property
@@ -57,10 +58,13 @@ def set_up(
     rank: int | None,
     reduce: bool,
     strict: bool,
+    on_nan: str,
     timeout: float,
     tags: Iterable[str] | str | None,
 ) -> RunSetup:
     check_resume(resume, name)
+    if on_nan not in ("warn", "raise", "ignore"):
+        raise ReportingError(f"on_nan must be 'warn', 'raise' or 'ignore', not {on_nan!r}.")
     timeout = _checked_timeout(timeout)
     as_read = {} if config is None else plain_data(read_document(config, "config"))
     with_params = as_read if params is None else overlay(as_read, plain_params(params))
@@ -80,6 +84,7 @@ def set_up(
         resume=resume,
         reduce=bool(reduce),
         strict=strict,
+        on_nan=on_nan,
         timeout=timeout,
     )
 

@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import ReportingError
 from ..journal.reader import JournalFile, Reader
 from ..journal.state import outside
-from ..records import Record
+from ..records import Alert, Record
 from .info_file import read_info
 from .liveness import status_of
 from .queries import RunQueries
@@ -81,6 +81,11 @@ class StoredRun(RunQueries):
             for _ in Reader(source, source.offset_before(last - _CHECKED_RECORDS)).to_end():
                 pass
         return last
+
+    def alerts(self) -> list[Alert]:
+        """What the program gave to `alert`, in order. A rewind supersedes none."""
+        with self._journal() as source:
+            return [entry for entry in Reader(source).to_end() if isinstance(entry, Alert)]
 
     @contextmanager
     def _journal(self) -> Iterator[JournalFile]:

@@ -1,0 +1,8 @@
+"""What the `alerts` hook and `reporting watch` share: finding what to tell of a run, and sending it once."""
+
+from .detector import Detector
+from .messages import Message
+from .outbox import Outbox
+from .rules import Rule
+
+__all__ = ["Detector", "Message", "Outbox", "Rule"]

@@ -1,0 +1,111 @@
+"""Sends messages through apprise: to each destination once, and at a limited rate."""
+
+import hashlib
+import logging
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import ReportingError
+from ..records import ALERT_LEVELS
+from .messages import Message, digest
+
+_BURST = 10
+_ONE_MORE_EVERY = 60.0  # seconds
+_MOST_WAITING = 100
+_APPRISE_TYPES = {"info": "info", "warning": "warning", "error": "failure"}
+
+
+@dataclass
+class _Destination:
+    """One URL, and what it has yet to get. `allowance` is how many messages it could take at the time `counted_at`."""
+
+    name: str
+    service: Any
+    waiting: list[Message] = field(default_factory=list)
+    left_out: int = 0
+    allowance: float = _BURST
+    counted_at: float = 0.0
+
+
+class Outbox:
+    """The messages on their way to apprise's `urls`. Raises ReportingError, which never holds a URL, for a bad one."""
+
+    def __init__(self, urls: Sequence[str]) -> None:
+        self._destinations = {
+            hashlib.sha256(url.encode()).hexdigest()[:8]: _destination(url, number)
+            for number, url in enumerate(dict.fromkeys(urls), 1)
+        }
+
+    def put(self, message: Message) -> None:
+        """Queue `message`. In a flood the oldest of the least grave ones are only counted."""
+        for destination in self._destinations.values():
+            destination.waiting.append(message)
+            if len(destination.waiting) > _MOST_WAITING:
+                destination.waiting.remove(min(destination.waiting, key=lambda it: ALERT_LEVELS.index(it.level)))
+                destination.left_out += 1
+
+    def is_empty(self) -> bool:
+        """Whether every destination has had every message."""
+        return not any(destination.waiting for destination in self._destinations.values())
+
+    def send(self, last_chance: bool = False) -> list[str]:
+        """Send what the rate allows, or with `last_chance` all. Returns the names of the destinations that failed."""
+        return [it.name for it in self._destinations.values() if it.waiting and not _send_waiting(it, last_chance)]
+
+    def state(self) -> dict[str, Any]:
+        """Plain data for `restore`. It holds no URL."""
+        return {key: [it.waiting, it.left_out, it.allowance, it.counted_at] for key, it in self._destinations.items()}
+
+    def restore(self, state: Any) -> None:
+        """Go on from an earlier `state`. Raises ValueError, TypeError or LookupError for a damaged one."""
+        for key in self._destinations.keys() & state:
+            it, (waiting, left_out, allowance, counted_at) = self._destinations[key], state[key]
+            it.waiting = [Message(*map(str, row)) for row in waiting[:_MOST_WAITING] if row[0] in ALERT_LEVELS]
+            it.left_out, it.allowance, it.counted_at = int(left_out), float(allowance), float(counted_at)
+
+
+def _destination(url: str, number: int) -> _Destination:
+    try:
+        import apprise
+    except ImportError:
+        raise ReportingError("Sending alerts needs apprise: pip install 'reporting-hooks[alerts]'.") from None
+    scheme = re.match(r"\w{1,20}://", url)
+    name = f"URL {number}" + (f" ({scheme[0]}…)" if scheme else "")
+    # Its thread pools are shut while the interpreter ends, which is when a failure is told.
+    service = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False, service_timeout=0))
+    with _apprise_silent():
+        if not scheme or not service.add(apprise.Apprise.instantiate(url, asset=service.asset) or ""):
+            raise ReportingError(f"apprise can't use {name}. Its forms are such as slack://TOKEN or json://HOST/PATH.")
+    return _Destination(name, service)
+
+
+def _send_waiting(destination: _Destination, last_chance: bool) -> bool:
+    """Those that the allowance doesn't cover go as one."""
+    now, waiting = time.time(), destination.waiting  # the wall clock, since the allowance outlasts the process
+    earned = max(0.0, now - destination.counted_at) / _ONE_MORE_EVERY
+    destination.allowance, destination.counted_at = min(_BURST, max(0.0, destination.allowance) + earned), now
+    while waiting and (destination.allowance >= 1 or last_chance):
+        count = 1 if len(waiting) <= max(1.0, destination.allowance) and not destination.left_out else len(waiting)
+        one = (waiting[0].level, waiting[0].title(), waiting[0].body())
+        level, title, body = one if count + destination.left_out == 1 else digest(waiting, destination.left_out)
+        with _apprise_silent():
+            if not destination.service.notify(body, title, _APPRISE_TYPES[level], body_format="text"):
+                return False
+        del waiting[:count]
+        destination.left_out, destination.allowance = 0, destination.allowance - 1
+    return True
+
+
+@contextmanager
+def _apprise_silent() -> Iterator[None]:
+    """Its log quotes URLs."""
+    logger = logging.getLogger("apprise")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled

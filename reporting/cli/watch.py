@@ -1,0 +1,113 @@
+"""`reporting watch`."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import click
+
+from .._os.files import replace_inside
+from .._os.locks import FileLock
+from .._text.masking import mask_text
+from .._text.messages import Warnings, printable
+from ..alerts import Message, Outbox, Rule
+from ..alerts.watcher import RunWatcher
+from ..errors import ReportingError
+from ..runs.finding import run_folders
+from ..runs.stored import read_run
+
+_SECONDS = click.FloatRange(0, min_open=True)
+
+
+@click.command("watch")
+@click.argument("folder", type=click.Path(path_type=Path), default=".")
+@click.option("--to", metavar="URL", multiple=True, envvar="REPORTING_ALERTS_TO", help="Send to this apprise URL.")
+@click.option("--when", metavar="RULE", multiple=True, help="Tell when a rule such as 'Valid/acc<0.5' holds.")
+@click.option("--stalled", metavar="SECONDS", type=_SECONDS, help="Tell of a running job with no report for so long.")
+@click.option("--end", is_flag=True, help="Also tell when a run finishes or is interrupted.")
+@click.option("--once", is_flag=True, help="Look once and exit, as from cron.")
+@click.option("--every", metavar="SECONDS", type=_SECONDS, default=10.0, show_default=True, help="Look so often.")
+def command(
+    folder: Path, to: tuple[str, ...], when: tuple[str, ...], stalled: float | None, end: bool, once: bool, every: float
+) -> None:
+    """Send alerts for the runs in a folder, from outside their jobs.
+
+    It tells of a program's own alerts, NaN and infinity, a failure and a crash. FOLDER is a base_dir, its runs folder
+    or one run. Each alert is printed, and goes once to each --to, also when the command is run again.
+    """
+
+    def tell(message: Message) -> None:
+        click.echo(printable(mask_text(f"{message.run}: {message.level}: {message.text}")))
+        outbox.put(message)
+
+    folder, warnings = folder.expanduser().resolve(), Warnings()
+    watcher, outbox = RunWatcher([Rule(text) for text in when], stalled, end, tell), Outbox(to)
+    run_folders(str(folder))  # a wrong folder is an error now; later it may be unreachable for a while
+    with _state_file(folder, to) as path:
+        _load(path, watcher, outbox)
+        while True:
+            _look(folder, watcher, warnings)
+            _save(path, watcher, outbox)
+            problem = ", ".join(outbox.send())
+            _save(path, watcher, outbox)
+            if problem and once:
+                raise ReportingError(f"Alerts could not be sent to {problem}. They are kept for the next time.")
+            if problem:
+                warnings.once(f"alerts could not be sent to {problem}; they are kept and tried again.")
+            if once:
+                return
+            time.sleep(every)
+
+
+def _look(folder: Path, watcher: RunWatcher, warnings: Warnings) -> None:
+    paths = []
+    try:
+        paths = sorted(run_folders(str(folder)))
+    except ReportingError as error:
+        warnings.once(str(error))
+    for path in paths:
+        try:
+            watcher.look(read_run(path))
+        except (ReportingError, OSError) as error:  # one unreadable run must not silence the others
+            warnings.once(f"{path} is not watched: {error}")
+
+
+@contextmanager
+def _state_file(folder: Path, urls: tuple[str, ...]) -> Iterator[Path | None]:
+    """The watcher's own file for this folder and these URLs, since the runs may be someone else's."""
+    if not urls:
+        yield None
+        return
+    home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "reporting/watch")
+    name = hashlib.sha256(repr((str(folder), sorted(set(urls)))).encode()).hexdigest()[:16]
+    try:
+        home.mkdir(0o700, parents=True, exist_ok=True)
+        lock = FileLock(home / f"{name}.lock")
+    except BlockingIOError:
+        raise ReportingError(f"Another `reporting watch` is sending the alerts of {folder} to these URLs.") from None
+    except OSError as error:
+        raise ReportingError(f"Cannot write to {home}: {error.strerror}. Set XDG_STATE_HOME to a folder.") from None
+    try:
+        yield home / f"{name}.json"
+    finally:
+        lock.release()
+
+
+def _load(path: Path | None, watcher: RunWatcher, outbox: Outbox) -> None:
+    with suppress(OSError, ValueError, TypeError, LookupError, OverflowError):
+        state = json.loads(path.read_bytes()) if path else {}
+        watcher.seen = dict(state["runs"])
+        outbox.restore(state["outbox"])
+
+
+def _save(path: Path | None, watcher: RunWatcher, outbox: Outbox) -> None:
+    try:
+        if path:
+            data = json.dumps({"runs": watcher.seen, "outbox": outbox.state()}).encode()
+            replace_inside(path.parent, path.name, [data])
+    except OSError as error:
+        raise ReportingError(f"Cannot write {path}: {error.strerror}. Set XDG_STATE_HOME to a folder.") from None

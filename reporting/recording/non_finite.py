@@ -1,0 +1,48 @@
+"""What `on_nan` does when a metric is NaN or infinite."""
+
+import sys
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from .._text.messages import Warnings
+from .._values.metrics import non_finite_in
+from ..display import format_tick, format_value
+from ..errors import ReportingError
+from ..records import Stream, Tick
+
+
+class NonFiniteCheck:
+    """It sees only records that are stored, and only those that the journal has found not to be plain."""
+
+    def __init__(self) -> None:
+        self.on_nan = "warn"
+        self.may_raise = True  # False while the run ends
+        self.error: str | None = None  # for `raise_error`
+        self._told: set[tuple[str, str]] = set()
+        self._warnings = Warnings()
+
+    def check(self, metrics: Mapping[str, Any], stream: Stream, tick: Tick) -> None:
+        if self.on_nan == "ignore" or not (found := non_finite_in(metrics)):
+            return
+        if self.on_nan == "raise" and self.may_raise:
+            self.error = _describe(found, stream, tick)
+        elif new := {name: value for name, value in found.items() if (stream[0], name) not in self._told}:
+            self._told.update((stream[0], name) for name in new)
+            hint = " To stop a job at that, pass on_nan='raise'." if self.on_nan == "warn" else ""
+            self._warnings.once(_describe(new, stream, tick) + hint)
+
+    def raise_error(self) -> None:
+        """Sums over ranks are reported by a thread of ours, which leaves the error for the loop's next call."""
+        if self.error and not threading.current_thread().name.startswith("reporting-"):
+            error, self.error = self.error, None
+            if sys.exc_info()[1] is None:
+                raise ReportingError(f"{error} Training stops, as on_nan='raise' asks.")
+            self._warnings.once(error, "beside an exception")  # which the last records that it flushes must not hide
+
+
+def _describe(found: dict[str, float], stream: Stream, tick: Tick) -> str:
+    (name, value), *others = found.items()
+    more = f" and {len(others) - 5:,} more" if len(others) > 5 else ""
+    rest = f" Not finite either: {', '.join(other for other, _ in others[:5])}{more}." if others else ""
+    return f"{stream[0]}/{name} is {format_value(value)} at {format_tick(stream[1], tick)}.{rest}"
