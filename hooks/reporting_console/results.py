@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,8 @@ from .choice import TIMINGS
 
 PASS = "pass"
 """The tick type for the results of a meter that makes no record."""
+
+_MOST_KEPT = 20_000  # values
 
 
 @dataclass(slots=True)
@@ -41,19 +43,30 @@ class History:
     def __init__(self, run: Run) -> None:
         self.records, self.passes = Summary(run.goal), Summary(run.goal)
         self._cache = SummaryCache(run)
+        # What was last loaded, and the records since while they are few: frequent rewinds then read nothing.
+        self._loaded: Summary | None = None
+        self._since: list[Record] = []
 
     def load(self, until_seq: int | None = None) -> None:
         """Start from what the journal holds. Where part of the past is unknown, no goal means that nothing is best."""
         self.records, self.passes = Summary(lambda name: None), Summary(lambda name: None)
-        with suppress(OSError):
-            stored = self._cache.load(until_seq)
-            if until_seq in (None, stored.seq):  # else the disk has not taken all of it
-                self.records = stored
+        if self._loaded and until_seq is not None and until_seq >= self._loaded.seq:
+            self._loaded.add([record for record in self._since if record.seq <= until_seq])
+        else:
+            self._loaded = None
+            with suppress(OSError):
+                stored = self._cache.load(until_seq)
+                self._loaded = stored if until_seq in (None, stored.seq) else None  # else the disk lacks some
+        self.records, self._since = deepcopy(self._loaded) or self.records, []
 
     def add(self, records: list[Record]) -> dict[str, Sequence[Any]]:
         """Take in records of one phase and tick type, and return their values by metric."""
         columns = self.records.add(records).get((records[0].phase, records[0].tick_type), {})
         self._cache.offer(self.records)
+        if self._loaded:
+            self._since += records
+            if len(self._since) * max(1, len(columns)) > _MOST_KEPT:
+                self._loaded, self._since = None, []
         return columns
 
     def result(self, record: Record | None, ended: Pass | None) -> Result:

@@ -35,7 +35,9 @@ class ConsoleState:
             self._history.load()  # a replay needn't, since it gets the whole run
 
     def add(self, records: list[Record]) -> None:
-        for (phase, tick_type, only_media), group in groupby(records, attrgetter("phase", "tick_type", "only_media")):
+        with_media = list(filter(attrgetter("media"), records))
+        kind_of = attrgetter("phase", "tick_type", "only_media" if with_media else "media")  # the latter is quicker
+        for (phase, tick_type, only_media), group in groupby(records, kind_of):
             if only_media:
                 self._history.add(list(group))
             elif tick_type == "BATCH" or (tick_type == "STEP" and phase not in ("Valid", "Test")):
@@ -46,7 +48,7 @@ class ConsoleState:
                         self._add_result(record)
                     else:
                         self._add_steps([record])
-        media = {name: file.kind for record in records if record.media for name, file in record.media.items()}
+        media = {name: file.kind for record in with_media for name, file in record.media.items()}
         if new := {name: kind for name, kind in media.items() if name not in self._media}:
             self._media.update(new)
             self._printer.media(new)

@@ -123,9 +123,10 @@ def by_stream(records: Sequence[Record]) -> dict[Stream, list[Record]]:
 
 def columns_of(records: list[Record]) -> Columns:
     """A batch by metric, so that sums and extremes are taken by built-ins and not value by value."""
-    names = list(records[0].metrics)
-    if all(list(record.metrics) == names for record in records):
-        by_name = zip(*[record.metrics.values() for record in records], strict=True)
+    rows = [record.metrics for record in records]
+    names = tuple(rows[0])
+    if list(map(tuple, rows)).count(names) == len(rows):
+        by_name = zip(*map(dict.values, rows), strict=True)
         return {name: (values, records) for name, values in zip(names, by_name, strict=True)}
     holders: dict[str, list[Record]] = {}
     for record in records:
