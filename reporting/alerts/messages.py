@@ -32,7 +32,7 @@ class Message(NamedTuple):
 
 def digest(messages: list[Message], left_out: int) -> tuple[str, str, str]:
     """The level, title and body of one message that stands for several, the gravest and then the newest first."""
-    shown = sorted(messages[::-1], key=lambda message: -ALERT_LEVELS.index(message.level))[:_DIGEST_LINES]
+    shown = sorted(messages, key=lambda message: ALERT_LEVELS.index(message.level))[::-1][:_DIGEST_LINES]
     count, runs = len(messages) + left_out, {message.run for message in messages}
     lines = [inert(f"{it.run}: {it.text}" if len(runs) > 1 else it.text, _LONGEST_DIGEST_LINE) for it in shown]
     if count > len(shown):

@@ -55,6 +55,6 @@ def alerting(receiver):
 
     def make(resume=False, **options):
         options = {"to": [receiver.url], **options}
-        return Reporter(["alerts"], options={"alerts": options}, name="r", resume=resume)
+        return Reporter(["alerts"], options={"alerts": {"own_process": False, **options}}, name="r", resume=resume)
 
     return make

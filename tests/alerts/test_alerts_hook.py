@@ -130,3 +130,17 @@ def test_a_rule_holds_only_for_numbers():
     rule = Rule(" metrics/mAP50(B) != -.5e1 ")
     assert rule.pattern == "metrics/mAP50(B)"
     assert [rule.holds_for(x) for x in (-5, 1, math.inf, math.nan, "1", None, [1])] == [False, True, True] + [False] * 4
+
+
+def test_a_killed_job_is_told_by_its_companion_with_the_last_values(receiver):
+    code = """
+    import os, sys, reporting
+    reporter = reporting.Reporter.from_args(name="r")
+    reporter.step({"loss": 0.5})
+    assert "apprise" not in sys.modules
+    os.kill(os.getpid(), 9)
+    """
+    result = run([*script(code), "--reporting", "alerts"], env={**os.environ, "REPORTING_ALERTS_TO": receiver.url})
+    assert result.returncode == -9, result.stderr
+    (message,) = eventually(lambda: receiver.got)
+    assert "has crashed" in message["message"] and "Train step 1: loss 0.5" in message["message"]
