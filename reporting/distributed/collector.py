@@ -1,4 +1,4 @@
-"""Rank 0: holds each report back until the other ranks' parts have come, on threads of its own."""
+"""Rank 0: holds each report back until the other ranks' totals have come, on threads of its own."""
 
 import json
 import threading
@@ -8,8 +8,8 @@ from typing import Any
 
 from .._text.messages import Warnings
 from .peer import Peer
-from .rank_totals import COVERED, WHOLE, RankTotals, ReportId
-from .sender import MOST_RESULTS, Deliver
+from .rank_totals import COVERED, WHOLE_PASS, Deliver, RankTotals, ReportId
+from .sender import MOST_RESULTS
 from .transport import BUSY, GRACE, StoreTransport
 
 MOST_WAITING = 100_000  # reports; beyond this the oldest goes out with the ranks that it has
@@ -32,12 +32,12 @@ class Collector(StoreTransport):
         self._thread.start()
         threading.Thread(target=self._combine_all, name="reporting-ranks", daemon=True).start()
 
-    def submit(self, part_id: ReportId, part: RankTotals, phase: str, deliver: Deliver) -> None:
-        """`deliver` gets `part` with the other ranks' added to it."""
+    def submit(self, report_id: ReportId, totals: RankTotals, phase: str, deliver: Deliver) -> None:
+        """`deliver` gets `totals` with the other ranks' added to it."""
         with self.changed:
             if not self._waiting:
                 self._since = time.monotonic()
-            self._waiting.append((part_id, part, phase, deliver))
+            self._waiting.append((report_id, totals, phase, deliver))
             if len(self._waiting) > MOST_WAITING:
                 self._forced = max(self._forced, 1)
             if len(self._waiting) == 1 or self._forced:
@@ -48,7 +48,7 @@ class Collector(StoreTransport):
         with self.changed:
             self.changed.wait_for(lambda: key in self._closed, self._timeout + GRACE)
 
-    def linger(self) -> None:
+    def wait_briefly(self) -> None:
         """Give ranks that are about level a moment, so that a pass's records come before what the program does next.
 
         A longer wait could hold up a rank that needs this one for a collective.
@@ -103,44 +103,44 @@ class Collector(StoreTransport):
                     if wait is None and self._stopping.is_set():
                         return
                     self.changed.wait(wait)
-                part_id, part, phase, deliver = self._waiting[0]
-                self._combine(part_id, part, phase)
-            deliver(part)
+                report_id, totals, phase, deliver = self._waiting[0]
+                self._combine(report_id, totals, phase)
+            deliver(totals)
             with self.changed:
                 self._waiting.popleft()
                 self._since, self._forced = time.monotonic(), max(0, self._forced - 1)
-                if part_id[1] == WHOLE:
-                    self._publish(part_id[0], part)
+                if report_id[1] == WHOLE_PASS:
+                    self._publish(report_id[0], totals)
                 self.changed.notify_all()
 
     def _time_to_wait(self) -> float | None:
         if not self._waiting:
             return None
-        part_id, part, _, _ = self._waiting[0]
-        if self._forced or self.broken or not part.completed:
+        report_id, totals, _, _ = self._waiting[0]
+        if self._forced or self.broken or not totals.completed:
             return 0
-        until = max(peer.awaited_until(part_id, self._since, self._timeout) for peer in self._peers)
+        until = max(peer.awaited_until(report_id, self._since, self._timeout) for peer in self._peers)
         return max(0, until - time.monotonic())
 
-    def _combine(self, part_id: ReportId, part: RankTotals, phase: str) -> None:
+    def _combine(self, report_id: ReportId, totals: RankTotals, phase: str) -> None:
         missing = []
         for peer in self._peers:
-            if (other := peer.part(part_id)) is None:
+            if (other := peer.totals_for(report_id)) is None:
                 missing.append(peer.rank)
             else:
-                part.add(other)
-            peer.close(part_id, missed=other is None and part.completed and not self._forced)
+                totals.add(other)
+            peer.close(report_id, missed=other is None and totals.completed and not self._forced)
         if missing:
-            part.covered = len(self._peers) + 1 - len(missing)
-        if missing and part.completed:
+            totals.covered = len(self._peers) + 1 - len(missing)
+        if missing and totals.completed:
             ranks = ", ".join(map(str, missing[:_MOST_NAMED])) + ", ..." * (len(missing) > _MOST_NAMED)
             self._warnings.once(
                 f"rank{'s' * (len(missing) > 1)} {ranks} sent nothing for a {phase} report, so it covers "
-                f"{part.covered} of {len(self._peers) + 1} ranks. Each such record has the metric '{COVERED}'."
+                f"{totals.covered} of {len(self._peers) + 1} ranks. Each such record has the metric '{COVERED}'."
             )
 
-    def _publish(self, key: str, part: RankTotals) -> None:
-        self._closed[key], self._results[key], self._unpublished = None, part.encode(), True
+    def _publish(self, key: str, totals: RankTotals) -> None:
+        self._closed[key], self._results[key], self._unpublished = None, totals.encode(), True
         for kept, most in ((self._closed, _MOST_CLOSED), (self._results, MOST_RESULTS)):
             if len(kept) > most:
                 del kept[next(iter(kept))]

@@ -4,25 +4,30 @@ import atexit
 import os
 import sys
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from .._text.messages import Warnings
 from ..records import Tick
 from .collector import Collector
-from .sender import Activity, Sender
+from .sender import Sender
 from .transport import GRACE, LONGEST_WAIT
 
 
 class RankGroup:
-    def __init__(self, distributed: Any, timeout: float, warnings: Warnings, activity: Activity) -> None:
+    """One reporter's connection to the other ranks: a collector on rank 0, and a sender on each other."""
+
+    def __init__(self, distributed: Any, timeout: float, warnings: Warnings) -> None:
         store, rank = distributed.distributed_c10d._get_default_store(), distributed.get_rank()
+        self.open_passes: dict[str, Callable[[], int]] = {}  # by key, how to count each one's batches
+        self.error: Exception | None = None  # a strict reporter's, from a report that another thread made
         self._pid = os.getpid()
         self.collects: bool = rank == 0
         self._timeout = timeout = min(timeout, LONGEST_WAIT)
-        self.end: Collector | Sender = (
+        self.transport: Collector | Sender = (
             Collector(store, distributed.get_world_size(), timeout, warnings)
             if self.collects
-            else Sender(store, rank, timeout, warnings, activity)
+            else Sender(store, rank, timeout, warnings, self._activity)
         )
         self._trainings: Counter[Tick | None] = Counter()
         self._others: Counter[tuple[str, Tick | None]] = Counter()
@@ -51,16 +56,24 @@ class RankGroup:
 
     def flush(self) -> None:
         if self.is_open:
-            self.end.flush(self._timeout)
+            self.transport.flush(self._timeout)
 
     def finish(self, failed: bool) -> None:
         """After a failure, the other ranks may well be waiting for this one, or dead."""
         atexit.unregister(self._at_exit)
         if self.is_open:
             try:
-                self.end.finish(min(GRACE, self._timeout) if failed else self._timeout)
+                self.transport.finish(min(GRACE, self._timeout) if failed else self._timeout)
             finally:
                 self._pid = 0
+
+    def raise_error(self) -> None:
+        error, self.error = self.error, None
+        if error is not None:
+            raise error
+
+    def _activity(self) -> dict[str, int]:
+        return {key: count_batches() for key, count_batches in self.open_passes.copy().items()}
 
     def _at_exit(self) -> None:
         self.finish(failed=hasattr(sys, "last_value"))

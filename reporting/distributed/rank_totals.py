@@ -1,12 +1,13 @@
-"""What one rank adds to a report, and how the ranks' parts add up."""
+"""What one rank adds to a report, and how the ranks' totals add up."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..meters.totals import Sum, Totals
+from .._values.means import BatchTotals, WeightedMean
 
-WHOLE = -1
+WHOLE_PASS = -1
 """In place of a window's number: the whole pass."""
 
 COVERED = "ranks_covered"
@@ -18,19 +19,20 @@ ReportId = tuple[str, int]
 
 @dataclass(slots=True)
 class RankTotals:
-    totals: Totals
-    fixed: dict[str, Any]
-    rates: dict[str, float]
+    """What one rank, or several together, add to a report."""
+
+    batches: BatchTotals = field(default_factory=BatchTotals)
+    set_values: dict[str, Any] = field(default_factory=dict)
+    rates: dict[str, float] = field(default_factory=dict)
     seconds: float = 0.0
     windows: int = 0  # of a whole pass: how many it had
     completed: bool = True
     covered: int | None = None  # how many ranks are in it, if not all
-    unfit: list[str] = field(default_factory=list)  # metrics whose length differs between ranks
 
     def add(self, other: "RankTotals") -> None:
-        """Take in another rank's part. All ranks make one update together, so its rate is not summed."""
-        self.unfit += self.totals.merge(other.totals)
-        self.fixed = {**other.fixed, **self.fixed}
+        """Take in another rank's totals. All ranks make one update together, so its rate is not summed."""
+        self.batches.merge(other.batches)
+        self.set_values = {**other.set_values, **self.set_values}
         self.seconds = max(self.seconds, other.seconds)
         for key, rate in other.rates.items():
             if key != "updates_per_sec":
@@ -38,12 +40,15 @@ class RankTotals:
 
     def encode(self) -> str:
         """One line of JSON. Python's own dialect keeps NaN and every bit of a float."""
-        totals = self.totals
-        sums = {key: (item.total, item.weight, item.only) for key, item in totals.sums.items()}
-        rest = (self.fixed, self.rates, self.seconds, self.windows, self.completed, self.covered)
-        return json.dumps([sums, totals.samples, totals.tokens, *rest], separators=(",", ":"))
+        batches = self.batches
+        sums = {key: (item.total, item.weight, item.constant) for key, item in batches.sums.items()}
+        rest = (self.set_values, self.rates, self.seconds, self.windows, self.completed, self.covered)
+        return json.dumps([sums, batches.samples, batches.tokens, *rest], separators=(",", ":"))
 
     @classmethod
     def decode(cls, text: str) -> "RankTotals":
         sums, samples, tokens, *rest = json.loads(text)
-        return cls(Totals({key: Sum(*item) for key, item in sums.items()}, samples, tokens), *rest)
+        return cls(BatchTotals({key: WeightedMean(*item) for key, item in sums.items()}, samples, tokens), *rest)
+
+
+Deliver = Callable[[RankTotals], None]

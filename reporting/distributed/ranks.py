@@ -14,6 +14,8 @@ _SIZE_VARIABLES = ("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_W
 
 @dataclass
 class Rank:
+    """A process's number in its job."""
+
     number: int
     scheduler_variable: str | None = None  # set if that is the only evidence
 

@@ -1,4 +1,4 @@
-"""A rank other than 0: leaves its parts in its mailbox, and never waits to do so."""
+"""A rank other than 0: leaves its totals in its mailbox, and never waits to do so."""
 
 import json
 import time
@@ -7,19 +7,20 @@ from collections.abc import Callable
 from typing import Any
 
 from .._text.messages import Warnings
-from .rank_totals import WHOLE, RankTotals, ReportId
+from .rank_totals import WHOLE_PASS, Deliver, RankTotals, ReportId
 from .transport import BUSY, StoreTransport
 
-MOST_UNSENT = 100_000  # parts; rank 0 is gone if it falls this far behind
+MOST_UNSENT = 100_000  # totals; rank 0 is gone if it falls this far behind
 MAILBOX_SIZE = 1024 * 1024
 MOST_RESULTS = 16
 
-Deliver = Callable[[RankTotals], None]
 Activity = Callable[[], dict[str, int]]
 """The open passes' keys, each with its count of batches."""
 
 
 class Sender(StoreTransport):
+    """Numbers this rank's totals, and keeps each in its mailbox until rank 0 has given a receipt for it."""
+
     def __init__(self, store: Any, rank: int, timeout: float, warnings: Warnings, activity: Activity) -> None:
         super().__init__(store, timeout, warnings)
         self._rank = rank
@@ -33,13 +34,13 @@ class Sender(StoreTransport):
         self._leaving = self._given_up = False
         self._thread.start()
 
-    def submit(self, part_id: ReportId, part: RankTotals, phase: str, deliver: Deliver) -> None:
+    def submit(self, report_id: ReportId, totals: RankTotals, phase: str, deliver: Deliver) -> None:
         """`deliver` gets the result of a whole pass. A window's result stays on rank 0."""
         with self.changed:
             self._numbered += 1
-            self._new.append((self._numbered, part_id, part))
-            if part_id[1] == WHOLE and part.completed:
-                self._asked[part_id[0]] = deliver
+            self._new.append((self._numbered, report_id, totals))
+            if report_id[1] == WHOLE_PASS and totals.completed:
+                self._asked[report_id[0]] = deliver
                 self._eager_until = time.monotonic() + self._idle
                 if len(self._asked) > MOST_RESULTS:
                     del self._asked[next(iter(self._asked))]
@@ -54,7 +55,7 @@ class Sender(StoreTransport):
                 answered = self.changed.wait_for(lambda: key not in self._asked or self.broken, self._timeout)
                 self._given_up, self._eager_until = not answered, 0.0
 
-    def linger(self) -> None:
+    def wait_briefly(self) -> None:
         """Only rank 0 has a journal to keep in order."""
 
     def flush(self, seconds: float) -> None:
@@ -72,8 +73,8 @@ class Sender(StoreTransport):
 
     def _visit(self, store: Any) -> float:
         while self._new:
-            number, (key, window), part = self._new.popleft()
-            self._lines.append((number, f"{number}\t{json.dumps(key)}\t{window}\t{part.encode()}"))
+            number, (key, window), totals = self._new.popleft()
+            self._lines.append((number, f"{number}\t{json.dumps(key)}\t{window}\t{totals.encode()}"))
         if self._lines:
             received = int(store.get(self._receipt(self._rank)) or 0)
             while self._lines and self._lines[0][0] <= received:

@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 from typing import Any
 
-from ..meters.summary import perplexity_of
+from ..meters.reports import perplexity_of
 
 _LANGUAGE_MODELS = ("ForCausalLM", "ForMaskedLM", "LMHeadModel", "ForSeq2SeqLM", "ForConditionalGeneration")
 # Where and under which name a job runs makes it no other experiment, so these stay out of its sha1.

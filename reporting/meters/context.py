@@ -1,7 +1,7 @@
 """What a reporter's meters share."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from .._text.messages import Warnings
 from .._values.metrics import plain_tick
@@ -12,23 +12,34 @@ from ..records import TRAIN_STEP, Progress, Stream, Tick
 
 if TYPE_CHECKING:
     from ..distributed.group import RankGroup
-    from .meter import Meter
+    from .stopwatch import Stopwatch
 
 Report = Callable[[dict[str, Any], Tick | None, Stream, int | None, dict[str, Any] | None], None]
 """Takes a record's metrics, tick, stream, count of updates and media."""
 
 
+class OpenPass(Protocol):
+    """A meter inside its block, as far as the others and a rewind affect it."""
+
+    is_training: bool
+    stopwatch: "Stopwatch"
+
+    def show(self, stage: str) -> None: ...
+    def go_back(self, updates_lost: int) -> None: ...
+
+
 class MeterContext:
+    """The run's count of updates, the passes that are open, and the way to the journal and to the other ranks."""
+
     def __init__(self, report: Report, show: Callable[[Progress], None], warnings: Warnings) -> None:
         self.report = report
         self.show = show
         self.warnings = warnings
         self.updates: int | None = None  # the run's count, once a meter or a trainer's adapter keeps it
-        self.open: list[Meter] = []
+        self._open: list[OpenPass] = []
         self.reduce = False
         self.timeout = 30.0
         self.has_run = False  # whether this process writes one
-        self.error: Exception | None = None  # a strict reporter's, from a report that another thread made
         self._state: Callable[[], State] = State
         self._checkpoint: int | None = None
         self._group: RankGroup | None = None
@@ -50,46 +61,67 @@ class MeterContext:
         else:
             self.updates = int(number)
 
-    def count(self) -> int:
-        self.updates = self.count_updates()
-        return self.updates
+    def open(self, new: OpenPass) -> None:
+        """An evaluation stops the clock of the training around it, until `close`."""
+        if new.is_training:
+            self.updates = self.count_updates()
+        for outer in self._open:
+            if outer.is_training and not new.is_training:
+                outer.stopwatch.pause()
+                outer.show("running")  # its bar stands still from here, and should do so at its true count
+        self._open.append(new)
+
+    def close(self, ended: OpenPass) -> None:
+        self._open = [outer for outer in self._open if outer is not ended]
+        if all(outer.is_training for outer in self._open):
+            for outer in self._open:
+                outer.stopwatch.resume()
+
+    def whole_number(self, name: str, value: Any, least: int) -> int | None:
+        """A meter's argument, or None, with a warning, if it is no whole number from `least`."""
+        number = None if value is None else plain_tick(value)
+        if type(number) is int and number >= least:
+            return number
+        if value is not None:
+            self.warnings.once(f"a meter's {name} must be a whole number from {least}; this one is ignored.")
+        return None
 
     def go_back(self, tick: Tick | None) -> None:
         """After a rewind, to `tick` or else to an epoch. A run of plain steps still keeps no count."""
         self._checkpoint = None if tick is None else int(tick)
         before = self.updates
         self.updates = self._state().updates if tick is None or before is None else self._checkpoint
-        for meter in self.open:
-            meter._go_back((before or 0) - (self.updates or 0))
+        for open_pass in self._open:
+            open_pass.go_back((before or 0) - (self.updates or 0))
 
-    def notice(self, stream: Stream) -> None:
+    def notice_step(self, stream: Stream) -> None:
         """A plain step tells that an evaluation has just ended, and it is no part of training's time."""
         if stream[0] in ("Valid", "Test"):
-            for meter in self.open:
-                if meter.phase == "Train":
-                    meter._stopwatch.discount_this_lap()
+            for outer in self._open:
+                if outer.is_training:
+                    outer.stopwatch.discount_this_lap()
 
-    def join(self) -> "tuple[RankGroup | None, bool]":
-        """The ranks to combine a new pass with, and whether there are others that it must do without."""
+    def other_ranks(self) -> "tuple[RankGroup | None, int | None]":
+        """The ranks to combine a new pass with; or, if it must do without them, the count that it covers."""
         if not self.reduce:
-            return None, False
+            return None, None
         if self._group is not None:
-            return self._group, False
+            return self._group, None
         distributed = torch_distributed()
         if (distributed.get_world_size() if distributed else launched_size()) == 1:
-            return None, False
+            return None, None
         cause = "torch.distributed is not initialised. Call init_process_group before the first meter"
         if distributed:
             from ..distributed.group import RankGroup
 
             try:
-                self._group = RankGroup(distributed, self.timeout, self.warnings, self._activity)
-                return self._group, False
+                self._group = RankGroup(distributed, self.timeout, self.warnings)
+                return self._group, None
             except Exception as error:
                 cause = f"the process group has no store ({describe(error)})"
         if self.has_run:
             self.warnings.once(f"reduce=True can't reach the other ranks, so meters cover only this one: {cause}.")
-        return None, True
+        return None, 1
 
     def flush(self) -> None:
         """Bring out the reports that wait for other ranks, within `timeout`."""
@@ -101,11 +133,3 @@ class MeterContext:
         if self._group is not None:
             self._group.finish(failed)
         self.reduce = False
-
-    def raise_error(self) -> None:
-        error, self.error = self.error, None
-        if error is not None:
-            raise error
-
-    def _activity(self) -> dict[str, int]:
-        return {meter._sharing.key: meter._count for meter in list(self.open) if meter._sharing}

@@ -6,8 +6,11 @@ _NO_BATCH = 0.001  # seconds; a shorter time held no batch
 
 
 class Stopwatch:
-    def __init__(self) -> None:
-        self.start = self._lap_start = perf_counter()  # `start` moves on by what is left out
+    """The seconds of a pass, with a lap for each batch. `head_start` is time that was spent before it was made."""
+
+    def __init__(self, head_start: float = 0.0) -> None:
+        self._lap_start = perf_counter()
+        self._start = self._lap_start - head_start  # it moves on by what is left out
         self._laps = 0
         self._paused_at: float | None = None
         self._paused_in_lap = -1
@@ -16,31 +19,34 @@ class Stopwatch:
     def elapsed(self) -> float:
         now = perf_counter() if self._paused_at is None else self._paused_at
         if self._evaluated_at is not None:  # and no batch has followed
-            return now - self.start - (self._evaluated_at - self._lap_start)
-        return now - self.start
+            return now - self._start - (self._evaluated_at - self._lap_start)
+        return now - self._start
 
     def lap(self) -> float:
         """Note the end of a batch, and return the time on `perf_counter`."""
         now = perf_counter()
         if self._evaluated_at is not None:
             # This lap held a batch and an evaluation, in either order. If the batch came first, its time is unknown
-            # and is taken to be the usual one.
+            # and is taken to be the mean one.
             whole, after = now - self._lap_start, now - self._evaluated_at
-            usual = (self._lap_start - self.start) / self._laps if self._laps else whole
-            self.start += whole - (after if after > min(_NO_BATCH, usual / 2) else min(usual, whole))
+            mean_lap = (self._lap_start - self._start) / self._laps if self._laps else whole
+            self._start += whole - (after if after > min(_NO_BATCH, mean_lap / 2) else min(mean_lap, whole))
             self._evaluated_at = None
         self._laps += 1
         self._lap_start = now
         return now
 
-    def pause(self) -> None:
+    def pause(self, since_last_lap: bool = False) -> float:
+        """Stop the clock, and return for how long it has been stopped."""
+        now = perf_counter()
         if self._paused_at is None:
-            self._paused_at = perf_counter()
+            self._paused_at = self._lap_start if since_last_lap else now
+        return now - self._paused_at
 
     def resume(self) -> None:
         if self._paused_at is not None:
             pause = perf_counter() - self._paused_at
-            self.start += pause
+            self._start += pause
             self._lap_start += pause
             if self._evaluated_at is not None:
                 self._evaluated_at += pause

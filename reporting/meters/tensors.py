@@ -2,50 +2,66 @@
 
 import math
 import sys
+from contextlib import suppress
 from typing import Any
 
 from .._values.metrics import LONGEST_LIST, is_array, plain_value
 
 
-class Held:
-    """An unread tensor. After `read_all`, `value` is plain, or the exception that reading raised."""
+class UnreadTensor:
+    """A copy of a tensor, on its device. After `read_all`, `value` is plain, or the exception that reading raised."""
 
-    __slots__ = ("tensor", "value")
+    __slots__ = ("stream", "tensor", "value")
 
-    def __init__(self, tensor: Any) -> None:
+    def __init__(self, tensor: Any, stream: Any = None) -> None:
+        self.stream = stream  # the CUDA stream that makes it
         self.tensor = tensor
         self.value: Any = None
 
 
-def plain_or_held(value: Any) -> Any:
-    """A plain value if that costs no transfer, else a `Held`. Raises if `value` can't be reported."""
+def plain_or_unread(value: Any) -> Any:
+    """A plain value if that costs no transfer, else an `UnreadTensor`. Raises if `value` can't be reported."""
     if not is_array(value) or _is_numpy(value):
         return plain_value(value)
     if math.prod(value.shape) != 1 and (len(value.shape) != 1 or value.shape[0] > LONGEST_LIST):
         return plain_value(value)  # refuses it by its shape
+    # It is copied, since the loop may go on to change its own in place, or to donate it to a jitted function.
     if hasattr(value, "detach"):
-        value = value.detach().clone()  # the loop may go on to change its tensor in place
-    return Held(value)
+        stream = sys.modules["torch"].cuda.current_stream(value.device) if getattr(value, "is_cuda", False) else None
+        return UnreadTensor(value.detach().clone(), stream)
+    return UnreadTensor(value.copy() if hasattr(value, "copy") else value)
 
 
-def floats_of(metrics: dict[str, Any]) -> dict[str, float] | None:
-    """A new dict of floats, if the values are all numbers and reading them takes one transfer at most."""
-    values = metrics.copy()
-    others = [key for key, value in metrics.items() if type(value) is not float]
-    if sum(is_array(values[key]) and not _is_numpy(values[key]) for key in others) > 1:
+def as_floats(metrics: object, may_wait: bool) -> dict[str, float] | None:
+    """The usual batch, a dict of numbers under plain names, as a new dict of floats; None for any other.
+
+    One of them may be on a device, if the caller `may_wait` for that.
+    """
+    if type(metrics) is not dict:
+        return None
+    floats, others = metrics.copy(), []
+    for key, value in metrics.items():
+        if type(key) is not str or not key.isascii():
+            return None
+        if type(value) is not float:
+            others.append(key)
+    if others and sum(is_array(floats[key]) and not _is_numpy(floats[key]) for key in others) > int(may_wait):
         return None
     try:
         for key in others:
-            values[key] = plain_value(values[key]) + 0.0
+            floats[key] = plain_value(floats[key]) + 0.0
     except Exception:
         return None
-    return values
+    return floats
 
 
-def read_all(held: list[Held]) -> None:
+def read_all(unread: list[UnreadTensor]) -> None:
     torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
-    groups: dict[Any, list[Held]] = {}
-    for item in held:
+    for stream in {item.stream for item in unread} - {None}:
+        with suppress(Exception):  # a failed device is told of when its tensors are read
+            stream.synchronize()  # a transfer waits only for the stream that is current now
+    groups: dict[Any, list[UnreadTensor]] = {}
+    for item in unread:
         if torch and isinstance(item.tensor, torch.Tensor) and not item.tensor.is_complex():
             groups.setdefault(item.tensor.device, []).append(item)
         elif jax and isinstance(item.tensor, jax.Array):
@@ -55,7 +71,7 @@ def read_all(held: list[Held]) -> None:
             _read_jax(jax, group) if isinstance(device, str) else _read_torch(torch, group, device)
         except Exception:  # each is read alone below, so that one bad tensor costs only itself
             continue
-    for item in held:
+    for item in unread:
         if item.value is None:
             try:
                 item.value = plain_value(item.tensor)
@@ -64,8 +80,8 @@ def read_all(held: list[Held]) -> None:
         item.tensor = None
 
 
-def _read_torch(torch: Any, group: list[Held], device: Any) -> None:
-    by_type: dict[Any, list[Held]] = {}
+def _read_torch(torch: Any, group: list[UnreadTensor], device: Any) -> None:
+    by_type: dict[Any, list[UnreadTensor]] = {}
     for item in group:
         by_type.setdefault(item.tensor.dtype, []).append(item)
     # Apple's GPUs have no float64.
@@ -80,7 +96,7 @@ def _read_torch(torch: Any, group: list[Held], device: Any) -> None:
                 item.value = values[0] if len(values) == 1 else values
 
 
-def _read_jax(jax: Any, group: list[Held]) -> None:
+def _read_jax(jax: Any, group: list[UnreadTensor]) -> None:
     for item, array in zip(group, jax.device_get([item.tensor for item in group]), strict=True):
         item.value = plain_value(array)
 

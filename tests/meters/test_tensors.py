@@ -63,7 +63,7 @@ def test_plain_and_tensor_values_keep_their_order(reporter):
 
 
 def test_a_long_pass_holds_a_bounded_number_of_tensors(reporter, monkeypatch):
-    monkeypatch.setattr(window, "MOST_HELD", 10)
+    monkeypatch.setattr(window, "MOST_UNREAD", 10)
     with Reads() as reads, reporter.meter("Valid") as meter:
         for n in range(35):
             meter.update({"loss": torch.tensor(float(n))})

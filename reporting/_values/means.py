@@ -1,0 +1,108 @@
+"""Weighted means, kept as sums, since sums add up exactly over batches and ranks, and means don't."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+_MOST_PENDING = 128  # batches
+
+
+@dataclass(slots=True)
+class WeightedMean:
+    """The weighted mean of numbers, or of lists item by item. A value of weight 0 counts for nothing, even a NaN."""
+
+    total: Any = 0.0
+    weight: float = 0
+    constant: Any = None  # the value itself while all are the same, since 0.1 * 3 / 3 is not 0.1
+
+    @property
+    def value(self) -> Any:
+        """The mean, or None while nothing has any weight."""
+        if self.constant is not None or not self.weight:
+            return self.constant
+        return [item / self.weight for item in self.total] if type(self.total) is list else self.total / self.weight
+
+    def add(self, value: Any, weight: float = 1) -> None:
+        """Count `value` with `weight`. Raises ValueError or TypeError if its length is not that of the others."""
+        self._add_total([item * weight for item in value] if type(value) is list else value * weight, weight, value)
+
+    def merge(self, other: "WeightedMean") -> None:
+        """Count all that `other` holds. Raises as `add` does."""
+        self._add_total(other.total, other.weight, other.constant)
+
+    def _add_total(self, total: Any, weight: float, constant: Any) -> None:
+        if not weight:
+            return
+        if not self.weight:
+            self.total, self.constant = total, constant
+        elif type(total) is list:
+            self.total = [mine + other for mine, other in zip(self.total, total, strict=True)]
+        else:
+            self.total = self.total + total
+        self.weight += weight
+        if self.constant != constant:
+            self.constant = None
+
+
+@dataclass(slots=True)
+class BatchTotals:
+    """Some batches: each metric's mean, and their samples and tokens.
+
+    Batches are summed many at a time. Between two training steps the processor's caches are cold, and summing one
+    then would cost several times as much.
+    """
+
+    sums: dict[str, WeightedMean] = field(default_factory=dict)
+    samples: float = 0
+    tokens: float | None = None
+    ragged: set[str] = field(default_factory=set)  # metrics whose length changed, so that their means lack some values
+    _pending: list[tuple[dict[str, Any], float]] = field(default_factory=list)
+
+    def add(self, values: dict[str, Any], samples: float, tokens: float | None, weight: float) -> None:
+        """Add one batch's `values`, which are floats or lists of them, and which nobody changes afterwards."""
+        if weight:
+            self._pending.append((values, weight))
+        self._count(samples, tokens)
+
+    def merge(self, other: "BatchTotals") -> None:
+        if other.sums:
+            self.sum_up()  # so that metrics keep their order
+            self.ragged |= other.ragged
+        for key, mean in other.sums.items():
+            try:
+                self.sums.setdefault(key, WeightedMean()).merge(mean)
+            except (ValueError, TypeError):
+                self.ragged.add(key)
+        self._pending += other._pending
+        self._count(other.samples, other.tokens)
+
+    def sum_up(self) -> None:
+        """Bring `sums` up to date. After this, and until more is added, any thread may read the totals."""
+        pending, self._pending = self._pending, []
+        for values, weight in pending:
+            for key, value in values.items():
+                try:
+                    (self.sums.get(key) or self.sums.setdefault(key, WeightedMean())).add(value, weight)
+                except (ValueError, TypeError):
+                    self.ragged.add(key)
+
+    def means(self) -> dict[str, Any]:
+        if len(self._pending) == 1 and not self.sums:
+            return self._pending[0][0].copy()
+        self.sum_up()
+        return {key: mean.value for key, mean in self.sums.items()}
+
+    def rates(self, updates: int, seconds: float) -> dict[str, float]:
+        if seconds <= 0:
+            return {}
+        rates = {"samples_per_sec": self.samples / seconds}
+        if self.tokens is not None:
+            rates["tokens_per_sec"] = self.tokens / seconds
+        rates["updates_per_sec"] = updates / seconds
+        return rates
+
+    def _count(self, samples: float, tokens: float | None) -> None:
+        self.samples += samples
+        if tokens is not None:
+            self.tokens = (self.tokens or 0) + tokens
+        if len(self._pending) >= _MOST_PENDING:
+            self.sum_up()
