@@ -55,7 +55,12 @@ class Peer:
     def awaited_until(self, report_id: ReportId, since: float, timeout: float) -> float:
         """When to stop waiting for its totals. A rank that is at work in the pass is waited for, however slow."""
         key = report_id[0]
-        if self.left or report_id in self._totals or (key, WHOLE_PASS) in self._totals or _phase_of(key) in self._absent:
+        if (
+            self.left
+            or report_id in self._totals
+            or (key, WHOLE_PASS) in self._totals
+            or _phase_of(key) in self._absent
+        ):
             return 0.0
         # An evaluation inside the pass is work too.
         return max(since, *self._moved.values()) + timeout if key in self._open else since + timeout

@@ -75,7 +75,7 @@ class Recorder:
         if self.open_session() is None:
             return
         stream = _stream(phase, tick_type)
-        self.meters.notice(stream)
+        self.meters.notice_step(stream)
         media: dict[str, MediaValue] = {}
         if (plain := plain_metrics(metrics, self.warnings, media)) is not None:
             updates = None if stream is TRAIN_STEP else self.meters.updates
@@ -109,15 +109,16 @@ class Recorder:
             if self._non_finite.error:
                 self._non_finite.raise_error()
 
-    def meter(self, phase: Any, total: Any, every: Any, perplexity: bool | str) -> "Meter":
+    def meter(self, phase: Any, total: Any, every: Any, perplexity: bool | str, **epoch: Any) -> "Meter":
         from ..meters.meter import Meter  # a tenth of the start-up, which a loop of plain steps can do without
+        from ..meters.metered_pass import PassPlan
 
-        return Meter(self.meters, _stream(phase, None)[0], total, every, perplexity)
+        total, every = self.meters.whole_number("total", total, 0), self.meters.whole_number("every", every, 1) or 1
+        return Meter(self.meters, PassPlan(_stream(phase, None)[0], total, every, perplexity, **epoch))
 
     def epoch(self, n: Any, phase: Any, total: Any, epochs: Any, every: Any, perplexity: bool | str) -> "Meter":
-        meter = self.meter(phase, total, every, perplexity)
-        meter._make_epoch(self._tick(n), epochs)
-        return meter
+        epochs = self.meters.whole_number("epochs", epochs, 0)
+        return self.meter(phase, total, every, perplexity, is_epoch=True, epoch=self._tick(n), epochs=epochs)
 
     def show(self, progress: Progress) -> None:
         if self.session is not None:

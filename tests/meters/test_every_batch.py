@@ -1,4 +1,4 @@
-"""A meter that reports every batch has a way of its own, which must agree with plain arithmetic."""
+"""A meter that reports every batch must agree with plain arithmetic."""
 
 import math
 

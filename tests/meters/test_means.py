@@ -5,6 +5,7 @@ from fractions import Fraction
 import pytest
 
 from reporting import Reporter
+from reporting.distributed.rank_totals import RankTotals
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -135,3 +136,26 @@ def test_bad_counts_of_a_meter_are_ignored_with_a_warning(reporter, reported, ca
         epoch.update({"loss": 1.0}, updates=[1, 2])
     assert list(reported()) == [1]
     assert all(f"meter's {name} must" in caplog.text for name in ("total", "epochs", "every", "updates"))
+
+
+@pytest.mark.parametrize("every", [1, 2, 9])
+@pytest.mark.parametrize("masked", [math.nan, math.inf, 7.0])
+@pytest.mark.parametrize("place", range(3))
+def test_a_batch_of_weight_0_counts_for_nothing(reporter, reported, every, masked, place):
+    batches = [(1.0, 10), (3.0, 10)]
+    batches.insert(place, (masked, 0))
+    with reporter.epoch(1, every=every) as epoch:
+        for loss, weight in batches:
+            epoch.update({"loss": loss, "each": [loss, 1.0]}, weight=weight)
+    assert reported("Train", "EPOCH")[1].items() >= {"loss": 2.0, "each": [2.0, 1.0]}.items()
+    assert {step["loss"] for step in reported().values() if "loss" in step} <= {1.0, 2.0, 3.0}
+
+
+def test_a_rank_of_weight_0_counts_for_nothing():
+    masked, other = RankTotals(), RankTotals()
+    for totals, loss, weight in ((masked, math.nan, 0), (other, 0.1, 3)):
+        totals.batches.add({"loss": loss}, 1, None, weight)
+        totals.batches.sum_up()
+    masked.add(RankTotals.decode(other.encode()))
+    other.add(RankTotals.decode(RankTotals().encode()))
+    assert masked.batches.means() == other.batches.means() == {"loss": 0.1}

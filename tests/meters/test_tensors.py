@@ -89,3 +89,29 @@ def test_numpy_and_jax_values(reporter, reported):
             metrics = {"np": np.float32(n), "jax": jnp.asarray(n, jnp.bfloat16)}
             meter.update(metrics, samples=np.int64(n), updates=np.True_)
     assert reported()[2].items() >= {"np": 2.5, "jax": 2.5}.items()
+
+
+def test_a_jax_value_that_is_donated_later_still_counts(reporter):
+    support.needs("jax")
+    import jax
+
+    triple, scale = jax.jit(lambda x: 3 * x, donate_argnums=0), jax.numpy.ones(())
+    with reporter.meter(every=3) as meter:
+        for _ in range(3):
+            meter.update({"scale": (scale := triple(scale))})
+    assert meter.metrics == {"scale": 13.0}
+
+
+def test_a_cuda_tensor_is_read_after_the_stream_that_makes_it(reporter, monkeypatch):
+    class OnCuda(torch.Tensor):
+        is_cuda = True
+
+    class Stream:
+        def synchronize(self):
+            reads_before.append(reads.count)
+
+    reads_before = []
+    with Reads() as reads, reporter.meter("Valid") as meter, monkeypatch.context() as side_stream:
+        side_stream.setattr(torch.cuda, "current_stream", lambda device: Stream())
+        meter.update({"loss": torch.tensor(2.0).as_subclass(OnCuda)})
+    assert (reads_before, meter.metrics) == ([0], {"loss": 2.0})
