@@ -4,21 +4,20 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import ReportingError
-from ._lazy_reporter import LazyReporter
+from reporting import ReportingError
+from reporting.adapters import LazyReporter
 
 
-def name_log_file(link: LazyReporter, path: Any) -> None:
+def name_log_file(lazy: LazyReporter, path: Any) -> None:
     if path is None:
         return
     if not isinstance(path, (str, os.PathLike)) or not os.fspath(path):
         raise ReportingError(f"log_file_path must be a file's path, not {path!r}.")
-    if not link.owns:
+    if not lazy.owns:
         raise ReportingError(
             "log_file_path can't move the log of a Reporter that is already built. Make it a key of that one's config."
         )
-    options = link.arguments.get("options") or {}
-    if isinstance(options, Mapping) and isinstance(
-        log := options.get("log") or {}, Mapping
-    ):  # else it is refused later
-        link.arguments["options"] = {**options, "log": {"notes": True, **log, "file": os.fspath(path)}}
+    options = lazy.arguments.get("options") or {}
+    log = (options.get("log") or {}) if isinstance(options, Mapping) else None
+    if isinstance(log, Mapping):  # else the Reporter refuses it
+        lazy.arguments["options"] = {**options, "log": {"notes": True, **log, "file": os.fspath(path)}}

@@ -1,10 +1,11 @@
 """Reads what a Hugging Face Trainer has and logs. It imports no framework."""
 
 import math
+import signal
 from contextlib import suppress
 from typing import Any
 
-from ..meters.reports import perplexity_of
+from reporting.adapters import WeightedMean, perplexity_of
 
 _LANGUAGE_MODELS = ("ForCausalLM", "ForMaskedLM", "LMHeadModel", "ForSeq2SeqLM", "ForConditionalGeneration")
 # Where and under which name a job runs makes it no other experiment, so these stay out of its sha1.
@@ -42,18 +43,16 @@ class EpochLoss:
 
     def __init__(self, step: int) -> None:
         self.step = step  # of the last log
-        self._total = 0.0
-        self._updates = 0
+        self._mean = WeightedMean()
 
     def add(self, loss: float, step: int) -> None:
         if step > self.step:
-            self._total += loss * (step - self.step)
-            self._updates += step - self.step
+            self._mean.add(loss, step - self.step)
             self.step = step
 
     def take(self) -> dict[str, float]:
-        total, updates, self._total, self._updates = self._total, self._updates, 0.0, 0
-        return {"loss": total / updates} if updates else {}
+        loss, self._mean = self._mean.value, WeightedMean()
+        return {} if loss is None else {"loss": loss}
 
     @classmethod
     def recalled(cls, state: Any) -> "EpochLoss":
@@ -66,6 +65,21 @@ class EpochLoss:
                     loss.take()
         loss.step = state.global_step
         return loss
+
+
+def is_preempted() -> bool:
+    """Whether a Trainer with `enable_jit_checkpoint` has had its SIGTERM, and is about to save and stop."""
+    manager = getattr(signal.getsignal(signal.SIGTERM), "__self__", None)
+    return bool(getattr(manager, "is_checkpoint_requested", False))
+
+
+def reloaded_best(args: Any, state: Any) -> tuple[int, int] | None:
+    """The update and the epoch of the earlier checkpoint that training has ended by loading, if it has."""
+    step = getattr(state, "best_global_step", None)
+    if not args.load_best_model_at_end or not state.best_model_checkpoint or step in (None, state.global_step):
+        return None
+    epoch = max((entry.get("epoch") or 0 for entry in state.log_history if entry.get("step") == step), default=0)
+    return int(step or 0), math.ceil(epoch - 1e-9)
 
 
 def epochs_done(state: Any) -> int:

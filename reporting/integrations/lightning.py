@@ -1,69 +1,85 @@
 """A logger for Lightning's Trainer and for Fabric."""
 
+import os
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from lightning.pytorch.loggers import Logger
+from reporting import Reporter
+from reporting.adapters import LazyReporter, by_phase
 
-from .._text.messages import warn
-from .._values.config import overlay, plain_params
-from .._values.metrics import plain_tick
-from .._values.phases import by_phase
-from ..errors import ReportingError
-from ..reporter import Reporter
-from ._lazy_reporter import LazyReporter
-from ._lightning_loops import Loops
+from ._lightning_loops import LoopFollower
+from ._lightning_package import CSVLogger, Logger
 
 __all__ = ["ReportingLogger"]
 
 
 class ReportingLogger(Logger):  # type: ignore[misc]
-    """Reports what a Trainer or a Fabric logs, to `reporter` or to one built from the arguments."""
+    """Reports what a Trainer or a Fabric logs, to `reporter` or to one built from the other arguments.
 
-    def __init__(self, reporter: Reporter | None = None, **reporter_arguments: Any) -> None:
+    Those are a Reporter's. `hooks`, `config`, `settings`, `options`, `task`, `base_dir`, `name`, `resume`, `goals` and
+    `tags` are spelled out for LightningCLI, whose `dict_kwargs` gives further `reporter_arguments`.
+    """
+
+    def __init__(
+        self,
+        reporter: Reporter | None = None,
+        *,
+        hooks: Any = None,
+        config: Any = None,
+        settings: Any = None,
+        options: Mapping[str, Any] | None = None,
+        task: str | None = None,
+        base_dir: Any = None,
+        name: str | None = None,
+        resume: bool | None = None,
+        goals: Mapping[str, str] | None = None,
+        tags: Any = None,
+        **reporter_arguments: Any,
+    ) -> None:
         super().__init__()
-        self._link = LazyReporter("ReportingLogger", reporter, reporter_arguments, shared=True)
-        self._loops = Loops(self._link)
+        spelled_out = {
+            "hooks": hooks, "config": config, "settings": settings, "options": options, "task": task,
+            "base_dir": base_dir, "name": name, "resume": resume, "goals": goals, "tags": tags,
+        }  # fmt: skip
+        reporter_arguments.update((key, value) for key, value in spelled_out.items() if value is not None)
+        self._lazy = LazyReporter("ReportingLogger", reporter, reporter_arguments, shared=True)
+        self._held_params: list[Any] = []
+        self._loops = LoopFollower(self._lazy)
 
     @property
     def reporter(self) -> Reporter:
         """One that is built here stays open for `validate` and `test`, until its `done` or the program's end."""
-        return self._link.open()
+        self._add_held_params()
+        return self._lazy.open()
 
     # A Trainer keeps its checkpoints in <save_dir>/<name>/<version>/checkpoints, which is thus in the run's folder.
     @property
     def save_dir(self) -> str:
-        return str(self._link.dir.parents[1])
+        return str(self._lazy.dir.parents[1])
 
     @property
     def name(self) -> str:
-        return self._link.dir.parent.name
+        return self._lazy.dir.parent.name
 
     @property
     def version(self) -> str:
-        return self._link.dir.name
+        return self._lazy.dir.name
 
     @property
     def root_dir(self) -> str:
-        return str(self._link.dir.parent)
+        return str(self._lazy.dir.parent)
 
     @property
     def log_dir(self) -> str:
-        return str(self._link.dir)
+        return str(self._lazy.dir)
 
     def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
-        """They join the run's config, or become notes once the run has begun."""
-        try:
-            plain = plain_params(params)
-        except ReportingError as error:
-            return warn(f"the hyperparameters are left out. {error}")
-        link = self._link
-        merged = overlay(link.params, plain)
-        if link.reporter is not None and merged != link.params:
-            link.reporter.note(hparams=plain)
-        link.params = merged
-        return None
+        """They join the config of a run that is built here. With the user's Reporter they are notes."""
+        self._held_params.append(params)
+        if not self._lazy.has_trained:  # else they may be the next run's, which `log_graph` is about to tell
+            self._add_held_params()
 
     def log_graph(self, model: Any, input_array: Any = None) -> None:
         """A Trainer calls this as it starts, and it is a logger's one way to the Trainer's loops."""
@@ -72,21 +88,57 @@ class ReportingLogger(Logger):  # type: ignore[misc]
         except (AttributeError, RuntimeError):
             return
         if isinstance(getattr(trainer, "callbacks", None), list):  # under Fabric, `trainer` is a stand-in
+            if trainer.state.fn == "fit" and trainer.ckpt_path is None and not trainer.global_step:
+                self._move_to_next_run(trainer)
+            self._add_held_params()
+            self._add_tuned_params(model, trainer.datamodule)
             self._loops.attach(trainer)
 
     def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
+        self._add_held_params()
         if self._loops.trainer is not None:
             return self._loops.report(metrics, step)
-        reporter, tick = self._link.open(), plain_tick(step)
-        if tick is not None:
-            reporter.updates = max(reporter.updates, int(tick))
+        reporter = self._lazy.open()
+        with suppress(TypeError, ValueError, OverflowError):  # `step` warns of a bad tick
+            if step is not None:
+                reporter.updates = max(reporter.updates, int(step))
         for phase, named in by_phase(metrics, "Train").items():
             reporter.step(named, step, phase, None if step is None else "STEP")
         return None
 
     def finalize(self, status: str) -> None:
+        self._add_held_params()
         if status == "failed":
             self._loops.abandon()
-            self._link.end(sys.exc_info()[1] or RuntimeError(status))
+            self._lazy.end(sys.exc_info()[1] or RuntimeError(status))
         else:
-            self._link.flush()
+            self._lazy.flush()
+
+    def _add_held_params(self) -> None:
+        while self._held_params:
+            self._add_params(self._held_params.pop(0))
+
+    def _add_params(self, params: Any) -> None:
+        lazy, before = self._lazy, self._lazy.params
+        lazy.add_params(params)
+        if not lazy.owns and lazy.params != before:
+            lazy.open().note(hparams=lazy.params)
+
+    def _add_tuned_params(self, *holders: Any) -> None:
+        """A Trainer logs the values that a module was made with, and a Tuner may have changed them since."""
+        for holder in holders:
+            current = getattr(holder, "hparams", None) or {}
+            self._add_params({key: current[key] for key in self._lazy.params if key in current})
+
+    def _move_to_next_run(self, trainer: Any) -> None:
+        """The Trainer has already pointed its checkpoints at the folder of the last run, as rank 0 knows it."""
+        last = self.log_dir
+        if self._lazy.next_run():
+            last, new = trainer.strategy.broadcast((last, self.log_dir))
+            for callback in trainer.checkpoint_callbacks:
+                if str(getattr(callback, "dirpath", None)) == os.path.join(last, "checkpoints"):
+                    callback.dirpath = os.path.join(new, "checkpoints")
+
+
+# A Trainer's `log_dir`, where LightningCLI saves its config, is the logger's only for a CSVLogger or TensorBoardLogger.
+CSVLogger.register(ReportingLogger)

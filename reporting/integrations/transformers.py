@@ -1,24 +1,28 @@
 """A callback for Hugging Face's Trainer."""
 
+import inspect
 import math
 import os
 from collections.abc import Mapping
 from typing import Any
 
-from transformers import TrainerCallback
+from transformers import PrinterCallback, TrainerCallback
+from transformers.integrations import INTEGRATION_TO_CALLBACK
+from transformers.trainer_callback import CallbackHandler
 from transformers.trainer_pt_utils import get_model_param_count
 
-from .._values.phases import by_phase, phase_and_set, timed_prefix
-from ..reporter import Reporter
-from ._lazy_reporter import LazyReporter
+from reporting import Reporter
+from reporting.adapters import LazyReporter, PassTimer, by_phase, phase_and_set, timed_prefix
+
 from ._log_file import name_log_file
-from ._pass_timer import PassTimer
 from ._trainer_logs import (
     EpochLoss,
     epochs_done,
     hyperparameters,
     is_language_model,
+    is_preempted,
     length_of,
+    reloaded_best,
     with_perplexity,
 )
 
@@ -26,7 +30,7 @@ __all__ = ["ReportingCallback"]
 
 
 class ReportingCallback(TrainerCallback):  # type: ignore[misc]
-    """Reports a Trainer's training, evaluations and predictions, to `reporter` or to one built from the arguments.
+    """Reports a Trainer's training, evaluations and predictions, to `reporter` or one built from the arguments.
 
     `perplexity` is on for language models unless it is given. `log_file_path`, which may also be a key of the config,
     names a log file that has the notes too. Add the callback on every rank.
@@ -40,30 +44,41 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
         perplexity: bool | None = None,
         **reporter_arguments: Any,
     ) -> None:
-        self._link = LazyReporter("ReportingCallback", reporter, reporter_arguments)
-        name_log_file(self._link, log_file_path)
+        self._lazy = LazyReporter("ReportingCallback", reporter, reporter_arguments)
+        name_log_file(self._lazy, log_file_path)
         self._asked_for_perplexity, self._perplexity = perplexity, bool(perplexity)
-        self._training: PassTimer | None = None
-        self._evaluating: PassTimer | None = None
+        self._train_timer: PassTimer | None = None
+        self._eval_timer: PassTimer | None = None
         self._loss = EpochLoss(0)
         self._epoch = 0
         self._ended_epoch: PassTimer | None = None  # while its record waits for the last loss
         self._resumed_at: int | None = None
-        self._in_train = False
+        self._in_train = self._preempted = False
+        self._reloaded: tuple[int, int] | None = None  # the update and epoch of the model, if it is an earlier one
         self._noted: dict[str, int] = {}
 
     @property
     def reporter(self) -> Reporter:
         """One that is built here stays open for `evaluate` and `predict`, until its `done` or the program's end."""
-        return self._link.open()
+        return self._lazy.open()
 
     def on_init_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self._learn(args, kwargs.get("model"))
+        if not self._lazy.has_trained:  # else this is another Trainer, whose arguments are not those of the run so far
+            self._learn(args, kwargs.get("model"))
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._end_timers()
+        is_retry = self._in_train and args.auto_find_batch_size  # the last try has run out of memory
+        if not is_retry and not state.global_step:
+            self._lazy.next_run()
         self._learn(args, kwargs.get("model"))
-        self._end_bars()
-        reporter = self._link.begin_training(state.global_step, rank=args.process_index)
+        reporter = self._lazy.begin_training(state.global_step, rank=args.process_index)
+        if self._in_train and not state.global_step and (is_retry or self._lazy.owns):
+            reporter.rewind(0)
+        # A Trainer says nothing of an exception, so the run counts as cut short until training has ended.
+        reporter.is_cut_short, self._preempted, self._reloaded = True, False, None
+        if "console" in reporter.run.info["hooks"]:
+            _remove_printer()
         self._loss, self._epoch, self._ended_epoch = EpochLoss.recalled(state), epochs_done(state), None
         self._resumed_at = state.global_step if (state.epoch or 0) > self._epoch + 1e-9 else None
         self._in_train, self._noted = True, {}
@@ -82,26 +97,40 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._report_epoch()
         self._epoch += 1
+        if args.auto_find_batch_size and state.train_batch_size:
+            size = state.train_batch_size // max(1, args.n_gpu)
+            self._lazy.add_params({"training_args": {"per_device_train_batch_size": size}})
         batches, total = length_of(kwargs.get("train_dataloader")), state.max_steps - state.global_step
         if batches:
             updates = math.ceil(batches / args.gradient_accumulation_steps)
             total = min(total, updates - (0 if args.ignore_data_skip else state.global_step % updates))
         epochs = state.num_train_epochs if batches else None
-        self._training = PassTimer(self.reporter, "Train", self._epoch, total, epochs)
+        self._train_timer = PassTimer(self.reporter, "Train", self._epoch, total, epochs)
+
+    def _notice_preemption(self, args: Any, *_: Any, **__: Any) -> None:
+        """The Trainer's own callback acts on the signal in these events, after this one, and then forgets it."""
+        self._preempted = self._preempted or (getattr(args, "enable_jit_checkpoint", False) and is_preempted())
+
+    on_step_begin = on_pre_optimizer_step = _notice_preemption
 
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self.reporter.updates = state.global_step
-        if self._training:
-            self._training.advance()
+        self._notice_preemption(args)
+        if self._train_timer:
+            self._train_timer.advance()
         if control.should_save:  # the losses since the last log are in no checkpoint, and a resumed epoch needs them
             control.should_log = True
 
     def on_epoch_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        bar, self._training = self._training, None
-        if bar is None:
+        self._notice_preemption(args)
+        timer, self._train_timer = self._train_timer, None
+        if timer is None:
             return
-        bar.pause()
-        self._ended_epoch = bar
+        if self._preempted and (state.epoch or 0) < self._epoch - 1e-9:  # half an epoch gets no record
+            timer.end(completed=False)
+            return
+        timer.pause()
+        self._ended_epoch = timer
         if self._loss.step == state.global_step:
             self._report_epoch()
         else:  # a callback sees no loss but through a log
@@ -111,7 +140,7 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
         logs = dict(logs or {})  # all callbacks share the one that was given
         self._open(args, kwargs.get("model"))
         prefix = timed_prefix(logs)
-        if prefix == "train" and self._evaluating is None:
+        if prefix == "train" and self._eval_timer is None:
             self._report_epoch()
             self.reporter.note(**{key: value for key, value in logs.items() if key != "epoch"})
         elif prefix is not None:
@@ -120,17 +149,17 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
             self._report_log(args, state, logs)
 
     def on_prediction_step(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        if self._evaluating is None:
+        if self._eval_timer is None:
             # This is the first sign of an evaluation, and nothing tells it from a prediction until it has ended.
-            spent = self._training.pause(since_last_batch=True) if self._training else 0.0
+            spent = self._train_timer.pause(since_last_batch=True) if self._train_timer else 0.0
             reporter, total = self._open(args, kwargs.get("model")), length_of(kwargs.get("eval_dataloader"))
-            self._evaluating = PassTimer(reporter, "Valid" if self._in_train else "Eval", None, total, head_start=spent)
-        self._evaluating.advance()
+            self._eval_timer = PassTimer(reporter, "Valid" if self._in_train else "Eval", None, total, head_start=spent)
+        self._eval_timer.advance()
 
     def on_evaluate(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._end_evaluation()
         if not self._in_train:
-            self._link.flush()
+            self._lazy.flush()
 
     def on_predict(self, args: Any, state: Any, control: Any, metrics: Any = None, **kwargs: Any) -> None:
         self._open(args, kwargs.get("model"))
@@ -140,18 +169,19 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
 
     def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._report_epoch()
-        self._in_train = False
-        self._link.flush()
+        self._in_train, self._reloaded = False, reloaded_best(args, state)
+        self.reporter.is_cut_short = self._preempted
+        self._lazy.flush()
 
     def _learn(self, args: Any, model: Any) -> None:
-        self._link.params = hyperparameters(args, model)
+        self._lazy.add_params(hyperparameters(args, model))
         if self._asked_for_perplexity is None:  # a smoothed loss is no log-likelihood
             self._perplexity = is_language_model(model) and not args.label_smoothing_factor
 
     def _open(self, args: Any, model: Any) -> Reporter:
-        if not self._link.params:
+        if not self._lazy.params:
             self._learn(args, model)
-        return self._link.open(rank=args.process_index)
+        return self._lazy.open(rank=args.process_index)
 
     def _report_log(self, args: Any, state: Any, logs: dict[str, Any]) -> None:
         """The Trainer's own log of training, or what the program has passed to `Trainer.log`."""
@@ -164,20 +194,20 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
                 self._step_evaluation(args, state, metrics, phase)
                 continue
             self.reporter.step(metrics, state.global_step)
-            if self._training:
-                self._training.latest.update((key, value) for key, value in metrics.items() if key != "epoch")
+            if self._train_timer:
+                self._train_timer.latest.update((key, value) for key, value in metrics.items() if key != "epoch")
         if isinstance(logs.get("loss"), float):
             self._loss.add(logs["loss"], state.global_step)
             self._report_epoch()
 
     def _report_epoch(self) -> None:
-        bar, self._ended_epoch = self._ended_epoch, None
-        if bar is None:
+        timer, self._ended_epoch = self._ended_epoch, None
+        if timer is None:
             return
-        metrics = {**with_perplexity(self._loss.take(), self._perplexity), "epoch_time": bar.end()}
+        metrics = {**with_perplexity(self._loss.take(), self._perplexity), "epoch_time": timer.end()}
         if self._resumed_at is not None:
             metrics["resumed_at"], self._resumed_at = self._resumed_at, None
-        if bar.count:
+        if timer.count:
             self.reporter.step(metrics, self._epoch, "Train", "EPOCH")
 
     def _report_evaluation(
@@ -197,20 +227,48 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
         self._step_evaluation(args, state, {name + key: value for key, value in metrics.items()}, phase)
 
     def _step_evaluation(self, args: Any, state: Any, metrics: Mapping[str, Any], phase: str) -> None:
-        if phase == "Valid" and args.eval_strategy == "steps":
+        if self._reloaded:
+            update, epoch = self._reloaded
+            tick, tick_type = (update, "CHECKPOINT") if phase == "Valid" else (epoch, "EPOCH")
+            self.reporter.step(metrics, tick, phase, tick_type)
+        elif phase == "Valid" and args.eval_strategy == "steps":
             self.reporter.step(metrics, state.global_step, phase, "STEP")
         else:
             self.reporter.step(metrics, self._epoch, phase, "EPOCH")
 
     def _end_evaluation(self) -> None:
-        if self._evaluating is not None:
-            self._evaluating.end()
-        if self._training is not None:
-            self._training.resume()
-        self._evaluating = None
+        if self._eval_timer is not None:
+            self._eval_timer.end()
+        if self._train_timer is not None:
+            self._train_timer.resume()
+        self._eval_timer = None
 
-    def _end_bars(self) -> None:
+    def _end_timers(self) -> None:
         """A Trainer says nothing when an exception ends its training."""
-        for bar in filter(None, (self._evaluating, self._training)):
-            bar.end(completed=False)
-        self._evaluating = self._training = None
+        for timer in filter(None, (self._eval_timer, self._train_timer)):
+            timer.end(completed=False)
+        self._eval_timer = self._train_timer = None
+
+
+class _NamedCallback(ReportingCallback):
+    """What `report_to="reporting"` makes. The run is in `output_dir`, and `run_name` names it."""
+
+    def on_init_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        name = None if args.run_name == args.output_dir else args.run_name
+        hooks = ["console"] if args.disable_tqdm else []
+        arguments = {"hooks": hooks, "base_dir": args.output_dir, "name": name}
+        self._lazy = LazyReporter("ReportingCallback", None, arguments)
+        super().on_init_end(args, state, control, **kwargs)
+
+
+INTEGRATION_TO_CALLBACK["reporting"] = _NamedCallback
+
+
+def _remove_printer() -> None:
+    """Without its bar, a Trainer prints each log as a dict. A callback is not given the handler that calls it."""
+    frame = inspect.currentframe()
+    while frame and not isinstance(frame.f_locals.get("self"), CallbackHandler):
+        frame = frame.f_back
+    if frame:
+        handler = frame.f_locals["self"]
+        handler.callbacks = [callback for callback in handler.callbacks if type(callback) is not PrinterCallback]

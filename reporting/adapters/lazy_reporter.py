@@ -3,60 +3,86 @@
 import inspect
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from .._text.messages import warn
-from .._values.config import overlay, plain_data, plain_params
+from .._values.config import overlay, plain_params
 from ..errors import ReportingError, suggestion
+from ..recording.setup import check_resume, runs_folder
 from ..reporter import Reporter
 from ..runs.info import new_info
 from ..settings.documents import read_document
 
 
 class LazyReporter:
-    """Building is put off, because a trainer tells its hyperparameters and rank late, and may spawn workers first."""
+    """Puts off building a Reporter, since a trainer tells its hyperparameters and rank late, and may spawn workers.
+
+    Args:
+        adapter: The adapter's name, for messages.
+        reporter: One that the user has built, and will end. Or None, to build one from `arguments`.
+        arguments: Those of `Reporter`. A wrong name raises ReportingError here.
+        shared: Whether copies of the adapter are workers of one run. Else each copy is a trial, with a run of its own.
+
+    Attributes:
+        reporter: The reporter, or None while there is none.
+        owns: Whether it is built here.
+        dir: The run's folder, which is known before the run begins.
+        params: What `add_params` has been given.
+        has_trained: Whether this process has begun training in the run.
+    """
 
     def __init__(
         self, adapter: str, reporter: Reporter | None, arguments: Mapping[str, Any], shared: bool = False
     ) -> None:
-        """With `shared`, copies in other processes are workers of one run. Else each is a trial with its own."""
         _check(adapter, reporter, arguments)
         self.owns = reporter is None
         self.reporter = reporter
         self.arguments = dict(arguments)
-        self.params: dict[str, Any] = {}  # the trainer's own, which those in `arguments` are laid over
+        self.params: dict[str, Any] = {}
         self._adapter = adapter
         self._shared = shared
         self._has_built = False
         self._pid = os.getpid()
-        self._has_trained = False
+        self.has_trained = False
         self._was_free = False  # whether the run's folder did not exist when it was chosen
-        self._was_sent = False
+        self._was_sent = self._is_trial = False
         if reporter is not None:
-            self.config, self.dir = reporter.config, reporter.run.dir
+            self.dir = reporter.run.dir
             return
         given = arguments.get("config")
-        self.config = self.arguments["config"] = {} if given is None else read_document(given, "config")
+        self._config = self.arguments["config"] = {} if given is None else read_document(given, "config")
         self._choose_folder()
 
     def __getstate__(self) -> dict[str, Any]:
         self._was_sent = True
         return self.__dict__
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if self.owns and not self._shared:
+            self.reporter, self._is_trial, self._has_built, self.has_trained = None, True, False, False
+
+    def add_params(self, params: Any) -> None:
+        """Add the trainer's hyperparameters, `params`, to a run that is built here. The user's own win over them."""
+        try:
+            self.params = overlay(self.params, plain_params(params))
+        except ReportingError as error:
+            warn(f"the hyperparameters are left out. {error}")
+        if self.owns and self.reporter is not None and self.reporter.is_writing:
+            self.reporter.update_params(self._all_params())
+
     def open(self, *, resuming: bool = False, rank: int | None = None) -> Reporter:
-        """The reporter. With `resuming`, a run of the given name is gone on with even without `resume=True`."""
+        """The reporter. With `resuming`, a run of the given name goes on. `rank` is the trainer's for this process."""
         if self.reporter is None:
             if not self._shared and not self._has_built:
                 self._choose_folder()
-            given = self.arguments.get("params")
             # A run that has appeared in a folder that was free is then one that a worker of this job has begun.
             has_workers = self._was_sent or self._pid != os.getpid() or self.arguments.get("name") is None
             is_ours = self._has_built or (self._shared and self._was_free and has_workers)
             chosen = {
                 "name": self.dir.name,
                 "base_dir": self.dir.parents[1],
-                "params": overlay(plain_data(self.params), {} if given is None else plain_params(given)),
+                "params": self._all_params(),
                 "resume": bool(self.arguments.get("resume") or resuming or is_ours),
             }
             self.reporter, self._pid = Reporter(**{"rank": rank, **self.arguments, **chosen}), os.getpid()
@@ -71,38 +97,49 @@ class LazyReporter:
         return self.reporter
 
     def begin_training(self, updates: int, *, rank: int | None = None) -> Reporter:
-        """The reporter, for training that starts after that many updates: from a checkpoint, unless they are 0."""
-        if self.owns and self._has_trained and not updates and self.arguments.get("name") is None:
-            self.end(None)  # a second training from scratch, such as a trial of a search, is a run of its own
-            self._choose_folder()
+        """`open` with `rank`, for training that starts after that many `updates`. A checkpoint's run is rewound."""
         reporter = self.open(resuming=updates > 0, rank=rank)
-        if updates or (reporter.run.resumed and not self._has_trained):
+        if updates or (reporter.run.resumed and not self.has_trained):
             reporter.rewind(updates)
-        reporter.updates, self._has_trained = updates, True
+        reporter.updates, self.has_trained = updates, True
         return reporter
 
-    def end(self, error: BaseException | None) -> None:
-        """End a run that was built here. The next `open` goes on with it."""
+    def next_run(self) -> bool:
+        """Before training from scratch: end an unnamed run that has been trained in, and return whether there was one.
+
+        A second training, such as a fold or a trial of a search, is then a run of its own.
+        """
+        if not (self.owns and self.has_trained and self.arguments.get("name") is None):
+            return False
+        self.end()
+        self._choose_folder()
+        self.params, self.has_trained = {}, False
+        return True
+
+    def end(self, error: BaseException | None = None) -> None:
+        """End a run that was built here, with the status that `error` implies. The next `open` goes on with it."""
         if self.owns and self.reporter is not None:
             reporter, self.reporter = self.reporter, None
             if self.arguments.get("name") is not None:  # so that another try from scratch takes this one's place
-                self._has_trained = False
+                self.has_trained = False
             reporter.done(error=error)
 
     def flush(self) -> None:
-        if self.reporter is not None:
+        """After a training or an evaluation. A copy ends its run, since nobody holds it to call `done`."""
+        if self._is_trial:
+            self.end()
+        elif self.reporter is not None:
             self.reporter.flush()
+
+    def _all_params(self) -> dict[str, Any]:
+        given = self.arguments.get("params")
+        return overlay(self.params, {} if given is None else plain_params(given))
 
     def _choose_folder(self) -> None:
         """A shared one is chosen early, so that a trainer can ask for it and all of its workers agree on it."""
-        arguments = self.arguments
-        if arguments.get("resume") and arguments.get("name") is None:
-            raise ReportingError("resume=True needs a name, to know which run to go on with. Pass name=... too.")
-        base = arguments.get("base_dir") or self.config.get("basedir") or "."
-        if not isinstance(base, (str, os.PathLike)):
-            raise ReportingError(f"base_dir, or the config's basedir, must be a folder's path, not {base!r}.")
-        name = new_info(arguments.get("name"), "", {}, {})["name"]
-        self.dir = Path(os.path.abspath(os.path.expanduser(base)), "runs", name)
+        name = self.arguments.get("name")
+        check_resume(self.arguments.get("resume"), name)
+        self.dir = runs_folder(self.arguments.get("base_dir"), self._config) / new_info(name, "", {}, {})["name"]
         self._was_free = not os.path.exists(self.dir)
 
 
