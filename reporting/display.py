@@ -1,4 +1,4 @@
-"""How the console and the commands word a value, for any hook that shows one. docs/console.md has the rules."""
+"""How the console and the commands word a value, for any hook that shows one. See docs/reference/console.md."""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""How large a run may grow before it is warned. docs/guarantees.md states the same figures."""
+"""How large a run may grow before it is warned. docs/reference/guarantees.md states the same figures."""
 
 from typing import Any
 

@@ -9,14 +9,18 @@ import pytest
 
 from support import ROOT, run, script
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
 
 
 def blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=name_of)
 def test_examples(page):
     """A block that starts with `# NAME.py` is saved, one with `# from PATH` is an excerpt, and any other is run."""
     shutil.copytree(ROOT / "settings", "settings")
@@ -34,20 +38,20 @@ def test_examples(page):
 
 
 def test_the_ten_line_plugin_works_as_printed():
-    plugin = blocks(ROOT / "docs/writing-a-hook.md")[0]
+    plugin = blocks(ROOT / "docs/guides/write-a-hook.md")[0]
     Path("reporting_worst.py").write_text(plugin)
     job = script("import reporting\nr = reporting.Reporter.from_args()\nfor x in (1, 3, 2): r.step({'loss': x})")
     assert run([*job, "--reporting", "worst", "--worst:metric", "loss"]).stdout == "worst: (3, 2, 'Train')\n"
 
 
 def test_the_training_script_of_getting_started_takes_the_flags_shown():
-    Path("train.py").write_text(blocks(ROOT / "docs/getting-started.md")[0])
+    Path("train.py").write_text(blocks(ROOT / "docs/guides/getting-started.md")[0])
     result = run([sys.executable, "train.py", "--reporting", "console", "csv", "--log:file", "train.log"])
     assert result.returncode == 0, result.stderr
     assert Path("train.log").stat().st_size and list(Path("runs").glob("*/metrics.csv"))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
     broken = []
