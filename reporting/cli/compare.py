@@ -12,6 +12,7 @@ from ..runs.collection import open_runs, rows_of
 from ..runs.comparison import Comparison, compare
 from ..views.cells import dicts_as_csv, json_text
 from ..views.comparison_table import comparison_columns, comparison_objects, comparison_rows, explanation
+from ..views.drawn_files import PICTURE_SUFFIXES, check_drawn_file, is_drawn, is_page
 from ..views.text_table import TextColumn, markdown_text, plain_text, terminal_width
 from . import answers
 
@@ -35,7 +36,13 @@ _FORMATS_BY_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".txt":
 @answers.where
 @click.option("--unfinished", is_flag=True, help="Count runs that did not finish too.")
 @answers.form
-@click.option("--output", "-o", type=answers.output_path, metavar="FILE", help="Write to a .csv, .json or .md file.")
+@click.option(
+    "--output",
+    "-o",
+    type=answers.output_path,
+    metavar="FILE",
+    help="Write a report to send (.html), the curves (.png, .svg), or the table (.csv, .json, .md).",
+)
 def command(
     folders: tuple[str, ...],
     patterns: tuple[str, ...],
@@ -52,18 +59,35 @@ def command(
 
     FOLDER is a base_dir, a runs folder, a run or a pattern; by default, the working directory.
     """
-    if output and not (form := form or _FORMATS_BY_SUFFIX.get(output.suffix.lower())):
-        raise ReportingError(f"End --output's name in {', '.join(_FORMATS_BY_SUFFIX)}, or give --format; got {output}.")
+    drawing, table_file = (output, None) if output and is_drawn(output) else (None, output)
+    if drawing:
+        check_drawn_file(drawing)
+    if table_file and not (form := form or _FORMATS_BY_SUFFIX.get(table_file.suffix.lower())):
+        suffixes = ", ".join([".html", *PICTURE_SUFFIXES, *_FORMATS_BY_SUFFIX])
+        raise ReportingError(f"End --output's name in {suffixes}, or give --format; got {output}.")
     runs = open_runs(folders or ["."])
     rows = answers.chosen_rows(runs, rows_of(runs), folders, conditions)
     comparison = compare(
         rows, patterns, over=_keys(over) or None, by=_keys(by), pick=pick, goal=goal, unfinished=unfinished
     )
-    plus_minus = "±" if output or "±".encode(sys.stdout.encoding or "ascii", "ignore") else "+/-"
-    answers.answer(_text(comparison, form, math.inf if output else terminal_width(), plus_minus), output)
+    plus_minus = "±" if table_file or "±".encode(sys.stdout.encoding or "ascii", "ignore") else "+/-"
+    answers.answer(_text(comparison, form, math.inf if table_file else terminal_width(), plus_minus), table_file)
     answers.remark(explanation(comparison, plus_minus))
+    if drawing:
+        _draw(comparison, conditions, drawing)
     if output:
         answers.remark([f"The comparison is in {format_path(output)}."])
+
+
+def _draw(comparison: Comparison, conditions: tuple[str, ...], path: Path) -> None:
+    if is_page(path):
+        from ..views.html import save_comparison_page
+
+        save_comparison_page(comparison, path, conditions)
+    else:
+        from ..views.picture import save_comparison_picture
+
+        answers.remark(save_comparison_picture(comparison, path))
 
 
 def _keys(words: tuple[str, ...]) -> list[str]:

@@ -10,8 +10,8 @@ from ..errors import ReportingError, suggestion
 from ..runs.collection import rows_of
 from ..runs.finding import find_run
 from ..views.charts import charts_of
+from ..views.drawn_files import check_drawn_file, is_page
 from ..views.overview import RunOverview, is_named
-from ..views.picture import check_picture, save_picture
 from . import answers
 
 
@@ -19,7 +19,7 @@ from . import answers
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @click.option("--metric", "-m", "patterns", metavar="NAME", multiple=True, help="Only this metric; * matches any text.")
 @click.option("--follow", "-f", is_flag=True, help="Keep up with a live run until it ends.")
-@click.option("--output", "-o", type=answers.output_path, metavar="FILE", help="Draw the curves into a .png or .svg.")
+@click.option("--output", "-o", type=answers.output_path, metavar="FILE", help="Write a .html, .png or .svg file.")
 def command(runs: tuple[str, ...], patterns: tuple[str, ...], follow: bool, output: Path | None) -> None:
     """Show a run's facts, last and best values, and curves.
 
@@ -30,7 +30,7 @@ def command(runs: tuple[str, ...], patterns: tuple[str, ...], follow: bool, outp
     from ..views.show_page import ShowPage
 
     if output:
-        check_picture(output)
+        check_drawn_file(output)
     overviews = [RunOverview(row, patterns) for row in rows_of([find_run(word) for word in runs])]
     console = open_page()
     page = ShowPage(console, overviews, patterns)
@@ -40,9 +40,21 @@ def command(runs: tuple[str, ...], patterns: tuple[str, ...], follow: bool, outp
     _check_patterns(overviews, patterns)
     console.print(page.whole(with_charts=not output))
     if output:
+        _draw(overviews, patterns, output)
+
+
+def _draw(overviews: list[RunOverview], patterns: tuple[str, ...], path: Path) -> None:
+    if is_page(path):
+        from ..views.html import save_run_page
+
+        save_run_page([each.row for each in overviews], patterns, path)
+        click.echo(f"The report is in {format_path(path)}.", err=True)
+    else:
+        from ..views.picture import save_picture
+
         labels = [f"#{number} {format_value(each.row.name)}" for number, each in enumerate(overviews, 1)]
-        save_picture(charts_of(overviews, labels, bool(patterns)), output)
-        click.echo(f"The curves are in {format_path(output)}.", err=True)
+        save_picture(charts_of(overviews, labels, bool(patterns)), path)
+        click.echo(f"The curves are in {format_path(path)}.", err=True)
 
 
 def _check_patterns(overviews: list[RunOverview], patterns: tuple[str, ...]) -> None:

@@ -21,12 +21,14 @@ Point = tuple[int, Tick, Any]
 
 def points_of(cache: ColumnCache, metric: MetricSummary) -> list[Point]:
     """Every value of a metric of the run's summary."""
-    return [
-        point
-        for segment in cache.segments()
-        if (metric.phase, metric.tick_type, "values", metric.name) in segment.layout
-        for point in zip(*_columns(cache, segment, metric), strict=False)
-    ]
+    return [point for columns in columns_by_segment(cache, metric) for point in zip(*columns, strict=False)]
+
+
+def columns_by_segment(cache: ColumnCache, metric: MetricSummary) -> Iterator[list[Sequence[Any]]]:
+    """The seqs, ticks and values of each segment that has the metric."""
+    for segment in cache.segments():
+        if (metric.phase, metric.tick_type, "values", metric.name) in segment.layout:
+            yield _columns(cache, segment, metric)
 
 
 def thinned_curves(cache: ColumnCache, metrics: Sequence[MetricSummary], limit: int = 1500) -> list[list[Point]]:

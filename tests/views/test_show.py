@@ -44,7 +44,7 @@ def test_several_runs_are_overlaid_with_the_settings_that_differ(command, traine
         (["frist"], "Did you mean 'first'?"),
         (["runs"], "is not a run"),
         (["first", "-m", "los"], "Did you mean 'loss'?"),
-        (["first", "-o", "a.pdf"], ".png or .svg"),
+        (["first", "-o", "a.pdf"], ".html, .png or .svg"),
         (["first", "-o", "no/a.png"], "no folder no"),
     ],
 )

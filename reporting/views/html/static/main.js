@@ -1,0 +1,11 @@
+// Brings to life each part that this page has.
+
+for (const section of document.querySelectorAll("section")) {
+  const title = section.querySelector("h2").firstChild.textContent.trim();
+  document.querySelector("nav").append(element("a", { href: `#${section.id}` }, title));
+}
+document.querySelectorAll("table.sortable").forEach(makeSortable);
+document.querySelectorAll("tr[data-group]").forEach(makeSelectable);
+if (document.getElementById("curves")) showCurves();
+if (document.getElementById("hyperparameters")) showHyperparameters();
+document.getElementById("galleries")?.append(...report.galleries.map(galleryCard));
