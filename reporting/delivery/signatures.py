@@ -1,4 +1,4 @@
-"""Tells one's own runs from other people's: the hooks in `run.json` are signed with a key in the user's home.
+"""Tells one's own runs from other people's: what a run may make its reader do is signed with a key in the user's home.
 
 The folder itself can't tell. Whoever unpacks it owns its files, and anyone can write a user's name into them.
 """
@@ -19,20 +19,34 @@ _KEY_BYTES = 32
 
 def sign_hooks(info: dict[str, Any], names: Iterable[str]) -> None:
     """Add to a run's `info` that this user chose the hooks `names`. Without a writable home they stay unsigned."""
-    if (names := list(names)) and (key := _read_key() or _make_key()):
-        info["signatures"] = {name: _signature(key, info, name) for name in names}
+    if signatures := {name: made for name in names if (made := sign(_choice_of(info, name)))}:
+        info["signatures"] = signatures
 
 
 def is_signed(info: Mapping[str, Any], name: str) -> bool:
     """Whether this user gave the hook `name` the options that the run's `info` holds."""
+    return is_own((info.get("signatures") or {}).get(name), _choice_of(info, name))
+
+
+def sign(data: Any) -> str | None:
+    """This user's signature for plain `data`; None without a writable home."""
+    key = _read_key() or _make_key()
+    return _signature(key, data) if key else None
+
+
+def is_own(signature: object, data: Any) -> bool:
+    """Whether `signature` is this user's for `data`."""
     key = _read_key()
-    return key is not None and (info.get("signatures") or {}).get(name) == _signature(key, info, name)
+    return key is not None and signature == _signature(key, data)
 
 
-def _signature(key: bytes, info: Mapping[str, Any], name: str) -> str:
+def _choice_of(info: Mapping[str, Any], name: str) -> list[Any]:
     # A relative path among the options starts at the run's working directory.
-    signed = strict([name, info["hooks"].get(name), info.get("cwd")])
-    return hashlib.blake2b(json.dumps(signed, sort_keys=True).encode(), key=key, digest_size=16).hexdigest()
+    return [name, info["hooks"].get(name), info.get("cwd")]
+
+
+def _signature(key: bytes, data: Any) -> str:
+    return hashlib.blake2b(json.dumps(strict(data), sort_keys=True).encode(), key=key, digest_size=16).hexdigest()
 
 
 def _read_key() -> bytes | None:

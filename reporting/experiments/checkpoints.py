@@ -12,7 +12,7 @@ from typing import IO
 from .._os.files import make_shared_folder
 from ..errors import ReportingError
 from ..runs.run import Run, host_name
-from .receipts import load_receipt, save_receipt
+from .receipts import SendReceipt
 
 _MARKER = ".xpctl-store"
 _OLD_STORE = Path("/data/model-checkpoints")  # the old tool's default
@@ -26,10 +26,10 @@ def archive_checkpoint(run: Run, checkpoint: Path, store: Path | None = None) ->
     `checkpoint` is a zip, a file, a folder, or what the model's file names start with. `store` is the folder of
     archives, by default ~/.xpctl/checkpoints.
     """
-    return store_model(checkpoint, run.info["sha1"], store, run.dir)
+    return store_model(checkpoint, run.info["sha1"], store, SendReceipt(run.dir, run.id, "model"))
 
 
-def store_model(checkpoint: Path, sha1: str, store: Path | None, run_dir: Path | None = None) -> Path:
+def store_model(checkpoint: Path, sha1: str, store: Path | None, receipt: SendReceipt | None = None) -> Path:
     """Archive a zip, a file, a folder, or the files whose names go on from `checkpoint` with "-" or "."."""
     store = Path(os.path.abspath(store or _default_store()))
     if not re.fullmatch(_SHA1, sha1):
@@ -37,9 +37,9 @@ def store_model(checkpoint: Path, sha1: str, store: Path | None, run_dir: Path |
     try:
         files = _files(Path(os.path.abspath(checkpoint)), store)
         stamp = _stamp(files, store / sha1)
-        receipt = load_receipt(run_dir, "model") if run_dir else {}
-        if receipt.get("stamp") == stamp and os.path.isfile(receipt.get("path", "")):
-            return Path(receipt["path"])
+        earlier = receipt.fields if receipt and receipt.is_own else {}
+        if earlier.get("stamp") == stamp and os.path.isfile(earlier["path"]):
+            return Path(earlier["path"])
         make_shared_folder(store / sha1)
         with suppress(OSError):
             (store / _MARKER).touch()
@@ -56,8 +56,8 @@ def store_model(checkpoint: Path, sha1: str, store: Path | None, run_dir: Path |
             draft.unlink(missing_ok=True)
     except (OSError, UnicodeError) as error:
         raise ReportingError(f"Cannot archive {checkpoint} in {store}: {error}.") from None
-    if run_dir:
-        save_receipt(run_dir, "model", {"stamp": stamp, "path": str(path)})
+    if receipt:
+        receipt.save(stamp=stamp, path=str(path))
     return path
 
 

@@ -6,33 +6,42 @@ from pathlib import Path
 from typing import Any
 
 from .._os.files import read_inside, replace_inside
+from ..delivery.signatures import is_own, sign
 from ..errors import ReportingError
 from ..runs.info_file import load_info
 
 _FILE = "xpctl.json"
 
 
-def receipt_key(run_dir: Path, destination: str, run_id: str) -> str:
-    """A copy of a run's folder holds its original's receipts, which it must not act on."""
+class SendReceipt:
+    """What the run `run_id`, in the folder `run_dir`, has sent to `destination`: its `fields`, if anything.
+
+    Anyone can write that file, so what it names may be changed or deleted only if it `is_own`: signed by this user,
+    for this run.
+    """
+
+    def __init__(self, run_dir: Path, run_id: str, destination: str) -> None:
+        self._run_dir, self._run_id = run_dir, run_id
+        self._key = f"{destination} {run_id}" if _is_copy(run_dir, run_id) else destination
+        saved = self._all().get(self._key)
+        self.fields = {name: str(text) for name, text in saved.items()} if isinstance(saved, dict) else {}
+        self.is_own = is_own(self.fields.pop("signature", None), [self._key, run_id, self.fields])
+
+    def save(self, **fields: str) -> None:
+        signed = {**fields, "signature": sign([self._key, self._run_id, fields]) or ""}
+        with suppress(OSError):  # at worst, a replay sends it again
+            replace_inside(self._run_dir, _FILE, [json.dumps({**self._all(), self._key: signed}).encode()])
+
+    def _all(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(read_inside(self._run_dir, _FILE)))
+        except (OSError, ValueError, TypeError, RecursionError):
+            return {}
+
+
+def _is_copy(run_dir: Path, run_id: str) -> bool:
+    """A copy of a run's folder holds its original's receipts, which say nothing about the copy."""
     with suppress(ReportingError):
         info = load_info(run_dir)
-        if info["id"] != run_id or info.get("copy_of"):
-            return f"{destination} {run_id}"
-    return destination
-
-
-def load_receipt(run_dir: Path, key: str) -> dict[str, str]:
-    receipt = _load(run_dir).get(key)
-    return receipt if isinstance(receipt, dict) and all(isinstance(text, str) for text in receipt.values()) else {}
-
-
-def save_receipt(run_dir: Path, key: str, receipt: dict[str, str]) -> None:
-    with suppress(OSError):  # at worst, a replay sends it again
-        replace_inside(run_dir, _FILE, [json.dumps({**_load(run_dir), key: receipt}).encode()])
-
-
-def _load(run_dir: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(read_inside(run_dir, _FILE)))
-    except (OSError, ValueError, TypeError, RecursionError):
-        return {}
+        return bool(info["id"] != run_id or info.get("copy_of"))
+    return False

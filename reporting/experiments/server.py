@@ -16,7 +16,7 @@ from ..errors import ReportingError, describe
 from ..records import to_float
 from .model import FINISHED, RUNNING, Event, Experiment
 from .old_format import LISTS, legacy_config, numbers_of
-from .receipts import load_receipt, receipt_key, save_receipt
+from .receipts import SendReceipt
 from .store import Change, ExperimentSink, StoreUnreachable
 
 _SECONDS = 20.0
@@ -69,19 +69,23 @@ class XpctlServer(ExperimentSink):
             return None
         body = json.dumps(self._body(experiment)).encode()
         digest, task = hashlib.sha256(body).hexdigest(), quote(experiment.task, safe="")
-        key = receipt_key(run_dir, self.name, experiment.eid) if run_dir else self.name
-        receipt = load_receipt(run_dir, key) if run_dir else {}
-        if receipt.get("digest") == digest:
-            self._eid = str(receipt.get("eid"))
+        if run_dir is None:
+            self._eid = self._request("POST", f"/put/{task}", body)
+            return self._eid
+        receipt = SendReceipt(run_dir, experiment.eid, self.name)
+        earlier = receipt.fields.get("eid")
+        if receipt.fields.get("digest") == digest:
+            self._eid = earlier if receipt.is_own else None
             return self._eid
         self._eid = self._request("POST", f"/put/{task}", body)
-        if run_dir:
-            save_receipt(run_dir, key, {"eid": self._eid, "digest": digest})
-        if earlier := receipt.get("eid"):
-            try:
-                self._request("GET", f"/delete/{task}/{quote(str(earlier), safe='')}")
-            except ReportingError as error:
-                self.remarks.append(f"the run's earlier experiment, {earlier}, is still there; delete it. {error}")
+        receipt.save(eid=self._eid, digest=digest)
+        if earlier and receipt.is_own:
+            self._withdraw(task, earlier)
+        elif earlier:
+            self.remarks.append(
+                f"the run says that it was posted before, as {earlier[:100]}, but that does not carry your signature, "
+                "so nothing was deleted. If it is the same run, delete it yourself."
+            )
         return self._eid
 
     def update(self, task: str, eid: str, **fields: Any) -> None:
@@ -92,6 +96,12 @@ class XpctlServer(ExperimentSink):
 
     def close(self) -> None:
         self._experiment = None
+
+    def _withdraw(self, task: str, eid: str) -> None:
+        try:
+            self._request("GET", f"/delete/{task}/{quote(eid, safe='')}")
+        except ReportingError as error:
+            self.remarks.append(f"the run's earlier experiment, {eid}, is still there; delete it. {error}")
 
     def _body(self, experiment: Experiment) -> dict[str, Any]:
         config = legacy_config(experiment.config)

@@ -65,6 +65,24 @@ def test_a_failed_run_is_posted_marked_and_its_resume_replaces_it(server):
     assert withdrawn[:2] == ("GET", "/v2/delete/t/id1")
 
 
+@pytest.mark.parametrize("forgery", ["edited", "unsigned", "another run's"])
+def test_a_receipt_that_is_not_the_readers_own_deletes_nothing(server, forgery):
+    for name in ("mine", "theirs"):
+        with reporter_for(server.host, name=name) as reporter:
+            reporter.step({"acc": len(name)}, 1, "Valid")
+    path = Path("runs/theirs/xpctl.json")
+    ((key, receipt),) = json.loads(path.read_text()).items()
+    forged = {
+        "edited": {key: {**receipt, "eid": "id1", "digest": ""}},
+        "unsigned": {key: {"eid": "id1"}},
+        "another run's": json.loads(Path("runs/mine/xpctl.json").read_text()),
+    }
+    path.write_text(json.dumps(forged[forgery]))
+    result = cli("replay", "theirs", "--again", "--reporting", "xpctl", "--xpctl:host", server.host)
+    assert result.returncode == 0 and "as id1" in result.stderr and "nothing was deleted" in result.stderr
+    assert [method for method, _, _ in server.requests] == ["POST"] * 3
+
+
 def test_the_model_is_recorded_and_what_the_server_cannot_take_is_named(server, caplog):
     Path("model.pt").write_text("weights")
     with reporter_for(server.host, options={"save_model": True, "checkpoint": "model.pt"}) as reporter:
