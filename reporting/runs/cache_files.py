@@ -13,6 +13,9 @@ from .run import JOURNAL_FILE
 UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 """What a line raises that is whole, and yet not ours."""
 
+QUICKLY_READ = 20_000
+"""So many records are read whole, even for a list of many runs."""
+
 Stamp = tuple[int, int]
 """A journal's size and time of change."""
 
@@ -87,6 +90,17 @@ def journal_stamp(run_dir: Path) -> Stamp:
 def was_rewritten(then: Stamp, now: Stamp) -> bool:
     """Whether the journal has changed other than by growing."""
     return now != then and now[0] <= then[0]
+
+
+def remember_damage(run_dir: Path) -> None:
+    """A list of runs can't read each long journal whole, so a reader that meets a damaged line leaves word of it."""
+    if not is_known_damaged(run_dir):
+        CacheFile(run_dir, "damaged").replace(str(journal_stamp(run_dir)))
+
+
+def is_known_damaged(run_dir: Path) -> bool:
+    """Whether a reader has met a damaged line in the journal as it is now."""
+    return str(journal_stamp(run_dir)) in CacheFile(run_dir, "damaged").lines_backwards()
 
 
 def _checked_line(text: str) -> bytes:

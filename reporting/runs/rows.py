@@ -14,7 +14,6 @@ from .summary_cache import SummaryCache
 from .tags import tags_of
 
 FACTS = ("name", "status", "tags", "task", "started", "duration")
-_QUICKLY_READ = 20_000  # records
 
 
 class RunRow:
@@ -72,7 +71,7 @@ class RunRow:
     def quick_summary(self) -> Summary | None:
         """None for a long run that has none in its cache. A journal that can't be read is told of in `damage`."""
         try:
-            return self._cache.load_if_quick(_QUICKLY_READ)
+            return self._cache.load_if_quick()
         except ReportingError:
             return Summary()
 

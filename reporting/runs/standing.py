@@ -7,6 +7,7 @@ from ..errors import ReportingError
 from ..journal.reader import JournalFile, Reader
 from ..journal.state import count_outside, outside
 from ..records import Record
+from .cache_files import remember_damage
 from .run import JOURNAL_FILE
 
 Watcher = Callable[[list[Record]], None]
@@ -60,4 +61,6 @@ class StandingRecords:
         return seq <= self.end and any(batch[-1].time == time for batch in self._batches(seq, seq))
 
     def close(self) -> None:
+        if self.source.damaged:
+            remember_damage(self.source.path.parent)
         self.source.close()

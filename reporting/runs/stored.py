@@ -10,6 +10,7 @@ from ..errors import ReportingError
 from ..journal.reader import JournalFile, Reader
 from ..journal.state import outside
 from ..records import Alert, Record
+from .cache_files import QUICKLY_READ, is_known_damaged, remember_damage
 from .info_file import read_info
 from .liveness import status_of
 from .queries import RunQueries
@@ -47,7 +48,8 @@ class StoredRun(RunQueries):
     def damage(self) -> list[str]:
         """A sentence for each thing that is wrong with the run's files; none if they are whole.
 
-        It checks the journal's last thousand records, and the rest once `records` has gone through it.
+        Of an ended run it checks up to 20,000 records whole. Of any other it checks the last thousand, and knows of a
+        damaged line before those once any reader has met it.
         """
         from .summary_cache import SummaryCache
 
@@ -60,7 +62,7 @@ class StoredRun(RunQueries):
             found.append(f"{JOURNAL_FILE} is missing.")
         elif self.info["status"] != "running" and (lacking := (self.info.get("last_seq") or 0) - last) > 0:
             found.append(f"{JOURNAL_FILE} lacks its last {lacking:,} record{'s' * (lacking != 1)}.")
-        if self._has_damaged_lines:
+        if self._has_damaged_lines or is_known_damaged(self.dir):
             found.append(f"{JOURNAL_FILE} has damaged lines.")
         return found
 
@@ -78,7 +80,8 @@ class StoredRun(RunQueries):
         """Read the journal's last records, and return the last seq."""
         with self._journal() as source:
             last = source.current_state().seq
-            for _ in Reader(source, source.offset_before(last - _CHECKED_RECORDS)).to_end():
+            first = 0 if self.info["ended"] and last <= QUICKLY_READ else last - _CHECKED_RECORDS
+            for _ in Reader(source, source.offset_before(first)).to_end():
                 pass
         return last
 
@@ -95,7 +98,9 @@ class StoredRun(RunQueries):
             except OSError as error:
                 raise ReportingError(f"Cannot read {source.path}: {error.strerror}.") from None
             finally:
-                self._has_damaged_lines |= source.damaged
+                if source.damaged:
+                    self._has_damaged_lines = True
+                    remember_damage(self.dir)
 
 
 def read_run(path: str | os.PathLike[str]) -> StoredRun:

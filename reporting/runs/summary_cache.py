@@ -9,7 +9,7 @@ from itertools import chain, islice
 from operator import attrgetter
 from typing import NamedTuple
 
-from .cache_files import UNREADABLE, CacheFile, RunLike, Stamp, journal_stamp, was_rewritten
+from .cache_files import QUICKLY_READ, UNREADABLE, CacheFile, RunLike, Stamp, journal_stamp, was_rewritten
 from .goals import goal_of
 from .standing import StandingRecords
 from .summary import MetricSummary, StreamSummary, Summary
@@ -43,13 +43,13 @@ class SummaryCache:
 
     def load(self, until_seq: int | None = None) -> Summary:
         """The run's summary, without superseded records; with `until_seq`, only up to that record."""
-        summary = self._load(until_seq, None)
+        summary = self._load(until_seq, only_if_quick=False)
         assert summary is not None
         return summary
 
-    def load_if_quick(self, most_records: int) -> Summary | None:
-        """`load`, or None if that would have to read more than `most_records` records."""
-        return self._load(None, most_records)
+    def load_if_quick(self) -> Summary | None:
+        """`load`, or None if that would have to read more than 20,000 records."""
+        return self._load(None, only_if_quick=True)
 
     def checked_to(self) -> int | None:
         """The journal's last seq, if it has not changed since it was last read to its end and found whole."""
@@ -65,7 +65,7 @@ class SummaryCache:
             self._due = _next_due(summary)
             self._save(summary)
 
-    def _load(self, until_seq: int | None, most_records: int | None) -> Summary | None:
+    def _load(self, until_seq: int | None, only_if_quick: bool) -> Summary | None:
         stamp = journal_stamp(self._run.dir)
         goal = partial(goal_of, goals=self._run.info.get("goals"))
         snapshots: Iterable[_Snapshot] = chain(self._unsaved, self._snapshots())
@@ -77,16 +77,20 @@ class SummaryCache:
                 snapshots = ()
         with closing(StandingRecords(self._run.dir)) as records:
             end = records.end if until_seq is None else min(records.end, until_seq)
+            # A hook's snapshot can't tell that the disk holds its records, so only reading them all earns a stamp.
+            is_short = self._run.info.get("ended") and end <= QUICKLY_READ
+            if is_short and only_if_quick:
+                snapshots = ()
             summary = _newest_that_holds(snapshots, records, end, goal) or Summary(goal)
             start, self._due = summary.seq, _next_due(summary)
-            if most_records is not None and end - start > most_records:
+            if only_if_quick and end - start > QUICKLY_READ:
                 return None
             for batch, last in records.batches(start + 1, end):
                 summary.add(batch)
                 summary.seq, summary.time = last.seq, last.time
                 if self._due <= summary.seq < end and records.are_whole(1, summary.seq, summary.count):
                     self.offer(summary)
-            at_end = until_seq is None and stamp == journal_stamp(self._run.dir)
+            at_end = until_seq is None and not (is_short and start) and stamp == journal_stamp(self._run.dir)
             # A live run may be asked every second. An ended one is worth a snapshot that spares opening the journal.
             worth = summary.seq - start >= _WORTH_SAVING or (start and at_end and self._run.info.get("ended"))
             if worth and records.are_whole(1, summary.seq, summary.count):

@@ -63,6 +63,22 @@ def test_a_damaged_run_is_listed_as_such_and_is_in_no_mean(command, trained, dam
     assert compared.count("\n1,") == 1 and "bad" in compared
 
 
+@pytest.mark.parametrize("records", [15_000, 25_000])
+def test_a_damaged_line_far_from_the_end_is_listed_at_once_or_once_it_was_met(command, records):
+    with Reporter(["console"], name="r") as reporter:  # the console leaves summaries that spare readers the journal
+        for n in range(records):
+            reporter.step({"loss": 1 / (n + 1)})
+    journal = Path("runs/r/journal.jsonl")
+    whole = journal.read_bytes()
+    journal.write_bytes(whole.replace(b'"seq":100,', b'"seq":1x0,'))
+    if records > 20_000:
+        command("export", "r")
+    assert "has damaged lines" in read_run("runs/r").damage[0]
+    assert "r    damaged" in command("runs")
+    journal.write_bytes(whole)
+    assert "r    finished" in command("runs")
+
+
 def test_nothing_in_a_run_puts_control_characters_on_the_terminal(command):
     evil = "\x1b]0;x\x07\x9b2J\r\u202e"
     for name in ("a", "b"):
