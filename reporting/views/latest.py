@@ -65,7 +65,7 @@ def _state_after(source: JournalFile, now: State, seq: int) -> State:
     seq = next((high for _, high in overlapping(now.superseded, seq, seq)), seq)
     for entry in Reader(source, source.offset_before(seq)).to_end():
         if isinstance(entry, Mark) and not entry.partial and (at := entry.state.seq) >= seq:
-            if not covers(now.superseded, at) or (entry.rewind and not covers(now.superseded, at + 1)):
+            if not covers(now.superseded, entry.state.last_standing):
                 return entry.state
             if at > seq:
                 return _state_after(source, now, at)

@@ -79,3 +79,18 @@ def test_the_last_values_are_those_of_the_last_records_that_stand(monkeypatch, s
     assert {each.phase: {each.name: each.last} for each in latest.latest_of(stored)} == {
         record.phase: record.metrics for record in stored.records()
     }
+
+
+def test_a_rewind_right_after_another_keeps_the_last_evaluation(monkeypatch):
+    monkeypatch.setattr(writer, "MARK_EVERY", 1)
+    monkeypatch.setattr(latest, "_TAIL", 2)
+    with Reporter(name="r") as reporter:
+        for steps, loss in ((100, 0.5), (3, 0.25), (100, 0.125)):
+            for _ in range(steps):
+                reporter.step({})
+            reporter.step({"loss": loss}, phase="Valid")
+        reporter.rewind(150)
+        reporter.rewind(102)
+        for _ in range(50):
+            reporter.step({})
+    assert latest.latest_of(read_run("runs/r")).named()["Valid/loss"].last == 0.5
