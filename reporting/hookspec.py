@@ -15,7 +15,7 @@ def _arguments_optional(method: Callable[..., None]) -> Callable[..., None]:
 
 
 class Hook:
-    """Everything that a hook can define. It needs `step` or `steps`; the rest is optional.
+    """Everything that a hook can define. It needs `step`, `steps` or `sample_system`; the rest is optional.
 
     Any object with such methods is a hook. Deriving from this class lets a type checker and an editor check them, and
     is what makes `connect` and `own_process` count. `Reporter()` checks each method's signature before training.
@@ -91,6 +91,16 @@ class Hook:
 
     def alert(self, alert: Alert) -> None:
         """Take the `alert` of one call of `Reporter.alert`."""
+
+    def system(self, sample: Record) -> None:
+        """Take one `sample` of what the job and its machine use, as `read_run(path).system()` gives it.
+
+        No rewind supersedes a sample, but after one it may come again. Its `tick` tells, which only grows.
+        """
+
+    def sample_system(self) -> dict[str, float]:
+        """Return numbers to keep as a system sample, or none for now. Called at each delivery, but not in a replay."""
+        return {}
 
     def rewind(self, rewind: Rewind) -> None:
         """Drop the records with `seq` from `rewind.first` to `rewind.last`, which are superseded."""

@@ -45,6 +45,9 @@ class TensorBoardHook(Hook):
     def note(self, facts: dict[str, Any]) -> None:
         self._files.append(self._encoder.notes(facts), None)
 
+    def system(self, sample: Record) -> None:
+        self._files.append(self._encoder.records([sample]), None)
+
     def last_seq(self) -> int:
         return self._files.seq
 

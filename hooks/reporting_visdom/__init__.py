@@ -53,6 +53,10 @@ class VisdomHook(Hook):
         for title in self._curves.add(records):
             self._shown.pop(title, None)
 
+    def system(self, sample: Record) -> None:
+        for title in self._curves.add_sample(sample):
+            self._shown.pop(title, None)
+
     def last_seq(self) -> int:
         return self._curves.seq
 

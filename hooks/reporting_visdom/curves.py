@@ -13,6 +13,7 @@ from .gallery import Gallery
 _FILE = "visdom.json"
 _FORMAT = 1
 _SAVE_EVERY = 60.0
+_SYSTEM = "(System - minutes) "
 
 
 class Curves:
@@ -37,10 +38,7 @@ class Curves:
                 continue
             prefix = f"({record.phase} - {record.tick_type}) "
             for key, value in record.numbers().items():
-                series = self.series.get(title := prefix + key)
-                if series is None:
-                    series = self.series[title] = Series(self._max_points)
-                    self._save_at = 0.0  # a later process must know of every trace, in case a rewind empties it
+                series = self.series.get(title := prefix + key) or self._new_series(title)
                 if series.add(record.seq, record.tick, value):
                     thinned.add(title)
             if record.media:
@@ -52,12 +50,23 @@ class Curves:
         self._save_at = min(self._save_at, time.monotonic() + _SAVE_EVERY)
         return thinned
 
+    def add_sample(self, sample: Record) -> set[str]:
+        """As `add`. A sample's curves go by its tick, not by a seq, and are drawn over the minutes since the start."""
+        thinned, number, minutes = set(), int(sample.tick), (sample.time - self._run.info["created"]) / 60
+        for key, value in sample.metrics.items():
+            series = self.series.get(title := _SYSTEM + key) or self._new_series(title)
+            if (not series.points or number > series.points[-1][0]) and series.add(number, minutes, value):
+                thinned.add(title)
+        self._save_at = min(self._save_at, time.monotonic() + _SAVE_EVERY)
+        return thinned
+
     def drop_from(self, first: int) -> None:
         """Go back to the start of the span that holds seq `first`: a superseded spike may have hidden a true one."""
         first = self.gallery.drop_from(first)
-        width = max((series.width for series in self.series.values()), default=1)
+        of_records = [series for title, series in self.series.items() if not title.startswith(_SYSTEM)]
+        width = max((series.width for series in of_records), default=1)
         self.seq = min(self.seq, max(0, first - first % width - 1))
-        for series in self.series.values():
+        for series in of_records:
             series.points = [point for point in series.points if point[0] <= self.seq]
         self._save_at = 0.0
 
@@ -74,6 +83,10 @@ class Curves:
         saved = {"format": _FORMAT, "seq": self.seq, "curves": curves, "media": self.gallery.to_dict()}
         with suppress(OSError):
             self._run.replace_file(_FILE, json.dumps(saved).encode())
+
+    def _new_series(self, title: str) -> Series:
+        self._save_at = 0.0  # a later process must know of every trace, in case a rewind empties it
+        return self.series.setdefault(title, Series(self._max_points))
 
     def _load(self) -> None:
         with self._run.open(_FILE, "rb") as file:

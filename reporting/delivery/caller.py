@@ -1,5 +1,6 @@
 """Calls one hook: what is said when it raises, and when to try again."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -45,6 +46,16 @@ class HookCaller:
 
     def last_seq(self) -> int | None:
         return self.methods["last_seq"]() if "last_seq" in self.methods else None
+
+    def sample_system(self) -> dict[str, float]:
+        """The finite numbers among what the hook has measured. Its fault must not keep records from it."""
+        try:
+            found = self.methods["sample_system"]() if "sample_system" in self.methods else None
+            return {str(name): float(value) for name, value in (found or {}).items() if math.isfinite(value)}
+        except BaseException as error:
+            reraise_unless_fault(error, ())
+            self.failed("sample_system", error)
+            return {}
 
     def failed(self, method: str, error: BaseException) -> None:
         self.failure = describe(error)

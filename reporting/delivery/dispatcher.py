@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
 from .._text.messages import warn
@@ -69,13 +69,15 @@ class Dispatcher:
         *,
         strict: bool = False,
         replaying: bool = False,
+        keep_sample: Callable[[dict[str, float]], None] | None = None,
     ) -> None:
         self.errors: deque[BaseException] = deque(maxlen=1)  # only if `strict`
         self._plans = plans
         self._run = run
         self._source = source
         self._replaying = replaying
-        self._factory = FollowerFactory(run, source, context, self.errors.append if strict else None, replaying)
+        on_error = self.errors.append if strict else None
+        self._factory = FollowerFactory(run, source, context, on_error, replaying, keep_sample)
         self._supervisor: Supervisor | None = None
         if run.resumed:
             wait_for_earlier_companion(run.dir, replaying)
@@ -141,6 +143,14 @@ class Dispatcher:
             waiting = [driver for driver in waiting if not driver.served(min(0.05, _left(deadline) / len(alive)))]
         standings = [driver.standing() for driver in self.drivers.values()]
         return not waiting and not any(standing.skipped or standing.lost_notices for standing in standings)
+
+    def wait_for_samples(self, timeout: float) -> None:
+        """Let the hooks that sample do so before the run ends, so that even a short one has a sample."""
+        deadline = time.monotonic() + timeout
+        for driver in self.drivers.values():
+            if "sample_system" in driver.standing().methods:
+                driver.request()
+                driver.served(_left(deadline))
 
     def close(self, status: str, timeout: float) -> bool:
         """Deliver the rest and call each hook's `done`, within `timeout`. Returns whether everything arrived."""

@@ -35,6 +35,7 @@ class FollowerFactory:
     context: Mapping[str, Any]
     on_error: Callable[[BaseException], None] | None = None  # for a strict reporter
     replaying: bool = False
+    keep_sample: Callable[[dict[str, float]], None] | None = None
     _copies: list[Run] = field(default_factory=list)
 
     def follower(self, key: str, plugin: Plugin, options: Mapping[str, Any], now: Cursor | None = None) -> Follower:
@@ -50,6 +51,7 @@ class FollowerFactory:
             now,
             replaying=self.replaying,
             sharing=plugin.shares_records,
+            keep_sample=self.keep_sample,
         )
 
     def share_info(self) -> None:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..journal.lines import Entry, Mark, Note
+from ..journal.lines import Entry, Mark, Note, Sample
 from ..journal.reader import JournalFile, Reader
 from ..records import Alert, Record, Rewind
 from .caller import HookCaller, reraise_unless_fault
@@ -14,9 +14,11 @@ from .position import Position
 _NOTICES: dict[type, tuple[str, Callable[[Any], Any]]] = {
     Note: ("note", lambda note: note.facts),
     Alert: ("alert", lambda alert: alert),
+    Sample: ("system", Sample.as_record),
 }
 """For each kind of entry that is numbered as a note: the hook's method, and how to get its argument."""
 
+_READING = ("step", "rewind", *(method for method, _ in _NOTICES.values()))
 _HEARTBEAT_EVERY = 2.0
 _FLUSH_EVERY = 1.0  # while there is a backlog
 _LARGEST_BATCH = 1 << 20
@@ -80,6 +82,11 @@ class Feed:
         self._batch_size = max(1, min(self._batch_size, unflushed) // 2)
 
     def _read_to_end(self, reader: Reader) -> Reader:
+        if self._caller.methods.keys().isdisjoint(_READING):  # it only samples, so nothing is parsed for it
+            end = self._source.current_state()
+            self.position.deliver(end.seq)
+            self.position.deliver_note(end.note_count)
+            return reader
         while True:
             for entry in reader.to_end():
                 self._take(entry)
@@ -133,7 +140,7 @@ class Feed:
             method, argument = _NOTICES[type(entry)]
             self._notify(method, argument(entry))
             position.deliver_note(entry.number)
-            if method in self._caller.methods and not self._buffers_notes:
+            if method in self._caller.methods and not self._buffers_notes and not isinstance(entry, Sample):
                 self._flush()  # `last_seq` can't tell whether a note has arrived, so the cursor must
 
     def _deliver(self, records: list[Record]) -> None:

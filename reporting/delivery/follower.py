@@ -37,6 +37,7 @@ class Follower:
     """Call `open`, then `advance` again and again, then `finish`.
 
     A hook that wants only new records starts at `now`, or else at `start`, the journal's state at this moment.
+    `keep_sample` takes what the hook's `sample_system` returns; a replay has none.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class Follower:
         *,
         replaying: bool = False,
         sharing: bool = False,
+        keep_sample: Callable[[dict[str, float]], None] | None = None,
     ) -> None:
         self.caller = caller
         self.hook: BoundHook | None = None
@@ -63,6 +65,7 @@ class Follower:
         self._now = now
         self._replaying = replaying
         self._sharing = sharing
+        self._keep_sample = keep_sample
         self._feed: Feed | None = None
         self._saved_at = -math.inf
         self._closed = False
@@ -82,6 +85,8 @@ class Follower:
             feed = self._feed or self._open()
             if self._saved_at == -math.inf:
                 self.save_cursor()  # so that a resume after a kill knows that the hook was at work
+            if self._keep_sample and (metrics := self.caller.sample_system()):
+                self._keep_sample(metrics)
             while not feed.catch_up():
                 if self._out_of_time():
                     return False

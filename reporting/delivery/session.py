@@ -17,6 +17,8 @@ from .dispatcher import Dispatcher
 from .pacing import GilYielder
 from .signatures import sign_hooks
 
+_LONGEST_SAMPLE = 1.0  # seconds
+
 
 class Session:
     """Claims the folder, opens the journal and starts the hooks; `close` ends them all."""
@@ -42,7 +44,9 @@ class Session:
             if self.run.resumed:
                 self.journal.state.seq = max(self.journal.state.seq, furthest_seq(directory))
             by_name = {plan.name: plan for plan in plans}
-            self.dispatcher = Dispatcher(by_name, self.run, self.journal, context, strict=strict)
+            self.dispatcher = Dispatcher(
+                by_name, self.run, self.journal, context, strict=strict, keep_sample=self.journal.sample
+            )
             self.dispatcher.open(timeout)
         except BaseException:
             self._folder.abandon()
@@ -82,7 +86,11 @@ class Session:
     def close(self, status: str, started: float) -> bool:
         deadline = started + self.timeout
         self.journal.on_growth = None  # or the two would keep each other alive
-        self._folder.end(status)
+        try:
+            self.dispatcher.wait_for_samples(min(_LONGEST_SAMPLE, self.timeout / 5))
+        finally:
+            self.journal.stop_sampling()
+            self._folder.end(status)
         try:
             arrived = self.dispatcher.close(status, max(0.0, deadline - time.monotonic()))
         finally:

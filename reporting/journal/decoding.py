@@ -6,7 +6,7 @@ from typing import Any
 
 from ..records import ALERT_LEVELS, Alert, Record, Rewind
 from .damage import Neighbours, parse
-from .lines import Entry, Mark, Note, checksum
+from .lines import Entry, Mark, Note, Sample, checksum
 from .state import Ranges, State
 
 _NUMBER = (int, float)
@@ -77,6 +77,13 @@ def _alert(line: dict[str, Any]) -> Alert:
     return Alert(_of(line["text"], str), line["level"], line["time"], _of(line["seq"], int), _of(line["number"], int))
 
 
+def _sample(line: dict[str, Any]) -> Sample:
+    if not 0 <= line["time"] < 1e11:
+        raise ValueError
+    metrics = {name: _of(value, *_NUMBER) for name, value in line["metrics"].items()}
+    return Sample(metrics, line["time"], _of(line["seq"], int), _of(line["number"], int))
+
+
 def _mark(line: dict[str, Any]) -> Mark:
     partial = "changes" in line
     saved = line["changes" if partial else "state"]
@@ -102,6 +109,7 @@ def _mark(line: dict[str, Any]) -> Mark:
 _DECODERS: dict[str, Callable[[dict[str, Any]], Entry]] = {
     "note": _note,
     "alert": _alert,
+    "system": _sample,
     "mark": _mark,
     "rewind": _mark,
 }

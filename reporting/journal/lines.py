@@ -32,6 +32,19 @@ class Note:
 
 
 @dataclass(slots=True)
+class Sample:
+    """What the job and its machine used at `time`. It is numbered among the notes, and no rewind supersedes it."""
+
+    metrics: dict[str, float]
+    time: float
+    seq: int  # of the record before it
+    number: int
+
+    def as_record(self) -> Record:
+        return Record(dict(self.metrics), self.number, "System", "SAMPLE", self.time, self.seq)
+
+
+@dataclass(slots=True)
 class Mark:
     """The state at this line, so that nobody has to read from the start. A rewind is a mark that supersedes records.
 
@@ -57,7 +70,7 @@ class Mark:
         return before
 
 
-Entry = list[Record] | Note | Alert | Mark
+Entry = list[Record] | Note | Alert | Sample | Mark
 
 
 def tag(value: Any) -> Any:
@@ -93,6 +106,11 @@ def encode_note(note: Note) -> bytes:
 def encode_alert(alert: Alert) -> bytes:
     line = {"kind": "alert", "seq": alert.seq, "time": alert.time, "number": alert.number}
     return _sealed({**line, "level": alert.level, "text": alert.text})
+
+
+def encode_sample(sample: Sample) -> bytes:
+    line = {"kind": "system", "seq": sample.seq, "time": sample.time, "number": sample.number}
+    return _sealed({**line, "metrics": sample.metrics})
 
 
 def encode_mark(mark: Mark, run: dict[str, Any] | None = None) -> bytes:

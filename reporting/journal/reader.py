@@ -14,7 +14,7 @@ from .._os.files import descriptor_inside, open_inside
 from .._text.messages import Warnings
 from ..records import Alert
 from .decoding import decode
-from .lines import STATE_PREFIXES, Entry, Mark, Note
+from .lines import STATE_PREFIXES, Entry, Mark, Note, Sample
 from .shares import Parsed, Shares
 from .state import State
 
@@ -64,7 +64,7 @@ class JournalFile:
             elif isinstance(entry, Note):
                 state.notes.update(entry.facts)
                 state.note_count = entry.number
-            elif isinstance(entry, Alert):
+            elif isinstance(entry, Alert | Sample):
                 state.note_count = entry.number
             else:
                 for record in entry:

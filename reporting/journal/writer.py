@@ -14,7 +14,18 @@ from .._text.messages import warn
 from ..records import TRAIN_STEP, Alert, Stream, Tick
 from .appender import JournalAppender
 from .limits import MOST_METRICS, MOST_NOTES, MOST_PHASES, MOST_RECORD_BYTES, too_many, within_size
-from .lines import Mark, Note, blank_step, encode_alert, encode_mark, encode_note, encode_start, tag
+from .lines import (
+    Mark,
+    Note,
+    Sample,
+    blank_step,
+    encode_alert,
+    encode_mark,
+    encode_note,
+    encode_sample,
+    encode_start,
+    tag,
+)
 from .reader import JournalFile
 from .rewinding import Rewinder
 from .shares import Parsed
@@ -39,6 +50,7 @@ class Journal(JournalAppender):
         self.on_not_plain: Callable[[dict[str, Any], Stream, Tick], None] | None = None  # after one that may hold a NaN
         self._step_line, self._update_line = blank_step(TRAIN_STEP), blank_step(TRAIN_STEP)  # refilled under the lock
         self._rewinder = Rewinder(self)
+        self._takes_samples = True
         self._metric_names: set[str] = set()
         self._named_until = 0  # the offset up to which `_metric_names` has been taken
         try:
@@ -191,6 +203,19 @@ class Journal(JournalAppender):
             self._write(encode_alert(Alert(text, level, time(), self.state.seq, self.state.note_count)))
             if self._size > self._next_mark:
                 self._mark(Mark(self.state))
+
+    def sample(self, metrics: dict[str, float]) -> None:
+        with self._lock:
+            if self._takes_samples:
+                self.state.note_count += 1
+                self._write(encode_sample(Sample(metrics, time(), self.state.seq, self.state.note_count)))
+                if self._size > self._next_mark:
+                    self._mark(Mark(self.state))
+
+    def stop_sampling(self) -> None:
+        """The run is ending, and a hook that has ended could not get a later sample."""
+        with self._lock:
+            self._takes_samples = False
 
     def rewind(self, tick: Tick | None, epoch: Tick | None) -> None:
         with self._lock:

@@ -102,7 +102,7 @@ class Plugin:
 
 
 def has_step(target: object) -> bool:
-    return own_method(target, "step") is not None or own_method(target, "steps") is not None
+    return any(own_method(target, name) for name in ("step", "steps", "sample_system"))
 
 
 def _call(taker: Callable[..., Any], options: Mapping[str, Any], context: Mapping[str, Any]) -> Any:

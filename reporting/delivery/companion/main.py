@@ -25,7 +25,7 @@ from ...runs.run import JOURNAL_FILE, Run
 from ..factory import FollowerFactory
 from .host import POLL, Host
 from .lock import LOCK_FILE, LONGEST_AFTER_RESUME, LONGEST_ALONE
-from .messages import CannotStart, Failure, HookSetup, Orders, Output, Setup
+from .messages import CannotStart, Failure, HookSetup, Orders, Output, Sampled, Setup
 
 _SHORTEST_ALONE = 5.0
 _LONGEST_STALL = 60  # then SIGALRM ends the process, even if a hook holds the GIL
@@ -105,6 +105,7 @@ class Companion:
         self._run = run = Run(setup.directory, setup.info, setup.resumed)
         on_error = (lambda error: channel.send(Failure.of(error))) if setup.strict else None
         self._factory = FollowerFactory(run, JournalFile(run.dir / JOURNAL_FILE), setup.context, on_error)
+        self._factory.keep_sample = lambda metrics: channel.send(Sampled(metrics))
         followers = {}
         for key, hook in setup.hooks.items():
             followers[key] = self._factory.follower(key, _load(hook), hook.options, hook.now)

@@ -123,6 +123,13 @@ class Output:
 
 
 @dataclass
+class Sampled:
+    """A system sample for the job to store, since a journal has one writer."""
+
+    metrics: dict[str, float]
+
+
+@dataclass
 class CannotStart:
     """The companion's only message, if it can't take on the hooks."""
 

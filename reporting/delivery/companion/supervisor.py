@@ -19,7 +19,7 @@ from ..factory import FollowerFactory
 from .driver import CompanionDriver
 from .host import Host
 from .link import OrderSender, OutputRelay
-from .messages import CannotStart, Failure, HookSetup, Orders, Output, Report, Reports, Setup
+from .messages import CannotStart, Failure, HookSetup, Orders, Output, Report, Reports, Sampled, Setup
 from .process import Launcher
 
 _LONGEST_START = 60.0
@@ -148,6 +148,8 @@ class Supervisor:
             self._relay.say(message)
         elif isinstance(message, Failure) and self._factory.on_error:
             self._factory.on_error(message.exception())
+        elif isinstance(message, Sampled) and self._factory.keep_sample:
+            self._factory.keep_sample(message.metrics)
         elif isinstance(message, CannotStart):
             raise _UseThreads(f"the companion process can't start ({message.reason})")
 
