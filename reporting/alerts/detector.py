@@ -16,6 +16,7 @@ from ..runs.cache_files import RunLike
 from ..runs.goals import goal_of
 from ..runs.metric_names import TIMINGS, metric_matches
 from ..runs.run import JOURNAL_FILE
+from ..runs.stacks import request_stacks
 from .messages import Message
 from .rules import Rule
 
@@ -64,6 +65,7 @@ class Detector:
             with closing(JournalFile(self.run.dir / JOURNAL_FILE)) as source:
                 state = source.current_state()
             if (state.seq <= self.seq or covers(state.superseded, state.seq)) and self._is_new(key):
+                request_stacks(self.run.dir)
                 self._say("warning", f"The run has stalled: no report for {format_duration(seconds)}.")
 
     def take_ending(self, status: str, any_ending: bool) -> None:

@@ -20,6 +20,7 @@ from .info import resumed_info
 from .info_file import load_info, read_info, save_ending, save_ending_in_place, save_info
 from .liveness import HEARTBEAT_EVERY, may_be_running, still_beats
 from .run import INFO_FILE, JOURNAL_FILE, LOCK_FILE, Run, host_name, is_run
+from .stacks import answer_request, drop_request
 
 _LONGEST_CHECK = 5.0  # seconds to wait for the heartbeat's thread, which may need a lock that the caller holds
 
@@ -57,6 +58,7 @@ class RunFolder:
             save_ending(self._lock.fd, None)
         self.journal.on_partial_mark = self._raise_format
         self.journal.begin(self.run.info)
+        drop_request(self.run.dir)  # it was meant for an earlier process
         self._heartbeat.start()
 
     def abandon(self) -> None:
@@ -144,6 +146,7 @@ class RunFolder:
         while not self._ending.wait(until_next(HEARTBEAT_EVERY)):
             self._beat()
             self.check()
+            answer_request(self.run.dir)
             self.journal.sync()
         self.journal.sync()
 
