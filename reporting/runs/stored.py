@@ -4,10 +4,12 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import ReportingError
+from ..journal.lines import Sample
 from ..journal.reader import JournalFile, Reader
+from ..journal.scanning import other_entries
 from ..journal.state import outside
 from ..records import Alert, Record
 from .cache_files import QUICKLY_READ, is_known_damaged, remember_damage
@@ -15,6 +17,10 @@ from .info_file import read_info
 from .liveness import status_of
 from .queries import RunQueries
 from .run import INFO_FILE, JOURNAL_FILE
+
+if TYPE_CHECKING:
+    from .goodput import TimeSpent
+    from .timeline import Resume
 
 _CHECKED_RECORDS = 1000
 
@@ -88,7 +94,33 @@ class StoredRun(RunQueries):
     def alerts(self) -> list[Alert]:
         """What the program gave to `alert`, in order. A rewind supersedes none."""
         with self._journal() as source:
-            return [entry for entry in Reader(source).to_end() if isinstance(entry, Alert)]
+            return [entry for entry in other_entries(source) if isinstance(entry, Alert)]
+
+    def system(self) -> list[Record]:
+        """The samples of the `system` hook, in order. `records` leaves them out, and a rewind supersedes none.
+
+        Each has the phase "System", the tick type "SAMPLE", a tick that only grows, and the last record's seq.
+        """
+        with self._journal() as source:
+            return [entry.as_record() for entry in other_entries(source) if isinstance(entry, Sample)]
+
+    @property
+    def goodput(self) -> float:
+        """The share of the time since the first start whose work was kept, from 0 to 1. `time_spent` has the rest."""
+        return self.time_spent().goodput
+
+    def time_spent(self) -> "TimeSpent":
+        """The seconds since the first start, and how many of them went to redone steps and to waiting."""
+        from .goodput import time_spent
+        from .timeline import read_timeline
+
+        return time_spent(self, self.status, read_timeline(self))
+
+    def resumes(self) -> "list[Resume]":
+        """Each restart or rewind, with how the redone records compare with those that they superseded."""
+        from .timeline import read_timeline
+
+        return read_timeline(self).resumes
 
     @contextmanager
     def _journal(self) -> Iterator[JournalFile]:
@@ -106,8 +138,8 @@ class StoredRun(RunQueries):
 def read_run(path: str | os.PathLike[str]) -> StoredRun:
     """Open the run at `path`: its folder, or the `run.json` or journal in it. It may be live, ended or damaged.
 
-    What is returned has `dir`, `info`, `status`, `notes`, `damage`, `tags`, `records()`, `summary()` and
-    `to_pandas()`.
+    What is returned has `dir`, `info`, `status`, `notes`, `damage`, `tags`, `records()`, `summary()`,
+    `to_pandas()`, `alerts()`, `system()`, `goodput`, `time_spent()` and `resumes()`.
     Raises ReportingError if there is no run, or one of a later format.
     """
     directory = Path(os.path.abspath(os.path.expanduser(path)))

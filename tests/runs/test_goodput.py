@@ -1,0 +1,133 @@
+"""What only a journal can tell: where the time went, and whether a resume was faithful."""
+
+import math
+import shutil
+import time
+
+import pytest
+
+from reporting import Reporter, read_run
+from reporting.runs import timeline
+from support import ROOT
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The wall clock, as a list whose one item a test moves on."""
+    now = [1_700_000_000.0]
+    for name in ("time.time", "reporting.journal.writer.time"):
+        monkeypatch.setattr(name, lambda: now[0])
+    return now
+
+
+def train(first, last, metrics=lambda tick: {"loss": 1 / tick}, clock=None, rewind=True):
+    """One start of the run `a`. A step takes a second on the `clock`."""
+    with Reporter(name="a", resume=True, on_nan="ignore") as reporter:
+        if rewind:
+            reporter.rewind(first - 1)
+        for tick in range(first, last + 1):
+            if clock:
+                clock[0] += 1
+            reporter.step(metrics(tick), tick)
+    return read_run("runs/a")
+
+
+def spent(run):
+    found = run.time_spent()
+    return found.total, found.redone, found.waiting
+
+
+def test_a_run_that_was_never_resumed_has_lost_nothing(clock):
+    run = train(1, 10, clock=clock)
+    assert (run.goodput, spent(run), run.resumes()) == (1.0, (10, 0, 0), [])
+
+
+def test_redone_steps_and_waiting_are_counted_apart(clock):
+    train(1, 30, clock=clock)
+    clock[0] += 50
+    run = train(21, 40, clock=clock)
+    assert (spent(run), run.goodput) == ((100, 10, 50), 0.4)
+    (resume,) = run.resumes()
+    assert (resume.restarted, resume.waited, resume.tick, resume.superseded) == (True, 50, 20, 10)
+    assert (resume.faithful, resume.compared) == (True, 10)
+
+
+def test_time_that_two_rewinds_supersede_counts_once(clock):
+    train(1, 30, clock=clock)
+    for first, last in [(21, 25), (21, 35), (11, 40)]:
+        clock[0] += 100
+        run = train(first, last, clock=clock)
+    assert spent(run) == (380, 40, 300)
+    assert [(each.superseded, each.compared) for each in run.resumes()] == [(10, 5), (5, 5), (25, 25)]
+
+
+def test_a_resume_without_a_rewind_has_only_waited(clock):
+    train(1, 10, clock=clock)
+    clock[0] += 20
+    run = train(11, 20, clock=clock, rewind=False)
+    assert spent(run) == (40, 0, 20) and [each.faithful for each in run.resumes()] == [None]
+
+
+def test_a_run_that_starts_over_has_lost_all_before(clock):
+    train(1, 10, clock=clock)
+    assert spent(train(1, 30, clock=clock)) == (40, 10, 0)
+
+
+def test_a_rewind_in_a_live_run_is_no_restart(clock):
+    with Reporter(name="a") as reporter:
+        for tick in (1, 2, 3):
+            clock[0] += 1
+            reporter.step({"loss": 1.0}, tick)
+        reporter.rewind(1)
+        clock[0] += 5
+        run = read_run("runs/a")
+        assert spent(run) == (8, 2, 0) and [each.restarted for each in run.resumes()] == [False]
+
+
+@pytest.mark.parametrize(("changed", "relative"), [(1.12, 0.12), (math.nan, math.inf)])
+def test_the_first_difference_is_found(changed, relative):
+    train(1, 30, lambda tick: {"loss": 1.0, "lr": 0.1, "odd": math.nan})
+    run = train(11, 40, lambda tick: {"loss": changed if tick > 14 else 1.0, "lr": 0.1, "odd": math.nan})
+    (resume,) = run.resumes()
+    found = resume.difference
+    assert (resume.faithful, found.tick, found.metric, found.relative) == (False, 15, "loss", pytest.approx(relative))
+
+
+def test_timings_and_rounding_make_no_difference():
+    def metrics(tick):
+        noise = time.perf_counter()
+        return {"loss": 1 + noise % 1e-8, "step_time": noise, "tokens_per_sec": noise, "gpuMemory": noise}
+
+    train(1, 30, metrics)
+    assert train(11, 30, metrics).resumes()[0].faithful
+
+
+@pytest.mark.parametrize(("checkpoint", "compared"), [(15, 0), (20, 2)])
+def test_a_meters_mean_compares_only_with_one_over_the_same_updates(checkpoint, compared):
+    for start in (0, checkpoint):
+        with Reporter(name="a", resume=True) as reporter:
+            reporter.rewind(start)
+            with reporter.epoch(1, every=10) as meter:
+                for update in range(start, 40):
+                    meter.update({"loss": float(update)})
+    (resume,) = read_run("runs/a").resumes()
+    assert (resume.difference, resume.compared) == (None, compared)
+
+
+def test_a_long_runs_timeline_is_read_once_and_then_only_what_is_new(monkeypatch):
+    train(1, 2000)
+    before = train(1001, 1900).resumes()
+    with monkeypatch.context() as patch:
+        patch.setattr(timeline, "other_lines", None)
+        assert read_run("runs/a").resumes() == before
+    run = train(1901, 2000, lambda tick: {"loss": 7.0}, rewind=False)
+    assert [each.difference and each.difference.tick for each in run.resumes()] == [1901, None]
+    cached = run.resumes()
+    (run.dir / "cache/timeline-1").write_text("damaged")
+    assert run.resumes() == cached
+
+
+def test_a_run_of_the_first_release_has_them_too():
+    run = read_run(shutil.copytree(ROOT / "tests/fixtures/run-format-1", "old"))
+    (resume,) = run.resumes()
+    assert 0 < run.goodput < 1 and (resume.difference.before, resume.difference.after) == (9.0, 0.75)
