@@ -9,6 +9,7 @@ from rich.text import Text
 
 from . import show_tables as tables
 from .charts import Chart, charts_of
+from .health import RunHealth
 from .media import media_section
 from .overview import RunOverview
 from .terminal_charts import CHART_ROWS, chart_grid, charts_a_row
@@ -29,7 +30,8 @@ class ShowPage:
     def whole(self, with_charts: bool) -> RenderableType:
         runs = self._runs
         about = [Text(), tables.differences(runs, self._console.width)] if len(runs) > 1 else [tables.facts(runs[0])]
-        parts = [tables.headlines(runs), *about]
+        health = RunHealth(runs[0].row) if len(runs) == 1 else None
+        parts = [tables.headlines(runs), *about, *(health.facts() if health else ())]
         media = media_section(self._console, [run.media() for run in runs], self._patterns)
         if not media or any(run.metrics for run in runs):
             parts += [Text(), tables.values(runs)]
@@ -39,7 +41,7 @@ class ShowPage:
             parts.append(chart_grid(self._console, shown))
         if len(shown) < len(charts):
             parts.append(Text("\nThere are more curves. Choose among them with --metric.", "dim"))
-        return Group(*parts, *media)
+        return Group(*parts, *media, *(health.sections(with_system=not self._patterns) if health else ()))
 
     def follow(self) -> None:
         """Return when every run has ended."""
