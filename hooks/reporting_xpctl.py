@@ -51,6 +51,9 @@ class XpctlHook(Hook):
     def note(self, facts: dict[str, Any]) -> None:
         self._writer.note(facts)
 
+    def update_params(self, params: dict[str, Any]) -> None:
+        self._writer.update_params()
+
     def flush(self) -> None:
         self._writer.write()
 

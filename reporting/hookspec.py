@@ -89,6 +89,13 @@ class Hook:
     def note(self, facts: dict[str, Any]) -> None:
         """Take the `facts` of one call of `Reporter.note`."""
 
+    def update_params(self, params: dict[str, Any]) -> None:
+        """Take the `params` that `Reporter.update_params` has added or changed, with their secrets masked.
+
+        `run.hyperparameters()` and `config_file` have them by now, and have them from the start in a resume or a
+        replay. `last_seq` is asked again afterwards.
+        """
+
     def alert(self, alert: Alert) -> None:
         """Take the `alert` of one call of `Reporter.alert`."""
 

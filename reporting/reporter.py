@@ -6,6 +6,7 @@ from time import monotonic
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal
 
+from ._values.config import overlay
 from .delivery.session import Session
 from .journal.writer import NotPlain
 from .recording.recorder import Recorder
@@ -167,6 +168,18 @@ class Reporter:
         """Record `facts` about the run, such as `trainable_parameters=1_200_000`. A fact given again is replaced."""
         self._recorder.note(facts)
 
+    def update_params(self, params: Any) -> None:
+        """Add or change hyperparameters that are known only now, such as the learning rate that a search has found.
+
+        The run's config and sha1 change for every hook and reader, and a resume keeps the change. Report a value that
+        keeps changing as a metric instead.
+
+        Args:
+            params: A mapping, dataclass, Namespace or the like. It is laid over the config, section by section.
+        """
+        plain = self._recorder.update_params(params)
+        self.config = overlay(self.config, plain)
+
     def alert(self, text: str, level: Literal["info", "warning", "error"] = "warning") -> None:
         """Keep `text` with the run, at that `level`. The console shows it, and the `alerts` hook sends it."""
         self._recorder.alert(text, level)
@@ -198,6 +211,18 @@ class Reporter:
     @updates.setter
     def updates(self, count: int) -> None:
         self._recorder.meters.set_updates(count)
+
+    @property
+    def is_cut_short(self) -> bool:
+        """While this is set, a run that ends with no error and no given status is "interrupted", not "finished".
+
+        An adapter sets it for the length of training, where its trainer tells of no exception.
+        """
+        return self._recorder.is_cut_short
+
+    @is_cut_short.setter
+    def is_cut_short(self, value: bool) -> None:
+        self._recorder.is_cut_short = value
 
     def show_progress(self, progress: Progress) -> None:
         """Tell the hooks of `progress` in a loop that no meter times. `reporting.adapters.PassTimer` calls this."""

@@ -6,7 +6,9 @@ from reporting import Hook, Reporter, ReportingError, ReportingHook
 from reporting.testing import RecordingHook
 from support import eventually
 
-METHODS = ["connect", "step", "steps", "note", "rewind", "progress", "flush", "heartbeat", "last_seq", "done"]
+METHODS = [
+    "connect", "step", "steps", "note", "update_params", "rewind", "progress", "flush", "heartbeat", "last_seq", "done",
+]  # fmt: skip
 
 
 @pytest.mark.parametrize("method", METHODS)

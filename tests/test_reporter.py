@@ -189,3 +189,11 @@ def test_start_up_loads_nothing_heavy_and_installs_no_signal_handler():
         print(heavy & set(sys.modules), handlers() == before)
     """
     assert run(script(code)).stdout == "set() True\n"
+
+
+@pytest.mark.parametrize(("given", "status"), [(None, "interrupted"), ("finished", "finished"), ("failed", "failed")])
+def test_a_run_that_is_cut_short_is_not_finished_unless_the_program_says_so(given, status):
+    reporter = Reporter(name="a")
+    reporter.is_cut_short = True
+    reporter.done(given)
+    assert read_run("runs/a").status == status

@@ -59,6 +59,11 @@ class ConsoleHook(Hook):
             with self._scheduler.updating() as state:
                 state.note(facts)
 
+    def update_params(self, params: dict[str, Any]) -> None:
+        if self._scheduler:
+            with self._scheduler.updating() as state:
+                state.update_params()
+
     def alert(self, alert: Alert) -> None:
         if self._scheduler:
             with self._scheduler.updating() as state:

@@ -79,6 +79,9 @@ class Printer:
     def note(self, facts: dict[str, Any]) -> None:
         self.line([self._style.span("Note", "accent")], facts)
 
+    def params(self, changed: dict[str, Any]) -> None:
+        self.line([self._style.span("Changed", "accent")], changed)
+
     def alert(self, alert: Alert) -> None:
         label = self._style.span(alert.level.capitalize(), _ALERT_STYLES[alert.level])
         self.line([label + Span(GAP, len(GAP)) + self._style.value(alert.text)], {}, alert.time)

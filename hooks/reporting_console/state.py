@@ -29,6 +29,7 @@ class ConsoleState:
         self._media: set[str] = set()
         self._allowance, self._allowed_at = float(_BURST), 0.0
         self._printer = printer
+        self._run, self._params = run, run.hyperparameters()
         self._history = History(run)
         if run.resumed and run.info.get("pid") == os.getpid() and run.info.get("status") == "running":
             printer.first_heading = "Resumed"
@@ -78,6 +79,12 @@ class ConsoleState:
         if changed := {name: value for name, value in facts.items() if self._notes.get(name) != repr(value)}:
             self._notes.update((name, repr(value)) for name, value in changed.items())
             self._printer.note(changed)
+
+    def update_params(self) -> None:
+        """Only values that have changed are shown, since the console lists no hyperparameters."""
+        was, self._params = self._params, self._run.hyperparameters()
+        if changed := {name: value for name, value in self._params.items() if str(was.get(name, value)) != str(value)}:
+            self._printer.params(changed)
 
     def alert(self, alert: Alert) -> None:
         self._printer.alert(alert)

@@ -12,6 +12,7 @@ from .store import TrackingStore, first_line, import_mlflow, outages
 
 _STATUSES = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED", "crashed": "KILLED"}
 _ID_TAG, _SEQ_TAG, _ADOPTED_TAG = "reporting.run_id", "reporting.seq", "reporting.adopted"
+_SHA1_TAG = "reporting.sha1"
 _METRICS_A_BATCH, _OTHERS_A_BATCH = 1000, 100
 
 
@@ -78,6 +79,11 @@ class MlflowHook(Hook):
         self.connect()
         self._tag(self._id, {f"notes/{key}": value for key, value in facts.items()})
 
+    def update_params(self, params: dict[str, Any]) -> None:
+        self.flush()
+        self._id = None
+        self.connect()
+
     def flush(self) -> None:
         if self._id and self._seq != self._tagged_seq:
             with outages():
@@ -106,22 +112,38 @@ class MlflowHook(Hook):
 
     def _open(self) -> str:
         client, run = self._client, self._run
+        params = {self._name(key): accepted_text(value) for key, value in run.hyperparameters().items()}
         stored = self._find_or_create()
+        self._adopted = stored.info.run_id == self._store.run_to_adopt or _ADOPTED_TAG in stored.data.tags
+        changed = [key for key, value in stored.data.params.items() if params.get(key, value) != value]
+        if changed and "initial" in run.info and self._replace_on_rewind and not self._adopted:
+            stored = self._replace(stored)  # `update_params` has changed them, and MLflow can't
+        elif changed:
+            run.warn(
+                f"MLflow can't change a parameter, so it keeps the first value of {', '.join(changed)}. "
+                "The new one is in a tag under params/."
+            )
+            self._tag(stored.info.run_id, {f"params/{key}": params[key] for key in changed})
+        if stored.data.tags.get(_SHA1_TAG) != run.info["sha1"]:
+            self._tag(stored.info.run_id, {_SHA1_TAG: run.info["sha1"]})
         if stored.info.status != "RUNNING":
             client.update_run(stored.info.run_id, status="RUNNING")
-        self._adopted = stored.info.run_id == self._store.run_to_adopt or _ADOPTED_TAG in stored.data.tags
         self._seq = self._tagged_seq = int(stored.data.tags.get(_SEQ_TAG, 0))
-        params = {self._name(key): accepted_text(value) for key, value in run.hyperparameters().items()}
-        if changed := [key for key, value in stored.data.params.items() if params.get(key, value) != value]:
-            run.warn(f"MLflow can't change a parameter, so it keeps the first value of {', '.join(changed)}.")
         new = [self._entities.Param(key, value) for key, value in params.items() if key not in stored.data.params]
         self._log_each(stored.info.run_id, "params", new)
         return str(stored.info.run_id)
 
+    def _replace(self, stored: Any) -> Any:
+        """Move a run to MLflow's bin, and return a new one with its notes. The records follow from `last_seq`."""
+        self._client.delete_run(stored.info.run_id)
+        new = self._find_or_create()
+        self._tag(new.info.run_id, {key: text for key, text in stored.data.tags.items() if key.startswith("notes/")})
+        return new
+
     def _find_or_create(self) -> Any:
         """The run that $MLFLOW_RUN_ID names is adopted by the first of our runs; any other becomes its child."""
         client, run = self._client, self._run
-        tags = {_ID_TAG: re.sub(r"[^0-9a-f]", "", run.id), "reporting.sha1": run.info["sha1"]}
+        tags = {_ID_TAG: re.sub(r"[^0-9a-f]", "", run.id), _SHA1_TAG: run.info["sha1"]}
         if given_id := self._store.run_to_adopt:
             given = client.get_run(given_id)
             if given.data.tags.get(_ID_TAG, tags[_ID_TAG]) == tags[_ID_TAG]:

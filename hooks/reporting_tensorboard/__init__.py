@@ -48,6 +48,10 @@ class TensorBoardHook(Hook):
     def system(self, sample: Record) -> None:
         self._files.append(self._encoder.records([sample]), None)
 
+    def update_params(self, params: dict[str, Any]) -> None:
+        run = self._run
+        self._files.write_hparams(self._encoder.hparams(run.hyperparameters(), run.name, run.info["created"]))
+
     def last_seq(self) -> int:
         return self._files.seq
 

@@ -111,6 +111,10 @@ class WandbHook(Hook):
     def note(self, facts: dict[str, Any]) -> None:
         self._session.summary.update({f"notes/{key}": value for key, value in facts.items()})
 
+    def update_params(self, params: dict[str, Any]) -> None:
+        config = self._run.info["config"]  # wandb replaces a section whole
+        self._session.config.update({key: config[key] for key in params}, allow_val_change=True)
+
     def last_seq(self) -> int:
         return self._seq
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from .._values.config import overlay
 from ..journal.reader import JournalFile
 from ..registry.plugin import Plugin
+from ..runs.params import changes
 from ..runs.run import Run
 from .caller import HookCaller
 from .cursor import Cursor, CursorFile
@@ -24,6 +26,26 @@ class _HooksRun(Run):
     @property
     def dir(self) -> Path:  # type: ignore[override]
         return self._original.dir  # which follows a folder that is moved
+
+
+class _ParamsSender:
+    """Passes changed hyperparameters on to one hook, on its own thread. `context` is what the hook is built with."""
+
+    def __init__(self, run: Run, context: Mapping[str, Any], caller: HookCaller) -> None:
+        self._run, self._context, self._caller = run, context, caller
+        self._sent = run.info["config"]
+
+    def __call__(self) -> bool:
+        """Returns whether the hook was called. After an outage it is called again."""
+        if (config := self._run.info["config"]) is self._sent:
+            return False
+        if changed := changes(self._sent, config):
+            self._context["run"].info.update(copy.deepcopy(dict(self._run.info)))
+            own = self._context["config_file"]
+            own.update(overlay(own, copy.deepcopy(changed)))
+            self._caller.call("update_params", copy.deepcopy(changed))
+        self._sent = config
+        return bool(changed) and "update_params" in self._caller.methods
 
 
 @dataclass
@@ -43,15 +65,17 @@ class FollowerFactory:
         self._copies.append(run := _HooksRun(self.run))
         context = {**copy.deepcopy(self.context), "run": run}
         self.source.shares.readers += plugin.shares_records
+        caller = HookCaller(plugin.name, self.on_error, training_goes_on=self.on_error is None and not self.replaying)
         return Follower(
             lambda: plugin.build(options, context),
-            HookCaller(plugin.name, self.on_error, training_goes_on=self.on_error is None and not self.replaying),
+            caller,
             self.source,
             CursorFile(run.dir, key),
             now,
             replaying=self.replaying,
             sharing=plugin.shares_records,
             keep_sample=self.keep_sample,
+            send_params=_ParamsSender(self.run, context, caller),
         )
 
     def share_info(self) -> None:

@@ -42,6 +42,7 @@ class Feed:
         buffers_notes: bool,
         drop_after: int | None,
         save: Callable[[bool], None],
+        send_params: Callable[[], bool],
         out_of_time: Callable[[], bool],
     ) -> None:
         """What the hook holds beyond the seq `drop_after` is dropped first. `save(urgent)` stores the cursor."""
@@ -54,6 +55,7 @@ class Feed:
         self._buffers_notes = buffers_notes
         self._drop_after = drop_after
         self._save = save
+        self._send_params = send_params
         self._out_of_time = out_of_time
         self._reader: Reader | None = None
         self._connected = False
@@ -68,6 +70,8 @@ class Feed:
             if reader is None or not self._connected:
                 self._connected = self._caller.call("connect")
             self._caller.call("heartbeat")
+        if self._send_params():
+            reader = None  # its `last_seq` is asked again, since it may have had to start over
         try:
             reader = self._read_to_end(reader or self._new_reader())
         except _Restart:

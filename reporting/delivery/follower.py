@@ -51,6 +51,7 @@ class Follower:
         replaying: bool = False,
         sharing: bool = False,
         keep_sample: Callable[[dict[str, float]], None] | None = None,
+        send_params: Callable[[], bool] = lambda: False,
     ) -> None:
         self.caller = caller
         self.hook: BoundHook | None = None
@@ -66,6 +67,7 @@ class Follower:
         self._replaying = replaying
         self._sharing = sharing
         self._keep_sample = keep_sample
+        self._send_params = send_params
         self._feed: Feed | None = None
         self._saved_at = -math.inf
         self._closed = False
@@ -156,6 +158,7 @@ class Follower:
             buffers_notes=hook.buffers_notes,
             drop_after=None if self._replaying else start.seq,
             save=self._save,
+            send_params=self._send_params,
             out_of_time=self._out_of_time,
         )
         return self._feed

@@ -3,13 +3,15 @@
 import os
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from .._os.locks import is_locked
 from ..errors import ReportingError
 from ..journal.reader import JournalFile
 from ..runs.copies import info_for_replay
+from ..runs.info_file import load_info
+from ..runs.params import INITIAL
 from ..runs.run import JOURNAL_FILE, LOCK_FILE, Run
 from ..runs.stored import StoredRun
 from ..settings.arguments import Arguments
@@ -82,7 +84,8 @@ class Replay:
         info = info_for_replay(stored.dir, stored.info)
         if not any(self._planner.is_trusted(name) for name in self._own):
             info = {**info, "cwd": os.getcwd()}  # hooks look there for a file with a relative path
-        dispatcher = Dispatcher(plans, Run(stored.dir, info, resumed=True), source, context, replaying=True)
+        run = Run(stored.dir, info, resumed=True)
+        dispatcher = Dispatcher(plans, run, source, context, replaying=True)
         dispatcher.open(self._timeout)
         self.sent_to += [plan.name for plan in plans.values()]
         patience = min(1.0, self._timeout)
@@ -91,10 +94,19 @@ class Replay:
             while follow and self._is_live():
                 self._show(*dispatcher.place())
                 time.sleep(_POLL)
+                _refresh_params(run)
+            _refresh_params(run)
             if drain(dispatcher, self._timeout, self._show):
                 patience = self._timeout
         finally:
             self._whole &= dispatcher.close(stored.status, patience)
+
+
+def _refresh_params(run: Run) -> None:
+    """A live run's job may call `update_params`."""
+    with suppress(ReportingError):
+        now = load_info(run.dir)
+        run.info.update({key: now[key] for key in (INITIAL, "sha1", "config") if key in now})
 
 
 def drain(dispatcher: Dispatcher, timeout: float, show: ShowProgress) -> bool:

@@ -1,5 +1,6 @@
 """One process's turn at writing a run: its folder, its journal and its hooks, from set-up to the end."""
 
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,10 +8,11 @@ from typing import Any
 
 from .._text.masking import mask
 from .._text.messages import warn
-from .._values.config import plain_data
+from .._values.config import overlay, plain_data
 from ..records import TRAIN_STEP, Stream
 from ..registry.discovery import PluginSource
 from ..runs.folder import RunFolder
+from ..runs.params import changes, updates_in, with_params
 from ..settings.plans import HookPlan
 from .cursor import furthest_seq
 from .dispatcher import Dispatcher
@@ -40,12 +42,14 @@ class Session:
         self.timeout = timeout
         self._folder = RunFolder(directory, info, resume)
         self.run, self.journal = self._folder.run, self._folder.journal
+        self._context = {**context, "config_file": overlay(context["config_file"], updates_in(self.run.info))}
+        self._updating = threading.RLock()
         try:
             if self.run.resumed:
                 self.journal.state.seq = max(self.journal.state.seq, furthest_seq(directory))
             by_name = {plan.name: plan for plan in plans}
             self.dispatcher = Dispatcher(
-                by_name, self.run, self.journal, context, strict=strict, keep_sample=self.journal.sample
+                by_name, self.run, self.journal, self._context, strict=strict, keep_sample=self.journal.sample
             )
             self.dispatcher.open(timeout)
         except BaseException:
@@ -73,6 +77,19 @@ class Session:
         if not self._strict:
             self.after_append_at = min([self._yield_at, *(driver.due_at for driver in self.dispatcher.inline)])
         self.raise_hook_error()
+
+    def update_params(self, params: dict[str, Any]) -> None:
+        """Lay plain `params` over the run's config, in its files and for its hooks."""
+        with self._updating:
+            info = self.run.info
+            config = overlay(info["config"], self._context["config_file"])  # whose secrets are not masked
+            if changes(config, params):
+                self._context["config_file"] = config = overlay(config, params)
+                info.update(with_params(info, config))
+                self._folder.save()
+                self.journal.save_params(info)
+                self.dispatcher.share_info()
+        self.dispatcher.wake()
 
     def raise_hook_error(self) -> None:
         """Only a strict reporter collects any."""

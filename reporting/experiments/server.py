@@ -93,6 +93,8 @@ class XpctlServer(ExperimentSink):
             path = f"/update/{quote(task, safe='')}/{quote(self._eid, safe='')}/"
             for name, value in fields.items():
                 self._request("GET", f"{path}?{urlencode({'prop': name, 'value': value})}")
+        elif self._experiment is not None:
+            self._experiment = replace(self._experiment, **fields)
 
     def close(self) -> None:
         self._experiment = None

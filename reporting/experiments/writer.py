@@ -82,6 +82,17 @@ class ExperimentWriter:
         self._notes.update(facts)
         self._notes_changed = True
 
+    def update_params(self) -> None:
+        """Store the run's config anew, and what follows from it."""
+        was = self._experiment
+        now = experiment_of(self._run.info, self._given.get("label"))
+        names = ["config", "sha1", "dataset", *(["label"] if now.label != was.label else [])]
+        fields = {name: getattr(now, name) for name in names}
+        with self._attempt():
+            if self._introduced:
+                self._sink.update(was.task, was.eid, **fields)
+        self._experiment = replace(was, **fields)
+
     def write(self) -> None:
         """Write what has changed. With nothing to show, write only now and then, as a sign of life."""
         selection = self._selection

@@ -141,6 +141,11 @@ def encode_start(seq: int, run: dict[str, Any] | None) -> bytes:
     return _sealed({"kind": "start", "seq": seq, "time": time.time()}, run)
 
 
+def encode_params(seq: int, run: dict[str, Any]) -> bytes:
+    """The line that holds a newer copy of `run.json`, after its hyperparameters have changed."""
+    return _sealed({"kind": "params", "seq": seq, "time": time.time()}, run)
+
+
 def _sealed(line: dict[str, Any], run: dict[str, Any] | None = None) -> bytes:
     """A wrong digit in any line but a step's could cost other lines, so those carry a checksum."""
     line["check"] = checksum(line)

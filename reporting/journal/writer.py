@@ -22,6 +22,7 @@ from .lines import (
     encode_alert,
     encode_mark,
     encode_note,
+    encode_params,
     encode_sample,
     encode_start,
     tag,
@@ -216,6 +217,10 @@ class Journal(JournalAppender):
         """The run is ending, and a hook that has ended could not get a later sample."""
         with self._lock:
             self._takes_samples = False
+
+    def save_params(self, run: dict[str, Any]) -> None:
+        with self._lock:
+            self._write(encode_params(self.state.seq, run))
 
     def rewind(self, tick: Tick | None, epoch: Tick | None) -> None:
         with self._lock:

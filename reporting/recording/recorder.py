@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 from .._os import lifecycle
 from .._text.masking import mask, mask_text
 from .._text.messages import Warnings, warn
+from .._values.config import plain_params
 from .._values.metrics import plain_metrics, plain_text, plain_tick
 from ..delivery.session import Session
-from ..errors import describe
+from ..errors import ReportingError, describe
 from ..meters.context import MeterContext
 from ..records import ALERT_LEVELS, TRAIN_STEP, Progress, Stream, Tick, stream_of
 from ..runs.endings import STATUSES, error_info, status_after
@@ -36,7 +37,7 @@ class Recorder:
         self.session: Session | None = None  # None once done, and in a process that leaves the reporting to another
         self.warnings = Warnings()
         self.meters = MeterContext(self.append, self.show, self.warnings)
-        self.in_with_block = False
+        self.in_with_block = self.is_cut_short = False
         self._right_to_end = [True]  # whoever pops this ends the run; a lock could deadlock a signal handler
         self.rewind_count = 0
         self._media = RunMedia()
@@ -133,6 +134,18 @@ class Recorder:
                 session.dispatcher.wake()
             session.raise_hook_error()
 
+    def update_params(self, params: Any) -> dict[str, Any]:
+        """Returns them as plain data."""
+        try:
+            plain = plain_params(params)
+        except ReportingError as error:
+            self.warnings.once(f"update_params has changed nothing. {error}")
+            return {}
+        if session := self.open_session():
+            session.update_params(plain)
+            session.raise_hook_error()
+        return plain
+
     def alert(self, text: Any, level: Any) -> None:
         if str(level).lower() not in ALERT_LEVELS:
             self.warnings.once(f"an alert's level is one of {', '.join(ALERT_LEVELS)}; {level!r} is taken as warning.")
@@ -174,14 +187,14 @@ class Recorder:
         if status is not None and status not in STATUSES:
             warn(f"a run's status is one of {', '.join(STATUSES)}; {status!r} is taken as failed.")
             status = "failed"
-        session = self._end(status or status_after(error), sys.exc_info()[1] if error is None else error)
+        session = self._end(status or self._status_after(error), sys.exc_info()[1] if error is None else error)
         if session and error is None:
             session.raise_hook_error()
         return self._all_arrived
 
     def end_after(self, error: BaseException | None) -> None:
         """End the run as `error` implies. A hook's error is not raised, since it would hide the program's own."""
-        self._end(status_after(error), error)
+        self._end(self._status_after(error), error)
 
     def detach_after_fork(self) -> None:
         """In a forked child: leave the run to the parent."""
@@ -193,6 +206,10 @@ class Recorder:
         if self._ended:
             self.warnings.once(f"the run '{self.run.name}' is done, so what is reported now is left out.")
         return self.session
+
+    def _status_after(self, error: BaseException | None) -> str:
+        status = status_after(error)
+        return "interrupted" if status == "finished" and self.is_cut_short else status
 
     def _end(self, status: str, error: BaseException | None) -> Session | None:
         try:

@@ -14,6 +14,7 @@ from .._values.metrics import strict
 from ..errors import ReportingError
 from ..journal.lines import FORMAT
 from .copies import as_copy, is_copy
+from .params import INITIAL, resumed_params
 from .repair import LONGEST_NAME, is_name
 from .run import host_name
 
@@ -52,9 +53,11 @@ def resumed_info(directory: Path, old: dict[str, Any], new: dict[str, Any], comp
     if is_copy(directory, old):
         warn(f"'{new['name']}' is a copy of the run '{old['name']}', so it goes on as a run of its own, with a new id.")
         old = {**as_copy(old, new["id"], new["name"]), "first_pid": new["first_pid"]}
-    kept = ["format", "id", "task", "created", "first_pid", *([] if new["config"] else ["config", "sha1"])]
-    info = {**old, "last_seq": None, **new, **{key: old[key] for key in kept}}
+    kept = ["format", "id", "task", "created", "first_pid"]
+    info = {**old, "last_seq": None, **new, **{key: old[key] for key in kept}, **resumed_params(old, new)}
     info.pop("error", None)
+    if not info[INITIAL]:
+        del info[INITIAL]
     for key in {"goals", "hooks", "signatures"}.intersection(new):
         info[key] = {**(old.get(key) or {}), **new[key]}
     if compare and info["sha1"] != old["sha1"]:

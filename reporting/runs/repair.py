@@ -73,6 +73,7 @@ _OPTIONAL: dict[str, Callable[[Any], bool]] = {
     "last_seq": lambda value: type(value) is int,
     "signatures": lambda value: isinstance(value, dict),
     "tags": _is_texts,
+    "initial": lambda value: isinstance(value, dict) and all(_REQUIRED[k](value.get(k)) for k in ("config", "sha1")),
     "error": lambda value: isinstance(value, dict) and all(_is_text(value.get(key)) for key in ("type", "message")),
 }
 

@@ -260,3 +260,14 @@ def test_a_hook_that_outlives_the_timeout_leaves_what_a_replay_has_sent(monkeypa
     with closing(open_named("x.db")) as store:
         (only,) = store.find("t", ExperimentFilter(), "Valid")
     assert ([event.tick for event in only.events], only.status) == ([1], "finished")
+
+
+def test_updated_hyperparameters_reach_the_experiment(place):
+    with place.reporter() as reporter:
+        reporter.step({"acc": 0.5}, 1, "Valid")
+        assert reporter.flush()
+        reporter.update_params({"lr": 0.03, "dataset": "other"})
+        reporter.step({"acc": 0.75}, 2, "Valid")
+    stored, info = place.stored(reporter), read_run(reporter.run.dir).info
+    assert (stored.config["lr"], stored.dataset, stored.sha1) == (0.03, "other", info["sha1"])
+    assert place.events(reporter) == expected_events(reporter.run.dir)

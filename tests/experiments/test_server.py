@@ -128,3 +128,11 @@ def test_putresult_posts_and_queries_say_what_to_use_instead(server, xpctl):
     assert (server.requests[0][1], server.requests[0][2]["label"]) == ("/v2/put/a%20b", "x")
     assert "Name the MongoDB behind it" in xpctl("--host", server.host, "results", "t", "d", status=1).stderr
     assert len(server.requests) == 1
+
+
+def test_updated_hyperparameters_are_posted(server):
+    with reporter_for(server.host) as reporter:
+        assert reporter.flush()
+        reporter.update_params({"lr": 0.03})
+    ((_, _, body),) = server.requests
+    assert json.loads(body["config"])["lr"] == 0.03
