@@ -7,7 +7,15 @@ from typing import Any
 
 from ._text.messages import printable
 
-__all__ = ["format_cell", "format_duration", "format_path", "format_tick", "format_value", "improves"]
+__all__ = [
+    "format_cell",
+    "format_coverage",
+    "format_duration",
+    "format_path",
+    "format_tick",
+    "format_value",
+    "improves",
+]
 
 _LIST_ITEMS = 10
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
@@ -27,6 +35,11 @@ def format_value(value: Any) -> str:
             items.append(f"and {len(rest)} more" + (f" with {' and '.join(odd)}" if odd else ""))
         return f"[{', '.join(items)}]"
     return printable(str(value))
+
+
+def format_coverage(ranks: int | None) -> str:
+    """What follows a number that covers only so many `ranks`, such as ` (only 3 ranks)`. Nothing for None."""
+    return "" if ranks is None else f" (only {ranks:,} rank{'s' * (ranks != 1)})"
 
 
 def format_duration(seconds: float) -> str:

@@ -16,6 +16,9 @@ TRAIN_EPOCH: Stream = ("Train", "EPOCH")
 
 ALERT_LEVELS = ("info", "warning", "error")
 
+COVERED = "ranks_covered"
+"""The metric that marks a record whose numbers leave some ranks out. It counts those that are in them."""
+
 _DEFAULT_TICK_TYPES = {"Train": "STEP", "Valid": "EPOCH", "Test": "EPOCH", "Export": "EXPORT"}
 
 
@@ -67,6 +70,18 @@ class Record(_WithMedia):
     def only_media(self) -> bool:
         """Whether it has media and no metrics, so that whatever shows only metrics should pass over it."""
         return not self.metrics and bool(self.media)
+
+    @property
+    def ranks_covered(self) -> int | None:
+        """How many ranks its numbers cover, if they leave some out. Such a number is never a best."""
+        return ranks_covered(self.metrics)
+
+    def marked_numbers(self) -> dict[str, float]:
+        """`numbers` for a dashboard. Where they leave ranks out, `acc` is `acc_some_ranks`, a curve of its own."""
+        numbers = self.numbers()
+        if self.ranks_covered is None:
+            return numbers
+        return {key if key == COVERED else f"{key}_some_ranks": value for key, value in numbers.items()}
 
     def numbers(self) -> dict[str, float]:
         """The metrics that can be plotted, as floats. A list gives `name/0`, `name/1` and so on."""
@@ -140,6 +155,11 @@ def stream_of(phase: str, tick_type: str | None = None) -> Stream:
         tick_type = tick_type.upper()
     stream = (phase, tick_type)
     return TRAIN_STEP if stream == TRAIN_STEP else stream  # the journal tells this one by identity
+
+
+def ranks_covered(metrics: dict[str, Any]) -> int | None:
+    count: Any = metrics.get(COVERED)
+    return int(count) if type(count) in (int, float) and 1 <= count < math.inf else None
 
 
 def to_float(number: float) -> float:

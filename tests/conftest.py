@@ -16,7 +16,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _AMBIENT = (
     "REPORTING_SETTINGS", "MEAD_CONFIG", "RANK", "LOCAL_RANK", "SLURM_", "OMPI_", "PMI", "XPCTL_", "NO_COLOR",
-    "WANDB_", "MLFLOW_", "NETRC",
+    "WANDB_", "MLFLOW_", "NETRC", "HOROVOD_", "PADDLE_", "TF_CONFIG", "TRAINING_ROLE",
 )  # fmt: skip
 _OFFLINE = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "MLFLOW_DISABLE_TELEMETRY": "true"}
 

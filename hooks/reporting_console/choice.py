@@ -41,6 +41,8 @@ class MetricChoice:
         matching = [pattern for pattern in self.patterns if metric_matches(pattern, phase, tick_type, name)]
         for pattern in matching:
             self.unmatched.pop(pattern, None)
+        if name == "ranks_covered":  # it qualifies the other numbers, so it is never left out
+            return -1, 0
         if (self.patterns and not matching) or (name in TIMINGS and name not in matching):
             return None
         is_main = name.isalnum() or name in (self._run.info.get("goals") or ())

@@ -89,4 +89,4 @@ class History:
 
 def _newest(summary: Summary, record: Record) -> dict[str, MetricSummary]:
     metrics = summary.streams[record.phase, record.tick_type].metrics
-    return {name: copy(metrics[name]) for name in record.metrics}
+    return {name: copy(metrics[name]) for name in record.metrics if name in metrics}

@@ -97,7 +97,7 @@ class ConsoleState:
 
     def show(self) -> bool:
         """Show what is under way, and return whether anything is."""
-        waiting = {phase: {name: x.last for name, x in it.metrics.items()} for phase, it in self._table.items()}
+        waiting = {phase: {name: x.marked_last for name, x in it.metrics.items()} for phase, it in self._table.items()}
         waiting.update((phase, ended.results()) for phase, ended in self._ended.items())
         return self._printer.progress(waiting, list(self.passes.values()), self._series)
 

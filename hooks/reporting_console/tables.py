@@ -2,11 +2,12 @@
 
 import math
 import re
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
 from reporting import MetricSummary
-from reporting.display import format_duration, format_tick, format_value, improves
+from reporting.display import format_coverage, format_duration, format_tick, format_value, improves
 
 from .choice import RATES
 from .results import Result
@@ -31,7 +32,7 @@ class SummaryTable:
         lines = self._fitted([it.record.phase for it in results], [it for it in metrics if not _is_wide(it.last)])
         for metric in [it for it in metrics if _is_wide(it.last)][: self._height]:
             label = style.name(metric.phase, "accent", 16) + style.name(f" {metric.name}  ", "", width // 3)
-            lines.append((label + style.value(metric.last, "", width - label.width)).text)
+            lines.append((label + style.value(metric.marked_last, "", width - label.width)).text)
         return lines + self._timing_line(results)
 
     def _fitted(self, phases: list[str], metrics: list[MetricSummary]) -> list[str]:
@@ -56,6 +57,7 @@ class SummaryTable:
         for phase in phases:
             column = [by_place.get((phase, name)) for name in names]
             values = _on_the_point(style, [it.last if it else "" for it in column], "bold", _WIDEST_VALUE)
+            values = _marked(style, values, column)
             cells = [[style.name(phase, "accent", 16).padded(7)], *([value] for value in values)]
             for metric, row in zip(column, cells[1:], strict=True):
                 if metric and detail >= _STARS:
@@ -76,7 +78,7 @@ class SummaryTable:
 
 
 def closing_table(style: TextStyle, metrics: list[MetricSummary], width: int) -> list[str]:
-    lasts = _on_the_point(style, [it.last for it in metrics], "bold", _WIDEST_VALUE)
+    lasts = _marked(style, _on_the_point(style, [it.last for it in metrics], "bold", _WIDEST_VALUE), metrics)
     bests = _on_the_point(style, [it.best for it in metrics], "best", _WIDEST_VALUE)
     rows = []
     for metric, last, best in zip(metrics, lasts, bests, strict=True):
@@ -88,9 +90,17 @@ def closing_table(style: TextStyle, metrics: list[MetricSummary], width: int) ->
     return [row.text.rstrip() for row in align([row[:columns] for row in (header, *rows)])]
 
 
+def _marked(style: TextStyle, lasts: list[Span], metrics: Sequence[MetricSummary | None]) -> list[Span]:
+    """Each last value, with a word if it leaves ranks out."""
+    return [
+        last + style.span(format_coverage(it.ranks_covered), "bad") if it and it.ranks_covered else last
+        for last, it in zip(lasts, metrics, strict=True)
+    ]
+
+
 def _change(style: TextStyle, metric: MetricSummary) -> Span:
     value, before = metric.last, metric.previous
-    if not _is_number(value) or not _is_number(before) or value == before:
+    if not _is_number(value) or not _is_number(before) or value == before or metric.ranks_covered:
         return Span()
     change = abs(value - before)
     text = f"{change:.3g}" if change < 0.1 else format_value(change)
@@ -101,7 +111,8 @@ def _change(style: TextStyle, metric: MetricSummary) -> Span:
 def _best(style: TextStyle, metric: MetricSummary, detail: int) -> Span:
     if metric.best is None or metric.count < 2:
         return Span()
-    if (metric.best, metric.best_tick) == (metric.last, metric.last_tick) and metric.last != metric.previous:
+    is_last = (metric.best, metric.best_tick) == (metric.last, metric.last_tick) and not metric.ranks_covered
+    if is_last and metric.last != metric.previous:
         return style.span(" ★ best" if detail == _BESTS else "★", "best")
     at = "" if metric.phase == "Test" else f" at {format_tick(metric.tick_type, metric.best_tick)}"
     return style.span(f" best {format_value(metric.best)}{at}" if detail == _BESTS else "", "dim")

@@ -60,7 +60,7 @@ class MlflowHook(Hook):
             prefix, at = f"{record.phase}/{record.tick_type}/", int(record.time * 1000)
             if not isinstance(record.tick, int):
                 self._run.warn("MLflow's steps are whole numbers, so it shows fractional ticks rounded down.")
-            for key, number in record.numbers().items():
+            for key, number in record.marked_numbers().items():
                 if math.isinf(number):  # its SQL stores would turn it into 1.8e308
                     self._run.warn(f"MLflow can't hold an infinity, so it shows NaN where '{key}' has one.")
                     number = math.nan

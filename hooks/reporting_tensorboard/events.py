@@ -46,7 +46,7 @@ class Encoder:
         crc, templates = self._crc, self._templates
         for record in records:
             metrics, step = record.metrics, record.tick
-            if type(step) is int and 0 <= step < _SHORT_STEP:
+            if type(step) is int and 0 <= step < _SHORT_STEP and "ranks_covered" not in metrics:
                 key = (record.phase, record.tick_type, *metrics)
                 pack, arguments, head = templates.get(key) or self._template(key)
                 arguments[1] = record.time
@@ -96,7 +96,7 @@ class Encoder:
         values = [
             summaries.text(prefix + key, value) for key, value in record.metrics.items() if isinstance(value, str)
         ]
-        for key, number in record.numbers().items():
+        for key, number in record.marked_numbers().items():
             if _LARGEST_FLOAT32 < abs(number) < math.inf:
                 self._warn(f"TensorBoard holds 32-bit floats, so values of '{key}' beyond 3.4e38 are left out of it.")
             else:

@@ -37,7 +37,7 @@ class Curves:
             if record.seq <= self.seq:
                 continue
             prefix = f"({record.phase} - {record.tick_type}) "
-            for key, value in record.numbers().items():
+            for key, value in record.marked_numbers().items():
                 series = self.series.get(title := prefix + key) or self._new_series(title)
                 if series.add(record.seq, record.tick, value):
                     thinned.add(title)

@@ -101,7 +101,7 @@ class WandbHook(Hook):
                 self._session.define_metric(f"{stream.replace('*', '_')}/*", step_metric=axis, step_sync=False)
                 self._axes.add(axis)
             texts = {key: value for key, value in record.metrics.items() if isinstance(value, str)}
-            row = {f"{stream}/{key}": value for key, value in {**record.numbers(), **texts}.items()}
+            row = {f"{stream}/{key}": value for key, value in {**record.marked_numbers(), **texts}.items()}
             step = None if self._borrowed else (self._receipt.first_step or 0) + record.seq
             with media_row(record, self._run) as media:
                 row = {**media, **row, axis: record.tick, "_timestamp": record.time}

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._text.messages import printable
 from .._values.metrics import non_finite_in
-from ..display import format_duration, format_tick, format_value
+from ..display import format_coverage, format_duration, format_tick, format_value
 from ..journal.reader import JournalFile
 from ..journal.state import covers
 from ..records import Alert, Record
@@ -105,7 +105,8 @@ class Detector:
         elif prefers_epochs and metric in self.with_epochs:
             return
         if rule.holds_for(value) and self._is_new(f"rule {rule.text} {metric}"):
-            self._say("warning", f"{metric} is {rule.describe(value)}, at {_place(record)}.")
+            mark = format_coverage(record.ranks_covered)
+            self._say("warning", f"{metric} is {rule.describe(value)}, at {_place(record)}{mark}.")
 
     def _find_rules(self, phase: str, tick_type: str, name: str) -> list[tuple[Rule, bool]]:
         """Each rule that names the metric, and whether it names the phase but no tick type."""

@@ -7,9 +7,12 @@ from collections import deque
 from typing import Any
 
 from .._text.messages import Warnings
+from ..records import COVERED
+from ..runs.run import host_name
 from .peer import Peer
-from .rank_totals import COVERED, WHOLE_PASS, Deliver, RankTotals, ReportId
+from .rank_totals import WHOLE_PASS, Deliver, RankTotals, ReportId
 from .sender import MOST_RESULTS
+from .slow_ranks import SlowRanks
 from .transport import BUSY, GRACE, StoreTransport
 
 MOST_WAITING = 100_000  # reports; beyond this the oldest goes out with the ranks that it has
@@ -23,6 +26,7 @@ class Collector(StoreTransport):
     def __init__(self, store: Any, size: int, timeout: float, warnings: Warnings) -> None:
         super().__init__(store, timeout, warnings)
         self._peers = [Peer(rank) for rank in range(1, size)]
+        self._slow = SlowRanks(lambda rank: self._peers[rank - 1].host if rank else host_name(), warnings)
         self._waiting: deque[tuple[ReportId, RankTotals, str, Deliver]] = deque()
         self._since = 0.0  # when the first of them became the first
         self._forced = 0  # how many of them must go out now
@@ -123,13 +127,17 @@ class Collector(StoreTransport):
         return max(0, until - time.monotonic())
 
     def _combine(self, report_id: ReportId, totals: RankTotals, phase: str) -> None:
-        missing = []
+        missing, present = [], {0: totals}
         for peer in self._peers:
             if (other := peer.totals_for(report_id)) is None:
                 missing.append(peer.rank)
             else:
-                totals.add(other)
+                present[peer.rank] = other
             peer.close(report_id, missed=other is None and totals.completed and not self._forced)
+        if report_id[1] != WHOLE_PASS:
+            totals.lag = self._slow.lag(present)
+        for other in list(present.values())[1:]:
+            totals.add(other)
         if missing:
             totals.covered = len(self._peers) + 1 - len(missing)
         if missing and totals.completed:

@@ -14,6 +14,7 @@ class Peer:
 
     def __init__(self, rank: int) -> None:
         self.rank = rank
+        self.host = ""
         self.received = 0  # the number of the last totals that it sent
         self.asks = False  # for the result of a pass
         self.left = False
@@ -31,7 +32,7 @@ class Peer:
         head, now = json.loads(first), time.monotonic()
         active = [key for key, count in head["open"].items() if self._open.get(key) != count]
         self._moved = {key: now if key in active else self._moved[key] for key in head["open"]}
-        self._open, self.asks, self.left = head["open"], head["asks"], head["left"]
+        self._open, self.asks, self.left, self.host = head["open"], head["asks"], head["left"], head["host"]
         for line in lines:
             number, quoted, window, totals = line.split("\t")
             if int(number) > self.received:

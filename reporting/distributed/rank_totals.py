@@ -10,9 +10,6 @@ from .._values.means import BatchTotals, WeightedMean
 WHOLE_PASS = -1
 """In place of a window's number: the whole pass."""
 
-COVERED = "ranks_covered"
-"""The metric that marks numbers which leave some ranks out."""
-
 ReportId = tuple[str, int]
 """A pass's key, which is the same on every rank, and a window's number in it."""
 
@@ -28,6 +25,7 @@ class RankTotals:
     windows: int = 0  # of a whole pass: how many it had
     completed: bool = True
     covered: int | None = None  # how many ranks are in it, if not all
+    lag: float | None = None  # of the slowest rank, in a window that rank 0 has combined
 
     def add(self, other: "RankTotals") -> None:
         """Take in another rank's totals. All ranks make one update together, so its rate is not summed."""

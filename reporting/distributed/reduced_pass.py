@@ -30,6 +30,7 @@ class ReducedPass:
             self.so_far = _followed_by(self.so_far or RankTotals(), combined, seconds)
             report(combined)
 
+        totals.seconds = seconds
         self._windows += 1
         self._submit(self._windows - 1, totals, deliver, report)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._text.messages import Warnings
+from ..runs.run import host_name
 from .rank_totals import WHOLE_PASS, Deliver, RankTotals, ReportId
 from .transport import BUSY, StoreTransport
 
@@ -87,7 +88,7 @@ class Sender(StoreTransport):
                 break
             lines.append(line)
             size, posted = size + len(line), number
-        head = {"open": self._activity(), "asks": bool(self._asked), "left": self._leaving}
+        head = {"open": self._activity(), "asks": bool(self._asked), "left": self._leaving, "host": host_name()}
         text = "\n".join([json.dumps(head), *lines])
         if text != self._written:
             store.set(self._mailbox(self._rank), text)

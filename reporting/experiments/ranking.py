@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import Any
 
 from ..errors import ReportingError, suggestion
+from ..records import COVERED, ranks_covered
 from ..runs.goals import goal_of, ranking_key
 from ..runs.spread import mean_and_std
 from .model import Event, Experiment
@@ -24,7 +25,8 @@ class Ranking:
         return ranking_key(value, self.goal)
 
     def event_key(self, event: Event) -> tuple[int, float]:
-        return self.key(event.metrics.get(self.metric))
+        """An event that leaves ranks out comes last."""
+        return self.key(None if ranks_covered(event.metrics) else event.metrics.get(self.metric))
 
 
 def metric_names(experiments: Iterable[Experiment], wanted: Sequence[str] = ()) -> list[str]:
@@ -34,6 +36,7 @@ def metric_names(experiments: Iterable[Experiment], wanted: Sequence[str] = ()) 
         if name not in found:
             known = f"They have: {', '.join(list(found)[:40])}." if found else "They have no events of this type."
             raise ReportingError(f"No experiment here has the metric '{name}'.{suggestion(name, found)} {known}")
+    found.pop(COVERED, None)
     return list(dict.fromkeys(wanted) or found)
 
 
@@ -48,7 +51,10 @@ def picked(events: list[Event], pick: str, ranking: Ranking) -> list[Event]:
     """With "all" every event; else the last or the best of those that have the ranking's metric.
 
     That one gains the other metrics that were reported at its tick. Without the metric, several events have no best.
+    One that leaves ranks out is never the best.
     """
+    if pick == "best":
+        events = whole_events(events)
     if pick == "all" or len(events) < 2:
         return events
     ranked = [event for event in events if ranking.metric in event.metrics]
@@ -60,6 +66,11 @@ def picked(events: list[Event], pick: str, ranking: Ranking) -> list[Event]:
         if (event.tick, event.tick_type) == (chosen.tick, chosen.tick_type):
             metrics.update(event.metrics)
     return [replace(chosen, metrics=metrics | chosen.metrics)]
+
+
+def whole_events(events: list[Event]) -> list[Event]:
+    """Those whose numbers leave no rank out."""
+    return [event for event in events if COVERED not in event.metrics or not ranks_covered(event.metrics)]
 
 
 def columns(events: list[Event], metrics: list[str]) -> Sequence[Sequence[float]]:

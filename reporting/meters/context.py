@@ -107,11 +107,10 @@ class MeterContext:
             return None, None
         if self._group is not None:
             return self._group, None
-        distributed = torch_distributed()
-        if (distributed.get_world_size() if distributed else launched_size()) == 1:
+        if launched_size() == 1:
             return None, None
-        cause = "torch.distributed is not initialised. Call init_process_group before the first meter"
-        if distributed:
+        cause = "it needs torch.distributed, which is not initialised. Call init_process_group before the first meter"
+        if distributed := torch_distributed():
             from ..distributed.group import RankGroup
 
             try:

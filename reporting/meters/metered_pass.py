@@ -9,9 +9,9 @@ from typing import Any
 from .._os.clock import progress_wait
 from .._values.means import BatchTotals
 from .._values.metrics import plain_value
-from ..distributed.rank_totals import COVERED, RankTotals
+from ..distributed.rank_totals import RankTotals
 from ..distributed.reduced_pass import ReducedPass
-from ..records import TRAIN_STEP, Progress, Tick
+from ..records import COVERED, TRAIN_STEP, Progress, Tick
 from .context import MeterContext
 from .reports import ReportBuilder
 from .stopwatch import Stopwatch

@@ -5,7 +5,8 @@ from typing import Any
 
 from .._text.messages import Warnings
 from .._values.means import BatchTotals
-from ..distributed.rank_totals import COVERED, RankTotals
+from ..distributed.rank_totals import RankTotals
+from ..records import COVERED
 
 _LOSS_NAMES = ("loss", "avg_loss")
 
@@ -36,6 +37,8 @@ class ReportBuilder:
         metrics.update(totals.set_values)
         for key, value in timings.items():
             metrics.setdefault(key, value)
+        if totals.lag is not None:
+            metrics.setdefault("slowest_rank_lag", totals.lag)
         if totals.covered is not None:
             metrics[COVERED] = totals.covered
         return metrics

@@ -8,6 +8,7 @@ from typing import Any, overload
 
 from .._text.messages import warn
 from ..errors import ReportingError
+from ..records import COVERED
 from .conditions import rows_where
 from .finding import run_folders
 from .frames import RecordColumns, library
@@ -74,6 +75,7 @@ class Runs(Sequence[StoredRun]):
         table = RecordColumns(("run", "phase", "tick_type", "tick", "time"))
         for place, row in enumerate(rows):
             own = {(metric.phase, metric.tick_type, metric.name) for column in chosen if (metric := column[place])}
+            own |= {(phase, tick_type, COVERED) for phase, tick_type, _ in own}
             table.add(row.run, row.name, own if metrics else None)
         return table.to_pandas(only_with_values=bool(metrics))
 
@@ -84,7 +86,7 @@ class Runs(Sequence[StoredRun]):
         names = list(dict.fromkeys(name for row in shown for name, metric in row.metrics.items() if metric.goal))[:12]
         cells = [
             [row.name, row.status, ", ".join(row.tags), *(str(row.params.get(key, "")) for key in keys)]
-            + [row.metrics[name].last if name in row.metrics else None for name in names]
+            + [row.metrics[name].marked_last if name in row.metrics else None for name in names]
             for row in shown
         ]
         caption = f"{len(rows):,} runs" + ", the last 50" * (len(rows) > 50)

@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import ReportingError
 from ..records import Tick, to_float
 from .column_cache import ColumnCache
-from .curves import points_of
+from .curves import whole_points_of
 from .goals import ranking_key
 from .grouping import group_by_params
 from .metric_names import TIMINGS
@@ -23,7 +23,8 @@ _UNASKED_METRICS = 3
 class RunResult:
     """One run's `row`, its `metrics` and their picked `values` by name, and the `tick` of the first metric's value.
 
-    `left_out` says why it is in no mean: its status, "NaN", or that it lacks the first metric. It is None if it counts.
+    `left_out` says why it is in no mean: its status, "NaN", or that the first metric is absent or leaves ranks out.
+    It is None if it counts.
     """
 
     row: RunRow
@@ -100,6 +101,8 @@ def compare(
         else:
             _pick_last(result, first)
         result.left_out = _why_left_out(result, first, unfinished)
+    if partial := [name for name, column in columns.items() if any(each and each.partial for each in column)]:
+        remarks[f"Some values of {', '.join(partial)} leave ranks out. None of those is in a mean."] = None
     several_tasks = len({row.task for row in rows}) > 1
     params = [_params(row, several_tasks) for row in rows]
     grouping = group_by_params(params, over, by)
@@ -129,7 +132,8 @@ def _usual_metrics(rows: Sequence[RunRow]) -> list[str]:
 
 
 def _pick_last(result: RunResult, first: str) -> None:
-    result.values = {name: to_float(each.last) for name, each in result.metrics.items() if _is_number(each.last)}
+    whole = {name: each.last for name, each in result.metrics.items() if not each.ranks_covered}
+    result.values = {name: to_float(value) for name, value in whole.items() if _is_number(value)}
     result.tick = result.metrics[first].last_tick if first in result.metrics else None
 
 
@@ -140,18 +144,18 @@ def _pick_best(result: RunResult, first: str, goal: str | None, remarks: dict[st
         result.values, result.tick = {first: to_float(deciding.best)}, deciding.best_tick
         return
     cache = ColumnCache(result.row.run)
-    points = [point for point in points_of(cache, deciding) if _is_number(point[2]) and point[2] - point[2] == 0]
+    points = [point for point in whole_points_of(cache, deciding) if _is_number(point[2]) and point[2] - point[2] == 0]
     if not points:
         return
     seq, result.tick, best = min(points, key=lambda point: ranking_key(point[2], goal))
     result.values[first] = to_float(best)
     for name, metric in list(result.metrics.items())[1:]:
-        points = points_of(cache, metric)
+        points = whole_points_of(cache, metric)
         if metric.tick_type == deciding.tick_type:
             there = [point for point in points if point[1] == result.tick]
         else:
             there = [point for point in points if point[0] <= seq][-1:]
-        if not there and len(points) == 1:
+        if not there and len(points) == metric.count == 1:
             there = points
             remarks[f"{name} was reported only once, so that value is taken, not one at the best {first}."] = None
         if there and _is_number(value := min(there, key=lambda point: abs(point[0] - seq))[2]):
@@ -166,7 +170,9 @@ def _why_left_out(result: RunResult, first: str, unfinished: bool) -> str | None
     ends = [*result.values.values(), *(metric.last for metric in (*losses, *result.metrics.values()))]
     if any(type(value) is float and not math.isfinite(value) for value in ends):
         return "NaN"
-    return None if first in result.values else f"without {first}"
+    if first in result.values:
+        return None
+    return "with ranks missing" if first in result.metrics and result.metrics[first].partial else f"without {first}"
 
 
 def _group(params: dict[str, Any], results: list[RunResult], places: list[int]) -> RunGroup:

@@ -18,8 +18,11 @@ _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
-def column_named(rows: Sequence[RunRow], key: str) -> tuple[str, list[Any], str | None]:
-    """The heading, each row's value and the goal of a fact, a hyperparameter, or a metric's last or `best.` value."""
+def column_named(rows: Sequence[RunRow], key: str, ranked: bool = False) -> tuple[str, list[Any], str | None]:
+    """The heading, each row's value and the goal of a fact, a hyperparameter, or a metric's last or `best.` value.
+
+    Where they are to be `ranked`, a value that leaves ranks out is None.
+    """
     if (fact := {"tag": "tags", "run": "name"}.get(key, key)) in FACTS:
         return fact, [getattr(row, fact) for row in rows], None
     params = dict.fromkeys(name for row in rows for name in row.params)
@@ -38,7 +41,7 @@ def column_named(rows: Sequence[RunRow], key: str) -> tuple[str, list[Any], str 
         ) from None
     goal = next((metric.goal for metric in reversed(metrics) if metric), None)
     if pattern == key:
-        return name, [metric and metric.last for metric in metrics], goal
+        return name, [None if not each or (ranked and each.ranks_covered) else each.last for each in metrics], goal
     if goal is None:
         raise ReportingError(f"Nothing tells which way '{name}' is better, so it has no best. Give Reporter(goals=).")
     return f"best.{name}", [metric and metric.best for metric in metrics], goal
@@ -63,7 +66,7 @@ def rows_where(rows: Sequence[RunRow], conditions: Sequence[str]) -> list[RunRow
 
 def sorted_rows(rows: Sequence[RunRow], key: str, reverse: bool = False) -> list[RunRow]:
     """The best first where `key` has a goal, else the lowest. NaN and what is absent come last, also in `reverse`."""
-    _, values, goal = column_named(rows, key)
+    _, values, goal = column_named(rows, key, ranked=True)
     pairs = list(zip(values, rows, strict=True))
     texts = sorted((pair for pair in pairs if isinstance(pair[0], (str, list))), key=lambda pair: str(pair[0]))
     way = "max" if (goal == "max") != reverse else "min"

@@ -3,9 +3,10 @@
 import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..records import Record, Tick
+from ..records import COVERED, Record, Tick, ranks_covered
 from ..thinning import Series
 from .cache_files import RunLike
 from .column_cache import ColumnCache, Segment
@@ -29,6 +30,13 @@ def columns_by_segment(cache: ColumnCache, metric: MetricSummary) -> Iterator[li
     for segment in cache.segments():
         if (metric.phase, metric.tick_type, "values", metric.name) in segment.layout:
             yield _columns(cache, segment, metric)
+
+
+def whole_points_of(cache: ColumnCache, metric: MetricSummary) -> list[Point]:
+    """`points_of`, without the values that leave ranks out."""
+    marks = points_of(cache, replace(metric, name=COVERED)) if metric.partial else []
+    partial = {seq for seq, _, count in marks if ranks_covered({COVERED: count})}
+    return [point for point in points_of(cache, metric) if point[0] not in partial]
 
 
 def thinned_curves(cache: ColumnCache, metrics: Sequence[MetricSummary], limit: int = 1500) -> list[list[Point]]:

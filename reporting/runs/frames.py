@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import ReportingError, install_hint
+from ..records import COVERED
 from .cache_files import RunLike
 from .column_cache import ColumnCache
 from .curves import media_items
@@ -71,7 +72,7 @@ class RecordColumns:
                 columns[name] = masked(values, ~present)
             else:
                 columns[name] = values
-            if only_with_values and name not in self._fields:
+            if only_with_values and name not in (*self._fields, COVERED):
                 wanted |= present
         frame = pd.DataFrame(columns, copy=False)
         return frame[wanted].reset_index(drop=True) if only_with_values else frame

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from ..records import stream_of
 
-TIMINGS = frozenset({"samples_per_sec", "tokens_per_sec", "updates_per_sec", "epoch_time"})
+TIMINGS = frozenset({"samples_per_sec", "tokens_per_sec", "updates_per_sec", "epoch_time", "slowest_rank_lag"})
 """The metrics that a meter adds to a record."""
 
 RECORD_FIELDS = ("seq", "time", "phase", "tick_type", "tick")

@@ -37,7 +37,8 @@ class RunQueries:
 
         metrics = list(self.summary().named().items())[:100]
         rows = [
-            [name, each.last, each.best, each.best_tick if each.best is not None else None] for name, each in metrics
+            [name, each.marked_last, each.best, each.best_tick if each.best is not None else None]
+            for name, each in metrics
         ]
         return html_table(f"{self.dir.name}: {self.status}", ["metric", "last", "best", "at tick"], rows)
 

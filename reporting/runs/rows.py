@@ -7,6 +7,7 @@ from typing import Any
 
 from .._values.config import dotted
 from ..errors import ReportingError, suggestion
+from ..records import COVERED
 from .liveness import last_heartbeat, may_be_running
 from .stored import StoredRun
 from .summary import MetricSummary, Summary
@@ -85,6 +86,7 @@ class RunRow:
         row = {name: getattr(self, name) for name in FACTS} | {"dir": str(self.run.dir)}
         row |= {f"params.{key}": value for key, value in self.params.items()}
         row |= {name: metric.last for name, metric in metrics.items()}
+        row |= {f"{COVERED}.{name}": each.ranks_covered for name, each in metrics.items() if each.ranks_covered}
         return row | {f"best.{name}": metric.best for name, metric in metrics.items() if metric.goal}
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..display import improves
-from ..records import Record, Stream, Tick
+from ..display import format_coverage, format_value, improves
+from ..records import COVERED, Record, Stream, Tick
 from .goals import goal_of
 from .metric_names import by_preference, metric_matches
 
@@ -21,6 +21,9 @@ class MetricSummary:
     `last` is its newest value, from `last_tick`, and `previous` the one before that. `best` is the first of its best
     finite values under `goal` ("min" or "max"), from `best_tick`; it is None without a goal. `count` is the number of
     values, of which `non_finite` were NaN or infinite, the first at `first_non_finite_tick`.
+
+    `partial` of the values leave ranks out, and none of those is ever `best` or `previous`. If `last` is one,
+    `ranks_covered` is the number of ranks in it.
     """
 
     phase: str
@@ -35,6 +38,13 @@ class MetricSummary:
     count: int = 0
     non_finite: int = 0
     first_non_finite_tick: Tick = 0
+    partial: int = 0
+    ranks_covered: int | None = None
+
+    @property
+    def marked_last(self) -> Any:
+        """`last` for showing: if it leaves ranks out, it is text such as `0.93 (only 3 ranks)`."""
+        return format_value(self.last) + format_coverage(self.ranks_covered) if self.ranks_covered else self.last
 
 
 @dataclass(slots=True)
@@ -74,12 +84,13 @@ class Summary:
             stream = self.streams.get(key) or self.streams.setdefault(key, StreamSummary())
             stream.tick = batch[-1].tick
             stream.count += len(batch)
-            columns = added[key] = {}
-            for name, (values, holders) in columns_of(batch).items():
+            columns = columns_of(batch)
+            added[key] = {name: values for name, (values, _) in columns.items()}
+            take = _take_marked if columns.pop(COVERED, None) else _take  # it marks the others, and is no metric
+            for name, (values, holders) in columns.items():
                 if name not in stream.metrics:
                     stream.metrics[name] = MetricSummary(*key, name, self.goal(name))
-                _take(stream.metrics[name], values, holders)
-                columns[name] = values
+                take(stream.metrics[name], values, holders)
         if records:
             self.count += len(records)
             self.seq, self.time = records[-1].seq, records[-1].time
@@ -135,9 +146,19 @@ def columns_of(records: list[Record]) -> Columns:
     return {name: ([record.metrics[name] for record in held], held) for name, held in holders.items()}
 
 
+def _take_marked(metric: MetricSummary, values: Sequence[Any], holders: Sequence[Record]) -> None:
+    """`_take` for a batch in which some records leave ranks out."""
+    for value, record in zip(values, holders, strict=True):
+        best = metric.best, metric.best_tick
+        _take(metric, [value], [record])
+        if covered := record.ranks_covered:
+            metric.best, metric.best_tick = best
+            metric.partial, metric.ranks_covered = metric.partial + 1, covered
+
+
 def _take(metric: MetricSummary, values: Sequence[Any], holders: Sequence[Record]) -> None:
-    metric.previous = values[-2] if len(values) > 1 else metric.last
-    metric.last, metric.last_tick = values[-1], holders[-1].tick
+    metric.previous = values[-2] if len(values) > 1 else None if metric.ranks_covered else metric.last
+    metric.last, metric.last_tick, metric.ranks_covered = values[-1], holders[-1].tick, None
     metric.count += len(values)
     places: Sequence[int] = range(len(values))
     if _all_finite(values) and (not metric.goal or bool not in set(map(type, values))):

@@ -99,7 +99,7 @@ class SummaryCache:
         return summary
 
     def _file(self) -> CacheFile:
-        return CacheFile(self._run.dir, "summaries-1")
+        return CacheFile(self._run.dir, "summaries-2")
 
     def _save(self, summary: Summary, stamp: Stamp | None = None) -> None:
         streams = [
@@ -149,4 +149,5 @@ def _restored(snapshot: _Snapshot, goal: Callable[[str], str | None]) -> Summary
 
 def _is_sound(metric: MetricSummary) -> bool:
     numbers = (metric.last_tick, metric.best or 0, metric.best_tick, metric.non_finite, metric.first_non_finite_tick)
-    return type(metric.name) is str and type(metric.count) is int and set(map(type, numbers)) <= {int, float}
+    counts = (metric.count, metric.partial, metric.ranks_covered or 0)
+    return type(metric.name) is str and set(map(type, counts)) == {int} and set(map(type, numbers)) <= {int, float}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..display import format_tick, format_value
+from ..runs.summary import MetricSummary
 from .overview import RunOverview
 
 
@@ -15,7 +16,7 @@ class Curve:
     label: str
     hue: int  # the same for a run, or a phase, in every chart
     points: list[tuple[float, float]]
-    remark: str  # about the values that can't be drawn
+    remark: str  # about the values that can't be drawn, or that leave ranks out
 
 
 @dataclass(slots=True)
@@ -44,11 +45,18 @@ def charts_of(runs: Sequence[RunOverview], labels: Sequence[str], asked: bool) -
                 continue
             title = format_value(f"{phase} {metric.name}" if several else metric.name)
             chart = Chart(title, format_value(tick_type.lower()), (not metric.goal, tick_type != "EPOCH"))
-            remark = f"{metric.non_finite:,} NaN or inf, from {format_tick(tick_type, metric.first_non_finite_tick)}"
             label, hue = (labels[number], number) if several else (format_value(phase), hues[phase])
-            curve = Curve(label, hue, points, remark if metric.non_finite else "")
+            curve = Curve(label, hue, points, remark_on(metric))
             charts.setdefault((title, tick_type), chart).curves.append(curve)
     return sorted((chart for chart in charts.values() if asked or _is_telling(chart)), key=lambda chart: chart.rank)
+
+
+def remark_on(metric: MetricSummary) -> str:
+    """What a reader of the metric's curve must be told, if anything."""
+    since = format_tick(metric.tick_type, metric.first_non_finite_tick)
+    remarks = [f"{metric.non_finite:,} NaN or inf, from {since}"] * bool(metric.non_finite)
+    remarks += [f"ranks are missing in {metric.partial:,} of {metric.count:,} values"] * bool(metric.partial)
+    return "; ".join(remarks)
 
 
 def _is_telling(chart: Chart) -> bool:

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..display import format_duration, format_tick, format_value
+from ..display import format_coverage, format_duration, format_tick, format_value
 from ..records import TRAIN_EPOCH, TRAIN_STEP
 from ..runs.conditions import column_named
 from ..runs.grouping import differing_keys, group_by_params
 from ..runs.metric_names import TIMINGS
 from ..runs.rows import RunRow, by_phase, metric_columns
-from ..runs.summary import Summary
+from ..runs.summary import MetricSummary, Summary
 from .cells import STATUS_COLOURS, aligned_numbers, param_columns
 from .latest import latest_of
 from .text_table import TextColumn
@@ -26,15 +26,15 @@ _UNASKED_PARAMS = 12
 def listing_columns(rows: Sequence[RunRow], patterns: Sequence[str], sort: str | None, room: float) -> list[TextColumn]:
     """What was asked for always stays. Then come the hyperparameters that differ, and the most telling metrics."""
     summaries = [row.quick_summary or latest_of(row.run) for row in rows]
-    asked = {
-        name: [metric and metric.last for metric in column] for name, column in metric_columns(rows, patterns).items()
-    }
-    sorted_by = ""
+    asked = metric_columns(rows, patterns)
+    sorted_by, metrics = "", []
     if sort is not None:
         sorted_by, values, _ = column_named(rows, sort)
-        if "/" in sorted_by and not sorted_by.startswith("params."):
-            asked = {sorted_by: values, **asked}
-    metrics = [_metric_column(name, values, 0) for name, values in asked.items()]
+        if "/" in sorted_by and sorted_by.startswith("best."):
+            metrics.append(_value_column(sorted_by, values, 0))
+        elif "/" in sorted_by and not sorted_by.startswith("params."):
+            asked = {sorted_by: metric_columns(rows, [sort])[sorted_by], **asked}
+    metrics += [_metric_column(name, column, 0) for name, column in asked.items()]
     if not patterns:
         usual = [(name, values) for name, values in _usual_metrics(summaries).items() if name not in asked]
         first = len(metrics)
@@ -73,7 +73,7 @@ def date_of(row: RunRow, form: str = "%Y-%m-%d %H:%M") -> str:
     return time.strftime(form, time.localtime(row.started)) if row.started else ""
 
 
-def _usual_metrics(summaries: Sequence[Summary]) -> dict[str, list[Any]]:
+def _usual_metrics(summaries: Sequence[Summary]) -> dict[str, list[MetricSummary | None]]:
     """For each phase, two metrics with a goal, or any two if it has none. Those that most runs have come first."""
     named = [summary.named() for summary in summaries]
     numbers = {
@@ -91,10 +91,17 @@ def _usual_metrics(summaries: Sequence[Summary]) -> dict[str, list[Any]]:
         if shown[metric.phase] < _METRICS_A_PHASE and (metric.goal or metric.phase not in with_goals):
             shown[metric.phase] += 1
             chosen.append(name)
-    return {name: [each[name].last if name in each else None for each in named] for name in chosen[:_UNASKED_METRICS]}
+    return {name: [each.get(name) for each in named] for name in chosen[:_UNASKED_METRICS]}
 
 
-def _metric_column(name: str, values: list[Any], spare: int) -> TextColumn:
+def _metric_column(name: str, metrics: list[MetricSummary | None], spare: int) -> TextColumn:
+    column = _value_column(name, [metric and metric.last for metric in metrics], spare)
+    marks = [format_coverage(metric.ranks_covered if metric else None) for metric in metrics]
+    width = max(map(len, marks), default=0)
+    return replace(column, cells=[cell + mark.ljust(width) for cell, mark in zip(column.cells, marks, strict=True)])
+
+
+def _value_column(name: str, values: list[Any], spare: int) -> TextColumn:
     cells = aligned_numbers(values) or ["" if value is None else format_value(value) for value in values]
     odd = {place: "red" for place, value in enumerate(values) if type(value) is float and not math.isfinite(value)}
     return TextColumn(name, cells, right=True, colours=odd, spare=spare)

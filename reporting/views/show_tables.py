@@ -95,7 +95,7 @@ def values(runs: Sequence[RunOverview]) -> RenderableType:
         for name, of_runs in metrics.items():
             label = text_of(f"  {name}")
             for number, metric in of_runs.items():
-                cells = [label, *[_tag(number)] * several, text_of(metric.last)]
+                cells = [label, *[_tag(number)] * several, text_of(metric.marked_last)]
                 if metric.best is not None:
                     at = format_tick(stream[1], metric.best_tick) if ticks != {0} else ""
                     cells += [text_of(metric.best, "yellow"), Text(at, "dim")]

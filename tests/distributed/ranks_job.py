@@ -89,6 +89,24 @@ def slow(name):
         dist.barrier()
 
 
+def lagging(name):
+    """By the meters' clock, the last rank takes four times as long over each batch."""
+    global now
+    with Reporter(name=name, reduce=True) as reporter, reporter.meter() as meter:
+        for _ in range(50):
+            now += 4 if RANK == SIZE - 1 else 1
+            meter.update({"loss": 1.0})
+
+
+def hiccups(name):
+    """Each rank in turn is slow for three batches, and rank 0 has far fewer samples."""
+    global now
+    with Reporter(name=name, reduce=True) as reporter, reporter.meter() as meter:
+        for step in range(60):
+            now += 10 if step // 3 % SIZE == RANK else 1
+            meter.update({"loss": 1.0}, samples=1 + 100 * RANK)
+
+
 def alone(name):
     """Only rank 0 evaluates."""
     with Reporter(name=name, reduce=True, timeout=3) as reporter:

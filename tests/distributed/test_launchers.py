@@ -1,5 +1,8 @@
 import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -7,6 +10,11 @@ import support
 from reporting import Reporter, ReportingError, read_run
 
 SCHEDULERS = ["SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK"]
+
+
+def tf_config(kind, index, **counts):
+    cluster = {job: ["127.0.0.1:1"] * count for job, count in counts.items()}
+    return {"TF_CONFIG": json.dumps({"cluster": cluster, "task": {"type": kind, "index": index}})}
 
 
 def makes_a_run(**arguments):
@@ -29,6 +37,19 @@ def makes_a_run(**arguments):
         ({"LOCAL_RANK": "0", "NODE_RANK": "1"}, False),
         ({"LOCAL_RANK": "0", "NODE_RANK": "0"}, True),
         ({"SLURM_PROCID": "0"}, True),
+        ({"HOROVOD_RANK": "0"}, True),
+        ({"HOROVOD_RANK": "2", "OMPI_COMM_WORLD_RANK": "2"}, False),
+        ({"PADDLE_TRAINER_ID": "0", "TRAINING_ROLE": "TRAINER"}, True),
+        ({"PADDLE_TRAINER_ID": "1"}, False),
+        ({"PADDLE_TRAINER_ID": "0", "TRAINING_ROLE": "PSERVER"}, False),
+        ({"TF_CONFIG": "{}"}, True),
+        (tf_config("chief", 0, chief=1, worker=2), True),
+        (tf_config("worker", 0, chief=1, worker=2), False),
+        (tf_config("worker", 0, master=1, worker=2), False),
+        (tf_config("worker", 0, worker=2), True),
+        (tf_config("worker", 1, worker=2), False),
+        (tf_config("ps", 0, worker=2, ps=1), False),
+        (tf_config("evaluator", 0, chief=1), True),
     ],
 )
 def test_a_launchers_variables_choose_who_reports_without_a_word(monkeypatch, caplog, variables, reports):
@@ -45,6 +66,67 @@ def test_a_process_that_only_a_scheduler_silences_says_so_once(monkeypatch, capl
     (said,) = caplog.messages
     assert f"{variable} is 3" in said
     assert "rank=0" in said
+
+
+@pytest.mark.parametrize(
+    ("variables", "reports", "words"),
+    [
+        ({"RANK": "0", "LOCAL_RANK": "3"}, True, "LOCAL_RANK=3 contradicts RANK=0"),
+        ({"RANK": "1", "LOCAL_RANK": "3"}, False, "LOCAL_RANK=3 contradicts RANK=1"),
+        ({"RANK": "0", "LOCAL_RANK": "0", "NODE_RANK": "1"}, True, "NODE_RANK=1 contradicts RANK=0"),
+        ({"RANK": "2", "HOROVOD_RANK": "0"}, False, "HOROVOD_RANK=0 contradicts RANK=2"),
+        *(({"TF_CONFIG": text}, True, "TF_CONFIG can't be read") for text in ("{", "[]", '{"task": {"index": 1}}')),
+    ],
+)
+def test_variables_that_cannot_be_right_get_a_word(monkeypatch, caplog, variables, reports, words):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert (makes_a_run(), makes_a_run(rank=0)) == (reports, True)
+    (said,) = caplog.messages
+    assert words in said
+
+
+@pytest.mark.parametrize(
+    "variables", [{"HOROVOD_SIZE": "2"}, {"PADDLE_TRAINERS_NUM": "2"}, tf_config("worker", 0, worker=2)]
+)
+def test_ranks_that_reduce_cannot_reach_are_missed(monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with Reporter(reduce=True) as reporter, reporter.epoch(1) as epoch:
+        epoch.update({"loss": 1.0})
+    assert epoch.metrics == {"loss": 1.0, "ranks_covered": 1}
+
+
+def test_horovod_is_asked_once_it_is_initialised(monkeypatch):
+    def not_yet():
+        raise ValueError("Horovod has not been initialized; use hvd.init().")
+
+    horovod = SimpleNamespace(rank=not_yet, size=lambda: 2)
+    monkeypatch.setitem(sys.modules, "horovod.torch", horovod)
+    assert makes_a_run()
+    horovod.rank = lambda: 1
+    assert not makes_a_run()
+
+
+def test_jax_is_asked_once_it_is_initialised_and_no_sooner(free_port):
+    support.needs("jax")
+    job = support.script("""
+        import sys
+        import jax
+        from reporting import Reporter
+
+        port, rank = sys.argv[1:]
+        Reporter(base_dir="before").done()
+        address = f"127.0.0.1:{port}"
+        jax.config.update("jax_cpu_collectives_implementation", None)
+        jax.distributed.initialize(address, 2, int(rank), coordinator_bind_address=address)
+        Reporter(name=f"rank-{rank}").done()
+    """)
+    port = free_port()
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda rank: support.run([*job, port, rank]), (0, 1)))
+    assert [result.returncode for result in results] == [0, 0], [result.stderr for result in results]
+    assert [run.name for run in Path("runs").iterdir()] == ["rank-0"]
 
 
 def test_a_silent_rank_still_checks_its_options():

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,7 +12,7 @@ import support
 from reporting import read_run
 
 JOB = Path(__file__).with_name("ranks_job.py")
-SCENES = ("silent", "level", "shown", "uneven", "slow", "alone", "failing", "rewound", "many")
+SCENES = ("silent", "level", "shown", "uneven", "slow", "lagging", "hiccups", "alone", "failing", "rewound", "many")
 
 
 @pytest.fixture(scope="module", params=[2, 4])
@@ -83,6 +84,13 @@ def test_ranks_may_have_more_batches_than_rank_0_or_fewer_or_none(job):
 
 def test_a_slow_rank_is_waited_for_while_it_moves(job):
     assert job.stream("slow")[20]["loss"] == job.ranks[-1] / 2
+
+
+def test_the_slowest_ranks_lag_is_reported_and_only_a_steadily_slow_one_is_named(job):
+    assert {step["slowest_rank_lag"] for step in job.stream("lagging").values()} == {0.75}
+    assert {step["slowest_rank_lag"] for step in job.stream("hiccups").values()} == {0.9}
+    assert job.said.count("steadily slow") == 1
+    assert f"rank {job.ranks[-1]} on {os.uname().nodename} is steadily slow: 75% below" in job.said
 
 
 def test_an_evaluation_on_rank_0_alone_says_so_and_spoils_nothing(job):

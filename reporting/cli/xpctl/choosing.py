@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ...errors import ReportingError
 from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Experiment
-from ...experiments.ranking import Ranking, metric_names, ranking_of
+from ...experiments.ranking import Ranking, metric_names, ranking_of, whole_events
 from .output import counted, remark
 
 
@@ -32,6 +32,11 @@ def chosen_ranking(
     if ranking.goal is None and pick == "best" and names:
         raise ReportingError(f"Nothing tells which way '{ranking.metric}' is better. Add --goal min or --goal max.")
     return ranking
+
+
+def remark_on_missing_ranks(experiments: list[Experiment]) -> None:
+    if count := sum(len(each.events) - len(whole_events(each.events)) for each in experiments):
+        remark(f"Ranks are missing in {counted(count, 'event')}. No such event is in these figures.")
 
 
 def remark_on_order(ranking: Ranking, rows: int) -> None:

@@ -10,11 +10,11 @@ from ...errors import ReportingError
 from ...experiments import codec
 from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Experiment
-from ...experiments.ranking import columns, metric_names, picked, statistics
+from ...experiments.ranking import columns, metric_names, picked, statistics, whole_events
 from ...experiments.store import ExperimentFilter
 from ...views.cells import json_text
 from . import flags
-from .choosing import chosen_ranking, finished_only, remark_on_pooling
+from .choosing import chosen_ranking, finished_only, remark_on_missing_ranks, remark_on_pooling
 from .database import NamedDatabase, check_task, check_unique, checked_prefix
 from .output import remark, write
 from .tables import Answer, emit, short_length
@@ -51,7 +51,8 @@ def command(
     both = [*runs[0], *runs[1]]
     names = metric_names(both, metrics)
     ranking = chosen_ranking(both, names, metrics, None, goal, pick)
-    events = [[event for each in side for event in picked(each.events, pick, ranking)] for side in runs]
+    events = [[event for each in side for event in whole_events(picked(each.events, pick, ranking))] for side in runs]
+    remark_on_missing_ranks(both)
     keys = [key for key in sorted({*configs[0], *configs[1]}) if len({_spelled(side, key) for side in configs}) > 1]
     figures = dict(zip(names, zip(*(columns(side, names) for side in events), strict=True), strict=True))
     if not keys:

@@ -10,6 +10,7 @@ from ...errors import ReportingError
 from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Event, Experiment
 from ...experiments.ranking import metric_names, picked
+from ...records import COVERED
 from . import flags
 from .choosing import chosen_ranking, remark_on_order
 from .database import NamedDatabase
@@ -77,6 +78,8 @@ def list_events(
     shown = {each.eid: each for each, _ in pairs}
     shown = dict(list(shown.items())[:n])
 
+    if COVERED not in names and any(event and COVERED in event.metrics for each, event in pairs if each.eid in shown):
+        names.append(COVERED)
     columns = list(dict.fromkeys(fields or usual_fields))
     if not fields:
         columns += ["status"] * any(each.status != FINISHED for each in shown.values())

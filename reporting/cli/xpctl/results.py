@@ -9,10 +9,10 @@ import click
 
 from ...errors import ReportingError, suggestion
 from ...experiments.model import Experiment
-from ...experiments.ranking import columns, metric_names, picked, statistics
+from ...experiments.ranking import columns, metric_names, picked, statistics, whole_events
 from ...experiments.store import ExperimentFilter, Store
 from . import flags
-from .choosing import chosen_ranking, finished_only, remark_on_order, remark_on_pooling
+from .choosing import chosen_ranking, finished_only, remark_on_missing_ranks, remark_on_order, remark_on_pooling
 from .database import NamedDatabase, check_task
 from .groups import grouped_by_sha1, grouped_ignoring
 from .output import counted, remark
@@ -89,9 +89,13 @@ def command(
     rows: list[tuple[Any, list[Any]]] = []
     partial: set[str] = set()
     for group in groups:
-        of_runs = [picked(each.events, pick, ranking) for each in group.runs]
+        of_runs = [whole_events(picked(each.events, pick, ranking)) for each in group.runs]
         events = [event for each in of_runs for event in each]
-        row: list[Any] = [group.dataset, group.sha1, *group.params.values(), len(of_runs)]
+        lacking = sum(
+            not kept and whole_events(each.events) != each.events
+            for kept, each in zip(of_runs, group.runs, strict=True)
+        )
+        row: list[Any] = [group.dataset, group.sha1, *group.params.values(), len(of_runs) - lacking]
         sparse = []
         for name, values in zip(names, columns(events, names), strict=True):
             row += map((statistics(values, extremes) if values else {}).get, aggregates)
@@ -103,6 +107,7 @@ def command(
         rows.append(((group.dataset, ranking.key(statistics(ranked)["avg"] if ranked else None), group.sha1), row))
     if partial:
         remark(f"Some runs lack {', '.join(sorted(partial))}; those figures are over fewer runs than num_exps.")
+    remark_on_missing_ranks(experiments)
     remark_on_order(ranking, len(rows))
     rows.sort(key=itemgetter(0))
     keys = list(groups[0].params)
