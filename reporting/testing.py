@@ -11,7 +11,7 @@ from .media import Audio, Histogram, Image, MediaValue, Table, Video
 from .records import Record, Rewind
 from .reporter import Reporter
 from .runs.run import CURSORS_DIR, Run
-from .settings.plans import object_name
+from .settings.active import object_name
 
 __all__ = ["RecordingHook", "check_hook"]
 

@@ -12,9 +12,10 @@ from ..errors import ReportingError
 from ..registry.discovery import available, locate, warn_of_shadow
 from ..registry.loading import load_plugin
 from ..registry.plugin import REQUIRED
+from ..settings.active import modules_in
 from ..settings.documents import read_document
 from ..settings.options import expected
-from ..settings.plans import COMMON_OPTIONS, modules_in
+from ..settings.plans import COMMON_OPTIONS
 
 
 @click.command("hooks")

@@ -3,10 +3,10 @@
 import click
 
 from .._text.messages import printable
+from ..settings.active import default_config, plan_hooks
 from ..settings.arguments import parse_arguments
 from ..settings.documents import read_document
 from ..settings.parsers import add_click_flags, current_argv
-from ..settings.plans import default_config, plan_hooks
 from .hooks import echo_rows, shown
 
 

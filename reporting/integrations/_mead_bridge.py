@@ -11,10 +11,10 @@ from .._text.messages import warn
 from ..registry.base import REGISTERED
 from ..registry.discovery import canonical_name, locate
 from ..reporter import Reporter
+from ..settings.active import modules_in
 from ..settings.arguments import split
 from ..settings.documents import Document
 from ..settings.layers import SECTION, default_settings
-from ..settings.plans import modules_in
 
 _MEAD_LOGS = ("logging", "step_logging")
 _OUR_MODULE = "reporting.integrations.mead"

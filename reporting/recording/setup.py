@@ -13,10 +13,11 @@ from ..distributed.ranks import Rank, find_rank
 from ..errors import ReportingError
 from ..runs.goals import checked_goals
 from ..runs.info import new_info
+from ..settings.active import default_config, given_hooks, listed_in, plan_hooks
 from ..settings.arguments import FLAGS, Arguments, parse_arguments
 from ..settings.documents import Document, read_document
 from ..settings.parsers import current_argv
-from ..settings.plans import HookPlan, default_config, given_hooks, listed_in, plan_hooks
+from ..settings.plans import HookPlan
 
 _LONGEST_TIMEOUT = 1e6  # a lock can't wait for much longer on some systems
 
