@@ -1,1 +1,1 @@
-"""Locks, clocks, forks and the end of a process."""
+"""Files, locks, clocks, forks and the end of a process."""

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from .._os.files import make_shared_folder
+from .._os.permissions import make_shared_folder
 from ..errors import ReportingError
 from ..runs.run import Run, host_name
 from .receipts import SendReceipt
