@@ -40,15 +40,19 @@ class RecordingHook:
         self.statuses: list[str] = []  # one for each call of `done`
 
     def steps(self, records: list[Record]) -> None:
+        """Add to `records`."""
         self.records += records
 
     def note(self, facts: dict[str, Any]) -> None:
+        """Add the `facts` to `notes`."""
         self.notes.append(facts)
 
     def rewind(self, rewind: Rewind) -> None:
+        """Add the `rewind` to `rewinds`."""
         self.rewinds.append(rewind)
 
     def done(self, status: str) -> None:
+        """Add the `status` to `statuses`."""
         self.statuses.append(status)
 
 

@@ -8,11 +8,15 @@ _MOST_PENDING = 128  # batches
 
 @dataclass(slots=True)
 class WeightedMean:
-    """The weighted mean of numbers, or of lists item by item. A value of weight 0 counts for nothing, even a NaN."""
+    """The weighted mean of numbers, or of lists item by item. A value of weight 0 counts for nothing, even a NaN.
+
+    `total` is the sum of each value times its weight, and `weight` the sum of the weights. `constant` is the value
+    itself while all are the same, since 0.1 * 3 / 3 is not 0.1.
+    """
 
     total: Any = 0.0
     weight: float = 0
-    constant: Any = None  # the value itself while all are the same, since 0.1 * 3 / 3 is not 0.1
+    constant: Any = None
 
     @property
     def value(self) -> Any:

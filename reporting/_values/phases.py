@@ -35,7 +35,7 @@ def timed_prefix(logs: Mapping[str, Any]) -> str | None:
 
 
 def phase_and_set(prefix: str, default: str) -> tuple[str, str]:
-    """For `eval_wiki`, Valid and `wiki/`. A prefix that names no phase is the set's name as a whole."""
+    """For the `prefix` "eval_wiki", Valid and "wiki/". One that names no phase is a set of the `default` phase."""
     first, _, rest = prefix.partition("_")
     if first not in _TRAINER_PHASES:
         return default, f"{prefix}/"

@@ -24,9 +24,11 @@ class Message(NamedTuple):
     details: str
 
     def title(self) -> str:
+        """The level and the run, with no markup."""
         return inert(f"{self.level.capitalize()} in {self.run}")
 
     def body(self) -> str:
+        """The text and the details, with no markup."""
         return "\n".join(map(inert, [self.text, *self.details.splitlines()]))
 
 

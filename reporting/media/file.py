@@ -69,7 +69,7 @@ class MediaFile:
         return MIME_TYPES[self.kind][self.path.suffix[1:]]
 
     def within(self, run_dir: Path) -> "MediaFile":
-        """For a hook: the item in `run.dir` as that is now, since a live run's folder may be moved.
+        """For a hook: the item in `run_dir`, which is `run.dir` as it is now, since a live run's folder may be moved.
 
         Raises HookUnavailable while the run has yet to notice a move, so that the record comes again.
         """

@@ -21,7 +21,7 @@ def register_reporting(cls: _Class, name: str | None = None) -> _Class: ...
 @overload
 def register_reporting(cls: None = None, name: str | None = None) -> Callable[[_Class], _Class]: ...
 def register_reporting(cls: Any = None, name: str | None = None) -> Any:
-    """Make a class the hook called `name`, by default its own name. A decorator, bare or with `name=`."""
+    """Make the class `cls` the hook called `name`, by default its own name. A decorator, bare or with `name=`."""
     if isinstance(cls, str):
         cls, name = None, cls
     if cls is None:
@@ -31,13 +31,13 @@ def register_reporting(cls: Any = None, name: str | None = None) -> Any:
 
 
 class ReportingHook:
-    """A base class for hooks. None is needed: any object with `step` will do."""
+    """mead's base class for hooks, which ignores any `kwargs`. None is needed: any object with `step` will do."""
 
     def __init__(self, **kwargs: Any) -> None:
         pass
 
     def step(self, metrics: dict[str, Any], tick: Any, phase: str, tick_type: str | None = None, **kwargs: Any) -> None:
-        """Take one record."""
+        """Take one record's `metrics`, `tick`, `phase` and `tick_type`. No `kwargs` are given."""
 
     def done(self) -> None:
         """Called once, when the run ends in any way but a kill."""
@@ -48,6 +48,8 @@ class ReportingHook:
 
 
 class _FilteringHook(ReportingHook):
+    """Hands the records of one tick type to `_step`."""
+
     _tick_type: str
 
     def step(self, metrics: dict[str, Any], tick: Any, phase: str, tick_type: str | None = None, **kwargs: Any) -> None:
@@ -60,12 +62,12 @@ class _FilteringHook(ReportingHook):
 
 
 class EpochReportingHook(_FilteringHook):
-    """Hands EPOCH records to `_step`."""
+    """mead's base class that hands EPOCH records to `_step`, and ignores any `kwargs`."""
 
     _tick_type = "EPOCH"
 
 
 class StepReportingHook(_FilteringHook):
-    """Hands STEP records to `_step`."""
+    """mead's base class that hands STEP records to `_step`, and ignores any `kwargs`."""
 
     _tick_type = "STEP"
