@@ -13,7 +13,7 @@ from .text_table import TextColumn, csv_text
 
 FORMATS = ("table", "csv", "json", "markdown")
 STATUS_COLOURS = {"running": "cyan", "finished": "green", "interrupted": "yellow"}  # any other is red
-_LONGEST_TEXT = 28
+_LONGEST_TEXT, _LONGEST_FLOAT = 28, 14
 
 
 def short_keys(keys: Sequence[str]) -> dict[str, str]:
@@ -34,7 +34,7 @@ def param_text(value: Any) -> str:
 
 
 def param_columns(keys: Sequence[str], params: Sequence[Mapping[str, Any]], shorten: bool) -> list[TextColumn]:
-    """With `shorten`, for a terminal, headings are short, and long text loses its middle if it stays distinct."""
+    """With `shorten`, headings are short, long text loses its middle and a float its tail, where they stay distinct."""
     columns = []
     for key, heading in (short_keys(keys) if shorten else {key: key for key in keys}).items():
         values = [each[key] for each in params if key in each]
@@ -46,8 +46,22 @@ def param_columns(keys: Sequence[str], params: Sequence[Mapping[str, Any]], shor
         cut = [f"{cell[:10]}...{cell[-15:]}" if len(cell) > _LONGEST_TEXT else cell for cell in cells]
         if shorten and all(isinstance(value, str) for value in values) and len(set(cut)) == len(set(cells)):
             cells = cut
+        elif shorten:
+            cells = _with_fewer_digits(cells, [each.get(key) for each in params])
         columns.append(TextColumn(heading, cells, right=all(type(value) in (int, float) for value in values)))
     return columns
+
+
+def _with_fewer_digits(cells: list[str], values: Sequence[Any]) -> list[str]:
+    """A value that was drawn at random has 17 digits. It keeps four, or as many as tell it from the others."""
+    for digits in range(4, 17):
+        rounded = [
+            repr(float(f"{value:.{digits}g}")) if type(value) is float and len(cell) > _LONGEST_FLOAT else cell
+            for cell, value in zip(cells, values, strict=True)
+        ]
+        if len(set(rounded)) == len(set(cells)):
+            return rounded
+    return cells
 
 
 def aligned_numbers(values: Sequence[Any]) -> list[str] | None:

@@ -35,7 +35,8 @@ def explanation(comparison: Comparison, plus_minus: str = "±") -> list[str]:
     which = f"at each run's best {first}" if comparison.pick == "best" else "of each run's last value"
     lines = [f"Mean {plus_minus} sample standard deviation{over}, {which}."]
     if out := [run for run in runs if run.left_out]:
-        named = ", ".join(f"{run.row.name} ({run.left_out})" for run in out[:5]) + ", ..." * (len(out) > 5)
+        named = ", ".join(f"{run.row.name} ({run.left_out})" for run in out[:5])
+        named += f" and {len(out) - 5:,} more" * (len(out) > 5)
         lines.append(f"Left out {len(out):,} of {len(runs):,} runs: {named}.")
     if comparison.set_aside:
         keys = ", ".join(comparison.set_aside)

@@ -88,6 +88,7 @@ def _figure(path: Path, count: int, inches: tuple[float, float], dpi: int) -> It
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         figure = Figure(figsize=(inches[0] * across, inches[1] * down), layout="constrained")
+        figure.get_layout_engine().set(wspace=0.05, hspace=0.05)
         panels = [figure.add_subplot(down, across, number + 1) for number in range(count)]
         for axes in panels:
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))

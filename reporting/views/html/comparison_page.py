@@ -8,14 +8,13 @@ from ...display import format_value
 from ...runs.comparison import Comparison
 from ..comparison_table import explanation, left_out_text
 from ..group_labels import group_labels
-from ..line_charts import coloured_count, compared_keys, comparison_charts, curve_keys
+from ..line_charts import GROUPS_IN_COLOUR, coloured_count, compared_keys, comparison_charts, curve_keys
 from . import tables
 from .document import save_page
 from .galleries import Gallery, galleries_of
 from .hyperparameters import hyperparameter_plots
 
 _MOST_CHARTS = 12
-_GROUPS_WITH_MEDIA = 4
 
 
 def save_comparison_page(comparison: Comparison, path: Path, conditions: tuple[str, ...] = ()) -> None:
@@ -45,6 +44,7 @@ def save_comparison_page(comparison: Comparison, path: Path, conditions: tuple[s
         tasks=[format_value(task) for task in dict.fromkeys(row.task for row in rows) if task != "default"],
         conditions=[format_value(condition) for condition in conditions],
         run_count=len(runs),
+        has_repeats=len(runs) > len(groups),
         left_out=Counter(format_value(run.left_out) for run in runs if run.left_out),
         group_columns=columns,
         ranking_column=columns[len(comparison.keys) + 1],
@@ -60,8 +60,8 @@ def save_comparison_page(comparison: Comparison, path: Path, conditions: tuple[s
 
 def _galleries(comparison: Comparison, labels: list[str]) -> tuple[list[Gallery], list[str]]:
     """A group's first run stands for it. Its best run would flatter it."""
-    groups = comparison.groups[:_GROUPS_WITH_MEDIA]
-    if sum(len(group.runs) for group in comparison.groups) <= _GROUPS_WITH_MEDIA:
+    groups = comparison.groups[: coloured_count(len(comparison.groups))]
+    if sum(len(group.runs) for group in comparison.groups) <= GROUPS_IN_COLOUR:
         chosen, remarks = [(label, run) for label, g in zip(labels, groups, strict=True) for run in g.runs], []
     else:
         chosen = [(label, (g.counted or g.runs)[0]) for label, g in zip(labels, groups, strict=False)]

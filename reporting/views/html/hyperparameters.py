@@ -1,5 +1,6 @@
 """Each hyperparameter against the metrics, with a dot for each run: the axes and the dots, for the script."""
 
+import statistics
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,7 +39,12 @@ def _axis(column: TextColumn, values: Sequence[Any]) -> dict[str, Any]:
     numbers = [number for value in values if (number := finite_number(value)) is not None]
     axis = {"title": column.heading, "texts": column.cells}
     if len(numbers) == len(values) and len(set(numbers)) > _MOST_CATEGORIES:
-        return axis | {"places": numbers, "log": 0 < _LOG_RATIO * min(numbers) < max(numbers)}
+        return axis | {"places": numbers, "log": _spans_magnitudes(numbers)}
     by_text = dict(zip(column.cells, map(finite_number, values), strict=True))
     categories = sorted(by_text, key=lambda text: (by_text[text] is None, by_text[text] or 0, text))
     return axis | {"places": [categories.index(text) for text in column.cells], "categories": categories}
+
+
+def _spans_magnitudes(numbers: list[float]) -> bool:
+    """Whether a linear axis would crowd half of them into its first fifth."""
+    return 0 < _LOG_RATIO * min(numbers) < max(numbers) and statistics.median(numbers) < max(numbers) / 5

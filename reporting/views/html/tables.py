@@ -12,12 +12,11 @@ from ...runs.comparison import Comparison, RunResult
 from ...runs.grouping import differing_keys
 from ...runs.rows import RunRow
 from ...runs.summary import MetricSummary
-from ..cells import aligned_numbers, param_columns, param_text, short_keys
+from ..cells import aligned_numbers, param_columns, param_text
 from ..comparison_table import comparison_columns, left_out_text
-from ..group_labels import short_param_columns
 
 _LONGEST_TEXT = 400
-_MOST_VALUES = 24  # of one key in the config differences
+_MOST_VALUES, _EXAMPLE_VALUES = 16, 4  # of one key in the config differences
 _MOST_RUN_KEYS = 12
 
 
@@ -29,6 +28,7 @@ class PageCell:
     number: float | None = None
     aside: str = ""
     tone: str = ""
+    tooltip: str = ""
 
 
 @dataclass(slots=True)
@@ -44,10 +44,7 @@ class PageColumn:
 def group_columns(comparison: Comparison) -> list[PageColumn]:
     """A row a group, with the same digits as in a terminal."""
     groups = comparison.groups
-    columns = []
-    for key, column in zip(comparison.keys, short_param_columns(comparison), strict=True):
-        cells = _cells(column.cells, [group.params.get(key) for group in groups])
-        columns.append(PageColumn(column.heading, cells, column.right))
+    columns = _param_columns(comparison.keys, [group.params for group in groups])
     counts, *scores = comparison_columns(comparison, shorten=True)[len(columns) :]
     columns.append(PageColumn("n", _cells(counts.cells, [len(group.counted) for group in groups]), right=True))
     for (name, goal), column in zip(comparison.metrics.items(), scores, strict=False):
@@ -80,9 +77,7 @@ def run_columns(comparison: Comparison) -> list[PageColumn]:
     ]
     params = [{"task": row.task, **row.params} for row in rows]
     keys = [*comparison.over, *comparison.keys][:_MOST_RUN_KEYS]
-    for (key, heading), column in zip(short_keys(keys).items(), param_columns(keys, params, False), strict=True):
-        cells = _cells(column.cells, [each.get(key) for each in params])
-        columns.append(PageColumn(format_value(heading), cells, column.right))
+    columns += _param_columns(keys, params)
     for name, goal in comparison.metrics.items():
         values = [run.values.get(name) for run in runs]
         texts = aligned_numbers(values) or ["" if value is None else format_value(value) for value in values]
@@ -132,12 +127,15 @@ def config_differences(rows: Sequence[RunRow], roles: Mapping[str, str]) -> list
         order = list(counts)
         if column.right:
             order.sort(key=lambda text: finite_number(examples[text].params.get(key)) or 0)
+        about = ""
+        if len(order) > _MOST_VALUES:
+            about = f"{len(order):,} values, such as"
+            order = [order[n * (len(order) - 1) // (_EXAMPLE_VALUES - 1)] for n in range(_EXAMPLE_VALUES)]
         values = [
             (clipped(text), f"{counts[text]:,} runs" if counts[text] > 1 else format_value(examples[text].name))
-            for text in order[:_MOST_VALUES]
+            for text in order
         ]
-        more = len(order) - len(values)
-        differences.append({"key": column.heading, "role": roles.get(key, ""), "choices": values, "more": more})
+        differences.append({"key": column.heading, "role": roles.get(key, ""), "choices": values, "about": about})
     return differences
 
 
@@ -159,6 +157,18 @@ def status_tone(status: str) -> str:
 
 def clipped(text: str) -> str:
     return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}… ({len(text):,} characters)"
+
+
+def _param_columns(keys: Sequence[str], params: Sequence[Mapping[str, Any]]) -> list[PageColumn]:
+    columns = []
+    for key, short, whole in zip(
+        keys, param_columns(keys, params, True), param_columns(keys, params, False), strict=True
+    ):
+        cells = _cells(short.cells, [each.get(key) for each in params])
+        for cell, text in zip(cells, whole.cells, strict=True):
+            cell.tooltip = clipped(text) if text != cell.text else ""
+        columns.append(PageColumn(short.heading, cells, short.right))
+    return columns
 
 
 def _tick_cell(metric: MetricSummary, tick: float) -> PageCell:

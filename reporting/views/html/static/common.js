@@ -48,8 +48,15 @@ function plotLayout(xaxis, yaxis) {
     hovermode: "closest",
     hoverlabel: { bgcolor: "white", align: "left", font: { color: "#1a2230", size: 12 } },
     xaxis: { ...axis, showline: true, linecolor: GREY, ...xaxis },
-    yaxis: { ...axis, nticks: 7, minorloglabels: "complete", ...yaxis },
+    yaxis: { ...axis, nticks: 7, ticklabelstandoff: 5, minorloglabels: "complete", ...yaxis },
   };
+}
+
+/** A click on a point whose `customdata` is a group gives that group a colour, or takes it away. */
+function drawPlot(plot, traces, layout) {
+  const isNew = !plot.data;
+  Plotly.react(plot, traces, layout, PLOT_CONFIG);
+  if (isNew) plot.on("plotly_click", ({ points: [point] }) => Number.isInteger(point.customdata) && selection.toggle(point.customdata));
 }
 
 /** Adds a card to `grid`. `draw(plot, remark)` is called once it is near the screen, and again after each `redraw`. */

@@ -37,7 +37,7 @@ function drawCurves(plot, remark, chart, view) {
     { type: view.logScale ? "log" : "linear", ...(range && { range }) },
   );
   layout.yaxis2 = { overlaying: "y", range: [0, 1], visible: false, fixedrange: true };
-  Plotly.react(plot, traces, layout, PLOT_CONFIG);
+  drawPlot(plot, traces, layout);
   const hidden = view.logScale && chosen.some((lines) => lines.runs.some((run) => run.line.values.some((value) => value <= 0)));
   remark.textContent = [...chart.remarks, ...(hidden ? ["A log scale hides the values at or below 0."] : [])].join(" ");
 }
@@ -85,7 +85,7 @@ function showLegend(legend) {
       entry.hidden = !colour && entries.length > WHOLE_LEGEND && "rank" in report.groups[place];
     });
     const unlisted = entries.filter((entry) => entry.hidden).length;
-    rest.textContent = `${unlisted} more: tick them in the ranking`;
+    rest.textContent = `${unlisted} more in grey: click a line, or tick its row`;
     rest.hidden = !unlisted;
   });
 }

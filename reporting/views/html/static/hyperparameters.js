@@ -17,10 +17,12 @@ function drawHyperparameter(plot, remark, axis, metric, logScale) {
   const { runs, metrics } = report.hyperparameters;
   const colourOf = (run) => selection.colours.get(run.group) ?? "#aab3c0";
   // Runs of one category are set a little apart, so that none hides another.
-  const placeOf = (run) => axis.places[run.group] + (axis.categories ? 0.3 * (((runs.indexOf(run) * 0.618) % 1) - 0.5) : 0);
+  const width = axis.categories && runs.length > axis.categories.length ? 0.3 : 0;
+  const placeOf = (run) => axis.places[run.group] + width * (((runs.indexOf(run) * 0.618) % 1) - 0.5);
   const trace = (some, about) => ({
     x: some.map(placeOf),
     text: some.map((run) => [run.name, `${axis.title}=${axis.texts[run.group]}`, about(run)].map(plotlyText).join("<br>")),
+    customdata: some.map((run) => run.group),
     mode: "markers",
     hoverinfo: "text",
     cliponaxis: false,
@@ -46,7 +48,7 @@ function drawHyperparameter(plot, remark, axis, metric, logScale) {
   });
   layout.xaxis.anchor = "free";
   layout.yaxis2 = { domain: [0, 0.1], range: [-1, 1], visible: false, fixedrange: true };
-  Plotly.react(plot, leftOut.length ? [dots, crosses] : [dots], layout, PLOT_CONFIG);
+  drawPlot(plot, leftOut.length ? [dots, crosses] : [dots], layout);
   remark.textContent = logScale && dots.y.some((value) => value <= 0) ? "A log scale hides the values at or below 0." : "";
 }
 

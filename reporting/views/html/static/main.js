@@ -6,6 +6,7 @@ for (const section of document.querySelectorAll("section")) {
 }
 document.querySelectorAll("table.sortable").forEach(makeSortable);
 document.querySelectorAll("tr[data-group]").forEach(makeSelectable);
+document.querySelectorAll(".card.scrolls").forEach(makeExpandable);
 if (document.getElementById("curves")) showCurves();
 if (document.getElementById("hyperparameters")) showHyperparameters();
 document.getElementById("galleries")?.append(...report.galleries.map(galleryCard));

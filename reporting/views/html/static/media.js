@@ -50,9 +50,19 @@ function frameContent(frame, axis) {
     return element("div", { className: "scrolls" }, element("table", {}, element("thead", {}, row("th", frame.columns)), body));
   }
   if (frame.player !== "image") return element(frame.player, { src: frame.source, controls: true });
+  return Object.assign(imageOf(frame), { onclick: () => enlarge(frame) });
+}
+
+/** An image that is shown larger than it is keeps sharp pixels. */
+function imageOf(frame) {
   const image = element("img", { src: frame.source, alt: frame.caption ?? "" });
   image.onload = () => image.classList.toggle("small", image.naturalHeight < image.height && image.naturalWidth < image.width);
   return image;
+}
+
+function enlarge(frame) {
+  const dialog = element("dialog", { onclick: () => dialog.close(), onclose: () => dialog.remove() }, imageOf(frame));
+  document.body.appendChild(dialog).showModal();
 }
 
 /** A bar's area is its count, since bins may differ in width. */

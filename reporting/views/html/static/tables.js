@@ -32,3 +32,12 @@ function makeSelectable(row) {
     row.style.setProperty("--colour", selection.colours.get(group) ?? "");
   });
 }
+
+/** A long table scrolls in its card, until the reader asks for all of it. */
+function makeExpandable(card) {
+  if (card.scrollHeight <= card.clientHeight) return;
+  const all = `Show all ${card.querySelector("tbody").rows.length.toLocaleString("en")} rows`;
+  const button = element("button", { className: "expander" }, all);
+  button.onclick = () => (button.textContent = card.classList.toggle("whole") ? "Show fewer" : all);
+  card.after(button);
+}

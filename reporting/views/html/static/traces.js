@@ -85,11 +85,20 @@ function groupTraces(chart, lines, colour, view, floor) {
 
 /** All the groups that are not in colour as one trace, which keeps hundreds of them quick. */
 function backgroundTrace(groups, view) {
-  const lines = groups.map(mainLine).filter(Boolean);
-  const x = lines.flatMap((line) => [...line.ticks, NaN]);
-  const y = lines.flatMap((line) => [...smoothed(line.values, view.smoothing), NaN]);
-  const opacity = lines.length > 30 ? 0.45 : 0.8;
-  return { x, y, mode: "lines", line: { color: GREY, width: 1 }, opacity, hoverinfo: "skip", meta: "background" };
+  const drawn = groups.filter(mainLine);
+  const joined = (valuesOf) => drawn.flatMap((lines) => [...valuesOf(mainLine(lines), lines.group), NaN]);
+  const labels = report.groups.map((group) => plotlyText(group.label));
+  return {
+    x: joined((line) => line.ticks),
+    y: joined((line) => smoothed(line.values, view.smoothing)),
+    text: joined((line, group) => line.ticks.map(() => labels[group])),
+    customdata: joined((line, group) => line.ticks.map(() => group)),
+    mode: "lines",
+    line: { color: GREY, width: 1 },
+    opacity: drawn.length > 30 ? 0.55 : 0.8,
+    hoverinfo: "text",
+    meta: "background",
+  };
 }
 
 /** The crosses lie along the top, on an axis of their own, since a NaN has no height. */
