@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export PYTHON
 
-.PHONY: demo test test-all lint frameworks services bench
+.PHONY: demo test test-all lint docs frameworks services bench
 
 ## Train a small model on scikit-learn's digits, and report it.
 demo: $(VENV)/.has-demo
@@ -23,6 +23,10 @@ lint: $(VENV)/.has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+## Build the manual into site/. A broken link or docstring fails it.
+docs: $(VENV)/.has-docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 ## Needs micromamba, for MongoDB, and 15 GB of free disk.
 bench: $(VENV)/.torch $(VENV)/.has-bench services

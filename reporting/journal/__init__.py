@@ -1,1 +1,1 @@
-"""A run's journal: one append-only file of JSON lines. docs/reference/guarantees.md describes the format."""
+"""A run's journal: one append-only file of JSON lines. docs/reference/run-folder.md describes the format."""

@@ -2,11 +2,13 @@
 
 import re
 import shutil
+import signal
 import sys
 from pathlib import Path
 
 import pytest
 
+import reporting
 from support import ROOT, run, script
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -17,38 +19,45 @@ def name_of(page):
 
 
 def blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return re.findall(r"^```(python|console)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def run_python(block):
+    """A block that starts with `# NAME.py` is saved, one with `# from PATH` is an excerpt, and any other is run."""
+    first, *lines = block.splitlines()
+    if excerpt := re.fullmatch(r"# from (\S+\.py)", first):
+        source = {line.strip() for line in (ROOT / excerpt[1]).read_text().splitlines()}
+        assert {line.strip() for line in lines} <= source
+    elif saved := re.fullmatch(r"# (\w+\.py)", first):
+        Path(saved[1]).write_text(block)
+    else:
+        result = run(script(block, "example.py"))
+        assert result.returncode == 0, f"{block}\n{result.stderr}"
+        assert "reporting: the hook" not in result.stderr
+
+
+def run_commands(block):
+    """Each `$ command` succeeds and prints the lines below it, where `...` is any text. `Killed` is a SIGKILL."""
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+        result = run(["bash", "-c", f"{command}\nexit $?"])
+        printed = " ".join((result.stdout + result.stderr).split())
+        assert result.returncode == (128 + signal.SIGKILL if shown == "Killed\n" else 0), f"{command}\n{printed}"
+        assert "reporting: the hook" not in printed
+        for line in shown.splitlines():
+            assert re.search(".*".join(map(re.escape, " ".join(line.split()).split("..."))), printed), command
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=name_of)
-def test_examples(page):
-    """A block that starts with `# NAME.py` is saved, one with `# from PATH` is an excerpt, and any other is run."""
+def test_examples(page, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     shutil.copytree(ROOT / "settings", "settings")
-    for block in blocks(page):
-        first, *lines = block.splitlines()
-        if excerpt := re.fullmatch(r"# from (\S+\.py)", first):
-            source = {line.strip() for line in (ROOT / excerpt[1]).read_text().splitlines()}
-            assert {line.strip() for line in lines} <= source
-        elif saved := re.fullmatch(r"# (\w+\.py)", first):
-            Path(saved[1]).write_text(block)
-        else:
-            result = run(script(block, "example.py"))
-            assert result.returncode == 0, f"{block}\n{result.stderr}"
-            assert "reporting: the hook" not in result.stderr
+    for language, block in blocks(page):
+        {"python": run_python, "console": run_commands}[language](block)
 
 
-def test_the_ten_line_plugin_works_as_printed():
-    plugin = blocks(ROOT / "docs/guides/write-a-hook.md")[0]
-    Path("reporting_worst.py").write_text(plugin)
-    job = script("import reporting\nr = reporting.Reporter.from_args()\nfor x in (1, 3, 2): r.step({'loss': x})")
-    assert run([*job, "--reporting", "worst", "--worst:metric", "loss"]).stdout == "worst: (3, 2, 'Train')\n"
-
-
-def test_the_training_script_of_getting_started_takes_the_flags_shown():
-    Path("train.py").write_text(blocks(ROOT / "docs/guides/getting-started.md")[0])
-    result = run([sys.executable, "train.py", "--reporting", "console", "csv", "--log:file", "train.log"])
-    assert result.returncode == 0, result.stderr
-    assert Path("train.log").stat().st_size and list(Path("runs").glob("*/metrics.csv"))
+def test_the_api_reference_has_every_public_name():
+    listed = re.findall(r"^::: reporting\.(\S+)", (ROOT / "docs/reference/api.md").read_text(), re.MULTILINE)
+    assert set(reporting.__all__) <= set(listed)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
