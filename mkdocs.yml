@@ -46,6 +46,7 @@ plugins:
             docstring_section_style: table
             docstring_options:
               warn_missing_types: false
+              warn_unknown_params: false
             filters: ["!^_"]
             heading_level: 3
             members_order: source
