@@ -10,7 +10,6 @@ from .registry.base import EpochReportingHook, ReportingHook, StepReportingHook,
 from .reporter import Reporter
 from .runs.record_file import RecordFile
 from .runs.run import Run
-from .runs.stored import read_run
 from .settings.arguments import split_args
 from .settings.parsers import add_argparse_flags, add_click_flags
 
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from .meters.meter import Meter
     from .runs.collection import Runs, read_runs
     from .runs.metric_names import TIMINGS, metric_column, metric_matches
+    from .runs.stored import read_run
     from .runs.summary import MetricSummary, Summary
     from .runs.summary_cache import SummaryCache
 
@@ -68,6 +68,7 @@ _LOADED_ON_USE = {
     "Meter": ".meters.meter",
     **dict.fromkeys(("Runs", "read_runs"), ".runs.collection"),
     **dict.fromkeys(("TIMINGS", "metric_column", "metric_matches"), ".runs.metric_names"),
+    "read_run": ".runs.stored",
     "SummaryCache": ".runs.summary_cache",
     **dict.fromkeys(("MetricSummary", "Summary"), ".runs.summary"),
     **dict.fromkeys(("Audio", "Histogram", "Image", "MediaFile", "Table", "Video"), ".media"),

@@ -6,7 +6,7 @@ from copy import copy, deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from reporting import MetricSummary, Record, Run, Summary, SummaryCache
+from reporting import MetricSummary, Record, ReportingError, Run, Summary, SummaryCache
 
 from .activity import Pass
 from .choice import TIMINGS
@@ -54,7 +54,7 @@ class History:
             self._loaded.add([record for record in self._since if record.seq <= until_seq])
         else:
             self._loaded = None
-            with suppress(OSError):
+            with suppress(ReportingError):
                 stored = self._cache.load(until_seq)
                 self._loaded = stored if until_seq in (None, stored.seq) else None  # else the disk lacks some
         self.records, self._since = deepcopy(self._loaded) or self.records, []

@@ -64,7 +64,7 @@ class FollowerFactory:
         """`key` names the cursor. A hook that wants only new records starts at `now`, by default the journal's end."""
         self._copies.append(run := _HooksRun(self.run))
         context = {**copy.deepcopy(self.context), "run": run}
-        self.source.shares.readers += plugin.shares_records
+        self.source.parse_cache.readers += plugin.shares_records
         caller = HookCaller(plugin.name, self.on_error, training_goes_on=self.on_error is None and not self.replaying)
         return Follower(
             lambda: plugin.build(options, context),

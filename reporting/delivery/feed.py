@@ -7,6 +7,7 @@ from typing import Any
 
 from ..journal.lines import Entry, Mark, Note, Sample
 from ..journal.reader import JournalFile, Reader
+from ..journal.scanning import records_between
 from ..records import Alert, Record, Rewind
 from .caller import HookCaller, reraise_unless_fault
 from .position import Position
@@ -120,11 +121,10 @@ class Feed:
 
     def _lacks_only_media(self, held: int, last: int) -> bool:
         """Whether the records after `held`, up to `last`, are all such as the hook is never given."""
-        for entry in () if self._takes_media else Reader(self._source, self._source.offset_before(held)).to_end():
-            for record in entry if isinstance(entry, list) else ():
-                if record.seq > held and (record.seq >= last or not record.only_media):
-                    return record.only_media
-        return False
+        if self._takes_media:
+            return False
+        lacking = records_between(self._source, held + 1, last)
+        return next((each.only_media for each in lacking if each.seq == last or not each.only_media), False)
 
     def _take(self, entry: Entry) -> None:
         position = self.position
@@ -170,7 +170,8 @@ class Feed:
             self._caller.methods["steps"](batch)
         except BaseException as error:
             reraise_unless_fault(error)
-            self._one_by_one(self._read_again(seqs))  # the hook may have changed the records
+            wanted, again = set(seqs), records_between(self._source, seqs[0], seqs[-1])  # it may have changed them
+            self._one_by_one([record for record in again if record.seq in wanted])
         else:
             self.position.deliver(seqs[-1])
 
@@ -182,15 +183,6 @@ class Feed:
                 self.position.deliver(seq)
             else:
                 self.position.skip(seq)
-
-    def _read_again(self, seqs: list[int]) -> list[Record]:
-        records: list[Record] = []
-        for entry in Reader(self._source, self._source.offset_before(seqs[0])).to_end():
-            records += entry if isinstance(entry, list) else ()
-            if records and records[-1].seq >= seqs[-1]:
-                break
-        wanted = set(seqs)
-        return [record for record in records if record.seq in wanted]
 
     def _notify(self, method: str, argument: Any) -> None:
         self.lost_notices += not self._caller.call(method, argument)

@@ -15,7 +15,7 @@ from .._text.messages import Warnings
 from ..records import Alert
 from .decoding import decode
 from .lines import STATE_PREFIXES, Entry, Mark, Note, Sample
-from .shares import Parsed, Shares
+from .parse_cache import ParseCache, Parsed
 from .state import State
 
 _CHUNK = 128 * 1024
@@ -33,7 +33,7 @@ class JournalFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.warnings = Warnings()
-        self.shares = Shares()
+        self.parse_cache = ParseCache()
         self.damaged = False
         self._read_fd = -1
         self._own_from: int | None = None  # where the lines start that this very object wrote
@@ -125,15 +125,15 @@ class JournalFile:
         return self._parsed(chunk, offset)
 
     def shared_at(self, offset: int, end: int) -> Parsed:
-        """`parsed_at`, through the `shares`."""
-        if parsed := self.shares.take(offset):
+        """`parsed_at`, through the `parse_cache`."""
+        if parsed := self.parse_cache.take(offset):
             return parsed
         chunk = self._chunk_at(offset, end)
-        if parsed := self.shares.take(offset):  # the read let other threads run, and hooks wake together
+        if parsed := self.parse_cache.take(offset):  # the read let other threads run, and hooks wake together
             return parsed
         parsed = self._parsed(chunk, offset)
         if chunk:
-            self.shares.offer(offset, parsed)
+            self.parse_cache.offer(offset, parsed)
         return parsed
 
     def offset_before(self, seq: int) -> int:

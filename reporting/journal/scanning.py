@@ -1,4 +1,4 @@
-"""Finds the few lines that are no records, and single records, without parsing the rest of a journal."""
+"""Finds the few lines that are no records, and stretches of records, without parsing the rest of a journal."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from ..records import Record
 from .decoding import decode
 from .lines import Entry
 from .reader import JournalFile, Reader
+from .state import Ranges, overlapping
 
 _CHUNK = 1024 * 1024
 _OTHER_LINE = re.compile(rb'\n(\{"kind":"(?!step")[^\n]*)')
@@ -25,14 +26,22 @@ def other_entries(source: JournalFile) -> Iterator[Entry]:
         yield from decode(line)[0]
 
 
-def records_between(source: JournalFile, first: int, last: int) -> Iterator[Record]:
-    """The records from the seq `first` to `last`, superseded or not."""
+def batches_between(source: JournalFile, first: int, last: int) -> Iterator[list[Record]]:
+    """The records from the seq `first` to `last`, superseded or not, as many at a time as are parsed together."""
     for entry in Reader(source, source.offset_before(first)).to_end() if first <= last else ():
-        for record in entry if isinstance(entry, list) else ():
-            if first <= record.seq <= last:
-                yield record
-            if record.seq >= last:
+        if isinstance(entry, list):
+            if batch := [record for record in entry if first <= record.seq <= last]:
+                yield batch
+            if entry[0].seq > last or (batch and batch[-1].seq == last):
                 return
+
+
+def records_between(source: JournalFile, first: int, last: int, skipping: Ranges | None = None) -> Iterator[Record]:
+    """`batches_between`, one by one. The ranges of `skipping` are jumped over."""
+    for low, high in [*overlapping(skipping or [], first, last), (last + 1, last + 1)]:
+        for batch in batches_between(source, first, low - 1):
+            yield from batch
+        first = high + 1
 
 
 def time_at(source: JournalFile, seq: int) -> float | None:

@@ -27,9 +27,9 @@ from .lines import (
     encode_start,
     tag,
 )
+from .parse_cache import Parsed
 from .reader import JournalFile
 from .rewinding import Rewinder
-from .shares import Parsed
 from .state import State, with_range
 
 MARK_EVERY = 1024 * 1024  # bytes; it bounds what a resume has to read
@@ -192,26 +192,20 @@ class Journal(JournalAppender):
         with self._lock:
             self.state.notes.update(facts)
             self.state.note_count += 1
-            self._write(encode_note(Note(facts, self.state.seq, self.state.note_count)))
-            if self._size > self._next_mark:
-                self._mark(Mark(self.state))
+            self._write_and_mark(encode_note(Note(facts, self.state.seq, self.state.note_count)))
         if len(self.state.notes) > MOST_NOTES:
             too_many("names of notes", MOST_NOTES, next(iter(facts), ""), self.warnings)
 
     def alert(self, text: str, level: str) -> None:
         with self._lock:
             self.state.note_count += 1
-            self._write(encode_alert(Alert(text, level, time(), self.state.seq, self.state.note_count)))
-            if self._size > self._next_mark:
-                self._mark(Mark(self.state))
+            self._write_and_mark(encode_alert(Alert(text, level, time(), self.state.seq, self.state.note_count)))
 
     def sample(self, metrics: dict[str, float]) -> None:
         with self._lock:
             if self._takes_samples:
                 self.state.note_count += 1
-                self._write(encode_sample(Sample(metrics, time(), self.state.seq, self.state.note_count)))
-                if self._size > self._next_mark:
-                    self._mark(Mark(self.state))
+                self._write_and_mark(encode_sample(Sample(metrics, time(), self.state.seq, self.state.note_count)))
 
     def stop_sampling(self) -> None:
         """The run is ending, and a hook that has ended could not get a later sample."""
@@ -258,6 +252,12 @@ class Journal(JournalAppender):
                     if len(self._metric_names) > MOST_METRICS:
                         too_many("metrics", MOST_METRICS, next(reversed(entry[-1].metrics), ""), self.warnings)
         return parsed
+
+    def _write_and_mark(self, line: bytes) -> None:
+        """Write a line that is no record, and then a mark if one is due."""
+        self._write(line)
+        if self._size > self._next_mark:
+            self._mark(Mark(self.state))
 
     def _state_is_small(self) -> bool:
         return self._mark_size <= _SMALL_MARK_BYTES and len(self.state.superseded) <= _SMALL_MARK_RANGES

@@ -29,6 +29,8 @@ class RunLike(Protocol):
     @property
     def info(self) -> dict[str, Any]: ...
 
+    def goal(self, metric: str) -> str | None: ...
+
 
 class CacheFile:
     """A file that several processes may append to at once, so its readers check what they get."""

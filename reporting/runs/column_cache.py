@@ -4,7 +4,7 @@ import json
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -12,8 +12,8 @@ from typing import Any
 
 from ..records import Record
 from .cache_files import UNREADABLE, CacheFile, RunLike, Stamp, journal_stamp, was_rewritten
+from .current import CurrentRecords, OnBatch, open_journal
 from .segments import Key, Packed, packed_columns
-from .standing import StandingRecords, Watcher
 
 _FULL_RECORDS = 2000
 _FULL_VALUES = 100_000
@@ -24,7 +24,7 @@ _DATA = f"columns-1-{sys.byteorder}.data"
 
 @dataclass(slots=True)
 class Segment:
-    """The `count` records that stand from the seq `first` to `last`, whose time was `time`. A `full` one grows no more.
+    """The `count` current records from the seq `first` to `last`, whose time was `time`. A `full` one grows no more.
 
     `layout` has each column's kind and length, and its offset, size and checksum from `start` in the cache's file.
     `held` are the columns in memory.
@@ -48,15 +48,15 @@ class ColumnCache:
         self._segments: list[Segment] = []
         self._stamp: Stamp | None = None
 
-    def segments(self, watcher: Watcher | None = None) -> Iterator[Segment]:
+    def segments(self, on_batch: OnBatch | None = None) -> Iterator[Segment]:
         """Each in order. Only the one last given keeps its columns in memory, so use each before asking for more.
 
-        `watcher` gets the records that have to be read from the journal.
+        `on_batch` gets the records that have to be read from the journal.
         """
         stamp = journal_stamp(self._run.dir)
         if self._stamp is None and not self._segments:
             self._load_index()
-        for segment in self._segments if stamp == self._stamp else self._refreshed(stamp, watcher):
+        for segment in self._segments if stamp == self._stamp else self._refreshed(stamp, on_batch):
             yield segment
             if segment.full:
                 segment.held = {key: column for key, column in segment.held.items() if key[2] == "outline"}
@@ -75,11 +75,12 @@ class ColumnCache:
             segment.held = _read_again(self._run.dir, segment)
         return [segment.held.get(key) or Packed("q", 0, b"") for key in keys]
 
-    def _refreshed(self, stamp: Stamp, watcher: Watcher | None) -> Iterator[Segment]:
+    def _refreshed(self, stamp: Stamp, on_batch: OnBatch | None) -> Iterator[Segment]:
         known = [each for each in self._segments if each.full and not was_rewritten(self._stamp or (0, 0), stamp)]
         segments: list[Segment] = []
         changed = False
-        with closing(StandingRecords(self._run.dir, watcher)) as records:
+        with open_journal(self._run.dir) as source:
+            records = CurrentRecords(source, on_batch)
             while known and not records.has(known[-1].last, known[-1].time):
                 known.pop()
             if self._segments and not known:
@@ -94,7 +95,7 @@ class ColumnCache:
         if changed:
             self._save_index(stamp)
 
-    def _valid_or_new(self, known: list[Segment], records: StandingRecords) -> Iterator[Segment]:
+    def _valid_or_new(self, known: list[Segment], records: CurrentRecords) -> Iterator[Segment]:
         first = 1
         for segment in known:
             if segment.count == records.count(segment.first, segment.last):
@@ -103,7 +104,7 @@ class ColumnCache:
                 first = segment.last + 1
         yield from _new_segments(records, first, records.end, closed=False)
 
-    def _is_worth_saving(self, segment: Segment, records: StandingRecords) -> bool:
+    def _is_worth_saving(self, segment: Segment, records: CurrentRecords) -> bool:
         """One with damaged lines is read each time, so that they are reported each time."""
         settled = segment.full or (self._run.info.get("ended") and records.end >= _WORTH_SAVING)
         whole = len(segment.held) == len(segment.layout) and records.are_whole(
@@ -143,7 +144,7 @@ def _segment_of(first: int, last: int, time: float, count: int, full: bool, star
     return Segment(int(first), int(last), time, int(count), full, layout, None if start is None else int(start))
 
 
-def _new_segments(records: StandingRecords, first: int, last: int, closed: bool) -> Iterator[Segment]:
+def _new_segments(records: CurrentRecords, first: int, last: int, closed: bool) -> Iterator[Segment]:
     """With `closed`, another segment follows, so the last one is full however small."""
     kept: list[Record] = []
     values, newest = 0, None
@@ -166,5 +167,6 @@ def _segment(first: int, last: Record, records: list[Record], full: bool) -> Seg
 
 
 def _read_again(directory: Path, segment: Segment) -> dict[Key, Packed]:
-    with closing(StandingRecords(directory)) as records:
-        return packed_columns([record for batch, _ in records.batches(segment.first, segment.last) for record in batch])
+    with open_journal(directory) as source:
+        batches = CurrentRecords(source).batches(segment.first, segment.last)
+        return packed_columns([record for batch, _ in batches for record in batch])

@@ -174,7 +174,7 @@ class RunFolder:
         """Raises OSError if the disk refuses, or another writer has been at the folder."""
         directory, old = self.run.dir, self._lock
         if old is not None and (moved := old.current_path()) and moved.name == LOCK_FILE:
-            self.run._move_to(moved.parent)
+            self.run.dir = moved.parent
             self.journal.path = moved.with_name(JOURNAL_FILE)
             warn(f"{directory} was moved, and the run goes on in {moved.parent}.")
         else:

@@ -29,24 +29,9 @@ class Run:
         self.resumed = resumed
         self.info = info
         self._warnings = Warnings()
-        self._twins: list[Run] = []
 
     def __repr__(self) -> str:
         return f"<Run {self.name} in {self.dir}>"
-
-    def __copy__(self) -> "Run":
-        """Each hook gets a copy, whose `dir` has to follow a move too."""
-        twin = Run.__new__(Run)
-        vars(twin).update(vars(self))
-        self._twins.append(twin)
-        return twin
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_twins": []}
-
-    def _move_to(self, directory: Path) -> None:
-        for run in (self, *self._twins):
-            run.dir = directory
 
     def goal(self, metric: str) -> str | None:
         """Which way `metric` is better: "min", "max", or None where neither `goals` nor its name tells."""

@@ -2,30 +2,33 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..errors import ReportingError
 from ..journal.lines import Sample
-from ..journal.reader import JournalFile, Reader
-from ..journal.scanning import other_entries
+from ..journal.reader import Reader
+from ..journal.scanning import batches_between, other_entries
 from ..journal.state import outside
 from ..records import Alert, Record
-from .cache_files import QUICKLY_READ, is_known_damaged, remember_damage
+from .cache_files import QUICKLY_READ, is_known_damaged
+from .current import open_journal
+from .frames import RecordColumns
+from .goals import goal_of
+from .goodput import TimeSpent, time_spent
 from .info_file import read_info
 from .liveness import status_of
-from .queries import RunQueries
+from .notebook import html_table
 from .run import INFO_FILE, JOURNAL_FILE
-
-if TYPE_CHECKING:
-    from .goodput import TimeSpent
-    from .timeline import Resume
+from .summary import Summary
+from .summary_cache import SummaryCache
+from .tags import tags_of
+from .timeline import Resume, read_timeline
 
 _CHECKED_RECORDS = 1000
 
 
-class StoredRun(RunQueries):
+class StoredRun:
     """The run in the folder `directory`, which is kept as `dir`. `read_run` makes it.
 
     `info` is `run.json` as it was when the run was opened; the rest is read when asked for.
@@ -47,7 +50,7 @@ class StoredRun(RunQueries):
     @property
     def notes(self) -> dict[str, Any]:
         """The facts given to `note`, each with its latest value."""
-        with self._journal() as source:
+        with open_journal(self.dir) as source:
             return source.current_state().notes
 
     @property
@@ -57,8 +60,6 @@ class StoredRun(RunQueries):
         Of an ended run it checks up to 20,000 records whole. Of any other it checks the last thousand, and knows of a
         damaged line before those once any reader has met it.
         """
-        from .summary_cache import SummaryCache
-
         found = [self._info_damage] if self._info_damage else []
         try:
             last = SummaryCache(self).checked_to() or self._check_end()
@@ -74,26 +75,18 @@ class StoredRun(RunQueries):
 
     def records(self, *, superseded: bool = False) -> Iterator[Record]:
         """The records in order, streamed, as of the first one read. With `superseded`, those of rewinds too."""
-        with self._journal() as source:
+        with open_journal(self.dir) as source:
             state = source.current_state()
             for entry in Reader(source).to_end():
                 if isinstance(entry, list):
                     for record in entry if superseded else outside(state.superseded, entry):
                         if record.seq <= state.seq:
                             yield record
-
-    def _check_end(self) -> int:
-        """Read the journal's last records, and return the last seq."""
-        with self._journal() as source:
-            last = source.current_state().seq
-            first = 0 if self.info["ended"] and last <= QUICKLY_READ else last - _CHECKED_RECORDS
-            for _ in Reader(source, source.offset_before(first)).to_end():
-                pass
-        return last
+            self._has_damaged_lines |= source.damaged
 
     def alerts(self) -> list[Alert]:
         """What the program gave to `alert`, in order. A rewind supersedes none."""
-        with self._journal() as source:
+        with open_journal(self.dir) as source:
             return [entry for entry in other_entries(source) if isinstance(entry, Alert)]
 
     def system(self) -> list[Record]:
@@ -101,7 +94,7 @@ class StoredRun(RunQueries):
 
         Each has the phase "System", the tick type "SAMPLE", a tick that only grows, and the last record's seq.
         """
-        with self._journal() as source:
+        with open_journal(self.dir) as source:
             return [entry.as_record() for entry in other_entries(source) if isinstance(entry, Sample)]
 
     @property
@@ -109,30 +102,50 @@ class StoredRun(RunQueries):
         """The share of the time since the first start whose work was kept, from 0 to 1. `time_spent` has the rest."""
         return self.time_spent().goodput
 
-    def time_spent(self) -> "TimeSpent":
+    def time_spent(self) -> TimeSpent:
         """The seconds since the first start, and how many of them went to redone steps and to waiting."""
-        from .goodput import time_spent
-        from .timeline import read_timeline
-
         return time_spent(self, self.status, read_timeline(self))
 
-    def resumes(self) -> "list[Resume]":
+    def resumes(self) -> list[Resume]:
         """Each restart or rewind, with how the redone records compare with those that they superseded."""
-        from .timeline import read_timeline
-
         return read_timeline(self).resumes
 
-    @contextmanager
-    def _journal(self) -> Iterator[JournalFile]:
-        with closing(JournalFile(self.dir / JOURNAL_FILE)) as source:
-            try:
-                yield source
-            except OSError as error:
-                raise ReportingError(f"Cannot read {source.path}: {error.strerror}.") from None
-            finally:
-                if source.damaged:
-                    self._has_damaged_lines = True
-                    remember_damage(self.dir)
+    def goal(self, metric: str) -> str | None:
+        """Which way `metric` is better: "min", "max", or None where neither `goals` nor its name tells."""
+        return goal_of(metric, self.info["goals"])
+
+    @property
+    def tags(self) -> list[str]:
+        """Those of `Reporter(tags=...)`, as `reporting tag` has changed them."""
+        return tags_of(self)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row a record: `seq`, `time`, `phase`, `tick_type`, `tick`, and a column a metric."""
+        columns = RecordColumns()
+        columns.add(self)
+        return columns.to_pandas()
+
+    def _repr_html_(self) -> str:
+        metrics = list(self.summary().named().items())[:100]
+        rows = [
+            [name, each.marked_last, each.best, each.best_tick if each.best is not None else None]
+            for name, each in metrics
+        ]
+        return html_table(f"{self.dir.name}: {self.status}", ["metric", "last", "best", "at tick"], rows)
+
+    def summary(self, until_seq: int | None = None) -> Summary:
+        """Each metric's last and best value, without superseded records; with `until_seq`, only up to that record."""
+        return SummaryCache(self).load(until_seq)
+
+    def _check_end(self) -> int:
+        """Read the journal's last records, and return the last seq."""
+        with open_journal(self.dir) as source:
+            last = source.current_state().seq
+            first = 0 if self.info["ended"] and last <= QUICKLY_READ else last - _CHECKED_RECORDS
+            for _ in batches_between(source, first, last):
+                pass
+            self._has_damaged_lines |= source.damaged
+        return last
 
 
 def read_run(path: str | os.PathLike[str]) -> StoredRun:

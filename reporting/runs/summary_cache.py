@@ -2,16 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import fields
-from functools import partial
 from itertools import chain, islice
 from operator import attrgetter
 from typing import NamedTuple
 
 from .cache_files import QUICKLY_READ, UNREADABLE, CacheFile, RunLike, Stamp, journal_stamp, was_rewritten
-from .goals import goal_of
-from .standing import StandingRecords
+from .current import CurrentRecords, open_journal
 from .summary import MetricSummary, StreamSummary, Summary
 
 _RECORDS_APART = 2000
@@ -67,7 +65,7 @@ class SummaryCache:
 
     def _load(self, until_seq: int | None, only_if_quick: bool) -> Summary | None:
         stamp = journal_stamp(self._run.dir)
-        goal = partial(goal_of, goals=self._run.info.get("goals"))
+        goal = self._run.goal
         snapshots: Iterable[_Snapshot] = chain(self._unsaved, self._snapshots())
         for newest in islice(self._snapshots(), 1):
             if newest.stamp == stamp and until_seq is None and (summary := _restored(newest, goal)):
@@ -75,7 +73,8 @@ class SummaryCache:
             if newest.stamp and was_rewritten(newest.stamp, stamp):
                 self._file().replace()
                 snapshots = ()
-        with closing(StandingRecords(self._run.dir)) as records:
+        with open_journal(self._run.dir) as source:
+            records = CurrentRecords(source)
             end = records.end if until_seq is None else min(records.end, until_seq)
             # A hook's snapshot can't tell that the disk holds its records, so only reading them all earns a stamp.
             is_short = self._run.info.get("ended") and end <= QUICKLY_READ
@@ -95,7 +94,7 @@ class SummaryCache:
             worth = summary.seq - start >= _WORTH_SAVING or (start and at_end and self._run.info.get("ended"))
             if worth and records.are_whole(1, summary.seq, summary.count):
                 self._save(summary, stamp if at_end else None)
-            self.met_damage |= records.source.damaged
+            self.met_damage |= source.damaged
         return summary
 
     def _file(self) -> CacheFile:
@@ -125,7 +124,7 @@ def _next_due(summary: Summary) -> int:
 
 
 def _newest_that_holds(
-    snapshots: Iterable[_Snapshot], records: StandingRecords, end: int, goal: Callable[[str], str | None]
+    snapshots: Iterable[_Snapshot], records: CurrentRecords, end: int, goal: Callable[[str], str | None]
 ) -> Summary | None:
     for each in snapshots:
         holds = each.seq <= end and each.records == records.count(1, each.seq) and records.has(each.seq, each.time)

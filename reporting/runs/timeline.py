@@ -2,24 +2,22 @@
 
 import json
 import zlib
-from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 
 import orjson
 
-from ..errors import ReportingError
 from ..journal.decoding import decode
 from ..journal.lines import Mark, Sample
 from ..journal.reader import JournalFile
 from ..journal.scanning import other_lines, records_between, time_at
-from ..journal.state import Ranges, add_range, count_outside, overlapping
-from ..records import TRAIN_STEP, Alert, Record, Tick
+from ..journal.state import Ranges, add_range, count_outside
+from ..records import TRAIN_STEP, Alert, Tick
 from .cache_files import UNREADABLE, CacheFile, RunLike
+from .current import open_journal
 from .faithfulness import Difference, compare_redone
 from .restoring import restored
-from .run import JOURNAL_FILE
 
 _WORTH_SAVING = 64 * 1024  # bytes of the journal
 _FINGERPRINT = 1024  # bytes
@@ -94,14 +92,11 @@ class Timeline:
 def read_timeline(run: RunLike) -> Timeline:
     """Reads only what the journal has gained since the cache was saved. Raises ReportingError."""
     cache = CacheFile(run.dir, "timeline-1")
-    with closing(JournalFile(run.dir / JOURNAL_FILE)) as source:
-        try:
-            timeline = _cached(cache, source) or Timeline()
-            start, end = timeline.offset, source.whole_size()
-            if start < end:
-                _read_on(timeline, source, end, run.info["created"])
-        except OSError as error:
-            raise ReportingError(f"Cannot read {source.path}: {error.strerror}.") from None
+    with open_journal(run.dir) as source:
+        timeline = _cached(cache, source) or Timeline()
+        start, end = timeline.offset, source.whole_size()
+        if start < end:
+            _read_on(timeline, source, end, run.info["created"])
     if end - start >= _WORTH_SAVING:
         cache.replace(json.dumps(asdict(timeline)))
     return timeline
@@ -165,19 +160,12 @@ def _compare_rewinds(rewinds: list[Break], source: JournalFile, last_seq: int) -
         if each.compared_to not in (None, until):
             resume.superseded = count_outside(earlier, each.first, each.seq)
             resume.compared, resume.difference, may_change = compare_redone(
-                _records_outside(source, each.first, each.seq, earlier),
+                records_between(source, each.first, each.seq, earlier),
                 records_between(source, each.seq + 1, until),
                 (each.kept_tick, each.kept_tick if resume.tick is None else resume.tick),
             )
             each.compared_to = until if may_change else None
         add_range(earlier, each.first, each.seq)
-
-
-def _records_outside(source: JournalFile, first: int, last: int, ranges: Ranges) -> Iterator[Record]:
-    for low, high in overlapping(ranges, first, last):
-        yield from records_between(source, first, low - 1)
-        first = high + 1
-    yield from records_between(source, first, last)
 
 
 def _fingerprint(source: JournalFile, offset: int) -> int:

@@ -1,16 +1,12 @@
 """A long run's last values, from its journal's end and a bisection of its marks, where it has no summary yet."""
 
-from collections.abc import Iterator
-from contextlib import closing
-from functools import partial
-
 from ..journal.lines import Mark
 from ..journal.reader import JournalFile, Reader
-from ..journal.state import State, covers, outside, overlapping
-from ..records import Record, Stream
-from ..runs.goals import goal_of
+from ..journal.scanning import records_between
+from ..journal.state import State, covers, overlapping
+from ..records import Stream
+from ..runs.current import open_journal
 from ..runs.metric_names import by_preference
-from ..runs.standing import StandingRecords
 from ..runs.stored import StoredRun
 from ..runs.summary import Summary
 
@@ -20,31 +16,19 @@ _EARLIER_STREAMS = 8
 
 def latest_of(run: StoredRun) -> Summary:
     """Only its last values and ticks are those of the whole run."""
-    summary = Summary(partial(goal_of, goals=run.info["goals"]))
-    with closing(StandingRecords(run.dir)) as journal:
-        source, now, end = journal.source, journal.state, journal.state.last_standing
-        summary.add(list(_records(source, now, max(1, end - _TAIL), end)))
+    summary = Summary(run.goal)
+    with open_journal(run.dir) as source:
+        now = source.current_state()
+        end = now.last_standing
+        summary.add(list(records_between(source, max(1, end - _TAIL), end, skipping=now.superseded)))
         # A test is always at tick 0, so the marks can't tell its last record from its first.
         earlier = [stream for stream, tick in now.ticks.items() if tick and stream not in summary.streams]
         for stream in sorted(earlier, key=lambda stream: by_preference(stream[1]))[:_EARLIER_STREAMS]:
-            records = _records(source, now, *_bracket(source, now, stream, end))
+            records = records_between(source, *_bracket(source, now, stream, end), skipping=now.superseded)
             summary.add(
                 [each for each in records if (each.phase, each.tick_type, each.tick) == (*stream, now.ticks[stream])]
             )
     return summary
-
-
-def _records(source: JournalFile, now: State, first: int, last: int) -> Iterator[Record]:
-    """From about the seq `first` to `last`, jumping over what is superseded."""
-    for low, high in [*overlapping(now.superseded, first, last), (last + 1, last + 1)]:
-        if first < low and first <= last:
-            for entry in Reader(source, source.offset_before(first)).to_end():
-                if isinstance(entry, list):
-                    stop = min(low - 1, last)
-                    yield from (record for record in outside(now.superseded, entry) if first <= record.seq <= stop)
-                    if entry[-1].seq >= stop:
-                        break
-        first = max(first, high + 1)
 
 
 def _bracket(source: JournalFile, now: State, stream: Stream, end: int) -> tuple[int, int]:

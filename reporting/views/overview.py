@@ -2,13 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from ..records import Record
 from ..runs.column_cache import ColumnCache
 from ..runs.curves import Point, media_records, thinned_curves
-from ..runs.goals import goal_of
 from ..runs.metric_names import TIMINGS, metric_matches
 from ..runs.rows import RunRow
 from ..runs.stored import read_run
@@ -41,7 +39,7 @@ class RunOverview:
 
     def _read_for_both_caches(self) -> None:
         """The columns are needed anyway, so a long run's first reading leaves snapshots of its summary on the way."""
-        summary = Summary(partial(goal_of, goals=self.row.run.info["goals"]))
+        summary = Summary(self.row.run.goal)
 
         def take(records: list[Record]) -> None:
             summary.add(records)

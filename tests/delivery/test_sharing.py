@@ -11,9 +11,9 @@ def test_about_a_megabyte_is_kept_for_a_reader_that_lags_and_it_still_gets_all(t
         for _ in range(5000):
             reporter.step({"x" * 900: 1.0})  # a line of about a kilobyte
     source = JournalFile(tmp_path / "runs/run/journal.jsonl")
-    source.shares.readers = 2
+    source.parse_cache.readers = 2
     ahead = records(Reader(source, sharing=True))
-    kept = sum(left[0][0] for left in source.shares._left.values())
+    kept = sum(left[0][0] for left in source.parse_cache._left.values())
     behind = records(Reader(source, sharing=True))
     source.close()
     assert 0.8e6 < kept < 1.1e6

@@ -10,7 +10,7 @@ import pytest
 
 from reporting import Reporter, ReportingError, read_run, read_runs
 from reporting.runs import column_cache
-from reporting.runs.standing import StandingRecords
+from reporting.runs.current import CurrentRecords
 from support import cli, needs
 
 needs("pandas")
@@ -128,5 +128,5 @@ def test_a_second_reading_spares_the_journal_and_a_read_only_folder_needs_no_cac
         first = read_run("runs/r").to_pandas()
         assert not Path("runs/r/cache").exists()
     assert first.equals(read_run("runs/r").to_pandas())
-    monkeypatch.delattr(StandingRecords, "batches")
+    monkeypatch.delattr(CurrentRecords, "batches")
     assert first.equals(read_run("runs/r").to_pandas()) and list(first["loss"]) == [n / 2 for n in range(7000)]

@@ -8,7 +8,7 @@ Parsed = tuple[int, list[Entry], int]
 """A chunk's length, its entries, and how many of its lines are damaged."""
 
 
-class Shares:
+class ParseCache:
     """Chunks by offset, each kept until every reader has had it. It has no lock: a race only costs a second parse."""
 
     def __init__(self) -> None:
