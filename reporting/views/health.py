@@ -54,7 +54,7 @@ class RunHealth:
         if stacks := read_stacks(self._run.dir):
             taken, main_thread = stacks
             file = format_path(self._run.dir / STACKS_FILE)
-            heading = f"The run stalled at {_clock(taken)}. All threads' stacks are in {file}."
+            heading = f"The run stalled at {clock_text(taken)}. All threads' stacks are in {file}."
             # The place tells nothing of a job that went on from there.
             went_on = taken < (self._timeline.last_record_time or 0) or self._status == "finished"
             parts += [Text(), Text(heading, "dim")] if went_on else _quoted(f"{heading} The main one:", main_thread)
@@ -64,9 +64,9 @@ class RunHealth:
 
     def _last_seen(self) -> list[Text]:
         seen, system = last_sign_of_life(self._run, self._timeline), self._timeline.system
-        lines = [Text(f"{_clock(seen)}, {format_duration(time.time() - seen)} ago")] if seen else []
+        lines = [Text(f"{clock_text(seen)}, {format_duration(time.time() - seen)} ago")] if seen else []
         if (rss := system.get("rss_mb")) and rss.time >= self._run.info["started"]:  # else it is an earlier process's
-            memory = f"memory at {_clock(rss.time, '%H:%M:%S')}: the job had {rss.last:,.0f} MB"
+            memory = f"memory at {clock_text(rss.time, '%H:%M:%S')}: the job had {rss.last:,.0f} MB"
             if (used := system.get("memory_used_mb")) and (limit := system.get("memory_limit_mb")):
                 memory += f"; {used.last:,.0f} of {limit.last:,.0f} MB were in use"
             lines.append(Text(memory))
@@ -77,7 +77,7 @@ class RunHealth:
         lines = _earlier(self._timeline.alert_count - len(alerts))
         for alert in alerts:
             level = text_of(alert.level, _LEVEL_STYLES.get(alert.level, ""))
-            lines.append(Text("  ").join([Text(_clock(alert.time), "dim"), level, text_of(alert.text)]))
+            lines.append(Text("  ").join([Text(clock_text(alert.time), "dim"), level, text_of(alert.text)]))
         return lines
 
 
@@ -123,7 +123,7 @@ def _resume_lines(found: Sequence[Resume]) -> list[Text]:
     lines = _earlier(len(hidden), f", of which {differing:,} not faithful" if differing else "")
     for resume in found[-_LAST_RESUMES:]:
         style = {True: "green", False: "yellow", None: "dim"}[resume.faithful]
-        lines.append(Text.assemble((_clock(resume.time), "dim"), "  ", resume_text(resume)))
+        lines.append(Text.assemble((clock_text(resume.time), "dim"), "  ", resume_text(resume)))
         lines.append(Text.assemble("  ", (faithfulness_text(resume), style)))
     return lines
 
@@ -148,7 +148,7 @@ def _earlier(count: int, remark: str = "") -> list[Text]:
     return [Text(f"{count:,} earlier{remark}, and then:", "dim")] if count > 0 else []
 
 
-def _clock(moment: float, form: str = "%Y-%m-%d %H:%M:%S") -> str:
+def clock_text(moment: float, form: str = "%Y-%m-%d %H:%M:%S") -> str:
     try:
         return time.strftime(form, time.localtime(moment))
     except (OverflowError, ValueError, OSError):  # a damaged line's time

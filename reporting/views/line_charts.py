@@ -149,6 +149,8 @@ def _run_line(
     if len(line.ticks) > limit:
         shade = ", and the shade spans them" if with_extremes else ""
         chart.remark(f"Thinned to at most {limit:,} points: each is the mean of neighbouring values{shade}.")
+    if metric.partial:
+        chart.remark("Some values leave out ranks that did not answer in time.")
     drawn = RunLine(format_value(name), thinned(line, limit, with_extremes))
     if metric.non_finite:
         tick = metric.first_non_finite_tick

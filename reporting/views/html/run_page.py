@@ -10,7 +10,7 @@ from ...runs.rows import RunRow, by_phase
 from ..line_charts import COLOURS, curve_keys, run_charts
 from ..listing import date_of
 from ..overview import is_named
-from . import tables
+from . import health, tables
 from .document import save_page
 from .galleries import galleries_of
 
@@ -32,6 +32,7 @@ def save_run_page(rows: Sequence[RunRow], patterns: Sequence[str], path: Path) -
         "coloured": min(len(labels), len(COLOURS)),
         "charts": charts,
         "galleries": galleries,
+        "system": health.system_charts(rows),
     }
     save_page(
         path,
@@ -39,6 +40,8 @@ def save_run_page(rows: Sequence[RunRow], patterns: Sequence[str], path: Path) -
         script_data,
         runs=[_about(row) for row in rows],
         headlines=[] if several else _headlines(rows[0], patterns),
+        alerts=health.alert_table(rows),
+        goodputs=[health.goodput_of(row) for row in rows if row.summary.count],
         omitted_charts=len(keys[_MOST_CURVES:]),
         value_columns=tables.value_columns(values[:_MOST_VALUES], several),
         omitted_values=len(values[_MOST_VALUES:]),
@@ -80,7 +83,7 @@ def _headlines(row: RunRow, patterns: Sequence[str]) -> list[dict[str, str]]:
     return [
         {
             "name": format_value(name),
-            "last": format_value(m.last),
+            "last": format_value(m.marked_last),
             "best": f"best {format_value(m.best)} at {format_tick(m.tick_type, m.best_tick)}" * (m.count > 1),
         }
         for name, m in named[:_MOST_HEADLINES]

@@ -96,7 +96,7 @@ def run_columns(comparison: Comparison) -> list[PageColumn]:
 def value_columns(values: Sequence[tuple[RunRow, str, MetricSummary]], several: bool) -> list[PageColumn]:
     """A row for each run and named metric, with its last and best value."""
     metrics = [metric for _, _, metric in values]
-    last = [PageCell(clipped(format_value(m.last)), finite_number(m.last)) for m in metrics]
+    last = [PageCell(clipped(format_value(m.marked_last)), finite_number(m.last)) for m in metrics]
     best = [
         PageCell("" if m.best is None else format_value(m.best), finite_number(m.best), tone="best") for m in metrics
     ]

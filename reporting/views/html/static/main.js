@@ -9,4 +9,5 @@ document.querySelectorAll("tr[data-group]").forEach(makeSelectable);
 document.querySelectorAll(".card.scrolls").forEach(makeExpandable);
 if (document.getElementById("curves")) showCurves();
 if (document.getElementById("hyperparameters")) showHyperparameters();
+if (document.getElementById("system")) showSystem();
 document.getElementById("galleries")?.append(...report.galleries.map(galleryCard));
