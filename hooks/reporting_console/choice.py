@@ -1,5 +1,6 @@
 """Which metrics the console shows, and in what order."""
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import cache, lru_cache
 
@@ -14,6 +15,8 @@ RATES = {
 }
 TIMINGS = frozenset({*RATES, "epoch_time", "runtime", "resumed_at"})
 """What meters and trainers add to a record. They are no results, and go in a line of their own."""
+
+_MOST_OF_A_PREFIX = 6
 
 
 class MetricChoice:
@@ -35,6 +38,16 @@ class MetricChoice:
     def among(self, metrics: Iterable[MetricSummary]) -> list[MetricSummary]:
         ranked = [(rank, it) for it in metrics if (rank := self._rank(it.phase, it.tick_type, it.name))]
         return [metric for _, metric in sorted(ranked, key=lambda pair: pair[0])]
+
+    def without_details(self, metrics: list[MetricSummary]) -> list[MetricSummary]:
+        """Of many that have no goal and share a prefix, as each layer's `gradient_norm/...` does, only the first."""
+        prefixes = [(it.phase, it.name.partition("/")[0]) if "/" in it.name and not it.goal else None for it in metrics]
+        counts = Counter(() if self.patterns else filter(None, prefixes))
+        return [
+            metric
+            for place, (metric, prefix) in enumerate(zip(metrics, prefixes, strict=True))
+            if not prefix or counts[prefix] <= _MOST_OF_A_PREFIX or prefixes.index(prefix) == place
+        ]
 
     def _rank_of(self, phase: str, tick_type: str, name: str) -> tuple[int, int] | None:
         """Sorts metrics; None for one that is not shown. `f1` comes before `f1/class_7`, which has a goal too."""

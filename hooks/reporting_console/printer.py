@@ -141,7 +141,7 @@ class Printer:
                 if name == f"{metric.phase}/{metric.name}" and metric.name != "epoch":
                     rows.setdefault((metric.phase, metric.name), metric)
         chosen = self._choice.among(rows.values())
-        kept = chosen[: _MOST_LINES if self._choice.patterns else _CLOSING_LINES]
+        kept = self._choice.without_details(chosen)[: _MOST_LINES if self._choice.patterns else _CLOSING_LINES]
         phases = {phase: n for n, phase in enumerate(dict.fromkeys(phase for phase, _ in rows))}
         kept.sort(key=lambda metric: phases[metric.phase])
         lines = closing_table(self._style, kept, self.output.size()[0] - len(GAP)) if kept else []

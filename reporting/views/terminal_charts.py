@@ -94,5 +94,6 @@ class _Axis:
         ticks = [low, *(map(round, middle) if whole and type(low) is type(high) is int else middle), high]
         labels = {format_value(tick): tick for tick in ticks}
         if low != high and not whole and len(labels) < len(ticks):  # they differ only in later digits
-            return {repr(low): low, repr(high): high}
+            digits = next(n for n in range(4, 18) if f"{low:.{n}g}" != f"{high:.{n}g}" or n == 17) + 1
+            return {f"{low:.{digits}g}": low, f"{high:.{digits}g}": high}
         return labels

@@ -125,3 +125,14 @@ def test_a_nan_gradient_shows_and_the_watch_ends_with_the_run(model, caplog):
     caplog.clear()
     torch.optim.SGD(model.parameters(), 0.1).step()
     assert not caplog.messages
+
+
+def test_the_console_gives_a_watched_model_one_line_and_its_two_total_norms(capsys):
+    model = torch.nn.Sequential(torch.nn.Linear(3, 3), *(torch.nn.Linear(3, 3) for _ in range(12)))
+    with Reporter("console") as reporter:
+        watch(reporter, model, every=2)
+        train(reporter, model, range(1, 7))
+    progress, _, closing = capsys.readouterr().out.partition("Finished")
+    assert progress.count("(histogram)") == 2 and progress.count("Media") == 1
+    assert [word for word in closing.split() if "_norm/" in word] == ["weight_norm/total", "gradient_norm/total"]
+    assert "and 52 more" in closing

@@ -62,6 +62,14 @@ def test_odd_values_and_names(command):
     assert "2 NaN or inf, from step 2" in page and "-1e+308 ┤" in page and "1.000000001 ┤" in page
 
 
+def test_the_axis_of_a_nearly_flat_curve_has_only_the_digits_that_it_needs(command):
+    with Reporter(name="r") as reporter:
+        for value in (1.609406093672295, 1.6093932566657647):
+            reporter.step({"norm": value})
+    page = command("show", "r")
+    assert "1.609406 ┤" in page and "1.609393 ┤" in page
+
+
 def test_a_run_with_no_records(command):
     Reporter(name="r").done()
     assert "No values yet" in command("show", "r")

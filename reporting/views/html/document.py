@@ -16,7 +16,16 @@ from plotly.offline import get_plotlyjs
 from ..drawn_files import write_drawn_file
 from ..line_charts import COLOURS
 
-_SCRIPTS = ("common.js", "tables.js", "traces.js", "curves.js", "hyperparameters.js", "media.js", "system.js", "main.js")
+_SCRIPTS = (
+    "common.js",
+    "tables.js",
+    "traces.js",
+    "curves.js",
+    "hyperparameters.js",
+    "media.js",
+    "system.js",
+    "main.js",
+)
 
 
 def save_page(path: Path, template: str, script_data: dict[str, Any], **context: Any) -> None:

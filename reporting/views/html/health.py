@@ -46,7 +46,8 @@ def goodput_of(row: RunRow) -> dict[str, Any]:
         PageColumn("time", [PageCell(clock_text(each.time), tone="quiet") for each in shown]),
         PageColumn("what happened", [PageCell(resume_text(each)) for each in shown]),
         PageColumn(
-            "redone records", [PageCell(faithfulness_text(each), tone=f"prose {tones[each.faithful]}") for each in shown]
+            "redone records",
+            [PageCell(faithfulness_text(each), tone=f"prose {tones[each.faithful]}") for each in shown],
         ),
     ]
     return {
