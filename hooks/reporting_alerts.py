@@ -25,6 +25,7 @@ class AlertsHook(Hook):
     shares_records = True
     takes_media = True
     harmless_options = ()
+    secret_options = ("to",)
 
     def __init__(
         self,

@@ -62,6 +62,9 @@ class Hook:
     By default, those that hold a boolean or a float.
     """
 
+    secret_options: Sequence[str] = ()
+    """The options whose values are masked wherever they are stored or shown, whatever their name and form."""
+
     buffers_notes: bool = False
     """`flush` stores notes and records together, all or none, so the hook needs no `flush` after each note."""
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .secret_names import holds_secrets, is_secret
@@ -42,11 +42,18 @@ _SHORTEST_TRACKED = 4
 _SHORTEST_DISTINCT = 12  # no ordinary word is likely to equal a secret this long
 
 _seen: set[str] = set()
+_declared: set[str] = set()
 
 
 def mask(value: Any, key: object = None) -> Any:
     """A copy of the plain data `value`, filed under `key`, without its secrets. `mask_text` remembers them."""
     return _mask(value, key, False, _secret_variables())
+
+
+def declare_secrets(secrets: Iterable[str]) -> None:
+    """From now on, mask these values under any name and in any text, whatever their form."""
+    _declared.update(secret for secret in secrets if len(secret) >= _SHORTEST_TRACKED and MASK not in secret)
+    _seen.update(_declared)
 
 
 def mask_argv(argv: Sequence[str]) -> list[str]:
@@ -95,8 +102,12 @@ def _mask(value: Any, key: object, all_secret: bool, variables: dict[str, str]) 
     if all_secret:
         return _hide(value, _SHORTEST_DISTINCT)
     name, sign, rest = value.partition("=")
-    if " " not in name and "://" not in name and is_secret(name, rest):
+    if value in _declared:
+        return MASK
+    if " " not in name and "://" not in name and (rest in _declared or is_secret(name, rest)):
         return name + sign + _hide(rest)
+    for secret in sorted(_declared, key=len, reverse=True):
+        value = value.replace(secret, MASK) if len(secret) >= _SHORTEST_DISTINCT else value
     value = _mask_inside(value, is_sentence=False)
     for variable, secret in variables.items():
         value = value.replace(secret, f"{MASK}${variable}")
@@ -148,7 +159,7 @@ def _mask_values(text: str, names: str, spare_words: bool) -> str:
 
 def _secret_variables() -> dict[str, str]:
     """The environment's secrets, which a config may have copied under any name."""
-    names = [name for name in os.environ if "TOKEN" in name or "KEY" in name or "SECRET" in name or "PASS" in name]
+    names = [name for name in os.environ if re.search("TOKEN|KEY|SECRET|PASS|ALERTS_TO", name)]
     values = {name: os.environ.get(name, "") for name in names}
     return {
         name: value

@@ -22,5 +22,5 @@ def command() -> None:
     for plan in plan_hooks((), read_document(config, "config") if config else {}, None, None, arguments):
         click.echo(f"{click.style(plan.name, bold=True)} ({printable(str(plan.plugin.origin))})")
         values = {key: option.default for key, option in plan.plugin.options.items()}
-        values |= {"inline": plan.inline, **plan.given}
+        values |= {"inline": plan.inline, **plan.masked(plan.given)}
         echo_rows([(key, shown(key, value), plan.origins.get(key, "default")) for key, value in values.items()])

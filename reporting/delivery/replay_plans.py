@@ -6,9 +6,8 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
-from .._text.masking import mask, was_masked
+from .._text.masking import was_masked
 from .._text.messages import Warnings
-from .._values.config import plain_data
 from ..registry.discovery import PluginSource, locate
 from ..settings.arguments import Arguments
 from ..settings.layers import COMMAND_LINE, Layer, settings_layer
@@ -48,6 +47,9 @@ class ReplayPlanner:
         secrets = [key for key, value in stored.items() if was_masked(value, key)]
         stored = {key: value for key, value in stored.items() if key not in secrets}
         plan = self._merge(name, stored)
+        if plan and (declared := [key for key in plan.plugin.secret_options if stored.get(key)]):
+            secrets, stored = [*secrets, *declared], {key: stored[key] for key in stored if key not in declared}
+            plan = self._merge(name, stored)
         if plan is None or (plan.plugin.resumes_from == "now" and not is_named):
             return None
         if not self.is_trusted(name):
@@ -73,7 +75,7 @@ class ReplayPlanner:
 
     def cursor_key(self, plan: HookPlan) -> str:
         """The name of the cursor for `plan`. Other options than the run's may mean a destination that has nothing."""
-        options = mask(plain_data(plan.options))
+        options = plan.masked(plan.options)
         if options == self._stored_options(plan.name):
             return plan.name
         return f"{plan.name}-{zlib.crc32(json.dumps(options, sort_keys=True).encode()):08x}"

@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .._text.masking import mask
 from .._text.messages import warn
-from .._values.config import overlay, plain_data
+from .._values.config import overlay
 from ..records import TRAIN_STEP, Stream
 from ..registry.discovery import PluginSource
 from ..runs.folder import RunFolder
@@ -37,7 +36,7 @@ class Session:
         timeout: float,
     ) -> None:
         named = [plan for plan in plans if plan.plugin.origin.way != PluginSource.OBJECT]
-        info["hooks"] = {plan.name: mask(plain_data(plan.given)) for plan in named}
+        info["hooks"] = {plan.name: plan.masked(plan.given) for plan in named}
         sign_hooks(info, [plan.name for plan in named if plan.options or not plan.stays_in_run])
         self.timeout = timeout
         self._folder = RunFolder(directory, info, resume)

@@ -47,7 +47,7 @@ def _replay_command(plans: Sequence[HookPlan], directory: Path, replaying: bool)
             words += [f"--{plugin.name}:module", str(module) if module not in (None, "__main__") else "ITS_FILE.py"]
     for plan in plans:
         for key, value in plan.options.items():
-            if mask(value, key) != value:
+            if key in plan.plugin.secret_options or mask(value, key) != value:
                 words += [f"--{plan.name}:{key}", key.upper()]
             elif replaying and plan.origins[key] == COMMAND_LINE:
                 words.append(f"--{plan.name}:{key}={value}")

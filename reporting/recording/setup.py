@@ -71,6 +71,7 @@ def set_up(
     with_params = as_read if params is None else overlay(as_read, plain_params(params))
     task = plain_text(task or with_params.get("task") or "default")
     runs = runs_folder(base_dir, with_params)
+    plans = plan_hooks(hooks, as_read, settings, options, flags or Arguments())  # first: they declare secrets
     info = new_info(name, task, with_params, checked_goals(goals))
     if tags is not None:
         from ..runs.tags import checked_tags
@@ -80,7 +81,7 @@ def set_up(
         directory=runs / info["name"],
         config=with_params,
         info=info,
-        hooks=plan_hooks(hooks, as_read, settings, options, flags or Arguments()),
+        hooks=plans,
         rank=find_rank(rank),
         resume=resume,
         reduce=bool(reduce),

@@ -56,6 +56,11 @@ class Plugin:
         return "now" if self.is_function else str(self.attribute("resume_from", "cursor"))
 
     @property
+    def secret_options(self) -> list[str]:
+        declared = self.attribute("secret_options", ())
+        return list(declared) if isinstance(declared, (tuple, list)) else []
+
+    @property
     def shares_records(self) -> bool:
         """The promise counts only where the hook's own class or module makes it, since a subclass may break it."""
         owner = self.target if self._constructs or inspect.ismodule(self.target) else type(self.target)

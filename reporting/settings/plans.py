@@ -1,10 +1,10 @@
 """A hook's options: every source, merged in order of strength, and typed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._text.masking import mask
+from .._text.masking import MASK, declare_secrets, mask
 from .._text.messages import warn
 from .._values.config import plain_data
 from .._values.paths import local_path
@@ -34,6 +34,7 @@ class HookPlan:
     given: dict[str, Any] = field(default_factory=dict)
     origins: dict[str, str] = field(default_factory=dict)
     asked_own_process: bool | None = None
+    secrets: list[str] = field(default_factory=list)  # the text that any source gives for its `secret_options`
 
     @property
     def name(self) -> str:
@@ -43,6 +44,12 @@ class HookPlan:
     def options(self) -> dict[str, Any]:
         """Those that are the hook's own."""
         return {key: value for key, value in self.given.items() if key not in COMMON_OPTIONS}
+
+    def masked(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Some of its `options` as plain data that may be stored or shown."""
+        secret = [key for key in self.plugin.secret_options if options.get(key)]
+        hidden = {key: [MASK] if isinstance(options[key], list) else MASK for key in secret}
+        return {**mask(plain_data(options)), **hidden}
 
     @property
     def stays_in_run(self) -> bool:
@@ -72,6 +79,9 @@ def plan_hook(
     plugin = plugin or _find(name, common.get("module"), modules)
     plugin.check_requirements()
     plan = HookPlan(plugin)
+    for value in (layer.hooks.get(name, {}).get(key) for layer in layers for key in plugin.secret_options):
+        plan.secrets += [str(item) for item in (value if isinstance(value, (list, tuple)) else [value]) if item]
+    declare_secrets(plan.secrets)
     known = {**plugin.options, **COMMON_OPTIONS}
     known.setdefault("own_process", Option(bool | None, None))
     for key, (value, origin) in chosen.items():
@@ -90,7 +100,7 @@ def plan_hook(
             raise ReportingError(f"The hook '{name}' needs the option '{key}'. Give it as --{name}:{key} VALUE.")
     if "own_process" not in plugin.options:
         _take_own_process(plan)
-    mask(plan.given)  # so that messages are rid of these secrets from here on
+    plan.masked(plan.given)  # so that messages are rid of these secrets from here on
     return plan
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from reporting import Reporter, ReportingError
 from reporting.alerts import Rule
-from support import eventually, run, script
+from support import cli, eventually, run, script
 
 
 def test_each_alert_goes_once_across_resumes_and_says_where_and_how_things_stood(alerting, receiver):
@@ -58,6 +58,30 @@ def test_a_url_in_the_config_is_masked(receiver):
     with Reporter(config={"reporting": {"alerts": {"to": receiver.url}}}, name="r"):
         pass
     assert "s3cr3t" not in Path("runs/r/run.json").read_text()
+
+
+def test_a_url_is_secret_under_any_name_and_in_any_text(receiver):
+    code = """
+    import sys, reporting
+    url = sys.argv[2]
+    with reporting.Reporter(["alerts"], options={"alerts": {"to": url}}, params={"tell": url}, name="r") as reporter:
+        reporter.alert(f"telling {url}")
+        reporter.note(told=f"at {url}")
+        raise OSError(f"not {url}")
+    """
+    run([*script(code), "--tell", f"{receiver.url}?:a=b,s3cr3ttail"])
+    assert receiver.texts == ["telling ∗∗∗", "The run has failed: OSError: not ∗∗∗"]  # noqa: RUF001
+    assert b"s3cr3t" not in b"".join(path.read_bytes() for path in Path("runs").rglob("*") if path.is_file())
+    assert "s3cr3t" not in cli("settings", "--reporting", "alerts", "--alerts:to", "file://a,s3cr3t").stdout
+
+
+def test_a_replay_asks_for_the_url_and_sends_what_was_left(alerting, receiver):
+    receiver.status = 500
+    with alerting() as reporter:
+        reporter.alert("kept")
+    receiver.status = 200
+    assert "Add --alerts:to TO" in cli("replay", "runs/r").stderr
+    assert cli("replay", "runs/r", "--alerts:to", receiver.url).returncode == 0 and receiver.texts == ["kept"]
 
 
 def test_the_end_is_sent_only_by_choice(alerting, receiver):

@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from ..._os.locks import FileLock
-from ..._text.masking import mask
+from ..._text.masking import declare_secrets, mask
 from ...errors import ReportingError, describe
 from ...journal.reader import JournalFile
 from ...registry.loading import load_plugin
@@ -102,6 +102,7 @@ class Companion:
         if not self._job_lives():
             raise ReportingError(f"{sys.executable} did not run it as the job's own child")
         mask([setup.context, *(hook.options for hook in setup.hooks.values())])  # so that messages hide these secrets
+        declare_secrets(secret for hook in setup.hooks.values() for secret in hook.secrets)
         self._run = run = Run(setup.directory, setup.info, setup.resumed)
         on_error = (lambda error: channel.send(Failure.of(error))) if setup.strict else None
         self._factory = FollowerFactory(run, JournalFile(run.dir / JOURNAL_FILE), setup.context, on_error)

@@ -28,6 +28,7 @@ class HookSetup:
     name: str
     location: Location
     options: dict[str, Any]
+    secrets: list[str]
     now: Cursor
 
 

@@ -174,7 +174,7 @@ class Supervisor:
     def _setup(self) -> Setup:
         factory, run = self._factory, self._factory.run
         hooks = {
-            key: HookSetup(plan.name, plan.plugin.origin, plan.options, self.drivers[key].start_over())
+            key: HookSetup(plan.name, plan.plugin.origin, plan.options, plan.secrets, self.drivers[key].start_over())
             for key, plan in self._plans.items()
             if key in self._unended()
         }
