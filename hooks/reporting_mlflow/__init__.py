@@ -46,6 +46,7 @@ class MlflowHook(Hook):
         self._id: str | None = None
         self._seq = self._tagged_seq = 0
         self._names: dict[str, str] = {}
+        self._sampled: list[Any] = []  # system metrics that wait for `flush`
 
     def connect(self) -> None:
         if self._id is None:
@@ -66,10 +67,8 @@ class MlflowHook(Hook):
                     number = math.nan
                 metrics.append(self._entities.Metric(self._name(prefix + key), number, at, math.floor(record.tick)))
             texts.update((prefix + key, value) for key, value in record.metrics.items() if isinstance(value, str))
-        self.connect()
+        self._log_metrics(metrics)
         with outages():
-            for start in range(0, len(metrics), _METRICS_A_BATCH):
-                self._client.log_batch(self._id, metrics=metrics[start : start + _METRICS_A_BATCH], synchronous=True)
             for record in records:
                 log_media(self._client, self._id, record, self._run)
         self._tag(self._id, texts)
@@ -79,12 +78,27 @@ class MlflowHook(Hook):
         self.connect()
         self._tag(self._id, {f"notes/{key}": value for key, value in facts.items()})
 
+    def system(self, sample: Record) -> None:
+        at, step = int(sample.time * 1000), int(sample.tick)
+        for key, number in sample.metrics.items():  # MLflow's page has a tab for the names under system/
+            self._sampled.append(self._entities.Metric(self._name(f"system/{key}"), number, at, step))
+        if len(self._sampled) >= _METRICS_A_BATCH:
+            self.flush()
+
     def update_params(self, params: dict[str, Any]) -> None:
         self.flush()
         self._id = None
         self.connect()
 
     def flush(self) -> None:
+        if self._sampled:
+            try:
+                self._log_metrics(self._sampled)
+            except HookUnavailable:
+                raise  # they wait, since `last_seq` may be past them
+            except Exception as error:
+                self._run.warn(f"MLflow refused system samples, which are left out of it: {first_line(error)}")
+            self._sampled = []
         if self._id and self._seq != self._tagged_seq:
             with outages():
                 self._client.set_tag(self._id, _SEQ_TAG, self._seq, synchronous=True)
@@ -156,6 +170,12 @@ class MlflowHook(Hook):
             return found[0]
         tags["mlflow.user"] = run.info["user"]
         return client.create_run(experiment, int(run.info["created"] * 1000), tags, run.name)
+
+    def _log_metrics(self, metrics: list[Any]) -> None:
+        self.connect()
+        with outages():
+            for start in range(0, len(metrics), _METRICS_A_BATCH):
+                self._client.log_batch(self._id, metrics=metrics[start : start + _METRICS_A_BATCH], synchronous=True)
 
     def _tag(self, run_id: str | None, values: dict[str, Any]) -> None:
         tags = [self._entities.RunTag(self._name(key), accepted_text(value)) for key, value in values.items()]

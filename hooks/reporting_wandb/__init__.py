@@ -52,7 +52,7 @@ class WandbHook(Hook):
             resume="allow" if chosen == "online" else None,
         )
         self._receipt = Receipt(run, [chosen, entity, project, str(dir), *filter(None, [self._given_id])])
-        self._seq = self._receipt.seq
+        self._seq, self._last_sample = self._receipt.seq, self._receipt.last_sample
         self._session: Any = None
         self._axes: set[str] = set()
         # Two writers of one run would overwrite each other, so the program's is used if it is the one that was given.
@@ -102,11 +102,25 @@ class WandbHook(Hook):
                 self._axes.add(axis)
             texts = {key: value for key, value in record.metrics.items() if isinstance(value, str)}
             row = {f"{stream}/{key}": value for key, value in {**record.marked_numbers(), **texts}.items()}
-            step = None if self._borrowed else (self._receipt.first_step or 0) + record.seq
             with media_row(record, self._run) as media:
                 row = {**media, **row, axis: record.tick, "_timestamp": record.time}
-                self._session.log(row, step=step, commit=True)
+                self._session.log(row, step=self._step_of(record), commit=True)
             self._seq = max(self._seq, record.seq)
+
+    def system(self, sample: Record) -> None:
+        if sample.tick <= self._last_sample:
+            return
+        if "minutes" not in self._axes:
+            self._session.define_metric("minutes", hidden=True)
+            self._session.define_metric("System/SAMPLE/*", step_metric="minutes", step_sync=False)
+            self._axes.add("minutes")
+        self._last_sample = int(sample.tick)
+        row = {f"System/SAMPLE/{key}": value for key, value in sample.metrics.items()}
+        row |= {"minutes": (sample.time - self._run.info["created"]) / 60, "_timestamp": sample.time}
+        self._session.log(row, step=self._step_of(sample), commit=True)
+        if self._seq == self._receipt.seq:  # after a kill this sample would not come again, and its step is taken
+            self._receipt.last_sample = self._last_sample
+            self._receipt.save()
 
     def note(self, facts: dict[str, Any]) -> None:
         self._session.summary.update({f"notes/{key}": value for key, value in facts.items()})
@@ -126,5 +140,9 @@ class WandbHook(Hook):
         if self._session is not None:
             if not self._borrowed:
                 self._session.finish(exit_code=int(status not in ("finished", "running")))
-            self._receipt.seq = self._seq
+            self._receipt.seq, self._receipt.last_sample = self._seq, self._last_sample
             self._receipt.save()
+
+    def _step_of(self, record: Record) -> int | None:
+        """System samples lie between the seqs, so each moves the later steps up."""
+        return None if self._borrowed else (self._receipt.first_step or 0) + record.seq + self._last_sample
