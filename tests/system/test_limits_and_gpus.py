@@ -1,0 +1,116 @@
+"""What this machine may lack: cgroups are files that the test lays out, and NVML's library is a stand-in."""
+
+import os
+from pathlib import Path
+
+import pynvml
+import pytest
+
+from reporting import Reporter, read_run
+from reporting_system.cgroups import Cgroups
+
+GB = 2**30
+
+
+def cgroups(membership, mounts, files):
+    for name, text in {"proc/cgroup": membership, "proc/mountinfo": mounts.format(Path.cwd()), **files}.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(f"{text}\n")
+    return Cgroups(Path("proc"))
+
+
+def test_version_2_has_the_least_limit_of_the_groups_above_without_the_cache():
+    files = {"fs/job/step/memory.max": "max", "fs/job/memory.max": 8 * GB, "fs/job/memory.current": 5 * GB}
+    files |= {"fs/job/memory.stat": f"anon 1\ninactive_file {GB}"}
+    files |= {"fs/job/step/cpu.max": "max 100000", "fs/job/cpu.max": "250000 100000"}
+    found = cgroups("0::/job/step", "30 1 0:26 / {0}/fs rw shared:4 - cgroup2 cgroup2 rw", files)
+    assert (found.memory(64 * GB), found.memory(4 * GB), found.cpu_limit()) == ((4 * GB, 8 * GB), None, 2.5)
+
+
+@pytest.mark.parametrize(("limit", "expected"), [(2 * GB, (GB, 2 * GB)), (9223372036854771712, None)])
+def test_version_1_in_a_container_whose_mount_begins_at_its_group(limit, expected):
+    mounts = (
+        "1 1 0:1 /docker/a {0}/mem rw - cgroup cgroup rw,memory\n2 1 0:2 /docker/a {0}/cpu rw - cgroup cgroup rw,cpu"
+    )
+    files = {"mem/memory.limit_in_bytes": limit, "mem/memory.usage_in_bytes": GB, "mem/memory.stat": "cache 0"}
+    files |= {"cpu/cpu.cfs_quota_us": -1, "cpu/cpu.cfs_period_us": 100000}
+    found = cgroups("4:memory:/docker/a\n3:cpu,cpuacct:/docker/a\n0::/", mounts, files)
+    assert (found.memory(64 * GB), found.cpu_limit()) == (expected, float("inf"))
+
+
+class Driver:
+    """libnvidia-ml's functions, which nvidia-ml-py's own code calls. GPU 1 is another job's; GPU 2 has no meters."""
+
+    def __init__(self, at_init=pynvml.NVML_SUCCESS):
+        self.at_init, self.users = at_init, 0
+
+    def function(self, name):
+        return getattr(self, name.split("_")[0], lambda *arguments: pynvml.NVML_ERROR_NOT_SUPPORTED)
+
+    def nvmlInitWithFlags(self, flags):
+        self.users += 1
+        return self.at_init
+
+    def nvmlShutdown(self):
+        self.users -= 1
+        return 0
+
+    def nvmlDeviceGetCount(self, count):
+        return fill(count, value=3)
+
+    def nvmlDeviceGetHandleByIndex(self, index, device):
+        if index.value == 0:
+            device._obj.contents = pynvml.struct_c_nvmlDevice_t()
+        return pynvml.NVML_ERROR_NO_PERMISSION if index.value == 1 else 0
+
+    def nvmlDeviceGetMemoryInfo(self, device, memory):
+        return fill(memory, used=20 * GB, total=80 * GB)
+
+    def nvmlDeviceGetUtilizationRates(self, device, rates):
+        return fill(rates, gpu=97) if device else pynvml.NVML_ERROR_NOT_SUPPORTED
+
+    def nvmlDeviceGetPowerUsage(self, device, milliwatts):
+        return fill(milliwatts, value=312_500) if device else pynvml.NVML_ERROR_NOT_SUPPORTED
+
+    def nvmlDeviceGetTemperature(self, device, sensor, celsius):
+        return fill(celsius, value=64) if device else pynvml.NVML_ERROR_GPU_IS_LOST
+
+    def nvmlDeviceGetComputeRunningProcesses(self, device, count, processes):
+        if device and processes is None:
+            return fill(count, value=2) or pynvml.NVML_ERROR_INSUFFICIENT_SIZE
+        for process, pid in zip(processes or (), (os.getpid(), 1), strict=False):
+            process.pid, process.usedGpuMemory = pid, 3 * GB
+        return fill(count, value=2 * bool(device))
+
+
+def fill(reference, **fields):
+    for name, value in fields.items():
+        setattr(reference._obj, name, value)
+    return pynvml.NVML_SUCCESS
+
+
+def gpu_metrics(driver, monkeypatch):
+    monkeypatch.setattr(pynvml, "_LoadNvmlLibrary", lambda: None)
+    monkeypatch.setattr(pynvml, "_nvmlGetFunctionPointer", driver.function)
+    assert Reporter(["system"], name="a", timeout=60).done()
+    return {name: value for name, value in read_run("runs/a").system()[0].metrics.items() if "gpu" in name}
+
+
+def test_each_gpu_tells_what_it_can(monkeypatch, caplog):
+    assert gpu_metrics(driver := Driver(), monkeypatch) == {
+        "gpu0/load_percent": 97,
+        "gpu0/memory_used_mb": 20480,
+        "gpu0/memory_percent": 25,
+        "gpu0/power_watts": 312.5,
+        "gpu0/temperature_celsius": 64,
+        "gpu0/job_memory_mb": 3072,
+        "gpu2/memory_used_mb": 20480,
+        "gpu2/memory_percent": 25,
+    }
+    assert driver.users == 0 and not caplog.messages
+
+
+@pytest.mark.parametrize(("error", "warnings"), [("DRIVER_NOT_LOADED", 0), ("LIB_RM_VERSION_MISMATCH", 1)])
+def test_only_a_driver_that_is_there_and_fails_is_warned_of(error, warnings, monkeypatch, caplog):
+    assert gpu_metrics(Driver(getattr(pynvml, f"NVML_ERROR_{error}")), monkeypatch) == {}
+    assert len(caplog.messages) == warnings
