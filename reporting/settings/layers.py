@@ -58,7 +58,7 @@ def layer_of(origin: str, sections: Any) -> Layer:
             raise ReportingError(f"'{hook}' in {origin} holds a single value or a list. It must be {shape}.")
         section = layer.hooks.setdefault(canonical_name(str(hook)), {})
         for key, value in (options or {}).items():
-            if section.setdefault(str(key).replace("-", "_"), value) != value:
+            if section.setdefault(str(key).replace("-", "_"), value) not in [value]:  # NaN equals nothing
                 raise ReportingError(
                     f"{origin} gives the option '{key}' of '{hook}' twice, spelled two ways. Keep one."
                 )
