@@ -120,15 +120,6 @@ def plain_text(text: object) -> str:
     return (text if isinstance(text, str) else str(text)).encode("utf-8", "backslashreplace").decode()
 
 
-def strict(value: Any) -> Any:
-    """Plain data with NaN and the infinities as the texts that `float()` reads back, for strict JSON."""
-    if isinstance(value, float) and not math.isfinite(value):
-        return "NaN" if value != value else "Infinity" if value > 0 else "-Infinity"
-    if isinstance(value, dict):
-        return {key: strict(item) for key, item in value.items()}
-    return [strict(item) for item in value] if isinstance(value, list) else value
-
-
 def non_finite_in(metrics: Mapping[str, Any]) -> dict[str, float]:
     """The plain metrics that are NaN or infinite, or are lists with such an item, each with that number."""
     found: dict[str, float] = {}

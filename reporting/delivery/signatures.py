@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .._values.metrics import strict
+from .._values.json_safe import strict
 
 KEY_FILE = "~/.config/reporting-hooks/signing.key"
 _KEY_BYTES = 32

@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from .._values.json_safe import map_values
 from .model import Event
 
 # An integer beyond 64 bits is an object with this key, a lone surrogate, which no reported key holds. orjson would
@@ -22,7 +23,7 @@ def dumps(value: Any) -> str:
         text = _encode(value)
     except ValueError:  # too many digits for Python to spell
         text = ""
-    return text if text and not _LONG_INTEGER.search(text) else _encode(_with_hex(value))
+    return text if text and not _LONG_INTEGER.search(text) else _encode(map_values(_with_hex, value))
 
 
 def loads(text: str) -> Any:
@@ -41,8 +42,4 @@ def load_events(texts: Iterable[str]) -> list[Event]:
 
 
 def _with_hex(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_hex(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_hex(item) for item in value]
     return {_HEX: hex(value)} if isinstance(value, int) and value.bit_length() > 63 else value

@@ -7,6 +7,7 @@ dataset. MongoDB adds rules for names and integers.
 from functools import lru_cache
 from typing import Any
 
+from .._values.json_safe import spellable
 from .._values.metrics import plain_text
 from ..records import to_float
 from ..runs.metric_names import metric_column
@@ -14,7 +15,6 @@ from .model import Event, dataset_of
 
 LISTS = {"Train": "train_events", "Valid": "valid_events", "Test": "test_events"}
 EVENT_FIELDS = ("tick_type", "phase", "tick")
-_MOST_DECIMAL_BITS = 2000
 _LOOKALIKES = {ord("."): "\N{FULLWIDTH FULL STOP}", ord("$"): "\N{FULLWIDTH DOLLAR SIGN}", 0: "\N{SYMBOL FOR NULL}"}
 
 
@@ -43,15 +43,6 @@ def safe_data(value: Any) -> Any:
     if isinstance(value, int) and not _fits(value):
         return str(spellable(value))
     return plain_text(value) if isinstance(value, str) else value
-
-
-def spellable(value: Any) -> Any:
-    """Plain data with any integer of many hundred digits as hexadecimal text. Python may refuse it in decimal."""
-    if isinstance(value, dict):
-        return {key: spellable(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [spellable(item) for item in value]
-    return hex(value) if isinstance(value, int) and value.bit_length() > _MOST_DECIMAL_BITS else value
 
 
 def _fits(value: int) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from .._values.metrics import strict
+from .._values.json_safe import strict
 from ..records import Alert, Record, Rewind, Stream
 from .state import State, add_range
 

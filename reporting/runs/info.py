@@ -10,7 +10,7 @@ from typing import Any
 from .._text.masking import mask, mask_argv
 from .._text.messages import warn
 from .._values.config import config_sha1, dotted
-from .._values.metrics import strict
+from .._values.json_safe import strict
 from ..errors import ReportingError
 from ..journal.lines import FORMAT
 from .copies import as_copy, is_copy

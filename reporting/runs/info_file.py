@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .._os.files import descriptor_inside, open_inside, read_inside, replace_inside
-from .._values.metrics import strict
+from .._values.json_safe import strict
 from ..errors import ReportingError
 from ..journal.lines import LATEST_FORMAT
 from ..journal.reader import JournalFile, Reader

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._text.messages import printable
-from .._values.metrics import strict
-from ..experiments.old_format import spellable
+from .._values.json_safe import spellable, strict
 from .text_table import TextColumn, csv_text
 
 FORMATS = ("table", "csv", "json", "markdown")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from .._text.messages import printable
-from .._values.metrics import strict
+from .._values.json_safe import strict
 from ..display import format_cell
 from ..records import Record
 from ..runs.frames import RecordColumns, library

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._text.messages import printable
-from ...experiments.old_format import spellable
+from ..._values.json_safe import spellable
 from ...runs.metric_names import metric_column
 from ...views.cells import json_text, param_text
 from ...views.text_table import TextColumn, csv_text, markdown_text, plain_text, terminal_width
