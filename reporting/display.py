@@ -5,7 +5,7 @@ import math
 import os
 from typing import Any
 
-from ._text.messages import printable
+from ._text.messages import counted, printable
 
 __all__ = [
     "format_cell",
@@ -39,7 +39,7 @@ def format_value(value: Any) -> str:
 
 def format_coverage(ranks: int | None) -> str:
     """What follows a number that covers only so many `ranks`, such as ` (only 3 ranks)`. Nothing for None."""
-    return "" if ranks is None else f" (only {ranks:,} rank{'s' * (ranks != 1)})"
+    return "" if ranks is None else f" (only {counted(ranks, 'rank')})"
 
 
 def format_duration(seconds: float) -> str:

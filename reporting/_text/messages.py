@@ -14,6 +14,11 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
+def counted(number: int, noun: str) -> str:
+    """Such as `1 run` or `1,200 runs`."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def warn(message: str) -> None:
     """Say one line. Unless the program has set up logging, it goes to standard error."""
     with suppress(Exception):

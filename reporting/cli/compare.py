@@ -10,17 +10,18 @@ from ..display import format_path
 from ..errors import ReportingError
 from ..runs.collection import open_runs, rows_of
 from ..runs.comparison import Comparison, compare
-from ..views.cells import dicts_as_csv, json_text
 from ..views.comparison_table import comparison_columns, comparison_objects, comparison_rows, explanation
 from ..views.drawn_files import PICTURE_SUFFIXES, check_drawn_file, is_drawn, is_page
+from ..views.formats import dicts_as_csv, json_text
 from ..views.text_table import TextColumn, markdown_text, plain_text, terminal_width
-from . import answers
+from . import choosing
+from .output import answer, format_option, output_path, remark
 
 _FORMATS_BY_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".txt": "table"}
 
 
 @click.command("compare")
-@answers.folders
+@choosing.folders
 @click.option(
     "--metric", "-m", "patterns", metavar="NAME", multiple=True, help="Such as Valid/acc; repeats. The first one ranks."
 )
@@ -33,13 +34,13 @@ _FORMATS_BY_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".txt":
     help="Each run's last values (the default), or those at the tick where the first metric is best.",
 )
 @click.option("--goal", type=click.Choice(["min", "max"], case_sensitive=False), help="Which way the first is better.")
-@answers.where
+@choosing.where
 @click.option("--unfinished", is_flag=True, help="Count runs that did not finish too.")
-@answers.form
+@format_option
 @click.option(
     "--output",
     "-o",
-    type=answers.output_path,
+    type=output_path,
     metavar="FILE",
     help="Write a report to send (.html), the curves (.png, .svg), or the table (.csv, .json, .md).",
 )
@@ -66,17 +67,15 @@ def command(
         suffixes = ", ".join([".html", *PICTURE_SUFFIXES, *_FORMATS_BY_SUFFIX])
         raise ReportingError(f"End --output's name in {suffixes}, or give --format; got {output}.")
     runs = open_runs(folders or ["."])
-    rows = answers.chosen_rows(runs, rows_of(runs), folders, conditions)
-    comparison = compare(
-        rows, patterns, over=_keys(over) or None, by=_keys(by), pick=pick, goal=goal, unfinished=unfinished
-    )
+    rows = choosing.chosen_rows(runs, rows_of(runs), folders, conditions)
+    comparison = compare(rows, patterns, over=over or None, by=by, pick=pick, goal=goal, unfinished=unfinished)
     plus_minus = "±" if table_file or "±".encode(sys.stdout.encoding or "ascii", "ignore") else "+/-"
-    answers.answer(_text(comparison, form, math.inf if table_file else terminal_width(), plus_minus), table_file)
-    answers.remark(explanation(comparison, plus_minus))
+    answer(_text(comparison, form, math.inf if table_file else terminal_width(), plus_minus), table_file)
+    remark(*explanation(comparison, plus_minus))
     if drawing:
         _draw(comparison, conditions, drawing)
     if output:
-        answers.remark([f"The comparison is in {format_path(output)}."])
+        remark(f"The comparison is in {format_path(output)}.")
 
 
 def _draw(comparison: Comparison, conditions: tuple[str, ...], path: Path) -> None:
@@ -87,11 +86,7 @@ def _draw(comparison: Comparison, conditions: tuple[str, ...], path: Path) -> No
     else:
         from ..views.picture import save_comparison_picture
 
-        answers.remark(save_comparison_picture(comparison, path))
-
-
-def _keys(words: tuple[str, ...]) -> list[str]:
-    return [key.strip() for word in words for key in word.split(",") if key.strip()]
+        remark(*save_comparison_picture(comparison, path))
 
 
 def _text(comparison: Comparison, form: str | None, room: float, plus_minus: str) -> str:

@@ -10,7 +10,9 @@ from ..errors import ReportingError
 from ..runs.collection import open_runs, rows_of
 from ..runs.finding import names_one_run
 from ..views.exporting import write_csv, write_jsonl, write_parquet
-from . import answers
+from ..views.output_file import writing
+from . import choosing
+from .output import output_path
 
 _WRITERS = {"csv": write_csv, "jsonl": write_jsonl}
 _FORMATS_BY_SUFFIX = {".jsonl": "jsonl", ".json": "jsonl", ".parquet": "parquet", ".pq": "parquet"}
@@ -18,11 +20,11 @@ _FORMATS_BY_SUFFIX = {".jsonl": "jsonl", ".json": "jsonl", ".parquet": "parquet"
 
 @click.command("export")
 @click.argument("words", metavar="RUN...", nargs=-1, required=True)
-@answers.where
+@choosing.where
 @click.option(
     "--format", "form", type=click.Choice([*_WRITERS, "parquet"]), help="By default csv, or what --output ends in."
 )
-@click.option("--output", "-o", type=answers.output_path, metavar="FILE", help="Write here, not to standard output.")
+@click.option("--output", "-o", type=output_path, metavar="FILE", help="Write here, not to standard output.")
 def command(words: tuple[str, ...], conditions: tuple[str, ...], form: str | None, output: Path | None) -> None:
     """Write runs' records as CSV, JSON lines or Parquet.
 
@@ -30,12 +32,10 @@ def command(words: tuple[str, ...], conditions: tuple[str, ...], form: str | Non
     """
     output = None if str(output) == "-" else output
     form = form or _FORMATS_BY_SUFFIX.get(output.suffix.lower() if output else "", "csv")
-    if output:
-        answers.check_output(output)
-    elif form == "parquet":
+    if output is None and form == "parquet":
         raise ReportingError("Parquet is no text, so it needs a file. Add --output runs.parquet.")
     runs = open_runs(words)
-    rows = answers.chosen_rows(runs, rows_of(runs), words, conditions)
+    rows = choosing.chosen_rows(runs, rows_of(runs), words, conditions)
     several = len(words) > 1 or not names_one_run(words[0])
     if output is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -43,11 +43,9 @@ def command(words: tuple[str, ...], conditions: tuple[str, ...], form: str | Non
         _WRITERS[form](rows, several, sys.stdout)
         sys.stdout.flush()  # here, click makes a closed pipe a quiet end
         return
-    try:
+    with writing(output):
         if form == "parquet":
             write_parquet(rows, several, output)
         else:
             with output.open("w", encoding="utf-8", newline="") as file:
                 _WRITERS[form](rows, several, file)
-    except OSError as error:
-        raise ReportingError(f"Cannot write {output}: {error.strerror}. Choose another --output.") from None

@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from .._text.messages import counted
 from ..delivery.replay import ShowProgress, drain
 from ..errors import ReportingError
 from ..importers import checked
@@ -77,4 +78,4 @@ class LogImporter:
                 session.timeout = min(self._timeout, 1.0)
         self.whole &= reporter.done()
         where = os.path.relpath(reporter.run.dir)
-        self.reports.append(f"Reported {count:,} record{'s' * (count != 1)} as the run {where}.")
+        self.reports.append(f"Reported {counted(count, 'record')} as the run {where}.")

@@ -8,20 +8,21 @@ from ..display import format_path
 from ..runs.collection import open_runs, rows_of
 from ..runs.conditions import rows_where, sorted_rows
 from ..runs.rows import RunRow, metric_columns
-from ..views.cells import dicts_as_csv, json_text
+from ..views.formats import dicts_as_csv, json_text
 from ..views.listing import listing_columns, with_unreadable
 from ..views.text_table import fitted, markdown_text, plain_text, terminal_width
-from . import answers
+from . import choosing
+from .output import answer, format_option, remark
 
 
 @click.command("runs")
-@answers.folders
+@choosing.folders
 @click.option("--metric", "-m", "patterns", metavar="NAME", multiple=True, help="Show this metric; * matches any text.")
-@answers.where
+@choosing.where
 @click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only runs with this tag; repeats.")
 @click.option("--sort", metavar="KEY", help="By a metric, the best first; or by best.METRIC, or any other column.")
 @click.option("--reverse", "-r", is_flag=True, help="In the opposite order.")
-@answers.form
+@format_option
 def command(
     folders: tuple[str, ...],
     patterns: tuple[str, ...],
@@ -45,20 +46,20 @@ def command(
     unreadable = [] if conditions else [folder.name for folder in runs.unreadable]
     if form in ("csv", "json"):
         dicts = _dicts(rows, patterns) + [{"name": name, "status": "unreadable"} for name in unreadable]
-        answers.answer((json_text if form == "json" else dicts_as_csv)(dicts))
+        answer((json_text if form == "json" else dicts_as_csv)(dicts))
     elif rows and form == "markdown":
-        answers.answer(markdown_text(with_unreadable(listing_columns(rows, patterns, sort, math.inf), unreadable)))
+        answer(markdown_text(with_unreadable(listing_columns(rows, patterns, sort, math.inf), unreadable)))
     elif rows:
         room = terminal_width()
         columns, dropped = fitted(with_unreadable(listing_columns(rows, patterns, sort, room), unreadable), room)
-        answers.answer(plain_text(columns, 1, room))
+        answer(plain_text(columns, 1, room))
         if dropped:
             remarks.append(f"No room for: {', '.join(column.heading for column in dropped)}.")
     if not rows and not unreadable:
-        remarks.append(answers.none_meets(len(runs), conditions) if runs else answers.no_runs(folders))
+        remarks.append(choosing.none_meets(len(runs), conditions) if runs else choosing.no_runs(folders))
     remarks += [f"{row.name} is damaged: {' '.join(row.damage)}" for row in rows if row.damage]
     remarks += [f"{format_path(folder)} is unreadable: {why}" for folder, why in runs.unreadable.items()]
-    answers.remark(remarks)
+    remark(*remarks)
 
 
 def _dicts(rows: list[RunRow], patterns: tuple[str, ...]) -> list[dict[str, object]]:

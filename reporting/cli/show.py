@@ -12,14 +12,14 @@ from ..runs.finding import find_run
 from ..views.charts import charts_of
 from ..views.drawn_files import check_drawn_file, is_page
 from ..views.overview import RunOverview, is_named
-from . import answers
+from .output import output_path, remark
 
 
 @click.command("show")
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @click.option("--metric", "-m", "patterns", metavar="NAME", multiple=True, help="Only this metric; * matches any text.")
 @click.option("--follow", "-f", is_flag=True, help="Keep up with a live run until it ends.")
-@click.option("--output", "-o", type=answers.output_path, metavar="FILE", help="Write a .html, .png or .svg file.")
+@click.option("--output", "-o", type=output_path, metavar="FILE", help="Write a .html, .png or .svg file.")
 def command(runs: tuple[str, ...], patterns: tuple[str, ...], follow: bool, output: Path | None) -> None:
     """Show a run's facts, last and best values, and curves.
 
@@ -48,13 +48,13 @@ def _draw(overviews: list[RunOverview], patterns: tuple[str, ...], path: Path) -
         from ..views.html import save_run_page
 
         save_run_page([each.row for each in overviews], patterns, path)
-        click.echo(f"The report is in {format_path(path)}.", err=True)
+        remark(f"The report is in {format_path(path)}.")
     else:
         from ..views.picture import save_picture
 
         labels = [f"#{number} {format_value(each.row.name)}" for number, each in enumerate(overviews, 1)]
         save_picture(charts_of(overviews, labels, bool(patterns)), path)
-        click.echo(f"The curves are in {format_path(path)}.", err=True)
+        remark(f"The curves are in {format_path(path)}.")
 
 
 def _check_patterns(overviews: list[RunOverview], patterns: tuple[str, ...]) -> None:

@@ -2,9 +2,10 @@
 
 import click
 
-from .._text.messages import printable
+from ..errors import ReportingError
 from ..runs.finding import find_run
-from ..runs.tags import change_tags, checked_tags, tags_of
+from ..runs.tags import change_tags, checked_tags
+from .output import say
 
 
 @click.command("tag")
@@ -17,13 +18,11 @@ def command(word: str, tags: tuple[str, ...], remove: bool) -> None:
     RUN is a run's folder, or its name under ./runs.
     """
     run = find_run(word)
-    if remove and (absent := [tag for tag in tags if tag not in tags_of(run)]):
-        raise click.ClickException(
-            printable(f"{run.dir.name} has no tag '{absent[0]}'. It has: {_listed(tags_of(run))}.")
-        )
+    if remove and (absent := [tag for tag in tags if tag not in run.tags]):
+        raise ReportingError(f"{run.dir.name} has no tag '{absent[0]}'. It has: {_listed(run.tags)}.")
     if tags:
         change_tags(run, tags if remove else checked_tags(tags), keep=not remove)
-    click.echo(printable(f"{run.dir.name}: {_listed(tags_of(run))}"))
+    say(f"{run.dir.name}: {_listed(run.tags)}")
 
 
 def _listed(tags: list[str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._text.messages import counted
 from ..errors import ReportingError
 from ..records import Tick, to_float
 from .column_cache import ColumnCache
@@ -116,7 +117,7 @@ def compare(
     if goals[first] is None and len(groups) > 1:
         remarks[f"Nothing tells which way '{first}' is better, so the highest is first; --goal min turns that."] = None
     if unfinished and (count := sum(each.row.status != "finished" and not each.left_out for each in results)):
-        remarks[f"The means include {count:,} unfinished run{'s' * (count > 1)}."] = None
+        remarks[f"The means include {counted(count, 'unfinished run')}."] = None
     return Comparison(groups, goals, grouping.keys, grouping.over, grouping.set_aside, pick, list(remarks))
 
 

@@ -42,8 +42,8 @@ def group_by_params(runs: Sequence[Params], over: Sequence[str] | None = None, b
     if over is None:
         pooled = [key for key in differing if _words(key)[-1:] == ["seed"] or key.endswith("random_state")]
     else:
-        pooled = [key for word in over for key in keys_named(word, columns)]
-    forced = {key for word in by for key in keys_named(word, columns)}
+        pooled = _keys_listed(over, columns)
+    forced = _keys_listed(by, columns)
     pooled = [key for key in dict.fromkeys(pooled) if key not in forced]
     keys = [key for key in differing if key not in pooled]
     unique = {key for key in keys if len(set(differing[key])) > 0.75 * len(runs) and key not in forced}
@@ -74,6 +74,12 @@ def keys_named(word: str, keys: Iterable[str], required: bool = True) -> list[st
         hint = suggestion(name, [*keys, *(key.rpartition(".")[2] for key in keys)])
         raise ReportingError(f"No run has the hyperparameter '{word}'.{hint} {known}")
     return found
+
+
+def _keys_listed(words: Sequence[str], keys: Iterable[str]) -> list[str]:
+    """A word may list several, with commas."""
+    names = filter(None, map(str.strip, ",".join(words).split(",")))
+    return [key for name in names for key in keys_named(name, keys)]
 
 
 def _spelled_columns(runs: Sequence[Params]) -> dict[str, list[str | None]]:

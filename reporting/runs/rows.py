@@ -12,7 +12,6 @@ from .liveness import last_heartbeat, may_be_running
 from .stored import StoredRun
 from .summary import MetricSummary, Summary
 from .summary_cache import SummaryCache
-from .tags import tags_of
 
 FACTS = ("name", "status", "tags", "task", "started", "duration")
 
@@ -48,7 +47,7 @@ class RunRow:
 
     @cached_property
     def tags(self) -> list[str]:
-        return tags_of(self.run)
+        return self.run.tags
 
     @cached_property
     def duration(self) -> float | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from .._text.messages import counted
 from ..errors import ReportingError
 from ..journal.lines import Sample
 from ..journal.reader import Reader
@@ -68,7 +69,7 @@ class StoredRun:
         if not os.path.lexists(self.dir / JOURNAL_FILE) and self.info["status"] != "running":
             found.append(f"{JOURNAL_FILE} is missing.")
         elif self.info["status"] != "running" and (lacking := (self.info.get("last_seq") or 0) - last) > 0:
-            found.append(f"{JOURNAL_FILE} lacks its last {lacking:,} record{'s' * (lacking != 1)}.")
+            found.append(f"{JOURNAL_FILE} lacks its last {counted(lacking, 'record')}.")
         if self._has_damaged_lines or is_known_damaged(self.dir):
             found.append(f"{JOURNAL_FILE} has damaged lines.")
         return found

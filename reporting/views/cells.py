@@ -1,4 +1,4 @@
-"""What the tables of `runs` and `compare` share: columns of hyperparameters, and an answer in each format."""
+"""What the tables of `runs` and `compare` share: columns of hyperparameters, and numbers that line up."""
 
 import json
 import math
@@ -7,10 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._text.messages import printable
-from .._values.json_safe import spellable, strict
-from .text_table import TextColumn, csv_text
+from .._values.json_safe import spellable
+from .text_table import TextColumn
 
-FORMATS = ("table", "csv", "json", "markdown")
 STATUS_COLOURS = {"running": "cyan", "finished": "green", "interrupted": "yellow"}  # any other is red
 _LONGEST_TEXT, _LONGEST_FLOAT = 28, 14
 
@@ -72,14 +71,3 @@ def aligned_numbers(values: Sequence[Any]) -> list[str] | None:
     if decimals > 6 or max(sizes) >= 1e9 or any(1 - 10**-decimals < size < 1 or 99.99 < size < 100 for size in sizes):
         return None
     return ["" if value is None else "NaN" if value != value else f"{value:,.{decimals}f}" for value in values]
-
-
-def json_text(value: Any, indent: int = 2) -> str:
-    """Strict JSON, in ASCII, with NaN and the infinities as text."""
-    return json.dumps(strict(spellable(value)), indent=indent) + "\n"
-
-
-def dicts_as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
-    headings = list(dict.fromkeys(heading for row in rows for heading in row))
-    cells = [[spellable(row.get(heading)) for heading in headings] for row in rows]
-    return csv_text([headings, *([json.dumps(x) if isinstance(x, dict) else x for x in row] for row in cells)])

@@ -4,6 +4,7 @@ import importlib.util
 from pathlib import Path
 
 from ..errors import ReportingError, install_hint
+from .output_file import writing
 
 PAGE_SUFFIXES = (".html", ".htm")
 PICTURE_SUFFIXES = (".png", ".svg")
@@ -30,7 +31,5 @@ def check_drawn_file(path: Path) -> None:
 
 
 def write_drawn_file(path: Path, content: bytes) -> None:
-    try:
+    with writing(path):
         path.write_bytes(content)
-    except OSError as error:
-        raise ReportingError(f"Cannot write {path}: {error.strerror}. Choose another --output.") from None

@@ -7,13 +7,13 @@ from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, TextIO
 
-from .._text.messages import printable
 from .._values.json_safe import strict
 from ..display import format_cell
 from ..records import Record
 from ..runs.frames import RecordColumns, library
 from ..runs.metric_names import RECORD_FIELDS, metric_column
 from ..runs.rows import RunRow
+from .formats import printable_cell
 
 _NUMBERS = frozenset({float, int})
 
@@ -45,7 +45,7 @@ def write_csv(runs: Sequence[RunRow], several: bool, file: TextIO) -> None:
             yield chain(_fields(run, record)[not several :], map(_values(record).get, names))
 
     fields = _headings(several)
-    cell = _cell_for_terminal if file.isatty() else format_cell
+    cell = printable_cell if file.isatty() else format_cell
     writer = csv.writer(file, lineterminator="\n")
     for row in chain([[*fields, *(metric_column(name, fields) for name in names)]], *map(rows, runs, ends)):
         writer.writerow([value if type(value) in _NUMBERS else cell(value) for value in row])
@@ -74,8 +74,3 @@ def _headings(several: bool) -> tuple[str, ...]:
 
 def _fields(run: RunRow, record: Record) -> tuple[Any, ...]:
     return run.name, record.seq, record.time, record.phase, record.tick_type, record.tick
-
-
-def _cell_for_terminal(value: Any) -> Any:
-    cell = format_cell(value)
-    return printable(cell) if isinstance(cell, str) else cell

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from .._text.messages import counted
 from ..display import format_value
 from ..errors import ReportingError
 from ..runs.comparison import Comparison
@@ -150,7 +151,7 @@ def _add_legend(figure: Any, comparison: Comparison, coloured: int) -> None:
         entries.append((Line2D([], [], color=_GREY, linewidth=0.8), f"{len(groups) - coloured:,} other settings"))
     if count := sum(len(group.runs) - len(group.counted) for group in groups):
         handle = Line2D([], [], color="#555", linewidth=0.9, linestyle=":", marker="x", markersize=4.5)
-        entries.append((handle, f"{count:,} run{'s' * (count > 1)} left out, marked at the end or first NaN"))
+        entries.append((handle, f"{counted(count, 'run')} left out, marked at the end or first NaN"))
     room = int(figure.get_figwidth() * _LEGEND_CHARACTERS_AN_INCH)
     over = format_value(f" over {', '.join(comparison.over)}" if comparison.over else "")
     banded = any(len(group.counted) > 1 for group in groups)

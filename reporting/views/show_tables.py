@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from .._text.messages import counted
 from ..display import format_duration, format_path, format_tick, format_value
 from ..records import Stream
 from ..runs.summary import MetricSummary
@@ -26,7 +27,7 @@ def headlines(runs: Sequence[RunOverview]) -> RenderableType:
         parts = [_tag(number)] if len(runs) > 1 else []
         parts += [text_of(row.name, "bold"), status_text(row.status)]
         parts += [Text("" if row.duration is None else format_duration(row.duration))]
-        parts += [Text(f"{row.summary.count:,} record{'s' * (row.summary.count != 1)}")]
+        parts += [Text(counted(row.summary.count, "record"))]
         lines += [Text("  ").join(parts), *(text_of(sentence, "red") for sentence in row.damage)]
     return Group(*lines)
 

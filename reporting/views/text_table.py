@@ -1,19 +1,16 @@
-"""A table for a terminal, as Markdown or as CSV. No cell is ever broken across lines, and text stays text in each."""
+"""A table for a terminal or as Markdown. No cell is ever broken across lines, and text stays text in each."""
 
-import csv
-import io
 import math
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import click
 
 from .._text.messages import printable
-from ..display import format_cell
 
 _GAP = "  "
 
@@ -97,15 +94,6 @@ def markdown_text(columns: Sequence[TextColumn]) -> str:
 
     texts = [[escaped(each.heading), "---:" if each.right else "---", *map(escaped, each.cells)] for each in columns]
     return "".join(f"| {' | '.join(line)} |\n" for line in zip(*texts, strict=True))
-
-
-def csv_text(rows: Iterable[Iterable[Any]]) -> str:
-    """Numbers keep all their digits. Text is no formula, and holds no control character."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [printable(cell) if isinstance(cell := format_cell(value), str) else cell for value in row] for row in rows
-    )
-    return text.getvalue()
 
 
 def _width(columns: Sequence[TextColumn]) -> int:

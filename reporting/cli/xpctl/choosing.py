@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from ..._text.messages import counted
 from ...errors import ReportingError
 from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Experiment
 from ...experiments.ranking import Ranking, metric_names, ranking_of, whole_events
-from .output import counted, remark
+from ..output import remark
 
 
 def finished_only(experiments: list[Experiment], mend: str = "") -> list[Experiment]:

@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 from ..._text.masking import mask
-from ...views.cells import json_text
+from ...views.formats import json_text
+from ..output import answer
 from . import flags
 from .database import NamedDatabase
-from .output import write
 
 
 @click.command()
@@ -26,6 +26,6 @@ def command(database: NamedDatabase, task: str, sha1: str, file: Path | None, in
     if file and file.suffix.lower() in (".yml", ".yaml"):
         import yaml
 
-        write(yaml.safe_dump(config, indent=indent, sort_keys=False), file)
+        answer(yaml.safe_dump(config, indent=indent, sort_keys=False), file)
     else:
-        write(json_text(config, indent), file)
+        answer(json_text(config, indent), file)

@@ -6,13 +6,14 @@ from dataclasses import replace
 import click
 
 from ..._text.masking import mask
+from ..._text.messages import counted
 from ...experiments.liveness import status_of
 from ...experiments.locate import open_named
 from ...experiments.model import FINISHED, Experiment
 from ...experiments.store import ExperimentFilter, Store
+from ..output import say
 from . import flags
 from .database import check_task, close, queryable
-from .output import counted, say
 
 
 @click.command()

@@ -9,7 +9,7 @@ from ...errors import ReportingError, suggestion
 from ...experiments.locate import VARIABLE, open_sink
 from ...experiments.model import Experiment
 from ...experiments.store import ExperimentFilter, ExperimentSink, Store
-from .output import remark
+from ..output import remark
 
 _SHORTEST_PREFIX = 4
 _OLD_CRED_FILE = "~/xpctlcred.json"

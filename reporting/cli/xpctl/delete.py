@@ -11,9 +11,9 @@ from ...experiments.checkpoints import stored_file
 from ...experiments.liveness import status_of
 from ...experiments.model import RUNNING, Experiment
 from ...experiments.store import ExperimentFilter, Store
+from ..output import remark, say
 from . import flags
 from .database import NamedDatabase
-from .output import remark, say
 
 
 @click.command()

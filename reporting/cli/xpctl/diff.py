@@ -12,11 +12,11 @@ from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Experiment
 from ...experiments.ranking import columns, metric_names, picked, statistics, whole_events
 from ...experiments.store import ExperimentFilter
-from ...views.cells import json_text
+from ...views.formats import json_text
+from ..output import answer, format_option, remark
 from . import flags
 from .choosing import chosen_ranking, finished_only, remark_on_missing_ranks, remark_on_pooling
 from .database import NamedDatabase, check_task, check_unique, checked_prefix
-from .output import remark, write
 from .tables import Answer, emit, short_length
 
 
@@ -28,7 +28,7 @@ from .tables import Answer, emit, short_length
 @flags.goal
 @flags.event_type
 @flags.pick
-@flags.form
+@format_option
 @click.option("--output", type=flags.path, metavar="FILE", help="Write to a file.")
 @click.pass_obj
 def command(
@@ -69,7 +69,7 @@ def command(
             }
             for n, letter in enumerate("ab")
         }
-        write(json_text(sides), output)
+        answer(json_text(sides), output)
         return
     rows: list[list[Any]] = [["config", key, *(_shown(side, key) for side in configs), None] for key in keys]
     rows.append(["runs", "num_exps", *map(len, runs), None])

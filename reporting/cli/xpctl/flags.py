@@ -9,7 +9,6 @@ import click
 from ..._values.metrics import plain_text
 from ..._values.paths import local_path
 from ...records import stream_of
-from ...views.cells import FORMATS
 
 Command = Callable[..., None]
 
@@ -68,7 +67,6 @@ pick = click.option(
     default="all",
     help="Take one event of each run, its last or its best. Default: all.",
 )
-form = click.option("--format", "form", type=click.Choice(FORMATS, case_sensitive=False), help="Default: table.")
 output = click.option(
     "--output",
     type=path,

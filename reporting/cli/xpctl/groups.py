@@ -8,8 +8,8 @@ from ..._text.masking import mask
 from ..._values.config import dotted, hashed_part
 from ...experiments.model import Experiment
 from ...runs.grouping import group_by_params
+from ..output import remark
 from .database import NamedDatabase
-from .output import remark
 
 _OWN_COLUMNS = ("dataset", "sha1", "num_exps", "metrics")
 
@@ -40,8 +40,7 @@ def grouped_ignoring(
     one_of_each = {each.sha1: each for each in experiments}
     configs = {sha1: dotted(mask(hashed_part(database.whole(each).config))) for sha1, each in one_of_each.items()}
     params = [configs[each.sha1] | {"dataset": each.dataset} for each in experiments]
-    over = [key.strip() for word in ignored for key in word.split(",")]
-    grouping = group_by_params(params, over, by=["dataset"])
+    grouping = group_by_params(params, ignored, by=["dataset"])
     if grouping.set_aside:
         remark(f"Left aside, as differing from run to run: {', '.join(grouping.set_aside)}.")
     headings = {key: f"config.{key}" if key in _OWN_COLUMNS else key for key in grouping.keys if key != "dataset"}

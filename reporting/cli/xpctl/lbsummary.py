@@ -7,6 +7,7 @@ import click
 
 from ...experiments.model import FINISHED
 from ...experiments.store import ExperimentFilter
+from ..output import format_option
 from . import flags
 from .database import NamedDatabase, check_task
 from .tables import Answer, emit
@@ -14,7 +15,7 @@ from .tables import Answer, emit
 
 @click.command()
 @flags.text_option("--task", "Only this task.")
-@flags.form
+@format_option
 @flags.output
 @click.pass_obj
 def command(database: NamedDatabase, task: str | None, form: str | None, output: Path | None) -> None:

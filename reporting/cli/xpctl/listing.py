@@ -11,10 +11,10 @@ from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Event, Experiment
 from ...experiments.ranking import metric_names, picked
 from ...records import COVERED
+from ..output import format_option, remark
 from . import flags
 from .choosing import chosen_ranking, remark_on_order
 from .database import NamedDatabase
-from .output import remark
 from .tables import Answer, emit
 
 _OF_AN_EVENT = ("tick", "tick_type", "phase")
@@ -38,7 +38,16 @@ def listing_flags(function: flags.Command) -> flags.Command:
         metavar="FIELD",
         help=f"Show this beside the metrics; repeats. One of {', '.join(_FIELDS)}.",
     )
-    for flag in (flags.output, flags.form, fields, flags.pick, flags.event_type, flags.goal, flags.sort, flags.metric):
+    for flag in (
+        flags.output,
+        format_option,
+        fields,
+        flags.pick,
+        flags.event_type,
+        flags.goal,
+        flags.sort,
+        flags.metric,
+    ):
         function = flag(function)
     return function
 

@@ -6,9 +6,9 @@ import click
 
 from ..._values.metrics import plain_text
 from ...experiments.checkpoints import store_model
+from ..output import remark, say
 from . import flags
 from .database import NamedDatabase
-from .output import remark, say
 
 
 @click.command()

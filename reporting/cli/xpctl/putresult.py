@@ -8,9 +8,9 @@ from ..._values.metrics import plain_text
 from ...errors import ReportingError
 from ...experiments.checkpoints import store_model
 from ...experiments.from_files import experiment_from_files
+from ..output import remark, say
 from . import flags
 from .database import NamedDatabase
-from .output import remark, say
 
 
 @click.command()

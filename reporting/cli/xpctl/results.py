@@ -7,15 +7,16 @@ from typing import Any
 
 import click
 
+from ..._text.messages import counted
 from ...errors import ReportingError, suggestion
 from ...experiments.model import Experiment
 from ...experiments.ranking import columns, metric_names, picked, statistics, whole_events
 from ...experiments.store import ExperimentFilter, Store
+from ..output import format_option, remark
 from . import flags
 from .choosing import chosen_ranking, finished_only, remark_on_missing_ranks, remark_on_order, remark_on_pooling
 from .database import NamedDatabase, check_task
 from .groups import grouped_by_sha1, grouped_ignoring
-from .output import counted, remark
 from .tables import Answer, emit
 
 
@@ -43,7 +44,7 @@ from .tables import Answer, emit
     "--ignore", "ignored", metavar="KEY", multiple=True, help="Join configs that differ only in this key; repeats."
 )
 @click.option("--unfinished", is_flag=True, help="Count runs that did not finish too.")
-@flags.form
+@format_option
 @flags.output
 @click.pass_obj
 def command(

@@ -11,9 +11,10 @@ from typing import Any
 from ..._text.messages import printable
 from ..._values.json_safe import spellable
 from ...runs.metric_names import metric_column
-from ...views.cells import json_text, param_text
-from ...views.text_table import TextColumn, csv_text, markdown_text, plain_text, terminal_width
-from .output import write
+from ...views.cells import param_text
+from ...views.formats import csv_text, json_text
+from ...views.text_table import TextColumn, markdown_text, plain_text, terminal_width
+from ..output import answer
 
 _SHORT = {"sha1": 8, "eid": 12, "git_commit": 8}  # an id's first 8 characters are only its second
 
@@ -38,11 +39,11 @@ def emit(table: Answer, form: str | None, output: Path | None = None) -> None:
     if form is None and output is not None:
         form = {".json": "json", ".md": "markdown"}.get(output.suffix.lower())
     if form is None and output is not None:
-        write(_old_csv(table), output)
+        answer(_old_csv(table), output)
     elif form in (None, "table"):
-        write(_plain(table, math.inf if output else terminal_width()), output)
+        answer(_plain(table, math.inf if output else terminal_width()), output)
     else:
-        write({"json": _json, "csv": _csv, "markdown": _markdown}[form](table), output)
+        answer({"json": _json, "csv": _csv, "markdown": _markdown}[form](table), output)
 
 
 def short_length(ids: Iterable[str], least: int) -> int:

@@ -3,9 +3,9 @@
 import click
 
 from ...errors import ReportingError
+from ..output import say
 from . import flags
 from .database import NamedDatabase
-from .output import say
 
 
 @click.command()

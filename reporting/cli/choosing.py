@@ -1,0 +1,39 @@
+"""How the commands over many runs choose them."""
+
+from collections.abc import Sequence
+
+import click
+
+from ..errors import ReportingError
+from ..runs.collection import Runs
+from ..runs.conditions import rows_where
+from ..runs.rows import RunRow
+from .output import remark
+
+folders = click.argument("folders", metavar="[FOLDER]...", nargs=-1)
+where = click.option(
+    "--where",
+    "-w",
+    "conditions",
+    metavar="CONDITION",
+    multiple=True,
+    help="Only runs that meet it, such as 'lr<0.01', status=finished or tag=baseline; repeats.",
+)
+
+
+def chosen_rows(runs: Runs, rows: Sequence[RunRow], places: Sequence[str], conditions: Sequence[str]) -> list[RunRow]:
+    """Those that meet the conditions, which must be some."""
+    remark(*runs.unreadable.values())
+    if not rows:
+        raise ReportingError(no_runs(places))
+    if not (kept := rows_where(rows, conditions)):
+        raise ReportingError(none_meets(len(rows), conditions))
+    return kept
+
+
+def no_runs(places: Sequence[str]) -> str:
+    return f"There are no runs in {', '.join(places) or 'this folder'}. Give the base_dir that the job used."
+
+
+def none_meets(count: int, conditions: Sequence[str]) -> str:
+    return f"None of the {count:,} runs has {' and '.join(conditions)}."

@@ -1,0 +1,49 @@
+"""How every command prints: answers to standard output or a file, and remarks to standard error."""
+
+import io
+import os
+import sys
+import textwrap
+from pathlib import Path
+
+import click
+
+from .._text.masking import mask_text
+from .._text.messages import printable
+from .._values.paths import local_path
+from ..views.formats import FORMATS
+from ..views.output_file import writing
+from ..views.text_table import terminal_width
+
+format_option = click.option(
+    "--format", "form", type=click.Choice(FORMATS, case_sensitive=False), help="Default: table."
+)
+
+
+def output_path(value: str) -> Path:
+    return local_path(value, "--output")
+
+
+def answer(text: str, output: Path | None = None) -> None:
+    """Print it, or write it to a file, without its colours."""
+    if output is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        no_colour = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+        click.echo(text, nl=False, color=False if no_colour else None)
+        return
+    with writing(output):
+        output.write_text(click.unstyle(text), encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def say(line: str) -> None:
+    """An answer of one line."""
+    click.echo(printable(line))
+
+
+def remark(*lines: str) -> None:
+    """On standard error, so that a pipe gets only data. A terminal breaks no word."""
+    width = terminal_width()
+    for line in map(printable, map(mask_text, lines)):
+        wrapped = textwrap.wrap(line, int(width), break_long_words=False, break_on_hyphens=False) if width < 1e4 else []
+        click.echo("\n".join(wrapped) or line, err=True)
