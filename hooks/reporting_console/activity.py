@@ -5,28 +5,31 @@ from collections.abc import Sequence
 from typing import Any
 
 from reporting import Progress, Record
+from reporting.adapters import WeightedMean
 
 _COUNTERS = frozenset({"lr", "learning_rate", "epoch", "step"})  # whose mean would say nothing
 
 
 class StepTime:
-    """The time a step over the last hundred looks, so that a slow start doesn't spoil the ETA for good."""
+    """The time a step over the last hundred samples, so that a slow start doesn't spoil the ETA for good."""
 
     def __init__(self, count: float, seconds: float) -> None:
-        self.looks = deque([(count, seconds)], maxlen=100)
+        self._samples = deque([(count, seconds)], maxlen=100)
 
     def add(self, count: float, seconds: float) -> None:
-        if self.looks and (
-            count < self.looks[-1][0] or seconds < self.looks[-1][1]
-        ):  # the ticks or the clock went back
-            self.looks.clear()
-        if not self.looks or count > self.looks[-1][0]:
-            self.looks.append((count, seconds))
+        last_count, last_seconds = self._samples[-1] if self._samples else (count, seconds)
+        if count < last_count or seconds < last_seconds:  # the ticks or the clock went back
+            self.restart()
+        if not self._samples or count > last_count:
+            self._samples.append((count, seconds))
+
+    def restart(self) -> None:
+        self._samples.clear()
 
     def seconds(self) -> float | None:
-        if len(self.looks) < 2:
+        if len(self._samples) < 2:
             return None
-        (first, began), (last, now) = self.looks[0], self.looks[-1]
+        (first, began), (last, now) = self._samples[0], self._samples[-1]
         return (now - began) / (last - first)
 
 
@@ -64,20 +67,20 @@ class StepSeries:
         self.last = first
         self.latest: dict[str, Any] = {}
         self.step_time = StepTime(first.tick, first.time)
-        self._sums: dict[str, tuple[Any, int]] = {}
+        self._means: dict[str, WeightedMean | None] = {}
 
     def add(self, columns: dict[str, Sequence[Any]], last: Record) -> None:
         for name, values in columns.items():
             self.latest[name] = values[-1]
-            total, count = self._sums.get(name, (0.0, 0))
             try:
-                self._sums[name] = sum(values, total), count + len(values)
+                if mean := self._means.setdefault(name, WeightedMean()):
+                    mean.add(sum(values) / len(values), len(values))
             except (TypeError, OverflowError):  # not all are numbers, so it has no mean from here on
-                self._sums[name] = None, 0
+                self._means[name] = None
         self.last = last
         self.step_time.add(last.tick, last.time)
 
     def means(self) -> dict[str, float]:
         """Of the metrics that are floats now: an integer is most likely a counter."""
-        means = {name: total / count for name, (total, count) in self._sums.items() if count}
+        means = {name: mean.value for name, mean in self._means.items() if mean}
         return {name: x for name, x in means.items() if type(self.latest[name]) is float and name not in _COUNTERS}

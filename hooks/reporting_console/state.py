@@ -129,7 +129,7 @@ class ConsoleState:
         self._table[phase] = result = self._history.result(record, ended)
         self._series.pop(phase, None)
         if training := self._series.get("Train"):
-            training.step_time.looks.clear()  # the time of an evaluation is not that of a step
+            training.step_time.restart()  # the time of an evaluation is not that of a step
         if result.epoch is None or len(self._table) >= _MOST_PHASES or not self._awaits_a_phase():
             self._print_table()
 

@@ -11,6 +11,7 @@ from ..errors import ReportingError, suggestion
 from ..records import COVERED, ranks_covered
 from ..runs.goals import goal_of, ranking_key
 from ..runs.spread import mean_and_std
+from ..runs.summary import best_place
 from .model import Event, Experiment
 
 
@@ -60,12 +61,18 @@ def picked(events: list[Event], pick: str, ranking: Ranking) -> list[Event]:
     ranked = [event for event in events if ranking.metric in event.metrics]
     if pick == "best" and not ranked:
         return []
-    chosen = (ranked or events)[-1] if pick == "last" else min(ranked, key=ranking.event_key)
+    chosen = (ranked or events)[-1] if pick == "last" else _best(ranked, ranking)
     metrics: dict[str, Any] = {}
     for event in events:
         if (event.tick, event.tick_type) == (chosen.tick, chosen.tick_type):
             metrics.update(event.metrics)
     return [replace(chosen, metrics=metrics | chosen.metrics)]
+
+
+def _best(events: list[Event], ranking: Ranking) -> Event:
+    """As in the run's own summary. A run with no finite value still counts, so that its NaN shows."""
+    place = best_place([event.metrics[ranking.metric] for event in events], ranking.goal)
+    return min(events, key=ranking.event_key) if place is None else events[place]
 
 
 def whole_events(events: list[Event]) -> list[Event]:

@@ -10,12 +10,12 @@ from ..errors import ReportingError
 from ..records import Tick, to_float
 from .column_cache import ColumnCache
 from .curves import whole_points_of
-from .goals import ranking_key
+from .goals import no_best_without_goal, order_without_goal, ranking_key
 from .grouping import group_by_params
 from .metric_names import TIMINGS
 from .rows import RunRow, by_phase, metric_columns
 from .spread import mean_and_std
-from .summary import MetricSummary
+from .summary import MetricSummary, best_place
 
 _UNASKED_METRICS = 3
 
@@ -90,7 +90,7 @@ def compare(
     first = next(iter(columns))
     goals[first] = goal or goals[first]
     if pick == "best" and goals[first] is None:
-        raise ReportingError(f"Nothing tells which way '{first}' is better. Add --goal min or --goal max.")
+        raise no_best_without_goal(first)
     results = [
         RunResult(row, {name: metric for name, column in columns.items() if (metric := column[place])})
         for place, row in enumerate(rows)
@@ -115,7 +115,7 @@ def compare(
         key=lambda group: ranking_key(group.scores[first].mean if first in group.scores else None, goals[first])
     )
     if goals[first] is None and len(groups) > 1:
-        remarks[f"Nothing tells which way '{first}' is better, so the highest is first; --goal min turns that."] = None
+        remarks[order_without_goal(first)] = None
     if unfinished and (count := sum(each.row.status != "finished" and not each.left_out for each in results)):
         remarks[f"The means include {counted(count, 'unfinished run')}."] = None
     return Comparison(groups, goals, grouping.keys, grouping.over, grouping.set_aside, pick, list(remarks))
@@ -145,10 +145,10 @@ def _pick_best(result: RunResult, first: str, goal: str | None, remarks: dict[st
         result.values, result.tick = {first: to_float(deciding.best)}, deciding.best_tick
         return
     cache = ColumnCache(result.row.run)
-    points = [point for point in whole_points_of(cache, deciding) if _is_number(point[2]) and point[2] - point[2] == 0]
-    if not points:
+    points = [point for point in whole_points_of(cache, deciding) if _is_number(point[2])]
+    if (place := best_place([to_float(value) for _, _, value in points], goal)) is None:
         return
-    seq, result.tick, best = min(points, key=lambda point: ranking_key(point[2], goal))
+    seq, result.tick, best = points[place]
     result.values[first] = to_float(best)
     for name, metric in list(result.metrics.items())[1:]:
         points = whole_points_of(cache, metric)

@@ -41,6 +41,14 @@ def ranking_key(value: object, goal: str | None) -> tuple[int, float]:
     return (1, 0) if value != value else (0, value if goal == "min" else -value)
 
 
+def no_best_without_goal(metric: str) -> ReportingError:
+    return ReportingError(f"Nothing tells which way '{metric}' is better. Add --goal min or --goal max.")
+
+
+def order_without_goal(metric: str) -> str:
+    return f"Nothing tells which way '{metric}' is better, so the highest is first; --goal min turns that."
+
+
 def checked_goals(goals: object) -> dict[str, str]:
     if goals is None:
         return {}

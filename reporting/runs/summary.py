@@ -121,6 +121,19 @@ class Summary:
         return found
 
 
+def best_place(values: Sequence[Any], goal: str | None) -> int | None:
+    """Where the first of the best finite numbers is among `values`. None if there is none, or no `goal`."""
+    if not goal or not values:
+        return None
+    if _all_finite(values) and bool not in set(map(type, values)):  # the usual case, by built-ins
+        return values.index((min if goal == "min" else max)(values))
+    best = None
+    for place, value in enumerate(values):
+        if improves(value, None if best is None else values[best], goal):
+            best = place
+    return best
+
+
 def by_stream(records: Sequence[Record]) -> dict[Stream, list[Record]]:
     streams: dict[Stream, list[Record]] = {}
     phase = tick_type = None
@@ -160,16 +173,13 @@ def _take(metric: MetricSummary, values: Sequence[Any], holders: Sequence[Record
     metric.previous = values[-2] if len(values) > 1 else None if metric.ranks_covered else metric.last
     metric.last, metric.last_tick, metric.ranks_covered = values[-1], holders[-1].tick, None
     metric.count += len(values)
-    places: Sequence[int] = range(len(values))
-    if _all_finite(values) and (not metric.goal or bool not in set(map(type, values))):
-        places = [values.index((min if metric.goal == "min" else max)(values))] if metric.goal else []
-    for place in places:
-        value = values[place]
-        if improves(value, metric.best, metric.goal):
-            metric.best, metric.best_tick = value, holders[place].tick
-        elif type(value) is float and not math.isfinite(value):
+    place = best_place(values, metric.goal)
+    if place is not None and improves(values[place], metric.best, metric.goal):
+        metric.best, metric.best_tick = values[place], holders[place].tick
+    for value, record in () if _all_finite(values) else zip(values, holders, strict=True):
+        if type(value) is float and not math.isfinite(value):
             if not metric.non_finite:
-                metric.first_non_finite_tick = holders[place].tick
+                metric.first_non_finite_tick = record.tick
             metric.non_finite += 1
 
 

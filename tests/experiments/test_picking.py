@@ -29,3 +29,12 @@ def test_a_writer_stores_what_it_is_given_without_being_asked_where_it_stands(sq
         writer.add(list(read_run(reporter.run.dir).records()))
         writer.finish("finished", True)
     assert sqlite.events(reporter) == [("Test", "EPOCH", 1, {"acc": 0.9})]
+
+
+def test_xpctl_and_the_runs_summary_agree_on_the_best_value():
+    with Reporter(["xpctl"]) as reporter:
+        for value in (0.5, float("-inf"), 0.25, float("nan"), 0.75):
+            reporter.step({"loss": value}, phase="Valid")
+    result = CliRunner().invoke(main, "results default default --event_type valid --pick best --format json")
+    best = json.loads(result.stdout)[0]["metrics"]["loss"]["avg"]
+    assert best == read_run(reporter.run.dir).summary().named()["Valid/loss"].best == 0.25

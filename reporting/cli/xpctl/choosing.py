@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..._text.messages import counted
-from ...errors import ReportingError
 from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Experiment
 from ...experiments.ranking import Ranking, metric_names, ranking_of, whole_events
+from ...runs.goals import no_best_without_goal, order_without_goal
 from ..output import remark
 
 
@@ -31,7 +31,7 @@ def chosen_ranking(
     candidates = metric_names(experiments, [sort]) if sort is not None else wanted[:1] or names or [""]
     ranking = ranking_of(experiments, candidates, goal)
     if ranking.goal is None and pick == "best" and names:
-        raise ReportingError(f"Nothing tells which way '{ranking.metric}' is better. Add --goal min or --goal max.")
+        raise no_best_without_goal(ranking.metric)
     return ranking
 
 
@@ -42,7 +42,7 @@ def remark_on_missing_ranks(experiments: list[Experiment]) -> None:
 
 def remark_on_order(ranking: Ranking, rows: int) -> None:
     if ranking.goal is None and rows > 1:
-        remark(f"Nothing tells which way '{ranking.metric}' is better, so the highest is first; --goal min turns that.")
+        remark(order_without_goal(ranking.metric))
 
 
 def remark_on_pooling(experiments: list[Experiment], pick: str, phase: str) -> None:

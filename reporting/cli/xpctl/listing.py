@@ -38,16 +38,8 @@ def listing_flags(function: flags.Command) -> flags.Command:
         metavar="FIELD",
         help=f"Show this beside the metrics; repeats. One of {', '.join(_FIELDS)}.",
     )
-    for flag in (
-        flags.output,
-        format_option,
-        fields,
-        flags.pick,
-        flags.event_type,
-        flags.goal,
-        flags.sort,
-        flags.metric,
-    ):
+    choosing = (flags.pick, flags.event_type, flags.goal, flags.sort, flags.metric)
+    for flag in (flags.output, format_option, fields, *choosing):
         function = flag(function)
     return function
 
