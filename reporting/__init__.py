@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .runs.stored import read_run
     from .runs.summary import MetricSummary, Summary
     from .runs.summary_cache import SummaryCache
+    from .summary_writer import SummaryWriter
 
 __all__ = [
     "TIMINGS",
@@ -46,6 +47,7 @@ __all__ = [
     "StepReportingHook",
     "Summary",
     "SummaryCache",
+    "SummaryWriter",
     "Table",
     "Video",
     "add_argparse_flags",
@@ -69,6 +71,7 @@ _LOADED_ON_USE = {
     **dict.fromkeys(("Runs", "read_runs"), ".runs.collection"),
     **dict.fromkeys(("TIMINGS", "metric_column", "metric_matches"), ".runs.metric_names"),
     "read_run": ".runs.stored",
+    "SummaryWriter": ".summary_writer",
     "SummaryCache": ".runs.summary_cache",
     **dict.fromkeys(("MetricSummary", "Summary"), ".runs.summary"),
     **dict.fromkeys(("Audio", "Histogram", "Image", "MediaFile", "Table", "Video"), ".media"),

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from time import monotonic
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal
@@ -49,6 +50,7 @@ class Reporter:
     """
 
     _flags: Arguments | None = None  # set by `from_args`
+    _folder: Path | None = None  # set by a SummaryWriter, whose run may be in any folder
 
     def __init__(
         self,
@@ -75,6 +77,7 @@ class Reporter:
             base_dir=base_dir, name=name, resume=resume, goals=goals, rank=rank, reduce=reduce, strict=strict,
             timeout=timeout, on_nan=on_nan, tags=tags,
         )  # fmt: skip
+        setup.directory = self._folder or setup.directory
         self._recorder = Recorder(Run(setup.directory, setup.info))
         self._recorder.start(setup)
         self.run, self.config = self._recorder.run, setup.config

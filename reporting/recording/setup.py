@@ -40,7 +40,7 @@ class RunSetup:
     @property
     def hook_context(self) -> dict[str, Any]:
         """What mead gives every hook's constructor."""
-        return {"config_file": self.config, "task": self.info["task"], "base_dir": str(self.directory.parents[1])}
+        return {"config_file": self.config, "task": self.info["task"], "base_dir": str(self.directory.parent.parent)}
 
 
 def set_up(

@@ -20,6 +20,10 @@ _CLAIM_FOLDER = "writer.claim"
 _CLAIM_LASTS = 20.0
 
 
+class RunTaken(ReportingError):
+    """The run has a writer already."""
+
+
 def lock_folder(directory: Path) -> FileLock:
     """Make the folder if need be, and lock it. Raises BlockingIOError if it has a writer, or another OSError."""
     make_shared_folder(directory.parent)
@@ -74,7 +78,7 @@ def taken(directory: Path) -> ReportingError:
     mend = "Stop that job"
     if (info.get("pid"), info.get("host")) == (os.getpid(), host_name()):
         writer, mend = "this very process", "Call done() on its reporter and pass resume=True"
-    return ReportingError(
+    return RunTaken(
         f"The run '{directory.name}' in {directory.parent} is being written by {writer}, and a run has one writer. "
         f"{mend}, or choose another name."
     )

@@ -1,0 +1,308 @@
+"""A writer's folder is a run."""
+
+import json
+import math
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from reporting import Reporter, ReportingError, SummaryWriter, read_run
+from support import cli, eventually, needs, run, script
+from support.servers import event_scalars
+
+needs("tensorboard", "numpy")
+
+
+def points(folder):
+    return [(r.phase, name, r.tick, value) for r in read_run(folder).records() for name, value in r.metrics.items()]
+
+
+def log(writer, tag, steps, value=1.0):
+    for step in steps:
+        writer.add_scalar(tag, value, step)
+
+
+def test_tags_give_the_phase_and_no_two_share_a_metric():
+    names = {
+        "Loss/train": ("Train", "Loss"),
+        "Loss/test": ("Test", "Loss"),
+        "val_acc": ("Valid", "acc"),
+        "eval/acc": ("Valid", "eval/acc"),
+        "train/lr": ("Train", "lr"),
+        "lr": ("Train", "lr_"),
+        "max_val": ("Train", "max_val"),
+        "f1_train": ("Train", "f1"),
+        "f1_val": ("Valid", "f1"),
+    }
+    for tags in (list(names), list(names)[::-1]):  # a later writer keeps the names, in any order
+        with SummaryWriter("out") as writer:
+            for tag in tags:
+                log(writer, tag, [1, 2])
+        assert [point[:2] for point in points("out")[-2 * len(tags) :: 2]] == [names[tag] for tag in tags]
+    with SummaryWriter("out/validation") as writer:
+        writer.add_scalar("loss", 1.0)
+        writer.add_scalars("acc", {"train": 0.5, "top5": 0.75}, 3)
+    assert points("out/validation") == [
+        ("Valid", "loss", 0, 1),
+        ("Train", "acc", 3, 0.5),
+        ("Valid", "acc/top5", 3, 0.75),
+    ]
+
+
+def test_hooks_show_and_compare_work_on_it():
+    got = []
+    for lr, acc in ((0.1, 0.75), (0.2, 0.875)):
+        with SummaryWriter(f"logs/lr{lr}", hooks=["csv", lambda metrics, tick: got.append((metrics, tick))]) as writer:
+            writer.add_scalar("val_acc", acc, 10)
+            writer.add_hparams({"lr": lr, "api_key": "k-123456"}, {"val_acc": 1, "hparam/loss": 2})
+    assert got[:3] == [({"acc": 0.75}, 10), ({"hparam/val_acc": 1}, 0), ({"hparam/loss": 2}, 0)]
+    assert "0.875" in Path("logs/lr0.2/metrics.csv").read_text()
+    assert "0.875" in cli("show", "logs/lr0.2").stdout
+    best, worst = cli("compare", "logs", "-m", "Valid/acc", "--format", "csv").stdout.splitlines()[1:]
+    assert "0.875" in best and "0.75" in worst
+    assert read_run("logs/lr0.2").info["config"] == {"lr": 0.2, "api_key": "***"}
+    assert not any(b"k-123456" in path.read_bytes() for path in Path("logs").rglob("*") if path.is_file())
+
+
+def test_each_further_trial_of_add_hparams_is_a_run():
+    with SummaryWriter("out") as writer:
+        for n in (1, 2):
+            writer.add_hparams({"depth": n}, {"acc": n / 4}, run_name=f"trial{n}")
+    assert [(read_run(path).info["config"], points(path)) for path in ("out", "out/trial2")] == [
+        ({"depth": n}, [("Train", "acc", 0, n / 4)]) for n in (1, 2)
+    ]
+
+
+def test_media_text_and_times_reach_the_run():
+    import numpy as np
+
+    with SummaryWriter("out") as writer:
+        writer.add_image("val/samples", np.ones((3, 4, 5)), 1, walltime=1000)
+        writer.add_histogram("weights", [1, 2, math.nan], 2)
+        writer.add_histogram_raw("raw", 0, 3, 6, 9, 20, [1, 2, 3], [1, 2, 3], 3)
+        writer.add_audio("sound", np.zeros((80, 2)), 4, 8000)
+        writer.add_video("clip", np.zeros((1, 2, 3, 4, 5)), 5)
+        writer.add_text("test/guess", "a cat", 6)
+        for step in (7, 8):
+            writer.add_scalar("loss", 0.1, step, walltime=2000.5 + step)
+    *media, text, first, second = read_run("out").records()
+    items = [(r.phase, name, r.tick, item.kind) for r in media for name, item in r.media.items() if item.read_bytes()]
+    assert items == [
+        ("Valid", "samples", 1, "image"),
+        ("Train", "weights", 2, "histogram"),
+        ("Train", "raw", 3, "histogram"),
+        ("Train", "sound", 4, "audio"),
+        ("Train", "clip", 5, "video"),
+    ]
+    assert (text.phase, text.metrics, second.metrics) == ("Test", {"guess": "a cat"}, {"loss": 0.1})
+    assert (media[0].time, first.time, second.time) == (1000, 2007.5, 2008.5)
+
+
+def test_purge_step_is_a_rewind_that_keeps_what_tensorboard_keeps(tensorboard, caplog):
+    with SummaryWriter("runs/a", purge_step=0) as writer:
+        writer.add_scalar("val_acc", 1.0, 3)
+        log(writer, "loss", range(1, 6))
+        log(writer, "val_loss", [2, 4])  # an evaluation that lags
+    eventually(lambda: len(tensorboard.scalars("runs/a", "loss")) == 5)
+    for value in (2.0, 3.0):
+        with SummaryWriter("runs/a", purge_step=3) as writer:
+            log(writer, "loss", [3, 4], value)
+    kept = [("Train", "loss", 1, 1), ("Train", "loss", 2, 1), ("Valid", "loss", 2, 1)]
+    assert points("runs/a") == [*kept, ("Train", "loss", 3, 3), ("Train", "loss", 4, 3)]
+    assert len(Path("runs/a/reporting.log").read_text().splitlines()) == 5
+    assert event_scalars("runs/a", "loss") == [(1, 1), (2, 1), (3, 3), (4, 3)]
+    eventually(lambda: tensorboard.scalars("runs/a", "loss") == [(1, 1), (2, 1), (3, 3), (4, 3)])
+    assert caplog.text == ""
+
+
+def test_a_used_folder_and_a_closed_writer_go_on(caplog):
+    writer = SummaryWriter(Path("out"), params={"lr": 1})
+    writer.add_hparams({"lr": 2}, {})
+    log(writer, "loss", [1])
+    writer.close()
+    assert read_run("out").status == "finished"
+    log(writer, "loss", [2])
+    assert read_run("out").status == "running"
+    writer.reporter.done()
+    log(writer, "loss", [3])
+    writer.close()
+    with pytest.raises(ZeroDivisionError), SummaryWriter("out") as writer:
+        log(writer, "loss", [4])
+        raise ZeroDivisionError
+    assert [point[2] for point in points("out")] == [step for step, _ in event_scalars("out", "loss")] == [1, 2, 3, 4]
+    assert (read_run("out").status, read_run("out").info["config"], caplog.text) == ("failed", {"lr": 2}, "")
+
+
+def test_another_programs_run_json_is_left_alone(caplog):
+    Path("out").mkdir()
+    Path("out/run.json").write_text('{"mine": 1}')
+    with SummaryWriter("out") as writer:
+        log(writer, "loss", [1])
+    assert Path("out/run.json").read_text() == '{"mine": 1}' and "another program's" in caplog.text
+    assert event_scalars("out", "loss") == [(1, 1)] and len(points(writer.reporter.run.dir)) == 1
+
+
+def test_writers_in_one_process_share_the_run(caplog):
+    writers = [SummaryWriter("out"), SummaryWriter("./out/", hooks="csv")]
+    assert "whose hooks the new one shares" in caplog.text
+    threads = [threading.Thread(target=log, args=(writers[n % 2], f"t{n}", range(300))) for n in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    writers[0].close()
+    assert read_run("out").status == "running"
+    writers[1].close()
+    assert (read_run("out").status, len(points("out"))) == ("finished", 1200)
+    assert [len(event_scalars("out", f"t{n}")) for n in range(4)] == [300] * 4
+
+
+def test_beside_a_reporter_with_the_tensorboard_hook_nothing_is_shown_twice():
+    with Reporter(["tensorboard"]) as reporter:
+        with SummaryWriter(reporter.run.dir) as writer:
+            log(writer, "loss", [1, 2])
+        reporter.step({"lr": 0.5}, 2)
+    folder = reporter.run.dir
+    assert (len(points(folder)), read_run(folder).status) == (3, "finished")
+    assert [len(event_scalars(folder, tag)) for tag in ("loss", "Train/STEP/loss", "Train/STEP/lr")] == [2, 0, 1]
+
+
+EVALUATOR = """
+    import sys, numpy
+    from reporting import SummaryWriter
+    writer = SummaryWriter("out")
+    writer.add_scalar("val_acc", 0.5, 1)
+    writer.add_image("val_samples", numpy.ones((3, 2, 2)), 1)
+    writer.reporter.note(evaluated=True)
+    print(flush=True)
+    sys.stdin.read()
+    writer.close()
+"""
+
+
+@pytest.mark.parametrize("ending", ["first", "last", "killed"])
+def test_a_second_process_reaches_tensorboard_and_the_run(ending):
+    writer = SummaryWriter("out")
+    with subprocess.Popen(script(EVALUATOR), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        log(writer, "loss", [1])
+        assert (event_scalars("out", "loss"), event_scalars("out", "val_acc")) == ([(1, 1)], [(1, 0.5)])
+        if ending == "killed":
+            other.kill()
+        elif ending == "last":
+            writer.reporter.done("failed", error=KeyError("why"))
+    writer.close()
+    stored = read_run("out")
+    assert points("out") == [("Train", "loss", 1, 1), ("Valid", "acc", 1, 0.5)]
+    assert list(stored.records())[-1].media["samples"].read_bytes() and stored.notes == {"evaluated": True}
+    assert (stored.status, "error" in stored.info) == (("failed", True) if ending == "last" else ("finished", False))
+    assert os.listdir("out/other_writers") == []
+
+
+def test_ranks_and_forked_workers_all_write(monkeypatch):
+    monkeypatch.setenv("RANK", "1")
+    code = """
+        import multiprocessing, reporting
+        writer = reporting.SummaryWriter("out")
+        writer.add_scalar("loss", 1.0, 0)
+        fork = multiprocessing.get_context("fork")
+        workers = [fork.Process(target=writer.add_scalar, args=("loss", 1.0, n)) for n in (1, 2, 3)]
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            worker.join()
+    """
+    assert run(script(code)).returncode == 0
+    assert sorted(point[2] for point in points("out")) == sorted(dict(event_scalars("out", "loss"))) == [0, 1, 2, 3]
+    assert read_run("out").status == "finished"
+
+
+def test_a_scalar_survives_a_kill_and_torch_is_not_loaded():
+    code = """
+        import os, sys, reporting
+        from reporting import SummaryWriter
+        assert not {"numpy", "tensorboard"} & set(sys.modules)
+        sys.modules["torch"] = None
+        writer = SummaryWriter("out")
+        writer.add_image("image", [[0.5]], dataformats="HW")
+        writer.add_embedding([[1, 2]], ["a"], [[[[0.5]]]])
+        writer.add_mesh("mesh", [[[1, 2, 3]]])
+        writer.add_pr_curve("pr", [1, 0], [0.7, 0.2])
+        writer.add_hparams({"lr": 1}, {})
+        for step in range(500):
+            writer.add_scalar("loss", 0.5, step)
+        os.kill(os.getpid(), 9)
+    """
+    result = run(script(code))
+    assert (result.returncode, result.stderr) == (-signal.SIGKILL, "")
+    assert len(points("out")) == len(event_scalars("out", "loss")) == 500
+
+
+def test_a_full_disk_costs_only_the_events_of_that_time():
+    code = """
+        import resource, signal, reporting
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        with reporting.SummaryWriter("out") as writer:
+            for step, limit in enumerate([-1, 90, 10, 10, -1]):
+                resource.setrlimit(resource.RLIMIT_FSIZE, (limit, -1))
+                writer.add_scalar("loss", 0.5, step)
+    """
+    result = run(script(code))
+    assert result.returncode == 0 and result.stderr.count("so TensorBoard lacks") == 1
+    assert (event_scalars("out", "loss"), len(points("out"))) == ([(0, 0.5), (4, 0.5)], 5)
+    assert len(list(Path("out").glob("*tfevents*"))) == 2
+
+
+def test_bad_input_is_named_once_and_raises_nothing(caplog):
+    with SummaryWriter("out") as writer:
+        for _ in range(2):
+            writer.add_scalar("loss", 1.0, 1)
+            writer.add_scalar("loss", [1, 2], 2)
+            writer.add_scalar("none", None)
+            writer.add_scalar("late", 1.0, 2**70)
+            writer.add_scalar(["list"], 1.0)
+            writer.add_scalars("flat", 3)
+            writer.add_image("image", [[1, 2]])
+            writer.add_histogram("empty", [])
+            writer.add_embedding([1, 2], tag="points")
+            writer.add_hparams(None, None)
+    assert len(caplog.records) == 9 and "'loss' (ValueError: it holds 2 values" in caplog.text
+    assert len(points("out")) == len(event_scalars("out", "loss")) == 2
+
+
+def test_on_nan_raises_once_the_value_is_stored():
+    with pytest.raises(ReportingError, match="Train/loss is"), SummaryWriter("out", on_nan="raise") as writer:
+        log(writer, "loss", [1])
+        writer.add_scalars("other", {"a": 1})
+        log(writer, "loss", [2], math.inf)
+    assert event_scalars("out", "loss") == [(1, 1), (2, math.inf)] and len(points("out")) == 3
+
+
+def test_the_folder_and_mistakes_in_the_set_up(monkeypatch):
+    with SummaryWriter(write_to_disk=False) as writer:
+        writer.add_scalar("loss", 1)
+        writer.add_hparams({"lr": 1}, {"acc": 1})
+        writer.add_embedding([[1]])
+    for arguments, message in [
+        ({"log_dir": "s3://bucket/a"}, "is a URL"),
+        ({"log_dir": "a", "name": "b"}, "log_dir is the run's folder"),
+        ({"purge_step": "x"}, "purge_step must"),
+        ({"rank": "x"}, "rank must"),
+        ({"hooks": "consle"}, "console"),
+        ({"comet_config": {"disabled": False}}, "Comet"),
+    ]:
+        with pytest.raises(ReportingError, match=message):
+            SummaryWriter(**arguments)
+    assert os.listdir() == []
+    with SummaryWriter(comment="-wide", filename_suffix=".x") as writer, SummaryWriter(base_dir="b", name="n") as named:
+        assert writer.get_logdir().startswith("runs/") and writer.reporter.run.name.endswith("-wide")
+        assert len(list(Path(writer.log_dir).glob("*tfevents*.x"))) == 1
+        assert json.loads(Path("b/runs/n/run.json").read_text())["id"] == named.reporter.run.id
+    monkeypatch.setitem(sys.modules, "google_crc32c", None)
+    with pytest.raises(ReportingError, match=r"\[tensorboard\]"):
+        SummaryWriter()
