@@ -8,6 +8,7 @@ from reporting import Hook, Record, ReportingError, Rewind, Run
 
 from .events import Encoder
 from .files import EventFiles, prefix_of
+from .writer_tags import WriterTags
 
 
 class TensorBoardHook(Hook):
@@ -18,21 +19,27 @@ class TensorBoardHook(Hook):
     takes_media = True
     requires = ("tensorboard", "google_crc32c")
 
-    def __init__(self, run: Run, base_dir: str, log_dir: str | None = None, run_dir: str | None = None) -> None:
+    def __init__(
+        self,
+        run: Run,
+        base_dir: str,
+        log_dir: str | None = None,
+        run_dir: str | None = None,
+        timings_last: bool = False,
+    ) -> None:
         self._run = run
-        self._encoder = Encoder(run.warn)
+        self._encoder = Encoder(run.warn, timings_last)
         folder = None if log_dir is None and run_dir is None else self._choose(base_dir, log_dir, run_dir)
-        self._hparams = self._encoder.hparams(run.hyperparameters(), run.name, run.info["created"])
         self._files = EventFiles(run, folder, self._encoder.header)
-
-    def connect(self) -> None:
-        if self._hparams:
-            self._files.write_hparams(self._hparams)
-            self._hparams = b""
+        self._writer_tags = WriterTags(run) if folder is None else None
+        self._hparams_are_due = True
 
     def steps(self, records: list[Record]) -> None:
+        self._write_hparams()
         written = self.last_seq()  # a batch that has failed half way comes again
         records = [record for record in records if record.seq > written] if records[0].seq <= written else records
+        if self._writer_tags:
+            records = self._writer_tags.without_written(records)
         start = 0
         # A record with media is written by itself, so that a backlog of images is never in memory at once.
         for end in [n for n, record in enumerate(records) if record.media]:
@@ -49,8 +56,9 @@ class TensorBoardHook(Hook):
         self._files.append(self._encoder.records([sample]), None)
 
     def update_params(self, params: dict[str, Any]) -> None:
-        run = self._run
-        self._files.write_hparams(self._encoder.hparams(run.hyperparameters(), run.name, run.info["created"]))
+        self._hparams_are_due = True
+        if self.last_seq():
+            self._write_hparams()
 
     def last_seq(self) -> int:
         return self._files.seq
@@ -60,6 +68,16 @@ class TensorBoardHook(Hook):
 
     def done(self) -> None:
         self._files.close()
+        self._write_hparams()
+
+    def _write_hparams(self) -> None:
+        """A running TensorBoard keeps the first that it reads, so they wait until the first record has settled them."""
+        run = self._run
+        if self._hparams_are_due and (
+            events := self._encoder.hparams(run.hyperparameters(), run.name, run.info["created"])
+        ):
+            self._files.write_hparams(events)
+        self._hparams_are_due = False
 
     def _choose(self, base_dir: str, log_dir: str | None, run_dir: str | None) -> Path | None:
         """The folder that the options name, or None if that is the run's own."""

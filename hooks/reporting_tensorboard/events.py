@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from reporting import Record, ReportingError
+from reporting import TIMINGS, Record, ReportingError
 
 from . import summaries
 from .summaries import field, varint
@@ -30,11 +30,12 @@ _Template = tuple[Callable[..., bytes], list[Any], bytes]
 class Encoder:
     """Makes the framed events that an event file is a sequence of."""
 
-    def __init__(self, warn: Callable[[str], None]) -> None:
+    def __init__(self, warn: Callable[[str], None], timings_last: bool) -> None:
         import google_crc32c
 
         self._crc: Callable[[bytes], int] = google_crc32c.value
         self._warn = warn
+        self._timings_last = timings_last
         self._templates: dict[tuple[str, ...], _Template] = {}
 
     def header(self) -> bytes:
@@ -46,6 +47,8 @@ class Encoder:
         crc, templates = self._crc, self._templates
         for record in records:
             metrics, step = record.metrics, record.tick
+            if not metrics:
+                continue
             if type(step) is int and 0 <= step < _SHORT_STEP and "ranks_covered" not in metrics:
                 key = (record.phase, record.tick_type, *metrics)
                 pack, arguments, head = templates.get(key) or self._template(key)
@@ -68,7 +71,7 @@ class Encoder:
 
     def with_media(self, record: Record, run_dir: Path) -> bytes:
         """Its metrics, and an event for each item of media."""
-        parts = [self.records([record])] if record.metrics else []
+        parts = [self.records([record])]
         for key, item in record.media.items():
             try:
                 value = summaries.media(f"{record.phase}/{record.tick_type}/{key}", item.within(run_dir))
@@ -100,7 +103,7 @@ class Encoder:
             if _LARGEST_FLOAT32 < abs(number) < math.inf:
                 self._warn(f"TensorBoard holds 32-bit floats, so values of '{key}' beyond 3.4e38 are left out of it.")
             else:
-                values.append(summaries.scalar_head(prefix + key) + struct.pack("<f", number))
+                values.append(self._scalar_head(record.phase, record.tick_type, key) + struct.pack("<f", number))
         for key, value in record.metrics.items():
             if isinstance(value, list):
                 self._check_list(key, value)
@@ -124,11 +127,17 @@ class Encoder:
             self._warn("TensorBoard's steps are whole numbers, so it shows fractional ticks rounded down.")
         return math.floor(record.tick)
 
+    def _scalar_head(self, phase: str, tick_type: str, name: str) -> bytes:
+        """The HParams table shows the first five tags in the order of their characters, and capitals come first."""
+        tag = f"{phase}/{tick_type}/{name}"
+        if tick_type == "SAMPLE":
+            return summaries.scalar_head(f"{phase.lower()}/{name}")
+        return summaries.scalar_head(f"timing/{tag}" if self._timings_last and name in TIMINGS else tag)
+
     def _template(self, key: tuple[str, ...]) -> _Template:
         phase, tick_type, *names = key
-        heads = [summaries.scalar_head(f"{phase}/{tick_type}/{name}") for name in names]
-        if heads:
-            heads[0] = b"\x2a" + varint(sum(len(head) + 4 for head in heads)) + heads[0]
+        heads = [self._scalar_head(phase, tick_type, name) for name in names]
+        heads[0] = b"\x2a" + varint(sum(len(head) + 4 for head in heads)) + heads[0]
         layout = struct.Struct("<cdcI" + "".join(f"{len(head)}sf" for head in heads))
         arguments = [b"\x09", 0.0, b"\x10", 0, *(item for head in heads for item in (head, 0.0))]
         if len(self._templates) >= _MOST_TEMPLATES:

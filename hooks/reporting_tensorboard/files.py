@@ -48,6 +48,9 @@ class EventFiles:
             raise HookUnavailable(f"cannot write {self._path(0)}: {error.strerror}") from None
 
     def append(self, data: bytes, seq: int | None) -> None:
+        if not data and self._current is None:
+            self.seq = seq or self.seq
+            return
         if self._current is None:
             self._current = RecordFile(self._path(self._last_number + 1), self._run)
             self._last_number += 1

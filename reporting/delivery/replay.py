@@ -12,7 +12,7 @@ from ..journal.reader import JournalFile
 from ..runs.copies import info_for_replay
 from ..runs.info_file import load_info
 from ..runs.params import INITIAL
-from ..runs.run import JOURNAL_FILE, LOCK_FILE, Run
+from ..runs.run import JOURNAL_FILE, LOCK_FILE, Run, base_dir_of
 from ..runs.stored import StoredRun
 from ..settings.arguments import Arguments
 from .cursor import Cursor, CursorFile, stamp
@@ -78,7 +78,7 @@ class Replay:
         for key in plans if again else ():
             with closing(CursorFile(stored.dir, key)) as file:
                 file.save(Cursor())
-        base_dir = stored.dir.parents[1] if stored.dir.parent.name == "runs" else stored.dir.parent
+        base_dir = base_dir_of(stored.dir)
         context = {"config_file": stored.info["config"], "task": stored.info["task"], "base_dir": str(base_dir)}
         source = JournalFile(stored.dir / JOURNAL_FILE)
         info = info_for_replay(stored.dir, stored.info)

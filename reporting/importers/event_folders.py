@@ -15,7 +15,7 @@ from ..errors import ReportingError, describe, install_hint
 from .naming import phase_named, phase_rows, phases_of
 from .rows import NOTE, PARAMS, REWIND, Row
 
-_OUR_TAG = re.compile(r"([^/]+)/(STEP|EPOCH|EXPORT)/(.+)", re.DOTALL)
+_OUR_TAG = re.compile(r"(?:timing/)?([^/]+)/(STEP|EPOCH|EXPORT)/(.+)", re.DOTALL)
 _SESSION_START = 1
 _LATEST_TIME = 1e10
 

@@ -13,6 +13,7 @@ from ..distributed.ranks import Rank, find_rank
 from ..errors import ReportingError
 from ..runs.goals import checked_goals
 from ..runs.info import new_info
+from ..runs.run import base_dir_of
 from ..settings.active import default_config, given_hooks, listed_in, plan_hooks
 from ..settings.arguments import FLAGS, Arguments, parse_arguments
 from ..settings.documents import Document, read_document
@@ -40,7 +41,7 @@ class RunSetup:
     @property
     def hook_context(self) -> dict[str, Any]:
         """What mead gives every hook's constructor."""
-        return {"config_file": self.config, "task": self.info["task"], "base_dir": str(self.directory.parent.parent)}
+        return {"config_file": self.config, "task": self.info["task"], "base_dir": str(base_dir_of(self.directory))}
 
 
 def set_up(

@@ -66,5 +66,10 @@ def is_run(path: Path) -> bool:
     return os.path.lexists(path / INFO_FILE) or os.path.lexists(path / JOURNAL_FILE)
 
 
+def base_dir_of(directory: Path) -> Path:
+    """The `base_dir` of the run in `directory`. For one that lies in no `runs` folder, the folder that holds it."""
+    return directory.parents[1] if directory.parent.name == "runs" else directory.parent
+
+
 def host_name() -> str:
     return os.uname().nodename

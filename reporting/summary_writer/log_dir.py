@@ -40,7 +40,7 @@ class LogDir:
         self.default_time: float | None = None
         self.names = TagNames(path)
         self.events = EventFile(str(path), suffix, self.warnings)
-        self.is_on = not (arguments.get("rank") or 0) > 0
+        self.is_on = arguments.get("rank") in (None, 0, -1)
         self._arguments, self._suffix = arguments, suffix
         self._subfolders: dict[str, EventFile] = {}
         self._curves: dict[str, tuple[ScalarTemplate, str, Stream]] = {}

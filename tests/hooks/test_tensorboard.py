@@ -75,6 +75,32 @@ def test_hyperparameters_are_replaced_only_when_they_change_and_that_is_told(cap
     assert "until it is restarted" in caplog.text
 
 
+def test_a_running_server_gets_the_hyperparameters_that_training_began_with(tensorboard):
+    query = {"experimentName": "", "allowedStatuses": ["STATUS_UNKNOWN"], "startIndex": 0, "sliceSize": 9}
+    with Reporter(["tensorboard"], name="a", params={"lr": 0.5}) as reporter:
+        reporter.note(stage="looking for a learning rate")
+        reporter.flush()
+        eventually(lambda: tensorboard.get("plugin/text/text", run="runs/a", tag="notes/stage"))
+        reporter.update_params({"lr": 0.25})
+        steps(reporter, [1])
+        groups = eventually(lambda: dict(tensorboard.get("plugin/hparams/session_groups", query)).get("sessionGroups"))
+    assert [group["hparams"] for group in groups] == [{"lr": 0.25}]
+
+
+def test_timings_can_go_after_the_results_in_the_table(tensorboard):
+    with Reporter(["tensorboard"], params={"lr": 1}, options={"tensorboard": {"timings_last": True}}) as reporter:
+        reporter.step({"epoch_time": 2.0, "loss": 1.0}, 1, "Train", "EPOCH")
+        reporter.step({"samples_per_sec": 2.0, "acc": 1.0, "guess": "cat"}, 1, "Valid")
+
+    def columns():
+        table = dict(tensorboard.get("plugin/hparams/experiment", {"experimentName": ""}))
+        return [column["name"]["tag"] for column in table.get("metricInfos", [])]
+
+    eventually(lambda: len(columns()) == 4)
+    timings = ["timing/Train/EPOCH/epoch_time", "timing/Valid/EPOCH/samples_per_sec"]
+    assert columns() == ["Train/EPOCH/loss", "Valid/EPOCH/acc", *timings]
+
+
 def test_rewinds_leave_no_file_open():
     open_files = []
     with Reporter(["tensorboard"]) as reporter:

@@ -112,12 +112,12 @@ def test_purge_step_is_a_rewind_that_keeps_what_tensorboard_keeps(tensorboard, c
     for value in (2.0, 3.0):
         with SummaryWriter("runs/a", purge_step=3) as writer:
             log(writer, "loss", [3, 4], value)
+    assert caplog.text == ""
     kept = [("Train", "loss", 1, 1), ("Train", "loss", 2, 1), ("Valid", "loss", 2, 1)]
     assert points("runs/a") == [*kept, ("Train", "loss", 3, 3), ("Train", "loss", 4, 3)]
     assert len(Path("runs/a/reporting.log").read_text().splitlines()) == 5
     assert event_scalars("runs/a", "loss") == [(1, 1), (2, 1), (3, 3), (4, 3)]
     eventually(lambda: tensorboard.scalars("runs/a", "loss") == [(1, 1), (2, 1), (3, 3), (4, 3)])
-    assert caplog.text == ""
 
 
 def test_a_used_folder_and_a_closed_writer_go_on(caplog):

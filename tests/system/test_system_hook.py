@@ -104,7 +104,7 @@ def test_samples_stay_out_of_everything_that_shows_results(capsys):
 
 
 def in_tensorboard(stored):
-    return [value for _, value in event_scalars(stored.dir, "System/SAMPLE/watts")]
+    return [value for _, value in event_scalars(stored.dir, "system/watts")]
 
 
 def in_mlflow(stored):
