@@ -17,9 +17,10 @@ from ..media.content import Content, UnusableMedia
 _IMAGES_ACROSS = 8
 
 
-def image(tag: str, picture: Any) -> tuple[Any, Image]:
+def image(tag: str, picture: Any, rescale: float = 1) -> tuple[Any, Image]:
     """`picture` is Pillow's."""
-    encoded = png_of(picture)
+    size = (int(picture.width * rescale), int(picture.height * rescale))
+    encoded = png_of(picture.resize(size, PIL.Image.Resampling.LANCZOS))
     sizes = {"height": picture.height, "width": picture.width, "colorspace": len(picture.getbands())}
     return Summary.Value(tag=tag, image={**sizes, "encoded_image_string": encoded}), Image(encoded)
 
@@ -33,7 +34,7 @@ def picture_of(images: Any, layout: str, across: int = _IMAGES_ACROSS) -> Any:
     return PIL.Image.fromarray(pixels.repeat(3, axis=2) if pixels.shape[2] == 1 else pixels)
 
 
-def with_boxes(picture: Any, boxes: Any, labels: Sequence[str] | str | None, rescale: float) -> Any:
+def with_boxes(picture: Any, boxes: Any, labels: Sequence[str] | str | None) -> Any:
     """Each box is left, top, right and bottom. Labels are drawn if there is one for each box."""
     boxes = to_numpy(boxes) if len(boxes) else []
     labels = [labels] if isinstance(labels, str) else labels
@@ -47,7 +48,7 @@ def with_boxes(picture: Any, boxes: Any, labels: Sequence[str] | str | None, res
             margin = math.ceil((y1 - y0) / 20)
             canvas.rectangle([left, bottom - (y1 - y0) - 2 * margin, left + x1 - x0, bottom], "red")
             canvas.text((left + margin, bottom - (y1 - y0) - margin), label, "black")
-    return picture.resize((int(picture.width * rescale), int(picture.height * rescale)), PIL.Image.Resampling.LANCZOS)
+    return picture
 
 
 def drawn(figures: Any, close: bool) -> Any:

@@ -87,7 +87,7 @@ class SummaryWriter(ScalarWriter):
             rescale, dataformats, labels = 1, rescale, labels if dataformats == "CHW" else dataformats
 
         def build() -> tuple[Any, Any]:
-            return image(tag, with_boxes(picture_of(img_tensor, dataformats), box_tensor, labels, rescale))
+            return image(tag, with_boxes(picture_of(img_tensor, dataformats), box_tensor, labels), rescale)
 
         self._add(tag, build, global_step, walltime)
 
