@@ -11,6 +11,7 @@ from .harness import HOOKS, measure, sample_steps, table
 from .loop import BLOCK, STEP_SECONDS, Work, block_ratio, python_unit
 from .trackers import Logging
 
+HEAVY_HOOKS = ("mlflow", "wandb", "alerts", "system")
 KILLS = 100
 STEPS = 100_000
 PLACES = {"on threads": False, "in the companion": True}
@@ -24,19 +25,13 @@ def main(rounds):
         slowdown = 100 * (median(ratio for blocks in ratios for ratio in blocks) - 1)
         rows.append([place, f"{slowdown:.2f}%", 1e3 * max(worst), median(grown) / 1e6])
     header = ["", "slowdown, median", "longest step, ms", "growth of the job, MB"]
-    table(f"A loop of 5 ms steps with {', '.join(heavy_hook_names())}", header, rows)
+    table(f"A loop of 5 ms steps with {', '.join(HEAVY_HOOKS)}", header, rows)
 
     peer = median(measure(mean_call, None) for _ in range(rounds))
     costs = {place: median(measure(mean_call, apart) for _ in range(rounds)) for place, apart in PLACES.items()}
     rows = [[name, cost, cost / peer] for name, cost in {Logging.name: peer, **costs}.items()]
     table(f"A step of 10 floats with log, {', '.join(HOOKS)}", ["", "mean µs in the call", "ratio"], rows)
     print(f"\n{measure(kills, KILLS)}")
-
-
-def heavy_hook_names():
-    from reporting.registry.discovery import BUILT_IN
-
-    return [name for name in ("mlflow", "wandb", "alerts", "system") if name in BUILT_IN]
 
 
 def heavy_hooks(apart):
@@ -47,13 +42,12 @@ def heavy_hooks(apart):
     bare, before = [block_ratio(work, samples) for _ in range(2)], job.memory_info().rss
     from reporting import Reporter
 
-    names = heavy_hook_names()
-    options = {name: {} if apart else {"own_process": False} for name in names}
-    if "alerts" in options:
-        receiver = socket.create_server(("127.0.0.1", 0))  # nothing in this run raises an alert
-        options["alerts"]["to"] = f"json://127.0.0.1:{receiver.getsockname()[1]}"
+    options = {name: {} if apart else {"own_process": False} for name in HEAVY_HOOKS}
+    receiver = socket.create_server(("127.0.0.1", 0))  # nothing in this run raises an alert
+    options["alerts"]["to"] = f"json://127.0.0.1:{receiver.getsockname()[1]}"
+    options["system"]["every"] = 1  # at the default, a run this short might have no sample while it is timed
     ends = []
-    with Reporter(names, options=options, timeout=120) as reporter:
+    with Reporter(HEAVY_HOOKS, options=options, timeout=120) as reporter:
 
         def report(metrics):
             reporter.step(metrics)

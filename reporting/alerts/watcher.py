@@ -9,6 +9,7 @@ from ..journal.reader import JournalFile, Reader
 from ..journal.state import outside
 from ..records import Alert
 from ..runs.cache_files import journal_stamp
+from ..runs.metric_names import metric_matches
 from ..runs.run import JOURNAL_FILE
 from ..runs.stored import StoredRun
 from .detector import Detector
@@ -24,6 +25,15 @@ class RunWatcher:
     ) -> None:
         self.seen: dict[str, Any] = {}
         self._rules, self._stalled, self._any_ending, self._tell = rules, stalled, any_ending, tell
+
+    def unmatched(self, runs: Sequence[StoredRun]) -> list[str]:
+        """The rules that name no metric of any of `runs`, which have some. Ask before the first `look` at them."""
+        texts = [rule.text for rule in self._rules]
+        if not texts or any(isinstance(seen, dict) and seen.get("rules") == texts for seen in self.seen.values()):
+            return []  # an earlier start has said so
+        streams = {(x.phase, x.tick_type, x.name) for run in runs for x in run.summary()}
+        patterns = [rule.pattern for rule in self._rules] if streams else []
+        return [pattern for pattern in patterns if not any(metric_matches(pattern, *each) for each in streams)]
 
     def look(self, run: StoredRun) -> None:
         key, rules = f"{run.dir.name} {run.info['id']}", [rule.text for rule in self._rules]

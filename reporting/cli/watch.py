@@ -46,9 +46,12 @@ def command(
 
     folder, warnings = folder.expanduser().resolve(), Warnings()
     watcher, outbox = RunWatcher([Rule(text) for text in when], stalled, end, tell), Outbox(to)
-    run_folders(str(folder))  # a wrong folder is an error now; later it may be unreachable for a while
+    found = run_folders(str(folder))  # a wrong folder is an error now; later it may be unreachable for a while
     with _state_file(folder, to) as path:
         _load(path, watcher, outbox)
+        with suppress(ReportingError, OSError):  # the look tells of a run that can't be read
+            if unmatched := watcher.unmatched([read_run(each) for each in found]):
+                warnings.once(f"no metric so far matches {', '.join(unmatched)}. `reporting show RUN` lists them.")
         while True:
             _look(folder, watcher, warnings)
             _save(path, watcher, outbox)

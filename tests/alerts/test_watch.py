@@ -1,8 +1,11 @@
 """`reporting watch`."""
 
+import json
 import math
+import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from reporting import Reporter
@@ -67,3 +70,20 @@ def test_a_bad_rule_url_or_folder_is_one_clear_error():
     for words in (["--when", "acc"], ["--to", "nosuch://s3cr3t"], ["nowhere"]):
         result = cli("watch", "--once", *words)
         assert result.returncode and "Traceback" not in result.stderr and "s3cr3t" not in result.stderr
+
+
+def test_a_rule_that_names_no_metric_is_warned_of_once(receiver):
+    with Reporter(name="r") as reporter:
+        reporter.step({"acc": 0.9}, 1, "Valid")
+    words = ["watch", "--once", "--to", receiver.url, "--when", "Valid/acc<0.5", "--when", "Valid/ac<0.5"]
+    assert "no metric so far matches Valid/ac." in cli(*words).stderr and cli(*words).stderr == ""
+
+
+def test_a_node_that_died_is_told_once_its_heartbeat_is_old(receiver):
+    run(script("import os, reporting\nreporting.Reporter(name='r').step({'loss': 0.5})\nos.kill(os.getpid(), 9)"))
+    info = Path("runs/r/run.json")
+    info.write_text(json.dumps({**json.loads(info.read_text()), "host": "node12"}))
+    for age, expected in ((-3600, 0), (3600, 1), (3600, 1)):
+        os.utime("runs/r/writer.lock", (0, time.time() - age))
+        assert cli("watch", "--once", "--to", receiver.url).returncode == 0 and len(receiver.got) == expected
+    assert "has crashed" in receiver.texts[0] and "on node12" in receiver.got[0]["message"]

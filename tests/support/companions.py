@@ -60,8 +60,8 @@ PROBE = """
 STEPPING_JOB = """
     import os, sys, time, reporting
     hooks = ["log", "csv"]
-    options = {hook: {"own_process": True} for hook in hooks}
-    reporter = reporting.Reporter(hooks, options=options, name=sys.argv[1], resume=True)
+    options = {hook: {"own_process": True} for hook in hooks} | {"system": {"own_process": True, "every": 0.1}}
+    reporter = reporting.Reporter([*hooks, "system"], options=options, name=sys.argv[1], resume=True)
     acknowledged = os.open(sys.argv[1] + ".ack", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     for tick in range(1, 1_000_000):
         reporter.step({"loss": tick / 4}, tick)
