@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export PYTHON
 
-.PHONY: demo test test-all lint docs frameworks services bench
+.PHONY: demo test test-all lint docs pictures frameworks services bench
 
 ## Train a small model on scikit-learn's digits, and report it.
 demo: $(VENV)/.has-demo
@@ -27,6 +27,10 @@ lint: $(VENV)/.has-lint
 ## Build the manual into site/. A broken link or docstring fails it.
 docs: $(VENV)/.has-docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
+## Make the manual's pictures anew. Needs what test-all needs, and npm.
+pictures: $(VENV)/.has-test frameworks services
+	$(BIN)/python docs/_tools/pictures.py $(ARGS)
 
 ## Needs micromamba, for MongoDB, and 15 GB of free disk.
 bench: $(VENV)/.torch $(VENV)/.has-bench services

@@ -58,7 +58,7 @@ plugins:
             show_source: false
 
 nav:
-  - index.md
+  - Introduction: index.md
   - Guides:
       - Report from a loop: guides/getting-started.md
       - Use a trainer: guides/trainers.md
