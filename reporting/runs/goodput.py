@@ -23,14 +23,14 @@ class TimeSpent:
     waiting: float
 
     @property
-    def standing(self) -> float:
+    def kept(self) -> float:
         """The seconds whose work was kept."""
         return max(0.0, self.total - self.redone - self.waiting)
 
     @property
     def goodput(self) -> float:
-        """`standing` as a share of `total`, from 0 to 1."""
-        return self.standing / self.total if self.total else 1.0
+        """`kept` as a share of `total`, from 0 to 1."""
+        return self.kept / self.total if self.total else 1.0
 
 
 def last_sign_of_life(run: RunLike, timeline: Timeline) -> float:

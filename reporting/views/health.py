@@ -8,6 +8,7 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from .._text.messages import counted
 from ..display import format_duration, format_path, format_tick, format_value
 from ..errors import ReportingError
 from ..runs.faithfulness import Difference
@@ -103,7 +104,8 @@ def faithfulness_text(resume: Resume) -> str:
     if resume.difference:
         return _difference_text(resume.difference)
     if resume.compared:
-        return f"the same in {resume.compared:,} redone record{'s' * (resume.compared != 1)}"
+        rest = f", of {resume.superseded:,} superseded" if resume.superseded > resume.compared else ""
+        return f"the same in {counted(resume.compared, 'redone record')}{rest}"
     return f"{resume.superseded:,} superseded, none to compare" if resume.superseded else "nothing redone"
 
 
@@ -130,9 +132,8 @@ def _resume_lines(found: Sequence[Resume]) -> list[Text]:
 
 def _system_table(metrics: dict[str, SampledMetric]) -> RenderableType:
     count = max(metric.count for metric in metrics.values())
-    table = new_table(
-        f"system, {count:,} sample{'s' * (count != 1)}", *(heads := ("last", "mean", "peak")), right=heads
-    )
+    columns = ("last", "mean", "peak")
+    table = new_table(f"system, {counted(count, 'sample')}", *columns, right=columns)
     for name, metric in metrics.items():
         values = (metric.last, metric.total / max(1, metric.count), metric.peak)
         table.add_row(text_of(f"  {name}"), *(Text(f"{value:,.1f}") for value in values))
