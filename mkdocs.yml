@@ -89,6 +89,7 @@ nav:
       - MLflow: reference/mlflow.md
       - Weights & Biases: reference/wandb.md
       - xpctl: reference/xpctl.md
+      - System metrics and goodput: reference/system.md
   - About:
       - Glossary: glossary.md
       - Performance: performance.md
