@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .meters.meter import Meter
     from .runs.collection import Runs, read_runs
     from .runs.metric_names import TIMINGS, metric_column, metric_matches
+    from .runs.mirror.writer import MirrorWriter
     from .runs.stored import read_run
     from .runs.summary import MetricSummary, Summary
     from .runs.summary_cache import SummaryCache
@@ -35,6 +36,7 @@ __all__ = [
     "MediaFile",
     "Meter",
     "MetricSummary",
+    "MirrorWriter",
     "Progress",
     "Record",
     "RecordFile",
@@ -70,6 +72,7 @@ _LOADED_ON_USE = {
     "Meter": ".meters.meter",
     **dict.fromkeys(("Runs", "read_runs"), ".runs.collection"),
     **dict.fromkeys(("TIMINGS", "metric_column", "metric_matches"), ".runs.metric_names"),
+    "MirrorWriter": ".runs.mirror.writer",
     "read_run": ".runs.stored",
     "SummaryWriter": ".summary_writer",
     "SummaryCache": ".runs.summary_cache",

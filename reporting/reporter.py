@@ -33,7 +33,8 @@ class Reporter:
         options: Options by hook, such as `{"visdom": {"name": "main"}}`. They win over the config and the settings.
         params: Hyperparameters, as a mapping, dataclass, Namespace or the like. They are laid over the config.
         task: What kind of experiment this is. By default the config's `task`, else "default".
-        base_dir: The run's folder is `<base_dir>/runs/<name>`. By default the config's `basedir`, else ".".
+        base_dir: The run's folder is `<base_dir>/runs/<name>`. By default the config's `basedir`, else ".". A URL such
+            as "s3://bucket/folder" stands for a local folder that is mirrored there.
         name: The run's name. By default it is unique, and sorts by time.
         resume: Go on with the run `name`, or start it if it isn't there. Without this, a name in use is an error.
         goals: Which way a metric is better, where its name doesn't tell: `{"wer": "min"}`.

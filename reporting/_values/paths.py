@@ -13,6 +13,12 @@ def is_url(path: str | os.PathLike[str]) -> bool:
     return ":/" in text and re.match(r"\s*(\w+::)*[A-Za-z][A-Za-z\d+.-]+:/", text) is not None
 
 
+def as_url(path: str | os.PathLike[str]) -> str:
+    """`path` as text, with the slashes that `Path` takes out of a URL."""
+    text = re.sub(r"^\s*file:/(?!/)", "file:///", os.fspath(path))
+    return re.sub(r":/(?!/)", "://", text.strip(), count=1) if is_url(text) and "://" not in text else text
+
+
 def local_path(path: str | os.PathLike[str], what: str) -> Path:
     """`path` with `~` expanded. Raises ReportingError for a URL, which would make a local folder named `s3:`.
 

@@ -8,7 +8,7 @@ from typing import Any
 from .._text.messages import warn
 from .._values.config import overlay, plain_params
 from ..errors import ReportingError, suggestion
-from ..recording.setup import check_resume, runs_folder
+from ..recording.setup import base_url, check_resume, runs_folder
 from ..reporter import Reporter
 from ..runs.info import new_info
 from ..settings.documents import read_document
@@ -81,7 +81,7 @@ class LazyReporter:
             is_ours = self._has_built or (self._shared and self._was_free and has_workers)
             chosen = {
                 "name": self.dir.name,
-                "base_dir": self.dir.parents[1],
+                "base_dir": base_url(self.arguments.get("base_dir"), self._config) or self.dir.parents[1],
                 "params": self._all_params(),
                 "resume": bool(self.arguments.get("resume") or resuming or is_ours),
             }

@@ -50,6 +50,7 @@ class Recorder:
         if setup.rank.number == 0 and not lifecycle.is_spawned_worker_starting():
             if setup.resume:
                 _end_earlier_turn(setup.directory)
+            setup.prepare_folder()
             session = Session(
                 setup.directory,
                 setup.info,

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .._os.mounts import bucket_tool
+from .._text.messages import warn
 from .._values.config import overlay, plain_data, plain_params
 from .._values.metrics import plain_text
-from .._values.paths import local_path
+from .._values.paths import as_url, is_url, local_path
 from ..distributed.ranks import Rank, find_rank
 from ..errors import ReportingError
 from ..runs.goals import checked_goals
@@ -19,6 +21,7 @@ from ..settings.arguments import FLAGS, Arguments, parse_arguments
 from ..settings.documents import Document, read_document
 from ..settings.parsers import current_argv
 from ..settings.plans import HookPlan
+from .mirroring import MIRROR, settle_mirror, with_mirror
 
 _LONGEST_TIMEOUT = 1e6  # a lock can't wait for much longer on some systems
 
@@ -37,11 +40,24 @@ class RunSetup:
     strict: bool
     on_nan: str
     timeout: float
+    mirror_url: str | None = None  # set if the mirror may already hold a run of this name
 
     @property
     def hook_context(self) -> dict[str, Any]:
         """What mead gives every hook's constructor."""
         return {"config_file": self.config, "task": self.info["task"], "base_dir": str(base_dir_of(self.directory))}
+
+    def prepare_folder(self) -> None:
+        """For the one process that is to write the run: see that it can, and fetch it if its mirror is ahead."""
+        if tool := bucket_tool(self.directory):
+            warn(
+                f"{self.directory.parents[1]} is a bucket that {tool} has mounted, where a killed job can lose its "
+                "records and two jobs can write one run. Give the bucket's URL as base_dir, as in s3://bucket/folder."
+            )
+        if self.mirror_url:
+            from ..runs.mirror.restore import check_mirror
+
+            check_mirror(self.mirror_url, self.directory, self.info, resume=self.resume, timeout=self.timeout)
 
 
 def set_up(
@@ -78,6 +94,10 @@ def set_up(
         from ..runs.tags import checked_tags
 
         info["tags"] = checked_tags(tags)
+    if url := base_url(base_dir, with_params):
+        hooks, options = [*given_hooks(hooks), MIRROR], with_mirror(options, url)
+    plans = plan_hooks(hooks, as_read, settings, options, flags or Arguments())
+    mirror_url = settle_mirror(plans, url)
     return RunSetup(
         directory=runs / info["name"],
         config=with_params,
@@ -89,6 +109,7 @@ def set_up(
         strict=strict,
         on_nan=on_nan,
         timeout=timeout,
+        mirror_url=None if name is None else mirror_url,
     )
 
 
@@ -111,10 +132,24 @@ def check_resume(resume: object, name: object) -> None:
 
 
 def runs_folder(base_dir: object, config: Mapping[str, Any]) -> Path:
+    """Where a job's run goes on this machine, also if `base_dir` is a URL."""
+    if url := base_url(base_dir, config):
+        from ..runs.mirror.local_folders import local_base_dir
+
+        return local_base_dir(url) / "runs"
+    return Path(os.path.abspath(local_path(_base(base_dir, config), "base_dir")), "runs")
+
+
+def base_url(base_dir: object, config: Mapping[str, Any]) -> str | None:
+    """`base_dir`, or else the config's `basedir`, if that is a URL."""
+    return as_url(base) if is_url(base := _base(base_dir, config)) else None
+
+
+def _base(base_dir: object, config: Mapping[str, Any]) -> str:
     base = base_dir or config.get("basedir") or "."
     if not isinstance(base, (str, os.PathLike)) or "\0" in os.fspath(base):
-        raise ReportingError(f"base_dir, or the config's basedir, must be a folder's path, not {base!r}.")
-    return Path(os.path.abspath(local_path(base, "base_dir")), "runs")
+        raise ReportingError(f"base_dir, or the config's basedir, must be a folder's path or a URL, not {base!r}.")
+    return str(os.fspath(base))
 
 
 def _checked_timeout(timeout: object) -> float:

@@ -101,21 +101,46 @@ class SummaryCache:
         return CacheFile(self._run.dir, "summaries-2")
 
     def _save(self, summary: Summary, stamp: Stamp | None = None) -> None:
-        streams = [
-            [*key, stream.tick, stream.count, list(map(_as_row, stream.metrics.values()))]
-            for key, stream in summary.streams.items()
-        ]
         with suppress(ValueError, TypeError):  # an integer with too many digits for JSON
-            snapshot = _Snapshot(summary.seq, summary.time, summary.count, stamp, json.dumps(streams))
-            saved = self._file().append_line(f"{json.dumps(snapshot[:-1])}\t{snapshot.body}")
+            snapshot = _snapshot_of(summary, stamp)
+            saved = self._file().append_line(_as_line(snapshot))
             self._unsaved = [] if saved else [snapshot]
 
     def _snapshots(self) -> Iterator[_Snapshot]:
-        for line in self._file().lines_backwards():
-            head, _, body = line.partition("\t")
-            with suppress(*UNREADABLE):
-                seq, time, count, stamp = json.loads(head)
-                yield _Snapshot(int(seq), time, int(count), (int(stamp[0]), int(stamp[1])) if stamp else None, body)
+        return filter(None, map(_from_line, self._file().lines_backwards()))
+
+
+def summary_as_text(summary: Summary) -> str:
+    """For keeping outside the run's folder. It is empty if JSON can't hold the summary."""
+    with suppress(ValueError, TypeError):
+        return _as_line(_snapshot_of(summary, None))
+    return ""
+
+
+def summary_from_text(text: str, goals: dict[str, str]) -> Summary | None:
+    """The reverse of `summary_as_text`; None if the text is anything else."""
+    snapshot = _from_line(text)
+    return snapshot and _restored(snapshot, partial(goal_of, goals=goals))
+
+
+def _snapshot_of(summary: Summary, stamp: Stamp | None) -> _Snapshot:
+    streams = [
+        [*key, stream.tick, stream.count, list(map(_as_row, stream.metrics.values()))]
+        for key, stream in summary.streams.items()
+    ]
+    return _Snapshot(summary.seq, summary.time, summary.count, stamp, json.dumps(streams))
+
+
+def _as_line(snapshot: _Snapshot) -> str:
+    return f"{json.dumps(snapshot[:-1])}\t{snapshot.body}"
+
+
+def _from_line(line: str) -> _Snapshot | None:
+    head, _, body = line.partition("\t")
+    with suppress(*UNREADABLE):
+        seq, time, count, stamp = json.loads(head)
+        return _Snapshot(int(seq), time, int(count), (int(stamp[0]), int(stamp[1])) if stamp else None, body)
+    return None
 
 
 def _next_due(summary: Summary) -> int:

@@ -1,0 +1,70 @@
+"""A copy of the run in an object store, or at any other fsspec URL."""
+
+import json
+import math
+import time
+from contextlib import suppress
+
+from reporting import Hook, MirrorWriter, Record, ReportingError, Run
+
+_WAIT_FOR_OTHER_HOOKS = 2.0  # seconds
+
+
+class MirrorHook(Hook):
+    """Keeps a copy of the run at an fsspec URL, from which a job on another machine can resume.
+
+    The copy is at `<to>/runs/<name>/`. It is brought up to date `every` so many seconds, and at each EPOCH.
+    """
+
+    requires = ("fsspec",)
+    own_process = True
+    shares_records = True
+    buffers_notes = True
+    harmless_options = ("every",)
+
+    def __init__(self, run: Run, to: str, every: float = 10.0) -> None:
+        if not 0 < every < math.inf:
+            raise ReportingError(f"every must be a number of seconds above 0, not {every}.")
+        self.wake_every = self._every = every
+        self._run = run
+        self._writer = MirrorWriter(run, to, every)
+        self._uploaded_at = -math.inf
+        self._begun = False
+
+    def connect(self) -> None:
+        self._begun = True
+        self._upload()
+
+    def steps(self, records: list[Record]) -> None:
+        """The journal is copied as it is, so that the mirror has its notes, alerts and rewinds too."""
+
+    def flush(self) -> None:
+        if self._writer.is_behind():
+            self._upload()
+
+    def heartbeat(self) -> None:
+        # New records bring a `flush` right after this call.
+        if time.monotonic() >= self._uploaded_at + self._every * (1.5 if self._writer.is_behind() else 0.5):
+            self._upload()
+
+    def done(self, status: str) -> None:
+        if not self._begun:  # another hook could not start
+            return
+        self._upload(status)
+        deadline = time.monotonic() + _WAIT_FOR_OTHER_HOOKS
+        while self._others_are_at_work() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        self._upload(status)
+
+    def _upload(self, status: str | None = None) -> None:
+        self._writer.upload(status)
+        self._uploaded_at = time.monotonic()
+
+    def _others_are_at_work(self) -> bool:
+        """With their last cursors in the mirror, a resume elsewhere sends them no record twice."""
+        for path in self._run.dir.glob("cursors/*.json"):
+            with suppress(OSError, ValueError, LookupError, TypeError), self._run.open(f"cursors/{path.name}") as file:
+                cursor, is_this_jobs = json.load(file), path.stat().st_mtime >= self._run.info["started"]
+                if is_this_jobs and not path.stem.startswith("mirror") and not (cursor["closed"] or cursor["away"]):
+                    return True
+        return False
