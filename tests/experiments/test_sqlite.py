@@ -8,7 +8,8 @@ import pytest
 
 from reporting import ReportingError
 from reporting.experiments.locate import open_named
-from reporting.experiments.sqlite import mounts, schema
+from reporting._os import mounts
+from reporting.experiments.sqlite import schema
 from reporting.experiments.store import ExperimentFilter
 from support import ROOT, eventually, script
 
@@ -29,7 +30,8 @@ def test_sixteen_jobs_start_and_write_at_once(sqlite, kind):
         import os, pathlib, sys
         import reporting_xpctl
         from reporting import Reporter
-        from reporting.experiments.sqlite import mounts, store
+        from reporting._os import mounts
+        from reporting.experiments.sqlite import store
         mounts.MOUNT_TABLE = pathlib.Path("mounts")
         for job in range(16):
             if os.fork() == 0:

@@ -58,7 +58,7 @@ class Visdom:
             variables.update(VISDOM_USERNAME=login[0], VISDOM_PASSWORD=login[1])
             self._client.update(username=login[0], password=login[1])
         self._process = subprocess.Popen(command, env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        eventually(lambda: _listens(self._port.number))
+        eventually(lambda: listens(self._port.number))
         return self
 
     def windows(self, *environments):
@@ -109,7 +109,7 @@ class TensorBoard:
         command = [sys.executable, "-m", "tensorboard.main", "--logdir", folder, "--reload_interval", "1"]
         command += ["--host", "127.0.0.1", "--port", str(self._port.number), "--samples_per_plugin", "scalars=100000"]
         self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        eventually(lambda: _listens(self._port.number))
+        eventually(lambda: listens(self._port.number))
 
     def get(self, route, body=None, **query):
         url = f"{self.url}/data/{route}?{urllib.parse.urlencode(query)}"
@@ -137,7 +137,7 @@ def event_scalars(folder, tag):
     return [(event.step, event.value) for event in events.Scalars(tag)] if tag in events.Tags()["scalars"] else []
 
 
-def _listens(port):
+def listens(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 

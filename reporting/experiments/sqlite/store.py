@@ -13,7 +13,7 @@ from ...errors import ReportingError
 from .. import codec
 from ..model import Event, Experiment
 from ..store import Change, ExperimentFilter, Store, StoreUnreachable, WriteConflict
-from .mounts import is_local
+from ..._os.mounts import is_local
 from .schema import connect, is_busy
 
 _PLAIN = (

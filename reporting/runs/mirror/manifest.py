@@ -13,6 +13,7 @@ from ...errors import ReportingError
 from ...journal.lines import LATEST_FORMAT
 from ...journal.reader import JournalFile
 from ..cache_files import UNREADABLE
+from ..copies import as_copy
 from ..liveness import STALE_AFTER
 from ..repair import wrong_fields
 from .remote_folder import RemoteFolder
@@ -70,6 +71,13 @@ class Manifest:
     def status(self) -> str:
         is_silent = time.time() - self.alive_at > max(STALE_AFTER, 3 * self.every)
         return "crashed" if self.info["status"] == "running" and is_silent else str(self.info["status"])
+
+    def info_as(self, name: str) -> dict[str, Any]:
+        """`info` for a folder called `name` on this machine. A mirror under a name that is not its run's is a copy."""
+        info = {key: value for key, value in self.info.items() if key != "folder"}
+        if info["name"] == name:
+            return info
+        return as_copy(info, f"{info['id'][:16]}{zlib.crc32(name.encode()):08x}", name)
 
     def next_writer(self) -> str:
         return f"{int(self.writer[:8] or 0) + 1:08d}-{os.urandom(4).hex()}"

@@ -81,7 +81,7 @@ def _latest_within(remote: RemoteFolder, seconds: float) -> Manifest | None:
 
 def _resume(remote: RemoteFolder, manifest: Manifest, directory: Path, info: dict[str, Any]) -> None:
     local = load_info(directory) if is_run(directory) else None
-    if local and (local["id"] != manifest.info["id"] or is_copy(directory, local)):
+    if local and (local["id"] != manifest.info_as(remote.name)["id"] or is_copy(directory, local)):
         raise ReportingError(
             f"{directory} and {remote} hold different runs of one name. "
             "Choose another name or URL; or remove that folder, to go on with the mirrored run."
@@ -89,6 +89,9 @@ def _resume(remote: RemoteFolder, manifest: Manifest, directory: Path, info: dic
     if local and manifest.job <= local["started"] and _is_up_to_date(directory, manifest):
         return
     manifest = _once_silent(remote, manifest)
+    if (name := manifest.info["name"]) != remote.name:
+        warn(f"'{remote.name}' is a copy of the run '{name}', so it goes on as a run of its own, with a new id.")
+        manifest = replace(manifest, info=manifest.info_as(remote.name))
     # From this manifest on, an earlier job that is still alive is shut out.
     claim = replace(manifest, writer=manifest.next_writer(), count=0, job=info["started"])
     if not _is_up_to_date(directory, manifest):

@@ -44,6 +44,7 @@ class MirrorWriter:
         self._sent: Manifest | None = None  # what the store holds, though its last manifest may say less
         self._saved: Manifest | None = None
         self._media: dict[str, int] = {}  # the store's, with their sizes
+        self._summaries = SummaryCache(run)
         self._refusal: str | None = None
 
     def is_behind(self) -> bool:
@@ -125,7 +126,8 @@ class MirrorWriter:
 
     def _save(self, sent: Manifest, journal: JournalFile, info: dict[str, Any], files: dict[str, str]) -> None:
         if self._saved is None or self._saved.size != sent.size:
-            sent.summary = summary_as_text(SummaryCache(self._run).load(_last_seq(journal, sent.size)))
+            summary = self._summaries.load(_last_seq(journal, sent.size))
+            sent.summary = "" if self._summaries.met_damage else summary_as_text(summary)  # a reader must see damage
         sent.count += 1
         sent.info, sent.files, sent.alive_at = info, files, last_heartbeat(self._run.dir)
         sent.save(self._remote)
