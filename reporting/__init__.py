@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from .media import Audio, Histogram, Image, MediaFile, Table, Video
     from .meters.meter import Meter
     from .runs.collection import Runs, read_runs
+    from .runs.finding import read_run
     from .runs.metric_names import TIMINGS, metric_column, metric_matches
     from .runs.mirror.writer import MirrorWriter
-    from .runs.stored import read_run
     from .runs.summary import MetricSummary, Summary
     from .runs.summary_cache import SummaryCache
     from .summary_writer import SummaryWriter
@@ -73,7 +73,7 @@ _LOADED_ON_USE = {
     **dict.fromkeys(("Runs", "read_runs"), ".runs.collection"),
     **dict.fromkeys(("TIMINGS", "metric_column", "metric_matches"), ".runs.metric_names"),
     "MirrorWriter": ".runs.mirror.writer",
-    "read_run": ".runs.stored",
+    "read_run": ".runs.finding",
     "SummaryWriter": ".summary_writer",
     "SummaryCache": ".runs.summary_cache",
     **dict.fromkeys(("MetricSummary", "Summary"), ".runs.summary"),

@@ -67,9 +67,10 @@ def format_tick(tick_type: str, tick: float) -> str:
 
 
 def format_path(path: str | os.PathLike[str]) -> str:
-    """A path as plain text: relative to the working directory if it is inside it, else whole."""
+    """A path as plain text: relative to the working directory if it is inside it, else whole. A URL stays."""
     try:
-        path = os.path.abspath(path).removeprefix(os.path.join(os.getcwd(), ""))
+        path = os.fspath(path) if "://" in os.fspath(path) else os.path.abspath(path)
+        path = path.removeprefix(os.path.join(os.getcwd(), ""))
     except OSError:  # the working directory has been removed
         path = os.fspath(path)
     return printable(path)

@@ -4,7 +4,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["support.servers"]
+pytest_plugins = ["support.servers", "support.s3"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
@@ -16,9 +16,11 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _AMBIENT = (
     "REPORTING_SETTINGS", "MEAD_CONFIG", "RANK", "LOCAL_RANK", "SLURM_", "OMPI_", "PMI", "XPCTL_", "NO_COLOR",
-    "WANDB_", "MLFLOW_", "NETRC", "HOROVOD_", "PADDLE_", "TF_CONFIG", "TRAINING_ROLE",
+    "WANDB_", "MLFLOW_", "NETRC", "HOROVOD_", "PADDLE_", "TF_CONFIG", "TRAINING_ROLE", "AWS_", "FSSPEC_",
+    "REPORTING_LOCAL_DIR", "XDG_CACHE_HOME",
 )  # fmt: skip
 _OFFLINE = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "MLFLOW_DISABLE_TELEMETRY": "true"}
+_OFFLINE |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
 
 
 @pytest.fixture(autouse=True)

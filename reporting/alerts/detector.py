@@ -126,7 +126,7 @@ class Detector:
 
     def _say(self, level: str, text: str) -> None:
         name, host = str(self.run.info.get("name")), self.run.info.get("host") or "an unknown host"
-        where = printable(f"Run {name} on {host}, in {self.run.dir}")
+        where = printable(f"Run {name} on {host}, in {getattr(self.run, 'location', self.run.dir)}")
         self._tell(Message(level, name, text, "\n".join([where, *self._last_values().values()])))
 
     def _last_values(self) -> dict[str, str]:

@@ -8,12 +8,13 @@ from pathlib import Path
 import click
 
 from .._text.messages import printable
-from .._values.paths import local_path
+from .._values.paths import is_url, local_path
 from ..delivery.replay import Replay, ShowProgress
 from ..errors import ReportingError
 from ..importers import read_source
+from ..runs.finding import read_run
+from ..runs.mirror.mirrored_run import MirroredRun
 from ..runs.run import INFO_FILE, JOURNAL_FILE, is_run
-from ..runs.stored import read_run
 from ..settings.arguments import parse_arguments
 from ..settings.parsers import add_click_flags, current_argv
 from .importing import LogImporter
@@ -38,23 +39,29 @@ from .importing import LogImporter
 def command(source: str | None, follow: bool, again: bool, trust: bool, timeout: float, **new_run: str | None) -> None:
     """Send a run, or another tool's log, to hooks.
 
-    SOURCE is a run's folder; a TensorBoard event file or a folder of them; a log in JSON lines or CSV with a step or
-    an epoch; or - for such lines on standard input. Without --reporting, a run's own hooks get what they lack.
+    SOURCE is a run's folder or URL; a TensorBoard event file or a folder of them; a log in JSON lines or CSV with a
+    step or an epoch; or - for such lines on standard input. Without --reporting, a run's own hooks get what they lack.
     """
     if source is None:
         raise click.UsageError("SOURCE is missing. It goes before --reporting, which takes every word after it.")
     argv = current_argv()
     arguments = parse_arguments(argv)
-    path = None if source == "-" else local_path(source, "SOURCE")
+    path = None if source == "-" or is_url(source) else local_path(source, "SOURCE")
     if path and not path.exists() and Path("runs", source).is_dir():
         path = Path("runs", source)
     with _progress_bar(wanted="console" not in arguments.hooks) as show:
-        if path and (is_run(path) or path.name in (INFO_FILE, JOURNAL_FILE)):
+        if is_url(source) or (path and (is_run(path) or path.name in (INFO_FILE, JOURNAL_FILE))):
             if arguments.config or any(new_run.values()):
                 raise ReportingError("--config, --name, --task and --base-dir are for a log. A run has its own.")
-            replay = Replay(read_run(path), arguments, timeout, show, trust)
+            run = read_run(path or source)
+            if isinstance(run, MirroredRun):
+                run.fetch_media()
+                run.info["hooks"] = {name: given for name, given in run.info["hooks"].items() if name != "mirror"}
+            replay = Replay(run, arguments, timeout, show, trust)
             whole = replay.run(follow, again)
             reports = [f"Up to date: {', '.join(replay.sent_to)}." if replay.sent_to else "Nothing is left to send."]
+            if isinstance(run, MirroredRun):
+                reports.append(f"The run's files on this machine are in {run.dir}.")
         elif path and follow:
             raise ReportingError(
                 f"--follow takes a run's folder. For a log: tail -n +1 -f {source} | reporting replay -"

@@ -9,7 +9,7 @@ import click
 from .._text.messages import printable
 from ..display import format_path
 from ..errors import ReportingError
-from ..runs.finding import find_run
+from ..runs.finding import find_local_run
 from ..runs.run import INFO_FILE, JOURNAL_FILE
 from ..runs.stored import StoredRun
 
@@ -22,7 +22,7 @@ def command(words: tuple[str, ...], yes: bool) -> None:
 
     RUN is a run's folder, or its name under ./runs. What was sent to hooks elsewhere stays there.
     """
-    runs = list({run.dir: run for run in map(find_run, words)}.values())
+    runs = list({run.dir: run for run in map(find_local_run, words)}.values())
     for run in runs:
         _refuse_if_live(run)
     described = [_described(run) for run in runs]

@@ -58,7 +58,7 @@ def command(
     if not rows and not unreadable:
         remarks.append(choosing.none_meets(len(runs), conditions) if runs else choosing.no_runs(folders))
     remarks += [f"{row.name} is damaged: {' '.join(row.damage)}" for row in rows if row.damage]
-    remarks += [f"{format_path(folder)} is unreadable: {why}" for folder, why in runs.unreadable.items()]
+    remarks += [f"{format_path(str(folder))} is unreadable: {why}" for folder, why in runs.unreadable.items()]
     remark(*remarks)
 
 

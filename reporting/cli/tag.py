@@ -3,7 +3,7 @@
 import click
 
 from ..errors import ReportingError
-from ..runs.finding import find_run
+from ..runs.finding import find_local_run
 from ..runs.tags import change_tags, checked_tags
 from .output import say
 
@@ -17,7 +17,7 @@ def command(word: str, tags: tuple[str, ...], remove: bool) -> None:
 
     RUN is a run's folder, or its name under ./runs.
     """
-    run = find_run(word)
+    run = find_local_run(word)
     if remove and (absent := [tag for tag in tags if tag not in run.tags]):
         raise ReportingError(f"{run.dir.name} has no tag '{absent[0]}'. It has: {_listed(run.tags)}.")
     if tags:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -14,17 +14,19 @@ from .._os.files import replace_inside
 from .._os.locks import FileLock
 from .._text.masking import mask_text
 from .._text.messages import Warnings, printable
+from .._values.paths import is_url
 from ..alerts import Message, Outbox, Rule
 from ..alerts.watcher import RunWatcher
 from ..errors import ReportingError
-from ..runs.finding import run_folders
-from ..runs.stored import read_run
+from ..runs.collection import open_runs
+from ..runs.finding import Folder, open_run, run_folders
+from ..runs.mirror.remote_folder import NoRunThere
 
 _SECONDS = click.FloatRange(0, min_open=True)
 
 
 @click.command("watch")
-@click.argument("folder", type=click.Path(path_type=Path), default=".")
+@click.argument("folder", default=".")
 @click.option("--to", metavar="URL", multiple=True, envvar="REPORTING_ALERTS_TO", help="Send to this apprise URL.")
 @click.option("--when", metavar="RULE", multiple=True, help="Tell when a rule such as 'Valid/acc<0.5' holds.")
 @click.option("--stalled", metavar="SECONDS", type=_SECONDS, help="Tell of a running job with no report for so long.")
@@ -32,25 +34,27 @@ _SECONDS = click.FloatRange(0, min_open=True)
 @click.option("--once", is_flag=True, help="Look once and exit, as from cron.")
 @click.option("--every", metavar="SECONDS", type=_SECONDS, default=10.0, show_default=True, help="Look so often.")
 def command(
-    folder: Path, to: tuple[str, ...], when: tuple[str, ...], stalled: float | None, end: bool, once: bool, every: float
+    folder: str, to: tuple[str, ...], when: tuple[str, ...], stalled: float | None, end: bool, once: bool, every: float
 ) -> None:
     """Send alerts for the runs in a folder, from outside their jobs.
 
     It tells of a program's own alerts, NaN and infinity, a failure and a crash. FOLDER is a base_dir, its runs folder
-    or one run. Each alert is printed, and goes once to each --to, also when the command is run again.
+    or one run, on disk or at a URL. Each alert is printed, and goes once to each --to, also when the command is run
+    again.
     """
 
     def tell(message: Message) -> None:
         click.echo(printable(mask_text(f"{message.run}: {message.level}: {message.text}")))
         outbox.put(message)
 
-    folder, warnings = folder.expanduser().resolve(), Warnings()
+    folder, warnings = folder if is_url(folder) else str(Path(folder).expanduser().resolve()), Warnings()
     watcher, outbox = RunWatcher([Rule(text) for text in when], stalled, end, tell), Outbox(to)
-    found = run_folders(str(folder))  # a wrong folder is an error now; later it may be unreachable for a while
+    with suppress(*[] if once else [NoRunThere]):  # a store has no empty folders, so jobs may be yet to start
+        run_folders(folder)  # a wrong folder is an error now; later it may be unreachable for a while
     with _state_file(folder, to) as path:
         _load(path, watcher, outbox)
         with suppress(ReportingError, OSError):  # the look tells of a run that can't be read
-            if unmatched := watcher.unmatched([read_run(each) for each in found]):
+            if unmatched := watcher.unmatched(list(open_runs([folder]))):
                 warnings.once(f"no metric so far matches {', '.join(unmatched)}. `reporting show RUN` lists them.")
         while True:
             _look(folder, watcher, warnings)
@@ -66,27 +70,29 @@ def command(
             time.sleep(every)
 
 
-def _look(folder: Path, watcher: RunWatcher, warnings: Warnings) -> None:
-    paths = []
+def _look(folder: str, watcher: RunWatcher, warnings: Warnings) -> None:
+    paths: Sequence[Folder] = []
     try:
-        paths = sorted(run_folders(str(folder)))
+        paths = run_folders(folder)
     except ReportingError as error:
         warnings.once(str(error))
-    for path in paths:
+    for path in sorted(paths, key=str):
         try:
-            watcher.look(read_run(path))
+            watcher.look(open_run(path))
+        except NoRunThere:
+            pass
         except (ReportingError, OSError) as error:  # one unreadable run must not silence the others
             warnings.once(f"{path} is not watched: {error}")
 
 
 @contextmanager
-def _state_file(folder: Path, urls: tuple[str, ...]) -> Iterator[Path | None]:
+def _state_file(folder: str, urls: tuple[str, ...]) -> Iterator[Path | None]:
     """The watcher's own file for this folder and these URLs, since the runs may be someone else's."""
     if not urls:
         yield None
         return
     home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "reporting/watch")
-    name = hashlib.sha256(repr((str(folder), sorted(set(urls)))).encode()).hexdigest()[:16]
+    name = hashlib.sha256(repr((folder, sorted(set(urls)))).encode()).hexdigest()[:16]
     try:
         home.mkdir(0o700, parents=True, exist_ok=True)
         lock = FileLock(home / f"{name}.lock")

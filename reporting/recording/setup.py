@@ -88,15 +88,14 @@ def set_up(
     with_params = as_read if params is None else overlay(as_read, plain_params(params))
     task = plain_text(task or with_params.get("task") or "default")
     runs = runs_folder(base_dir, with_params)
+    if url := base_url(base_dir, with_params):
+        hooks, options = [*given_hooks(hooks), MIRROR], with_mirror(options, url)
     plans = plan_hooks(hooks, as_read, settings, options, flags or Arguments())  # first: they declare secrets
     info = new_info(name, task, with_params, checked_goals(goals))
     if tags is not None:
         from ..runs.tags import checked_tags
 
         info["tags"] = checked_tags(tags)
-    if url := base_url(base_dir, with_params):
-        hooks, options = [*given_hooks(hooks), MIRROR], with_mirror(options, url)
-    plans = plan_hooks(hooks, as_read, settings, options, flags or Arguments())
     mirror_url = settle_mirror(plans, url)
     return RunSetup(
         directory=runs / info["name"],

@@ -32,6 +32,12 @@ class RunLike(Protocol):
     def goal(self, metric: str) -> str | None: ...
 
 
+class RunWithMedia(RunLike, Protocol):
+    """A run as its readers have it."""
+
+    def fetch_media(self) -> Path: ...
+
+
 class CacheFile:
     """A file that several processes may append to at once, so its readers check what they get."""
 

@@ -3,19 +3,22 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
 from typing import Any, overload
 
 from .._text.messages import warn
 from ..errors import ReportingError
 from ..records import COVERED
 from .conditions import rows_where
-from .finding import run_folders
+from .finding import Folder, open_run, run_folders
 from .frames import RecordColumns, library
 from .grouping import differing_keys
+from .mirror.mirrored_run import MirroredRow, MirroredRun
+from .mirror.remote_folder import NoRunThere, RemoteFolder, StoreUnreachable
 from .notebook import html_table
 from .rows import RunRow, metric_columns
-from .stored import StoredRun, read_run
+from .stored import StoredRun
 
 Place = str | os.PathLike[str] | StoredRun
 
@@ -26,7 +29,7 @@ class Runs(Sequence[StoredRun]):
     `unreadable` has the folders of runs that could not be opened, such as those of a later release, each with why.
     """
 
-    def __init__(self, runs: Iterable[StoredRun], unreadable: dict[Path, str] | None = None) -> None:
+    def __init__(self, runs: Iterable[StoredRun], unreadable: dict[Folder, str] | None = None) -> None:
         self._runs = list(runs)
         self.unreadable = unreadable or {}
 
@@ -45,7 +48,7 @@ class Runs(Sequence[StoredRun]):
         return Runs(self._runs[index]) if isinstance(index, slice) else self._runs[index]
 
     def __repr__(self) -> str:
-        names = [run.dir.name for run in self._runs[:5]] + ["..."] * (len(self) > 5)
+        names = [_name_of(run) for run in self._runs[:5]] + ["..."] * (len(self) > 5)
         return f"<Runs: {len(self)} {names}>"
 
     def where(self, *conditions: str) -> "Runs":
@@ -96,7 +99,7 @@ class Runs(Sequence[StoredRun]):
 def read_runs(*places: Place | Iterable[Place]) -> Runs:
     """The runs in `places`, oldest first: base_dirs, runs folders, runs, or patterns such as "sweep/*/runs/lr*".
 
-    By default, those of the working directory. Raises ReportingError for a place that doesn't exist.
+    Each may be a URL. By default, those of the working directory. Raises ReportingError for a place that doesn't exist.
     """
     runs = open_runs(_each(places or ["."]))
     for reason in runs.unreadable.values():
@@ -107,22 +110,53 @@ def read_runs(*places: Place | Iterable[Place]) -> Runs:
 def open_runs(places: Iterable[Place]) -> Runs:
     """`read_runs`, for a caller that tells of unreadable runs itself."""
     runs: dict[str, StoredRun] = {}
-    unreadable = {}
+    unreadable: dict[Folder, str] = {}
     for place in places:
-        for folder in [place.dir] if isinstance(place, StoredRun) else run_folders(os.fspath(place)):
-            try:
-                runs.setdefault(os.path.realpath(folder), read_run(folder))
-            except ReportingError as error:
-                unreadable[folder] = str(error)
-    return Runs(sorted(runs.values(), key=lambda run: (run.info.get("created") or 0, run.dir.name)), unreadable)
+        folders = [_folder_of(place)] if isinstance(place, StoredRun) else run_folders(os.fspath(place))
+        for folder, run in zip(folders, _open_all(folders), strict=True):
+            if isinstance(run, StoredRun):
+                runs.setdefault(run.location if isinstance(folder, RemoteFolder) else os.path.realpath(folder), run)
+            elif not isinstance(run, NoRunThere):
+                unreadable[folder] = str(run)
+    return Runs(sorted(runs.values(), key=lambda run: (run.info.get("created") or 0, _name_of(run))), unreadable)
 
 
 def rows_of(runs: Sequence[StoredRun]) -> list[RunRow]:
     """Each under its folder's name, or where two share that, under as much of its path as tells them apart."""
-    counts = Counter(run.dir.name for run in runs)
-    alike = [run.dir.parent for run in runs if counts[run.dir.name] > 1]
-    common = os.path.commonpath(alike) if alike else ""
-    return [RunRow(run, os.path.relpath(run.dir, common) if counts[run.dir.name] > 1 else run.dir.name) for run in runs]
+    counts = Counter(map(_name_of, runs))
+    alike = [run.location.split("/")[:-1] for run in runs if counts[_name_of(run)] > 1]
+    shared = takewhile(lambda parts: len(set(parts)) == 1, zip(*alike, strict=False))
+    common = "".join(f"{parts[0]}/" for parts in shared)
+    names = [run.location.removeprefix(common) if counts[_name_of(run)] > 1 else _name_of(run) for run in runs]
+    return [
+        MirroredRow(run, name) if isinstance(run, MirroredRun) else RunRow(run, name)
+        for run, name in zip(runs, names, strict=True)
+    ]
+
+
+def _name_of(run: StoredRun) -> str:
+    return os.path.basename(run.location)
+
+
+def _folder_of(run: StoredRun) -> Folder:
+    return run.fetcher.remote if isinstance(run, MirroredRun) else run.dir
+
+
+def _open_all(folders: Sequence[Folder]) -> list[StoredRun | ReportingError]:
+    """A store answers slowly, but many requests at once. One that stops answering would leave a list with gaps."""
+
+    def attempt(folder: Folder) -> StoredRun | ReportingError:
+        try:
+            return open_run(folder)
+        except StoreUnreachable:
+            raise
+        except ReportingError as error:
+            return error
+
+    if not folders or not isinstance(first := folders[0], RemoteFolder):
+        return list(map(attempt, folders))
+    with ThreadPoolExecutor(first.at_once) as pool:
+        return list(pool.map(attempt, folders))
 
 
 def _each(places: Iterable[Any]) -> Iterator[Place]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..records import COVERED, Record, Tick, ranks_covered
 from ..thinning import Series
-from .cache_files import RunLike
+from .cache_files import RunWithMedia
 from .column_cache import ColumnCache, Segment
 from .segments import OUTLINE_SPANS, extremes
 from .summary import MetricSummary
@@ -58,7 +58,7 @@ def thinned_curves(cache: ColumnCache, metrics: Sequence[MetricSummary], limit: 
     return [curve.points for curve in curves]
 
 
-def media_records(cache: ColumnCache, run: RunLike) -> Iterator[Record]:
+def media_records(cache: ColumnCache, run: RunWithMedia) -> Iterator[Record]:
     """A record without metrics for each item of media; those of one name and stream are in order."""
     for segment in cache.segments():
         for phase, tick_type, _, name in [key for key in segment.layout if key[2] == "media"]:
@@ -70,13 +70,13 @@ def media_records(cache: ColumnCache, run: RunLike) -> Iterator[Record]:
                     yield Record({}, ticks[row], phase, tick_type, times[row], seqs[row], media={name: item})
 
 
-def media_items(texts: Iterable[str], run: RunLike) -> Iterator["MediaFile | None"]:
+def media_items(texts: Iterable[str], run: RunWithMedia) -> Iterator["MediaFile | None"]:
     """None for an item whose file is not inside the run."""
     from ..media import MediaFile
 
     for text in texts:
         try:
-            yield MediaFile.from_dict(json.loads(text), run.dir)
+            yield MediaFile.from_dict(json.loads(text), run.fetch_media())
         except (ValueError, TypeError):
             yield None
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..errors import ReportingError, install_hint
 from ..records import COVERED
-from .cache_files import RunLike
+from .cache_files import RunWithMedia
 from .column_cache import ColumnCache
 from .curves import media_items
 from .metric_names import RECORD_FIELDS, metric_column
@@ -46,7 +46,7 @@ class RecordColumns:
         self._texts: dict[str, dict[str, int]] = {"run": {}, "phase": {}, "tick_type": {}}  # each with its code
         self._length = 0
 
-    def add(self, run: RunLike, label: str = "", only: Container[tuple[str, str, str]] | None = None) -> None:
+    def add(self, run: RunWithMedia, label: str = "", only: Container[tuple[str, str, str]] | None = None) -> None:
         """With `only`, the records that have one of those phases, tick types and metrics, and no other metric."""
         cache = ColumnCache(run)
         for segment in cache.segments():

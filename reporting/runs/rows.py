@@ -52,12 +52,11 @@ class RunRow:
     @cached_property
     def duration(self) -> float | None:
         """From when the run was made to its end, or to its last sign of life."""
-        end = (
-            time.time()
-            if self._told_status == "running"
-            else self.run.info.get("ended") or last_heartbeat(self.run.dir)
-        )
+        end = time.time() if self._told_status == "running" else self.run.info.get("ended") or self._last_heartbeat()
         return end - self.started if end and self.started else None
+
+    def _last_heartbeat(self) -> float:
+        return last_heartbeat(self.run.dir)
 
     @cached_property
     def params(self) -> dict[str, Any]:
@@ -82,7 +81,7 @@ class RunRow:
     def as_dict(self, metrics: dict[str, MetricSummary] | None = None) -> dict[str, Any]:
         """With all its metrics, or just `metrics`."""
         metrics = self.metrics if metrics is None else metrics
-        row = {name: getattr(self, name) for name in FACTS} | {"dir": str(self.run.dir)}
+        row = {name: getattr(self, name) for name in FACTS} | {"dir": self.run.location}
         row |= {f"params.{key}": value for key, value in self.params.items()}
         row |= {name: metric.last for name, metric in metrics.items()}
         row |= {f"{COVERED}.{name}": each.ranks_covered for name, each in metrics.items() if each.ranks_covered}

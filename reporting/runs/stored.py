@@ -41,7 +41,20 @@ class StoredRun:
         self._has_damaged_lines = False
 
     def __repr__(self) -> str:
-        return f"<StoredRun {self.dir}>"
+        return f"<StoredRun {self.location}>"
+
+    @property
+    def location(self) -> str:
+        """Where the run is: `dir` as text, or the URL of a mirror, whose `dir` is a local copy."""
+        return str(self.dir)
+
+    def fetch_media(self) -> Path:
+        """`dir`, with the run's media in it. For a mirror they are fetched now."""
+        return self.dir
+
+    def reopened(self) -> "StoredRun":
+        """The run with its `info` read again."""
+        return StoredRun(self.dir)
 
     @property
     def status(self) -> str:
@@ -132,7 +145,9 @@ class StoredRun:
             [name, each.marked_last, each.best, each.best_tick if each.best is not None else None]
             for name, each in metrics
         ]
-        return html_table(f"{self.dir.name}: {self.status}", ["metric", "last", "best", "at tick"], rows)
+        return html_table(
+            f"{os.path.basename(self.location)}: {self.status}", ["metric", "last", "best", "at tick"], rows
+        )
 
     def summary(self, until_seq: int | None = None) -> Summary:
         """Each metric's last and best value, without superseded records; with `until_seq`, only up to that record."""
@@ -150,12 +165,7 @@ class StoredRun:
 
 
 def read_run(path: str | os.PathLike[str]) -> StoredRun:
-    """Open the run at `path`: its folder, or the `run.json` or journal in it. It may be live, ended or damaged.
-
-    What is returned has `dir`, `info`, `status`, `notes`, `damage`, `tags`, `records()`, `summary()`,
-    `to_pandas()`, `alerts()`, `system()`, `goodput`, `time_spent()` and `resumes()`.
-    Raises ReportingError if there is no run, or one of a later format.
-    """
+    """`read_run`, for a folder that a job has written, or the `run.json` or journal in it."""
     directory = Path(os.path.abspath(os.path.expanduser(path)))
     return StoredRun(
         directory.parent if directory.name in (INFO_FILE, JOURNAL_FILE) and directory.is_file() else directory

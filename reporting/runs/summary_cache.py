@@ -117,10 +117,10 @@ def summary_as_text(summary: Summary) -> str:
     return ""
 
 
-def summary_from_text(text: str, goals: dict[str, str]) -> Summary | None:
+def summary_from_text(text: str, goal: Callable[[str], str | None]) -> Summary | None:
     """The reverse of `summary_as_text`; None if the text is anything else."""
     snapshot = _from_line(text)
-    return snapshot and _restored(snapshot, partial(goal_of, goals=goals))
+    return snapshot and _restored(snapshot, goal)
 
 
 def _snapshot_of(summary: Summary, stamp: Stamp | None) -> _Snapshot:

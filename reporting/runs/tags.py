@@ -1,14 +1,15 @@
 """A run's tags: those of its program, in `run.json`, and later changes, in a file that its writer leaves alone."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from typing import Any
 
 from .._os.files import read_inside, replace_inside
 from ..errors import ReportingError
 from .cache_files import RunLike
 
-_FILE = "tags.json"
+TAGS_FILE = "tags.json"
 _LONGEST = 100
 
 
@@ -24,22 +25,35 @@ def checked_tags(tags: object) -> list[str]:
 
 
 def tags_of(run: RunLike) -> list[str]:
-    given = run.info.get("tags")
+    return changed_tags(run.info, _stored(run))
+
+
+def changed_tags(info: Mapping[str, Any], changes: str | bytes) -> list[str]:
+    """The tags in a run's `info`, with the `changes` that its file of tags holds."""
+    given = info.get("tags")
     tags = {tag: True for tag in given if isinstance(tag, str)} if isinstance(given, list) else {}
-    return [tag for tag, kept in (tags | _changes(run)).items() if kept]
+    return [tag for tag, kept in (tags | _parsed(changes)).items() if kept]
 
 
 def change_tags(run: RunLike, tags: Iterable[str], keep: bool) -> None:
     """Add `tags`, or without `keep` remove them."""
-    changes = _changes(run) | dict.fromkeys(tags, keep)
+    changes = _parsed(_stored(run)) | dict.fromkeys(tags, keep)
     try:
-        replace_inside(run.dir, _FILE, [json.dumps(changes, indent=2).encode(), b"\n"])
+        replace_inside(run.dir, TAGS_FILE, [json.dumps(changes, indent=2).encode(), b"\n"])
     except OSError as error:
-        raise ReportingError(f"Cannot write {run.dir / _FILE}: {error.strerror}. The tags are as they were.") from None
+        raise ReportingError(
+            f"Cannot write {run.dir / TAGS_FILE}: {error.strerror}. The tags are as they were."
+        ) from None
 
 
-def _changes(run: RunLike) -> dict[str, bool]:
-    with suppress(OSError, ValueError, RecursionError):
-        if isinstance(changes := json.loads(read_inside(run.dir, _FILE)), dict):
+def _stored(run: RunLike) -> bytes:
+    with suppress(OSError):
+        return read_inside(run.dir, TAGS_FILE)
+    return b""
+
+
+def _parsed(text: str | bytes) -> dict[str, bool]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(changes := json.loads(text), dict):
             return changes
     return {}

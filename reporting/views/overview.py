@@ -9,7 +9,6 @@ from ..runs.column_cache import ColumnCache
 from ..runs.curves import Point, media_records, thinned_curves
 from ..runs.metric_names import TIMINGS, metric_matches
 from ..runs.rows import RunRow
-from ..runs.stored import read_run
 from ..runs.summary import MetricSummary, Summary
 from ..runs.summary_cache import SummaryCache
 from .media import MediaIndex
@@ -31,7 +30,7 @@ class RunOverview:
     def update(self) -> None:
         """The status is read first, so a run that is shown as ended is shown whole."""
         self.running = self.row.run.status == "running"
-        self.row = RunRow(read_run(self.row.run.dir), self.row.name, self._summaries)
+        self.row = RunRow(self.row.run.reopened(), self.row.name, self._summaries)
         if self.row.quick_summary is None:
             self._read_for_both_caches()
         self.metrics = [metric for metric in self.row.summary if is_named(metric, self._patterns)]

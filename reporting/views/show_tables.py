@@ -35,7 +35,7 @@ def headlines(runs: Sequence[RunOverview]) -> RenderableType:
 def facts(overview: RunOverview) -> RenderableType:
     run, info = overview.row.run, overview.row.run.info
     rows = {
-        "folder": format_path(run.dir),
+        "folder": format_path(run.location),
         "task": info.get("task"),
         "tags": ", ".join(overview.row.tags),
         "started": date_of(overview.row, "%Y-%m-%d %H:%M:%S"),

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from reporting import ReportingError
-from reporting.experiments.locate import open_named
 from reporting._os import mounts
+from reporting.experiments.locate import open_named
 from reporting.experiments.sqlite import schema
 from reporting.experiments.store import ExperimentFilter
 from support import ROOT, eventually, script

@@ -123,7 +123,7 @@ def test_text_stays_text_in_every_format(command):
         ("compare --where lr>5", "None of the 6 runs has lr>5"),
         ("compare -o c.xyz", "--format"),
         ("runs --sort sizes", "Did you mean 'size'?"),
-        ("runs s3://bucket/x", "is a URL"),
+        ("runs nowhere://bucket/x", "nowhere://bucket/x"),
     ],
 )
 def test_mistakes_are_named(command, sweep, words, message):

@@ -9,11 +9,11 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from ..._os.mounts import is_local
 from ...errors import ReportingError
 from .. import codec
 from ..model import Event, Experiment
 from ..store import Change, ExperimentFilter, Store, StoreUnreachable, WriteConflict
-from ..._os.mounts import is_local
 from .schema import connect, is_busy
 
 _PLAIN = (

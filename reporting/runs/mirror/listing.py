@@ -4,10 +4,9 @@ import glob
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from ...errors import ReportingError
 from ..repair import is_name
 from .manifest import MANIFESTS_DIR
-from .remote_folder import RemoteFolder
+from .remote_folder import NoRunThere, RemoteFolder
 
 
 def remote_runs(place: RemoteFolder) -> list[RemoteFolder]:
@@ -16,7 +15,7 @@ def remote_runs(place: RemoteFolder) -> list[RemoteFolder]:
         return found
     if glob.has_magic(place.path) and (found := [run for match in _matches(place) for run in _runs_in(match)]):
         return found
-    raise ReportingError(f"There are no runs at {place}. Give a run's URL, or the base_dir that the job used.")
+    raise NoRunThere(f"There are no runs at {place}. Give a run's URL, or the base_dir that the job used.")
 
 
 def is_remote_run(place: RemoteFolder) -> bool:

@@ -18,6 +18,10 @@ class StoreUnreachable(ReportingError, HookUnavailable):
     """The store did not answer, or refused. A reader gives up, and a hook tries again."""
 
 
+class NoRunThere(ReportingError):
+    """A folder in the store holds something else, or a run whose first upload is under way."""
+
+
 @dataclass(frozen=True)
 class RemoteFolder:
     """The folder `path` of the fsspec file system `fs`. `url` is for messages, so its secrets are masked.

@@ -19,20 +19,20 @@ from ..run import JOURNAL_FILE, LOCK_FILE
 from .local_folders import fetched_folder
 from .manifest import Manifest, latest_manifest
 from .pieces import fetch_media, journal_parts
-from .remote_folder import RemoteFolder, StoreUnreachable
+from .remote_folder import NoRunThere, RemoteFolder, StoreUnreachable
 from .small_files import write_small_files
 
 _STATE_FILE = "fetched.state"
 _LONGEST_WAIT = 3600.0  # seconds, for another reader that is fetching the same run
 
 
-class MirrorReader:
+class MirrorFetcher:
     """The run at `remote` as of the last `refresh`: its `manifest`, its `info` and its `status`."""
 
     def __init__(self, remote: RemoteFolder) -> None:
         manifest = latest_manifest(remote) if is_name(remote.name) else None
         if manifest is None:
-            raise ReportingError(f"There is no run at {remote}. A job's run is at <base_dir>/runs/<name>.")
+            raise NoRunThere(f"There is no run at {remote}. A job's run is at <base_dir>/runs/<name>.")
         self.remote = remote
         self._warnings = Warnings()
         self._folder: Path | None = None
