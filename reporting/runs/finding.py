@@ -11,8 +11,7 @@ from .mirror.manifest import MANIFESTS_DIR
 from .mirror.mirrored_run import MirroredRun
 from .mirror.remote_folder import RemoteFolder
 from .run import INFO_FILE, JOURNAL_FILE, is_run
-from .stored import StoredRun
-from .stored import read_run as read_local_run
+from .stored import StoredRun, read_local_run
 
 Folder = Path | RemoteFolder
 

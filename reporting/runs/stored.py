@@ -164,7 +164,7 @@ class StoredRun:
         return last
 
 
-def read_run(path: str | os.PathLike[str]) -> StoredRun:
+def read_local_run(path: str | os.PathLike[str]) -> StoredRun:
     """`read_run`, for a folder that a job has written, or the `run.json` or journal in it."""
     directory = Path(os.path.abspath(os.path.expanduser(path)))
     return StoredRun(

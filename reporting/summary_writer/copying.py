@@ -14,7 +14,7 @@ from ..records import Record, stream_of
 from ..reporter import Reporter
 from ..runs.liveness import status_of
 from ..runs.run import LOCK_FILE, is_run
-from ..runs.stored import read_run
+from ..runs.stored import read_local_run
 
 OTHER_WRITERS = "other_writers"
 
@@ -59,7 +59,7 @@ def merge_ended_writers(reporter: Reporter) -> None:
         return
     for folder in ended_writers(reporter.run.dir):
         try:
-            other = read_run(folder)
+            other = read_local_run(folder)
             for record in other.records():
                 for item in record.media.values():
                     if item.path.exists():

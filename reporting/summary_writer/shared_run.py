@@ -19,7 +19,7 @@ from ..reporter import Reporter
 from ..runs.claim import RunTaken
 from ..runs.endings import STATUSES
 from ..runs.run import INFO_FILE, JOURNAL_FILE, LOCK_FILE
-from ..runs.stored import read_run
+from ..runs.stored import read_local_run
 from .copying import OTHER_WRITERS, ended_writers, merge_ended_writers
 
 _shared: dict[str, "SharedRun"] = {}
@@ -101,7 +101,7 @@ class SharedRun:
         # Python 3.12 and later start no thread at exit. Then the records wait for the folder's next writer.
         with suppress(ReportingError, RuntimeError):
             threading.Thread().start()
-            ended = read_run(self._folder)
+            ended = read_local_run(self._folder)
             if (status := ended.status) in STATUSES:
                 with _reporter_in(self._folder, {**self.arguments, **self._same_params()}) as reporter:
                     merge_ended_writers(reporter)
