@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..._os.files import open_inside
-from ..._values.metrics import strict
+from ..._values.json_safe import strict
 from ...errors import HookUnavailable, ReportingError
 from ...journal.reader import JournalFile
 from ...media import png
