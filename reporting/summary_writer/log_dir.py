@@ -81,7 +81,7 @@ class LogDir:
         if session is None:
             return self.add_any_scalar(tag, value, step, walltime)
         self.events.add_scalar(template, value, step, walltime)
-        if stream is not TRAIN_STEP or monotonic() >= session.after_append_at:
+        if monotonic() >= session.after_append_at or (stream is not TRAIN_STEP and session.dispatcher.inline):
             session.after_append(stream)
         return None
 
