@@ -145,7 +145,7 @@ class ScalarWriter:
             for tag, value in metric_dict.items():
                 # A result without a step is no point of the curve with the same tag.
                 metric_tag = f"hparam/{tag}" if global_step is None and tag in out.names else tag
-                out.add_any_scalar(tag, value, global_step, None, subfolder, metric_tag)
+                out.add_any_scalar(tag, value, global_step, None, subfolder, metric_tag, is_result=True)
             out.events_in(subfolder).close()
 
     def export_scalars_to_json(self, path: str | os.PathLike[str]) -> None:

@@ -93,20 +93,27 @@ class LogDir:
         walltime: Any,
         subfolder: str | None = None,
         metric_tag: str | None = None,
+        is_result: bool = False,
         **style: Any,
     ) -> None:
-        """`style` is that of `summaries.scalar`; the other arguments are those of `add`."""
+        """The run gets it under `metric_tag`, by default `tag`. `style` is for `summaries.scalar`."""
         with self.skipping_bad_input(tag):
             value = scalar_of(value)
-            self.add(metric_tag or tag, [summaries.scalar(tag, value, **style)], value, step, walltime, subfolder)
+            values = [summaries.scalar(tag, value, **style)]
+            self.add(metric_tag or tag, values, value, step, walltime, subfolder, is_result)
             if self.is_on and subfolder is None and tag not in self._curves:
                 phase, name = self.names.metric_of(tag)
                 self._curves[tag] = (scalar_template(tag), name, stream_of(phase, "STEP"))
 
     def add(
-        self, tag: str, values: Sequence[Any], content: Any, step: Any, walltime: Any, subfolder: str | None = None
-    ) -> None:
-        """Write the summary's `values` for TensorBoard, and `content`, unless it is None, to the run under `tag`."""
+        self, tag: str, values: Sequence[Any], content: Any, step: Any, walltime: Any, subfolder: str | None = None,
+        is_result: bool = False,
+    ) -> None:  # fmt: skip
+        """Write the summary's `values` for TensorBoard, and `content`, unless it is None, to the run under `tag`.
+
+        Without a step, text and a trial's result go to the run's latest, or the run would seem to end at step 0.
+        """
+        is_about_the_run = step is None and self.default_step is None and (isinstance(content, str) or is_result)
         step = self._step(step)
         walltime = self.default_time if walltime is None else float(walltime)
         if not self.open():
@@ -115,6 +122,8 @@ class LogDir:
         if content is not None:
             phase, name = self.names.metric_of(tag)
             stream = stream_of(phase, "STEP")
+            if is_about_the_run and (session := self._recorder.session):
+                step = session.journal.state.ticks.get(stream, 0)
             media = {name: content} if isinstance(content, MediaValue) else {}
             metrics = {} if media else {name: plain_value(content)}
             at = walltime if walltime is not None and 0 <= walltime < _LATEST_TIME else None

@@ -59,8 +59,11 @@ def test_hooks_show_and_compare_work_on_it():
     for lr, acc in ((0.1, 0.75), (0.2, 0.875)):
         with SummaryWriter(f"logs/lr{lr}", hooks=["csv", lambda metrics, tick: got.append((metrics, tick))]) as writer:
             writer.add_scalar("val_acc", acc, 10)
+            writer.add_scalar("loss", 1, 10)
             writer.add_hparams({"lr": lr, "api_key": "k-123456"}, {"val_acc": 1, "hparam/loss": 2})
-    assert got[:3] == [({"acc": 0.75}, 10), ({"hparam/val_acc": 1}, 0), ({"hparam/loss": 2}, 0)]
+    assert got[:4] == [
+        ({name: n}, 10) for name, n in {"acc": 0.75, "loss": 1, "hparam/val_acc": 1, "hparam/loss": 2}.items()
+    ]
     assert "0.875" in Path("logs/lr0.2/metrics.csv").read_text()
     assert "0.875" in cli("show", "logs/lr0.2").stdout
     best, worst = cli("compare", "logs", "-m", "Valid/acc", "--format", "csv").stdout.splitlines()[1:]
