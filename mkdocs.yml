@@ -85,6 +85,7 @@ nav:
       - Overview, log and csv: reference/hooks.md
       - Console: reference/console.md
       - TensorBoard: reference/tensorboard.md
+      - SummaryWriter: reference/summary-writer.md
       - visdom: reference/visdom.md
       - MLflow: reference/mlflow.md
       - Weights & Biases: reference/wandb.md
