@@ -14,7 +14,7 @@ _LONGEST_RETRY_WAIT = 300.0
 
 
 class AlertsHook(Hook):
-    """Tells of the program's own alerts, NaN and infinity, a failure and a crash, each once.
+    """Sends the program's own alerts, NaN and infinity, a failure and a crash, each once.
 
     `to` has apprise's URLs, by default those in $REPORTING_ALERTS_TO. It also tells when one of the rules in `when`
     holds, after `stalled` seconds with no report, and with `end` when the run finishes or is interrupted.

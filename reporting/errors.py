@@ -6,14 +6,14 @@ from ._text.masking import mask_text
 
 
 class ReportingError(Exception):
-    """A mistake in the set-up. The message names the cause and the mend, and holds no secret."""
+    """A mistake in the set-up. The message names the cause and the fix, and holds no secret."""
 
     def __init__(self, message: object = "") -> None:
         super().__init__(mask_text(str(message)))
 
 
 class HookUnavailable(Exception):
-    """Raised by a hook whose destination is away for now: the same records come again, with back-off."""
+    """Raised by a hook whose destination is unreachable. The same records are retried, with back-off."""
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:

@@ -21,7 +21,7 @@ class Hook:
     is what makes `connect` and `own_process` count. `Reporter()` checks each method's signature before training.
 
     The parameters of `__init__`, or of a method `init`, are the hook's options. It also gets `run`, `config_file`,
-    `task` and `base_dir` where it names them. All calls come from one thread, in the order of the journal. A method
+    `task` and `base_dir` where it names them. Calls come one at a time, in the order of the journal. A method
     that raises ConnectionError, TimeoutError or HookUnavailable is called again later, and so is `step` for the
     records since the last `flush`.
     """
@@ -30,7 +30,7 @@ class Hook:
     """What a resumed run sends: what the hook lacks, the whole run, or only what is new."""
 
     inline: bool = False
-    """Run on the training loop's thread by default, right after each record. `timeout` can't bound such a hook."""
+    """Run on the training loop's thread by default, right after each record. `timeout` can't interrupt it."""
 
     own_process: bool | Callable[[], bool] = False
     """Run in the run's companion process by default. A static method decides that in the job, at `Reporter()`.

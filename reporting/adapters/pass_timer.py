@@ -20,7 +20,7 @@ class PassTimer:
         epoch: The epoch's number, or None.
         total: How many batches there will be. Anything but a count, such as None or inf, means unknown.
         epochs: How many epochs there will be, likewise.
-        head_start: The seconds that the pass has taken already.
+        head_start: The seconds that the epoch or evaluation has taken already.
 
     Attributes:
         count: The batches so far.
@@ -62,7 +62,7 @@ class PassTimer:
             self._stopwatch.resume()
 
     def end(self, completed: bool = True) -> float:
-        """Stop for good, and return the seconds taken. Unless the pass was `completed`, the bar keeps its means."""
+        """Stop for good, and return the seconds taken. Unless the loop was `completed`, the bar keeps its means."""
         if not self._ended:
             self._ended = True
             self._stopwatch.pause()

@@ -1,4 +1,4 @@
-"""What the `alerts` hook and `reporting watch` share: finding what to tell of a run, and sending it once."""
+"""What the `alerts` hook and `reporting watch` share: finding a run's alerts, and sending each once."""
 
 from .detector import Detector
 from .messages import Message

@@ -16,7 +16,7 @@ _MARKUP = re.compile(r"(?<![^\W_])_|_(?![^\W_])|^#|&(?=#?\w+;)")  # within a wor
 
 
 class Message(NamedTuple):
-    """`text` of a `level` about the run called `run`, with `details` of where it is and how it stood."""
+    """`text` of a `level` about the run called `run`, with `details` of its place and last values."""
 
     level: str
     run: str

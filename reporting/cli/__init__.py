@@ -12,4 +12,4 @@ from .group import LazyGroup
 )
 @click.version_option(package_name="reporting-hooks")
 def main() -> None:
-    """Look at runs, send them to hooks, and check a set-up."""
+    """Look at runs, compare them, send them to hooks, and check a set-up."""

@@ -17,7 +17,7 @@ where = click.option(
     "conditions",
     metavar="CONDITION",
     multiple=True,
-    help="Only runs that meet it, such as 'lr<0.01', status=finished or tag=baseline; repeats.",
+    help="Only runs that meet a condition, such as 'lr<0.01', status=finished or tag=baseline; repeatable.",
 )
 
 

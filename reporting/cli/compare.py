@@ -23,9 +23,16 @@ _FORMATS_BY_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".txt":
 @click.command("compare")
 @choosing.folders
 @click.option(
-    "--metric", "-m", "patterns", metavar="NAME", multiple=True, help="Such as Valid/acc; repeats. The first one ranks."
+    "--metric",
+    "-m",
+    "patterns",
+    metavar="NAME",
+    multiple=True,
+    help="Such as Valid/acc; repeatable. The first one ranks.",
 )
-@click.option("--over", metavar="KEY", multiple=True, help="Average over this hyperparameter; repeats. Default: seed.")
+@click.option(
+    "--over", metavar="KEY", multiple=True, help="Average over this hyperparameter; repeatable. Default: seed."
+)
 @click.option("--by", metavar="KEY", multiple=True, help="Group by this one, even if it differs in every run.")
 @click.option(
     "--pick",
@@ -33,7 +40,9 @@ _FORMATS_BY_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".txt":
     default="last",
     help="Each run's last values (the default), or those at the tick where the first metric is best.",
 )
-@click.option("--goal", type=click.Choice(["min", "max"], case_sensitive=False), help="Which way the first is better.")
+@click.option(
+    "--goal", type=click.Choice(["min", "max"], case_sensitive=False), help="Which way the first metric is better."
+)
 @choosing.where
 @click.option("--unfinished", is_flag=True, help="Count runs that did not finish too.")
 @format_option

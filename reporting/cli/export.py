@@ -33,7 +33,7 @@ def command(words: tuple[str, ...], conditions: tuple[str, ...], form: str | Non
     output = None if str(output) == "-" else output
     form = form or _FORMATS_BY_SUFFIX.get(output.suffix.lower() if output else "", "csv")
     if output is None and form == "parquet":
-        raise ReportingError("Parquet is no text, so it needs a file. Add --output runs.parquet.")
+        raise ReportingError("Parquet is a binary format, so it needs a file. Add --output runs.parquet.")
     runs = open_runs(words)
     rows = choosing.chosen_rows(runs, rows_of(runs), words, conditions)
     several = len(words) > 1 or not names_one_run(words[0])

@@ -20,7 +20,7 @@ class Hook:
     """Writes one metric's values to NAME.jsonl in the run's folder."""
 
     def __init__(self, run: Run, metric: str = "loss") -> None:
-        # The parameters are the hook's options. If a server is away, raise ConnectionError here or in any method,
+        # The parameters are the hook's options. If a server is down, raise ConnectionError here or in any method,
         # and the call comes again.
         self.metric = metric
         self.file = RecordFile(run.dir / "NAME.jsonl", run)

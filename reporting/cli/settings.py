@@ -15,7 +15,7 @@ from .hooks import echo_rows, shown
 def command() -> None:
     """Show what a training command's flags would set up.
 
-    It lists the active hooks, each option's value, and where that came from. Other flags are passed over.
+    It lists the active hooks, each option's value, and where that came from. Other flags are ignored.
     """
     arguments = parse_arguments(current_argv())
     config = arguments.config or default_config()

@@ -18,7 +18,7 @@ from .output import output_path, remark
 @click.command("show")
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @click.option("--metric", "-m", "patterns", metavar="NAME", multiple=True, help="Only this metric; * matches any text.")
-@click.option("--follow", "-f", is_flag=True, help="Keep up with a live run until it ends.")
+@click.option("--follow", "-f", is_flag=True, help="Follow a live run until it ends.")
 @click.option("--output", "-o", type=output_path, metavar="FILE", help="Write a .html, .png or .svg file.")
 def command(runs: tuple[str, ...], patterns: tuple[str, ...], follow: bool, output: Path | None) -> None:
     """Show a run's facts, last and best values, and curves.

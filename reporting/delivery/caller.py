@@ -65,7 +65,7 @@ class HookCaller:
 
         frames = list(traceback.walk_tb(error.__traceback__))
         where = f" ({frames[-1][0].f_code.co_filename}, line {frames[-1][1]})" if frames else ""
-        consequence = " Records that fail so are skipped for it." if method == "step" else ""
+        consequence = " It skips the records that fail this way." if method == "step" else ""
         message = f"the hook {self.name} raised {self.failure} in {method}{where}.{consequence}{self._reassurance}"
         self._warnings.once(message, type(error))
 
@@ -84,7 +84,9 @@ class HookCaller:
         if self._recent_outages < _MOST_OUTAGES_TOLD:
             warn(f"{self.name} is unreachable ({self.outage}). Its records wait for it.{self._reassurance}")
         elif self._recent_outages == _MOST_OUTAGES_TOLD:
-            warn(f"{self.name} is often unreachable ({self.outage}). Its records wait for it, with no further word.")
+            warn(
+                f"{self.name} is often unreachable ({self.outage}). Its records wait for it. This is the last warning."
+            )
 
     def reachable(self) -> None:
         if self.outage is not None:

@@ -91,7 +91,7 @@ def _from_launchers() -> Iterator[tuple[str, int]]:
         if place := _from_tf_config():
             yield "the task in TF_CONFIG", place[0]
     except ValueError as error:
-        warn(f"TF_CONFIG can't be read ({error}), so it tells nothing of this process's rank. Mend it, or pass rank=.")
+        warn(f"TF_CONFIG can't be read ({error}), so this process's rank can't come from it. Fix it, or pass rank=.")
     # Lightning's own launcher sets no RANK. Its two numbers tell rank 0 from the rest, which is all that matters here.
     if local := _number("LOCAL_RANK"):
         yield f"LOCAL_RANK={local}", local

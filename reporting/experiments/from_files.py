@@ -46,7 +46,7 @@ def _indexed_label(name: str, index: Path) -> str:
     """The dataset that mead would take: the one with this label, else the newest of those labelled `name:...:DATE`."""
     entries = parse(read_text(index, "index of datasets"), str(index), untyped=True)
     if not isinstance(entries, list) or not all(isinstance(entry, dict) and "label" in entry for entry in entries):
-        raise ReportingError(f'{index} is no index of datasets. That is a list such as [{{"label": "trec"}}].')
+        raise ReportingError(f'{index} is not an index of datasets. That is a list such as [{{"label": "trec"}}].')
     labels = [str(entry["label"]) for entry in entries]
     if name in labels:
         return name

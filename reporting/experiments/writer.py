@@ -31,7 +31,7 @@ class ExperimentWriter:
     with the experiment, in place of a label made from the config and of the login name.
 
     Construction raises ReportingError for a mistake in the set-up, and writes nothing. After that any failure of the
-    database is a HookUnavailable, and `last_seq` finds out where it stands.
+    database is a HookUnavailable, and `last_seq` finds out what it holds.
     """
 
     def __init__(
@@ -83,7 +83,7 @@ class ExperimentWriter:
         self._notes_changed = True
 
     def update_params(self) -> None:
-        """Store the run's config anew, and what follows from it."""
+        """Store the run's config again, and what follows from it."""
         was = self._experiment
         now = experiment_of(self._run.info, self._given.get("label"))
         names = ["config", "sha1", "dataset", *(["label"] if now.label != was.label else [])]

@@ -47,7 +47,7 @@ def _watched(rows: Iterator[Row], origin: str) -> Iterator[Row]:
             if row.tick < ticks.get(curve, row.tick):
                 warnings.once(
                     f"{origin}: {row.phase} goes back from tick {ticks[curve]} to {row.tick}, as after a restart or "
-                    "where each epoch counts anew. All records are kept as they are.",
+                    "where each epoch counts from the start. All records are kept as they are.",
                     "back",
                 )
             ticks[curve] = row.tick

@@ -29,7 +29,7 @@ def read_json_file(path: Path) -> Iterator[Row]:
             if found is None:
                 raise ValueError("it has no step or epoch")
         except ValueError as error:
-            raise ReportingError(f"Entry {number} in {path} can't be read: {error}. Mend or remove it.") from None
+            raise ReportingError(f"Entry {number} in {path} can't be read: {error}. Fix or remove it.") from None
         rows += found
     return iter(rows)
 

@@ -43,7 +43,7 @@ def read_log(stream: IO[bytes], origin: str) -> Iterator[Row]:
             others += bool(line.strip())
             if line.lstrip().startswith("{") or (objects and not has_ticks):
                 needed = "tick or phase" if has_ticks else "step or epoch, or no metric"
-                warnings.once(f"{origin}, line {number}: passed over, like any line with no {needed}.", "fields")
+                warnings.once(f"{origin}, line {number}: skipped, like any line with no {needed}.", "fields")
         has_ticks = has_ticks or any("tick" in fields for fields in objects)
         found += len(rows)
         yield from rows

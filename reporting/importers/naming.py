@@ -52,7 +52,7 @@ def tick_of(value: Any) -> Tick:
     """`value` as a tick. Raises ValueError if it is none."""
     tick = plain_tick(float(value) if isinstance(value, str) and re.fullmatch(r"\d{1,15}", value) else value)
     if tick is None:
-        raise ValueError(f"its tick, {value!r:.40}, is no number")
+        raise ValueError(f"its tick, {value!r:.40}, is not a number")
     return tick
 
 

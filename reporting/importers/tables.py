@@ -45,7 +45,7 @@ def read_table(stream: IO[bytes], origin: str) -> Iterator[Row]:
             try:
                 yield from rows_of(metrics)
             except ValueError as error:
-                raise malformed(origin, line.number, f"{error}; mend it") from None
+                raise malformed(origin, line.number, f"{error}; fix it") from None
 
 
 def _lines(stream: io.BufferedReader, origin: str) -> Iterator[_Line]:
@@ -58,7 +58,7 @@ def _lines(stream: io.BufferedReader, origin: str) -> Iterator[_Line]:
         names = _names(next(reader), origin, header_at)
         counters = _counters(names)
         if not counters:
-            raise malformed(origin, header_at, "no column is named step or epoch; mend the quotes")
+            raise malformed(origin, header_at, "no column is named step or epoch; fix the quotes")
         widths = set()
         for row in reader:
             number, cells = header_at + reader.line_num - 1, [cell.strip().strip("\x1a") for cell in row]
@@ -69,7 +69,7 @@ def _lines(stream: io.BufferedReader, origin: str) -> Iterator[_Line]:
             # Every row may end in a spare comma. Where only some are longer, a decimal comma has split a cell.
             widths.add(max(len(cells), len(names)) if delimiter == "," else 0)
             if any(cells[len(names) :]) or len(widths) > 1 or len(cells) < len(list(filter(None, names))):
-                cause = f"the rows up to here don't all have the header's {len(names)} cells; mend them"
+                cause = f"the rows up to here don't all have the header's {len(names)} cells; fix them"
                 raise malformed(origin, number, cause)
             named = {
                 name: cell for name, cell in zip(names, cells, strict=False) if name and cell.lower() not in _BLANK
@@ -78,7 +78,7 @@ def _lines(stream: io.BufferedReader, origin: str) -> Iterator[_Line]:
                 raise malformed(origin, number, f"this row has no {counters[0]}; fill it in, or remove the row")
             yield _Line(number, named, delimiter)
     except csv.Error as error:
-        raise malformed(origin, header_at + reader.line_num - 1, f"{error}; mend the quotes") from None
+        raise malformed(origin, header_at + reader.line_num - 1, f"{error}; fix the quotes") from None
 
 
 def _is_comment(cell: str) -> bool:
@@ -131,7 +131,7 @@ def _survey(lines: Iterator[_Line], origin: str) -> tuple[str, set[str]]:
             if fits or (not is_tick and _NOT_FINITE.fullmatch(text)):
                 numeric.add(name)
             else:
-                cause = f"'{cell[:40]}' under {name} is not a number; mend it, or leave it empty"
+                cause = f"'{cell[:40]}' under {name} is not a number; fix it, or leave it empty"
                 texts.setdefault(name, malformed(origin, line.number, cause))
                 if is_tick or re.fullmatch(_NUMBER_WITH_UNIT, text):
                     numeric.add(name)

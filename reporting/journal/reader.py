@@ -237,7 +237,7 @@ class Reader:
                 entries, damaged = decode(chunk, None, source.read_media)
             if damaged:
                 source.damaged = True
-                source.warnings.once(f"{source.path} has damaged lines, or lacks some. They are passed over.")
+                source.warnings.once(f"{source.path} has damaged lines, or lacks some. They are skipped.")
             yield from entries
 
     def _next_on_disk(self, size: int) -> Parsed:

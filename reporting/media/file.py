@@ -51,7 +51,7 @@ class MediaFile:
         if not known or not isinstance(caption, str | None):
             raise ValueError("it does not name a media file")
         if not _is_inside(path := run_dir / MEDIA_DIR / name):
-            raise ValueError("its file is a link, or no plain file")
+            raise ValueError("its file is a link, or not a regular file")
         return cls(kind, path, caption and caption[:LONGEST_CAPTION], details)
 
     def to_dict(self) -> dict[str, Any]:

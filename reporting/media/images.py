@@ -92,7 +92,7 @@ def _open(data: bytes) -> Any:
         check_size(image.width * image.height)
         image.load()
     except (OSError, SyntaxError):
-        raise UnusableMedia(f"its file is no whole image. Give one of {', '.join(_READ_FORMATS)}") from None
+        raise UnusableMedia(f"its file is not a valid image. Give one of {', '.join(_READ_FORMATS)}") from None
     return image
 
 

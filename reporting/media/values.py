@@ -59,7 +59,7 @@ class Image(MediaValue):
             or floats in 0..1. Its shape is HW, HWC or CHW, with 1, 3 or 4 channels. A batch (NHWC or NCHW) or a list of
             images becomes a grid.
         caption: Text to show with it.
-        layout: The axes' order, where the shape leaves it open: "CHW", say, or "NHW" for a batch of grey images.
+        layout: The axes' order, if the shape is ambiguous: "CHW", say, or "NHW" for a batch of grey images.
     """
 
     kind = "image"
@@ -77,7 +77,7 @@ class Image(MediaValue):
 
 
 class Histogram(MediaValue):
-    """How values are distributed. Only the bins and the moments are kept; NaN and the infinities are counted apart.
+    """How values are distributed. Only the bins and the moments are kept; NaN and infinities are counted separately.
 
     Args:
         values: An array, tensor or list of any shape. A tensor is reduced on its own device.
@@ -146,7 +146,7 @@ class Video(MediaValue):
             NTCHW) becomes a grid. Or the path or bytes of a GIF, MP4, WebM, Ogg or AVI file.
         fps: Frames a second. A GIF plays 50 at most.
         caption: Text to show with it.
-        layout: The axes' order, such as "TCHW", where the shape leaves it open.
+        layout: The axes' order, such as "TCHW", if the shape is ambiguous.
     """
 
     kind = "video"

@@ -44,5 +44,5 @@ class NonFiniteCheck:
 def _describe(found: dict[str, float], stream: Stream, tick: Tick) -> str:
     (name, value), *others = found.items()
     more = f" and {len(others) - 5:,} more" if len(others) > 5 else ""
-    rest = f" Not finite either: {', '.join(other for other, _ in others[:5])}{more}." if others else ""
+    rest = f" Also not finite: {', '.join(other for other, _ in others[:5])}{more}." if others else ""
     return f"{stream[0]}/{name} is {format_value(value)} at {format_tick(stream[1], tick)}.{rest}"

@@ -18,7 +18,7 @@ def import_plugin(what: str, module: str | None, path: Path | None, attribute: s
             target = getattr(target, part)
     except (Exception, SystemExit) as error:
         raise ReportingError(
-            f"{what} failed to import: {describe(error)}{_where(error)}. Mend it, or install what it needs."
+            f"{what} failed to import: {describe(error)}{_where(error)}. Fix it, or install what it needs."
         ) from error
     return target
 

@@ -42,7 +42,7 @@ def lock_after_another_host(directory: Path) -> FileLock:
     """Wait out the lock of a host whose heartbeat has stopped. Raises ReportingError if the writer is alive."""
     host = _writer_of(directory).get("host")
     if host and host != host_name() and not still_beats(directory):
-        warn(f"the run '{directory.name}' is locked by {host}, which has gone silent; waiting for that to lapse.")
+        warn(f"the run '{directory.name}' is locked by {host}, which has gone silent; waiting for it to expire.")
         beat, deadline = last_heartbeat(directory), time.monotonic() + DEAD_HOST_WAIT
         while time.monotonic() < deadline and last_heartbeat(directory) == beat:
             with suppress(BlockingIOError):

@@ -53,8 +53,8 @@ def rows_where(rows: Sequence[RunRow], conditions: Sequence[str]) -> list[RunRow
     for condition in conditions if rows else ():
         if not (parts := _CONDITION.fullmatch(condition)) or not parts[3] or parts[3][0] in "<>=":
             raise ReportingError(
-                f"'{condition}' is no condition. Write a name, one of = != < <= > >=, and a value, in quotes for the "
-                "shell: 'lr<0.01'."
+                f"'{condition}' is not a condition. Write a name, one of = != < <= > >=, and a value, in quotes for "
+                "the shell: 'lr<0.01'."
             )
         heading, values, _ = column_named(rows, parts[1])
         if heading == "started":
@@ -81,7 +81,7 @@ def _test(condition: str, sign: str, text: str, values: list[Any]) -> Callable[[
     text = text[1:-1] if len(text) > 1 and text[0] == text[-1] in "'\"" else text
     number = _number(text)
     if number is None and text.lower() not in _WORDS and {type(each) for each in values} - {type(None)} <= {int, float}:
-        raise ReportingError(f"In '{condition}', '{text}' is no number. Give each condition a --where of its own.")
+        raise ReportingError(f"In '{condition}', '{text}' is not a number. Give each condition a --where of its own.")
 
     def equals(value: Any) -> bool:
         if isinstance(value, list):

@@ -123,7 +123,7 @@ class RunFolder:
         if not resume:
             raise ReportingError(
                 f"The run '{directory.name}' already exists in {directory.parent}. "
-                "Pass resume=True to go on with it, or choose another name."
+                "Pass resume=True to continue it, or choose another name."
             )
         earlier, damage = read_info(directory)
         trusted = self._lock is not None and self._lock.enforced and earlier["host"] in (host_name(), "")
@@ -176,7 +176,7 @@ class RunFolder:
         if old is not None and (moved := old.current_path()) and moved.name == LOCK_FILE:
             self.run.dir = moved.parent
             self.journal.path = moved.with_name(JOURNAL_FILE)
-            warn(f"{directory} was moved, and the run goes on in {moved.parent}.")
+            warn(f"{directory} was moved, and the run continues in {moved.parent}.")
         else:
             try:
                 lock = lock_folder(directory)

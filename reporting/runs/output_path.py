@@ -41,7 +41,7 @@ class OutputPath:
         if not self._run.resumed or not os.path.lexists(self.index) or os.path.lexists(aside):
             raise OSError(errno.EEXIST, "it holds something other than this run, or the run's index of it is gone")
         path.rename(aside)
-        self._run.warn(f"the run's index of {path} is damaged, so that file is written anew. The old one is {aside}.")
+        self._run.warn(f"the run's index of {path} is damaged, so that file is rewritten. The old one is {aside}.")
 
     def open(self) -> int:
         """A descriptor that appends, and that reads too if it is a regular file."""

@@ -147,7 +147,7 @@ class RecordFile:
     def _keep_intact(self, fitting: list[Point], noted: list[Point], size: int) -> None:
         points = intact(self._fd, fitting)
         if fitting and points[-1].size < fitting[-1].size:
-            self._run.warn(f"{self.path} is damaged, so it is written anew from the journal.")
+            self._run.warn(f"{self.path} is damaged, so it is rewritten from the journal.")
             points = before(points, points[-1].seq + 1)
         self.was_cut = points[-1].size < (noted[-1].size if noted else size)
         self._cut(points)

@@ -16,10 +16,19 @@ CURSORS_DIR = "cursors"
 
 
 class Run:
-    """A run, as its hooks and its program see it. A `Reporter` makes it.
+    """A run, as its program and its hooks see it. A `Reporter` makes it.
 
-    `directory` is its folder, kept as `dir`, which follows if the folder is moved. `info` is what `run.json` holds,
-    so its secrets are masked; `id` and `name` come from it. `resumed` tells that an earlier process began the run.
+    Args:
+        directory: The run's folder.
+        info: What `run.json` holds.
+        resumed: Whether an earlier process began the run.
+
+    Attributes:
+        id: A unique id, which stays the same across resumes.
+        name: The run's name.
+        dir: Its folder. This follows if the folder is moved.
+        info: What `run.json` holds, with secrets masked.
+        resumed: Whether an earlier process began the run.
     """
 
     def __init__(self, directory: Path, info: dict[str, Any], resumed: bool = False) -> None:

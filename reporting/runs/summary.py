@@ -16,14 +16,23 @@ Columns = dict[str, tuple[Sequence[Any], Sequence[Record]]]
 
 @dataclass(slots=True)
 class MetricSummary:
-    """The metric `name` in the records of one `phase` and `tick_type`.
+    """The last and best values of one metric, in one phase and tick type.
 
-    `last` is its newest value, from `last_tick`, and `previous` the one before that. `best` is the first of its best
-    finite values under `goal` ("min" or "max"), from `best_tick`; it is None without a goal. `count` is the number of
-    values, of which `non_finite` were NaN or infinite, the first at `first_non_finite_tick`.
-
-    `partial` of the values leave ranks out, and none of those is ever `best` or `previous`. If `last` is one,
-    `ranks_covered` is the number of ranks in it.
+    Attributes:
+        name: The metric's name.
+        phase: Such as "Valid".
+        tick_type: Such as "EPOCH".
+        goal: "min", "max", or None if it is not known which way is better.
+        last: The newest value.
+        last_tick: Its tick.
+        previous: The value before that.
+        best: The best finite value, or None without a goal. Of equal ones, the first.
+        best_tick: Its tick.
+        count: How many values there are.
+        non_finite: How many of them are NaN or infinite.
+        first_non_finite_tick: The tick of the first such value.
+        partial: How many values leave ranks out. None of those is ever `best` or `previous`.
+        ranks_covered: If `last` leaves ranks out, the number of ranks in it.
     """
 
     phase: str

@@ -29,7 +29,7 @@ class Arguments:
 
 
 def split_args(argv: Sequence[str] | None = None) -> tuple[list[str], list[str]]:
-    """Part the words `argv`, by default this program's, into the reporting flags and the rest, each in order."""
+    """Split `argv`, by default this program's arguments, into the reporting flags and the rest, each in order."""
     return split(sys.argv[1:] if argv is None else argv)
 
 

@@ -43,7 +43,7 @@ def settings_layer(settings: Document | None) -> Layer:
     layer = layer_of(origin, content.get(SECTION))
     for name in layer.hooks:  # a shared file may well name a plugin that this machine lacks
         if name not in BUILT_IN and closest(name, BUILT_IN) and "module" not in layer.hooks[name] and not locate(name):
-            warn(f"{origin} has options for '{name}', which is no hook here.{suggestion(name, BUILT_IN)}")
+            warn(f"{origin} has options for '{name}', which is not a known hook.{suggestion(name, BUILT_IN)}")
     return layer
 
 

@@ -25,7 +25,7 @@ _HELP = {
 
 
 def add_argparse_flags(parser: _Parser) -> _Parser:
-    """Make `parser` pass over the reporting flags, which `Reporter.from_args` reads, and list them in its help.
+    """Make `parser` accept the reporting flags, which `Reporter.from_args` reads, and list them in its help.
 
     Call it after adding the program's own arguments: a `--config` among them is still parsed for the program.
     """
@@ -51,7 +51,7 @@ def add_argparse_flags(parser: _Parser) -> _Parser:
 
 
 def add_click_flags(command: _Command) -> _Command:
-    """Make the click `command` pass over the reporting flags, and list them in its help. Returns that command.
+    """Make the click `command` accept the reporting flags, and list them in its help. Returns that command.
 
     As a decorator it goes above `@click.command()`.
     """

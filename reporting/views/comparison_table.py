@@ -40,7 +40,7 @@ def explanation(comparison: Comparison, plus_minus: str = "±") -> list[str]:
         lines.append(f"Left out {len(out):,} of {len(runs):,} runs: {named}.")
     if comparison.set_aside:
         keys = ", ".join(comparison.set_aside)
-        lines.append(f"Left aside, as differing from run to run: {keys}. --by KEY groups by one.")
+        lines.append(f"Ignored as labels that change from run to run: {keys}. --by KEY groups by one.")
     if len(comparison.groups) == len(runs) > 2:
         lines.append("Each run is a group of its own. --over KEY averages over a hyperparameter.")
     return [format_value(line) for line in (*lines, *comparison.remarks)]

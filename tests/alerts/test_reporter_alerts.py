@@ -15,7 +15,7 @@ def test_the_first_non_finite_value_of_a_metric_gets_one_warning(caplog):
         reporter.step({"loss": [0.5, -math.inf], "acc": math.nan}, 7, "Valid")
     assert [record.message.partition(" To stop")[0] for record in caplog.records] == [
         "reporting: Train/loss is NaN at step 2.",
-        "reporting: Valid/loss is -inf at epoch 7. Not finite either: acc.",
+        "reporting: Valid/loss is -inf at epoch 7. Also not finite: acc.",
     ]
 
 

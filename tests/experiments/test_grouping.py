@@ -24,7 +24,7 @@ def test_ignoring_the_seed_joins_its_configs_and_shows_the_keys_that_differ(plac
     assert best == {"dataset": "d", "sha1": sha1s[2], "train.lr": 0.1, "num_exps": 2, "metrics": acc}
     result = place.xpctl("results", "t", "d", "--ignore", "seed")
     assert result.stdout.splitlines()[2].split()[:4] == ["d", worst["sha1"][:8], "1e-07", "2"]
-    assert "Left aside, as differing from run to run: out_dir." in result.stderr
+    assert "Ignored as labels that change from run to run: out_dir." in result.stderr
     assert "Did you mean 'seed'?" in place.xpctl("results", "t", "d", "--ignore", "sede", status=1).stderr
 
 

@@ -52,7 +52,8 @@ def test_a_logs_odd_numbers():
 
 @pytest.mark.parametrize(
     ("line", "cause"),
-    [(LINE[:-5], "Expecting"), ('{"tick": 1, "tick": 0.3}', "'tick' is there twice"), ('{"tick": "x"}', "is no number"),
+    [(LINE[:-5], "Expecting"), ('{"tick": 1, "tick": 0.3}', "'tick' is there twice"),
+     ('{"tick": "x"}', "is not a number"),
      ("{'tick': 1, 'a': open('x', 'w')}", "other than numbers"), ('{"tick": 1, "caf\udce9": 1}', "not UTF-8")],
 )  # fmt: skip
 def test_a_record_that_cannot_be_read_is_named_and_the_rest_is_kept(line, cause, caplog):

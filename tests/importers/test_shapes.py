@@ -104,7 +104,7 @@ def test_a_logs_hyperparameters_choose_no_folder_and_no_hook():
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [('{"loss": 1}', "line 2: passed over"), ('{"step": "x", "loss": 1}', "line 2: .* 'x', is no number"),
+    [('{"loss": 1}', "line 2: skipped"), ('{"step": "x", "loss": 1}', "line 2: .* 'x', is not a number"),
      ('{"step": 1, "loss": 1}', "goes back from tick 5 to 1"), ("step=6 loss=0,5", "line 2: .* decimal"),
      ('{"step": 6, "date": "01/02/2024 10:00"}', "under date is kept as text")],
 )  # fmt: skip

@@ -121,7 +121,7 @@ def test_frames_become_a_gif(stored):
         (lambda: Image([Image(RGB), Image(RGB * 1.0)]), "outside 0..1"),
         (lambda: Image("missing.png"), "cannot read missing.png (No such file"),
         (lambda: Image("."), "is not a file"),
-        (lambda: Image(b"<svg onload='alert(1)'/>"), "no whole image"),
+        (lambda: Image(b"<svg onload='alert(1)'/>"), "not a valid image"),
         (lambda: Image(np.broadcast_to(np.uint8(0), (20_000, 20_000))), "the limit is 128 MiB"),
         (lambda: Video([GREY, GREY[:2]]), "differ in size"),
         (lambda: Video([GREY], fps=0), "fps=4"),

@@ -118,8 +118,8 @@ def test_text_stays_text_in_every_format(command):
     [
         ("compare --over sed", "Did you mean 'seed'?"),
         ("compare -m Valid/ac", "Did you mean 'Valid/acc'?"),
-        ("compare --where lr", "is no condition"),
-        ("compare --where lr<fast", "'fast' is no number"),
+        ("compare --where lr", "is not a condition"),
+        ("compare --where lr<fast", "'fast' is not a number"),
         ("compare --where lr>5", "None of the 6 runs has lr>5"),
         ("compare -o c.xyz", "--format"),
         ("runs --sort sizes", "Did you mean 'size'?"),

@@ -18,5 +18,5 @@ _COMMANDS = (
 @click.version_option(package_name="reporting-hooks")
 @click.pass_context
 def main(context: click.Context, db: str | None, cred: str | None, host: str | None) -> None:
-    """Ask the experiment database which config is best, and keep it in order."""
+    """Query and manage the experiment database."""
     context.obj = NamedDatabase(context, db, cred, host)

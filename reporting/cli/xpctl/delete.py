@@ -20,7 +20,7 @@ from .database import NamedDatabase
 @flags.task
 @flags.text_argument("eid")
 @click.option("--yes", "-y", is_flag=True, help="Don't ask.")
-@click.option("--keep-model", is_flag=True, help="Leave the model's file.")
+@click.option("--keep-model", is_flag=True, help="Keep the model's file.")
 @flags.cstore
 @click.pass_obj
 def command(database: NamedDatabase, task: str, eid: str, yes: bool, keep_model: bool, cstore: Path | None) -> None:

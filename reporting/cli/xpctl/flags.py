@@ -46,7 +46,7 @@ def limit_option(name: str, help: str) -> Callable[[Command], Command]:
 
 
 task = text_argument("task")
-metric = click.option("--metric", "metrics", multiple=True, help="Show this metric; repeats. Default: all.")
+metric = click.option("--metric", "metrics", multiple=True, help="Show this metric; repeatable. Default: all.")
 sort = click.option("--sort", metavar="METRIC", help="Put the best by this metric first.")
 goal = click.option(
     "--goal",

@@ -42,7 +42,7 @@ def grouped_ignoring(
     params = [configs[each.sha1] | {"dataset": each.dataset} for each in experiments]
     grouping = group_by_params(params, ignored, by=["dataset"])
     if grouping.set_aside:
-        remark(f"Left aside, as differing from run to run: {', '.join(grouping.set_aside)}.")
+        remark(f"Ignored as labels that change from run to run: {', '.join(grouping.set_aside)}.")
     headings = {key: f"config.{key}" if key in _OWN_COLUMNS else key for key in grouping.keys if key != "dataset"}
     groups = []
     for places in grouping.members:

@@ -24,7 +24,7 @@ _FIELDS = (
     "git_commit", "run_dir", "version", *_WHOLE, *_OF_AN_EVENT,
 )  # fmt: skip
 
-users = click.option("--user", "users", multiple=True, help="Only this user's runs; repeats.")
+users = click.option("--user", "users", multiple=True, help="Only this user's runs; repeatable.")
 limit = flags.limit_option("--n", "Show the first N experiments.")
 
 
@@ -36,7 +36,7 @@ def listing_flags(function: flags.Command) -> flags.Command:
         multiple=True,
         type=click.Choice(_FIELDS),
         metavar="FIELD",
-        help=f"Show this beside the metrics; repeats. One of {', '.join(_FIELDS)}.",
+        help=f"Show this beside the metrics; repeatable. One of {', '.join(_FIELDS)}.",
     )
     choosing = (flags.pick, flags.event_type, flags.goal, flags.sort, flags.metric)
     for flag in (flags.output, format_option, fields, *choosing):

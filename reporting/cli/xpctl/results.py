@@ -38,10 +38,10 @@ from .tables import Answer, emit
     multiple=True,
     type=click.Choice(["avg", "std", "min", "max"], case_sensitive=False),
     default=["avg", "std"],
-    help="Repeats. Default: avg and std.",
+    help="Repeatable. Default: avg and std.",
 )
 @click.option(
-    "--ignore", "ignored", metavar="KEY", multiple=True, help="Join configs that differ only in this key; repeats."
+    "--ignore", "ignored", metavar="KEY", multiple=True, help="Join configs that differ only in this key; repeatable."
 )
 @click.option("--unfinished", is_flag=True, help="Count runs that did not finish too.")
 @format_option

@@ -32,7 +32,7 @@ def parse_json(text: str, origin: str) -> Any:
         content = json.loads(text, object_pairs_hook=tuple) if text.strip() else None
         return _with_dicts(content, key_positions, text, origin)
     except json.JSONDecodeError as error:
-        hint = next((hint for starts, hint in _HINTS.items() if text.startswith(starts, error.pos)), "mend the JSON")
+        hint = next((hint for starts, hint in _HINTS.items() if text.startswith(starts, error.pos)), "fix the JSON")
         raise malformed(origin, error.lineno, f"{error.msg} (column {error.colno}); {hint}") from None
     except RecursionError:
         raise malformed(origin, 1, TOO_DEEP) from None

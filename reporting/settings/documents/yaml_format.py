@@ -30,7 +30,7 @@ def parse_yaml(text: str, origin: str, untyped: bool) -> Any:
         cause = " ".join(filter(None, [error.problem, error.context]))
         if error.context_mark and error.context_mark.line + 1 != line:
             cause += f" from line {error.context_mark.line + 1}"
-        mend = "indent with spaces, not tabs" if "\t" in "".join(text.split("\n")[line - 1 : line]) else "mend the YAML"
+        mend = "indent with spaces, not tabs" if "\t" in "".join(text.split("\n")[line - 1 : line]) else "fix the YAML"
         raise malformed(origin, line, f"{cause}; {mend}") from None
     except (yaml.YAMLError, UnicodeError):
         position = next((n for n, char in enumerate(text) if not char.isprintable() and not char.isspace()), 0)
