@@ -4,7 +4,7 @@ python examples/transformers_trainer.py
 """
 
 import torch
-from transformers import GPT2Config, GPT2LMHeadModel, PrinterCallback, Trainer, TrainingArguments
+from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainingArguments
 
 from reporting.integrations.transformers import ReportingCallback
 
@@ -23,7 +23,6 @@ args = TrainingArguments(
     logging_steps=10,
     logging_nan_inf_filter=False,
     eval_strategy="epoch",
-    disable_tqdm=True,
     report_to="none",
     use_cpu=True,
 )
@@ -35,7 +34,6 @@ trainer = Trainer(
     eval_dataset={"ones": counting(40), "twos": counting(40, stride=2)},
     callbacks=[callback],
 )
-trainer.remove_callback(PrinterCallback)  # the console hook says the same
 trainer.train()
 trainer.predict(counting(40))
 callback.reporter.done()

@@ -12,6 +12,7 @@ from ..recording.setup import base_url, check_resume, runs_folder
 from ..reporter import Reporter
 from ..runs.info import new_info
 from ..settings.documents import read_document
+from .abandoned import end_abandoned, remember
 
 
 class LazyReporter:
@@ -24,7 +25,7 @@ class LazyReporter:
         shared: Whether copies of the adapter are workers of one run. Else each copy is a trial, with a run of its own.
 
     Attributes:
-        reporter: The reporter, or None while there is none.
+        reporter: The reporter, or None until `open` and after `end`.
         owns: Whether it is built here.
         dir: The run's folder, which is known before the run begins.
         params: What `add_params` has been given.
@@ -41,7 +42,8 @@ class LazyReporter:
         self.params: dict[str, Any] = {}
         self._adapter = adapter
         self._shared = shared
-        self._has_built = False
+        self._has_built = self._has_failed = False
+        self._ended: Reporter | None = None
         self._pid = os.getpid()
         self.has_trained = False
         self._was_free = False  # whether the run's folder did not exist when it was chosen
@@ -60,7 +62,8 @@ class LazyReporter:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         if self.owns and not self._shared:
-            self.reporter, self._is_trial, self._has_built, self.has_trained = None, True, False, False
+            self.reporter = self._ended = None
+            self._is_trial, self._has_built, self._has_failed, self.has_trained = True, False, False, False
 
     def add_params(self, params: Any) -> None:
         """Add the trainer's hyperparameters, `params`, to a run that is built here. The user's own win over them."""
@@ -70,6 +73,10 @@ class LazyReporter:
             warn(f"the hyperparameters are left out. {error}")
         if self.owns and self.reporter is not None and self.reporter.is_writing:
             self.reporter.update_params(self._all_params())
+
+    def current(self) -> Reporter:
+        """The reporter for the adapter's user. Unlike `open`, this doesn't go on with a run that has ended."""
+        return self._ended or self.open()
 
     def open(self, *, resuming: bool = False, rank: int | None = None) -> Reporter:
         """The reporter. With `resuming`, a run of the given name goes on. `rank` is the trainer's for this process."""
@@ -85,8 +92,11 @@ class LazyReporter:
                 "params": self._all_params(),
                 "resume": bool(self.arguments.get("resume") or resuming or is_ours),
             }
+            end_abandoned()
             self.reporter, self._pid = Reporter(**{"rank": rank, **self.arguments, **chosen}), os.getpid()
-            self._has_built = True
+            remember(self.reporter)
+            self.reporter.is_cut_short = self._has_failed  # an evaluation doesn't make a failed training finished
+            self._has_built, self._ended = True, None
         elif self._pid != os.getpid():
             self._pid = os.getpid()
             if not rank:
@@ -102,6 +112,7 @@ class LazyReporter:
         if updates or (reporter.run.resumed and not self.has_trained):
             reporter.rewind(updates)
         reporter.updates, self.has_trained = updates, True
+        reporter.is_cut_short = self._has_failed = False
         return reporter
 
     def next_run(self) -> bool:
@@ -109,20 +120,28 @@ class LazyReporter:
 
         A second training, such as a fold or a trial of a search, is then a run of its own.
         """
-        if not (self.owns and self.has_trained and self.arguments.get("name") is None):
+        if not self.has_trained:
+            return False
+        if not self.owns or self.arguments.get("name") is not None:
+            if self.reporter is not None and self.reporter.is_writing and not self.reporter.is_cut_short:
+                self.reporter.run.warn(
+                    f"training starts over in the run '{self.dir.name}', which then holds both trainings. "
+                    f"For a run each, give {self._adapter} neither a name nor a Reporter."
+                )
             return False
         self.end()
         self._choose_folder()
-        self.params, self.has_trained = {}, False
+        self.params, self._ended, self.has_trained, self._has_failed = {}, None, False, False
         return True
 
     def end(self, error: BaseException | None = None) -> None:
         """End a run that was built here, with the status that `error` implies. The next `open` goes on with it."""
         if self.owns and self.reporter is not None:
-            reporter, self.reporter = self.reporter, None
+            self._ended, self.reporter = self.reporter, None
+            self._has_failed = error is not None or self._ended.is_cut_short
             if self.arguments.get("name") is not None:  # so that another try from scratch takes this one's place
                 self.has_trained = False
-            reporter.done(error=error)
+            self._ended.done(error=error)
 
     def flush(self) -> None:
         """After a training or an evaluation. A copy ends its run, since nobody holds it to call `done`."""

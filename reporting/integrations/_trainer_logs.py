@@ -1,7 +1,6 @@
 """Reads what a Hugging Face Trainer has and logs. It imports no framework."""
 
 import math
-import signal
 from contextlib import suppress
 from typing import Any
 
@@ -12,8 +11,11 @@ _LANGUAGE_MODELS = ("ForCausalLM", "ForMaskedLM", "LMHeadModel", "ForSeq2SeqLM",
 _INCIDENTAL = ("output_dir", "run_name", "logging_dir", "local_rank", "resume_from_checkpoint")
 
 
-def hyperparameters(args: Any, model: Any) -> dict[str, Any]:
+def hyperparameters(args: Any, state: Any, model: Any) -> dict[str, Any]:
     params = {"training_args": {key: value for key, value in args.to_dict().items() if key not in _INCIDENTAL}}
+    if args.auto_find_batch_size and state.train_batch_size:
+        params["training_args"]["per_device_train_batch_size"] = state.train_batch_size // max(1, args.n_gpu)
+    params.update(state.trial_params or {})  # in `hyperparameter_search`
     with suppress(Exception):  # a plain torch module has no config
         params["model_config"] = model.config.to_dict()
     return params
@@ -65,12 +67,6 @@ class EpochLoss:
                     loss.take()
         loss.step = state.global_step
         return loss
-
-
-def is_preempted() -> bool:
-    """Whether a Trainer with `enable_jit_checkpoint` has had its SIGTERM, and is about to save and stop."""
-    manager = getattr(signal.getsignal(signal.SIGTERM), "__self__", None)
-    return bool(getattr(manager, "is_checkpoint_requested", False))
 
 
 def reloaded_best(args: Any, state: Any) -> tuple[int, int] | None:

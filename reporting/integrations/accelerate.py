@@ -37,13 +37,15 @@ class ReportingTracker(tracking.GeneralTracker):  # type: ignore[misc]
     @property
     def reporter(self) -> Reporter:
         """The reporter, for what accelerate has no call for, such as `rewind` and `note`."""
-        return self._lazy.open()
+        return self._lazy.current()
 
     tracker = reporter
 
     def start(self) -> None:
-        """Begin the run, so that a mistake in the set-up raises before training."""
-        self._lazy.open()
+        """Begin the run, so that a mistake in the set-up raises before training. Unnamed, each start is a new run."""
+        if self._lazy.reporter is None:
+            self._lazy.next_run()
+        self._lazy.open().is_cut_short, self._lazy.has_trained = False, True
 
     def store_init_configuration(self, values: Any) -> None:
         """Add `values` to the run's hyperparameters."""
@@ -54,6 +56,8 @@ class ReportingTracker(tracking.GeneralTracker):  # type: ignore[misc]
 
     def log(self, values: Mapping[str, Any], step: Any = None, **kwargs: Any) -> None:
         """Report `values` as a STEP at the tick `step`. A prefix such as `eval_` chooses the phase."""
+        if type(step) is int and step > self.reporter.updates:  # so that a rewind knows when an evaluation was made
+            self.reporter.updates = step
         for phase, metrics in by_phase(values, "Train").items():
             self.reporter.step(metrics, step, phase, "STEP")
 

@@ -38,11 +38,13 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         self._starting = False
         self._epoch = self._updates = self._reported = self._batches = 0  # as of the epoch's start
         self._accumulation = 1
+        self._earlier_epochs = 0  # of the model's earlier fits, where `initial_epoch` doesn't count them
+        self._trained: Any = None  # the model of the last fit
 
     @property
     def reporter(self) -> Reporter:
         """One that is built here stays open for `evaluate`, until its `done` or the program's end."""
-        return self._lazy.open()
+        return self._lazy.current()
 
     def set_params(self, params: Any) -> None:
         """Keras calls this for each `fit` and `evaluate`, and says nothing when an exception ends one."""
@@ -58,12 +60,10 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         self._batches = self._optimizer_batches()
         if self._starting:
             self._start(epoch)
-        self._epoch = epoch + 1
+        self._epoch = self._earlier_epochs + epoch + 1
         self._due_batches.clear()
         self._early_logs.clear()
-        self._train_timer = PassTimer(
-            self.reporter, "Train", self._epoch, self.params.get("steps"), self.params.get("epochs")
-        )
+        self._train_timer = PassTimer(self.reporter, "Train", self._epoch, self.params.get("steps"), self._last_epoch())
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         self._due_batches.append(batch)
@@ -103,11 +103,11 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
     def on_test_begin(self, logs: Any = None) -> None:
         if self._train_timer:
             self._train_timer.pause()
-            self._eval_timer = PassTimer(self.reporter, "Valid", self._epoch, None, self.params.get("epochs"))
+            self._eval_timer = PassTimer(self.reporter, "Valid", self._epoch, None, self._last_epoch())
         else:
             if not self._lazy.params:
                 self._lazy.add_params(self._hyperparameters())
-            self._eval_timer = PassTimer(self.reporter, "Test", None, self.params.get("steps"))
+            self._eval_timer = PassTimer(self._lazy.open(), "Test", None, self.params.get("steps"))
 
     def on_test_batch_end(self, batch: int, logs: Any = None) -> None:
         with _LOCK:
@@ -131,14 +131,19 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
 
     def _start(self, epoch: int) -> None:
         model, lazy = self.model, self._lazy
+        is_same_model, self._trained = self._trained is model, model
+        if not epoch and not is_same_model:
+            lazy.next_run()
+        self._earlier_epochs = self._epoch if is_same_model and lazy.has_trained and not epoch else 0
         if not lazy.has_trained:  # a later `fit` finds the learning rate where a schedule has left it
             lazy.add_params(self._hyperparameters())
         self._accumulation = getattr(self._optimizer(), "gradient_accumulation_steps", None) or 1
         updates = self._batches // self._accumulation
         reporter = lazy.open(resuming=bool(epoch or updates))
+        is_retry = lazy.owns and reporter.is_cut_short and not is_same_model
         if epoch:  # Keras goes on from the start of an epoch, wherever its checkpoint was made
             reporter.rewind(epoch=epoch)
-        elif reporter.run.resumed and not lazy.has_trained:
+        elif (reporter.run.resumed and not lazy.has_trained) or is_retry:
             reporter.rewind(updates)
         # A later `fit` goes on counting, also with a new optimizer.
         self._updates = self._reported = reporter.updates or updates
@@ -158,6 +163,10 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         if updates - self._reported >= self._every:
             self._reported = updates
             self.reporter.step(timer.means, updates)
+
+    def _last_epoch(self) -> int | None:
+        epochs = self.params.get("epochs")
+        return self._earlier_epochs + epochs if isinstance(epochs, int) else None
 
     def _clipped(self, batch: int, steps_apply: bool) -> int:
         """The count of batches up to this one. With steps_per_execution, Keras numbers an epoch's last too high."""

@@ -52,7 +52,7 @@ class ReportingLogger(Logger):  # type: ignore[misc]
     def reporter(self) -> Reporter:
         """One that is built here stays open for `validate` and `test`, until its `done` or the program's end."""
         self._add_held_params()
-        return self._lazy.open()
+        return self._lazy.current()
 
     # A Trainer keeps its checkpoints in <save_dir>/<name>/<version>/checkpoints, which is thus in the run's folder.
     @property

@@ -1,26 +1,24 @@
 """A callback for Hugging Face's Trainer."""
 
-import inspect
 import math
 import os
 from collections.abc import Mapping
 from typing import Any
 
-from transformers import PrinterCallback, TrainerCallback
+from transformers import TrainerCallback
 from transformers.integrations import INTEGRATION_TO_CALLBACK
-from transformers.trainer_callback import CallbackHandler
 from transformers.trainer_pt_utils import get_model_param_count
 
 from reporting import Reporter
 from reporting.adapters import LazyReporter, PassTimer, by_phase, phase_and_set, timed_prefix
 
 from ._log_file import name_log_file
+from ._trainer_control import SigtermWatch, silence_trainer
 from ._trainer_logs import (
     EpochLoss,
     epochs_done,
     hyperparameters,
     is_language_model,
-    is_preempted,
     length_of,
     reloaded_best,
     with_perplexity,
@@ -53,32 +51,33 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
         self._epoch = 0
         self._ended_epoch: PassTimer | None = None  # while its record waits for the last loss
         self._resumed_at: int | None = None
-        self._in_train = self._preempted = False
+        self._in_train = self._in_half_epoch = False
+        self._sigterm = SigtermWatch()
         self._reloaded: tuple[int, int] | None = None  # the update and epoch of the model, if it is an earlier one
         self._noted: dict[str, int] = {}
 
     @property
     def reporter(self) -> Reporter:
         """One that is built here stays open for `evaluate` and `predict`, until its `done` or the program's end."""
-        return self._lazy.open()
+        return self._lazy.current()
 
     def on_init_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         if not self._lazy.has_trained:  # else this is another Trainer, whose arguments are not those of the run so far
-            self._learn(args, kwargs.get("model"))
+            self._learn(args, state, kwargs.get("model"))
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._end_timers()
         is_retry = self._in_train and args.auto_find_batch_size  # the last try has run out of memory
         if not is_retry and not state.global_step:
             self._lazy.next_run()
-        self._learn(args, kwargs.get("model"))
+        self._learn(args, state, kwargs.get("model"))
         reporter = self._lazy.begin_training(state.global_step, rank=args.process_index)
         if self._in_train and not state.global_step and (is_retry or self._lazy.owns):
             reporter.rewind(0)
         # A Trainer says nothing of an exception, so the run counts as cut short until training has ended.
-        reporter.is_cut_short, self._preempted, self._reloaded = True, False, None
-        if "console" in reporter.run.info["hooks"]:
-            _remove_printer()
+        reporter.is_cut_short, self._in_half_epoch, self._reloaded = True, False, None
+        self._sigterm.begin(args)
+        _leave_printing_to_console(reporter)
         self._loss, self._epoch, self._ended_epoch = EpochLoss.recalled(state), epochs_done(state), None
         self._resumed_at = state.global_step if (state.epoch or 0) > self._epoch + 1e-9 else None
         self._in_train, self._noted = True, {}
@@ -97,9 +96,6 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._report_epoch()
         self._epoch += 1
-        if args.auto_find_batch_size and state.train_batch_size:
-            size = state.train_batch_size // max(1, args.n_gpu)
-            self._lazy.add_params({"training_args": {"per_device_train_batch_size": size}})
         batches, total = length_of(kwargs.get("train_dataloader")), state.max_steps - state.global_step
         if batches:
             updates = math.ceil(batches / args.gradient_accumulation_steps)
@@ -107,26 +103,19 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
         epochs = state.num_train_epochs if batches else None
         self._train_timer = PassTimer(self.reporter, "Train", self._epoch, total, epochs)
 
-    def _notice_preemption(self, args: Any, *_: Any, **__: Any) -> None:
-        """The Trainer's own callback acts on the signal in these events, after this one, and then forgets it."""
-        self._preempted = self._preempted or (getattr(args, "enable_jit_checkpoint", False) and is_preempted())
-
-    on_step_begin = on_pre_optimizer_step = _notice_preemption
-
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self.reporter.updates = state.global_step
-        self._notice_preemption(args)
         if self._train_timer:
             self._train_timer.advance()
         if control.should_save:  # the losses since the last log are in no checkpoint, and a resumed epoch needs them
             control.should_log = True
 
     def on_epoch_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self._notice_preemption(args)
         timer, self._train_timer = self._train_timer, None
         if timer is None:
             return
-        if self._preempted and (state.epoch or 0) < self._epoch - 1e-9:  # half an epoch gets no record
+        if self._was_preempted(state) and epochs_done(state) < self._epoch:
+            self._in_half_epoch = True  # which gets no record, since the job that resumes will complete it
             timer.end(completed=False)
             return
         timer.pause()
@@ -138,7 +127,7 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **kwargs: Any) -> None:
         logs = dict(logs or {})  # all callbacks share the one that was given
-        self._open(args, kwargs.get("model"))
+        self._open(args, state, kwargs.get("model"))
         prefix = timed_prefix(logs)
         if prefix == "train" and self._eval_timer is None:
             self._report_epoch()
@@ -152,7 +141,7 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
         if self._eval_timer is None:
             # This is the first sign of an evaluation, and nothing tells it from a prediction until it has ended.
             spent = self._train_timer.pause(since_last_batch=True) if self._train_timer else 0.0
-            reporter, total = self._open(args, kwargs.get("model")), length_of(kwargs.get("eval_dataloader"))
+            reporter, total = self._open(args, state, kwargs.get("model")), length_of(kwargs.get("eval_dataloader"))
             self._eval_timer = PassTimer(reporter, "Valid" if self._in_train else "Eval", None, total, head_start=spent)
         self._eval_timer.advance()
 
@@ -162,7 +151,7 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
             self._lazy.flush()
 
     def on_predict(self, args: Any, state: Any, control: Any, metrics: Any = None, **kwargs: Any) -> None:
-        self._open(args, kwargs.get("model"))
+        self._open(args, state, kwargs.get("model"))
         logs = dict(metrics or {})
         self._report_evaluation(args, state, logs, timed_prefix(logs) or "test", "Test", kwargs.get("eval_dataloader"))
         self.on_evaluate(args, state, control)
@@ -170,18 +159,25 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
     def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._report_epoch()
         self._in_train, self._reloaded = False, reloaded_best(args, state)
-        self.reporter.is_cut_short = self._preempted
+        is_pruned = state.is_hyper_param_search and not control.should_training_stop
+        self.reporter.is_cut_short = self._was_preempted(state) or (is_pruned and state.global_step < state.max_steps)
         self._lazy.flush()
 
-    def _learn(self, args: Any, model: Any) -> None:
-        self._lazy.add_params(hyperparameters(args, model))
+    def _was_preempted(self, state: Any) -> bool:
+        return self._sigterm.received and bool(state.global_step < state.max_steps)
+
+    def _learn(self, args: Any, state: Any, model: Any) -> None:
+        self._lazy.add_params(hyperparameters(args, state, model))
         if self._asked_for_perplexity is None:  # a smoothed loss is no log-likelihood
             self._perplexity = is_language_model(model) and not args.label_smoothing_factor
 
-    def _open(self, args: Any, model: Any) -> Reporter:
+    def _open(self, args: Any, state: Any, model: Any) -> Reporter:
         if not self._lazy.params:
-            self._learn(args, model)
-        return self._lazy.open(rank=args.process_index)
+            self._learn(args, state, model)
+        reporter = self._lazy.open(rank=args.process_index)
+        if not self._in_train:
+            _leave_printing_to_console(reporter)
+        return reporter
 
     def _report_log(self, args: Any, state: Any, logs: dict[str, Any]) -> None:
         """The Trainer's own log of training, or what the program has passed to `Trainer.log`."""
@@ -231,7 +227,7 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
             update, epoch = self._reloaded
             tick, tick_type = (update, "CHECKPOINT") if phase == "Valid" else (epoch, "EPOCH")
             self.reporter.step(metrics, tick, phase, tick_type)
-        elif phase == "Valid" and args.eval_strategy == "steps":
+        elif phase == "Valid" and (args.eval_strategy == "steps" or self._in_half_epoch):
             self.reporter.step(metrics, state.global_step, phase, "STEP")
         else:
             self.reporter.step(metrics, self._epoch, phase, "EPOCH")
@@ -254,9 +250,9 @@ class _NamedCallback(ReportingCallback):
     """What `report_to="reporting"` makes. The run is in `output_dir`, and `run_name` names it."""
 
     def on_init_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        name = None if args.run_name == args.output_dir else args.run_name
-        hooks = ["console"] if args.disable_tqdm else []
-        arguments = {"hooks": hooks, "base_dir": args.output_dir, "name": name}
+        name = None if args.run_name in (None, args.output_dir) else args.run_name.replace("/", "_")
+        # As with the checkpoints in `output_dir`, a job that is run again takes the place of the last.
+        arguments = {"hooks": ["console"], "base_dir": args.output_dir, "name": name, "resume": name is not None}
         self._lazy = LazyReporter("ReportingCallback", None, arguments)
         super().on_init_end(args, state, control, **kwargs)
 
@@ -264,11 +260,6 @@ class _NamedCallback(ReportingCallback):
 INTEGRATION_TO_CALLBACK["reporting"] = _NamedCallback
 
 
-def _remove_printer() -> None:
-    """Without its bar, a Trainer prints each log as a dict. A callback is not given the handler that calls it."""
-    frame = inspect.currentframe()
-    while frame and not isinstance(frame.f_locals.get("self"), CallbackHandler):
-        frame = frame.f_back
-    if frame:
-        handler = frame.f_locals["self"]
-        handler.callbacks = [callback for callback in handler.callbacks if type(callback) is not PrinterCallback]
+def _leave_printing_to_console(reporter: Reporter) -> None:
+    if (console := reporter.run.info["hooks"].get("console")) is not None and str(console.get("verbose")) != "0":
+        silence_trainer()

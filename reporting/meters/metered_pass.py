@@ -29,6 +29,7 @@ class PassPlan:
     is_epoch: bool = False
     epoch: Tick | None = None
     epochs: int | None = None
+    resumed_at: Tick | None = None  # the update from which it completes an epoch that an earlier job began
 
 
 class MeteredPass:
@@ -109,7 +110,8 @@ class MeteredPass:
             if only_set:
                 context.report(totals.set_values, updates, TRAIN_STEP, updates, self._new_media)
             if plan.is_epoch and completed:
-                metrics = self._builder.metrics(totals, {"epoch_time": totals.seconds})
+                resumed = {} if plan.resumed_at is None else {"resumed_at": plan.resumed_at}
+                metrics = self._builder.metrics(totals, {"epoch_time": totals.seconds, **resumed})
                 media = {**self._reported_media, **self._new_media}
                 context.report(metrics, plan.epoch, (plan.phase, "EPOCH"), updates, media)
 

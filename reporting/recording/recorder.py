@@ -20,6 +20,7 @@ from ..runs.endings import STATUSES, error_info, status_after
 from ..runs.run import Run
 from .media import RunMedia
 from .non_finite import NonFiniteCheck
+from .resumed_epoch import Checkpoint
 from .setup import RunSetup
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Recorder:
         self.in_with_block = self.is_cut_short = False
         self._right_to_end = [True]  # whoever pops this ends the run; a lock could deadlock a signal handler
         self.rewind_count = 0
+        self._checkpoint: Checkpoint | None = None
         self._media = RunMedia()
         self._non_finite = NonFiniteCheck()
         self._ended = False
@@ -120,7 +122,12 @@ class Recorder:
 
     def epoch(self, n: Any, phase: Any, total: Any, epochs: Any, every: Any, perplexity: bool | str) -> "Meter":
         epochs = self.meters.whole_number("epochs", epochs, 0)
-        return self.meter(phase, total, every, perplexity, is_epoch=True, epoch=self._tick(n), epochs=epochs)
+        plan = {"is_epoch": True, "epoch": self._tick(n), "epochs": epochs}
+        if _stream(phase, None) is TRAIN_STEP:
+            saved, self._checkpoint = self._checkpoint, None
+            if saved and self.session and saved.tick == self.meters.count_updates() and saved.is_within_epoch():
+                plan["resumed_at"] = saved.tick
+        return self.meter(phase, total, every, perplexity, **plan)
 
     def show(self, progress: Progress) -> None:
         if self.session is not None:
@@ -165,6 +172,7 @@ class Recorder:
         if session := self.open_session():
             try:
                 session.journal.rewind(tick, epoch)
+                self._checkpoint = Checkpoint(session.journal, tick) if tick and epoch is None else None
             except OSError as error:
                 warn(f"cannot read {session.journal.path} to rewind ({describe(error)}); nothing is superseded.")
         self.meters.go_back(tick)

@@ -5,7 +5,9 @@ from fnmatch import fnmatchcase
 
 from ..records import stream_of
 
-TIMINGS = frozenset({"samples_per_sec", "tokens_per_sec", "updates_per_sec", "epoch_time", "slowest_rank_lag"})
+TIMINGS = frozenset(
+    {"samples_per_sec", "tokens_per_sec", "updates_per_sec", "epoch_time", "resumed_at", "slowest_rank_lag"}
+)
 """The metrics that a meter adds to a record."""
 
 RECORD_FIELDS = ("seq", "time", "phase", "tick_type", "tick")

@@ -1,6 +1,5 @@
 """`update_params` gives every hook and reader the hyperparameters that were really used."""
 
-import json
 import math
 import subprocess
 import sys
@@ -157,4 +156,4 @@ def test_mlflow_gets_a_new_run_since_it_cannot_change_a_parameter():
 def test_wandb():
     needs("wandb")
     records = [record["config"] for record in wandb_records(train(["wandb"]).run) if record["type"] == "config"]
-    assert json.dumps(USED["train"], separators=(",", ":")) in json.dumps(records, separators=(",", ":")), records
+    assert records == [{"update": {"train": USED["train"], "depth": 4}}]

@@ -1,4 +1,5 @@
 import copy
+import os
 from pathlib import Path
 
 import pytest
@@ -109,3 +110,39 @@ def test_each_copy_of_a_callback_makes_its_own_run(curve):
 def test_every_is_checked():
     with pytest.raises(ReportingError, match="whole number of updates"):
         ReportingCallback(every=0)
+
+
+@pytest.mark.parametrize("make", [lambda shared: copy.deepcopy(shared), lambda _: ReportingCallback(hooks=["csv"])])
+def test_trials_leave_no_files_open(make):
+    shared, open_files = ReportingCallback(hooks=["csv"]), []
+    for _ in range(4):
+        fit(model_for(), make(shared), epochs=1)
+        open_files.append(len(os.listdir("/dev/fd")))
+    assert open_files[-1] <= open_files[1]
+    assert [read_run(path).status for path in sorted(Path("runs").iterdir())][:3] == ["finished"] * 3
+
+
+def test_another_model_gets_another_run_and_the_same_one_goes_on_counting(curve):
+    callback = ReportingCallback(every=8)
+    for model in (model_for(), model_for()):
+        for _ in range(2):
+            fit(model, callback, epochs=1)
+    for run in (runs := list(Path("runs").iterdir())):
+        assert [tick for tick, _ in curve(run, "Train", "STEP") + curve(run, "Valid", "EPOCH")] == [8, 16, 1, 2]
+    assert len(runs) == 2
+
+
+def test_a_fit_that_was_stopped_is_interrupted_until_another_takes_its_place(curve):
+    def stop(batch, logs):
+        if batch == 3:
+            raise KeyboardInterrupt
+
+    first, second = ReportingCallback(name="stopped"), ReportingCallback(name="run")
+    for callback in (first, second):
+        with pytest.raises(KeyboardInterrupt):
+            fit(model_for(), callback, keras.callbacks.LambdaCallback(on_train_batch_begin=stop))
+    fit(model_for(), second, epochs=1)
+    for callback in (first, second):
+        callback.reporter.done()
+    assert (read_run("runs/stopped").status, read_run(RUN).status) == ("interrupted", "finished")
+    assert [tick for tick, _ in curve(RUN, "Train", "STEP")] == list(range(1, 9))

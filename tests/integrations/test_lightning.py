@@ -1,4 +1,5 @@
 import csv
+import signal
 import sys
 from pathlib import Path
 
@@ -11,7 +12,9 @@ support.needs("torch", "lightning")
 import lightning  # noqa: E402
 import torch  # noqa: E402
 from lightning.pytorch.callbacks import LearningRateMonitor, ModelCheckpoint  # noqa: E402
+from lightning.pytorch.cli import LightningCLI  # noqa: E402
 from lightning.pytorch.loggers import CSVLogger  # noqa: E402
+from lightning.pytorch.tuner import Tuner  # noqa: E402
 
 from reporting.integrations.lightning import ReportingLogger  # noqa: E402
 
@@ -186,3 +189,92 @@ def test_spawned_workers_make_one_run(curve, monkeypatch):
     assert [path.name for path in Path("runs").iterdir()] == ["run"]
     assert [tick for tick, _ in curve(RUN, "Train", "STEP")] == [1, 2, 3, 4]
     assert (len(curve(RUN, "Test", "EPOCH")), read_run(RUN).status) == (1, "finished")
+
+
+class Tunable(Line):
+    validation_step = lightning.LightningModule.validation_step
+
+    def __init__(self, lr: float = 0.05, batch_size: int = 2):
+        super().__init__()
+        self.save_hyperparameters()
+
+    def train_dataloader(self):
+        return torch.utils.data.DataLoader(torch.randn(64, 3), self.hparams.batch_size)
+
+
+def test_the_run_has_the_hyperparameters_that_a_tuner_found(curve):
+    trainer = trainer_for(ReportingLogger(name="run"), max_epochs=1, log_every_n_steps=1)
+    tuner, model = Tuner(trainer), Tunable()
+    tuner.lr_find(model, num_training=20, early_stop_threshold=None)
+    tuner.scale_batch_size(model, max_trials=3, steps_per_trial=1)
+    trainer.fit(model)
+    assert read_run(RUN).info["config"] == dict(model.hparams)
+    assert model.hparams.lr != 0.05 and model.hparams.batch_size != 2
+    assert [tick for tick, _ in curve(RUN, "Train", "STEP")] == list(range(1, trainer.global_step + 1))
+
+
+def test_lightning_cli_builds_the_logger_and_keeps_each_jobs_config_in_its_run(monkeypatch):
+    support.needs("jsonargparse", "typeshed_client")
+    monkeypatch.setattr(sys, "argv", ["job.py"])
+    logger = {"class_path": "reporting.integrations.lightning.ReportingLogger"}
+    logger |= {"init_args": {"base_dir": "out", "hooks": ["csv"]}, "dict_kwargs": {"timeout": 60}}
+    for lr in (0.1, 0.2):
+        settings = {"model": {"lr": lr}, "trainer": {"logger": logger, "max_epochs": 1, "accelerator": "cpu"}}
+        LightningCLI(Tunable, args={"fit": settings}).trainer.logger.reporter.done()
+    runs = [read_run(path) for path in sorted(Path("out/runs").iterdir())]
+    assert [(run.info["config"]["lr"], run.status) for run in runs] == [(0.1, "finished"), (0.2, "finished")]
+    assert all((run.dir / name).exists() for run in runs for name in ("config.yaml", "metrics.csv"))
+
+
+def test_a_logger_that_is_used_again_keeps_the_folds_apart():
+    logger = ReportingLogger()
+    for lr in (0.1, 0.2):
+        trainer_for(logger, max_epochs=1).fit(Line(lr), points(8))
+    runs = [read_run(path) for path in sorted(Path("runs").iterdir())]
+    assert [(run.info["config"], len(list(run.dir.glob("checkpoints/*")))) for run in runs] == [
+        ({"lr": 0.1}, 1),
+        ({"lr": 0.2}, 1),
+    ]
+
+
+def test_a_second_training_in_a_named_run_is_pointed_out(caplog):
+    logger = ReportingLogger(name="run")
+    for _ in range(2):
+        trainer_for(logger, max_epochs=1).fit(Line(), points(8))
+    assert "holds both trainings" in caplog.text
+
+
+def test_an_earlier_checkpoint_is_evaluated_at_its_own_epoch(curve):
+    saving = ModelCheckpoint("saved", filename="{epoch}", save_top_k=-1)
+    trainer = trainer_for(ReportingLogger(name="run"), max_epochs=3, callbacks=[saving])
+    trainer.fit(model := Line(), points(8), points(4))
+    trained = curve(RUN, "Valid", "EPOCH")
+    trainer.validate(model, points(4), "saved/epoch=0.ckpt", verbose=False)
+    trainer.test(model, points(4), "saved/epoch=1.ckpt", verbose=False)
+    trainer_for(ReportingLogger(name="other")).test(Line(), points(4), "saved/epoch=1.ckpt", verbose=False)
+    assert (curve(RUN, "Valid", "EPOCH"), curve(RUN, "Valid", "CHECKPOINT")) == (trained, [(2, trained[0][1])])
+    assert curve(RUN, "Test", "EPOCH") == curve("runs/other", "Test", "EPOCH") == [trained[1]]
+
+
+def test_a_training_that_was_stopped_never_turns_finished():
+    class Preempted(Line):
+        def on_train_batch_end(self, *_):
+            signal.raise_signal(signal.SIGTERM)
+
+    trainer, before = trainer_for(logger := ReportingLogger(name="run")), signal.getsignal(signal.SIGTERM)
+    with pytest.raises(SystemExit):
+        trainer.fit(Preempted(), points(16))
+    signal.signal(signal.SIGTERM, before)
+    logger.reporter.done()
+    assert read_run(RUN).status == "interrupted"
+    trainer_for(logger).test(Line(), points(4), verbose=False)
+    logger.reporter.done()
+    assert read_run(RUN).status == "interrupted"
+
+
+def test_a_program_that_uses_pytorch_lightning_gets_a_logger_of_that_package():
+    code = "import pytorch_lightning as pl, sys; from reporting.integrations.lightning import ReportingLogger as R\n"
+    result = support.run(
+        [sys.executable, "-c", code + "print(issubclass(R, pl.loggers.Logger), 'lightning' in sys.modules)"]
+    )
+    assert result.stdout == "True False\n", result.stderr

@@ -1,10 +1,12 @@
+import copy
 import math
+import signal
 from pathlib import Path
 
 import pytest
 
 import support
-from reporting import Reporter, ReportingError, read_run
+from reporting import Reporter, ReportingError, read_run, read_runs
 
 support.needs("torch", "transformers", "accelerate")
 import torch  # noqa: E402
@@ -42,8 +44,9 @@ def trainer_for(callback, *, labels=None, train=None, valid=None, **arguments):
     model = (transformers.GPT2ForSequenceClassification if labels else transformers.GPT2LMHeadModel)(config)
     model.transformer.wpe.requires_grad_(False)
     defaults = {"num_train_epochs": 2, "logging_steps": 3, "eval_strategy": "epoch", "save_strategy": "no"}
-    fixed = {"per_device_train_batch_size": 4, "learning_rate": 0.01, "use_cpu": True, "disable_tqdm": True}
-    args = transformers.TrainingArguments("out", **{"logging_nan_inf_filter": False, **defaults, **arguments}, **fixed)
+    quiet = {"logging_nan_inf_filter": False, "disable_tqdm": True}
+    fixed = {"per_device_train_batch_size": 4, "learning_rate": 0.01, "use_cpu": True}
+    args = transformers.TrainingArguments("out", **{**quiet, **defaults, **arguments}, **fixed)
     data = {"train_dataset": train or rows(28, labels), "eval_dataset": valid or rows(10, labels)}
     return Recording(model, args, callbacks=[callback] if callback else [], **data)
 
@@ -191,3 +194,109 @@ def test_mistakes_are_refused_before_training():
     with pytest.raises(ReportingError, match="already exists"):
         trainer.train()
     assert not hasattr(trainer, "losses")
+
+
+@pytest.mark.parametrize("name", [None, "run"])
+def test_a_retry_with_a_smaller_batch_is_one_run_that_tells_the_size(curve, name):
+    class Hungry(transformers.TrainerCallback):
+        def on_step_end(self, args, state, control, **kwargs):
+            if state.global_step == 4 and state.train_batch_size == 4:
+                raise RuntimeError("CUDA out of memory.")
+
+    trainer = trainer_for(callback := ReportingCallback(name=name), auto_find_batch_size=True, num_train_epochs=1)
+    trainer.add_callback(Hungry)
+    trainer.train()
+    callback.reporter.done()
+    (run,) = read_runs(".")
+    assert curve(run.dir, "Train", "STEP") == history(trainer, "loss")
+    size = run.info["config"]["training_args"]["per_device_train_batch_size"]
+    assert (run.status, size) == ("finished", trainer.state.train_batch_size) and size < 4
+
+
+def test_the_reloaded_best_model_is_no_second_result_of_the_last_epoch(curve):
+    worst = {"metric_for_best_model": "epoch", "greater_is_better": False}
+    trainer = trainer_for(ReportingCallback(name="run"), save_strategy="epoch", load_best_model_at_end=True, **worst)
+    trainer.compute_metrics = lambda _: {"epoch": trainer.state.epoch}
+    trainer.train()
+    trained = history(trainer, "eval_loss", "epoch")
+    trainer.evaluate()
+    tested = trainer.predict(rows(5)).metrics
+    assert curve(RUN, "Valid", "EPOCH") == trained
+    assert curve(RUN, "Valid", "CHECKPOINT") == [(7, trained[0][1])]
+    assert curve(RUN, "Test", "EPOCH") == [(1, tested["test_loss"])]
+
+
+def test_a_training_whose_exception_is_caught_is_interrupted():
+    trainer = trainer_for(callback := ReportingCallback(name="run"))
+    trainer.fail_at = 3
+    with pytest.raises(MemoryError):
+        trainer.train()
+    trainer.evaluate()
+    callback.reporter.done()
+    assert read_run(RUN).status == "interrupted"
+
+
+def test_a_job_that_sigterm_stops_is_interrupted_and_resumes_into_whole_curves(curve):
+    class Scheduler(transformers.TrainerCallback):
+        def on_step_end(self, args, state, control, **kwargs):
+            if state.global_step == 10:
+                signal.raise_signal(signal.SIGTERM)
+                support.eventually(lambda: manager.is_checkpoint_requested)
+
+    trainer = trainer_for(callback := ReportingCallback(name="run"), enable_jit_checkpoint=True)
+    manager = signal.getsignal(signal.SIGTERM).__self__
+    manager.kill_wait = 0
+    trainer.add_callback(Scheduler)
+    trainer.train()
+    callback.reporter.done()
+    assert (read_run(RUN).status, signal.getsignal(signal.SIGTERM)) == ("interrupted", signal.SIG_DFL)
+    assert [tick for tick, _ in curve(RUN, "Train", "EPOCH") + curve(RUN, "Valid", "EPOCH")] == [1, 1]
+    trainer_for(callback := ReportingCallback(name="run"), enable_jit_checkpoint=True).train("out/checkpoint-10")
+    callback.reporter.done()
+    assert [tick for tick, _ in curve(RUN, "Valid", "EPOCH")] == [1, 2]
+    assert (read_run(RUN).status, curve(RUN, "Train", "EPOCH", "resumed_at")) == ("finished", [(2, 10)])
+
+
+@pytest.mark.parametrize("disable_tqdm", [True, False])
+@pytest.mark.parametrize("hooks", [["console"], []])
+def test_the_trainer_prints_its_logs_only_without_the_console(capsys, hooks, disable_tqdm):
+    trainer = trainer_for(None, num_train_epochs=1, disable_tqdm=disable_tqdm)
+    trainer.add_callback(ReportingCallback(hooks=hooks))
+    trainer.train()
+    assert ("{'loss'" in capsys.readouterr().out) == (not hooks)
+
+
+def test_an_evaluation_alone_prints_no_dict_into_the_console(capsys):
+    trainer_for(callback := ReportingCallback(hooks=["console"])).evaluate()
+    callback.reporter.done()
+    assert "loss" in (shown := capsys.readouterr().out) and "{" not in shown
+
+
+def test_report_to_takes_our_name_and_a_job_can_be_run_again(curve):
+    for _ in range(2):
+        trainer = trainer_for(None, report_to="reporting", run_name="lm/tiny", num_train_epochs=1)
+        trainer.train()
+        assert curve("out/runs/lm_tiny", "Train", "STEP") == history(trainer, "loss")
+
+
+def test_each_trial_of_a_search_is_a_run_and_a_pruned_one_is_interrupted():
+    support.needs("optuna")
+    import optuna
+
+    class SecondTrial(optuna.pruners.BasePruner):
+        def prune(self, study, trial):
+            return trial.number == 1
+
+    trainer = trainer_for(callback := ReportingCallback())
+    model, trainer.model_init = trainer.model, lambda: copy.deepcopy(model)
+    trainer.hyperparameter_search(
+        lambda trial: {"learning_rate": trial.suggest_float("learning_rate", 0.001, 0.01)},
+        n_trials=3,
+        backend="optuna",
+        pruner=SecondTrial(),
+    )
+    callback.reporter.done()
+    runs = [read_run(path) for path in sorted(Path("runs").iterdir())]
+    assert [run.status for run in runs] == ["finished", "interrupted", "finished"]
+    rates = [run.info["config"]["learning_rate"] for run in runs]
+    assert [run.info["config"]["training_args"]["learning_rate"] for run in runs] == rates and len(set(rates)) == 3

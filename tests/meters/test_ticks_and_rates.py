@@ -1,6 +1,6 @@
 import pytest
 
-from reporting import Reporter
+from reporting import Reporter, read_run
 
 RATES = ("samples_per_sec", "tokens_per_sec", "updates_per_sec")
 
@@ -165,3 +165,19 @@ def test_reduce_without_a_process_group_says_that_it_covers_one_rank(reported, m
         epoch.update({"loss": 1.0})
     assert reported()[1]["ranks_covered"] == reported("Train", "EPOCH")[1]["ranks_covered"] == 1
     assert caplog.text.count("init_process_group") == 1
+
+
+@pytest.mark.parametrize(("checkpoint", "resumed_at"), [(0, None), (2, 2), (4, None), (6, 6)])
+def test_an_epoch_that_goes_on_from_its_middle_says_so(checkpoint, resumed_at):
+    def train(start):
+        with Reporter(name="a", resume=True) as reporter:
+            reporter.rewind(start)
+            for n in range(start // 4 + 1, 4):
+                with reporter.epoch(n) as meter:
+                    for _ in range(max(start, 4 * n - 4), 4 * n):
+                        meter.update({"loss": 1.0})
+
+    train(0)
+    train(checkpoint)
+    said = [record.metrics.get("resumed_at") for record in read_run("runs/a").records() if record.tick_type == "EPOCH"]
+    assert said == [resumed_at if n == checkpoint // 4 else None for n in range(3)]
