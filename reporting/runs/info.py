@@ -1,5 +1,6 @@
 """What `run.json` says about a run and the process that writes it."""
 
+import getpass
 import os
 import sys
 import time
@@ -34,7 +35,7 @@ def new_info(name: str | None, task: str, config: dict[str, Any], goals: dict[st
         "host": host_name(),
         "pid": os.getpid(),
         "first_pid": os.getpid(),
-        "user": user_name(),
+        "user": _user_name(),
         "cwd": os.getcwd(),
         "argv": mask_argv(sys.argv),
         "git_commit": _git_commit(),
@@ -67,15 +68,10 @@ def resumed_info(directory: Path, old: dict[str, Any], new: dict[str, Any], comp
     return info
 
 
-def user_name() -> str:
-    for variable in ("LOGNAME", "USER"):
-        if name := os.environ.get(variable):
-            return name
-    import pwd
-
+def _user_name() -> str:
     try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:  # a container's user may have no entry
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no entry
         return str(os.getuid())
 
 
