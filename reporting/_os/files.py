@@ -15,6 +15,17 @@ _MODES = {
     "ab": os.O_WRONLY | os.O_CREAT | os.O_APPEND,
 }
 _BLOCK = 1024 * 1024
+_MENDS = {
+    errno.ENOSPC: "Free some space or inodes",
+    errno.EDQUOT: "Free some of your quota",
+    errno.EACCES: "Get permission to write there",
+    errno.EPERM: "Get permission to write there",
+    errno.EROFS: "Mount it for writing",
+    errno.EFBIG: "Raise the limit on a file's size (ulimit -f)",
+    errno.EMFILE: "Raise the limit on open files (ulimit -n)",
+    errno.ENOTDIR: "Make it a plain folder, and no link",
+    errno.ELOOP: "Make it a plain folder, and no link",
+}
 
 
 def descriptor_inside(folder: Path, name: str | PurePath, flags: int, *, own_copy: bool = True) -> int:
@@ -82,6 +93,11 @@ def blocks_of(fd: int, start: int = 0, end: int | None = None) -> Iterator[bytes
     while block := os.pread(fd, _BLOCK if end is None else max(0, min(_BLOCK, end - start)), start):
         yield block
         start += len(block)
+
+
+def mend_for(error: OSError) -> str:
+    """What to do about a write that raised `error`, as the start of a sentence."""
+    return _MENDS.get(error.errno or 0, "Check that file system")
 
 
 def is_at(fd: int, path: Path) -> bool:

@@ -1,26 +1,16 @@
 """Appends bytes to a journal, and never raises because of the disk."""
 
-import errno
 import os
 import threading
 from contextlib import suppress
 from pathlib import Path
 
-from .._os.files import blocks_of, descriptor_inside, is_at, replace_inside
+from .._os.files import blocks_of, descriptor_inside, is_at, mend_for, replace_inside
 from .._text.messages import warn
 from .pending import PendingLines
 from .reader import JournalFile
 
 _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-_MENDS = {
-    errno.ENOSPC: "Free some space or inodes",
-    errno.EDQUOT: "Free some of your quota",
-    errno.EACCES: "Get permission to write there",
-    errno.EPERM: "Get permission to write there",
-    errno.EROFS: "Mount it for writing",
-    errno.EFBIG: "Raise the limit on a file's size (ulimit -f)",
-    errno.EMFILE: "Raise the limit on open files (ulimit -n)",
-}
 
 
 class JournalAppender(JournalFile):
@@ -154,10 +144,9 @@ class JournalAppender(JournalFile):
         self._pending.add(data)
         if not self._warned and (error := self._disk_error):
             self._warned = True
-            mend = _MENDS.get(error.errno or 0, "Check that file system")
             warn(
                 f"cannot write {self.path} ({error.strerror}). Training goes on and hooks are fed from memory, "
-                f"but a kill now loses these records. {mend}, or choose another base_dir."
+                f"but a kill now loses these records. {mend_for(error)}, or choose another base_dir."
             )
 
     def _write_pending(self) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from .._os.files import folder_inside, open_inside, replace_inside
+from .._os.files import folder_inside, mend_for, open_inside, replace_inside
 from .._text.messages import Warnings
 from . import png
 from .content import LARGEST_ITEM, Content
@@ -22,12 +22,6 @@ UNFINISHED_FLAG = f"{MEDIA_DIR}/.unfinished"
 
 _LEAST_WAIT = 0.1  # seconds; the thread needs a moment to end even when it has nothing to do
 _FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
-_MENDS = {
-    **dict.fromkeys(_FULL_DISK, "Free some space"),
-    errno.EFBIG: "Raise the limit on a file's size, or report a smaller one",
-    errno.ENOTDIR: "Make it a plain folder, and no link",
-    errno.ELOOP: "Make it a plain folder, and no link",
-}
 
 
 class MediaStore:
@@ -64,8 +58,7 @@ class MediaStore:
                     path = self._write(value._content)
                     saved[key] = MediaFile(value.kind, path, value.caption, value.details).to_dict()
                 except OSError as error:
-                    mend = _MENDS.get(error.errno or 0, "Make it writable, or choose another base_dir")
-                    problem = f"cannot write to {self._run_dir() / MEDIA_DIR} ({error.strerror}). {mend}"
+                    problem = f"cannot write to {self._run_dir() / MEDIA_DIR} ({error.strerror}). {mend_for(error)}"
             if problem:
                 self._warnings.once(f"the {value.kind} '{key}' is left out: {problem}.", (key, value._content is None))
         return saved
