@@ -55,9 +55,7 @@ class XpctlServer(ExperimentSink):
     def apply(self, change: Change) -> None:
         held = self._experiment
         assert held is not None
-        displaced = {(event.phase, "STEP") for event in change.events}
-        held.events = [e for e in held.events if e.seq <= change.keep and (e.phase, e.tick_type) not in displaced]
-        held.events += change.events
+        held.events = change.applied_to(held.events)
         held.seq, held.status, held.progress = change.seq, change.status, change.progress
 
     def publish(self, run_dir: Path | None) -> str | None:

@@ -50,6 +50,12 @@ class Change:
     progress: dict[str, Any]
     notes: dict[str, Any]
 
+    def applied_to(self, stored: list[Event]) -> list[Event]:
+        """The experiment's events after this change, given those before it."""
+        displaced = {(event.phase, "STEP") for event in self.events}
+        kept = [each for each in stored if each.seq <= self.keep and (each.phase, each.tick_type) not in displaced]
+        return kept + self.events
+
 
 class ExperimentSink(ABC):
     """What a run is written to."""

@@ -104,13 +104,8 @@ class MongoStore(Store):
     def _rewrite(self, change: Change, fields: dict[str, Any]) -> None:
         if (experiment := self.get(change.task, change.eid)) is None:
             raise WriteConflict
-        displaced = {(event.phase, "STEP") for event in change.events}
-        kept = [
-            event
-            for event in self.events(change.task, change.eid)
-            if event.seq <= change.keep and (event.phase, event.tick_type) not in displaced
-        ]
-        self._put(replace(experiment, **fields, events=kept + change.events), change.expected)
+        events = change.applied_to(self.events(change.task, change.eid))
+        self._put(replace(experiment, **fields, events=events), change.expected)
 
     def _put(self, experiment: Experiment, expected: int | None) -> None:
         additions = EventAdditions(None, experiment.events)
