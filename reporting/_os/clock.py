@@ -1,6 +1,7 @@
 """How often reporting takes time from the loop. Threads wake at the same moments, since each wake-up takes the GIL."""
 
 import time
+from collections.abc import Callable
 
 WAKE_EVERY = 0.8  # as rare as keeps a local hook's lag under a second
 
@@ -8,6 +9,14 @@ WAKE_EVERY = 0.8  # as rare as keeps a local hook's lag under a second
 def until_next(period: float) -> float:
     """The seconds to the clock's next multiple of `period`."""
     return period - time.monotonic() % period
+
+
+def wait_for(condition: Callable[[], object], seconds: float, poll: float = 0.002) -> bool:
+    """Whether `condition` comes true within `seconds`. An Event's inner lock could be left held by Ctrl-C."""
+    deadline = time.monotonic() + seconds
+    while not (met := condition()) and time.monotonic() < deadline:
+        time.sleep(poll)
+    return bool(met)
 
 
 def progress_wait(elapsed: float) -> float:

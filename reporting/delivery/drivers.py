@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from .._os.clock import WAKE_EVERY, until_next
+from .._os.clock import WAKE_EVERY, until_next, wait_for
 from .._os.interrupts import is_user_interrupt
 from .._text.masking import mask_text
 from ..errors import ReportingError, describe
@@ -16,7 +16,6 @@ from .follower import Follower
 
 _RETRY_EVERY = 0.25
 _RETRY_EVERY_WHEN_AWAITED = 0.05
-_POLL = 0.002
 _GRACE = 0.05  # for the loop to deliver by itself
 
 
@@ -142,10 +141,8 @@ class ThreadDriver:
         self.wake()
 
     def served(self, wait: float) -> bool:
-        wanted, deadline = self._requested_at, time.monotonic() + wait
-        while self._served_at < wanted and time.monotonic() < deadline:
-            time.sleep(_POLL)
-        return self._served_at >= wanted
+        wanted = self._requested_at
+        return wait_for(lambda: self._served_at >= wanted, wait)
 
     def end(self, status: str, stop_at: float) -> None:
         self._follower.stop_at = min(self._follower.stop_at, stop_at)

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from .._os.clock import wait_for
 from .._os.locks import is_locked
 from .info_file import load_info
 from .repair import UNKNOWN_STATUS
@@ -38,12 +39,8 @@ def last_heartbeat(directory: Path) -> float:
 def still_beats(directory: Path) -> bool:
     """Watch the heartbeat of a writer whose lock can't be trusted, for a few seconds at most."""
     seen = last_heartbeat(directory)
-    deadline = time.monotonic() + TAKE_OVER_AFTER - max(0.0, time.time() - seen)
-    while time.monotonic() < deadline:
-        time.sleep(0.1)
-        if last_heartbeat(directory) != seen:
-            return True
-    return False
+    seconds = TAKE_OVER_AFTER - max(0.0, time.time() - seen)
+    return wait_for(lambda: last_heartbeat(directory) != seen, seconds, poll=0.1)
 
 
 def _is_alive(directory: Path, info: dict[str, Any]) -> bool:

@@ -6,12 +6,11 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
+from ..._os.clock import wait_for
 from ...records import Progress
 from ..cursor import Cursor
 from ..follower import Standing
 from .messages import Order, Report
-
-_POLL = 0.002
 
 
 class CompanionDriver:
@@ -32,7 +31,7 @@ class CompanionDriver:
     def open(self, wait: float) -> bool:
         self.order.open = True
         self._send()
-        opened = _wait_for(lambda: self.report.opened, wait)
+        opened = wait_for(lambda: self.report.opened, wait)
         if opened and self.report.setup_error:
             raise self.report.setup_error.exception()
         return opened
@@ -56,7 +55,7 @@ class CompanionDriver:
 
     def served(self, wait: float) -> bool:
         wanted = self.order.requested_at
-        return _wait_for(lambda: self.report.served_at >= wanted, wait)
+        return wait_for(lambda: self.report.served_at >= wanted, wait)
 
     def end(self, status: str, stop_at: float) -> None:
         self.order.stop_at, self.order.status = stop_at, status
@@ -85,10 +84,3 @@ class CompanionDriver:
         if standing.methods:
             self._now = Cursor(max(self._now.seq, standing.safe_seq), max(self._now.notes, standing.safe_notes))
         return replace(self._now)
-
-
-def _wait_for(condition: Callable[[], bool], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(_POLL)
-    return condition()

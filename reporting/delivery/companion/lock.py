@@ -1,8 +1,8 @@
 """A companion outlives a killed job for a moment. Its lock keeps a resume or a replay from feeding its hooks too."""
 
-import time
 from pathlib import Path
 
+from ..._os.clock import wait_for
 from ..._os.locks import is_locked
 from ...runs.run import LOCK_FILE as WRITER_LOCK_FILE
 
@@ -19,6 +19,5 @@ def wait_for_earlier_companion(directory: Path, replaying: bool) -> None:
     """Wait for a dead job's companion to exit. A resume cuts its work short, and a replay lets it finish."""
     if replaying and is_locked(directory / WRITER_LOCK_FILE):
         return
-    deadline = time.monotonic() + (LONGEST_ALONE if replaying else LONGEST_AFTER_RESUME) + 2.0
-    while is_locked(directory / LOCK_FILE) and time.monotonic() < deadline:
-        time.sleep(0.01)
+    longest = (LONGEST_ALONE if replaying else LONGEST_AFTER_RESUME) + 2.0
+    wait_for(lambda: not is_locked(directory / LOCK_FILE), longest, poll=0.01)
