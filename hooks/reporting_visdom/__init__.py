@@ -90,7 +90,7 @@ class VisdomHook(Hook):
                 else:
                     server.replace(title, self._traces.in_window(title), series.points)
             self._shown[title] = len(series.points)
-        self._media.update(self._curves.gallery)
+        self._media.update(self._curves.media)
 
     def done(self, complete: bool) -> None:
         try:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from reporting import Record, Run
 from reporting.thinning import Series
 
-from .gallery import Gallery
+from .latest_media import LatestMedia
 
 _FILE = "visdom.json"
 _FORMAT = 1
@@ -21,7 +21,7 @@ class Curves:
 
     def __init__(self, run: Run, max_points: int) -> None:
         self.series: dict[str, Series] = {}  # by the window's title
-        self.gallery = Gallery()
+        self.media = LatestMedia()
         self.seq = 0
         self._run = run
         self._max_points = max_points
@@ -42,9 +42,9 @@ class Curves:
                 if series.add(record.seq, record.tick, value):
                     thinned.add(title)
             if record.media:
-                known = len(self.gallery.latest)
-                self.gallery.add(prefix, record)
-                if len(self.gallery.latest) > known:
+                known = len(self.media.latest)
+                self.media.add(prefix, record)
+                if len(self.media.latest) > known:
                     self._save_at = 0.0
             self.seq = record.seq
         self._save_at = min(self._save_at, time.monotonic() + _SAVE_EVERY)
@@ -62,7 +62,7 @@ class Curves:
 
     def drop_from(self, first: int) -> None:
         """Go back to the start of the span that holds seq `first`: a superseded spike may have hidden a true one."""
-        first = self.gallery.drop_from(first)
+        first = self.media.drop_from(first)
         of_records = [series for title, series in self.series.items() if not title.startswith(_SYSTEM)]
         width = max((series.width for series in of_records), default=1)
         self.seq = min(self.seq, max(0, first - first % width - 1))
@@ -80,7 +80,7 @@ class Curves:
             title: {"width": series.width, "points": [(n, x, y if y - y == 0 else None) for n, x, y in series.points]}
             for title, series in self.series.items()
         }
-        saved = {"format": _FORMAT, "seq": self.seq, "curves": curves, "media": self.gallery.to_dict()}
+        saved = {"format": _FORMAT, "seq": self.seq, "curves": curves, "media": self.media.to_dict()}
         with suppress(OSError):
             self._run.replace_file(_FILE, json.dumps(saved).encode())
 
@@ -97,5 +97,5 @@ class Curves:
             series.width = max(1, int(curve["width"]))
             series.points = [(int(n), x + 0, math.nan if y is None else float(y)) for n, x, y in curve["points"]]
         if saved["format"] == _FORMAT:
-            gallery = Gallery.from_dict(saved.get("media", {}), self._run.dir)
-            self.series, self.gallery, self.seq = loaded, gallery, int(saved["seq"])
+            media = LatestMedia.from_dict(saved.get("media", {}), self._run.dir)
+            self.series, self.media, self.seq = loaded, media, int(saved["seq"])

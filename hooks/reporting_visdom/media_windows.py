@@ -1,8 +1,8 @@
-"""Keeps the server's media windows in step with the gallery."""
+"""Keeps the server's media windows in step with the latest media."""
 
 from reporting import ReportingError, Run
 
-from .gallery import Gallery, Shown
+from .latest_media import LatestMedia, ShownItem
 from .panes import pane
 from .server import Server
 
@@ -13,7 +13,7 @@ class MediaWindows:
     def __init__(self, server: Server, run: Run) -> None:
         self._server = server
         self._run = run
-        self._sent: dict[str, Shown | None] = {}  # by title; absent if what the server has is not known
+        self._sent: dict[str, ShownItem | None] = {}  # by title; absent if what the server has is not known
         self._last_key: str | None = None
         self._connections = 0
 
@@ -22,17 +22,17 @@ class MediaWindows:
             self._sent.clear()
             self._last_key = None
 
-    def update(self, gallery: Gallery) -> None:
+    def update(self, media: LatestMedia) -> None:
         if self._connections != self._server.connections:  # a new server may have loaded an older environment
             self._sent.clear()
-        for title, shown in gallery.latest.items():
+        for title, shown in media.latest.items():
             if title not in self._sent or self._sent[title] != shown:
                 self._sent.pop(title, None)  # a request that fails may have landed all the same
                 self._send(title, shown)
                 self._sent[title] = shown
         self._connections = self._server.connections
 
-    def _send(self, title: str, shown: Shown | None) -> None:
+    def _send(self, title: str, shown: ShownItem | None) -> None:
         key, content = f"{self._run.id}\n{title}", None
         if shown:
             try:

@@ -8,7 +8,7 @@ from reporting import MediaFile, Record
 _MOST_EARLIER = 32
 
 
-class Shown(NamedTuple):
+class ShownItem(NamedTuple):
     """An item, with its record's seq and its place in words, such as "STEP 120"."""
 
     seq: int
@@ -16,18 +16,18 @@ class Shown(NamedTuple):
     item: MediaFile
 
 
-class Gallery:
+class LatestMedia:
     """Of earlier items it keeps only a few seqs. After a rewind, the journal is read again from one of those."""
 
     def __init__(self) -> None:
-        self.latest: dict[str, Shown | None] = {}  # by the window's title; None if a rewind has emptied it
+        self.latest: dict[str, ShownItem | None] = {}  # by the window's title; None if a rewind has emptied it
         self._seqs: dict[str, list[int]] = {}
 
     def add(self, prefix: str, record: Record) -> None:
         for key, item in record.media.items():
             seqs = self._seqs.setdefault(prefix + key, [])
             if not seqs or record.seq > seqs[-1]:
-                self.latest[prefix + key] = Shown(record.seq, f"{record.tick_type} {record.tick}", item)
+                self.latest[prefix + key] = ShownItem(record.seq, f"{record.tick_type} {record.tick}", item)
                 seqs.append(record.seq)
                 if len(seqs) > _MOST_EARLIER:
                     del seqs[1 : _MOST_EARLIER // 2 : 2]
@@ -51,11 +51,11 @@ class Gallery:
         }
 
     @classmethod
-    def from_dict(cls, saved: dict[str, Any], run_dir: Path) -> "Gallery":
-        gallery = cls()
+    def from_dict(cls, saved: dict[str, Any], run_dir: Path) -> "LatestMedia":
+        media = cls()
         for title, window in saved.items():
-            gallery._seqs[title], gallery.latest[title] = [int(seq) for seq in window["seqs"]], None
+            media._seqs[title], media.latest[title] = [int(seq) for seq in window["seqs"]], None
             if window["latest"]:
                 seq, label, item = window["latest"]
-                gallery.latest[title] = Shown(int(seq), str(label), MediaFile.from_dict(item, run_dir))
-        return gallery
+                media.latest[title] = ShownItem(int(seq), str(label), MediaFile.from_dict(item, run_dir))
+        return media
