@@ -31,8 +31,9 @@ class _WithMedia:
 
 @dataclass(slots=True, init=False)
 class Record(_WithMedia):
-    """One call of `step`. `seq` numbers a run's records from 1, and `time` is in seconds since 1970.
+    """One call of `step`, with its `metrics`, `tick`, `phase` and `tick_type`.
 
+    `seq` numbers a run's records from 1, and `time` is in seconds since 1970.
     `updates` is the run's count of updates when the record was made, where a meter or a trainer's adapter knew it.
     `media` maps names to images, histograms, audio, video and tables, which `metrics` never holds. It is no dataclass
     field: `asdict`, `replace` and `==` leave it out.
@@ -128,6 +129,7 @@ class Progress:
     `count` is the calls of `update` so far, out of `total`. `started` is in seconds since 1970, and `elapsed` leaves
     evaluation out. `latest` holds each metric's newest value, `means` its mean over the pass (for metrics that are
     averaged), and `rates` the pass's throughput. A tensor counts in them once a report has read it.
+    `phase` is the meter's, `epoch` its number if it has one, and `epochs` how many there will be, if that is known.
     `completed` tells that the block was left without an exception.
     """
 

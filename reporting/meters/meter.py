@@ -11,6 +11,8 @@ from .metered_pass import MeteredPass, PassPlan
 class Meter:
     """Averages and times a loop. `Reporter.meter` and `Reporter.epoch` make one, for a `with` block in one thread.
 
+    Its arguments, the reporter's `context` and the loop's `plan`, are for those two methods alone.
+
     Attributes:
         phase: The phase that it was made for, such as "Train".
     """
