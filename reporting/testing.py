@@ -190,7 +190,7 @@ class _Trial:
             with reporter:
                 assert reporter._session is not None
                 *_, driver = reporter._session.dispatcher.drivers.values()
-                self.rewinds = "rewind" in driver.standing().methods
+                self.rewinds = "rewind" in driver.hook_state().methods
                 yield reporter
                 arrived = reporter.done(status)
         except ReportingError:

@@ -15,7 +15,7 @@ from ..settings.plans import HookPlan
 from .companion.lock import wait_for_earlier_companion
 from .drivers import InlineDriver, ThreadDriver
 from .factory import FollowerFactory
-from .follower import Standing
+from .follower import HookState
 from .shortfalls import report_shortfalls
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Driver(Protocol):
     def abandon(self) -> None:
         """The program goes on although the hook has not ended: keep its place for a replay."""
 
-    def standing(self) -> Standing:
+    def hook_state(self) -> HookState:
         """How the hook is doing."""
 
 
@@ -130,7 +130,7 @@ class Dispatcher:
 
     def place(self) -> tuple[int, int]:
         """The seq that the slowest hook has reached, and the journal's last."""
-        reached = min((driver.standing().delivered_seq for driver in self.drivers.values()), default=0)
+        reached = min((driver.hook_state().delivered_seq for driver in self.drivers.values()), default=0)
         return reached, self._source.current_state().seq
 
     def flush(self, timeout: float) -> bool:
@@ -139,16 +139,16 @@ class Dispatcher:
         for driver in self.drivers.values():
             driver.request()
         waiting = [driver for driver in self.drivers.values() if not driver.served(0)]
-        while (alive := [driver for driver in waiting if not driver.standing().gave_up]) and _left(deadline):
+        while (alive := [driver for driver in waiting if not driver.hook_state().gave_up]) and _left(deadline):
             waiting = [driver for driver in waiting if not driver.served(min(0.05, _left(deadline) / len(alive)))]
-        standings = [driver.standing() for driver in self.drivers.values()]
-        return not waiting and not any(standing.skipped or standing.lost_notices for standing in standings)
+        states = [driver.hook_state() for driver in self.drivers.values()]
+        return not waiting and not any(state.skipped or state.lost_notices for state in states)
 
     def wait_for_samples(self, timeout: float) -> None:
         """Let the hooks that sample do so before the run ends, so that even a short one has a sample."""
         deadline = time.monotonic() + timeout
         for driver in self.drivers.values():
-            if "sample_system" in driver.standing().methods:
+            if "sample_system" in driver.hook_state().methods:
                 driver.request()
                 driver.served(_left(deadline))
 
@@ -164,7 +164,7 @@ class Dispatcher:
             for driver in drivers:
                 driver.ended.wait(_left(deadline))
             for driver in drivers:
-                while driver.standing().holds_exit and not driver.ended.wait(0.1):
+                while driver.hook_state().holds_exit and not driver.ended.wait(0.1):
                     pass
         finally:
             for driver in drivers:
@@ -172,8 +172,8 @@ class Dispatcher:
                     driver.abandon()
             if self._supervisor:
                 self._supervisor.close(_left(deadline))
-            standings = [(self._plans[key], driver.standing()) for key, driver in self.drivers.items()]
-            arrived = report_shortfalls(standings, self._source, self._run.dir, self._replaying)
+            states = [(self._plans[key], driver.hook_state()) for key, driver in self.drivers.items()]
+            arrived = report_shortfalls(states, self._source, self._run.dir, self._replaying)
         return arrived
 
     def _driver(self, key: str, plan: HookPlan) -> Driver:

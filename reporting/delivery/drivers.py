@@ -28,7 +28,7 @@ class InlineDriver:
     def __init__(self, follower: Follower) -> None:
         self.ended = threading.Event()
         self.due_at = 0.0  # when a Train STEP next has to `wake` it
-        self.standing, self.abandon = follower.standing, follower.save_cursor
+        self.hook_state, self.abandon = follower.hook_state, follower.save_cursor
         self._follower = follower
         self._lock = threading.RLock()
         self._busy = False
@@ -98,7 +98,7 @@ class ThreadDriver:
     def __init__(self, follower: Follower) -> None:
         self.ended = threading.Event()
         self.due_at = math.inf  # when the delivery that is under way, or the next, should have begun
-        self.standing, self.abandon = follower.standing, follower.save_cursor
+        self.hook_state, self.abandon = follower.hook_state, follower.save_cursor
         self._follower = follower
         self._started = False
         self._opened, self._begun = threading.Event(), threading.Event()

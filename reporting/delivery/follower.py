@@ -18,7 +18,7 @@ _SAVE_EVERY = 2.0
 
 
 @dataclass
-class Standing:
+class HookState:
     """How one hook is doing, as plain data that can go to another process."""
 
     methods: Sequence[str] = ()  # those that it defines, once it is built
@@ -122,9 +122,9 @@ class Follower:
         self.caller.failed("init", error)
         self.stop_at = -math.inf
 
-    def standing(self) -> Standing:
+    def hook_state(self) -> HookState:
         cursor, feed = self._cursor, self._feed
-        return Standing(
+        return HookState(
             methods=list(self.caller.methods),
             delivered_seq=feed.position.delivered_seq if feed else 0,
             safe_seq=cursor.seq,

@@ -115,9 +115,9 @@ def drain(dispatcher: Dispatcher, timeout: float, show: ShowProgress) -> bool:
     for driver in drivers:
         driver.request()
     places, moved_at = None, time.monotonic()
-    while not all(driver.served(_POLL) for driver in drivers if not driver.standing().gave_up):
+    while not all(driver.served(_POLL) for driver in drivers if not driver.hook_state().gave_up):
         show(*dispatcher.place())
-        if (now := [driver.standing().delivered_seq for driver in drivers]) != places:
+        if (now := [driver.hook_state().delivered_seq for driver in drivers]) != places:
             places, moved_at = now, time.monotonic()
         elif time.monotonic() > moved_at + timeout:
             return False

@@ -11,24 +11,24 @@ from ..journal.state import count_outside
 from ..registry.discovery import PluginSource
 from ..settings.layers import COMMAND_LINE
 from ..settings.plans import HookPlan
-from .follower import Standing
+from .follower import HookState
 
 
 def report_shortfalls(
-    hooks: Sequence[tuple[HookPlan, Standing]], source: JournalFile, directory: Path, replaying: bool
+    hooks: Sequence[tuple[HookPlan, HookState]], source: JournalFile, directory: Path, replaying: bool
 ) -> bool:
     """Warn if any hook lacks something, and return whether everything arrived."""
-    state, shortfalls = source.current_state(), []
-    for plan, standing in hooks:
-        if missed := standing.skipped + count_outside(state.superseded, standing.safe_seq + 1, state.seq):
+    journal, shortfalls = source.current_state(), []
+    for plan, state in hooks:
+        if missed := state.skipped + count_outside(journal.superseded, state.safe_seq + 1, journal.seq):
             what = f"{missed:,} record{'s' * (missed != 1)}"
-        elif lost := standing.lost_notices:
+        elif lost := state.lost_notices:
             what = "a note or rewind" if lost == 1 else f"{lost:,} notes or rewinds"
         else:
             what = "no record, but did not finish"
-        if standing.lost_notices or not standing.closed:
-            shortfalls.append(f"{plan.name} missed {what} ({standing.trouble or 'out of time'})")
-    behind = [plan for plan, standing in hooks if not standing.closed and plan.plugin.resumes_from != "now"]
+        if state.lost_notices or not state.closed:
+            shortfalls.append(f"{plan.name} missed {what} ({state.trouble or 'out of time'})")
+    behind = [plan for plan, state in hooks if not state.closed and plan.plugin.resumes_from != "now"]
     if behind and source.path.exists():
         warn(f"{'; '.join(shortfalls)}. To send the rest: {_replay_command(behind, directory, replaying)}")
     elif shortfalls:

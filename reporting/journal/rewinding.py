@@ -25,7 +25,7 @@ class Rewinder:
 
     def remember(self, offset: int, state: State) -> None:
         """Note that the journal had this state at this offset."""
-        while self._recent and self._recent[-1][1].last_standing >= state.last_standing:
+        while self._recent and self._recent[-1][1].last_current >= state.last_current:
             self._recent.pop()
         self._recent.append(
             (offset, replace(state, ticks=dict(state.ticks), superseded=state.superseded[-1:], notes={}))
@@ -35,18 +35,18 @@ class Rewinder:
         """The mark that takes the journal from `now` back to a checkpoint. Given both, `tick` is the more exact."""
         if tick is not None and (epoch is None or now.peak is not None):
             offset, state = self._last_mark(now, lambda then: then.peak is None or then.peak <= tick)
-            first = _first_past_tick(self._standing(now, offset, state.seq), tick)
+            first = _first_past_tick(self._current(now, offset, state.seq), tick)
             goal = tick
         else:
             assert epoch is not None
             offset, state = self._last_mark(now, lambda then: epoch > 0 and _last_epoch(then, now) < epoch)
-            first = _first_past_epoch(self._standing(now, offset, state.seq), epoch, now)
+            first = _first_past_epoch(self._current(now, offset, state.seq), epoch, now)
             goal = None
         if first is None:
             self._warn_if_never_reached(now, goal, epoch)
 
-        state = replace(state, ticks=dict(state.ticks), seq=state.last_standing)
-        for record in self._standing(now, offset, state.seq):
+        state = replace(state, ticks=dict(state.ticks), seq=state.last_current)
+        for record in self._current(now, offset, state.seq):
             if first is not None and record.seq >= first:
                 break
             state.add(record)
@@ -64,12 +64,12 @@ class Rewinder:
     def _last_mark(self, now: State, early_enough: Callable[[State], bool]) -> tuple[int, State]:
         for offset, then in chain(reversed(self._recent), self._source.marks_backwards()):
             # A mark that follows a rewind describes the records before the superseded ones.
-            last = then.last_standing
+            last = then.last_current
             if not covers(now.superseded, last) and not covers(now.lost, last) and early_enough(then):
                 return offset, then
         return 0, State()
 
-    def _standing(self, now: State, offset: int, seq: int) -> Iterator[Record]:
+    def _current(self, now: State, offset: int, seq: int) -> Iterator[Record]:
         """The records after `seq` that are not superseded, read from `offset` on."""
         entries = Reader(self._source, offset).to_end()
         while (entry := next(entries, None)) is not None:
@@ -89,13 +89,13 @@ class Rewinder:
         if tick is not None and kept.peak is not None and (stride := self._stride(now, kept.seq)):
             doubtful += int(min((tick - kept.peak) / stride, now.seq))
         doubtful = min(doubtful, first or doubtful)
-        return doubtful if doubtful <= now.last_standing else None
+        return doubtful if doubtful <= now.last_current else None
 
     def _stride(self, now: State, seq: int) -> Tick:
         """How far training went at most from one record to the next, shortly before `seq`."""
         start = max(0, seq - _STRIDE_SAMPLE)
         records = takewhile(
-            lambda record: record.seq <= seq, self._standing(now, self._source.offset_before(start), start)
+            lambda record: record.seq <= seq, self._current(now, self._source.offset_before(start), start)
         )
         positions = [position for record in records if (position := position_of(record)) is not None]
         steps = pairwise(positions if len(positions) > 1 else [0, *positions])
@@ -105,14 +105,14 @@ class Rewinder:
         """A checkpoint may lie between two reports, but hardly further on than that."""
         if tick is not None:
             reached, asked, unit = now.peak or 0, tick, "tick"
-            if tick <= reached or covers(now.lost, now.last_standing):
+            if tick <= reached or covers(now.lost, now.last_current):
                 return
-            if now.peak is not None and tick <= reached + self._stride(now, now.last_standing):
+            if now.peak is not None and tick <= reached + self._stride(now, now.last_current):
                 return
         else:
             reached, asked, unit = _last_epoch(now, now), epoch or 0, "epoch"
         if asked > reached:
-            ends = f"its records end at {unit} {reached}" if now.last_standing else "it has no records"
+            ends = f"its records end at {unit} {reached}" if now.last_current else "it has no records"
             warn(
                 f"the run '{self._source.path.parent.name}' never reached {unit} {asked}, to which it is rewound: "
                 f"{ends}. If the checkpoint's run should go on, check name, base_dir and resume."

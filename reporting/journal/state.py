@@ -27,7 +27,7 @@ class State:
     lost: Ranges = field(default_factory=list)  # records that hooks got and the journal lacks, as after a power loss
 
     @property
-    def last_standing(self) -> int:
+    def last_current(self) -> int:
         """The last seq that is not superseded."""
         return next((low - 1 for low, _ in overlapping(self.superseded, self.seq, self.seq)), self.seq)
 

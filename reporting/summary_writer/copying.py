@@ -25,13 +25,13 @@ def purge(reporter: Reporter, step: int) -> None:
     A rewind supersedes all that was written after the first of those. TensorBoard keeps the earlier steps among them,
     such as a late evaluation's, so they are written again.
     """
-    if (session := reporter._session) is None or not (before := session.journal.current_state()).last_standing:
+    if (session := reporter._session) is None or not (before := session.journal.current_state()).last_current:
         return
     reporter.rewind(step - 1)
     journal = session.journal
     spared = [
         record
-        for entry in Reader(journal, journal.offset_before(journal.current_state().last_standing)).to_end()
+        for entry in Reader(journal, journal.offset_before(journal.current_state().last_current)).to_end()
         if isinstance(entry, list)
         for record in entry
         if record.tick_type == "STEP" and record.tick < step

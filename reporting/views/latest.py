@@ -19,7 +19,7 @@ def latest_of(run: StoredRun) -> Summary:
     summary = Summary(run.goal)
     with open_journal(run.dir) as source:
         now = source.current_state()
-        end = now.last_standing
+        end = now.last_current
         summary.add(list(records_between(source, max(1, end - _TAIL), end, skipping=now.superseded)))
         # A test is always at tick 0, so the marks can't tell its last record from its first.
         earlier = [stream for stream, tick in now.ticks.items() if tick and stream not in summary.streams]
@@ -49,7 +49,7 @@ def _state_after(source: JournalFile, now: State, seq: int) -> State:
     seq = next((high for _, high in overlapping(now.superseded, seq, seq)), seq)
     for entry in Reader(source, source.offset_before(seq)).to_end():
         if isinstance(entry, Mark) and not entry.partial and (at := entry.state.seq) >= seq:
-            if not covers(now.superseded, entry.state.last_standing):
+            if not covers(now.superseded, entry.state.last_current):
                 return entry.state
             if at > seq:
                 return _state_after(source, now, at)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..._os.clock import wait_for
 from ...records import Progress
 from ..cursor import Cursor
-from ..follower import Standing
+from ..follower import HookState
 from .messages import Order, Report
 
 
@@ -21,7 +21,7 @@ class CompanionDriver:
 
     def __init__(self, now: Cursor, send: Callable[[], None]) -> None:
         self.ended = threading.Event()
-        self.report = Report(standing=Standing(safe_seq=now.seq, safe_notes=now.notes))
+        self.report = Report(state=HookState(safe_seq=now.seq, safe_notes=now.notes))
         self.order = Order()
         self._now = now
         self._send = send
@@ -45,7 +45,7 @@ class CompanionDriver:
         self._send()
 
     def show(self, progress: Progress) -> None:
-        if "progress" in self.report.standing.methods:
+        if "progress" in self.report.state.methods:
             self._progress.append(progress)
             self._send()
 
@@ -64,9 +64,9 @@ class CompanionDriver:
     def abandon(self) -> None:
         """The companion keeps the hook's place when it is dismissed."""
 
-    def standing(self) -> Standing:
-        standing = self.report.standing
-        return replace(standing, lost_notices=standing.lost_notices + self._lost_notices)
+    def hook_state(self) -> HookState:
+        state = self.report.state
+        return replace(state, lost_notices=state.lost_notices + self._lost_notices)
 
     def next_order(self) -> Order:
         return replace(self.order, progress=[self._progress.popleft() for _ in range(len(self._progress))])
@@ -79,8 +79,8 @@ class CompanionDriver:
 
     def start_over(self) -> Cursor:
         """Prepare for a new host, and return where the hook goes on there if it wants only new records."""
-        standing = self.report.standing
-        self._lost_notices, standing.lost_notices = self._lost_notices + standing.lost_notices, 0
-        if standing.methods:
-            self._now = Cursor(max(self._now.seq, standing.safe_seq), max(self._now.notes, standing.safe_notes))
+        state = self.report.state
+        self._lost_notices, state.lost_notices = self._lost_notices + state.lost_notices, 0
+        if state.methods:
+            self._now = Cursor(max(self._now.seq, state.safe_seq), max(self._now.notes, state.safe_notes))
         return replace(self._now)

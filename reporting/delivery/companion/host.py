@@ -49,7 +49,7 @@ class HostedHook:
         if driver.served(0):
             report.served_at = order.requested_at
         report.ended = driver.ended.is_set()
-        report.standing = driver.standing()  # last, so that it is no older than the rest
+        report.state = driver.hook_state()  # last, so that it is no older than the rest
 
     @property
     def is_starting(self) -> bool:

@@ -18,7 +18,7 @@ from ...errors import describe
 from ...records import Progress
 from ...registry.discovery import Location
 from ..cursor import Cursor
-from ..follower import Standing
+from ..follower import HookState
 
 
 @dataclass
@@ -105,7 +105,7 @@ class Report:
     setup_error: Failure | None = None
     served_at: float = -math.inf  # the `requested_at` that has been met
     ended: bool = False
-    standing: Standing = field(default_factory=Standing)
+    state: HookState = field(default_factory=HookState)
 
 
 @dataclass

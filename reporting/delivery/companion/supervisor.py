@@ -157,8 +157,8 @@ class Supervisor:
         """A hook that kills each process that builds it is a set-up error. On a thread it would kill the job."""
         self._relay.start_over()
         for key, driver in self._unended().items():
-            driver.report.standing.holds_exit = False
-            driver.report.standing.trouble = f"the companion process died: {how}"
+            driver.report.state.holds_exit = False
+            driver.report.state.trouble = f"the companion process died: {how}"
             if give_up and driver.order.open and not driver.report.opened and not driver.order.begun:
                 error = ReportingError(f"The hook '{self._plans[key].name}' can't start: its process dies ({how}).")
                 driver.take(Report(opened=True, setup_error=Failure.of(error), ended=True))
