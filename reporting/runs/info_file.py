@@ -36,16 +36,16 @@ def read_info(directory: Path) -> tuple[dict[str, Any], str | None]:
         )
     if not (wrong := wrong_fields(found)):
         return found, None
-    spare, created = _from_the_journal(directory)
+    backup, created = _from_the_journal(directory)
     if created is None and not os.path.lexists(directory / LOCK_FILE) and {"format", "id"} & set(wrong):
         if problem == "is missing":
             raise ReportingError(f"{directory} is not a run: it has no {INFO_FILE}. {_WHERE_RUNS_ARE}")
         if problem:
             raise ReportingError(f"{directory / INFO_FILE} is damaged: it {problem}. Restore it from a copy.")
         raise ReportingError(f"{directory / INFO_FILE} was not written by reporting-hooks. {_WHERE_RUNS_ARE}")
-    mend = "the journal's copy stands in" if spare else "defaults stand in"
-    spare = {key: value for key, value in spare.items() if key not in _ENDING} | _saved_ending(directory)
-    info = repaired(found, spare, directory.name, created or 0.0)
+    mend = "the journal's copy stands in" if backup else "defaults stand in"
+    backup = {key: value for key, value in backup.items() if key not in _ENDING} | _saved_ending(directory)
+    info = repaired(found, backup, directory.name, created or 0.0)
     return info, f"{INFO_FILE} {problem or 'has no valid ' + ', '.join(wrong)}; {mend}."
 
 
@@ -67,7 +67,7 @@ def save_ending_in_place(directory: Path, info: dict[str, Any]) -> bool:
 
 
 def save_ending(lock_fd: int, info: dict[str, Any] | None) -> None:
-    """Keep a spare copy of the run's ending in the lock's file; or none, for a run that goes on."""
+    """Keep a backup copy of the run's ending in the lock's file; or none, for a run that goes on."""
     with suppress(OSError):
         os.ftruncate(lock_fd, 0)
         if info is not None:
@@ -95,8 +95,8 @@ def _parsed(directory: Path) -> tuple[dict[str, Any], str | None]:
 def _from_the_journal(directory: Path) -> tuple[dict[str, Any], float | None]:
     """Its copy of the info, and when it was begun; None if there is no journal of ours."""
     with suppress(OSError), closing(JournalFile(directory / JOURNAL_FILE)) as source:
-        if spare := source.last_run_info():
-            return spare, 0.0
+        if backup := source.last_run_info():
+            return backup, 0.0
         for entry in Reader(source).to_end():
             if isinstance(entry, list):
                 return {}, entry[0].time

@@ -83,8 +83,8 @@ def wrong_fields(info: dict[str, Any]) -> list[str]:
     return wrong + [key for key, fits in _OPTIONAL.items() if info.get(key) is not None and not fits(info[key])]
 
 
-def repaired(found: dict[str, Any], spare: dict[str, Any], name: str, created: float) -> dict[str, Any]:
-    """`found`, with its wrong fields taken from the `spare` copy, or else made up from the folder's name and age."""
+def repaired(found: dict[str, Any], backup: dict[str, Any], name: str, created: float) -> dict[str, Any]:
+    """`found`, with its wrong fields taken from the `backup` copy, or else made up from the folder's name and age."""
     import hashlib
 
     stand_in = hashlib.sha1(ascii((name, created)).encode(), usedforsecurity=False).hexdigest()
@@ -94,7 +94,7 @@ def repaired(found: dict[str, Any], spare: dict[str, Any], name: str, created: f
         "pid": 0, "first_pid": 0, "user": "", "cwd": "", "argv": [], "git_commit": None, "sha1": stand_in, "config": {},
         "goals": {}, "hooks": {"log": {}},
     }  # fmt: skip
-    return {**defaults, **_right_fields(spare), **_right_fields(found)}
+    return {**defaults, **_right_fields(backup), **_right_fields(found)}
 
 
 def _right_fields(info: dict[str, Any]) -> dict[str, Any]:
