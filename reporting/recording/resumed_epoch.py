@@ -14,7 +14,7 @@ class Checkpoint:
 
     def __init__(self, journal: Journal, tick: Tick) -> None:
         self.tick = tick
-        self._journal, self._last_seq = journal, journal.state.last_standing
+        self._journal, self._last_seq = journal, journal.state.last_current
 
     def is_within_epoch(self) -> bool:
         """Whether the run has records from before it, and none of an epoch that ended there."""
