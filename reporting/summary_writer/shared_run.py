@@ -96,20 +96,17 @@ class SharedRun:
 
     def _merge_after_the_end(self) -> None:
         """Of two processes that end together, at least one finds here that the other has ended."""
-        if not ended_writers(self._folder) or _has_foreign_info(self._folder):
-            return
-        # Python 3.12 and later start no thread at exit. Then the records wait for the folder's next writer.
+        arguments = {**self.arguments, "params": self.reporter.config} if self._has_folder else self.arguments
+        tried: list[Path] = []
         with suppress(ReportingError, RuntimeError):
-            threading.Thread().start()
-            ended = read_local_run(self._folder)
-            if (status := ended.status) in STATUSES:
-                with _reporter_in(self._folder, {**self.arguments, **self._same_params()}) as reporter:
-                    merge_ended_writers(reporter)
-                    reporter.run.info.update({key: ended.info[key] for key in ended.info.keys() & {"error"}})
-                    reporter.done(status)
-
-    def _same_params(self) -> dict[str, Any]:
-        return {"params": self.reporter.config} if self._has_folder else {}
+            while (waiting := ended_writers(self._folder)) not in ([], tried) and not _has_foreign_info(self._folder):
+                threading.Thread().start()  # Python 3.12 starts none at exit; then the next writer does this
+                tried, ended = waiting, read_local_run(self._folder)
+                if (status := ended.status) in STATUSES:
+                    with _reporter_in(self._folder, arguments) as reporter:
+                        merge_ended_writers(reporter)
+                        reporter.run.info.update({key: ended.info[key] for key in ended.info.keys() & {"error"}})
+                        reporter.done(status)
 
 
 def _reporter_in(folder: Path, arguments: Mapping[str, Any]) -> Reporter:

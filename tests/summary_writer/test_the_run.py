@@ -309,3 +309,18 @@ def test_the_folder_and_mistakes_in_the_set_up(monkeypatch):
     monkeypatch.setitem(sys.modules, "google_crc32c", None)
     with pytest.raises(ReportingError, match=r"\[tensorboard\]"):
         SummaryWriter()
+
+
+def test_processes_that_start_and_end_together_lose_and_repeat_nothing():
+    code = """
+        import sys, reporting
+        for turn in range(3):
+            with reporting.SummaryWriter("out") as writer:
+                for step in range(20):
+                    writer.add_scalar(f"rank{sys.argv[1]}", 1.0, 20 * turn + step)
+    """
+    command = script(code)
+    jobs = [subprocess.Popen([*command, str(rank)], stderr=subprocess.PIPE) for rank in range(3)]
+    assert [(job.communicate()[1], job.returncode) for job in jobs] == [(b"", 0)] * 3
+    assert sorted(point[1:3] for point in points("out")) == [(f"rank{n}", step) for n in range(3) for step in range(60)]
+    assert [len(event_scalars("out", f"rank{n}")) for n in range(3)] == [60] * 3
