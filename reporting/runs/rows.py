@@ -52,7 +52,8 @@ class RunRow:
     @cached_property
     def duration(self) -> float | None:
         """From when the run was made to its end, or to its last sign of life."""
-        end = time.time() if self._told_status == "running" else self.run.info.get("ended") or self._last_heartbeat()
+        end = time.time() if self._told_status == "running" else self.run.info.get("ended")
+        end = end or max(self._last_heartbeat(), self.quick_summary.time if self.quick_summary else 0.0)
         return end - self.started if end and self.started else None
 
     def _last_heartbeat(self) -> float:
