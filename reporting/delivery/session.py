@@ -18,7 +18,7 @@ from .dispatcher import Dispatcher
 from .pacing import GilYielder
 from .signatures import sign_hooks
 
-_LONGEST_SAMPLE = 1.0  # seconds
+_LONGEST_SAMPLE = 5.0  # seconds
 
 
 class Session:
