@@ -145,3 +145,14 @@ def test_a_replay_takes_no_sample_of_its_own_machine():
     Reporter(["system"], name="a", timeout=60).done()
     before = read_run("runs/a").system()
     assert cli("replay", "runs/a", "--reporting", "system").returncode == 0 and read_run("runs/a").system() == before
+
+
+def test_a_mirror_that_is_kept_open_gives_the_new_samples():
+    needs("fsspec")
+    gauge, store = Gauge(), Path("store").absolute().as_uri()
+    with Reporter([gauge, "mirror"], options={"mirror": {"to": store, "own_process": False}}, name="a") as reporter:
+        eventually(reporter.flush)
+        mirrored = read_run(f"{store}/runs/a")
+        assert mirrored.system() == []
+        gauge.due.append({"watts": 1})
+    assert [sample.metrics for sample in mirrored.system()] == [{"watts": 1}]

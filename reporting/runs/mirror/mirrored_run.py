@@ -11,6 +11,7 @@ from ..stored import StoredRun
 from ..summary import Summary
 from ..summary_cache import summary_from_text
 from ..tags import TAGS_FILE, changed_tags
+from ..timeline import Resume
 from .fetcher import MirrorFetcher
 from .remote_folder import RemoteFolder
 
@@ -58,6 +59,14 @@ class MirroredRun(StoredRun):
     def alerts(self) -> list[Alert]:
         self._refresh()
         return super().alerts()
+
+    def system(self) -> list[Record]:
+        self._refresh()
+        return super().system()
+
+    def resumes(self) -> list[Resume]:
+        self._refresh()
+        return super().resumes()
 
     def summary(self, until_seq: int | None = None) -> Summary:
         self._refresh()
