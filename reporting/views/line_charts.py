@@ -58,6 +58,10 @@ class LineChart:
     groups: list[GroupLines] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
+    @property
+    def has_marks(self) -> bool:
+        return any(run.mark for group in self.groups for run in group.runs)
+
     def remark(self, sentence: str) -> None:
         if sentence not in self.remarks:
             self.remarks.append(sentence)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from reporting import Audio, Histogram, Image, Reporter, Table, Video
+from reporting import Audio, Histogram, Image, Reporter, Table, Video, read_run
 from support import eventually, needs
 from support.browser import Browser
 
@@ -151,6 +151,43 @@ def test_media_of_each_kind_and_a_slider_without_superseded_ticks(report):
     assert "caption 1" in page.find(".gallery.image")[0].text
     page.click(".gallery.image img")
     eventually(lambda: page.evaluate("document.querySelector('dialog img').naturalHeight") == 8)
+
+
+class TwoGpus:
+    def __init__(self):
+        self.count = 0
+
+    def step(self, metrics, tick):
+        pass
+
+    def sample_system(self):
+        self.count += 1
+        return {"gpu0/load_percent": 10.0 * self.count, "gpu1/load_percent": 5.0, "cpu_cores": 8}
+
+
+def test_one_run_has_its_alerts_goodput_system_curves_and_failure(report):
+    with Reporter(TwoGpus(), name="r") as reporter:
+        for tick in (1, 2, 3):
+            reporter.step({"loss": 1 / tick}, tick)
+        reporter.alert("The loss spiked", "error")
+    with pytest.raises(MemoryError), Reporter(TwoGpus(), name="r", resume=True) as reporter:
+        reporter.rewind(1)
+        reporter.step({"loss": 0.75}, 2)
+        raise MemoryError("no room")
+    run = read_run("runs/r")
+    goodput, loads = run.goodput, [sample.metrics["gpu0/load_percent"] for sample in run.system()]
+
+    page = report("show", "r")
+    assert heights(page, "main") == [[1, 0.75]]
+    assert [row[1:] for row in page.rows("#alerts")] == [["error", "The loss spiked"]]
+    assert float(page.texts("#goodput h3")[0].partition("%")[0]) == pytest.approx(100 * goodput, abs=0.1)
+    ((_, resumed, difference),) = page.rows("#goodput")
+    assert resumed.startswith("resumed from tick 1") and difference.startswith("differs from tick 2")
+    gpu1, gpu0 = heights(page, "main", "#system")
+    assert [load for load in gpu0 if load] == loads and set(gpu1) == {5, None}
+    assert None in gpu0[:-1]
+    assert page.texts("#system dl div") == ["cpu_cores8"]
+    assert page.texts(".notice summary") == ["MemoryError: no room"]
 
 
 @pytest.mark.parametrize("words", [["compare", "-m", "*acc"], ["show", "<b>1"], ["show", "<b>1", "<b>2"]])

@@ -58,8 +58,8 @@ def goodput_of(row: RunRow) -> dict[str, Any]:
     }
 
 
-def system_charts(rows: Sequence[RunRow]) -> list[dict[str, Any]]:
-    """A chart for each sampled metric, over the time since a run's first start. All GPUs share theirs."""
+def system_charts(rows: Sequence[RunRow]) -> tuple[list[dict[str, Any]], list[tuple[str, str]]]:
+    """A chart for each sampled metric that changed, which all GPUs share; and the value of each that did not."""
     samples = [row.run.system() for row in rows]
     longest = max((each[-1].time - row.started for row, each in zip(rows, samples, strict=True) if each), default=0)
     unit, seconds = next((each for each in _TIME_UNITS if longest >= 3 * each[1]), ("seconds", 1))
@@ -72,8 +72,16 @@ def system_charts(rows: Sequence[RunRow]) -> list[dict[str, Any]]:
             label = " ".join([row.name] * (len(rows) > 1) + ([gpu[0]] if gpu else []))
             series = {"label": format_value(label), "line": _broken_at(restarts, np.array(sorted(points), dtype=float))}
             charts.setdefault(f"gpu{name[gpu.end() :]}" if gpu else name, []).append(series)
-    titles = sorted(charts, key=lambda title: not title.startswith("gpu/"))[:_MOST_CHARTS]
-    return [{"title": format_value(title), "unit": unit, "series": charts[title]} for title in titles]
+    constant = {title: value for title, series in charts.items() if (value := _only_value(series)) is not None}
+    titles = sorted((title for title in charts if title not in constant), key=lambda title: title[:4] != "gpu/")
+    drawn = [{"title": format_value(title), "unit": unit, "series": charts[title]} for title in titles[:_MOST_CHARTS]]
+    return drawn, [(format_value(title), format_value(value)) for title, value in constant.items()]
+
+
+def _only_value(series: list[dict[str, Any]]) -> float | None:
+    edges = np.concatenate([edge for each in series for edge in (each["line"].low, each["line"].high)])
+    values = np.unique(edges[~np.isnan(edges)])
+    return float(values[0]) if len(values) == 1 else None
 
 
 def _broken_at(restarts: list[float], points: np.ndarray) -> Line:

@@ -27,12 +27,13 @@ def save_run_page(rows: Sequence[RunRow], patterns: Sequence[str], path: Path) -
     keys = curve_keys(metric for _, _, metric in values)
     charts, labels = run_charts(rows, keys[:_MOST_CURVES])
     galleries, media_remarks = galleries_of([(format_value(row.name) * several, row) for row in rows], patterns)
+    system, constant_system = health.system_charts(rows)
     script_data = {
         "groups": [{"label": label} for label in labels],
         "coloured": min(len(labels), len(COLOURS)),
         "charts": charts,
         "galleries": galleries,
-        "system": health.system_charts(rows),
+        "system": system,
     }
     save_page(
         path,
@@ -40,6 +41,7 @@ def save_run_page(rows: Sequence[RunRow], patterns: Sequence[str], path: Path) -
         script_data,
         runs=[_about(row) for row in rows],
         headlines=[] if several else _headlines(rows[0], patterns),
+        constant_system=constant_system,
         alerts=health.alert_table(rows),
         goodputs=[health.goodput_of(row) for row in rows if row.summary.count],
         omitted_charts=len(keys[_MOST_CURVES:]),

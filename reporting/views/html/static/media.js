@@ -18,9 +18,10 @@ function galleryCard(gallery) {
   slider.oninput();
   const count = gallery.panels.reduce((sum, panel) => sum + panel.count, 0);
   const thinned = frames.length < count && `To keep this file small, it has ${frames.length} of the ${count.toLocaleString("en")} items.`;
+  const wide = gallery.panels.length > 1 || frames.some((frame) => frame.columns?.length > 5);
   return element(
     "div",
-    { className: `card gallery ${gallery.kind} ${gallery.panels.length > 1 ? "several" : ""}` },
+    { className: `card gallery ${gallery.kind} ${wide ? "wide" : ""}` },
     element("div", { className: "gallery-head" }, element("h3", {}, gallery.title), slider, at),
     panels,
     element("p", { className: "remark" }, thinned),

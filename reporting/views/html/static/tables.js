@@ -1,5 +1,7 @@
 // Sorting, and choosing groups in the ranking.
 
+const WHOLE_TABLE = 20; // rows
+
 function makeSortable(table) {
   for (const heading of table.querySelectorAll("th[data-first]")) {
     heading.addEventListener("click", () => {
@@ -35,8 +37,9 @@ function makeSelectable(row) {
 
 /** A long table scrolls in its card, until the reader asks for all of it. */
 function makeExpandable(card) {
-  if (card.scrollHeight <= card.clientHeight) return;
-  const all = `Show all ${card.querySelector("tbody").rows.length.toLocaleString("en")} rows`;
+  const count = card.querySelector("tbody").rows.length;
+  if (card.classList.toggle("whole", count <= WHOLE_TABLE)) return;
+  const all = `Show all ${count.toLocaleString("en")} rows`;
   const button = element("button", { className: "expander" }, all);
   button.onclick = () => (button.textContent = card.classList.toggle("whole") ? "Show fewer" : all);
   card.after(button);
