@@ -9,6 +9,7 @@ from ..runs.comparison import Comparison, RunResult
 from ..runs.metric_names import TIMINGS, by_preference
 from ..runs.rows import RunRow, by_phase
 from ..runs.summary import MetricSummary
+from .charts import remark_on
 from .lines import Line, have_same_ticks, mean_line, read_line, shared_span, thinned
 
 COLOURS = ("#2563eb", "#ea580c", "#059669", "#c026d3", "#ca8a04", "#0891b2", "#7c3aed", "#be123c", "#65a30d", "#78350f")
@@ -97,7 +98,8 @@ def comparison_charts(comparison: Comparison, keys: Sequence[MetricKey]) -> list
             read = [
                 (run, metric, line)
                 for run, cache in zip(group.runs, caches, strict=True)
-                if (metric := _metric(run.row, key)) and len((line := read_line(cache, metric)).ticks)
+                if (metric := _metric(run.row, key))
+                and len((line := read_line(cache, metric, all_ranks_only=True)).ticks)
             ]
             lines = _group_lines(chart, place, read, limit)
             if lines.n < len(group.counted):
@@ -120,6 +122,8 @@ def run_charts(rows: Sequence[RunRow], keys: Sequence[MetricKey]) -> tuple[list[
             if metric := _metric(row, key):
                 chart = charts.setdefault(key if several else key[1:], _new_chart(key, with_phase=several))
                 line = _run_line(chart, row.name, metric, read_line(cache, metric), limit, with_extremes=True)
+                if metric.partial:
+                    chart.remark(f"{format_value(row.name if several else key[0])}: {remark_on(metric)}.")
                 chart.groups.append(GroupLines(place if several else labels.index(key[0]), [line]))
     return list(charts.values()), [format_value(label) for label in labels]
 
@@ -131,6 +135,8 @@ def _group_lines(
     group = GroupLines(place, [], len(counted))
     for run, metric, line in read:
         drawn = _run_line(chart, run.row.name, metric, line, limit, with_extremes=False)
+        if metric.partial:
+            chart.remark("Values that leave ranks out are not drawn.")
         if run.left_out:
             drawn.left_out = format_value(run.left_out)
             last = format_tick(metric.tick_type, metric.last_tick)
@@ -148,13 +154,11 @@ def _group_lines(
 def _run_line(
     chart: LineChart, name: str, metric: MetricSummary, line: Line, limit: int, with_extremes: bool
 ) -> RunLine:
-    if len(line.ticks) < metric.count:
+    if len(line.ticks) < metric.count - metric.partial:
         chart.remark("Where a run repeats a tick, its latest value is drawn.")
     if len(line.ticks) > limit:
         shade = ", and the shade spans them" if with_extremes else ""
         chart.remark(f"Thinned to at most {limit:,} points: each is the mean of neighbouring values{shade}.")
-    if metric.partial:
-        chart.remark("Some values leave out ranks that did not answer in time.")
     drawn = RunLine(format_value(name), thinned(line, limit, with_extremes))
     if metric.non_finite:
         tick = metric.first_non_finite_tick

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..records import to_float
 from ..runs.column_cache import ColumnCache
-from ..runs.curves import columns_by_segment
+from ..runs.curves import columns_by_segment, whole_points_of
 from ..runs.summary import MetricSummary
 
 
@@ -24,9 +24,13 @@ class Line:
     high: np.ndarray | None = None
 
 
-def read_line(cache: ColumnCache, metric: MetricSummary) -> Line:
+def read_line(cache: ColumnCache, metric: MetricSummary, all_ranks_only: bool = False) -> Line:
     """Every value of a run's metric. Of those at one tick it has the latest, as the run's summary does."""
-    parts = [(_floats(ticks), _floats(values)) for _, ticks, values in columns_by_segment(cache, metric)]
+    if all_ranks_only and metric.partial:
+        points = whole_points_of(cache, metric)
+        parts = [(_floats([tick for _, tick, _ in points]), _floats([value for _, _, value in points]))]
+    else:
+        parts = [(_floats(ticks), _floats(values)) for _, ticks, values in columns_by_segment(cache, metric)]
     ticks, values = (np.concatenate([[], *(part[place] for part in parts)]) for place in (0, 1))
     ticks, latest = np.unique(ticks[::-1], return_index=True)
     return Line(ticks, _finite(values[::-1][latest]))

@@ -1,5 +1,6 @@
 """The HTML reports as a reader meets them, in real Chromium."""
 
+import itertools
 import math
 import shutil
 import statistics
@@ -154,28 +155,23 @@ def test_media_of_each_kind_and_a_slider_without_superseded_ticks(report):
 
 
 class TwoGpus:
-    def __init__(self):
-        self.count = 0
-
-    def step(self, metrics, tick):
-        pass
+    def __init__(self, load):
+        self.load = load
 
     def sample_system(self):
-        self.count += 1
-        return {"gpu0/load_percent": 10.0 * self.count, "gpu1/load_percent": 5.0, "cpu_cores": 8}
+        return {"gpu0/load_percent": self.load, "gpu1/load_percent": 5.0, "cpu_cores": 8}
 
 
 def test_one_run_has_its_alerts_goodput_system_curves_and_failure(report):
-    with Reporter(TwoGpus(), name="r") as reporter:
+    with Reporter(TwoGpus(10.0), name="r") as reporter:
         for tick in (1, 2, 3):
             reporter.step({"loss": 1 / tick}, tick)
         reporter.alert("The loss spiked", "error")
-    with pytest.raises(MemoryError), Reporter(TwoGpus(), name="r", resume=True) as reporter:
+    with pytest.raises(MemoryError), Reporter(TwoGpus(90.0), name="r", resume=True) as reporter:
         reporter.rewind(1)
         reporter.step({"loss": 0.75}, 2)
         raise MemoryError("no room")
-    run = read_run("runs/r")
-    goodput, loads = run.goodput, [sample.metrics["gpu0/load_percent"] for sample in run.system()]
+    goodput = read_run("runs/r").goodput
 
     page = report("show", "r")
     assert heights(page, "main") == [[1, 0.75]]
@@ -184,8 +180,7 @@ def test_one_run_has_its_alerts_goodput_system_curves_and_failure(report):
     ((_, resumed, difference),) = page.rows("#goodput")
     assert resumed.startswith("resumed from tick 1") and difference.startswith("differs from tick 2")
     gpu1, gpu0 = heights(page, "main", "#system")
-    assert [load for load in gpu0 if load] == loads and set(gpu1) == {5, None}
-    assert None in gpu0[:-1]
+    assert [load for load, _ in itertools.groupby(gpu0)] == [10, None, 90, None] and set(gpu1) == {5, None}
     assert page.texts("#system dl div") == ["cpu_cores8"]
     assert page.texts(".notice summary") == ["MemoryError: no room"]
 
