@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from reporting import Audio, Histogram, Image, Reporter, Table, Video, read_run
+from reporting import Audio, Histogram, Hook, Image, Reporter, Table, Video, read_run
 from support import eventually, needs
 from support.browser import Browser
 
@@ -154,7 +154,7 @@ def test_media_of_each_kind_and_a_slider_without_superseded_ticks(report):
     eventually(lambda: page.evaluate("document.querySelector('dialog img').naturalHeight") == 8)
 
 
-class TwoGpus:
+class TwoGpus(Hook):
     def __init__(self, load):
         self.load = load
 

@@ -35,7 +35,7 @@ def alert_table(rows: Sequence[RunRow]) -> dict[str, Any]:
 def goodput_of(row: RunRow) -> dict[str, Any]:
     """Where the run's time went, as `parts` of a bar; and its latest `resumes`."""
     spent, resumes = row.run.time_spent(), row.run.resumes()
-    seconds = {"work that counts": spent.kept, "redone steps": spent.redone, "waiting": spent.waiting}
+    seconds = {"work that was kept": spent.kept, "redone steps": spent.redone, "waiting": spent.waiting}
     parts = [
         {"name": name, "seconds": each, "text": format_duration(each), "kind": name.split()[0]}
         for name, each in seconds.items()
