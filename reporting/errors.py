@@ -40,3 +40,11 @@ def describe(error: BaseException) -> str:
 
 def install_hint(extra: str) -> str:
     return f"Install the extra: pip install '.[{extra}]' in a checkout of reporting-hooks."
+
+
+def check_installed(what: str, extra: str, *modules: str) -> None:
+    """Raise unless the `modules` of that `extra` are there, which `what` needs. None is imported."""
+    from importlib.util import find_spec
+
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise ReportingError(f"{what} needs {missing[0]}, which is missing. {install_hint(extra)}")

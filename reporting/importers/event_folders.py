@@ -5,13 +5,12 @@ import os
 import re
 import textwrap
 from collections.abc import Iterator
-from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from .._text.messages import Warnings
-from ..errors import ReportingError, describe, install_hint
+from ..errors import check_installed, describe
 from .naming import phase_named, phase_rows, phases_of
 from .rows import NOTE, PARAMS, REWIND, Row
 
@@ -84,8 +83,7 @@ def _first_tag(path: Path) -> str:
 
 
 def _check_installed() -> None:
-    if not (find_spec("tensorboard") and find_spec("google_crc32c")):
-        raise ReportingError(f"Reading event files needs tensorboard and google-crc32c. {install_hint('tensorboard')}")
+    check_installed("Reading event files", "tensorboard", "tensorboard", "google_crc32c")
 
 
 class _FolderReader:

@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -14,7 +13,7 @@ from .._text.masking import mask
 from .._values.config import dotted, plain_params
 from .._values.metrics import plain_tick
 from .._values.paths import local_path
-from ..errors import ReportingError, install_hint
+from ..errors import ReportingError, check_installed
 from ..reporter import Reporter
 from ..runs.run import host_name
 from ..settings.active import given_hooks
@@ -43,8 +42,7 @@ class ScalarWriter:
         comet_config: Mapping[str, Any] | None = None,
         **reporter_arguments: Any,
     ) -> None:
-        if not (find_spec("tensorboard") and find_spec("google_crc32c")):
-            raise ReportingError(f"SummaryWriter needs tensorboard and google-crc32c. {install_hint('tensorboard')}")
+        check_installed("SummaryWriter", "tensorboard", "tensorboard", "google_crc32c")
         from .log_dir import LogDir
 
         if comet_config and not comet_config.get("disabled"):

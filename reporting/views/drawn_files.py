@@ -1,9 +1,8 @@
 """The kinds of file that `--output` draws into, and what each needs."""
 
-import importlib.util
 from pathlib import Path
 
-from ..errors import ReportingError, install_hint
+from ..errors import ReportingError, check_installed
 from .output_file import writing
 
 PAGE_SUFFIXES = (".html", ".htm")
@@ -24,10 +23,10 @@ def check_drawn_file(path: Path) -> None:
         raise ReportingError(f"--output makes a page or a picture, so end its name in .html, .png or .svg; got {path}.")
     if not path.parent.is_dir():
         raise ReportingError(f"Cannot write {path}: there is no folder {path.parent}. Make it first.")
-    extra, modules = ("report", ["plotly", "jinja2", "numpy", "PIL"]) if is_page(path) else ("plot", ["matplotlib"])
-    for module in modules:
-        if importlib.util.find_spec(module) is None:
-            raise ReportingError(f"--output needs {module}, which is missing. {install_hint(extra)}")
+    if is_page(path):
+        check_installed("--output", "report", "plotly", "jinja2", "numpy", "PIL")
+    else:
+        check_installed("--output", "plot", "matplotlib")
 
 
 def write_drawn_file(path: Path, content: bytes) -> None:
