@@ -87,7 +87,7 @@ class ReplayPlanner:
         if any("module" in layer.hooks.get(name, {}) for layer in (self._settings, self._flags)):
             return True
         location = None if self._info["hooks"][name].get("module") else locate(name, cwd=False)
-        return location is not None and location.way in _INSTALLED
+        return location is not None and location.source in _INSTALLED
 
     def _merge(self, name: str, stored: dict[str, Any], settings_win: bool = False) -> HookPlan | None:
         run = Layer(_THE_RUN, {name: stored})

@@ -35,7 +35,7 @@ class Session:
         strict: bool,
         timeout: float,
     ) -> None:
-        named = [plan for plan in plans if plan.plugin.origin.way != PluginSource.OBJECT]
+        named = [plan for plan in plans if plan.plugin.origin.source != PluginSource.OBJECT]
         info["hooks"] = {plan.name: plan.masked(plan.given) for plan in named}
         sign_hooks(info, [plan.name for plan in named if plan.options or not plan.stays_in_run])
         self.timeout = timeout

@@ -38,12 +38,12 @@ def report_shortfalls(
 
 def _replay_command(plans: Sequence[HookPlan], directory: Path, replaying: bool) -> str:
     words = ["reporting", "replay", str(directory)]
-    plugins = [plan.plugin for plan in plans if plan.plugin.origin.way != PluginSource.BUILT_IN]
+    plugins = [plan.plugin for plan in plans if plan.plugin.origin.source != PluginSource.BUILT_IN]
     if replaying or plugins:  # a run's files alone never get a plugin imported
         words += ["--reporting", *(plan.name for plan in plans)]
     for plugin in plugins:
         module = plugin.origin.path or plugin.origin.module
-        if plugin.origin.way != PluginSource.ENTRY_POINT:
+        if plugin.origin.source != PluginSource.ENTRY_POINT:
             words += [f"--{plugin.name}:module", str(module) if module not in (None, "__main__") else "ITS_FILE.py"]
     for plan in plans:
         for key, value in plan.options.items():

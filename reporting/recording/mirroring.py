@@ -22,7 +22,7 @@ def with_mirror(options: Any, url: str) -> Any:
 
 def settle_mirror(plans: Sequence[HookPlan], base_url: str | None) -> str | None:
     """The URL of the mirror among `plans`, if there is one. Raises ReportingError unless it is the `base_url` given."""
-    plan = next((p for p in plans if p.name == MIRROR and p.plugin.origin.way == PluginSource.BUILT_IN), None)
+    plan = next((p for p in plans if p.name == MIRROR and p.plugin.origin.source == PluginSource.BUILT_IN), None)
     url = as_url(plan.given["to"]) if plan else None
     if base_url and (url or "").rstrip("/") != base_url.rstrip("/"):
         other = f"goes to {mask(url)}" if url else "is switched off or replaced"

@@ -40,15 +40,15 @@ class PluginSource:
 class Location:
     """Where a hook is. `module` is a module's name, or else `path` is a file to load; `attribute` picks from it."""
 
-    way: str
+    source: str
     module: str | None = None
     path: Path | None = None
     attribute: str | None = None
     registered: type | None = None
 
     def __str__(self) -> str:
-        place = None if self.way == PluginSource.BUILT_IN else self.path or self.module
-        return f"{self.way}: {place}" if place else self.way
+        place = None if self.source == PluginSource.BUILT_IN else self.path or self.module
+        return f"{self.source}: {place}" if place else self.source
 
 
 def canonical_name(name: str) -> str:
@@ -62,7 +62,7 @@ def locate(name: str, module: str | None = None, modules: Sequence[str] = (), cw
     if location is None:
         return _registered_on_import(name, modules)
     if name in BUILT_IN and location.module == PREFIX + name and location.path and _is_ours(location.path):
-        return replace(location, way=PluginSource.BUILT_IN)  # also where `module` names it, as mead's settings do
+        return replace(location, source=PluginSource.BUILT_IN)  # also where `module` names it, as mead's settings do
     return location
 
 
@@ -79,10 +79,10 @@ def _search(name: str, modules: Sequence[str], cwd: bool) -> Location | None:
     for entry in _entry_points():
         if canonical_name(entry.name) == name:
             return Location(PluginSource.ENTRY_POINT, entry.module, attribute=entry.attr)
-    for folder, way in [*((entry, PluginSource.SYS_PATH) for entry in sys.path), *([(".", PluginSource.CWD)] * cwd)]:
+    for folder, source in [*((entry, PluginSource.SYS_PATH) for entry in sys.path), *([(".", PluginSource.CWD)] * cwd)]:
         for found, path in _plugins_in(folder):  # in any letter case
             if found == name:
-                return Location(way, path=path)
+                return Location(source, path=path)
     return None
 
 
@@ -90,7 +90,7 @@ def warn_of_shadow(name: str, location: Location) -> None:
     if name not in BUILT_IN:
         return
     local = f"{PREFIX}{name}.py"
-    if location.way != PluginSource.BUILT_IN:
+    if location.source != PluginSource.BUILT_IN:
         warn(f"the hook '{name}' comes from {location}, which shadows the built-in one.")
     elif os.path.exists(local) and Path(local).absolute() != location.path:
         warn(f"./{local} is not used: the built-in hook comes first. To shadow it, add --{name}:module {local}.")
@@ -121,13 +121,13 @@ def _is_ours(path: Path) -> bool:
     return folder == (checkout if (checkout / f"{PREFIX}log.py").exists() else _LIBRARY_PARENT)
 
 
-def _named(way: str, module: str) -> Location:
+def _named(source: str, module: str) -> Location:
     if module.endswith(".py") or os.sep in module:
-        return Location(way, path=Path(os.path.abspath(os.path.expanduser(module))))
+        return Location(source, path=Path(os.path.abspath(os.path.expanduser(module))))
     path = _module_path(module) if "." not in module else None
     if path is None and os.path.isfile(f"{module}.py"):
-        return Location(way, path=Path(os.path.abspath(f"{module}.py")))
-    return Location(way, module, path)
+        return Location(source, path=Path(os.path.abspath(f"{module}.py")))
+    return Location(source, module, path)
 
 
 def _defines(location: Location, name: str) -> bool:
@@ -136,14 +136,14 @@ def _defines(location: Location, name: str) -> bool:
         return True
     spelled = re.escape(name).replace("_", "[-_]")
     pattern = rf"""register_reporting(\([^)]*["']{spelled}["']|(\(\))?\s+class\s+{spelled}\b)"""
-    return re.search(pattern, _source(location), re.IGNORECASE) is not None
+    return re.search(pattern, _text_of(location), re.IGNORECASE) is not None
 
 
 def _registered_on_import(name: str, modules: Sequence[str]) -> Location | None:
     """Only running a module tells what `register_reporting(name=CONSTANT)` registers."""
     for listed in modules:
         location = _named(PluginSource.MODULES, listed)
-        if re.search(_COMPUTED_NAME, _source(location)):
+        if re.search(_COMPUTED_NAME, _text_of(location)):
             import_plugin(f"The config's module '{listed}'", location.module, location.path)
             for registry in registries():
                 if registered := registered_class(name, registry):
@@ -151,7 +151,7 @@ def _registered_on_import(name: str, modules: Sequence[str]) -> Location | None:
     return None
 
 
-def _source(location: Location) -> str:
+def _text_of(location: Location) -> str:
     relative = (location.module or "").replace(".", os.sep)
     files = (Path(folder, relative + ending) for folder in sys.path for ending in (".py", "/__init__.py"))
     for path in [location.path] if location.path else files:

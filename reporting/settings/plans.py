@@ -64,7 +64,7 @@ class HookPlan:
         """Whether the hook runs in the companion process, which has to find it by its name."""
         if self.asked_own_process is not None:
             return self.asked_own_process
-        is_named = self.plugin.origin.way != PluginSource.OBJECT
+        is_named = self.plugin.origin.source != PluginSource.OBJECT
         return is_named and not self.given.get("inline") and self.plugin.wants_own_process()
 
 
@@ -110,7 +110,7 @@ def _take_own_process(plan: HookPlan) -> None:
     plan.asked_own_process = take("own_process", None)
     if plan.asked_own_process and plan.given.get("inline"):
         raise ReportingError(f"The hook '{plan.name}' has both inline and own_process. Keep one.")
-    if plan.asked_own_process and plan.plugin.origin.way == PluginSource.OBJECT:
+    if plan.asked_own_process and plan.plugin.origin.source == PluginSource.OBJECT:
         raise ReportingError(
             f"The hook '{plan.name}' is given as an object, and only a hook that is found by name can have "
             f"own_process. Put it in {PREFIX}{plan.name}.py, and give its name."
