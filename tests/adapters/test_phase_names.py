@@ -1,7 +1,7 @@
 import sys
 
 import support
-from reporting._values.phases import by_phase
+from reporting.adapters import by_phase
 
 
 def test_prefixes_choose_the_phase():
