@@ -11,6 +11,8 @@ _BUCKET_TOOLS = r"gcsfuse|s3fs|mountpoint-s3|mount-s3|goofys|geesefs|rclone|blob
 
 
 class _Mount(NamedTuple):
+    """What is mounted, and the type of its file system."""
+
     source: str
     kind: str
 

@@ -26,7 +26,7 @@ _NUMBERS = {
 
 
 @dataclass
-class _Line:
+class _TableRow:
     """A row's cells that are not blank, by column."""
 
     number: int
@@ -48,7 +48,7 @@ def read_table(stream: IO[bytes], origin: str) -> Iterator[Row]:
                 raise malformed(origin, line.number, f"{error}; fix it") from None
 
 
-def _lines(stream: io.BufferedReader, origin: str) -> Iterator[_Line]:
+def _lines(stream: io.BufferedReader, origin: str) -> Iterator[_TableRow]:
     lines = text_lines(stream, origin)
     header_at, header, delimiter = _find_header(lines, origin)
     reader = csv.reader(
@@ -76,7 +76,7 @@ def _lines(stream: io.BufferedReader, origin: str) -> Iterator[_Line]:
             }
             if not any(name in named for name in counters):
                 raise malformed(origin, number, f"this row has no {counters[0]}; fill it in, or remove the row")
-            yield _Line(number, named, delimiter)
+            yield _TableRow(number, named, delimiter)
     except csv.Error as error:
         raise malformed(origin, header_at + reader.line_num - 1, f"{error}; fix the quotes") from None
 
@@ -113,7 +113,7 @@ def _names(cells: list[str], origin: str, number: int) -> list[str]:
     return names
 
 
-def _survey(lines: Iterator[_Line], origin: str) -> tuple[str, set[str]]:
+def _survey(lines: Iterator[_TableRow], origin: str) -> tuple[str, set[str]]:
     """The decimal mark that the file's numbers show, and the columns of text. `1,234` proves neither mark."""
     proof: dict[str, str] = {}
     doubt: ReportingError | None = None

@@ -11,7 +11,8 @@ from .base import ScalarWriter
 class SummaryWriter(ScalarWriter):
     """Takes the place of torch's or tensorboardX's writer. TensorBoard shows the same, and the folder is a run.
 
-    The methods take what theirs take. Bad input is left out with a warning, where they would raise.
+    The methods take what theirs take. In each, `tag` names the value, `global_step` is its step, and `walltime` its
+    time in seconds since 1970, by default now. Bad input is left out with a warning, where they would raise.
 
     Args:
         log_dir: The run's folder, which may be a used one. By default `runs/<time>_<host><comment>`.
