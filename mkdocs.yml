@@ -90,6 +90,7 @@ nav:
       - MLflow: reference/mlflow.md
       - Weights & Biases: reference/wandb.md
       - xpctl: reference/xpctl.md
+      - Alerts: reference/alerts.md
       - System metrics and goodput: reference/system.md
   - About:
       - Glossary: glossary.md
