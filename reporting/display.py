@@ -1,4 +1,4 @@
-"""How the console and the commands word a value, for any hook that shows one. See docs/reference/console.md."""
+"""How the console and the commands format a value, for any hook that shows one. See docs/reference/console.md."""
 
 import json
 import math

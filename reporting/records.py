@@ -31,12 +31,18 @@ class _WithMedia:
 
 @dataclass(slots=True, init=False)
 class Record(_WithMedia):
-    """One call of `step`, with its `metrics`, `tick`, `phase` and `tick_type`.
+    """What one call of `step` reported.
 
-    `seq` numbers a run's records from 1, and `time` is in seconds since 1970.
-    `updates` is the run's count of updates when the record was made, where a meter or a trainer's adapter knew it.
-    `media` maps names to images, histograms, audio, video and tables, which `metrics` never holds. It is no dataclass
-    field: `asdict`, `replace` and `==` leave it out.
+    Attributes:
+        metrics: The numbers, text and lists, by name.
+        tick: The step or epoch.
+        phase: Such as "Train" or "Valid".
+        tick_type: What `tick` counts, such as "STEP" or "EPOCH".
+        time: When it was reported, as Unix time.
+        seq: Its number in the run, from 1. Superseded records count too.
+        updates: The run's count of optimizer updates at the time, if a meter or an adapter kept one.
+        media: Images, histograms, audio, video and tables, by name. It is not a dataclass field, so `asdict`,
+            `replace` and `==` leave it out.
     """
 
     metrics: dict[str, Any]
@@ -69,7 +75,7 @@ class Record(_WithMedia):
 
     @property
     def only_media(self) -> bool:
-        """Whether it has media and no metrics, so that whatever shows only metrics should pass over it."""
+        """Whether it has media and no metrics, so that whatever shows only metrics should skip it."""
         return not self.metrics and bool(self.media)
 
     @property
@@ -100,7 +106,14 @@ class Record(_WithMedia):
 
 @dataclass(slots=True)
 class Rewind:
-    """Notice that the records from seq `first` to seq `last` are superseded, and the tick or epoch gone back to."""
+    """Tells a hook that training went back to a checkpoint.
+
+    Attributes:
+        first: The `seq` of the first record that is superseded.
+        last: The `seq` of the last one.
+        tick: The step that the program went back to, if it gave one.
+        epoch: The epoch that it went back to, if it gave one.
+    """
 
     first: int
     last: int
@@ -110,9 +123,14 @@ class Rewind:
 
 @dataclass(slots=True)
 class Alert:
-    """One call of `Reporter.alert`: its `text`, its `level`, and its `time` in seconds since 1970.
+    """What one call of `Reporter.alert` reported.
 
-    `seq` is that of the record before it, and `number` counts the run's notes and alerts from 1.
+    Attributes:
+        text: The message, with secrets masked.
+        level: "info", "warning" or "error".
+        time: When it was reported, as Unix time.
+        seq: The `seq` of the record before it.
+        number: Its number among the run's notes and alerts, from 1.
     """
 
     text: str
@@ -124,13 +142,21 @@ class Alert:
 
 @dataclass(slots=True)
 class Progress:
-    """Where a meter stands: on entering (`stage` is "start"), now and then ("running"), on leaving ("end").
+    """How far a meter's loop has come. Tensors show in it only once a report has read them.
 
-    `count` is the calls of `update` so far, out of `total`. `started` is in seconds since 1970, and `elapsed` leaves
-    evaluation out. `latest` holds each metric's newest value, `means` its mean over the pass (for metrics that are
-    averaged), and `rates` the pass's throughput. A tensor counts in them once a report has read it.
-    `phase` is the meter's, `epoch` its number if it has one, and `epochs` how many there will be, if that is known.
-    `completed` tells that the block was left without an exception.
+    Attributes:
+        stage: "start", "running" or "end".
+        phase: The meter's phase.
+        epoch: The epoch's number, if it has one.
+        epochs: How many epochs there will be, if that was given.
+        count: The calls of `update` so far.
+        total: How many there will be, if that was given.
+        started: When the loop began, as Unix time.
+        elapsed: The seconds since then, without evaluations.
+        latest: Each metric's newest value.
+        means: The mean so far of each metric that is averaged.
+        rates: The throughput so far.
+        completed: At the end, whether the block was left without an exception.
     """
 
     stage: str

@@ -23,8 +23,8 @@ _MENDS = {
     errno.EROFS: "Mount it for writing",
     errno.EFBIG: "Raise the limit on a file's size (ulimit -f)",
     errno.EMFILE: "Raise the limit on open files (ulimit -n)",
-    errno.ENOTDIR: "Make it a plain folder, and no link",
-    errno.ELOOP: "Make it a plain folder, and no link",
+    errno.ENOTDIR: "Make it a plain folder, not a link",
+    errno.ELOOP: "Make it a plain folder, not a link",
 }
 
 

@@ -59,7 +59,7 @@ class Detector:
             self._say(alert.level, alert.text)
 
     def take_silence(self, seconds: float) -> None:
-        """Tell of a stall of `seconds`, unless the journal holds records that have not been seen."""
+        """Report a stall of `seconds`, unless the journal holds records that have not been seen."""
         key = f"stall {self.run.info.get('started')} {self.seq}"
         if key not in self._told:
             with closing(JournalFile(self.run.dir / JOURNAL_FILE)) as source:
@@ -69,7 +69,7 @@ class Detector:
                 self._say("warning", f"The run has stalled: no report for {format_duration(seconds)}.")
 
     def take_ending(self, status: str, any_ending: bool) -> None:
-        """Tell of a `status` of failed or crashed; with `any_ending`, also of finished and interrupted."""
+        """Report a `status` of failed or crashed; with `any_ending`, also finished and interrupted."""
         error = self.run.info.get("error")
         cause = f": {error.get('type')}: {error.get('message')}" if isinstance(error, dict) else "."
         text = {
@@ -95,7 +95,7 @@ class Detector:
         found = non_finite_in(record.metrics)
         if new := [name for name in found if self._is_new(f"non-finite {record.phase}/{name}")]:
             more = f" and {len(new) - 1 - _VALUES_SHOWN:,} more" if len(new) > 1 + _VALUES_SHOWN else ""
-            rest = f" Not finite either: {', '.join(new[1 : 1 + _VALUES_SHOWN])}{more}." if new[1:] else ""
+            rest = f" Also not finite: {', '.join(new[1 : 1 + _VALUES_SHOWN])}{more}." if new[1:] else ""
             self._say("error", f"{record.phase}/{new[0]} is {format_value(found[new[0]])} at {_place(record)}.{rest}")
 
     def _check_rule(self, rule: Rule, prefers_epochs: bool, record: Record, name: str) -> None:

@@ -23,7 +23,7 @@ from .importing import LogImporter
 @add_click_flags
 @click.command("replay")
 @click.argument("source", required=False)
-@click.option("--follow", is_flag=True, help="Keep up with a live run until it ends.")
+@click.option("--follow", is_flag=True, help="Follow a live run until it ends.")
 @click.option("--again", is_flag=True, help="Start over, also for a hook that has had the run.")
 @click.option("--trust", is_flag=True, help="Use the servers and files that a run names, though it is not yours.")
 @click.option(

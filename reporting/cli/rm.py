@@ -55,7 +55,9 @@ def _described(run: StoredRun) -> str:
     if Path.cwd().is_relative_to(run.dir.resolve()):
         raise ReportingError(f"{run.dir} holds the working directory. Leave it first.")
     if not all(os.path.lexists(run.dir / name) for name in (INFO_FILE, JOURNAL_FILE)) and run.dir.parent.name != "runs":
-        raise ReportingError(f"{run.dir} lacks {INFO_FILE} or {JOURNAL_FILE}, so it may be no run. Delete it yourself.")
+        raise ReportingError(
+            f"{run.dir} lacks {INFO_FILE} or {JOURNAL_FILE}, so it may not be a run. Delete it yourself."
+        )
     files = size = 0
     for folder, _, names in os.walk(run.dir):
         if INFO_FILE in names and JOURNAL_FILE in names and Path(folder) != run.dir:

@@ -11,7 +11,7 @@ from .output import say
 @click.command("tag")
 @click.argument("word", metavar="RUN")
 @click.argument("tags", metavar="[TAG]...", nargs=-1)
-@click.option("--remove", "-d", is_flag=True, help="Take these tags off.")
+@click.option("--remove", "-d", is_flag=True, help="Remove these tags.")
 def command(word: str, tags: tuple[str, ...], remove: bool) -> None:
     """Tag a run, live or ended, and print its tags.
 

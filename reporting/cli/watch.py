@@ -28,9 +28,9 @@ _SECONDS = click.FloatRange(0, min_open=True)
 @click.command("watch")
 @click.argument("folder", default=".")
 @click.option("--to", metavar="URL", multiple=True, envvar="REPORTING_ALERTS_TO", help="Send to this apprise URL.")
-@click.option("--when", metavar="RULE", multiple=True, help="Tell when a rule such as 'Valid/acc<0.5' holds.")
-@click.option("--stalled", metavar="SECONDS", type=_SECONDS, help="Tell of a running job with no report for so long.")
-@click.option("--end", is_flag=True, help="Also tell when a run finishes or is interrupted.")
+@click.option("--when", metavar="RULE", multiple=True, help="Alert when a rule such as 'Valid/acc<0.5' holds.")
+@click.option("--stalled", metavar="SECONDS", type=_SECONDS, help="Alert when a job reports nothing for this long.")
+@click.option("--end", is_flag=True, help="Also alert when a run finishes or is interrupted.")
 @click.option("--once", is_flag=True, help="Look once and exit, as from cron.")
 @click.option("--every", metavar="SECONDS", type=_SECONDS, default=10.0, show_default=True, help="Look so often.")
 def command(
@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Send alerts for the runs in a folder, from outside their jobs.
 
-    It tells of a program's own alerts, NaN and infinity, a failure and a crash. FOLDER is a base_dir, its runs folder
+    It sends a program's own alerts, NaN and infinity, a failure and a crash. FOLDER is a base_dir, its runs folder
     or one run, on disk or at a URL. Each alert is printed, and goes once to each --to, also when the command is run
     again.
     """

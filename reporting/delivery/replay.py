@@ -52,7 +52,7 @@ class Replay:
         if self._is_live() and not follow:
             raise ReportingError(
                 f"The run '{self._stored.info['name']}' is still being written, and its job feeds its own hooks. "
-                "Add --follow to stand in for those that the job can't reach, or name others with --reporting."
+                "Add --follow to deliver to those that the job can't reach, or name others with --reporting."
             )
         stood_in: list[str] = []
         while self._is_live():

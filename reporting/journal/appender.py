@@ -58,7 +58,7 @@ class JournalAppender(JournalFile):
         if not is_at(self._fd, self.path):
             self._put_back()
             self.gone = False
-            warn(f"{self.path} was deleted or replaced while its run went on, so it is written anew, whole.")
+            warn(f"{self.path} was deleted or replaced during the run, so it is recreated with all its records.")
         elif (size := self._synced) and os.fstat(self._fd).st_size < size:
             self._lose("another program has cut it short")
 

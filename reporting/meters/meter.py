@@ -61,7 +61,7 @@ class Meter:
 
     @property
     def metrics(self) -> dict[str, Any]:
-        """The means over the pass so far, and what was `set`. This reads any tensors.
+        """The means since the block began, and what was `set`. This reads any tensors.
 
         With `reduce=True` they are this rank's inside the block, and after it those of all ranks, which it waits for.
         """

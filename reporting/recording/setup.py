@@ -127,7 +127,7 @@ def read_flags(argv: Sequence[str] | None, arguments: Mapping[str, Any]) -> tupl
 
 def check_resume(resume: object, name: object) -> None:
     if resume and name is None:
-        raise ReportingError("resume=True needs a name, to know which run to go on with. Pass name=... too.")
+        raise ReportingError("resume=True needs a name, to know which run to continue. Pass name=... too.")
 
 
 def runs_folder(base_dir: object, config: Mapping[str, Any]) -> Path:

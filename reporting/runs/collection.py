@@ -24,9 +24,10 @@ Place = str | os.PathLike[str] | StoredRun
 
 
 class Runs(Sequence[StoredRun]):
-    """Some `runs`, as `read_runs` gives them. An index is a place in the sequence, or a run's name.
+    """A sequence of `runs`, as `read_runs` returns it. Index it by position, by slice or by a run's name.
 
-    `unreadable` has the folders of runs that could not be opened, such as those of a later release, each with why.
+    Attributes:
+        unreadable: The folders of runs that could not be opened, such as those of a later release, each with why.
     """
 
     def __init__(self, runs: Iterable[StoredRun], unreadable: dict[Folder, str] | None = None) -> None:
@@ -56,7 +57,7 @@ class Runs(Sequence[StoredRun]):
         return Runs(row.run for row in rows_where(rows_of(self), conditions))
 
     def to_pandas(self) -> Any:
-        """A DataFrame with a row a run: `name`, `status`, `tags`, ..., `params.lr`, `Valid/acc`, `best.Valid/acc`."""
+        """A DataFrame, one row per run: `name`, `status`, `tags`, ..., `params.lr`, `Valid/acc`, `best.Valid/acc`."""
         pd = library("pandas", "pandas")
         rows = [row.as_dict() for row in rows_of(self)]
         headings = dict.fromkeys(["name", "status", "tags", "started", *(heading for row in rows for heading in row)])
@@ -68,7 +69,7 @@ class Runs(Sequence[StoredRun]):
         return frame
 
     def history(self, *metrics: str) -> Any:
-        """A DataFrame with a row a record: `run`, `phase`, `tick_type`, `tick`, `time`, and a column a metric.
+        """A DataFrame with one row per record: `run`, `phase`, `tick_type`, `tick`, `time`, and the metrics.
 
         `metrics` are names or patterns such as "Valid/acc" or "loss"; only the records that have one are given. Without
         any, all records are.

@@ -52,7 +52,7 @@ def resumed_info(directory: Path, old: dict[str, Any], new: dict[str, Any], comp
     With `compare`, a changed config is warned of.
     """
     if is_copy(directory, old):
-        warn(f"'{new['name']}' is a copy of the run '{old['name']}', so it goes on as a run of its own, with a new id.")
+        warn(f"'{new['name']}' is a copy of the run '{old['name']}', so it continues as a separate run, with a new id.")
         old = {**as_copy(old, new["id"], new["name"]), "first_pid": new["first_pid"]}
     kept = ["format", "id", "task", "created", "first_pid"]
     info = {**old, "last_seq": None, **new, **{key: old[key] for key in kept}, **resumed_params(old, new)}
@@ -64,7 +64,7 @@ def resumed_info(directory: Path, old: dict[str, Any], new: dict[str, Any], comp
     if compare and info["sha1"] != old["sha1"]:
         was, now = (dotted(strict(each["config"])) for each in (old, info))  # as run.json holds an infinity
         changed = ", ".join(sorted(key for key in {*was, *now} if was.get(key) != now.get(key))) or "a secret"
-        warn(f"the config has changed since the run '{info['name']}' last ran ({changed}); it goes on with the new.")
+        warn(f"the config has changed since the run '{info['name']}' last ran ({changed}); the new one is used.")
     return info
 
 

@@ -30,9 +30,11 @@ _CHECKED_RECORDS = 1000
 
 
 class StoredRun:
-    """The run in the folder `directory`, which is kept as `dir`. `read_run` makes it.
+    """What `read_run` returns for the run in `directory`.
 
-    `info` is `run.json` as it was when the run was opened; the rest is read when asked for.
+    Attributes:
+        dir: The run's folder.
+        info: What `run.json` held when the run was opened. Everything else is read when you ask for it.
     """
 
     def __init__(self, directory: Path) -> None:
@@ -134,7 +136,7 @@ class StoredRun:
         return tags_of(self)
 
     def to_pandas(self) -> Any:
-        """A DataFrame with a row a record: `seq`, `time`, `phase`, `tick_type`, `tick`, and a column a metric."""
+        """A DataFrame with one row per record: `seq`, `time`, `phase`, `tick_type`, `tick`, and the metrics."""
         columns = RecordColumns()
         columns.add(self)
         return columns.to_pandas()

@@ -30,7 +30,7 @@ class _Snapshot(NamedTuple):
 class SummaryCache:
     """The snapshots in the folder of `run`, which make its Summary quick to get however long it is.
 
-    `met_damage` turns True once `load` has passed over a damaged line.
+    `met_damage` turns True once `load` has skipped a damaged line.
     """
 
     def __init__(self, run: RunLike) -> None:

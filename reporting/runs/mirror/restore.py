@@ -47,7 +47,7 @@ def check_mirror(url: str, directory: Path, info: dict[str, Any], *, resume: boo
     if not resume:
         raise ReportingError(
             f"The run '{info['name']}' already exists at {remote}. "
-            "Pass resume=True to go on with it, or choose another name."
+            "Pass resume=True to continue it, or choose another name."
         )
     try:
         lock = lock_folder(directory)
@@ -90,7 +90,7 @@ def _resume(remote: RemoteFolder, manifest: Manifest, directory: Path, info: dic
         return
     manifest = _once_silent(remote, manifest)
     if (name := manifest.info["name"]) != remote.name:
-        warn(f"'{remote.name}' is a copy of the run '{name}', so it goes on as a run of its own, with a new id.")
+        warn(f"'{remote.name}' is a copy of the run '{name}', so it continues as a separate run, with a new id.")
         manifest = replace(manifest, info=manifest.info_as(remote.name))
     # From this manifest on, an earlier job that is still alive is shut out.
     claim = replace(manifest, writer=manifest.next_writer(), count=0, job=info["started"])

@@ -53,7 +53,7 @@ def save_comparison_page(comparison: Comparison, path: Path, conditions: tuple[s
         omitted_charts=len(keys[_MOST_CHARTS:]),
         media_remarks=media_remarks,
         run_columns=tables.run_columns(comparison),
-        differences=tables.config_differences(rows, roles | dict.fromkeys(comparison.set_aside, "left aside")),
+        differences=tables.config_differences(rows, roles | dict.fromkeys(comparison.set_aside, "ignored")),
         shared=tables.shared_config(rows),
     )
 
