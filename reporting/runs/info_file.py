@@ -43,7 +43,7 @@ def read_info(directory: Path) -> tuple[dict[str, Any], str | None]:
         if problem:
             raise ReportingError(f"{directory / INFO_FILE} is damaged: it {problem}. Restore it from a copy.")
         raise ReportingError(f"{directory / INFO_FILE} was not written by reporting-hooks. {_WHERE_RUNS_ARE}")
-    mend = "the journal's copy stands in" if backup else "defaults stand in"
+    mend = "the journal's copy is used instead" if backup else "defaults are used instead"
     backup = {key: value for key, value in backup.items() if key not in _ENDING} | _saved_ending(directory)
     info = repaired(found, backup, directory.name, created or 0.0)
     return info, f"{INFO_FILE} {problem or 'has no valid ' + ', '.join(wrong)}; {mend}."

@@ -51,7 +51,7 @@ def test_a_deleted_journal_is_back_before_the_run_ends(caplog):
         steps(reporter, [1])
         assert follower.current_state().seq == 1
         os.unlink("runs/a/journal.jsonl")
-        eventually(lambda: "written anew" in caplog.text)
+        eventually(lambda: "is recreated" in caplog.text)
         steps(reporter, [2])
         assert (stored("runs/a"), follower.current_state().seq) == (curve([1, 2]), 2)
 

@@ -80,7 +80,7 @@ def test_the_ranking_has_the_numbers_of_the_terminal_and_sorts(report, sweep):
         assert [row[1] for row in page.rows("#ranking")] == order
     assert "7 of 9" in page.find(".tiles")[0].text
     config = {row[0]: row[2] for row in page.rows("#config")}
-    assert config == {"lr": "splits groups", "seed": "averaged over", "output_dir": "left aside"}
+    assert config == {"lr": "splits groups", "seed": "averaged over", "output_dir": "ignored"}
     assert page.texts("#config dl div") == ["batch32"]
 
 
