@@ -12,6 +12,7 @@ demo: $(VENV)/.has-demo
 
 ## Run the tests. Those that need a missing server or framework skip.
 test: $(VENV)/.has-test
+	@$(BIN)/python -m compileall -q reporting hooks  # the tests start hundreds of processes
 	$(BIN)/pytest -n 2 $(ARGS)
 
 ## Install the servers and frameworks too, and let no test skip for want of one.

@@ -39,7 +39,8 @@ class EventSelection:
         for phase, record in latest.items():
             if phase not in self._first_epochs:
                 self.steps[phase] = record
-                self._trails[phase] = _thinned([*self._trails.get(phase, [records[0].seq]), record.seq])
+                earlier = [seq for seq in self._trails.get(phase, [records[0].seq]) if seq < record.seq]
+                self._trails[phase] = _thinned([*earlier, record.seq])
         self.seq = records[-1].seq
 
     def events(self) -> list[Event]:
@@ -63,7 +64,8 @@ class EventSelection:
         self.epochs = [record for record in self.epochs if record.seq < start]
         self.steps = {phase: record for phase, record in self.steps.items() if record.seq < start}
         self._first_epochs = {phase: seq for phase, seq in self._first_epochs.items() if seq < start}
-        trails = {phase: [seq for seq in trail if seq < start] for phase, trail in self._trails.items()}
+        # Trails keep the STEPs that are yet to be met again, since a second rewind may supersede those first.
+        trails = {phase: [seq for seq in trail if seq < first] for phase, trail in self._trails.items()}
         self._trails = {phase: trail for phase, trail in trails.items() if trail}
 
 

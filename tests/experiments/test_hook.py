@@ -165,6 +165,19 @@ def test_an_experiment_that_vanishes_midway_is_written_again(place):
     assert (place.events(reporter), place.stored(reporter).notes) == (expected_events(reporter.run.dir), {"a": 1})
 
 
+@pytest.mark.parametrize("second", range(1, 6))
+def test_a_second_rewind_supersedes_the_step_that_the_first_went_back_for(place, second):
+    with place.reporter() as reporter:
+        for tick in range(1, 8):
+            reporter.step({"loss": 1.0}, tick)
+            if tick in (1, 5, 7):
+                reporter.step({"reward": tick}, tick, "Rollout")
+            assert reporter.flush()
+        reporter.rewind(6)
+        reporter.rewind(second)
+    assert place.events(reporter) == expected_events(reporter.run.dir)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_any_mix_of_steps_rewinds_and_resumes_matches_the_journal(place, seed):
     chance, tick = random.Random(seed), 0

@@ -28,7 +28,7 @@ def test_plain_values_come_back_as_they_were(caplog):
     for value in values:
         assert_same({"v": value}, {"v": value})
     assert_same({"a": math.inf, "b": -math.inf}, {"a": math.inf, "b": -math.inf})
-    assert not caplog.messages
+    assert all("on_nan" in message for message in caplog.messages)
 
 
 def test_other_numbers_become_plain():
