@@ -2,7 +2,7 @@
 
 import pytest
 
-from reporting import Hook, Reporter, ReportingError, ReportingHook
+from reporting import Hook, Reporter, ReportingError, ReportingHook, read_run
 from reporting.testing import RecordingHook
 from support import eventually
 
@@ -58,6 +58,12 @@ def test_an_older_hooks_own_connect_is_left_alone(base, connect, caplog):
     reporter = Reporter([type("Old", (base,), {"connect": connect})])
     reporter.step({})
     assert reporter.done() and not caplog.messages
+
+
+def test_a_hook_that_only_samples_needs_no_base_class():
+    with Reporter([type("Sampler", (), {"sample_system": lambda self: {"watts": 3.0}})]) as reporter:
+        samples = eventually(read_run(reporter.run.dir).system)
+    assert samples[0].metrics == {"watts": 3.0}
 
 
 def test_any_hook_may_share_records_but_a_subclass_must_say_so_again():

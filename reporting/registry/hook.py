@@ -128,8 +128,10 @@ def _depth(target: object, name: str) -> int:
 def _is_meant_for_us(target: object, name: str, method: Method) -> bool:
     """An older plugin may have a helper that is named as a newer method of the interface.
 
-    So a newer one counts only in a subclass of `Hook`, or where it has parameters and they are named as ours.
+    So a newer one counts only in a subclass of `Hook`, or where it has parameters and they are named as ours. A hook
+    that takes no records can't be an older one.
     """
-    if name in _FIRST_RELEASE or isinstance(target, Hook):
+    takes_records = own_method(target, "step") or own_method(target, "steps")
+    if name in _FIRST_RELEASE or isinstance(target, Hook) or not takes_records:
         return True
     return bool(_ARGUMENTS[name]) and tuple(item.name for item in parameters_of(method)) == _ARGUMENTS[name]
