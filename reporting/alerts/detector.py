@@ -13,7 +13,6 @@ from ..journal.reader import JournalFile
 from ..journal.state import covers
 from ..records import Alert, Record
 from ..runs.cache_files import RunLike
-from ..runs.goals import goal_of
 from ..runs.metric_names import TIMINGS, metric_matches
 from ..runs.run import JOURNAL_FILE
 from ..runs.stacks import request_stacks
@@ -134,8 +133,7 @@ class Detector:
         return {phase: it if isinstance(it, str) else self._values_of(it) for phase, it in reversed(newest)}
 
     def _values_of(self, record: Record) -> str:
-        goals = self.run.info.get("goals")
-        names = sorted(record.metrics, key=lambda name: (not goal_of(name, goals), name in TIMINGS, "/" in name))
+        names = sorted(record.metrics, key=lambda name: (not self.run.goal(name), name in TIMINGS, "/" in name))
         values = [f"{name[:40]} {_short(record.metrics[name])}" for name in names[:_VALUES_SHOWN]]
         return printable(f"{record.phase[:40]} {_place(record)}: {', '.join(values)}")
 

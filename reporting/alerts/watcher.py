@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
 
-from ..journal.reader import JournalFile, Reader
+from ..journal.reader import Reader
 from ..journal.state import outside
 from ..records import Alert
 from ..runs.cache_files import journal_stamp
+from ..runs.current import open_journal
 from ..runs.metric_names import metric_matches
-from ..runs.run import JOURNAL_FILE
 from ..runs.stored import StoredRun
 from .detector import Detector
 from .messages import Message
@@ -60,7 +60,7 @@ class RunWatcher:
 def _read_on(run: StoredRun, detector: Detector) -> float | None:
     """Give `detector` what it has not seen. Returns the time of the last record, if any was read."""
     reported_at = None
-    with closing(JournalFile(run.dir / JOURNAL_FILE)) as source:
+    with open_journal(run.dir) as source:
         superseded = source.current_state().superseded
         for entry in Reader(source, source.offset_before(detector.seq)).to_end():
             if isinstance(entry, list):
