@@ -13,7 +13,7 @@ from ..runs.comparison import Comparison, compare
 from ..views.comparison_table import comparison_columns, comparison_objects, comparison_rows, explanation
 from ..views.drawn_files import PICTURE_SUFFIXES, check_drawn_file, is_drawn, is_page
 from ..views.formats import dicts_as_csv, json_text
-from ..views.text_table import TextColumn, markdown_text, plain_text, terminal_width
+from ..views.text_table import TextColumn, markdown_text, terminal_text, terminal_width
 from . import choosing
 from .output import answer, format_option, output_path, remark
 
@@ -107,6 +107,6 @@ def _text(comparison: Comparison, form: str | None, room: float, plus_minus: str
         return markdown_text(comparison_columns(comparison, False, plus_minus))
     columns = comparison_columns(comparison, room < math.inf, plus_minus)
     if sum(column.width + 2 for column in columns) - 2 <= room:
-        return plain_text(columns, 0, room)
+        return terminal_text(columns, 0, room)
     ranks = TextColumn("#", [str(rank) for rank in range(1, len(comparison.groups) + 1)], right=True)
-    return plain_text([ranks, *columns], 1, room)
+    return terminal_text([ranks, *columns], 1, room)

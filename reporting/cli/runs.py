@@ -10,7 +10,7 @@ from ..runs.conditions import rows_where, sorted_rows
 from ..runs.rows import RunRow, metric_columns
 from ..views.formats import dicts_as_csv, json_text
 from ..views.listing import listing_columns, with_unreadable
-from ..views.text_table import fitted, markdown_text, plain_text, terminal_width
+from ..views.text_table import fitted, markdown_text, terminal_text, terminal_width
 from . import choosing
 from .output import answer, format_option, remark
 
@@ -52,7 +52,7 @@ def command(
     elif rows:
         room = terminal_width()
         columns, dropped = fitted(with_unreadable(listing_columns(rows, patterns, sort, room), unreadable), room)
-        answer(plain_text(columns, 1, room))
+        answer(terminal_text(columns, 1, room))
         if dropped:
             remarks.append(f"No room for: {', '.join(column.heading for column in dropped)}.")
     if not rows and not unreadable:

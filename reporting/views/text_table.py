@@ -70,7 +70,7 @@ def fitted(columns: Sequence[TextColumn], room: float) -> tuple[list[TextColumn]
     return [column for column in columns if id(column) not in gone], dropped
 
 
-def plain_text(columns: Sequence[TextColumn], repeated: int, room: float) -> str:
+def terminal_text(columns: Sequence[TextColumn], repeated: int, room: float) -> str:
     """Columns that don't fit in `room` go on in further blocks, each with the first `repeated` columns again."""
     sets: list[list[TextColumn]] = []
     for column in columns[repeated:]:

@@ -13,7 +13,7 @@ from ..._values.json_safe import spellable
 from ...runs.metric_names import metric_column
 from ...views.cells import param_text
 from ...views.formats import csv_text, json_text
-from ...views.text_table import TextColumn, markdown_text, plain_text, terminal_width
+from ...views.text_table import TextColumn, markdown_text, terminal_text, terminal_width
 from ..output import answer
 
 _SHORT = {"sha1": 8, "eid": 12, "git_commit": 8}  # an id's first 8 characters are only its second
@@ -91,7 +91,7 @@ def _csv_text(rows: list[list[Any]]) -> str:
 
 def _plain(table: Answer, room: float) -> str:
     """Metrics that don't fit in `room` go on in further blocks, each with the fields again."""
-    return plain_text(_columns(table), len(table.fields), room)
+    return terminal_text(_columns(table), len(table.fields), room)
 
 
 def _markdown(table: Answer) -> str:
