@@ -43,7 +43,7 @@ def format_coverage(ranks: int | None) -> str:
 
 
 def format_duration(seconds: float) -> str:
-    """From `350 µs` through `5.12 ms` and `12.3 s` to `2m 05s`, `1h 02m` and `3d 04h`."""
+    """`seconds` as text, from `350 µs` through `5.12 ms` and `12.3 s` to `2m 05s`, `1h 02m` and `3d 04h`."""
     if not math.isfinite(seconds):
         return _float(seconds)
     if seconds <= 0:
@@ -62,7 +62,7 @@ def format_duration(seconds: float) -> str:
 
 
 def format_tick(tick_type: str, tick: float) -> str:
-    """A place in a run, such as `step 1,200` or `epoch 3`."""
+    """A `tick` of a `tick_type`, such as `step 1,200` or `epoch 3`."""
     return f"{printable(tick_type.lower())} {tick:,}"
 
 
