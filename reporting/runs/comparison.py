@@ -13,7 +13,7 @@ from .curves import whole_points_of
 from .goals import no_best_without_goal, order_without_goal, ranking_key
 from .grouping import group_by_params
 from .metric_names import TIMINGS
-from .rows import RunRow, by_phase, metric_columns
+from .rows import RunRow, metric_columns, phase_order
 from .spread import mean_and_std
 from .summary import MetricSummary, best_place
 
@@ -129,7 +129,7 @@ def _usual_metrics(rows: Sequence[RunRow]) -> list[str]:
     ]
     if not names:
         raise ReportingError("These runs have reported no number, so there is nothing to compare.")
-    return sorted(names, key=lambda name: (by_phase(metrics[name]), metrics[name].goal != "max"))[:_UNASKED_METRICS]
+    return sorted(names, key=lambda name: (phase_order(metrics[name]), metrics[name].goal != "max"))[:_UNASKED_METRICS]
 
 
 def _pick_last(result: RunResult, first: str) -> None:

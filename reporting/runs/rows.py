@@ -105,11 +105,11 @@ def metric_columns(rows: Sequence[RunRow], patterns: Sequence[str]) -> dict[str,
         if pattern.count("/") > 1 and len({(each.phase, each.tick_type, each.name) for each in named.values()}) == 1:
             columns[max(named, key=len)] = [next(iter(metrics.values()), None) for metrics in found]
             continue
-        for name in sorted(named, key=lambda name: by_phase(named[name])):
+        for name in sorted(named, key=lambda name: phase_order(named[name])):
             columns[name] = [metrics.get(name) for metrics in found]
     return columns
 
 
-def by_phase(metric: MetricSummary) -> int:
+def phase_order(metric: MetricSummary) -> int:
     """Sorts first what a setting should be chosen by."""
     return {"Valid": 0, "Test": 2, "Train": 3}.get(metric.phase, 1)

@@ -7,7 +7,7 @@ from ..display import format_tick, format_value
 from ..runs.column_cache import ColumnCache
 from ..runs.comparison import Comparison, RunResult
 from ..runs.metric_names import TIMINGS, by_preference
-from ..runs.rows import RunRow, by_phase
+from ..runs.rows import RunRow, phase_order
 from ..runs.summary import MetricSummary
 from .charts import remark_on
 from .lines import Line, have_same_ticks, mean_line, read_line, shared_span, thinned
@@ -75,7 +75,7 @@ def coloured_count(groups: int) -> int:
 def curve_keys(metrics: Iterable[MetricSummary]) -> list[MetricKey]:
     """The metrics that have several numbers, those that tell most about a model first."""
     drawable = [each for each in metrics if each.count > 1 and type(each.last) in (int, float)]
-    drawable.sort(key=lambda m: (not m.goal, m.name in TIMINGS, by_phase(m), by_preference(m.tick_type)))
+    drawable.sort(key=lambda m: (not m.goal, m.name in TIMINGS, phase_order(m), by_preference(m.tick_type)))
     return list(dict.fromkeys((each.phase, each.tick_type, each.name) for each in drawable))
 
 

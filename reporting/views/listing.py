@@ -12,7 +12,7 @@ from ..records import TRAIN_EPOCH, TRAIN_STEP
 from ..runs.conditions import column_named
 from ..runs.grouping import differing_keys, group_by_params
 from ..runs.metric_names import TIMINGS
-from ..runs.rows import RunRow, by_phase, metric_columns
+from ..runs.rows import RunRow, metric_columns, phase_order
 from ..runs.summary import MetricSummary, Summary
 from .cells import STATUS_COLOURS, aligned_numbers, param_columns
 from .latest import latest_of
@@ -86,7 +86,9 @@ def _usual_metrics(summaries: Sequence[Summary]) -> dict[str, list[MetricSummary
     with_goals = {metric.phase for metric in numbers.values() if metric.goal}
     shown: Counter[str] = Counter()
     chosen = []
-    for name in sorted(numbers, key=lambda name: (by_phase(numbers[name]), -runs[name], numbers[name].goal != "max")):
+    for name in sorted(
+        numbers, key=lambda name: (phase_order(numbers[name]), -runs[name], numbers[name].goal != "max")
+    ):
         metric = numbers[name]
         if shown[metric.phase] < _METRICS_A_PHASE and (metric.goal or metric.phase not in with_goals):
             shown[metric.phase] += 1

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...display import format_duration, format_tick, format_value
-from ...runs.rows import RunRow, by_phase
+from ...runs.rows import RunRow, phase_order
 from ..line_charts import COLOURS, curve_keys, run_charts
 from ..listing import date_of
 from ..overview import is_named
@@ -81,7 +81,7 @@ def _about(row: RunRow) -> dict[str, Any]:
 def _headlines(row: RunRow, patterns: Sequence[str]) -> list[dict[str, str]]:
     """The last value of the metrics that have a goal, with the best beside it."""
     named = [(name, m) for name, m in row.metrics.items() if m.best is not None and is_named(m, patterns)]
-    named.sort(key=lambda pair: (by_phase(pair[1]), pair[1].goal != "max"))
+    named.sort(key=lambda pair: (phase_order(pair[1]), pair[1].goal != "max"))
     return [
         {
             "name": format_value(name),
