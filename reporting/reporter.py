@@ -232,9 +232,12 @@ class Reporter:
         """Tell the hooks of `progress` in a loop that no meter times. `reporting.adapters.PassTimer` calls this."""
         self._recorder.show(progress)
 
-    def flush(self) -> bool:
-        """Wait for the hooks, `timeout` seconds at most, and return whether everything has arrived."""
-        return self._recorder.flush()
+    def flush(self, *, hooks: bool = True) -> bool:
+        """Wait for the hooks, `timeout` seconds at most, and return whether everything has arrived.
+
+        With `hooks=False`, wait only until the reports that `reduce` holds back are in the journal, and return True.
+        """
+        return self._recorder.flush(hooks)
 
     def done(self, status: str | None = None, *, error: BaseException | None = None) -> bool:
         """`flush`, and end the run. This also happens on leaving `with`, and at exit. A second call does nothing.
@@ -259,7 +262,7 @@ class Reporter:
             self._recorder.end_after(error)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy in another process, such as a spawned DataLoader worker, is inert."""
+        """A copy in another process, such as a spawned DataLoader worker, is inert, and says so if it is used."""
         return _inert, (self.run, self.config)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Reporter":
@@ -275,5 +278,5 @@ class Reporter:
 
 def _inert(run: Run, config: dict[str, Any]) -> Reporter:
     reporter = Reporter.__new__(Reporter)
-    reporter.run, reporter.config, reporter._recorder = run, config, Recorder(run)
+    reporter.run, reporter.config, reporter._recorder = run, config, Recorder(run, is_copy=True)
     return reporter

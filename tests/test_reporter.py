@@ -160,11 +160,15 @@ def test_goals_decide_where_names_do_not():
         assert list(map(reporter.run.goal, names)) == ["min", "min", "max", "min", "min", "max", "max", None, None]
 
 
-def test_a_copy_is_the_same_reporter_and_a_pickled_one_is_inert():
+def test_a_copy_is_the_same_reporter_and_a_pickled_one_is_inert(caplog):
     with Reporter() as reporter:
         assert copy.deepcopy([reporter]) == [reporter]
         with pickle.loads(pickle.dumps(reporter)) as inert:
+            assert not caplog.messages
             inert.step({"a": 1})
+            with inert.meter() as meter:
+                meter.update({"a": 1})
+        assert ["pickled copy" in said for said in caplog.messages] == [True]
         assert (inert.run.id, stored(reporter), read_run(inert.run.dir).status) == (reporter.run.id, [], "running")
 
 

@@ -33,8 +33,9 @@ _LONGEST_ALERT = 10_000  # characters
 class Recorder:
     """The work behind a Reporter's calls. Until `start`, and on ranks other than 0, it writes nothing."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, is_copy: bool = False) -> None:
         self.run = run
+        self._is_copy = is_copy
         self.session: Session | None = None  # None once done, and in a process that leaves the reporting to another
         self.warnings = Warnings()
         self.meters = MeterContext(self.append, self.show, self.warnings)
@@ -181,9 +182,11 @@ class Recorder:
             session.dispatcher.wake()
             session.raise_hook_error()
 
-    def flush(self) -> bool:
+    def flush(self, hooks: bool = True) -> bool:
         started = time.monotonic()
         self.meters.flush()
+        if not hooks:
+            return True
         if (session := self.session) is None:
             return self._all_arrived
         arrived = session.flush(started)
@@ -211,9 +214,14 @@ class Recorder:
         self._right_to_end.clear()
 
     def open_session(self) -> Session | None:
-        """The session to write to, if there is one. After the run's end this warns, once."""
+        """The session to write to, if there is one. After the run's end, and in a copy, this warns, once."""
         if self._ended:
             self.warnings.once(f"the run '{self.run.name}' is done, so what is reported now is left out.")
+        elif self._is_copy:
+            self.warnings.once(
+                f"this Reporter is a pickled copy, so what it is given never reaches the run '{self.run.name}'. Make "
+                "the Reporter in the process that trains; in Ray, call reporting.integrations.ray.get_reporter there."
+            )
         return self.session
 
     def _status_after(self, error: BaseException | None) -> str:

@@ -1,0 +1,111 @@
+"""Going back to a checkpoint, for loops of many shapes. These parts of the adapter need no Ray."""
+
+import json
+import tempfile
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reporting import Reporter, ReportingError, read_run
+from reporting.integrations._ray_checkpoints import go_on_from, save_position
+from reporting.integrations._ray_jobs import RayJob
+
+
+class Checkpoint:
+    def __init__(self, epoch):
+        self.epoch, self._metadata = epoch, "{}"
+
+    def update_metadata(self, metadata):
+        self._metadata = json.dumps(metadata)
+
+    def get_metadata(self):
+        return json.loads(self._metadata)
+
+
+def steps_then_report(reporter, n, metrics, report):
+    reporter.step(metrics, n)
+    report()
+
+
+def report_then_step(reporter, n, metrics, report):
+    report()
+    reporter.step(metrics, n)
+
+
+def only_epochs(reporter, n, metrics, report):
+    reporter.step(metrics, n, "Valid")
+    report()
+
+
+def default_ticks(reporter, n, metrics, report):
+    reporter.step(metrics)
+    report()
+    reporter.step({"acc": -metrics["loss"]}, phase="Valid")
+
+
+def report_inside_a_meter(reporter, n, metrics, report):
+    with reporter.epoch(n, every=2) as epoch:
+        for _ in range(3):
+            epoch.update(metrics)
+        report()
+
+
+def train(folder, loop, first, every, stops):
+    """Each attempt goes on from the last checkpoint, and ends after the epoch that `stops` gives."""
+    saved = [None]
+    for stop in stops:
+        with Reporter(base_dir=folder, name="run", resume=True) as reporter:
+            go_on_from(saved[-1], reporter, "key")
+            for n in range(saved[-1].epoch + 1 if saved[-1] else first, stop + 1):
+                metrics = {"loss": 1 / (n + 1)}
+
+                def report(n=n, metrics=metrics):
+                    if (n + 1) % every == 0:
+                        saved.append(Checkpoint(n))
+                        save_position(saved[-1], reporter, "key", metrics)
+
+                loop(reporter, n, metrics, report)
+    return [(r.phase, r.tick_type, r.tick, r.metrics.get("loss")) for r in read_run(reporter.run.dir).records()]
+
+
+@pytest.mark.parametrize("loop", [steps_then_report, report_then_step, only_epochs, default_ticks, report_inside_a_meter])
+@settings(max_examples=15)
+@given(first=st.integers(0, 1), every=st.integers(1, 4), deaths=st.lists(st.integers(0, 6), min_size=1, max_size=3))
+def test_restarts_leave_the_curve_of_a_job_that_never_died(loop, first, every, deaths):
+    calm, restarted = (tempfile.mkdtemp(dir=".") for _ in range(2))
+    assert train(restarted, loop, first, every, [*deaths, 7]) == train(calm, loop, first, every, [7])
+
+
+def test_a_checkpoint_without_a_position_supersedes_nothing_and_says_so(caplog):
+    with Reporter(name="run") as reporter:
+        reporter.step({"loss": 1.0})
+    with Reporter(name="run", resume=True) as reporter:
+        go_on_from(Checkpoint(0), reporter, "key")
+    assert len(list(read_run("runs/run").records())) == 1
+    assert "steps may repeat" in caplog.text
+
+
+def storage_of(experiment, **file_system):
+    store = SimpleNamespace(**{"type_name": "local", **file_system})
+    return SimpleNamespace(storage_filesystem=store, experiment_fs_path=experiment, experiment_dir_name=experiment)
+
+
+def test_a_job_does_not_take_over_another_experiments_run(tmp_path):
+    arguments = {"base_dir": tmp_path, "name": "mine"}
+    for _ in range(2):
+        RayJob(storage_of("first"), {}).open("get_reporter", arguments, 0).done()
+    with pytest.raises(ReportingError, match="mine"):
+        RayJob(storage_of("second"), {}).open("get_reporter", arguments, 0)
+
+
+def test_trials_with_one_name_get_a_run_each():
+    for trial_id in ("a1", "b2"):
+        with RayJob(storage_of("sweep"), {}, "trial", trial_id).open("get_reporter", {}, 0) as reporter:
+            assert (reporter.run.name, reporter.run.resumed) == (f"trial-{trial_id}", False)
+
+
+def test_storage_that_no_url_describes_is_an_error():
+    with pytest.raises(ReportingError, match="Pass base_dir"):
+        RayJob(storage_of("job", type_name="subtree"), {}).open("get_reporter", {}, 0)
