@@ -29,6 +29,7 @@ class Collector(StoreTransport):
         self._slow = SlowRanks(lambda rank: self._peers[rank - 1].host if rank else host_name(), warnings)
         self._waiting: deque[tuple[ReportId, RankTotals, str, Deliver]] = deque()
         self._since = 0.0  # when the first of them became the first
+        self._has_work = threading.Event()
         self._forced = 0  # how many of them must go out now
         self._closed: dict[str, None] = {}
         self._results: dict[str, str] = {}
@@ -37,16 +38,20 @@ class Collector(StoreTransport):
         threading.Thread(target=self._combine_all, name="reporting-ranks", daemon=True).start()
 
     def submit(self, report_id: ReportId, totals: RankTotals, phase: str, deliver: Deliver) -> None:
-        """`deliver` gets `totals` with the other ranks' added to it."""
-        with self.changed:
-            if not self._waiting:
-                self._since = time.monotonic()
-            self._waiting.append((report_id, totals, phase, deliver))
-            if len(self._waiting) > MOST_WAITING:
+        """`deliver` gets `totals` with the other ranks' added to it.
+
+        The training loop calls this, so it keeps clear of `changed`, which is held for longer the more ranks there are.
+        """
+        if not self._waiting:
+            self._since = time.monotonic()
+        self._waiting.append((report_id, totals, phase, deliver))
+        if len(self._waiting) == 1:
+            self._has_work.set()
+            self._wake.set()
+        elif len(self._waiting) > MOST_WAITING:
+            with self.changed:
                 self._forced = max(self._forced, 1)
-            if len(self._waiting) == 1 or self._forced:
                 self.changed.notify_all()
-                self._wake.set()
 
     def wait_for(self, key: str) -> None:
         with self.changed:
@@ -74,8 +79,7 @@ class Collector(StoreTransport):
             self._wake.set()
             self.changed.wait_for(lambda: self.broken or not self._asked(), min(GRACE, seconds))
         self._stop(0)
-        with self.changed:
-            self.changed.notify_all()
+        self._has_work.set()
 
     def _asked(self) -> bool:
         return any(peer.asks and not peer.left for peer in self._peers)
@@ -101,11 +105,9 @@ class Collector(StoreTransport):
         return min(self._idle, max(BUSY, waited / 10)) if self._waiting or self._asked() else self._idle
 
     def _combine_all(self) -> None:
-        while True:
+        while self._await_report():
             with self.changed:
-                while (wait := self._time_to_wait()) != 0:
-                    if wait is None and self._stopping.is_set():
-                        return
+                while wait := self._time_to_wait():
                     self.changed.wait(wait)
                 report_id, totals, phase, deliver = self._waiting[0]
                 self._combine(report_id, totals, phase)
@@ -117,9 +119,14 @@ class Collector(StoreTransport):
                     self._publish(report_id[0], totals)
                 self.changed.notify_all()
 
-    def _time_to_wait(self) -> float | None:
-        if not self._waiting:
-            return None
+    def _await_report(self) -> bool:
+        """False once there will be no more."""
+        while not self._waiting and not self._stopping.is_set():
+            self._has_work.wait(self._idle)
+            self._has_work.clear()
+        return bool(self._waiting)
+
+    def _time_to_wait(self) -> float:
         report_id, totals, _, _ = self._waiting[0]
         if self._forced or self.broken or not totals.completed:
             return 0

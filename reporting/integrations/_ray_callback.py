@@ -14,6 +14,7 @@ from ._ray_checkpoints import go_on_from, save_position
 from ._ray_jobs import RayJob
 from ._ray_stopping import StopRules
 
+_POSITION_KEY = "reporting_callback"
 _ADDED_BY_TUNE = {*AUTO_RESULT_KEYS, "done", "should_checkpoint", "trial_id", "experiment_tag", "perf"}
 
 
@@ -84,14 +85,14 @@ class ReportingCallback(tune.Callback, ControllerCallback, ReportCallback, Worke
     def after_worker_group_start(self, worker_group: Any) -> None:
         """Train: go back to the checkpoint that the workers are given."""
         if self._job:
-            go_on_from(worker_group.execute_single(0, train.get_checkpoint), self._job)
+            go_on_from(worker_group.execute_single(0, train.get_checkpoint), self._job, _POSITION_KEY)
 
     def after_report(self, training_report: Any, metrics: list[dict[str, Any]]) -> None:
         """Train: report rank 0's metrics."""
         if self._job:
             _report(self._job, metrics[0], self._job.updates + 1)
             if training_report.checkpoint:
-                save_position(training_report.checkpoint, self._job, {})
+                save_position(training_report.checkpoint, self._job, _POSITION_KEY, {})
 
     def after_controller_finish(self, result: Any) -> None:
         """Train: end the run, as "failed" if the job has."""

@@ -6,25 +6,24 @@ from typing import Any
 
 from reporting import Record, Reporter, read_run
 
-_KEY = "reporting"
 _START = {"run": None, "updates": 0, "time": 0.0, "values": []}
 
 
-def save_position(checkpoint: Any, reporter: Reporter, metrics: Mapping[str, Any]) -> None:
-    """`metrics` are those that Ray is given with the checkpoint."""
+def save_position(checkpoint: Any, reporter: Reporter, key: str, metrics: Mapping[str, Any]) -> None:
+    """Under `key`, since a job may have a run in a worker and one in a callback. `metrics` are those given to Ray."""
     try:
         values = [value for value in metrics.values() if isinstance(value, float)]
         position = {"run": reporter.run.id, "updates": reporter.updates, "time": time.time(), "values": values}
-        checkpoint.update_metadata({_KEY: position})
+        checkpoint.update_metadata({key: position})
     except Exception as error:
         reporter.run.warn(
             f"cannot write to the checkpoint's metadata ({type(error).__name__}), so a restart may repeat steps."
         )
 
 
-def go_on_from(checkpoint: Any, reporter: Reporter) -> None:
+def go_on_from(checkpoint: Any, reporter: Reporter, key: str) -> None:
     """Supersede what was reported after `checkpoint`. If that is None, training begins anew."""
-    position = _START if checkpoint is None else checkpoint.get_metadata().get(_KEY)
+    position = _START if checkpoint is None else checkpoint.get_metadata().get(key)
     if position is None:
         if reporter.run.resumed:
             reporter.run.warn(

@@ -27,7 +27,7 @@ class RayJob:
         name, base_dir = arguments.get("name"), os.path.expanduser(arguments.get("base_dir") or "")
         if name is None:
             name = (self.trial_name or self.storage.experiment_dir_name).replace("/", "-")
-        elif self.trial_id:
+        if self.trial_id and self.trial_id not in name:
             name = f"{name}-{self.trial_id}"
         may_be_anothers = os.path.isabs(base_dir) or ":/" in base_dir
         if not may_be_anothers:  # a worker's own directory is a scratch folder

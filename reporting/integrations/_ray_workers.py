@@ -19,6 +19,8 @@ from ._ray_checkpoints import save_position
 from ._ray_jobs import RayJob
 from ._ray_stopping import StopRules
 
+POSITION_KEY = "reporting"
+
 
 class TrainWorker:
     """One rank of a Train job, whose TrainContext is `context`."""
@@ -119,7 +121,7 @@ def _before_report(reporter: Reporter, metrics: Mapping[str, Any], checkpoint: A
     if checkpoint is not None:
         reporter.flush(hooks=False)  # nobody will make the steps before a checkpoint again
         if reporter.is_writing:
-            save_position(checkpoint, reporter, metrics)
+            save_position(checkpoint, reporter, POSITION_KEY, metrics)
 
 
 def _actor() -> Any:

@@ -12,7 +12,7 @@ except ImportError as error:
         "Install the extra: pip install '.[ray]' in a checkout of reporting-hooks."
     ) from error
 from ._ray_checkpoints import go_on_from
-from ._ray_workers import current_worker
+from ._ray_workers import POSITION_KEY, current_worker
 
 __all__ = ["ReportingCallback", "get_reporter"]
 
@@ -32,6 +32,6 @@ def get_reporter(*, rewind: bool = True, **reporter_arguments: Any) -> Reporter:
     if worker.reporter is None:
         worker.attach(reporter := worker.job.open("get_reporter", reporter_arguments, worker.rank))
         if rewind and reporter.is_writing:
-            go_on_from(worker.checkpoint(), reporter)
+            go_on_from(worker.checkpoint(), reporter, POSITION_KEY)
     assert worker.reporter is not None
     return worker.reporter

@@ -38,7 +38,7 @@ def next_epoch(api):
 
 
 def torch_job():
-    """Rank 0 is killed after epoch 2. The last checkpoint is that of epoch 1."""
+    """Rank 0 is killed after epoch 3. The last checkpoint is that of epoch 1."""
     from ray.train.torch import TorchTrainer
 
     def loop():
@@ -78,17 +78,19 @@ def plain_job():
 
 
 def trial(config):
-    """It tells Ray first and the reporter then, and counts its epochs from 0."""
+    """Its epochs count from 0. The trial that restarts tells Ray first, and the reporter then."""
     reporter, fate = get_reporter(), config["fate"]
-    for n in range(next_epoch(tune), 2 if fate == "short" else 4):
+    for n in range(next_epoch(tune), {"short": 2, "restarts": 3}.get(fate, 4)):
         acc = config["skill"] + n / 100
-        if fate == "fails" or (fate == "restarts" and n == 3 and first_time("trial-raised")):
+        if fate == "fails":
             raise MemoryError("no room")
         if fate != "restarts":
             reporter.step({"acc": acc}, n, "Valid")
         report(tune, {"val_acc": acc}, n, save=n == 1)
         if fate == "restarts":
             reporter.step({"acc": acc}, n, "Valid")
+            if n == 2 and first_time("trial-raised"):
+                raise MemoryError("no room")
 
 
 def sweep():
