@@ -3,7 +3,7 @@
 python -m benchmarks.many_ranks [--ranks 16 64 256 1024]
 
 Rank 0 is a Reporter with `reduce=True`. One other process hosts a TCP store and plays all other ranks in turn, each
-with the real sender. Real ranks would work side by side, so rank 0 begins each round once the others have posted theirs.
+with the real sender. Real ranks would work side by side, so rank 0 begins each round after the others.
 """
 
 import argparse
@@ -67,7 +67,7 @@ def other_ranks(size, pipe):
             batches = BatchTotals()
             batches.add(metrics_of(rank), 32, None, 32)
             batches.sum_up()
-            totals = RankTotals(batches, rates=batches.rates(1, STEP_SECONDS), seconds=STEP_SECONDS)
+            totals = RankTotals(batches, rates=batches.rates(1, TIMEOUT), seconds=TIMEOUT)  # so that rank 0 isn't slow
             sender.submit((PASS_KEY, window), totals, "Train", lambda result: None)
         for sender in senders:
             sender.post()

@@ -34,7 +34,9 @@ def session(tmp_path_factory):
     if not shutil.which("unshare") or support.run([*ALONE, "true"]).returncode:
         support.missing("a way to make a network namespace (unshare and ip)")
     base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "ray"  # pytest's workers share the session
+    folder = (
+        base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    ) / "ray"  # pytest's workers share the session
     folder.mkdir(exist_ok=True)
     with open(folder / "output", "a+") as output:
         fcntl.flock(output, fcntl.LOCK_EX)
@@ -67,7 +69,11 @@ def test_a_job_goes_on_from_its_checkpoint_with_all_ranks(session):
 def test_the_callback_follows_a_job_through_a_restart(session):
     run = read_run(session.storage / "torch_job/runs/callback")
     assert curve(run, "acc", "Valid") == [(n + 1, n / 10) for n in range(4)]
-    assert (run.status, run.info["config"], len(read_runs(session.storage / "torch_job"))) == ("finished", {"lr": 0.1}, 2)
+    assert (run.status, run.info["config"], len(read_runs(session.storage / "torch_job"))) == (
+        "finished",
+        {"lr": 0.1},
+        2,
+    )
 
 
 def test_a_failed_job_keeps_its_error(session):

@@ -70,7 +70,9 @@ def train(folder, loop, first, every, stops):
     return [(r.phase, r.tick_type, r.tick, r.metrics.get("loss")) for r in read_run(reporter.run.dir).records()]
 
 
-@pytest.mark.parametrize("loop", [steps_then_report, report_then_step, only_epochs, default_ticks, report_inside_a_meter])
+@pytest.mark.parametrize(
+    "loop", [steps_then_report, report_then_step, only_epochs, default_ticks, report_inside_a_meter]
+)
 @settings(max_examples=15)
 @given(first=st.integers(0, 1), every=st.integers(1, 4), deaths=st.lists(st.integers(0, 6), min_size=1, max_size=3))
 def test_restarts_leave_the_curve_of_a_job_that_never_died(loop, first, every, deaths):
