@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from reporting import Hook, Record, ReportingError, Rewind, Run
-from reporting.experiments import ExperimentWriter, archive_checkpoint
+from reporting.experiments import ExperimentWriter, archive_checkpoint, check_store
 
 
 class XpctlHook(Hook):
@@ -24,9 +24,11 @@ class XpctlHook(Hook):
         label: str | None = None,
         user: str | None = None,
         save_model: bool = False,
-        checkpoint_store: Path | None = None,
+        checkpoint_store: Path | str | None = None,
         checkpoint: Path | None = None,
     ) -> None:
+        if save_model:
+            check_store(checkpoint_store)
         self._run = run
         self._writer = ExperimentWriter(run, db=db, cred=cred, host=host, label=label, user=user)
         self._save_model = self.wait_for_done = save_model
@@ -76,7 +78,7 @@ class XpctlHook(Hook):
         if archive:
             self._writer.set_checkpoint(archive)
 
-    def _archive(self) -> Path | None:
+    def _archive(self) -> Path | str | None:
         try:
             return archive_checkpoint(self._run, self._checkpoint, self._checkpoint_store)
         except ReportingError as error:

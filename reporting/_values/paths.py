@@ -19,6 +19,16 @@ def as_url(path: str | os.PathLike[str]) -> str:
     return re.sub(r":/(?!/)", "://", text.strip(), count=1) if is_url(text) and "://" not in text else text
 
 
+def path_or_url(place: str | os.PathLike[str]) -> Path | str:
+    """The text of a URL; or a path, with `~` expanded, for anything on this machine, `file://` included."""
+    text = as_url(place)
+    return (
+        text
+        if is_url(text) and not text.startswith("file://")
+        else Path(os.path.expanduser(text.removeprefix("file://")))
+    )
+
+
 def local_path(path: str | os.PathLike[str], what: str) -> Path:
     """`path` with `~` expanded. Raises ReportingError for a URL, which would make a local folder named `s3:`.
 

@@ -4,65 +4,74 @@ import hashlib
 import itertools
 import os
 import re
+import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from .._os.permissions import make_shared_folder
+from .._values.paths import is_url, path_or_url
 from ..errors import ReportingError
+from ..runs.mirror.remote_folder import RemoteFolder, StoreUnreachable
 from ..runs.run import Run, host_name
 from .receipts import SendReceipt
+from .remote_checkpoints import ARCHIVE_NAME, RemoteArchive, archive_at, publish_at
 
 _MARKER = ".xpctl-store"
 _OLD_STORE = Path("/data/model-checkpoints")  # the old tool's default
 _SHA1 = "[0-9a-f]{40}"
-_ARCHIVE = r"[0-9]+\.zip"
 
 
-def archive_checkpoint(run: Run, checkpoint: Path, store: Path | None = None) -> Path:
-    """Archive the model of `run`, unless that has been done, and return the archive's path. Raises ReportingError.
+def archive_checkpoint(run: Run, checkpoint: Path, store: Path | str | None = None) -> Path | str:
+    """Archive the model of `run`, unless that has been done, and return its path or URL. Raises ReportingError.
 
     `checkpoint` is a zip, a file, a folder, or what the model's file names start with. `store` is the folder of
-    archives, by default ~/.xpctl/checkpoints.
+    archives or an fsspec URL, by default ~/.xpctl/checkpoints.
     """
     return store_model(checkpoint, run.info["sha1"], store, SendReceipt(run.dir, run.id, "model"))
 
 
-def store_model(checkpoint: Path, sha1: str, store: Path | None, receipt: SendReceipt | None = None) -> Path:
+def check_store(store: Path | str | None) -> None:
+    """Before training: raise ReportingError if `store` is a URL that is wrong, or whose package is missing."""
+    with suppress(StoreUnreachable):
+        _opened(store)
+
+
+def store_model(
+    checkpoint: Path, sha1: str, store: Path | str | None, receipt: SendReceipt | None = None
+) -> Path | str:
     """Archive a zip, a file, a folder, or the files whose names go on from `checkpoint` with "-" or "."."""
-    store = Path(os.path.abspath(store or _default_store()))
+    root = _opened(store)
     if not re.fullmatch(_SHA1, sha1):
         raise ReportingError(f"The experiment's sha1, {sha1!r}, can't name a folder of the checkpoint store.")
+    folder = root / sha1
     try:
-        files = _files(Path(os.path.abspath(checkpoint)), store)
-        stamp = _stamp(files, store / sha1)
+        files = _files(Path(os.path.abspath(checkpoint)), (root.resolve(),) if isinstance(root, Path) else ())
+        stamp = _stamp(files, folder)
         earlier = receipt.fields if receipt and receipt.is_own else {}
-        if earlier.get("stamp") == stamp and os.path.isfile(earlier["path"]):
-            return Path(earlier["path"])
-        make_shared_folder(store / sha1)
-        with suppress(OSError):
-            (store / _MARKER).touch()
-        draft = store / sha1 / f".{os.urandom(8).hex()}.part"
-        try:
+        if earlier.get("stamp") == stamp and (kept := _archive_in(root, earlier["path"])):
+            return kept if isinstance(kept, Path) else str(kept)
+        with _draft_for(folder) as draft:
             with draft.open("xb") as file:
                 _pack(files, file)
                 file.flush()
                 os.fsync(file.fileno())
-            if _stamp(files, store / sha1) != stamp:
+            if _stamp(files, folder) != stamp:
                 raise ReportingError(f"{checkpoint} changed while it was being archived.")
-            path = _publish(draft)
-        finally:
-            draft.unlink(missing_ok=True)
+            path = _publish(draft) if isinstance(folder, Path) else str(publish_at(folder, draft))
     except (OSError, UnicodeError) as error:
-        raise ReportingError(f"Cannot archive {checkpoint} in {store}: {error}.") from None
+        raise ReportingError(f"Cannot archive {checkpoint} in {root}: {error}.") from None
     if receipt:
         receipt.save(stamp=stamp, path=str(path))
     return path
 
 
-def stored_file(location: str, store: Path | None) -> Path | None:
-    """The file that an experiment's `checkpoint` names, if it is an archive in a store on this host."""
+def stored_file(location: str, store: Path | str | None) -> Path | RemoteArchive | None:
+    """The file that an experiment's `checkpoint` names, if it is an archive in a store on this host, or in `store`."""
+    given = _opened(store)
+    if is_url(location) and not location.startswith(f"{host_name()}:/"):
+        return archive_at(location, given) if isinstance(given, RemoteFolder) else None
     text = location.removeprefix(f"{host_name()}:")
     if not os.path.isfile(text):  # a name's undecodable bytes were stored as escapes
         text = re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda escape: chr(int(escape[1], 16)), text)
@@ -71,19 +80,44 @@ def stored_file(location: str, store: Path | None) -> Path | None:
         return None
     path = named.resolve()
     # Any config's folder, since a resume may have changed the experiment's sha1.
-    if not re.fullmatch(_SHA1, path.parent.name) or not re.fullmatch(_ARCHIVE, path.name):
+    if not re.fullmatch(_SHA1, path.parent.name) or not re.fullmatch(ARCHIVE_NAME, path.name):
         return None
-    known = [place.resolve() for place in (store, _default_store(), _OLD_STORE) if place]
+    known = [place.resolve() for place in (given, _default_store(), _OLD_STORE) if isinstance(place, Path)]
     root = path.parent.parent
     return path if root in known or os.path.isfile(root / _MARKER) else None
+
+
+def _opened(store: Path | str | None) -> Path | RemoteFolder:
+    place = path_or_url(store or _default_store())
+    return Path(os.path.abspath(place)) if isinstance(place, Path) else RemoteFolder.at(place)
+
+
+def _archive_in(store: Path | RemoteFolder, location: str) -> Path | RemoteArchive | None:
+    if isinstance(store, RemoteFolder):
+        return archive_at(location, store)
+    return Path(location) if os.path.isfile(location) else None
+
+
+@contextmanager
+def _draft_for(folder: Path | RemoteFolder) -> Iterator[Path]:
+    """Where to pack an archive that is to go into `folder`."""
+    if isinstance(folder, Path):
+        make_shared_folder(folder)
+        with suppress(OSError):
+            (folder.parent / _MARKER).touch()
+    draft = Path(folder if isinstance(folder, Path) else tempfile.gettempdir(), f".{os.urandom(8).hex()}.part")
+    try:
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _default_store() -> Path:
     return Path(os.path.expanduser("~/.xpctl/checkpoints"))
 
 
-def _files(checkpoint: Path, store: Path) -> dict[str, Path]:
-    """Each file, by its name in the archive."""
+def _files(checkpoint: Path, closed: tuple[Path, ...]) -> dict[str, Path]:
+    """Each file, by its name in the archive. The folders `closed` are left out."""
     if checkpoint.is_dir():
         root, tops = checkpoint, [checkpoint]
     elif checkpoint.exists():
@@ -91,7 +125,7 @@ def _files(checkpoint: Path, store: Path) -> dict[str, Path]:
     else:
         root, starts = checkpoint.parent, (f"{checkpoint.name}-", f"{checkpoint.name}.")
         tops = [path for path in root.iterdir() if path.name.startswith(starts)] if root.is_dir() else []
-    files = {str(path.relative_to(root)): path for top in sorted(tops) for path in _walk(top, (store.resolve(),))}
+    files = {str(path.relative_to(root)): path for top in sorted(tops) for path in _walk(top, closed)}
     if not files:
         raise ReportingError(f"There is no model at {checkpoint}.")
     return files
@@ -107,7 +141,7 @@ def _walk(path: Path, closed: tuple[Path, ...]) -> Iterator[Path]:
             yield from _walk(child, (*closed, real))
 
 
-def _stamp(files: dict[str, Path], folder: Path) -> str:
+def _stamp(files: dict[str, Path], folder: Path | RemoteFolder) -> str:
     facts = [(path, (status := path.stat()).st_size, status.st_mtime_ns) for path in files.values()]
     return hashlib.sha256(ascii((folder, facts)).encode()).hexdigest()
 
@@ -130,7 +164,7 @@ def _pack(files: dict[str, Path], file: IO[bytes]) -> None:
 
 def _publish(draft: Path) -> Path:
     """Give a whole archive the next free number, whoever else is doing the same."""
-    taken = [int(path.stem) for path in draft.parent.iterdir() if re.fullmatch(_ARCHIVE, path.name)]
+    taken = [int(path.stem) for path in draft.parent.iterdir() if re.fullmatch(ARCHIVE_NAME, path.name)]
     paths = (draft.with_name(f"{number}.zip") for number in itertools.count(max(taken, default=0) + 1))
     return next(path for path in paths if _claim(draft, path))
 

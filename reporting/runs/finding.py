@@ -4,7 +4,7 @@ import glob
 import os
 from pathlib import Path
 
-from .._values.paths import as_url, is_url, local_path
+from .._values.paths import path_or_url
 from ..errors import ReportingError, suggestion
 from .mirror.listing import is_remote_run, remote_runs
 from .mirror.manifest import MANIFESTS_DIR
@@ -82,12 +82,8 @@ def run_folders(word: str) -> list[Path] | list[RemoteFolder]:
 
 
 def _place(word: str | os.PathLike[str]) -> Folder:
-    if not is_url(word):
-        return local_path(word, "A command on runs")
-    url = as_url(word)
-    if url.startswith("file://"):  # it may hold mirrors, or runs as their jobs wrote them
-        return Path(os.path.expanduser(url.removeprefix("file://")))
-    return RemoteFolder.at(url.removesuffix(f"/{INFO_FILE}"))
+    place = path_or_url(word)
+    return place if isinstance(place, Path) else RemoteFolder.at(place.removesuffix(f"/{INFO_FILE}"))
 
 
 def _runs_in(folder: Path) -> list[Path]:

@@ -17,7 +17,7 @@ from .database import NamedDatabase
 @click.argument("cbase", type=flags.path)
 @flags.cstore
 @click.pass_obj
-def command(database: NamedDatabase, task: str, eid: str, cbase: Path, cstore: Path | None) -> None:
+def command(database: NamedDatabase, task: str, eid: str, cbase: Path, cstore: str | None) -> None:
     """Archive a run's model, and print where.
 
     CBASE is a zip, a file, a folder, or what the model's file names start with.

@@ -32,7 +32,7 @@ def command(
     user: str | None,
     label: str | None,
     cbase: Path | None,
-    cstore: Path | None,
+    cstore: str | None,
 ) -> None:
     """Store a run from its config and log, and print its id.
 

@@ -95,6 +95,14 @@ class RemoteFolder:
                 self._make()
                 self.fs.pipe({f"{self.path}/{name}": data for name, data in files.items()})
 
+    def create(self, name: str) -> bool:
+        """Make an empty file, unless it is there. On S3 and GCS only one of several callers succeeds."""
+        with self._reaching(), suppress(FileExistsError):
+            self._make()
+            self.fs.pipe_file(f"{self.path}/{name}", b"", mode="create")
+            return True
+        return False
+
     def upload(self, name: str, source: Path) -> None:
         """`write`, for a file that may not fit in memory."""
         with self._reaching():

@@ -1,0 +1,164 @@
+"""The readers and commands, on URLs."""
+
+import gzip
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from reporting import Image, Reporter, ReportingError, read_run, read_runs
+from reporting.cli import main
+from support import cli, eventually
+from support.mirrors import losses, mirrored, train
+
+
+def command(*words):
+    result = CliRunner().invoke(main, list(map(str, words)))
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def sweep(url):
+    for lr, seed in ((0.1, 1), (0.1, 2), (0.5, 1)):
+        with mirrored(url, name=f"lr{lr}-{seed}", params={"lr": lr, "seed": seed}, tags=f"seed{seed}") as reporter:
+            train(reporter, 1, 3)
+            reporter.step({"acc": lr + seed / 10}, 1, "Valid")
+            reporter.step({"acc": 1.0}, 2, "Valid")
+            reporter.rewind(epoch=1)
+    return reporter.run.dir.parent
+
+
+def change_manifest(bucket, change):
+    (name,) = bucket.objects("runs/job/manifests")
+    manifest = json.loads(gzip.decompress(bucket.fs.cat(name)))
+    change(manifest)
+    bucket.fs.pipe(name, gzip.compress(json.dumps(manifest).encode()))
+
+
+def test_tables_are_the_local_ones_and_fetch_no_journal(bucket, node):
+    local = sweep(bucket.url)
+    bucket.fs.pipe(f"{bucket.url}/runs/notes/readme.txt", b"no run")
+    node("reader")
+    for words in (["runs"], ["runs", "--where", "tag=seed1", "--sort", "Valid/acc"], ["compare", "-m", "Valid/acc"]):
+        assert command(*words, bucket.url) == command(*words, local)
+    runs = read_runs(bucket.url)
+    assert runs.to_pandas().drop(columns="dir").equals(read_runs(local).to_pandas().drop(columns="dir"))
+    assert list(runs.to_pandas()["dir"]) == [f"{bucket.url}/runs/{name}" for name in ("lr0.1-1", "lr0.1-2", "lr0.5-1")]
+    assert [run.summary().named()["Valid/acc"].best for run in runs] == pytest.approx([0.2, 0.3, 0.6])
+    places = {"/runs/": 3, "/runs/lr0.1-*": 2, "/r*/lr0.5-1": 1, "/runs/lr0.5-1/": 1}
+    assert {place: len(read_runs(bucket.url + place)) for place in places} == places
+    assert len(read_runs(runs[0], bucket.url)) == 3 and not runs.unreadable
+    assert not [path for _, path in bucket.requests if "journal" in path and _ != "PUT"]
+
+    assert runs.history("loss").equals(read_runs(local).history("loss"))
+    assert command("export", f"{bucket.url}/runs/lr0.1-1") == command("export", local / "lr0.1-1")
+    assert f"{bucket.url}/runs/lr0.1-1" in command("show", f"{bucket.url}/runs/lr0.1-1")
+    command("compare", bucket.url, "-m", "Valid/acc", "--over", "seed", "-o", "report.html")
+    assert "Valid/acc" in Path("report.html").read_text()
+
+
+def test_a_reader_fetches_each_piece_once_and_media_only_for_records(bucket, node):
+    with mirrored(bucket.url) as reporter:
+        reporter.step({"loss": 1, "picture": Image(np.zeros((4, 4), np.uint8))})
+        reporter.note(size=3)
+        reporter.flush()
+        run = read_run(f"{bucket.url}/runs/job")
+        assert (run.status, run.notes) == ("running", {"size": 3}) and not bucket.fetched("media")
+        reporter.step({"loss": 2})
+    assert next(run.records()).media["picture"].path.read_bytes().startswith(b"\x89PNG")
+    assert losses(run.location) == [1, 2] and run.status == "finished" and run.damage == []
+    assert len(bucket.fetched("journal")) == len(set(bucket.fetched("journal"))) and len(bucket.fetched("media")) == 1
+
+    bucket.fs.rm(bucket.url, recursive=True)
+    node("b")
+    with mirrored(bucket.url) as reporter:  # another run, under the old name
+        train(reporter, 5, 9)
+    node("a")
+    assert losses(run.location) == [5, 6, 7, 8, 9]
+
+
+def test_show_and_replay_follow_a_live_run_to_its_end(bucket, node):
+    url, program = f"{bucket.url}/runs/job", Path(sys.executable).with_name("reporting")
+    commands = [["show", url, "--follow"], ["replay", url, "--follow", "--reporting", "csv", "--csv:file", "live.csv"]]
+    followers = []
+    try:
+        with mirrored(bucket.url, every=1) as reporter:
+            train(reporter, 1, 2)
+            reporter.flush()
+            followers = [subprocess.Popen([program, *words], stdout=subprocess.PIPE, text=True) for words in commands]
+            eventually(lambda: Path("live.csv").exists() and Path("live.csv").read_text().count("\n") == 3, 120)
+            assert followers[0].stdout.readline()
+            train(reporter, 3, 3, value=0.125)
+        shown = followers[0].communicate(timeout=120)[0]
+        assert [follower.wait(120) for follower in followers] == [0, 0]
+    finally:
+        for follower in followers:
+            follower.kill()
+    assert "finished" in shown and "0.125" in shown and Path("live.csv").read_text().count("\n") == 4
+
+
+def test_watch_tells_of_alerts_and_of_a_node_that_has_gone_silent(bucket, node):
+    with mirrored(bucket.url) as reporter:
+        reporter.step({"loss": 9.0})
+        reporter.alert("look here")
+    change_manifest(bucket, lambda found: found.update(alive_at=1e9, info={**found["info"], "status": "running"}))
+    told = command("watch", bucket.url, "--once", "--when", "loss>5")
+    assert "look here" in told and "loss" in told and "crashed" in told
+
+
+def test_a_replay_of_a_mirror_writes_nothing_to_the_store(bucket, node):
+    with mirrored(bucket.url) as reporter:
+        train(reporter, 1, 3)
+    before = bucket.objects()
+    assert (result := cli("replay", f"{bucket.url}/runs/job", "--again")).returncode == 0, result.stderr
+    assert "Up to date: log." in result.stderr and bucket.objects() == before
+
+
+def test_a_mirror_chooses_no_path_outside_the_runs_folder(bucket, node, tmp_path):
+    with mirrored(bucket.url) as reporter:
+        train(reporter, 1, 2)
+    names = ["../escaped.json", "cursors/../../escaped.json", str(tmp_path / "escaped.json"), "escaped.py", "run.json"]
+    change_manifest(bucket, lambda found: found.update(files=dict.fromkeys(names, "x"), recent=["../../escaped"]))
+    bucket.fs.pipe({f"{bucket.url}/runs/job/media/{name}": b"x" for name in ("escaped.png", "a/escaped.png")})
+    node("b")
+    assert losses(f"{bucket.url}/runs/job") == [1, 2] and mirrored(bucket.url, resume=True).done()
+    assert not list(tmp_path.rglob("escaped*"))
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [({"format": 99}, "Upgrade"), ({"spans": [["a", -1]]}, "is damaged"), ({"info": {"format": 1}}, "is damaged")],
+)
+def test_a_manifest_that_cannot_be_read_is_named(bucket, node, change, words):
+    mirrored(bucket.url).done()
+    change_manifest(bucket, lambda found: found.update(change))
+    assert words in next(iter(read_runs(bucket.url).unreadable.values()))
+    with pytest.raises(ReportingError, match=words):
+        mirrored(bucket.url, resume=True)
+
+
+def test_wrong_places_and_changes_are_refused(bucket, node):
+    with pytest.raises(ReportingError, match=f"There are no runs at {bucket.url}"):
+        read_runs(bucket.url)
+    with pytest.raises(ReportingError, match="names no bucket"):
+        read_runs("s3://")
+    for words in (["rm", "-y"], ["tag"]):
+        result = CliRunner().invoke(main, [*words, f"{bucket.url}/runs/job"])
+        assert result.exit_code and "which only its job writes" in result.output
+
+
+def test_a_password_in_a_url_is_stored_and_shown_nowhere(node, caplog):
+    fsspec = pytest.importorskip("fsspec")
+    url = "memory://me:hunter2secret@host/team"
+    with Reporter(base_dir=url, name="job", params={"out": url}) as reporter:
+        train(reporter, 1, 2)
+    shown = [command("runs", url, "--format", "json"), command("show", f"{url}/runs/job"), repr(read_runs(url)[0])]
+    store = fsspec.filesystem("memory")
+    stored = [gzip.decompress(data) if name.endswith(".gz") else data for name, data in store.cat(url, True).items()]
+    store.rm(url, recursive=True)
+    local = [bytes(path) + path.read_bytes() for path in node("a").rglob("*") if path.is_file()]
+    assert stored and local and b"hunter2" not in b"".join([*stored, *local, "".join([*shown, caplog.text]).encode()])
