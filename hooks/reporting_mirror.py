@@ -4,6 +4,7 @@ import json
 import math
 import time
 from contextlib import suppress
+from typing import Any
 
 from reporting import Hook, MirrorWriter, Record, ReportingError, Run
 
@@ -14,6 +15,7 @@ class MirrorHook(Hook):
     """Keeps a copy of the run at an fsspec URL, from which a job on another machine can resume.
 
     The copy is at `<to>/runs/<name>/`. It is brought up to date `every` so many seconds, and at each EPOCH.
+    `storage_options` go to the URL's file system, such as S3's `endpoint_url`.
     """
 
     requires = ("fsspec",)
@@ -21,13 +23,14 @@ class MirrorHook(Hook):
     shares_records = True
     buffers_notes = True
     harmless_options = ("every",)
+    secret_options = ("storage_options",)
 
-    def __init__(self, run: Run, to: str, every: float = 10.0) -> None:
+    def __init__(self, run: Run, to: str, every: float = 10.0, storage_options: dict[str, Any] | None = None) -> None:
         if not 0 < every < math.inf:
             raise ReportingError(f"every must be a number of seconds above 0, not {every}.")
         self.wake_every = self._every = every
         self._run = run
-        self._writer = MirrorWriter(run, to, every)
+        self._writer = MirrorWriter(run, to, every, storage_options)
         self._uploaded_at = -math.inf
         self._begun = False
 

@@ -119,7 +119,7 @@ class ExperimentWriter:
             if complete:
                 self._sink.publish(self._run.dir)
 
-    def set_checkpoint(self, path: Path) -> None:
+    def set_checkpoint(self, path: Path | str) -> None:
         """Note the `path` of the run's archived model."""
         with self._attempt():
             self._sink.update(self._experiment.task, self._experiment.eid, checkpoint=plain_text(path))

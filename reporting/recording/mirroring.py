@@ -20,8 +20,8 @@ def with_mirror(options: Any, url: str) -> Any:
     return {**options, MIRROR: {"to": url, **own}}
 
 
-def settle_mirror(plans: Sequence[HookPlan], base_url: str | None) -> str | None:
-    """The URL of the mirror among `plans`, if there is one. Raises ReportingError unless it is the `base_url` given."""
+def settle_mirror(plans: Sequence[HookPlan], base_url: str | None) -> dict[str, Any] | None:
+    """The options of the mirror among `plans`, if there is one. Raises ReportingError unless it goes to `base_url`."""
     plan = next((p for p in plans if p.name == MIRROR and p.plugin.origin.source == PluginSource.BUILT_IN), None)
     url = as_url(plan.given["to"]) if plan else None
     if base_url and (url or "").rstrip("/") != base_url.rstrip("/"):
@@ -32,4 +32,4 @@ def settle_mirror(plans: Sequence[HookPlan], base_url: str | None) -> str | None
         )
     if plan and url and url.startswith("memory://"):  # each process has its own
         plan.asked_own_process = False
-    return url
+    return plan.options if plan else None

@@ -40,7 +40,7 @@ class RunSetup:
     strict: bool
     on_nan: str
     timeout: float
-    mirror_url: str | None = None  # set if the mirror may already hold a run of this name
+    mirror_options: dict[str, Any] | None = None  # set if the mirror may already hold a run of this name
 
     @property
     def hook_context(self) -> dict[str, Any]:
@@ -54,10 +54,10 @@ class RunSetup:
                 f"{self.directory.parents[1]} is a bucket that {tool} has mounted, where a killed job can lose its "
                 "records and two jobs can write one run. Give the bucket's URL as base_dir, as in s3://bucket/folder."
             )
-        if self.mirror_url:
+        if self.mirror_options:
             from ..runs.mirror.restore import check_mirror
 
-            check_mirror(self.mirror_url, self.directory, self.info, resume=self.resume, timeout=self.timeout)
+            check_mirror(self.mirror_options, self.directory, self.info, resume=self.resume, timeout=self.timeout)
 
 
 def set_up(
@@ -96,7 +96,7 @@ def set_up(
         from ..runs.tags import checked_tags
 
         info["tags"] = checked_tags(tags)
-    mirror_url = settle_mirror(plans, url)
+    mirror_options = settle_mirror(plans, url)
     return RunSetup(
         directory=runs / info["name"],
         config=with_params,
@@ -108,7 +108,7 @@ def set_up(
         strict=strict,
         on_nan=on_nan,
         timeout=timeout,
-        mirror_url=None if name is None else mirror_url,
+        mirror_options=None if name is None else mirror_options,
     )
 
 

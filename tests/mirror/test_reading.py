@@ -151,14 +151,17 @@ def test_wrong_places_and_changes_are_refused(bucket, node):
         assert result.exit_code and "which only its job writes" in result.output
 
 
-def test_a_password_in_a_url_is_stored_and_shown_nowhere(node, caplog):
-    fsspec = pytest.importorskip("fsspec")
-    url = "memory://me:hunter2secret@host/team"
-    with Reporter(base_dir=url, name="job", params={"out": url}) as reporter:
+def test_a_login_in_a_url_is_used_and_is_stored_and_shown_nowhere(bucket, node, caplog, monkeypatch):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.delenv(name)
+    url = bucket.url.replace("://", "://me:hunter2%2Fsecret@")
+    with Reporter(base_dir=url, name="job", params={"out": url}, timeout=120) as reporter:
         train(reporter, 1, 2)
+    with pytest.raises(ReportingError, match="There is no run") as missing:
+        read_run(f"{url}/runs/other")
     shown = [command("runs", url, "--format", "json"), command("show", f"{url}/runs/job"), repr(read_runs(url)[0])]
-    store = fsspec.filesystem("memory")
-    stored = [gzip.decompress(data) if name.endswith(".gz") else data for name, data in store.cat(url, True).items()]
-    store.rm(url, recursive=True)
+    objects = bucket.fs.cat(bucket.objects()).items()
+    stored = [gzip.decompress(data) if name.endswith(".gz") else data for name, data in objects]
     local = [bytes(path) + path.read_bytes() for path in node("a").rglob("*") if path.is_file()]
-    assert stored and local and b"hunter2" not in b"".join([*stored, *local, "".join([*shown, caplog.text]).encode()])
+    text = "".join([*shown, caplog.text, str(missing.value)])
+    assert reporter.done() and stored and local and b"hunter2" not in b"".join([*stored, *local, text.encode()])

@@ -129,6 +129,18 @@ def test_an_adapter_keeps_the_url_and_a_path_object_may_hold_it(bucket, node):
     assert losses(lazy.dir) == losses(f"{bucket.url}/runs/job") == [1, 2] and not Path("s3:").exists()
 
 
+def test_storage_options_reach_the_store_and_are_kept_secret(bucket, node, closed_port, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", closed_port.url)
+    given = {"endpoint_url": bucket.endpoint, "key": "the-key-id", "secret": "the-secret"}
+    for name, tick in (("a", 1), ("b", 2)):
+        node(name)
+        options = {"mirror": {"storage_options": given, "own_process": False}}
+        with mirrored(bucket.url, options=options, resume=True) as reporter:
+            train(reporter, tick, tick)
+    assert reporter.done() and losses(reporter.run.dir) == [1, 2]
+    assert b"the-" not in (reporter.run.dir / "journal.jsonl").read_bytes()
+
+
 def test_a_name_that_the_store_has_is_refused_without_resume(bucket, node):
     mirrored(bucket.url).done()
     folder = node("b")

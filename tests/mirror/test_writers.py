@@ -154,7 +154,7 @@ def test_a_mirror_leaves_a_run_that_a_job_wrote_there_alone(caplog, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ({"base_dir": "nowhere://a"}, "nowhere://a is not a URL that fsspec can open"),
+        ({"base_dir": "nowhere://a"}, "not a URL that fsspec can open .*: nowhere"),
         ({"base_dir": "memory://a", "options": {"mirror": {"to": "memory://b"}}}, "goes to memory://b"),
         ({"base_dir": "memory://a", "options": {"mirror": {"enabled": False}}}, "is switched off"),
         ({"base_dir": "memory://a", "options": {"mirror": {"every": 0}}}, "every must be a number of seconds"),

@@ -10,6 +10,7 @@ from ...errors import ReportingError
 from ...experiments.checkpoints import stored_file
 from ...experiments.liveness import status_of
 from ...experiments.model import RUNNING, Experiment
+from ...experiments.remote_checkpoints import RemoteArchive
 from ...experiments.store import ExperimentFilter, Store
 from ..output import remark, say
 from . import flags
@@ -23,7 +24,7 @@ from .database import NamedDatabase
 @click.option("--keep-model", is_flag=True, help="Keep the model's file.")
 @flags.cstore
 @click.pass_obj
-def command(database: NamedDatabase, task: str, eid: str, yes: bool, keep_model: bool, cstore: Path | None) -> None:
+def command(database: NamedDatabase, task: str, eid: str, yes: bool, keep_model: bool, cstore: str | None) -> None:
     """Remove a run, and its model from a checkpoint store.
 
     On a terminal it asks first.
@@ -47,7 +48,7 @@ def command(database: NamedDatabase, task: str, eid: str, yes: bool, keep_model:
         say(f"Deleted its model {model}.")
 
 
-def _own_model(store: Store, experiment: Experiment, cstore: Path | None) -> Path | None:
+def _own_model(store: Store, experiment: Experiment, cstore: str | None) -> Path | RemoteArchive | None:
     location = experiment.checkpoint
     if not location:
         return None

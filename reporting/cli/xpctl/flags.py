@@ -73,4 +73,6 @@ output = click.option(
     metavar="FILE",
     help="Write to a file; by default .json and .md as such, others as the old tool's CSV.",
 )
-cstore = click.option("--cstore", type=path, metavar="DIR", help="The checkpoint store. Default: ~/.xpctl/checkpoints.")
+cstore = click.option(
+    "--cstore", metavar="DIR", help="The checkpoint store, or its URL. Default: ~/.xpctl/checkpoints."
+)

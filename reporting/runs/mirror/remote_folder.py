@@ -1,11 +1,13 @@
 """A folder at an fsspec URL. All calls to fsspec are here."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from ..._text.masking import mask
 from ..._values.paths import as_url
@@ -34,14 +36,16 @@ class RemoteFolder:
     url: str
 
     @classmethod
-    def at(cls, url: str | os.PathLike[str]) -> "RemoteFolder":
+    def at(cls, url: str | os.PathLike[str], storage_options: Mapping[str, Any] | None = None) -> "RemoteFolder":
         """Raises ReportingError if the URL is wrong, or its library is missing."""
         url = as_url(url)
-        shown = mask(url)
+        shown, options = mask(url), {**(storage_options or {}), "use_listings_cache": False}
+        if login := re.fullmatch(r"s3a?://([^:/]+):(.+)@(.+)", url):  # s3fs would take it for the bucket's name
+            url, options = f"s3://{login[3]}", {**options, "key": unquote(login[1]), "secret": unquote(login[2])}
         try:
             import fsspec
 
-            fs, path = fsspec.url_to_fs(url, use_listings_cache=False)
+            fs, path = fsspec.url_to_fs(url, **options)
         except ImportError as error:
             is_s3 = "s3://" in url or "s3a://" in url
             mend = install_hint("s3" if is_s3 else "mirror") if is_s3 or error.name == "fsspec" else f"{error}."

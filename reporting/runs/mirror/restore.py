@@ -4,6 +4,7 @@ import os
 import shutil
 import threading
 import time
+from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -29,11 +30,13 @@ _LONGEST_WATCH = 30.0  # seconds, for a sign of life from another job
 _POLL = 0.5
 
 
-def check_mirror(url: str, directory: Path, info: dict[str, Any], *, resume: bool, timeout: float) -> None:
-    """Make the folder `directory` ready for the job that `info` describes. Raises ReportingError."""
+def check_mirror(
+    options: Mapping[str, Any], directory: Path, info: dict[str, Any], *, resume: bool, timeout: float
+) -> None:
+    """Make `directory` ready for the job of `info`, whose mirror hook has `options`. Raises ReportingError."""
     needs_store = resume and not is_run(directory)
     try:
-        remote = RemoteFolder.at(url) / "runs" / info["name"]
+        remote = RemoteFolder.at(options["to"], options.get("storage_options")) / "runs" / info["name"]
         manifest = _latest_within(remote, max(timeout, _SHORT_WAIT) if needs_store else _SHORT_WAIT)
     except StoreUnreachable as error:
         if needs_store:

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
@@ -36,11 +36,12 @@ class MirrorWriter:
         run: The run, as a hook gets it.
         url: Any URL of fsspec's. A wrong one raises ReportingError here.
         every: The seconds between calls of `upload`. Readers take a much longer silence for a crash.
+        storage_options: Arguments for the URL's file system, as fsspec takes them.
     """
 
-    def __init__(self, run: Run, url: str, every: float) -> None:
+    def __init__(self, run: Run, url: str, every: float, storage_options: Mapping[str, Any] | None = None) -> None:
         self._run, self._every = run, every
-        self._remote = RemoteFolder.at(url) / "runs" / run.name
+        self._remote = RemoteFolder.at(url, storage_options) / "runs" / run.name
         self._sent: Manifest | None = None  # what the store holds, though its last manifest may say less
         self._saved: Manifest | None = None
         self._media: dict[str, int] = {}  # the store's, with their sizes
