@@ -46,7 +46,6 @@ plugins:
             docstring_section_style: table
             docstring_options:
               warn_missing_types: false
-              warn_unknown_params: false
             filters: ["!^_"]
             heading_level: 3
             members_order: source

@@ -27,27 +27,27 @@ class Reporter:
     """Reports a run to its hooks. A mistake in the set-up raises ReportingError here; after that, nothing raises.
 
     Args:
-        hooks: Names such as "console", hook objects or classes, or functions `fn(metrics, tick)`. `log` is always on.
+        hooks: Names such as "console", hook objects or classes, or functions `fn(metrics, tick)`. `log` is on too.
         config: The experiment's config, as a mapping or a JSON or YAML file. Its key `reporting` names more hooks.
-        settings: This machine's options for hooks, as a mapping or a file. It activates none.
+        settings: This machine's options for hooks, as a mapping or a file. It turns no hook on.
         options: Options by hook, such as `{"visdom": {"name": "main"}}`. They win over the config and the settings.
-        params: Hyperparameters, as a mapping, dataclass, Namespace or the like. They are laid over the config.
+        params: Hyperparameters, as a mapping, dataclass, Namespace or the like. They are merged into the config.
         task: What kind of experiment this is. By default the config's `task`, else "default".
         base_dir: The run's folder is `<base_dir>/runs/<name>`. By default the config's `basedir`, else ".". A URL such
             as "s3://bucket/folder" stands for a local folder that is mirrored there.
-        name: The run's name. By default it is unique, and sorts by time.
-        resume: Go on with the run `name`, or start it if it isn't there. Without this, a name in use is an error.
+        name: The run's name. By default it is unique, and sorts by the UTC time.
+        resume: Continue the run `name`, or start it if it isn't there. Without this, a name in use is an error.
         goals: Which way a metric is better, where its name doesn't tell: `{"wer": "min"}`.
         rank: This process's rank, by default the launcher's. Only rank 0 writes a run.
         reduce: Combine the meters of all ranks, through torch.distributed.
-        strict: Raise a hook's exception at the next call, instead of warning of it.
+        strict: Raise a hook's exception once the next call has done its work. An outage still only warns.
         on_nan: At a NaN or infinite metric: "warn" once, "raise" ReportingError once it is stored, or "ignore".
         timeout: The seconds that `flush` and `done` wait for the hooks, in all.
         tags: Words to find the run by, as in `reporting runs --tag baseline`. On a resume they replace earlier ones.
 
     Attributes:
         run: The run's `id`, `name`, `dir`, and whether it was `resumed`.
-        config: The config as read, with the hyperparameters laid over it.
+        config: The config as read, with the hyperparameters merged in.
     """
 
     _flags: Arguments | None = None  # set by `from_args`
@@ -88,7 +88,7 @@ class Reporter:
         """A reporter that is also set up by the flags `--config`, `--settings`, `--reporting` and `--hook:option`.
 
         Args:
-            argv: The command line's words, by default this program's. Other flags are passed over.
+            argv: The command line's words, by default this program's. Other flags are ignored.
             **same: The arguments of `Reporter`. With `config`, the flag `--config` is left to the program.
         """
         reporter = cls.__new__(cls)
@@ -164,7 +164,10 @@ class Reporter:
         Args:
             n: The epoch's number, which is the record's tick.
             epochs: How many epochs there will be, for the console's heading.
-            phase, total, every, perplexity: As for `meter`.
+            phase: The phase of its records.
+            total: How many calls of `update` the epoch will have, for the bar.
+            every: The number of updates between Train STEPs.
+            perplexity: True adds `perplexity`, the exp of the mean of `loss`. A name picks another metric.
         """
         return self._recorder.epoch(n, phase, total, epochs, every, perplexity)
 
@@ -179,7 +182,7 @@ class Reporter:
         keeps changing as a metric instead.
 
         Args:
-            params: A mapping, dataclass, Namespace or the like. It is laid over the config, section by section.
+            params: A mapping, dataclass, Namespace or the like. It is merged into the config, section by section.
         """
         plain = self._recorder.update_params(params)
         self.config = overlay(self.config, plain)
@@ -189,7 +192,7 @@ class Reporter:
         self._recorder.alert(text, level)
 
     def rewind(self, tick: Any = None, *, epoch: Any = None) -> None:
-        """After loading a checkpoint: supersede all records that were made after it.
+        """Call this after loading a checkpoint. Records made after it are superseded: hooks and readers drop them.
 
         Args:
             tick: The Train STEP at which the checkpoint was saved.
@@ -204,7 +207,7 @@ class Reporter:
 
     @property
     def rewind_count(self) -> int:
-        """How often this reporter was rewound, so that a callback that counts updates knows when to count anew."""
+        """How often this reporter was rewound, so that a callback that counts updates knows when to start again."""
         return self._recorder.rewind_count
 
     @property
@@ -220,7 +223,7 @@ class Reporter:
     def is_cut_short(self) -> bool:
         """While this is set, a run that ends with no error and no given status is "interrupted", not "finished".
 
-        An adapter sets it for the length of training, where its trainer tells of no exception.
+        An adapter sets it for the length of training, if its trainer doesn't pass exceptions on.
         """
         return self._recorder.is_cut_short
 
@@ -240,7 +243,9 @@ class Reporter:
         return self._recorder.flush(hooks)
 
     def done(self, status: str | None = None, *, error: BaseException | None = None) -> bool:
-        """`flush`, and end the run. This also happens on leaving `with`, and at exit. A second call does nothing.
+        """End the run, wait for the hooks as `flush` does, and return whether everything has arrived.
+
+        This also happens on leaving `with`, and at exit. A second call does nothing, and later reports warn once.
 
         Args:
             status: "finished" (the default), "failed" or "interrupted".

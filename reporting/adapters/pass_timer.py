@@ -62,7 +62,7 @@ class PassTimer:
             self._stopwatch.resume()
 
     def end(self, completed: bool = True) -> float:
-        """Stop for good, and return the seconds taken. Unless the loop was `completed`, the bar keeps its means."""
+        """Stop the clock, and return the seconds taken. Unless the loop was `completed`, the bar keeps its means."""
         if not self._ended:
             self._ended = True
             self._stopwatch.pause()

@@ -24,8 +24,8 @@ from .importing import LogImporter
 @click.command("replay")
 @click.argument("source", required=False)
 @click.option("--follow", is_flag=True, help="Follow a live run until it ends.")
-@click.option("--again", is_flag=True, help="Start over, also for a hook that has had the run.")
-@click.option("--trust", is_flag=True, help="Use the servers and files that a run names, though it is not yours.")
+@click.option("--again", is_flag=True, help="Send everything again, even to hooks that have it.")
+@click.option("--trust", is_flag=True, help="Use the servers and files that someone else's run names.")
 @click.option(
     "--timeout",
     type=click.FloatRange(0, 1e6),
@@ -33,7 +33,7 @@ from .importing import LogImporter
     show_default=True,
     help="Give up after this many seconds without progress.",
 )
-@click.option("--name", help="For a log: the name of the run to make of it.")
+@click.option("--name", help="For a log: the new run's name.")
 @click.option("--task", help="For a log: that run's task.")
 @click.option("--base-dir", metavar="FOLDER", help="For a log: where runs/ goes.")
 def command(source: str | None, follow: bool, again: bool, trust: bool, timeout: float, **new_run: str | None) -> None:

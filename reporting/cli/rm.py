@@ -18,7 +18,7 @@ from ..runs.stored import StoredRun
 @click.argument("words", metavar="RUN...", nargs=-1, required=True)
 @click.option("--yes", "-y", is_flag=True, help="Don't ask.")
 def command(words: tuple[str, ...], yes: bool) -> None:
-    """Delete runs, with all that their folders hold. It asks first.
+    """Delete runs, and everything in their folders. It asks first.
 
     RUN is a run's folder, or its name under ./runs. What was sent to hooks elsewhere stays there.
     """

@@ -20,8 +20,8 @@ from .output import answer, format_option, remark
 @click.option("--metric", "-m", "patterns", metavar="NAME", multiple=True, help="Show this metric; * matches any text.")
 @choosing.where
 @click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only runs with this tag; repeatable.")
-@click.option("--sort", metavar="KEY", help="By a metric, the best first; or by best.METRIC, or any other column.")
-@click.option("--reverse", "-r", is_flag=True, help="In the opposite order.")
+@click.option("--sort", metavar="KEY", help="Sort by a metric (best first), best.METRIC, or any other column.")
+@click.option("--reverse", "-r", is_flag=True, help="Reverse the order.")
 @format_option
 def command(
     folders: tuple[str, ...],

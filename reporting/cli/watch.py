@@ -31,8 +31,8 @@ _SECONDS = click.FloatRange(0, min_open=True)
 @click.option("--when", metavar="RULE", multiple=True, help="Alert when a rule such as 'Valid/acc<0.5' holds.")
 @click.option("--stalled", metavar="SECONDS", type=_SECONDS, help="Alert when a job reports nothing for this long.")
 @click.option("--end", is_flag=True, help="Also alert when a run finishes or is interrupted.")
-@click.option("--once", is_flag=True, help="Look once and exit, as from cron.")
-@click.option("--every", metavar="SECONDS", type=_SECONDS, default=10.0, show_default=True, help="Look so often.")
+@click.option("--once", is_flag=True, help="Check once and exit, as from cron.")
+@click.option("--every", metavar="SECONDS", type=_SECONDS, default=10.0, show_default=True, help="Check this often.")
 def command(
     folder: str, to: tuple[str, ...], when: tuple[str, ...], stalled: float | None, end: bool, once: bool, every: float
 ) -> None:

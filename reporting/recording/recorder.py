@@ -250,7 +250,7 @@ class Recorder:
         plain = None if tick is None else plain_tick(tick)
         if plain is None and tick is not None:
             self.warnings.once(
-                f"a tick must be a finite number within 64 bits, and this {type(tick).__name__} is none, so the next "
+                f"a tick must be a finite number within 64 bits, and this {type(tick).__name__} is not, so the next "
                 "tick is used. The call is step(metrics, tick, phase)."
             )
         return plain

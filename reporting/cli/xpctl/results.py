@@ -67,7 +67,7 @@ def command(
 ) -> None:
     """Compare configs on a dataset, the best first.
 
-    DATASET matches exactly or, failing that, by its start.
+    DATASET matches exactly, or else as a prefix.
     """
     gc.disable()  # it would go through the growing heap of results again and again, and find no cycle
     click.get_current_context().call_on_close(gc.enable)
