@@ -61,6 +61,7 @@ nav:
   - Guides:
       - Report from a loop: guides/getting-started.md
       - Use a trainer: guides/trainers.md
+      - Replace SummaryWriter: reference/summary-writer.md
       - Resume after a kill: guides/resume.md
       - Report images: guides/images.md
       - Be told when a job dies: guides/alerts.md
@@ -84,7 +85,6 @@ nav:
       - Overview, log and csv: reference/hooks.md
       - Console: reference/console.md
       - TensorBoard: reference/tensorboard.md
-      - SummaryWriter: reference/summary-writer.md
       - visdom: reference/visdom.md
       - MLflow: reference/mlflow.md
       - Weights & Biases: reference/wandb.md
