@@ -68,6 +68,7 @@ nav:
       - Compare a sweep: guides/compare.md
       - Train on a cluster: guides/clusters.md
       - Write a hook: guides/write-a-hook.md
+      - Write an adapter: guides/write-an-adapter.md
       - Come from mead: guides/from-mead.md
   - Reference:
       - Python API: reference/api.md

@@ -11,6 +11,7 @@ from ..errors import ReportingError, suggestion
 from ..recording.setup import base_url, check_resume, runs_folder
 from ..reporter import Reporter
 from ..runs.info import new_info
+from ..runs.params import changes
 from ..settings.documents import read_document
 from .abandoned import end_abandoned, remember
 
@@ -67,12 +68,13 @@ class LazyReporter:
 
     def add_params(self, params: Any) -> None:
         """Add the trainer's hyperparameters, `params`, to a run that is built here. The user's own win over them."""
+        before = self._all_params()
         try:
             self.params = overlay(self.params, plain_params(params))
         except ReportingError as error:
             warn(f"the hyperparameters are left out. {error}")
         if self.owns and self.reporter is not None and self.reporter.is_writing:
-            self.reporter.update_params(self._all_params())
+            self.reporter.update_params(changes(before, self._all_params()))
 
     def current(self) -> Reporter:
         """The reporter for the adapter's user. Unlike `open`, this doesn't go on with a run that has ended."""

@@ -61,9 +61,9 @@ class ReportingTracker(tracking.GeneralTracker):  # type: ignore[misc]
         for phase, metrics in by_phase(values, "Train").items():
             self.reporter.step(metrics, step, phase, "STEP")
 
-    def log_images(self, values: Mapping[str, Any], step: Any = None, **kwargs: Any) -> None:
-        """`log` at `step` for `values` that are each a batch or a list of images."""
-        self.log({key: Image(images) for key, images in values.items()}, step)
+    def log_images(self, values: Mapping[str, Any], step: Any = None, dataformats: Any = None, **kwargs: Any) -> None:
+        """`log` at `step` for `values` that are each a batch or a list of images, with `dataformats` such as "NHWC"."""
+        self.log({key: Image(images, layout=dataformats) for key, images in values.items()}, step)
 
     def finish(self) -> None:
         """End the run. In a `finally` or `except` block, the exception gives its status."""

@@ -1,5 +1,6 @@
 """A logger for Lightning's Trainer and for Fabric."""
 
+import atexit
 import os
 import sys
 from collections.abc import Mapping
@@ -77,9 +78,11 @@ class ReportingLogger(Logger):  # type: ignore[misc]
 
     def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
         """They join the config of a run that is built here. With the user's Reporter they are notes."""
-        self._held_params.append(params)
-        if not self._lazy.has_trained:  # else they may be the next run's, which `log_graph` is about to tell
-            self._add_held_params()
+        if self._lazy.has_trained:  # they may be the next run's, which `log_graph` is about to tell
+            self._held_params.append(params)
+            atexit.register(self._add_held_params)
+        else:
+            self._add_params(params)
 
     def log_graph(self, model: Any, input_array: Any = None) -> None:
         """A Trainer calls this as it starts, and it is a logger's one way to the Trainer's loops."""
@@ -90,7 +93,6 @@ class ReportingLogger(Logger):  # type: ignore[misc]
         if isinstance(getattr(trainer, "callbacks", None), list):  # under Fabric, `trainer` is a stand-in
             if trainer.state.fn == "fit" and trainer.ckpt_path is None and not trainer.global_step:
                 self._move_to_next_run(trainer)
-            self._add_held_params()
             self._add_tuned_params(model, trainer.datamodule)
             self._loops.attach(trainer)
 
@@ -116,6 +118,7 @@ class ReportingLogger(Logger):  # type: ignore[misc]
 
     def _add_held_params(self) -> None:
         while self._held_params:
+            atexit.unregister(self._add_held_params)
             self._add_params(self._held_params.pop(0))
 
     def _add_params(self, params: Any) -> None:
@@ -126,9 +129,12 @@ class ReportingLogger(Logger):  # type: ignore[misc]
 
     def _add_tuned_params(self, *holders: Any) -> None:
         """A Trainer logs the values that a module was made with, and a Tuner may have changed them since."""
-        for holder in holders:
-            current = getattr(holder, "hparams", None) or {}
-            self._add_params({key: current[key] for key in self._lazy.params if key in current})
+        now = {key: value for holder in holders for key, value in (getattr(holder, "hparams", None) or {}).items()}
+        self._held_params = [
+            {key: now.get(key, value) for key, value in held.items()} if isinstance(held, Mapping) else held
+            for held in self._held_params or [self._lazy.params]
+        ]
+        self._add_held_params()
 
     def _move_to_next_run(self, trainer: Any) -> None:
         """The Trainer has already pointed its checkpoints at the folder of the last run, as rank 0 knows it."""

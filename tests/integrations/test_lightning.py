@@ -208,9 +208,18 @@ def test_the_run_has_the_hyperparameters_that_a_tuner_found(curve):
     tuner.lr_find(model, num_training=20, early_stop_threshold=None)
     tuner.scale_batch_size(model, max_trials=3, steps_per_trial=1)
     trainer.fit(model)
+    trainer.test(model, points(4), verbose=False)
     assert read_run(RUN).info["config"] == dict(model.hparams)
+    assert "initial" not in read_run(RUN).info  # no hook has had the values from before the tuning
     assert model.hparams.lr != 0.05 and model.hparams.batch_size != 2
     assert [tick for tick, _ in curve(RUN, "Train", "STEP")] == list(range(1, trainer.global_step + 1))
+
+
+def test_hyperparameters_that_are_logged_after_training_join_the_run():
+    trainer_for(logger := ReportingLogger(name="run"), max_epochs=1).fit(Line(), points(8))
+    logger.log_hyperparams({"threshold": 0.5})
+    logger.reporter.done()
+    assert read_run(RUN).info["config"] == {"lr": 0.05, "threshold": 0.5}
 
 
 def test_lightning_cli_builds_the_logger_and_keeps_each_jobs_config_in_its_run(monkeypatch):
