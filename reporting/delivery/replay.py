@@ -82,8 +82,8 @@ class Replay:
         context = {"config_file": stored.info["config"], "task": stored.info["task"], "base_dir": str(base_dir)}
         source = JournalFile(stored.dir / JOURNAL_FILE)
         info = info_for_replay(stored.dir, stored.info)
-        if not any(self._planner.is_trusted(name) for name in self._own):
-            info = {**info, "cwd": os.getcwd()}  # hooks look there for a file with a relative path
+        if not self._planner.is_readers_run():  # hooks look in `cwd` for a file with a relative path
+            info = {**info, "cwd": os.getcwd(), "unsigned": True}
         run = Run(stored.dir, info, resumed=True)
         dispatcher = Dispatcher(plans, run, source, context, replaying=True)
         dispatcher.open(self._timeout)

@@ -52,7 +52,7 @@ class ReplayPlanner:
             plan = self._merge(name, stored)
         if plan is None or (plan.plugin.resumes_from == "now" and not is_named):
             return None
-        if not self.is_trusted(name):
+        if not self._is_trusted(name):
             doubtful = self._only_the_run_gives(plan, stored)
             flags = shlex.join(f"--{name}:{key}={_as_typed(stored[key])}" for key in doubtful)
             if doubtful and is_named:
@@ -69,7 +69,11 @@ class ReplayPlanner:
             return self._leave_out(f"a run keeps no secrets, so the hook '{name}' is left out. Add {flags}.")
         return plan
 
-    def is_trusted(self, name: str) -> bool:
+    def is_readers_run(self) -> bool:
+        """Whether the reader has signed any of the run's hooks, or says that the run is theirs."""
+        return self._trust or any(map(self._is_trusted, self._info["hooks"]))
+
+    def _is_trusted(self, name: str) -> bool:
         """Whether what the run says of the hook `name` is the reader's own word."""
         return self._trust or is_signed(self._info, name)
 

@@ -16,7 +16,7 @@ from ..runs.run import Run
 from ..settings.documents import Document
 from .event_selection import EventSelection
 from .locate import open_sink
-from .model import FINISHED, INCOMPLETE, RUNNING, experiment_of
+from .model import FINISHED, INCOMPLETE, RUNNING, Experiment, experiment_of
 from .store import Change, StoreUnreachable
 
 HEARTBEAT_EVERY = 15.0
@@ -61,6 +61,8 @@ class ExperimentWriter:
         try:
             with suppress(StoreUnreachable):
                 self._sink.check(self._experiment.task)
+                if run.info.get("unsigned"):
+                    self._stored()
         except BaseException:
             self._sink.close()
             raise
@@ -128,9 +130,19 @@ class ExperimentWriter:
         """Let go of the database, without writing."""
         self._sink.close()
 
-    def _catch_up(self) -> None:
+    def _stored(self) -> Experiment | None:
+        """The run's experiment, if there is one. Someone else's run may claim any id, so its word alone is no proof."""
         ours = self._experiment
         stored = self._sink.get(ours.task, ours.eid)
+        if stored and self._run.info.get("unsigned") and stored.run_dir != ours.run_dir:
+            raise ReportingError(
+                f"{self._sink.name} already has the experiment {ours.eid}, from another folder, and this run does not "
+                "carry your signature. If it is the same run, add --trust."
+            )
+        return stored
+
+    def _catch_up(self) -> None:
+        ours, stored = self._experiment, self._stored()
         if stored is None:
             stored = replace(ours, status=RUNNING, heartbeat=time.time(), progress={"given": self._given})
             self._sink.put(stored)

@@ -5,8 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from reporting import Reporter
+from reporting.cli.xpctl import main as xpctl
 from support import cli, script
 
 PLUGIN = """
@@ -112,3 +114,16 @@ def test_a_runs_name_and_id_lead_nowhere():
     replay()
     replay("--reporting", "csv", "log", "--csv:file", "out/in/{name}.csv", "--log:file", "out/in/{name}.log")
     assert all(path.parent.name in ("in", "a") for path in Path().rglob("*escaped*"))
+
+
+def test_a_run_that_claims_the_id_of_my_experiment_changes_nothing():
+    with Reporter(["xpctl"], name="mine") as mine:
+        mine.step({"acc": 0.9}, 0, "Test")
+    make_run()
+    assert replay("--reporting", "xpctl")[0] == replay("--reporting", "xpctl", "--again")[0] == 0
+    edit_info(id=mine.run.id, config={"lr": 2}, sha1="0" * 40)
+    before = CliRunner().invoke(xpctl, "results default default").stdout
+    code, _, said = replay("--reporting", "xpctl", "--again")
+    assert code == 1 and "from another folder" in said and "--trust" in said
+    assert "0.9" in before and CliRunner().invoke(xpctl, "results default default").stdout == before
+    assert replay("--reporting", "xpctl", "--again", "--trust")[0] == 0
