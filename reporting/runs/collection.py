@@ -15,7 +15,7 @@ from .finding import Folder, open_run, run_folders
 from .frames import RecordColumns, library
 from .grouping import differing_keys
 from .mirror.mirrored_run import MirroredRow, MirroredRun
-from .mirror.remote_folder import NoRunThere, RemoteFolder, StoreUnreachable
+from .mirror.remote_folder import MirrorUnreachable, NoRunThere, RemoteFolder
 from .notebook import html_table
 from .rows import RunRow, metric_columns
 from .stored import StoredRun
@@ -149,7 +149,7 @@ def _open_all(folders: Sequence[Folder]) -> list[StoredRun | ReportingError]:
     def attempt(folder: Folder) -> StoredRun | ReportingError:
         try:
             return open_run(folder)
-        except StoreUnreachable:
+        except MirrorUnreachable:
             raise
         except ReportingError as error:
             return error

@@ -36,7 +36,7 @@ def test_a_job_starts_and_ends_in_an_outage_and_a_replay_sends_it(bucket, node, 
         train(reporter, 1, 3)
     assert not reporter.done() and f"reporting replay {reporter.run.dir}" in caplog.text
     node("b")
-    with pytest.raises(ReportingError, match="may be there, so it can be neither resumed nor begun anew"):
+    with pytest.raises(ReportingError, match="may be there, and a new run would hide it"):
         mirrored(bucket.url, resume=True, timeout=0.5)
     bucket.is_down = False
     assert (result := cli("replay", reporter.run.dir)).returncode == 0, result.stderr

@@ -19,7 +19,7 @@ from ..run import JOURNAL_FILE, LOCK_FILE
 from .local_folders import fetched_folder
 from .manifest import Manifest, latest_manifest
 from .pieces import fetch_media, journal_parts
-from .remote_folder import NoRunThere, RemoteFolder, StoreUnreachable
+from .remote_folder import MirrorUnreachable, NoRunThere, RemoteFolder
 from .small_files import write_small_files
 
 _STATE_FILE = "fetched.state"
@@ -49,7 +49,7 @@ class MirrorFetcher:
             self._take(manifest)
             if self._has_media_to is not None:
                 self.fetch_media()
-        except StoreUnreachable as error:
+        except MirrorUnreachable as error:
             self._warnings.once(f"{error}. Until it answers, the run is shown as it was last seen.", "unreachable")
 
     def folder(self) -> Path:

@@ -15,7 +15,7 @@ from ..timeline import Resume
 from .fetcher import MirrorFetcher
 from .remote_folder import RemoteFolder
 
-_STATUS_LASTS = 1.0  # seconds; a command that follows a run asks several times a second
+_FRESH_FOR = 1.0  # seconds; a command that follows a run asks several times a second
 
 
 class MirroredRun(StoredRun):
@@ -28,6 +28,8 @@ class MirroredRun(StoredRun):
 
     @property
     def dir(self) -> Path:  # type: ignore[override]
+        if self.fetcher.status == "running":
+            self._refresh_if_old()
         return self.fetcher.folder()
 
     @property
@@ -36,8 +38,7 @@ class MirroredRun(StoredRun):
 
     @property
     def status(self) -> str:
-        if time.monotonic() > self._refreshed_at + _STATUS_LASTS:
-            self._refresh()
+        self._refresh_if_old()
         return self.fetcher.status
 
     @property
@@ -76,6 +77,10 @@ class MirroredRun(StoredRun):
         """The manifest's, unless it has none that covers the whole run."""
         summary = summary_from_text(self.fetcher.manifest.summary, self.goal)
         return summary if summary and summary.seq >= (self.info.get("last_seq") or 0) else None
+
+    def _refresh_if_old(self) -> None:
+        if time.monotonic() > self._refreshed_at + _FRESH_FOR:
+            self._refresh()
 
     def _refresh(self) -> None:
         self.fetcher.refresh()

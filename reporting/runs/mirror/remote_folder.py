@@ -16,7 +16,7 @@ from ...errors import HookUnavailable, ReportingError, describe, install_hint
 _AT_ONCE = 16  # requests
 
 
-class StoreUnreachable(ReportingError, HookUnavailable):
+class MirrorUnreachable(ReportingError, HookUnavailable):
     """The store did not answer, or refused. A reader gives up, and a hook tries again."""
 
 
@@ -28,7 +28,7 @@ class NoRunThere(ReportingError):
 class RemoteFolder:
     """The folder `path` of the fsspec file system `fs`. `url` is for messages, so its secrets are masked.
 
-    Its methods take names below it, and raise StoreUnreachable.
+    Its methods take names below it, and raise MirrorUnreachable.
     """
 
     fs: Any
@@ -51,7 +51,7 @@ class RemoteFolder:
             mend = install_hint("s3" if is_s3 else "mirror") if is_s3 or error.name == "fsspec" else f"{error}."
             raise ReportingError(f"{shown} needs a package that is missing. {mend}") from None
         except OSError as error:  # ftp and sftp connect at once
-            raise StoreUnreachable(f"Cannot reach {shown}: {describe(error)}") from None
+            raise MirrorUnreachable(f"Cannot reach {shown}: {describe(error)}") from None
         except Exception as error:
             raise ReportingError(f"{shown} is not a URL that fsspec can open ({describe(error)}).") from None
         if not path and fs.async_impl:
@@ -134,4 +134,4 @@ class RemoteFolder:
         try:
             yield
         except Exception as error:
-            raise StoreUnreachable(f"Cannot reach {self.url}: {describe(error)}") from None
+            raise MirrorUnreachable(f"Cannot reach {self.url}: {describe(error)}") from None

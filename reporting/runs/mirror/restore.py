@@ -22,7 +22,7 @@ from ..liveness import HEARTBEAT_EVERY
 from ..run import CURSORS_DIR, JOURNAL_FILE, is_run
 from .manifest import Manifest, latest_manifest, tail_of
 from .pieces import fetch_media, journal_parts
-from .remote_folder import RemoteFolder, StoreUnreachable
+from .remote_folder import MirrorUnreachable, RemoteFolder
 from .small_files import write_small_files
 
 _SHORT_WAIT = 5.0  # seconds, for a store that the job can start without
@@ -38,10 +38,10 @@ def check_mirror(
     try:
         remote = RemoteFolder.at(options["to"], options.get("storage_options")) / "runs" / info["name"]
         manifest = _latest_within(remote, max(timeout, _SHORT_WAIT) if needs_store else _SHORT_WAIT)
-    except StoreUnreachable as error:
+    except MirrorUnreachable as error:
         if needs_store:
             raise ReportingError(
-                f"{error}. The run '{info['name']}' may be there, so it can be neither resumed nor begun anew. "
+                f"{error}. The run '{info['name']}' may be there, and a new run would hide it. "
                 "Start the job again once the store answers."
             ) from None
         return  # the hook tells of the outage
@@ -78,7 +78,7 @@ def _latest_within(remote: RemoteFolder, seconds: float) -> Manifest | None:
 
     threading.Thread(target=ask, name="reporting-mirror-check", daemon=True).start()
     if not wait([answer], seconds).done:
-        raise StoreUnreachable(f"Cannot reach {remote}: no answer in {seconds:g} seconds")
+        raise MirrorUnreachable(f"Cannot reach {remote}: no answer in {seconds:g} seconds")
     return answer.result()
 
 

@@ -19,7 +19,7 @@ from ..run import INFO_FILE, JOURNAL_FILE, Run
 from ..summary_cache import SummaryCache, summary_as_text
 from .manifest import MANIFESTS_DIR, Manifest, latest_manifest, manifest_sizes, tail_of
 from .pieces import BATCH_BYTES, PIECES_DIR, Piece
-from .remote_folder import RemoteFolder, StoreUnreachable
+from .remote_folder import MirrorUnreachable, RemoteFolder
 from .small_files import read_small_files
 
 _PIECE_BYTES = 4 * 2**20
@@ -140,7 +140,7 @@ class MirrorWriter:
         if self._saved is None or self._saved.info != info:  # for people and other tools; readers use the manifest
             self._remote.write({INFO_FILE: json.dumps(info, indent=2).encode()})
         self._saved = replace(sent)
-        with suppress(StoreUnreachable):  # the job may have no right to delete
+        with suppress(MirrorUnreachable):  # the job may have no right to delete
             for name in (name for name in names if name < sent.name):
                 (self._remote / MANIFESTS_DIR).remove(name)
 
@@ -156,7 +156,7 @@ class MirrorWriter:
         for name in manifests:
             (self._remote / MANIFESTS_DIR).remove(name)
         self._sent = self._saved = None
-        raise HookUnavailable(f"{self._remote} was deleted, and is written anew")
+        raise HookUnavailable(f"{self._remote} was deleted, and is being uploaded again")
 
     def _refuse(self, cause: str) -> None:
         self._refusal = f"{cause}. This job's records are only in {self._run.dir}"
