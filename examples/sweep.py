@@ -7,6 +7,7 @@ import argparse
 import itertools
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -48,22 +49,20 @@ def train(reporter, data, lr, hidden, seed, epochs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--base-dir", type=Path, default=Path("out/sweep"))
+    parser.add_argument("--out", type=Path, default=Path("out/sweep"), help="the folder for the runs and the report")
     parser.add_argument("--epochs", type=int, default=12)
     arguments = parser.parse_args()
+    base_dir = arguments.out / time.strftime("%Y%m%d-%H%M%S")  # so that two sweeps don't mix
     data = split_digits()
     for values in itertools.product(*GRID.values()):
         params = dict(zip(GRID, values, strict=True), epochs=arguments.epochs)
         name = "lr{lr}-hidden{hidden}-seed{seed}".format(**params)
-        print(f"Training {name}", flush=True)
-        # With a name and resume=True, a second sweep replaces the first one's records.
-        with Reporter(task="digits", base_dir=arguments.base_dir, name=name, params=params, resume=True) as reporter:
-            reporter.rewind(0)
+        print(f"Training {base_dir / 'runs' / name}", flush=True)
+        with Reporter(task="digits", base_dir=base_dir, name=name, params=params) as reporter:
             train(reporter, data, **params)
 
-    compare = ["compare", arguments.base_dir, "-m", "Valid/acc", "-m", "Test/acc", "--over", "seed", "--pick", "best"]
-    report = arguments.base_dir / "report.html"
-    sys.exit(subprocess.run([sys.executable, "-m", "reporting", *compare, "-o", report], check=False).returncode)
+    compare = ["compare", base_dir, "-m", "Valid/acc", "-m", "Test/acc", "--over", "seed", "--pick", "best"]
+    subprocess.run([sys.executable, "-m", "reporting", *compare, "-o", arguments.out / "report.html"], check=True)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from .._text.messages import counted
 from ..display import format_value
@@ -23,12 +23,13 @@ from .charts import Chart
 from .comparison_table import left_out_text
 from .drawn_files import write_drawn_file
 from .group_labels import group_labels
-from .line_charts import COLOURS, GroupLines, LineChart, coloured_count, compared_keys, comparison_charts
+from .line_charts import COLOURS, GroupLines, LineChart, coloured_count, compared_keys, comparison_charts, curve_keys
 from .lines import outside_span
 
 _ACROSS = 3
 _FEW_POINTS = 40
 _MOST_PANELS = 12
+_LOG_RATIO = 200
 _GREY = "#c8ccd2"
 _DASHES = ("-", (0, (5, 1.5)), (0, (5, 1.2, 1.2, 1.2)))  # so that groups can be told apart in print too
 _LEGEND_CHARACTERS_AN_INCH = 15
@@ -65,7 +66,10 @@ def save_picture(charts: Sequence[Chart], path: Path) -> None:
 
 def save_comparison_picture(comparison: Comparison, path: Path) -> list[str]:
     """A panel a metric, with a mean and a band for each group. Returns what a caption would have to say besides."""
-    keys = compared_keys(comparison)
+    asked = compared_keys(comparison)
+    keys = (
+        asked or curve_keys(m for group in comparison.groups for run in group.runs for m in run.row.summary)[:_ACROSS]
+    )
     charts = comparison_charts(comparison, keys[:_MOST_PANELS])
     coloured = coloured_count(len(comparison.groups))
     with _figure(path, len(charts), (3.5, 2.7) if len(charts) > 1 else (5, 3.2), dpi=300) as (figure, panels):
@@ -73,6 +77,8 @@ def save_comparison_picture(comparison: Comparison, path: Path) -> list[str]:
             _draw_panel(axes, chart, coloured)
         _add_legend(figure, comparison, coloured)
     remarks = [f"{chart.title}: {remark}" for chart in charts for remark in chart.remarks]
+    if not asked:
+        remarks.append("The chosen metrics have one value a run, so others are drawn.")
     if len(keys) > _MOST_PANELS:
         remarks.append(f"Only the first {_MOST_PANELS} of {len(keys):,} metrics are drawn.")
     return remarks
@@ -107,9 +113,11 @@ def _draw_panel(axes: Any, chart: LineChart, coloured: int) -> None:
     groups = [group for group in chart.groups if group.group < coloured]
     for group in reversed(groups):
         _draw_counted(axes, group)
-    low, high = axes.dataLim.intervaly
-    if 0 < 200 * low < high:
+    heights = np.concatenate([[], *(line.get_ydata() for line in axes.lines)])
+    if len(heights := heights[np.isfinite(heights)]) and 0 < heights.min() < heights.max() / _LOG_RATIO:
         axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:g}")  # the usual labels are formulas, which are switched off
+        axes.yaxis.set_minor_formatter(NullFormatter())
     if any(group.n for group in groups):
         axes.set_ylim(axes.get_ylim())
     for group in chart.groups:

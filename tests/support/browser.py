@@ -43,6 +43,12 @@ class Browser:
     def click(self, selector, text=None):
         next(each for each in self.find(selector) if text in (None, each.text)).click()
 
+    def click_point(self, selector, place):
+        """With the pointer, on a marker of a chart, which takes no click itself."""
+        from selenium.webdriver import ActionChains
+
+        ActionChains(self.driver).move_to_element(self.find(f"{selector} .point")[place]).pause(0.3).click().perform()
+
     def slide(self, selector, value):
         code = "Object.assign(arguments[0], {value: arguments[1]}).dispatchEvent(new Event('input', {bubbles: true}))"
         self.evaluate(code, self.find(selector)[0], value)

@@ -97,6 +97,17 @@ def test_a_picture_names_its_groups_and_what_is_left_out(command):
     assert r"$\bad0$ (n=1; left out: 1 failed)" in text and r"$\bad5$ (n=2)" in text and "6 other settings" in text
 
 
+def test_a_picture_of_a_final_score_has_the_other_curves_and_plain_numbers_on_a_log_scale(command):
+    for seed in (1, 2):
+        with Reporter(params={"seed": seed}) as reporter:
+            for loss in (10.0, 0.1, 0.001):
+                reporter.step({"loss": loss * seed})
+            reporter.step({"acc": 0.5}, 0, "Test")
+    assert "so others are drawn" in command("compare", "-m", "Test/acc", "-o", "c.svg")
+    texts = re.findall("<!-- (.*) -->", Path("c.svg").read_text())
+    assert {"Train/loss", "0.01", "0.1", "10"} <= set(texts) and "$" not in "".join(texts)
+
+
 @pytest.mark.parametrize(("name", "module", "extra"), [("r.html", "plotly", "report"), ("r.svg", "matplotlib", "plot")])
 def test_a_missing_library_is_named_with_its_extra(name, module, extra):
     code = f"import sys; sys.modules[{module!r}] = None; from reporting.cli import main; main()"

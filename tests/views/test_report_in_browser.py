@@ -127,6 +127,8 @@ def test_two_hundred_runs_of_a_random_search(report):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     page.click("#ranking [data-group='7'] input")
     eventually(lambda: [192 / 400, 192 / 200] in heights(page, "main"))
+    page.click_point("#hyperparameters .plot", 0)
+    eventually(lambda: [0, 0] in heights(page, "main"))
     page.click("#ranking .expander", "Show all 200 rows")
     assert page.evaluate("arguments[0].scrollHeight === arguments[0].clientHeight", page.find("#ranking .card")[0])
 
