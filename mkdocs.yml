@@ -76,6 +76,8 @@ nav:
       - Meters: reference/meters.md
       - Media: reference/media.md
       - Commands for runs: reference/runs.md
+      - Ranks: reference/ranks.md
+      - Ray Train and Ray Tune: reference/ray.md
       - Replay and import: reference/replay.md
       - Hook interface: reference/hook-interface.md
       - Companion process: reference/companion.md

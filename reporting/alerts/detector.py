@@ -104,8 +104,7 @@ class Detector:
         elif prefers_epochs and metric in self.with_epochs:
             return
         if rule.holds_for(value) and self._is_new(f"rule {rule.text} {metric}"):
-            mark = format_coverage(record.ranks_covered)
-            self._say("warning", f"{metric} is {rule.describe(value)}, at {_place(record)}{mark}.")
+            self._say("warning", f"{metric} is {rule.describe(value)}, at {_place(record)}.")
 
     def _find_rules(self, phase: str, tick_type: str, name: str) -> list[tuple[Rule, bool]]:
         """Each rule that names the metric, and whether it names the phase but no tick type."""
@@ -139,7 +138,7 @@ class Detector:
 
 
 def _place(record: Record) -> str:
-    return format_tick(record.tick_type, record.tick)
+    return format_tick(record.tick_type, record.tick) + format_coverage(record.ranks_covered)
 
 
 def _short(value: Any) -> str:

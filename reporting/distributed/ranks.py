@@ -73,7 +73,7 @@ def _from_a_framework() -> tuple[int, int] | None:
         with suppress(KeyError, AttributeError, ValueError):  # Horovod raises ValueError before its `init`
             return sys.modules[name].rank(), sys.modules[name].size()
     with suppress(KeyError, AttributeError, RuntimeError, DeprecationWarning):  # Ray raises outside a Train worker
-        context = sys.modules["ray.train"].get_context()
+        context = sys.modules["ray.train.v2.api.train_fn_utils"].get_context()  # the older one says 0 anywhere
         return context.get_world_rank(), context.get_world_size()
     return None
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from reporting import Record, Reporter, read_run
 
-_START = {"run": None, "updates": 0, "time": 0.0, "values": []}
+_START: dict[str, Any] = {"run": None, "updates": 0, "time": 0.0, "values": []}
 
 
 def save_position(checkpoint: Any, reporter: Reporter, key: str, metrics: Mapping[str, Any]) -> None:

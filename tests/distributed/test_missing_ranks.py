@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 import support
 from reporting import Record, Reporter, Summary, read_run, read_runs
+from reporting.alerts import Detector, Rule
 from reporting.cli import main as reporting_command
 from reporting.cli.xpctl import main as xpctl_command
 
@@ -126,3 +128,23 @@ def test_a_dashboard_has_it_in_a_curve_of_its_own():
     board = EventAccumulator("runs/recovered").Reload()
     steps = {name: [point.step for point in board.Scalars(f"Valid/EPOCH/{name}")] for name in ("acc", "acc_some_ranks")}
     assert steps == {"acc": [1, 3], "acc_some_ranks": [2]}
+
+
+def test_an_html_report_marks_it(sweep):
+    support.needs("plotly", "jinja2")
+    answer("show", "runs/cut-short", "-o", "run.html")
+    page = Path("run.html").read_text()
+    assert "0.99 (only 3 ranks)" in page
+    assert "ranks are missing in 1 of 2 values" in page
+    answer("compare", "-m", "Valid/acc", "--by", "lr", "-o", "sweep.html")
+    assert "1 with ranks missing" in Path("sweep.html").read_text()
+
+
+def test_an_alert_marks_it():
+    train("cut-short")
+    messages = []
+    run = read_run("runs/cut-short")
+    Detector(run, [Rule("Valid/acc>0.9")], messages.append).take_records(list(run.records()))
+    (message,) = messages
+    assert "epoch 2 (only 3 ranks)" in message.text
+    assert "epoch 2 (only 3 ranks): acc 0.99" in message.details
