@@ -1,5 +1,6 @@
 """An adapter's way to its reporter: the one that it was handed, or one that it builds when training starts."""
 
+import copy
 import inspect
 import os
 from collections.abc import Mapping
@@ -23,7 +24,7 @@ class LazyReporter:
         adapter: The adapter's name, for messages.
         reporter: One that the user has built, and will end. Or None, to build one from `arguments`.
         arguments: Those of `Reporter`. A wrong name raises ReportingError here.
-        shared: Whether copies of the adapter are workers of one run. Else each copy is a trial, with a run of its own.
+        shared: Whether pickled copies of the adapter are workers of one run. Any other copy has a run of its own.
 
     Attributes:
         reporter: The reporter, or None until `open` and after `end`.
@@ -63,8 +64,16 @@ class LazyReporter:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         if self.owns and not self._shared:
-            self.reporter = self._ended = None
-            self._is_trial, self._has_built, self._has_failed, self.has_trained = True, False, False, False
+            self._forget_run()
+            self._is_trial = True
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "LazyReporter":
+        twin = memo[id(self)] = LazyReporter.__new__(LazyReporter)
+        twin.__setstate__(copy.deepcopy(self.__dict__, memo))
+        if self.owns:
+            twin._forget_run()
+            twin._choose_folder()
+        return twin
 
     def add_params(self, params: Any) -> None:
         """Add the trainer's hyperparameters, `params`, to a run that is built here. The user's own win over them."""
@@ -132,8 +141,8 @@ class LazyReporter:
                 )
             return False
         self.end()
+        self._forget_run()
         self._choose_folder()
-        self.params, self._ended, self.has_trained, self._has_failed = {}, None, False, False
         return True
 
     def end(self, error: BaseException | None = None) -> None:
@@ -151,6 +160,11 @@ class LazyReporter:
             self.end()
         elif self.reporter is not None:
             self.reporter.flush()
+
+    def _forget_run(self) -> None:
+        self.params = {} if self.has_trained else self.params
+        self.reporter = self._ended = None
+        self._has_built = self._has_failed = self._was_sent = self.has_trained = False
 
     def _all_params(self) -> dict[str, Any]:
         given = self.arguments.get("params")

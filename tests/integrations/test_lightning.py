@@ -1,3 +1,4 @@
+import copy
 import csv
 import signal
 import sys
@@ -235,10 +236,11 @@ def test_lightning_cli_builds_the_logger_and_keeps_each_jobs_config_in_its_run(m
     assert all((run.dir / name).exists() for run in runs for name in ("config.yaml", "metrics.csv"))
 
 
-def test_a_logger_that_is_used_again_keeps_the_folds_apart():
+@pytest.mark.parametrize("again", [lambda logger: logger, copy.deepcopy])
+def test_a_logger_that_is_used_again_keeps_the_folds_apart(again):
     logger = ReportingLogger()
     for lr in (0.1, 0.2):
-        trainer_for(logger, max_epochs=1).fit(Line(lr), points(8))
+        trainer_for(again(logger), max_epochs=1).fit(Line(lr), points(8))
     runs = [read_run(path) for path in sorted(Path("runs").iterdir())]
     assert [(run.info["config"], len(list(run.dir.glob("checkpoints/*")))) for run in runs] == [
         ({"lr": 0.1}, 1),
