@@ -8,7 +8,7 @@ from .hookspec import Hook
 from .records import Alert, Progress, Record, Rewind
 from .registry.base import EpochReportingHook, ReportingHook, StepReportingHook, register_reporting
 from .reporter import Reporter
-from .runs.record_file import RecordFile
+from .runs.hook_files.record_file import RecordFile
 from .runs.run import Run
 from .settings.arguments import split_args
 from .settings.parsers import add_argparse_flags, add_click_flags
@@ -16,12 +16,12 @@ from .settings.parsers import add_argparse_flags, add_click_flags
 if TYPE_CHECKING:
     from .media import Audio, Histogram, Image, MediaFile, Table, Video
     from .meters.meter import Meter
-    from .runs.collection import Runs, read_runs
-    from .runs.finding import read_run
+    from .runs.cache.summaries import SummaryCache
     from .runs.metric_names import TIMINGS, metric_column, metric_matches
     from .runs.mirror.writer import MirrorWriter
+    from .runs.query.collection import Runs, read_runs
+    from .runs.query.finding import read_run
     from .runs.summary import MetricSummary, Summary
-    from .runs.summary_cache import SummaryCache
     from .summary_writer import SummaryWriter
 
 __all__ = [
@@ -70,12 +70,12 @@ if "mead.tasks" in sys.modules:  # mead is importing a hook's `module`, and is a
 
 _LOADED_ON_USE = {
     "Meter": ".meters.meter",
-    **dict.fromkeys(("Runs", "read_runs"), ".runs.collection"),
+    **dict.fromkeys(("Runs", "read_runs"), ".runs.query.collection"),
     **dict.fromkeys(("TIMINGS", "metric_column", "metric_matches"), ".runs.metric_names"),
     "MirrorWriter": ".runs.mirror.writer",
-    "read_run": ".runs.finding",
+    "read_run": ".runs.query.finding",
     "SummaryWriter": ".summary_writer",
-    "SummaryCache": ".runs.summary_cache",
+    "SummaryCache": ".runs.cache.summaries",
     **dict.fromkeys(("MetricSummary", "Summary"), ".runs.summary"),
     **dict.fromkeys(("Audio", "Histogram", "Image", "MediaFile", "Table", "Video"), ".media"),
 }

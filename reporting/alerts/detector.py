@@ -12,10 +12,10 @@ from ..display import format_coverage, format_duration, format_tick, format_valu
 from ..journal.reader import JournalFile
 from ..journal.state import covers
 from ..records import Alert, Record
-from ..runs.cache_files import RunLike
+from ..runs.cache.files import RunLike
 from ..runs.metric_names import TIMINGS, metric_matches
 from ..runs.run import JOURNAL_FILE
-from ..runs.stacks import request_stacks
+from ..runs.writing.stacks import request_stacks
 from .messages import Message
 from .rules import Rule
 

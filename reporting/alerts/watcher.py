@@ -8,8 +8,8 @@ from typing import Any
 from ..journal.reader import Reader
 from ..journal.state import outside
 from ..records import Alert
-from ..runs.cache_files import journal_stamp
-from ..runs.current import open_journal
+from ..runs.cache.current import open_journal
+from ..runs.cache.files import journal_stamp
 from ..runs.metric_names import metric_matches
 from ..runs.stored import StoredRun
 from .detector import Detector

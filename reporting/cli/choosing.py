@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import click
 
 from ..errors import ReportingError
-from ..runs.collection import Runs
-from ..runs.conditions import rows_where
+from ..runs.query.collection import Runs
+from ..runs.query.conditions import rows_where
 from ..runs.rows import RunRow
 from .output import remark
 

@@ -12,8 +12,8 @@ from .._values.paths import is_url, local_path
 from ..delivery.replay import Replay, ShowProgress
 from ..errors import ReportingError
 from ..importers import read_source
-from ..runs.finding import read_run
 from ..runs.mirror.mirrored_run import MirroredRun
+from ..runs.query.finding import read_run
 from ..runs.run import INFO_FILE, JOURNAL_FILE, is_run
 from ..settings.arguments import parse_arguments
 from ..settings.parsers import add_click_flags, current_argv

@@ -9,7 +9,7 @@ import click
 from .._text.messages import printable
 from ..display import format_path
 from ..errors import ReportingError
-from ..runs.finding import find_local_run
+from ..runs.query.finding import find_local_run
 from ..runs.run import INFO_FILE, JOURNAL_FILE
 from ..runs.stored import StoredRun
 

@@ -5,8 +5,8 @@ import math
 import click
 
 from ..display import format_path
-from ..runs.collection import open_runs, rows_of
-from ..runs.conditions import rows_where, sorted_rows
+from ..runs.query.collection import open_runs, rows_of
+from ..runs.query.conditions import rows_where, sorted_rows
 from ..runs.rows import RunRow, metric_columns
 from ..views.formats import dicts_as_csv, json_text
 from ..views.listing import listing_columns, with_unreadable

@@ -7,8 +7,8 @@ import click
 
 from ..display import format_path, format_value
 from ..errors import ReportingError, suggestion
-from ..runs.collection import rows_of
-from ..runs.finding import find_run
+from ..runs.query.collection import rows_of
+from ..runs.query.finding import find_run
 from ..views.charts import charts_of
 from ..views.drawn_files import check_drawn_file, is_page
 from ..views.overview import RunOverview, is_named

@@ -3,7 +3,7 @@
 import click
 
 from ..errors import ReportingError
-from ..runs.finding import find_local_run
+from ..runs.query.finding import find_local_run
 from ..runs.tags import change_tags, checked_tags
 from .output import say
 

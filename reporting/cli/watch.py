@@ -18,9 +18,9 @@ from .._values.paths import is_url
 from ..alerts import Message, Outbox, Rule
 from ..alerts.watcher import RunWatcher
 from ..errors import ReportingError
-from ..runs.collection import open_runs
-from ..runs.finding import Folder, open_run, run_folders
 from ..runs.mirror.remote_folder import NoRunThere
+from ..runs.query.collection import open_runs
+from ..runs.query.finding import Folder, open_run, run_folders
 
 _SECONDS = click.FloatRange(0, min_open=True)
 

@@ -11,9 +11,9 @@ from ..errors import ReportingError
 from ..journal.reader import JournalFile
 from ..runs.copies import info_for_replay
 from ..runs.info_file import load_info
-from ..runs.params import INITIAL
 from ..runs.run import JOURNAL_FILE, LOCK_FILE, Run, base_dir_of
 from ..runs.stored import StoredRun
+from ..runs.writing.params import INITIAL
 from ..settings.arguments import Arguments
 from .cursor import Cursor, CursorFile, stamp
 from .dispatcher import Dispatcher

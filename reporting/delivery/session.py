@@ -10,8 +10,8 @@ from .._text.messages import warn
 from .._values.config import overlay
 from ..records import TRAIN_STEP, Stream
 from ..registry.discovery import PluginSource
-from ..runs.folder import RunFolder
-from ..runs.params import changes, updates_in, with_params
+from ..runs.writing.folder import RunFolder
+from ..runs.writing.params import changes, updates_in, with_params
 from ..settings.plans import HookPlan
 from .cursor import furthest_seq
 from .dispatcher import Dispatcher

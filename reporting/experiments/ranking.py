@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import ReportingError, suggestion
 from ..records import COVERED, ranks_covered
 from ..runs.goals import goal_of, ranking_key
-from ..runs.spread import mean_and_std
+from ..runs.query.spread import mean_and_std
 from ..runs.summary import best_place
 from .model import Event, Experiment
 

@@ -14,8 +14,8 @@ from .._values.paths import as_url, is_url, local_path
 from ..distributed.ranks import Rank, find_rank
 from ..errors import ReportingError
 from ..runs.goals import checked_goals
-from ..runs.info import new_info
 from ..runs.run import base_dir_of
+from ..runs.writing.info import new_info
 from ..settings.active import default_config, given_hooks, listed_in, plan_hooks
 from ..settings.arguments import FLAGS, Arguments, parse_arguments
 from ..settings.documents import Document, read_document

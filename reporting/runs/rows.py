@@ -8,10 +8,10 @@ from typing import Any
 from .._values.config import dotted
 from ..errors import ReportingError, suggestion
 from ..records import COVERED
+from .cache.summaries import SummaryCache
 from .liveness import last_heartbeat, may_be_running
 from .stored import StoredRun
 from .summary import MetricSummary, Summary
-from .summary_cache import SummaryCache
 
 FACTS = ("name", "status", "tags", "task", "started", "duration")
 

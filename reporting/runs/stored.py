@@ -12,19 +12,19 @@ from ..journal.reader import Reader
 from ..journal.scanning import batches_between, other_entries
 from ..journal.state import outside
 from ..records import Alert, Record
-from .cache_files import QUICKLY_READ, is_known_damaged
-from .current import open_journal
-from .frames import RecordColumns
+from .cache.current import open_journal
+from .cache.files import QUICKLY_READ, is_known_damaged
+from .cache.frames import RecordColumns
+from .cache.summaries import SummaryCache
 from .goals import goal_of
-from .goodput import TimeSpent, time_spent
 from .info_file import read_info
 from .liveness import status_of
 from .notebook import html_table
+from .restarts.goodput import TimeSpent, time_spent
+from .restarts.timeline import Resume, read_timeline
 from .run import INFO_FILE, JOURNAL_FILE
 from .summary import Summary
-from .summary_cache import SummaryCache
 from .tags import tags_of
-from .timeline import Resume, read_timeline
 
 _CHECKED_RECORDS = 1000
 

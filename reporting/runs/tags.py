@@ -7,7 +7,7 @@ from typing import Any
 
 from .._os.files import read_inside, replace_inside
 from ..errors import ReportingError
-from .cache_files import RunLike
+from .cache.files import RunLike
 
 TAGS_FILE = "tags.json"
 _LONGEST = 100

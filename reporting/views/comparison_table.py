@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from ..display import format_value
-from ..runs.comparison import Comparison, RunGroup, Score
+from ..runs.query.comparison import Comparison, RunGroup, Score
 from .cells import aligned_numbers, param_columns
 from .text_table import TextColumn
 

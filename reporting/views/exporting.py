@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from .._values.json_safe import strict
 from ..display import format_cell
 from ..records import Record
-from ..runs.frames import RecordColumns, library
+from ..runs.cache.frames import RecordColumns, library
 from ..runs.metric_names import RECORD_FIELDS, metric_column
 from ..runs.rows import RunRow
 from .formats import printable_cell

@@ -11,11 +11,11 @@ from rich.text import Text
 from .._text.messages import counted
 from ..display import format_duration, format_path, format_tick, format_value
 from ..errors import ReportingError
-from ..runs.faithfulness import Difference
-from ..runs.goodput import TimeSpent, last_sign_of_life, time_spent
+from ..runs.restarts.faithfulness import Difference
+from ..runs.restarts.goodput import TimeSpent, last_sign_of_life, time_spent
+from ..runs.restarts.timeline import Resume, SampledMetric, Timeline, read_timeline
 from ..runs.rows import RunRow
-from ..runs.stacks import STACKS_FILE, read_stacks
-from ..runs.timeline import Resume, SampledMetric, Timeline, read_timeline
+from ..runs.writing.stacks import STACKS_FILE, read_stacks
 from .rich_text import new_table, text_of
 
 _LAST_RESUMES = 5

@@ -5,7 +5,7 @@ from ..journal.reader import JournalFile, Reader
 from ..journal.scanning import records_between
 from ..journal.state import State, covers, overlapping
 from ..records import Stream
-from ..runs.current import open_journal
+from ..runs.cache.current import open_journal
 from ..runs.metric_names import by_preference
 from ..runs.stored import StoredRun
 from ..runs.summary import Summary

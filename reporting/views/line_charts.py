@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ..display import format_tick, format_value
-from ..runs.column_cache import ColumnCache
-from ..runs.comparison import Comparison, RunResult
+from ..runs.cache.columns import ColumnCache
 from ..runs.metric_names import TIMINGS, by_preference
+from ..runs.query.comparison import Comparison, RunResult
 from ..runs.rows import RunRow, phase_order
 from ..runs.summary import MetricSummary
 from .charts import remark_on

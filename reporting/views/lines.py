@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..records import to_float
-from ..runs.column_cache import ColumnCache
-from ..runs.curves import columns_by_segment, whole_points_of
+from ..runs.cache.columns import ColumnCache
+from ..runs.cache.curves import columns_by_segment, whole_points_of
 from ..runs.summary import MetricSummary
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from ..display import format_coverage, format_duration, format_tick, format_value
 from ..records import TRAIN_EPOCH, TRAIN_STEP
-from ..runs.conditions import column_named
-from ..runs.grouping import differing_keys, group_by_params
 from ..runs.metric_names import TIMINGS
+from ..runs.query.conditions import column_named
+from ..runs.query.grouping import differing_keys, group_by_params
 from ..runs.rows import RunRow, metric_columns, phase_order
 from ..runs.summary import MetricSummary, Summary
 from .cells import STATUS_COLOURS, aligned_numbers, param_columns

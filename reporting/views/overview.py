@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..records import Record
-from ..runs.column_cache import ColumnCache
-from ..runs.curves import Point, media_records, thinned_curves
+from ..runs.cache.columns import ColumnCache
+from ..runs.cache.curves import Point, media_records, thinned_curves
+from ..runs.cache.summaries import SummaryCache
 from ..runs.metric_names import TIMINGS, metric_matches
 from ..runs.rows import RunRow
 from ..runs.summary import MetricSummary, Summary
-from ..runs.summary_cache import SummaryCache
 from .media import MediaIndex
 
 _UNASKED_CURVES = 12  # a stream has so many of metrics with a goal, and as many of the others

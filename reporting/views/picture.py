@@ -18,7 +18,7 @@ from matplotlib.ticker import MaxNLocator, NullFormatter
 from .._text.messages import counted
 from ..display import format_value
 from ..errors import ReportingError
-from ..runs.comparison import Comparison
+from ..runs.query.comparison import Comparison
 from .charts import Chart
 from .comparison_table import left_out_text
 from .drawn_files import write_drawn_file

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from reporting import Reporter, read_run
 from reporting.journal import writer
-from reporting.runs import file_index
+from reporting.runs.hook_files import file_index
 from support import json_lines, trackers
 
 STREAMS = [("Train", "STEP")] * 3 + [("Valid", "EPOCH"), ("Valid", "STEP")]

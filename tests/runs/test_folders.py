@@ -10,7 +10,7 @@ import pytest
 
 from reporting import Reporter, ReportingError, read_run
 from reporting.journal.reader import JournalFile
-from reporting.runs import folder
+from reporting.runs.writing import folder
 from support import cli, eventually, json_lines, trackers
 
 

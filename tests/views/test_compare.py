@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from reporting import Reporter
 from reporting.cli import main
-from reporting.runs.grouping import group_by_params
+from reporting.runs.query.grouping import group_by_params
 from support.terminal import Terminal
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from ..._text.masking import mask
 from ..._values.config import dotted, hashed_part
 from ...experiments.model import Experiment
-from ...runs.grouping import group_by_params
+from ...runs.query.grouping import group_by_params
 from ..output import remark
 from .database import NamedDatabase
 

@@ -12,7 +12,7 @@ from ..._os.files import open_inside, read_inside, replace_inside
 from ..._os.locks import FileLock
 from ..._text.messages import Warnings
 from ...errors import ReportingError
-from ..cache_files import journal_stamp
+from ..cache.files import journal_stamp
 from ..info_file import save_info
 from ..repair import is_name
 from ..run import JOURNAL_FILE, LOCK_FILE

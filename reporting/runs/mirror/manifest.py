@@ -12,7 +12,7 @@ from typing import Any
 from ...errors import ReportingError
 from ...journal.lines import LATEST_FORMAT
 from ...journal.reader import JournalFile
-from ..cache_files import UNREADABLE
+from ..cache.files import UNREADABLE
 from ..copies import as_copy
 from ..liveness import STALE_AFTER
 from ..repair import wrong_fields

@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 
 from ...records import Alert, Record
+from ..cache.summaries import summary_from_text
+from ..restarts.timeline import Resume
 from ..rows import RunRow
 from ..stored import StoredRun
 from ..summary import Summary
-from ..summary_cache import summary_from_text
 from ..tags import TAGS_FILE, changed_tags
-from ..timeline import Resume
 from .fetcher import MirrorFetcher
 from .remote_folder import RemoteFolder
 

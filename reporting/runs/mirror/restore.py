@@ -15,11 +15,11 @@ from ..._os.files import replace_inside
 from ..._text.messages import warn
 from ...errors import ReportingError
 from ...journal.reader import JournalFile
-from ..claim import lock_folder
 from ..copies import is_copy, place_of
 from ..info_file import load_info, save_info
 from ..liveness import HEARTBEAT_EVERY
 from ..run import CURSORS_DIR, JOURNAL_FILE, is_run
+from ..writing.claim import lock_folder
 from .manifest import Manifest, latest_manifest, tail_of
 from .pieces import fetch_media, journal_parts
 from .remote_folder import MirrorUnreachable, RemoteFolder

@@ -14,9 +14,9 @@ from ...errors import HookUnavailable, ReportingError
 from ...journal.reader import JournalFile
 from ...media import png
 from ...media.file import FILE_NAME, MEDIA_DIR
+from ..cache.summaries import SummaryCache, summary_as_text
 from ..liveness import last_heartbeat
 from ..run import INFO_FILE, JOURNAL_FILE, Run
-from ..summary_cache import SummaryCache, summary_as_text
 from .manifest import MANIFESTS_DIR, Manifest, latest_manifest, manifest_sizes, tail_of
 from .pieces import BATCH_BYTES, PIECES_DIR, Piece
 from .remote_folder import MirrorUnreachable, RemoteFolder

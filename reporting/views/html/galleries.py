@@ -13,8 +13,8 @@ from ...display import format_tick, format_value
 from ...errors import ReportingError
 from ...media import MediaFile
 from ...media.markup import data_uri
-from ...runs.column_cache import ColumnCache
-from ...runs.curves import media_records
+from ...runs.cache.columns import ColumnCache
+from ...runs.cache.curves import media_records
 from ...runs.rows import RunRow
 from ..media import MediaIndex, MediaSeries, TickedItem
 from .tables import clipped

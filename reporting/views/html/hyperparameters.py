@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...display import format_value
-from ...runs.comparison import Comparison
+from ...runs.query.comparison import Comparison
 from ..group_labels import short_param_columns
 from ..text_table import TextColumn
 from .tables import finite_number

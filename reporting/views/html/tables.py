@@ -8,8 +8,8 @@ from typing import Any
 
 from ...display import format_duration, format_tick, format_value
 from ...records import to_float
-from ...runs.comparison import Comparison, RunResult
-from ...runs.grouping import differing_keys
+from ...runs.query.comparison import Comparison, RunResult
+from ...runs.query.grouping import differing_keys
 from ...runs.rows import RunRow
 from ...runs.summary import MetricSummary
 from ..cells import aligned_numbers, param_columns, param_text

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from ..errors import ReportingError, suggestion
+from ...errors import ReportingError, suggestion
 
 Params = Mapping[str, Any]
 """Hyperparameters by dotted key."""

@@ -7,13 +7,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from .._os.locks import FileLock
-from .._os.permissions import make_shared_folder
-from .._text.messages import warn
-from ..errors import ReportingError
-from .info_file import load_info
-from .liveness import last_heartbeat, still_beats
-from .run import LOCK_FILE, host_name
+from ..._os.locks import FileLock
+from ..._os.permissions import make_shared_folder
+from ..._text.messages import warn
+from ...errors import ReportingError
+from ..info_file import load_info
+from ..liveness import last_heartbeat, still_beats
+from ..run import LOCK_FILE, host_name
 
 DEAD_HOST_WAIT = 180.0  # twice the time for which NFS keeps a dead host's locks
 _CLAIM_FOLDER = "writer.claim"

@@ -7,19 +7,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .._os.clock import until_next
-from .._os.files import is_at
-from .._os.locks import FileLock
-from .._text.messages import warn
-from ..errors import ReportingError
-from ..journal.lines import PARTIAL_MARKS_FORMAT
-from ..journal.writer import Journal
+from ..._os.clock import until_next
+from ..._os.files import is_at
+from ..._os.locks import FileLock
+from ..._text.messages import warn
+from ...errors import ReportingError
+from ...journal.lines import PARTIAL_MARKS_FORMAT
+from ...journal.writer import Journal
+from ..copies import place_of
+from ..info_file import load_info, read_info, save_ending, save_ending_in_place, save_info
+from ..liveness import HEARTBEAT_EVERY, may_be_running, still_beats
+from ..run import INFO_FILE, JOURNAL_FILE, LOCK_FILE, Run, host_name, is_run
 from .claim import lock_after_another_host, lock_folder, one_at_a_time, taken
-from .copies import place_of
 from .info import resumed_info
-from .info_file import load_info, read_info, save_ending, save_ending_in_place, save_info
-from .liveness import HEARTBEAT_EVERY, may_be_running, still_beats
-from .run import INFO_FILE, JOURNAL_FILE, LOCK_FILE, Run, host_name, is_run
 from .stacks import answer_request, drop_request
 
 _LONGEST_CHECK = 5.0  # seconds to wait for the heartbeat's thread, which may need a lock that the caller holds

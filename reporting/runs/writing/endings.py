@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .._os.exits import is_success
-from .._text.masking import mask_text
-from ..errors import describe
+from ..._os.exits import is_success
+from ..._text.masking import mask_text
+from ...errors import describe
 
 STATUSES = ("finished", "failed", "interrupted")
 

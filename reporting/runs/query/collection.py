@@ -7,18 +7,18 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
 from typing import Any, overload
 
-from .._text.messages import warn
-from ..errors import ReportingError
-from ..records import COVERED
+from ..._text.messages import warn
+from ...errors import ReportingError
+from ...records import COVERED
+from ..cache.frames import RecordColumns, library
+from ..mirror.mirrored_run import MirroredRow, MirroredRun
+from ..mirror.remote_folder import MirrorUnreachable, NoRunThere, RemoteFolder
+from ..notebook import html_table
+from ..rows import RunRow, metric_columns
+from ..stored import StoredRun
 from .conditions import rows_where
 from .finding import Folder, open_run, run_folders
-from .frames import RecordColumns, library
 from .grouping import differing_keys
-from .mirror.mirrored_run import MirroredRow, MirroredRun
-from .mirror.remote_folder import MirrorUnreachable, NoRunThere, RemoteFolder
-from .notebook import html_table
-from .rows import RunRow, metric_columns
-from .stored import StoredRun
 
 Place = str | os.PathLike[str] | StoredRun
 

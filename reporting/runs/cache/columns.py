@@ -10,9 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..records import Record
-from .cache_files import UNREADABLE, CacheFile, RunLike, Stamp, journal_stamp, was_rewritten
+from ...records import Record
 from .current import CurrentRecords, OnBatch, open_journal
+from .files import UNREADABLE, CacheFile, RunLike, Stamp, journal_stamp, was_rewritten
 from .segments import Key, Packed, packed_columns
 
 _FULL_RECORDS = 2000

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
-from .._os.files import open_inside, replace_inside
-from .run import JOURNAL_FILE
+from ..._os.files import open_inside, replace_inside
+from ..run import JOURNAL_FILE
 
 UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 """What a line raises that is whole, and yet not ours."""

@@ -6,9 +6,9 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from .._os.files import descriptor_inside, replace_inside
-from .._os.permissions import make_shared_folder
-from .run import CURSORS_DIR, Run
+from ..._os.files import descriptor_inside, replace_inside
+from ..._os.permissions import make_shared_folder
+from ..run import CURSORS_DIR, Run
 
 _APPEND = os.O_CREAT | os.O_APPEND
 

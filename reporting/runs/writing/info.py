@@ -8,16 +8,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .._text.masking import mask, mask_argv
-from .._text.messages import warn
-from .._values.config import config_sha1, dotted
-from .._values.json_safe import strict
-from ..errors import ReportingError
-from ..journal.lines import FORMAT
-from .copies import as_copy, is_copy
+from ..._text.masking import mask, mask_argv
+from ..._text.messages import warn
+from ..._values.config import config_sha1, dotted
+from ..._values.json_safe import strict
+from ...errors import ReportingError
+from ...journal.lines import FORMAT
+from ..copies import as_copy, is_copy
+from ..repair import LONGEST_NAME, is_name
+from ..run import host_name
 from .params import INITIAL, resumed_params
-from .repair import LONGEST_NAME, is_name
-from .run import host_name
 
 
 def new_info(name: str | None, task: str, config: dict[str, Any], goals: dict[str, str]) -> dict[str, Any]:

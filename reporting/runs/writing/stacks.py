@@ -11,8 +11,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from .._os.files import open_inside, replace_inside
-from .._text.masking import mask_text
+from ..._os.files import open_inside, replace_inside
+from ..._text.masking import mask_text
 
 STACKS_FILE = "stacks.txt"
 _REQUEST_FILE = "stacks.request"

@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .cache_files import RunLike
-from .liveness import last_heartbeat
+from ..cache.files import RunLike
+from ..liveness import last_heartbeat
 from .timeline import Timeline
 
 

@@ -8,9 +8,9 @@ from itertools import chain, islice
 from operator import attrgetter
 from typing import NamedTuple
 
-from .cache_files import QUICKLY_READ, UNREADABLE, CacheFile, RunLike, Stamp, journal_stamp, was_rewritten
+from ..summary import MetricSummary, StreamSummary, Summary
 from .current import CurrentRecords, open_journal
-from .summary import MetricSummary, StreamSummary, Summary
+from .files import QUICKLY_READ, UNREADABLE, CacheFile, RunLike, Stamp, journal_stamp, was_rewritten
 
 _RECORDS_APART = 2000
 _WORTH_SAVING = 100  # records

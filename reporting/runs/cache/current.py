@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ..errors import ReportingError
-from ..journal.reader import JournalFile
-from ..journal.scanning import batches_between
-from ..journal.state import count_outside, outside
-from ..records import Record
-from .cache_files import remember_damage
-from .run import JOURNAL_FILE
+from ...errors import ReportingError
+from ...journal.reader import JournalFile
+from ...journal.scanning import batches_between
+from ...journal.state import count_outside, outside
+from ...records import Record
+from ..run import JOURNAL_FILE
+from .files import remember_damage
 
 OnBatch = Callable[[list[Record]], None]
 

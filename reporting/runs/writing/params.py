@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from .._text.masking import mask
-from .._values.config import config_sha1, overlay
-from .._values.json_safe import strict
+from ..._text.masking import mask
+from ..._values.config import config_sha1, overlay
+from ..._values.json_safe import strict
 
 INITIAL = "initial"
 """The key in a run's info of the `config` and `sha1` that the program gave, once `update_params` has changed them."""

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..records import COVERED, Record, Tick, ranks_covered
-from ..thinning import Series
-from .cache_files import RunWithMedia
-from .column_cache import ColumnCache, Segment
+from ...records import COVERED, Record, Tick, ranks_covered
+from ...thinning import Series
+from ..summary import MetricSummary
+from .columns import ColumnCache, Segment
+from .files import RunWithMedia
 from .segments import OUTLINE_SPANS, extremes
-from .summary import MetricSummary
 
 if TYPE_CHECKING:
-    from ..media import MediaFile
+    from ...media import MediaFile
 
 Point = tuple[int, Tick, Any]
 """A record's seq and tick, and the metric's value in it."""
@@ -72,7 +72,7 @@ def media_records(cache: ColumnCache, run: RunWithMedia) -> Iterator[Record]:
 
 def media_items(texts: Iterable[str], run: RunWithMedia) -> Iterator["MediaFile | None"]:
     """None for an item whose file is not inside the run."""
-    from ..media import MediaFile
+    from ...media import MediaFile
 
     for text in texts:
         try:

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from ..errors import ReportingError, suggestion
-from .goals import ranking_key
+from ...errors import ReportingError, suggestion
+from ..goals import ranking_key
+from ..rows import FACTS, RunRow, metric_columns
 from .grouping import keys_named
-from .rows import FACTS, RunRow, metric_columns
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|==|!=|=|<|>)\s*(.*?)\s*", re.DOTALL)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

@@ -6,10 +6,10 @@ from array import array
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..journal.decoding import untag
-from ..journal.lines import tag
-from ..records import Record, Stream, to_float
-from .summary import by_stream, columns_of
+from ...journal.decoding import untag
+from ...journal.lines import tag
+from ...records import Record, Stream, to_float
+from ..summary import by_stream, columns_of
 
 OUTLINE_SPANS = 16
 _WORTH_AN_OUTLINE = 4 * OUTLINE_SPANS

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from ..records import to_float
+from ...records import to_float
 
 
 def mean_and_std(values: Sequence[float], sample: bool) -> tuple[float, float]:

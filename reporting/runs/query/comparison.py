@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._text.messages import counted
-from ..errors import ReportingError
-from ..records import Tick, to_float
-from .column_cache import ColumnCache
-from .curves import whole_points_of
-from .goals import no_best_without_goal, order_without_goal, ranking_key
+from ..._text.messages import counted
+from ...errors import ReportingError
+from ...records import Tick, to_float
+from ..cache.columns import ColumnCache
+from ..cache.curves import whole_points_of
+from ..goals import no_best_without_goal, order_without_goal, ranking_key
+from ..metric_names import TIMINGS
+from ..rows import RunRow, metric_columns, phase_order
+from ..summary import MetricSummary, best_place
 from .grouping import group_by_params
-from .metric_names import TIMINGS
-from .rows import RunRow, metric_columns, phase_order
 from .spread import mean_and_std
-from .summary import MetricSummary, best_place
 
 _UNASKED_METRICS = 3
 

@@ -4,14 +4,14 @@ import glob
 import os
 from pathlib import Path
 
-from .._values.paths import path_or_url
-from ..errors import ReportingError, suggestion
-from .mirror.listing import is_remote_run, remote_runs
-from .mirror.manifest import MANIFESTS_DIR
-from .mirror.mirrored_run import MirroredRun
-from .mirror.remote_folder import RemoteFolder
-from .run import INFO_FILE, JOURNAL_FILE, is_run
-from .stored import StoredRun, read_local_run
+from ..._values.paths import path_or_url
+from ...errors import ReportingError, suggestion
+from ..mirror.listing import is_remote_run, remote_runs
+from ..mirror.manifest import MANIFESTS_DIR
+from ..mirror.mirrored_run import MirroredRun
+from ..mirror.remote_folder import RemoteFolder
+from ..run import INFO_FILE, JOURNAL_FILE, is_run
+from ..stored import StoredRun, read_local_run
 
 Folder = Path | RemoteFolder
 

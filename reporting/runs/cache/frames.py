@@ -7,12 +7,12 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import ReportingError, install_hint
-from ..records import COVERED
-from .cache_files import RunWithMedia
-from .column_cache import ColumnCache
+from ...errors import ReportingError, install_hint
+from ...records import COVERED
+from ..metric_names import RECORD_FIELDS, metric_column
+from .columns import ColumnCache
 from .curves import media_items
-from .metric_names import RECORD_FIELDS, metric_column
+from .files import RunWithMedia
 from .segments import Key, Packed
 
 Array = Any

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ..records import TRAIN_EPOCH, TRAIN_STEP, Record, Tick
+from ...records import TRAIN_EPOCH, TRAIN_STEP, Record, Tick
 
 _TOLERANCE = 1e-6  # relative: a few roundings of a 32-bit float
 _MOST_VALUES = 50_000  # of a rewind's superseded ones; what was not restored shows long before

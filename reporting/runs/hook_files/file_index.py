@@ -3,7 +3,7 @@
 import zlib
 from typing import Any, NamedTuple
 
-from .._os.files import blocks_of
+from ..._os.files import blocks_of
 
 MOST_POINTS = 64
 CHECKED_BYTES = 32 * 1024 * 1024  # of a file's end; a resume should not have to read gigabytes

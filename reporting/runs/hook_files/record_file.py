@@ -10,13 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from .._os.files import blocks_of
-from .._os.locks import FileLock
-from ..errors import HookUnavailable, ReportingError
+from ..._os.files import blocks_of
+from ..._os.locks import FileLock
+from ...errors import HookUnavailable, ReportingError
+from ..run import Run
+from ..state_file import StateFile
 from .file_index import START, Point, before, from_saved, intact, thinned, to_saved
 from .output_path import OutputPath
-from .run import Run
-from .state_file import StateFile
 
 _MISTAKES = (errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG, errno.ELOOP)
 _TAIL = 64  # bytes

@@ -8,14 +8,14 @@ from itertools import islice
 
 import orjson
 
-from ..journal.decoding import decode
-from ..journal.lines import Mark, Sample
-from ..journal.reader import JournalFile
-from ..journal.scanning import other_lines, records_between, time_at
-from ..journal.state import Ranges, add_range, count_outside
-from ..records import TRAIN_STEP, Alert, Tick
-from .cache_files import UNREADABLE, CacheFile, RunLike
-from .current import open_journal
+from ...journal.decoding import decode
+from ...journal.lines import Mark, Sample
+from ...journal.reader import JournalFile
+from ...journal.scanning import other_lines, records_between, time_at
+from ...journal.state import Ranges, add_range, count_outside
+from ...records import TRAIN_STEP, Alert, Tick
+from ..cache.current import open_journal
+from ..cache.files import UNREADABLE, CacheFile, RunLike
 from .faithfulness import Difference, compare_redone
 from .restoring import restored
 

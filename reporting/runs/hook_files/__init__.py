@@ -1,0 +1,1 @@
+"""The files that hooks append records to, each record once."""

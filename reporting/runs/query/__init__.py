@@ -1,0 +1,1 @@
+"""Many runs at once: finding, choosing, grouping and comparing them."""
