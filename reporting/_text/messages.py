@@ -14,6 +14,11 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
+def plain_text(text: object) -> str:
+    """Text that UTF-8 can hold: a lone surrogate, as in an undecodable file name, is written out."""
+    return (text if isinstance(text, str) else str(text)).encode("utf-8", "backslashreplace").decode()
+
+
 def counted(number: int, noun: str) -> str:
     """Such as `1 run` or `1,200 runs`."""
     return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._text.messages import Warnings
+from .._text.messages import Warnings, plain_text
 from ..errors import describe
 from ..records import Tick
 
@@ -113,11 +113,6 @@ def plain_tick(tick: Any) -> Tick | None:
     if type(tick) not in (int, float) or not -(2**63) <= tick < 2**63:
         return None
     return int(tick) if tick == int(tick) else float(tick)
-
-
-def plain_text(text: object) -> str:
-    """Text that UTF-8 can hold: a lone surrogate, as in an undecodable file name, is written out."""
-    return (text if isinstance(text, str) else str(text)).encode("utf-8", "backslashreplace").decode()
 
 
 def non_finite_in(metrics: Mapping[str, Any]) -> dict[str, float]:

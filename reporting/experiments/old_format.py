@@ -7,8 +7,8 @@ dataset. MongoDB adds rules for names and integers.
 from functools import lru_cache
 from typing import Any
 
+from .._text.messages import plain_text
 from .._values.json_safe import spellable
-from .._values.metrics import plain_text
 from ..records import to_float
 from ..runs.metric_names import metric_column
 from .model import Event, dataset_of

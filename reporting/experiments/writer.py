@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._values.metrics import plain_text
+from .._text.messages import plain_text
 from ..errors import HookUnavailable, ReportingError
 from ..records import Record
 from ..runs.run import Run

@@ -116,11 +116,6 @@ def check_size(size: int) -> None:
         )
 
 
-def as_text(value: object) -> str:
-    """Text that UTF-8 can hold."""
-    return str(value).encode("utf-8", "backslashreplace").decode()
-
-
 def is_instance(value: object, module: str, name: str) -> bool:
     """`isinstance` for a class of a library that may not be installed."""
     return any(cls.__name__ == name and cls.__module__.startswith(module) for cls in type(value).__mro__)

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
-from .content import MOST_CELLS, Content, UnusableMedia, as_text, is_instance
+from .._text.messages import plain_text
+from .content import MOST_CELLS, Content, UnusableMedia, is_instance
 
 _Rows = list[list[Any]]
 
@@ -32,7 +33,7 @@ def encode_table(data: Any, columns: Iterable[Any] | None) -> Content:
         if len(row) != len(names):
             raise UnusableMedia(f"row {n} has {len(row)} cells for {len(names)} columns. Make the rows equally long")
     _check_cells(len(rows) * len(names))
-    table = {"columns": [as_text(_cell(name)) for name in names], "rows": [list(map(_cell, row)) for row in rows]}
+    table = {"columns": [plain_text(_cell(name)) for name in names], "rows": [list(map(_cell, row)) for row in rows]}
     encoded = json.dumps(table, ensure_ascii=False, separators=(",", ":")).encode()
     return Content(encoded, "json", {"rows": len(rows), "columns": len(names)})
 
@@ -78,7 +79,7 @@ def _cell(value: Any) -> Any:
         return value
     if is_instance(value, "reporting", "MediaValue") or is_instance(value, "PIL", "Image"):
         raise UnusableMedia("a cell holds media, and cells hold numbers and text. Report the media beside the table")
-    return None if is_instance(value, "pandas", "NAType") else as_text(value)
+    return None if is_instance(value, "pandas", "NAType") else plain_text(value)
 
 
 def _check_cells(count: int) -> None:

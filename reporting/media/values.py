@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar
 
 from .._os.interrupts import is_user_interrupt
+from .._text.messages import plain_text
 from ..errors import describe
 from . import markup
-from .content import LONGEST_CAPTION, Content, UnusableMedia, as_text, check_size
+from .content import LONGEST_CAPTION, Content, UnusableMedia, check_size
 
 
 class MediaValue:
@@ -36,7 +37,7 @@ class MediaValue:
     def _encode(self, encode: Callable[[], Content], caption: object = None) -> None:
         try:
             if caption is not None:
-                text = as_text(caption)
+                text = plain_text(caption)
                 self.caption = text if len(text) <= LONGEST_CAPTION else text[: LONGEST_CAPTION - 1] + "…"
             content = encode()
             check_size(len(content.data))

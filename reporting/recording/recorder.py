@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from .._os import lifecycle
 from .._text.masking import mask, mask_text
-from .._text.messages import Warnings, warn
+from .._text.messages import Warnings, plain_text, warn
 from .._values.config import plain_params
-from .._values.metrics import plain_metrics, plain_text, plain_tick
+from .._values.metrics import plain_metrics, plain_tick
 from ..delivery.session import Session
 from ..errors import ReportingError, describe
 from ..meters.context import MeterContext

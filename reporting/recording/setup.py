@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from .._os.mounts import bucket_tool
-from .._text.messages import warn
+from .._text.messages import plain_text, warn
 from .._values.config import overlay, plain_data, plain_params
-from .._values.metrics import plain_text
 from .._values.paths import as_url, is_url, local_path
 from ..distributed.ranks import Rank, find_rank
 from ..errors import ReportingError

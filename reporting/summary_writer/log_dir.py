@@ -11,8 +11,8 @@ from typing import Any
 from tensorboard.compat.proto.summary_pb2 import Summary
 
 from .._os.interrupts import is_user_interrupt
-from .._text.messages import Warnings
-from .._values.metrics import plain_text, plain_value
+from .._text.messages import Warnings, plain_text
+from .._values.metrics import plain_value
 from ..errors import ReportingError, describe
 from ..media import MediaValue
 from ..records import TRAIN_STEP, Stream, stream_of

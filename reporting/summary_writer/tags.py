@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .._os.files import open_inside
-from .._values.metrics import plain_text
+from .._text.messages import plain_text
 from ..importers.naming import phase_named, phases_of
 
 TAGS_FILE = "tensorboard_tags.jsonl"

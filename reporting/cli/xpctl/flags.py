@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ..._values.metrics import plain_text
+from ..._text.messages import plain_text
 from ..._values.paths import local_path
 from ...records import stream_of
 

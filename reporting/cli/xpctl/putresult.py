@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from ..._values.metrics import plain_text
+from ..._text.messages import plain_text
 from ...errors import ReportingError
 from ...experiments.checkpoints import store_model
 from ...experiments.from_files import experiment_from_files
