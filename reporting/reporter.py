@@ -8,9 +8,9 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal
 
 from ._values.config import overlay
-from .delivery.session import Session
 from .journal.writer import NotPlain
 from .recording.recorder import Recorder
+from .recording.session import Session
 from .recording.setup import read_flags, set_up
 from .records import TRAIN_STEP, Progress
 from .runs.run import Run

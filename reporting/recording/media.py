@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from ..delivery.session import Session
+from .session import Session
 
 if TYPE_CHECKING:
     from ..media import MediaValue

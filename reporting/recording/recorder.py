@@ -12,7 +12,6 @@ from .._text.masking import mask, mask_text
 from .._text.messages import Warnings, plain_text, warn
 from .._values.config import plain_params
 from .._values.metrics import plain_metrics, plain_tick
-from ..delivery.session import Session
 from ..errors import ReportingError, describe
 from ..meters.context import MeterContext
 from ..records import ALERT_LEVELS, TRAIN_STEP, Progress, Stream, Tick, stream_of
@@ -21,6 +20,7 @@ from ..runs.writing.endings import STATUSES, error_info, status_after
 from .media import RunMedia
 from .non_finite import NonFiniteCheck
 from .resumed_epoch import Checkpoint
+from .session import Session
 from .setup import RunSetup
 
 if TYPE_CHECKING:

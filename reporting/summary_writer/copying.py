@@ -6,10 +6,10 @@ from pathlib import Path
 
 from .._os.locks import is_locked
 from .._text.messages import warn
-from ..delivery.session import Session
 from ..errors import ReportingError, describe
 from ..journal.reader import Reader
 from ..journal.state import covers
+from ..recording.session import Session
 from ..records import Record, stream_of
 from ..reporter import Reporter
 from ..runs.liveness import status_of

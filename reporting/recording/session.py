@@ -8,15 +8,15 @@ from typing import Any
 
 from .._text.messages import warn
 from .._values.config import overlay
+from ..delivery.cursor import furthest_seq
+from ..delivery.dispatcher import Dispatcher
+from ..delivery.pacing import GilYielder
+from ..delivery.signatures import sign_hooks
 from ..records import TRAIN_STEP, Stream
 from ..registry.discovery import PluginSource
 from ..runs.writing.folder import RunFolder
 from ..runs.writing.params import changes, updates_in, with_params
 from ..settings.plans import HookPlan
-from .cursor import furthest_seq
-from .dispatcher import Dispatcher
-from .pacing import GilYielder
-from .signatures import sign_hooks
 
 _LONGEST_SAMPLE = 5.0  # seconds
 
