@@ -168,7 +168,7 @@ def test_a_copy_is_the_same_reporter_and_a_pickled_one_is_inert(caplog):
             inert.step({"a": 1})
             with inert.meter() as meter:
                 meter.update({"a": 1})
-        assert ["pickled copy" in said for said in caplog.messages] == [True]
+        assert ["copy in another process" in said for said in caplog.messages] == [True]
         assert (inert.run.id, stored(reporter), read_run(inert.run.dir).status) == (reporter.run.id, [], "running")
 
 

@@ -34,7 +34,10 @@ class Result:
         found = {name: x for name, x in self.record.metrics.items() if name in TIMINGS and type(x) in (float, int)}
         if self.ended and self.ended.now.rates:
             found.pop("updates_per_sec", None)
-        return {**found, **self.ended.rates(), "epoch_time": self.ended.now.elapsed} if self.ended else found
+        if not self.ended:
+            return found
+        rates = {} if "ranks_covered" in self.ended.now.latest else self.ended.rates()  # they would pass for the job's
+        return {**found, **rates, "epoch_time": self.ended.now.elapsed}
 
 
 class History:

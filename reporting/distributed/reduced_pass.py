@@ -22,17 +22,28 @@ class ReducedPass:
         self._whole: RankTotals | None = None  # the pass, once all ranks have ended it
         self._group, self._phase, self._has_run = group, phase, has_run
         self._key = group.key_for(phase, epoch)
-        self._windows = 0
+        self._windows = self._combined_windows = 0
         group.open_passes[self._key] = count_batches
 
     def add_window(self, totals: RankTotals, seconds: float, report: Deliver) -> None:
         def deliver(combined: RankTotals) -> None:
             self.so_far = _followed_by(self.so_far or RankTotals(), combined, seconds)
+            self._combined_windows += 1
             report(combined)
 
         totals.seconds = seconds
         self._windows += 1
         self._submit(self._windows - 1, totals, deliver, report)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether `so_far` lacks windows, since they still wait for other ranks."""
+        return self._combined_windows < self._windows
+
+    def catch_up(self) -> None:
+        """Before the pass's means are shown: give those windows a moment."""
+        if self.is_behind and self._group.is_open:
+            self._group.transport.wait_briefly()
 
     def end(self, totals: RankTotals, report: Deliver) -> None:
         def deliver(combined: RankTotals) -> None:
@@ -46,7 +57,8 @@ class ReducedPass:
         finally:
             self._group.open_passes.pop(self._key, None)
         if totals.completed and self._group.is_open:
-            self._group.transport.wait_briefly()
+            if not self.is_behind:  # else `catch_up` has waited in vain
+                self._group.transport.wait_briefly()
             self._group.raise_error()
 
     def result(self) -> RankTotals | None:

@@ -99,6 +99,7 @@ class MeteredPass:
     def end(self, completed: bool) -> None:
         context, plan = self._context, self._plan
         self._window.read_tensors()
+        self.stopwatch.pause()  # so that no wait for other ranks counts
         batches, seconds, updates = self._so_far(), self.stopwatch.elapsed(), context.updates
         whole = self._own_totals(batches, batches.rates(self._updates, seconds) if self._batches else {})
         whole.seconds, whole.completed = seconds, completed
@@ -118,6 +119,8 @@ class MeteredPass:
         try:
             if has_step:
                 self._report_step()
+            if self._reduced and completed:
+                self._reduced.catch_up()
         finally:
             self._ended = True
             self.show("end", completed)
@@ -133,7 +136,8 @@ class MeteredPass:
         else:
             rates = batches.rates(self._updates, elapsed) if self._batches else {}
         covered = 1 if self._reduced else self._covered
-        if combined := self._reduced and self._reduced.so_far:
+        # At the end, means over only the first windows would pass for those of the whole pass.
+        if self._reduced and (combined := self._reduced.so_far) and not (self._ended and self._reduced.is_behind):
             batches, rates, covered = combined.batches, combined.rates, combined.covered
         if covered and self._batches:
             latest[COVERED] = covered

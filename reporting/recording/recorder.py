@@ -69,6 +69,8 @@ class Recorder:
             self._non_finite.on_nan, session.journal.on_not_plain = setup.on_nan, self._non_finite.check
             self.meters.follow(session.journal.current_state)
             lifecycle.end_at_exit(self)
+        elif setup.rank.number == 0:
+            self._is_copy = True  # a spawned worker has run the program's first lines again
         elif variable := setup.rank.scheduler_variable:
             warn(
                 f"{variable} is {setup.rank.number}, so this process reports nothing and leaves that to rank 0. "
@@ -219,7 +221,7 @@ class Recorder:
             self.warnings.once(f"the run '{self.run.name}' is done, so what is reported now is left out.")
         elif self._is_copy:
             self.warnings.once(
-                f"this Reporter is a pickled copy, so what it is given never reaches the run '{self.run.name}'. Make "
+                "this Reporter is a copy in another process, so what it is given is lost. Make "
                 "the Reporter in the process that trains; in Ray, call reporting.integrations.ray.get_reporter there."
             )
         return self.session

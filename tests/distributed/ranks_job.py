@@ -68,6 +68,31 @@ def shown(name):
     tell(name, seen[-1:])
 
 
+def shown_late(name):
+    """Rank 0 ends its pass while the others have yet to make their second batch."""
+
+    class Watcher:
+        inline = True
+
+        def step(self):
+            pass
+
+        def progress(self, progress):
+            seen.append([progress.means.get("loss"), progress.latest.get("ranks_covered")])
+
+    seen = []
+    with Reporter([Watcher()], name=name, reduce=True) as reporter:
+        with reporter.meter() as meter:
+            batch(meter, 1)
+            reporter.flush()
+            if RANK:
+                dist.barrier()
+            batch(meter, 1)
+        if not RANK:
+            dist.barrier()
+        tell(name, seen[-1:])
+
+
 def uneven(name):
     """Each rank waits in a collective, after its pass, for the ranks with more batches."""
     with Reporter(name=name, reduce=True) as reporter:

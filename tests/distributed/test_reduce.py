@@ -12,7 +12,20 @@ import support
 from reporting import read_run
 
 JOB = Path(__file__).with_name("ranks_job.py")
-SCENES = ("silent", "level", "shown", "uneven", "slow", "lagging", "hiccups", "alone", "failing", "rewound", "many")
+SCENES = (
+    "silent",
+    "level",
+    "shown",
+    "shown_late",
+    "uneven",
+    "slow",
+    "lagging",
+    "hiccups",
+    "alone",
+    "failing",
+    "rewound",
+    "many",
+)
 
 
 @pytest.fixture(scope="module", params=[2, 4])
@@ -60,6 +73,10 @@ def test_means_are_exact_and_throughput_is_summed(job):
 def test_the_bar_has_all_ranks_over_the_whole_pass(job):
     loss, rate = mean_loss(dict.fromkeys(job.ranks, (1, 5))), sum((3 + rank) / 2**rank for rank in job.ranks)
     assert job.told("shown") == [[[loss, rate]], *[[]] * job.ranks[-1]]
+
+
+def test_a_bar_that_ends_before_the_other_ranks_has_rank_0s_mean_and_says_so(job):
+    assert job.told("shown_late")[0] == [[1, 1]]
 
 
 def test_a_key_of_one_rank_is_the_mean_over_that_rank(job):

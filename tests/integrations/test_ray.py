@@ -87,7 +87,7 @@ def test_ranks_come_from_ray_without_torch(session):
 
 
 def test_a_pickled_reporter_says_so_once_in_each_worker(session):
-    assert session.said.count("this Reporter is a pickled copy") == 2
+    assert session.said.count("this Reporter is a copy in another process") == 2
 
 
 def test_each_trial_has_one_run_with_one_curve_and_its_true_status(session):
