@@ -45,7 +45,7 @@ def heavy_hooks(apart):
     options = {name: {} if apart else {"own_process": False} for name in HEAVY_HOOKS}
     receiver = socket.create_server(("127.0.0.1", 0))  # nothing in this run raises an alert
     options["alerts"]["to"] = f"json://127.0.0.1:{receiver.getsockname()[1]}"
-    options["system"]["every"] = 1  # at the default, a run this short might have no sample while it is timed
+    options["system"]["every"] = 3  # at the default, a run this short might have no sample while it is timed
     ends = []
     with Reporter(HEAVY_HOOKS, options=options, timeout=120) as reporter:
 
