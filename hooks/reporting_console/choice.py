@@ -36,6 +36,7 @@ class MetricChoice:
         return sorted(ranks, key=ranks.__getitem__)
 
     def among(self, metrics: Iterable[MetricSummary]) -> list[MetricSummary]:
+        metrics = list(metrics) if self.patterns else _without_timings_of_sets(list(metrics))
         ranked = [(rank, it) for it in metrics if (rank := self._rank(it.phase, it.tick_type, it.name))]
         return [metric for _, metric in sorted(ranked, key=lambda pair: pair[0])]
 
@@ -60,3 +61,10 @@ class MetricChoice:
             return None
         is_main = name.isalnum() or name in (self._run.info.get("goals") or ())
         return self.patterns.index(matching[0]) if matching else 0, 2 if not self._run.goal(name) else 1 - is_main
+
+
+def _without_timings_of_sets(metrics: list[MetricSummary]) -> list[MetricSummary]:
+    """Hugging Face times each of several evaluation sets, as in `wiki/runtime`."""
+    timed = {it.name.removesuffix("steps_per_second") for it in metrics if it.name.endswith("/steps_per_second")}
+    timings = {prefix + name for prefix in timed for name in TIMINGS}
+    return [metric for metric in metrics if metric.name not in timings]

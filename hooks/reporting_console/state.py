@@ -119,6 +119,8 @@ class ConsoleState:
     def _add_result(self, record: Record) -> None:
         phase, is_epoch = record.phase, record.tick_type == "EPOCH"
         ended = self._ended.pop(phase, None)
+        if not ended and "Eval" in self._ended and not self._ended["Eval"].results():
+            ended = self._ended.pop("Eval")  # a trainer may tell a validation from a test only when it has ended
         if not self._fits_table(phase, record.tick if is_epoch else None):
             self._print_table()
         if is_epoch:

@@ -272,6 +272,16 @@ def test_an_evaluation_alone_prints_no_dict_into_the_console(capsys):
     assert "loss" in (shown := capsys.readouterr().out) and "{" not in shown
 
 
+def test_the_console_shows_results_and_no_timing_among_them(capsys):
+    trainer = trainer_for(callback := ReportingCallback(hooks=["console"]), valid={"a": rows(6), "b": rows(9)})
+    trainer.train()
+    trainer.predict(rows(5))
+    callback.reporter.done()
+    tables = [line for line in capsys.readouterr().out.splitlines() if "Note" not in line]
+    assert any("b/loss" in line for line in tables)
+    assert not [line for line in tables if "per_second" in line or "runtime" in line or line.endswith("Eval")]
+
+
 def test_report_to_takes_our_name_and_a_job_can_be_run_again(curve):
     for _ in range(2):
         trainer = trainer_for(None, report_to="reporting", run_name="lm/tiny", num_train_epochs=1)
