@@ -12,7 +12,7 @@ import multiprocessing
 import socket
 import tempfile
 import time
-from statistics import median
+from statistics import mean, median
 
 import torch.testing._internal.distributed.fake_pg  # noqa: F401
 from torch import distributed
@@ -94,7 +94,7 @@ def rank_0(size, pipe, results):
             pipe.recv()
         means = [(each.metrics["metric_0"], each.ranks_covered) for each in read_run(reporter.run.dir).records()]
     exact = means == [((size - 1) / 2, None)] * ROUNDS * REPORTS_A_ROUND
-    results.put((exact, median(cpus), median(calls), max(calls)))
+    results.put((exact, mean(cpus), median(calls), max(calls)))
 
 
 def measure(size):

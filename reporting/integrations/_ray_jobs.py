@@ -9,8 +9,12 @@ from typing import Any
 from reporting import Reporter, ReportingError, read_run
 from reporting.adapters import LazyReporter
 
-_SCHEMES = {"s3": "s3", "gcs": "gs", "hdfs": "hdfs", "abfs": "abfs"}  # by pyarrow's name for the file system
-_ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "FSSPEC_S3_ENDPOINT_URL")
+_S3_OPTIONS = {
+    "endpoint_override": "endpoint_url",
+    "access_key": "key",
+    "secret_key": "secret",
+    "session_token": "token",
+}
 
 
 @dataclass
@@ -31,7 +35,12 @@ class RayJob:
             name = f"{name}-{self.trial_id}"
         may_be_anothers = os.path.isabs(base_dir) or ":/" in base_dir
         if not may_be_anothers:  # a worker's own directory is a scratch folder
-            base_dir = os.path.join(_experiment_folder(self.storage), base_dir)
+            folder, storage_options = _experiment_folder(self.storage)
+            base_dir = os.path.join(folder, base_dir)
+            if storage_options:
+                options = arguments.get("options") or {}
+                mirror = {"storage_options": storage_options, **options.get("mirror", {})}
+                arguments = {**arguments, "options": {**options, "mirror": mirror}}
         resume = not (may_be_anothers and rank == 0 and self._is_anothers(os.path.join(base_dir, "runs", name)))
         lazy = LazyReporter(adapter, None, {"resume": resume, **arguments, "name": name, "base_dir": base_dir})
         lazy.add_params(self.config or {})
@@ -46,21 +55,21 @@ class RayJob:
         return False
 
 
-def _experiment_folder(storage: Any) -> str:
-    """A path, or an fsspec URL. Raises ReportingError where that URL might lead to another server than Ray's."""
+def _experiment_folder(storage: Any) -> tuple[str, dict[str, Any]]:
+    """A path or an fsspec URL, and the options that lead fsspec to the same server as Ray, with the same login."""
     store, path = storage.storage_filesystem, str(storage.experiment_fs_path)
     if store.type_name == "local":
-        return os.path.abspath(path)
+        return os.path.abspath(path), {}
+    if store.type_name == "gcs":
+        return f"gs://{path}", {}
     if store.type_name == "s3":
-        endpoint = store.__reduce__()[1][0].get("endpoint_override")
-        if endpoint and not any(map(os.environ.get, _ENDPOINT_VARIABLES)):
-            raise ReportingError(
-                f"Ray's storage is on the S3 server {endpoint}, and the run's mirror takes its server from the "
-                "environment. Set AWS_ENDPOINT_URL on every node, or pass base_dir."
-            )
-    if store.type_name in _SCHEMES:
-        return f"{_SCHEMES[store.type_name]}://{path}"
+        given = store.__reduce__()[1][0]  # pyarrow shows its options in no other way
+        options = {name: given[pyarrows] for pyarrows, name in _S3_OPTIONS.items() if given.get(pyarrows)}
+        if "://" not in options.get("endpoint_url", "://"):
+            options["endpoint_url"] = f"{given['scheme']}://{options['endpoint_url']}"
+        return f"s3://{path}", options
     wrapped = getattr(getattr(store, "handler", None), "fs", None)  # pyarrow's wrapper around one of fsspec
-    if wrapped is None or wrapped.storage_args or wrapped.storage_options:
-        raise ReportingError("No URL tells where Ray's storage_filesystem is. Pass base_dir, as a path or a URL.")
-    return str(wrapped.unstrip_protocol(path)).removeprefix("file://")
+    if wrapped is None or wrapped.storage_args:
+        raise ReportingError(f"No URL describes Ray's {store.type_name} storage. Pass base_dir, as a path or a URL.")
+    url = str(wrapped.unstrip_protocol(path))
+    return (url.removeprefix("file://"), {}) if url.startswith("file://") else (url, dict(wrapped.storage_options))

@@ -122,11 +122,11 @@ def in_a_bucket():
 
     server = ThreadedMotoServer("127.0.0.1", 9000, verbose=False)
     server.start()
-    s3fs.S3FileSystem().mkdir("bucket")
+    s3fs.S3FileSystem(endpoint_url="http://127.0.0.1:9000").mkdir("bucket")
     url = "s3://bucket/ray?endpoint_override=127.0.0.1:9000&scheme=http&region=us-east-1"
     config = tune.RunConfig("in_a_bucket", url, stop={"training_iteration": 3}, failure_config=tune.FailureConfig(1))
     tune.Tuner(function, run_config=config).fit()
-    os.environ["REPORTING_LOCAL_DIR"] = str(HERE / "another-node")
+    os.environ.update(REPORTING_LOCAL_DIR=str(HERE / "another-node"), AWS_ENDPOINT_URL="http://127.0.0.1:9000")
     runs = read_runs("s3://bucket/ray/in_a_bucket")
     found = [{"status": run.status, "ticks": [record.tick for record in run.records()]} for run in runs]
     Path("in-a-bucket.json").write_text(json.dumps(found))

@@ -24,7 +24,7 @@ VARIABLES = {
     "RAY_USAGE_STATS_ENABLED": "0", "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2", "RAY_DEDUP_LOGS": "0",
     "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "300", "RAY_memory_monitor_refresh_ms": "0",
     "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1",
-    "AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": "http://127.0.0.1:9000",
+    "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test",
 }  # fmt: skip
 
