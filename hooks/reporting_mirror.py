@@ -8,7 +8,7 @@ from typing import Any
 
 from reporting import Hook, MirrorWriter, Record, ReportingError, Run
 
-_WAIT_FOR_OTHER_HOOKS = 2.0  # seconds
+_WAIT_FOR_OTHER_HOOKS = 10.0  # seconds
 
 
 class MirrorHook(Hook):
@@ -32,6 +32,7 @@ class MirrorHook(Hook):
         self._run = run
         self._writer = MirrorWriter(run, to, every, storage_options)
         self._uploaded_at = -math.inf
+        self._built_at = time.time()
         self._begun = False
 
     def connect(self) -> None:
@@ -67,7 +68,8 @@ class MirrorHook(Hook):
         """With their last cursors in the mirror, a resume elsewhere sends them no record twice."""
         for path in self._run.dir.glob("cursors/*.json"):
             with suppress(OSError, ValueError, LookupError, TypeError), self._run.open(f"cursors/{path.name}") as file:
-                cursor, is_this_jobs = json.load(file), path.stat().st_mtime >= self._run.info["started"]
-                if is_this_jobs and not path.stem.startswith("mirror") and not (cursor["closed"] or cursor["away"]):
+                cursor, is_this_jobs = json.load(file), path.stat().st_mtime >= self._built_at
+                is_at_work = not (cursor["closed"] or cursor["away"] or cursor["skipped"])
+                if is_this_jobs and is_at_work and not path.stem.startswith("mirror"):
                     return True
         return False

@@ -1,7 +1,6 @@
 """The readers and commands, on URLs."""
 
 import gzip
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +12,7 @@ from click.testing import CliRunner
 from reporting import Image, Reporter, ReportingError, read_run, read_runs
 from reporting.cli import main
 from support import cli, eventually
-from support.mirrors import losses, mirrored, train
+from support.mirrors import change_manifest, losses, mirrored, train
 
 
 def command(*words):
@@ -30,13 +29,6 @@ def sweep(url):
             reporter.step({"acc": 1.0}, 2, "Valid")
             reporter.rewind(epoch=1)
     return reporter.run.dir.parent
-
-
-def change_manifest(bucket, change):
-    (name,) = bucket.objects("runs/job/manifests")
-    manifest = json.loads(gzip.decompress(bucket.fs.cat(name)))
-    change(manifest)
-    bucket.fs.pipe(name, gzip.compress(json.dumps(manifest).encode()))
 
 
 def test_tables_are_the_local_ones_and_fetch_no_journal(bucket, node):

@@ -1,6 +1,8 @@
 """A run goes on from its mirror, on a machine that has never seen it."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +10,8 @@ import pytest
 
 from reporting import Image, Reporter, ReportingError, read_run
 from reporting.testing import RecordingHook
-from support import cli, eventually, json_lines
-from support.mirrors import lose_node, losses, mirrored, start_job, train
+from support import cli, eventually, json_lines, needs
+from support.mirrors import change_manifest, lose_node, losses, mirrored, start_job, train
 from support.servers import event_scalars
 
 
@@ -36,6 +38,36 @@ def test_a_fresh_node_goes_on_as_the_same_run_in_every_hook(bucket, node, caplog
     run = read_run(folder)
     assert (run.tags, run.notes, run.damage) == (["first", "kept"], {"parameters": 7}, [])
     assert list(run.records())[5].media["picture"].path.read_bytes().startswith(b"\x89PNG")
+
+
+def test_hooks_that_are_ahead_of_the_mirror_go_back_with_it(bucket, node):
+    needs("mlflow")
+    from mlflow import MlflowClient
+
+    uri = f"sqlite:///{Path('mlflow.db').absolute()}"
+    options = {"xpctl": {"db": "shared.db"}, "mlflow": {"tracking_uri": uri, "own_process": False}}
+    with mirrored(bucket.url, ["xpctl", "mlflow"], options=options, timeout=200) as first:
+        train(first, 1, 3, value=1)
+        assert first.flush()
+        sent = bucket.fs.cat(bucket.objects())
+        train(first, 4, 9, value=1)
+    bucket.fs.rm(bucket.url, recursive=True)  # as if the node had been lost before its next upload
+    bucket.fs.pipe(sent)
+    change_manifest(bucket, lambda found: found.update(alive_at=1e9))
+
+    node("b")
+    with mirrored(bucket.url, ["xpctl", "mlflow"], options=options, timeout=200, resume=True) as second:
+        second.rewind(3)
+        train(second, 4, 5, value=2)
+    assert second.done()
+    with closing(sqlite3.connect("shared.db")) as database:
+        assert database.execute("SELECT count(*) FROM experiments").fetchone() == (1,)
+        assert database.execute("SELECT count(*) FROM events").fetchone() == (5,)
+    client = MlflowClient(uri)
+    (tracked,) = client.search_runs([each.experiment_id for each in client.search_experiments()])
+    (key,) = tracked.data.metrics
+    points = {(point.step, point.value) for point in client.get_metric_history(tracked.info.run_id, key)}
+    assert {(1, 1), (3, 1), (4, 2), (5, 2)} <= points
 
 
 def test_a_lost_node_costs_only_what_was_not_sent_and_a_rewind_leaves_one_curve(bucket, node):

@@ -2,12 +2,14 @@
 
 import shutil
 import signal
+import socket
 import subprocess
+import sys
 
 import numpy as np
 import pytest
 
-from reporting import Image, Reporter, ReportingError, read_run
+from reporting import Image, Reporter, ReportingError, read_run, read_runs
 from reporting._os import mounts
 from support import cli, eventually
 from support.mirrors import family, lose_node, losses, mirrored, start_job, train
@@ -28,6 +30,32 @@ def test_an_outage_holds_no_step_up_and_is_caught_up(bucket, node, caplog):
     assert reporter.done() and losses(url) == list(range(1, 31))
     (picture,) = bucket.objects("runs/job/media")
     assert bucket.fs.size(picture) < 64 * 64
+
+
+def test_a_frozen_store_is_given_up_on(bucket, monkeypatch):
+    monkeypatch.setattr("reporting.runs.mirror.remote_folder._LONGEST_WAIT", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        with pytest.raises(ReportingError, match=f"Cannot reach {bucket.url}.*Timeout"):
+            read_runs(bucket.url)
+
+
+def test_a_replay_elsewhere_mirrors_a_job_that_has_no_network(bucket, node, closed_port):
+    options = {"mirror": {"own_process": False, "storage_options": {"endpoint_url": closed_port.url}}}
+    reporter = mirrored(bucket.url, name=None, options=options, timeout=0.5)
+    url, flags = f"{bucket.url}/runs/{reporter.run.name}", ["--reporting", "mirror", "--mirror:storage_options", "{}"]
+    train(reporter, 1, 2)
+    with subprocess.Popen(
+        [sys.executable, "-m", "reporting", "replay", reporter.run.dir, "--follow", *flags]
+    ) as replay:
+        try:
+            eventually(lambda: losses(url) == [1, 2])
+            train(reporter, 3, 3)
+        finally:
+            reporter.done(error=ValueError("diverged"))
+    run = read_run(url)
+    assert (replay.returncode, run.status, run.info["error"]["message"]) == (0, "failed", "diverged")
+    assert losses(url) == [1, 2, 3]
 
 
 def test_a_job_starts_and_ends_in_an_outage_and_a_replay_sends_it(bucket, node, caplog):

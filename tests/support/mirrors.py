@@ -1,5 +1,7 @@
 """What the tests of mirrors share."""
 
+import gzip
+import json
 import os
 import signal
 import subprocess
@@ -58,3 +60,10 @@ def lose_node(job):
         for pid in members:
             os.kill(pid, number)
     job.wait()
+
+
+def change_manifest(bucket, change):
+    (name,) = bucket.objects("runs/job/manifests")
+    manifest = json.loads(gzip.decompress(bucket.fs.cat(name)))
+    change(manifest)
+    bucket.fs.pipe(name, gzip.compress(json.dumps(manifest).encode()))

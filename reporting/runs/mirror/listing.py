@@ -19,13 +19,13 @@ def remote_runs(place: RemoteFolder) -> list[RemoteFolder]:
 
 
 def is_remote_run(place: RemoteFolder) -> bool:
-    return bool((place / MANIFESTS_DIR).files())
+    return bool((place / MANIFESTS_DIR).files(few=True))
 
 
 def _runs_in(place: RemoteFolder) -> list[RemoteFolder]:
-    names = place.folders()
-    if MANIFESTS_DIR in names and is_remote_run(place):
+    if is_remote_run(place):
         return [place]
+    names = place.folders()
     if "runs" in names and not is_remote_run(place / "runs"):
         place, names = place / "runs", (place / "runs").folders()
     return [place / name for name in names if is_name(name)]

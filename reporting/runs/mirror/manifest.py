@@ -102,7 +102,7 @@ def tail_of(journal: JournalFile, end: int) -> int:
 
 def manifest_sizes(run: RemoteFolder) -> dict[str, int]:
     """By name, the newest first."""
-    files = (run / MANIFESTS_DIR).files()
+    files = (run / MANIFESTS_DIR).files(few=True)
     return {name: files[name] for name in sorted(filter(_NAME.fullmatch, files), reverse=True)}
 
 

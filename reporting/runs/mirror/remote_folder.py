@@ -14,6 +14,8 @@ from ..._values.paths import as_url
 from ...errors import HookUnavailable, ReportingError, describe, install_hint
 
 _AT_ONCE = 16  # requests
+_LONGEST_WAIT = 30.0  # seconds; a store's library may go on trying a frozen server for many minutes
+_SLOWEST_LINK = 50_000  # bytes a second
 
 
 class MirrorUnreachable(ReportingError, HookUnavailable):
@@ -76,18 +78,18 @@ class RemoteFolder:
         """How many threads may use it. Only fsspec's asynchronous file systems are made for several."""
         return _AT_ONCE if self.fs.async_impl else 1
 
-    def files(self) -> dict[str, int]:
-        """The names of its files, each with its size."""
-        return {name: entry["size"] for name, entry in self._entries() if entry["type"] == "file"}
+    def files(self, *, few: bool = False) -> dict[str, int]:
+        """The names of its files, each with its size. Listing a `few` has a time limit."""
+        return {name: entry["size"] for name, entry in self._entries(few) if entry["type"] == "file"}
 
     def folders(self) -> list[str]:
-        return sorted(name for name, entry in self._entries() if entry["type"] == "directory")
+        return sorted(name for name, entry in self._entries(few=False) if entry["type"] == "directory")
 
     def read(self, sizes: Sequence[tuple[str, int]]) -> list[bytes | None]:
         """So many bytes of each file, or None for one that is gone."""
-        paths = [f"{self.path}/{name}" for name, _ in sizes]
+        paths, ends = [f"{self.path}/{name}" for name, _ in sizes], [size for _, size in sizes]
         with self._reaching():
-            found = self.fs.cat_ranges(paths, [0] * len(paths), [size for _, size in sizes], on_error="return")
+            found = self.fs.cat_ranges(paths, [0] * len(paths), ends, on_error="return", **self._time_limit(sum(ends)))
             for data in found:
                 if isinstance(data, Exception) and not isinstance(data, FileNotFoundError):
                     raise data
@@ -97,7 +99,8 @@ class RemoteFolder:
         if files:
             with self._reaching():
                 self._make()
-                self.fs.pipe({f"{self.path}/{name}": data for name, data in files.items()})
+                limit = self._time_limit(sum(map(len, files.values())))
+                self.fs.pipe({f"{self.path}/{name}": data for name, data in files.items()}, **limit)
 
     def create(self, name: str) -> bool:
         """Make an empty file, unless it is there. On S3 and GCS only one of several callers succeeds."""
@@ -115,16 +118,21 @@ class RemoteFolder:
 
     def remove(self, name: str) -> None:
         with self._reaching(), suppress(FileNotFoundError):
-            self.fs.rm_file(f"{self.path}/{name}")
+            self.fs.rm_file(f"{self.path}/{name}", **self._time_limit(0))
+
+    def _time_limit(self, size: int) -> dict[str, float]:
+        """The argument for a call that moves `size` bytes. Only asynchronous file systems take it."""
+        return {"timeout": _LONGEST_WAIT + size / _SLOWEST_LINK} if self.fs.async_impl else {}
 
     def _make(self) -> None:
         """An object store has no folders, and there `makedirs` would make a bucket of a mistyped name."""
         if not self.fs.async_impl:
             self.fs.makedirs(self.path, exist_ok=True)
 
-    def _entries(self) -> list[tuple[str, dict[str, Any]]]:
+    def _entries(self, few: bool) -> list[tuple[str, dict[str, Any]]]:
         with self._reaching(), suppress(FileNotFoundError, NotADirectoryError):
-            entries = [(entry["name"].rstrip("/"), entry) for entry in self.fs.ls(self.path, detail=True)]
+            listed = self.fs.ls(self.path, detail=True, **self._time_limit(0) if few else {})
+            entries = [(entry["name"].rstrip("/"), entry) for entry in listed]
             return [(path.rpartition("/")[2], entry) for path, entry in entries if path != self.path]
         return []
 

@@ -15,6 +15,7 @@ from ...journal.reader import JournalFile
 from ...media import png
 from ...media.file import FILE_NAME, MEDIA_DIR
 from ..cache.summaries import SummaryCache, summary_as_text
+from ..info_file import load_info
 from ..liveness import last_heartbeat
 from ..run import INFO_FILE, JOURNAL_FILE, Run
 from .manifest import MANIFESTS_DIR, Manifest, latest_manifest, manifest_sizes, tail_of
@@ -52,7 +53,7 @@ class MirrorWriter:
         """Whether the journal or the run's `info` has changed since the last upload."""
         with suppress(OSError):
             size = (self._run.dir / JOURNAL_FILE).lstat().st_size
-            return self._saved is None or self._saved.size != size or self._saved.info != strict(self._run.info)
+            return self._saved is None or self._saved.size != size or self._saved.info != self._info()
         return True
 
     def upload(self, status: str | None = None) -> None:
@@ -63,7 +64,7 @@ class MirrorWriter:
         if self._refusal:
             raise ReportingError(self._refusal)
         # Before the journal is measured, so that neither an ending nor a hook's cursor is ahead of it.
-        info = strict({**self._run.info, "status": status or self._run.info["status"]})
+        info = self._info() | ({"status": status} if status else {})
         files = read_small_files(self._run.dir)
         try:
             with closing(JournalFile(self._run.dir / JOURNAL_FILE)) as journal:
@@ -72,6 +73,14 @@ class MirrorWriter:
                 self._upload(journal, end, info, files)
         except OSError as error:
             raise HookUnavailable(f"cannot read {self._run.dir}: {error.strerror}") from None
+
+    def _info(self) -> dict[str, Any]:
+        """A replay that follows a live run learns only from `run.json` how the run has changed or ended."""
+        info = self._run.info
+        with suppress(ReportingError):
+            stored = load_info(self._run.dir) if info["status"] == "running" else info
+            info = stored if (stored["id"], stored["started"]) == (info["id"], info["started"]) else info
+        return dict(strict(info))
 
     def _upload(self, journal: JournalFile, end: int, info: dict[str, Any], files: dict[str, str]) -> None:
         sent = self._sent = self._sent or self._take_over(journal)
