@@ -77,6 +77,7 @@ nav:
       - Media: reference/media.md
       - Commands for runs: reference/runs.md
       - Ranks: reference/ranks.md
+      - Object stores: reference/object-stores.md
       - Ray Train and Ray Tune: reference/ray.md
       - Replay and import: reference/replay.md
       - Hook interface: reference/hook-interface.md

@@ -33,6 +33,8 @@ class Rewinder:
 
     def rewound(self, now: State, tick: Tick | None, epoch: Tick | None) -> Mark:
         """The mark that takes the journal from `now` back to a checkpoint. Given both, `tick` is the more exact."""
+        if tick == 0 and epoch is None and now.peak is None and TRAIN_EPOCH in now.ticks:
+            epoch = 0  # the run reports only epochs, and all of them came after its start
         if tick is not None and (epoch is None or now.peak is not None):
             offset, state = self._last_mark(now, lambda then: then.peak is None or then.peak <= tick)
             first = _first_past_tick(self._current(now, offset, state.seq), tick)

@@ -175,3 +175,14 @@ def test_a_run_folder_of_format_1_opens_whole_and_goes_on():
         reporter.step({"loss": 1.0})
     assert [record.seq for record in hook.records] == [6]
     assert trackers.log_losses(run) == trackers.csv_losses(run) == [(tick, tick / 4) for tick in (1, 2, 3, 4)]
+
+
+def test_a_rewind_to_the_start_supersedes_a_run_that_reports_only_epochs(caplog):
+    with resumed() as reporter:
+        reporter.step({"acc": 0.1}, 0, "Valid")
+        reporter.step({"loss": 1.0}, 1, "Train", "EPOCH")
+        reporter.step({"acc": 0.5}, 1, "Valid")
+        reporter.rewind(0)
+        reporter.step({"loss": 2.0}, None, "Train", "EPOCH")
+    assert live() == [("Va", "E", 0), ("Tr", "E", 1)]
+    assert not caplog.messages
