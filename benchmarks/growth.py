@@ -112,9 +112,8 @@ def _peak_memory():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-if (
-    __name__ == "__main__"
-):  # words pick kinds and hooks; a hook with a server or a client of its own, such as mlflow, too
+if __name__ == "__main__":
+    # Words pick kinds and hooks, also hooks that are not in HOOKS, such as mlflow.
     from benchmarks import growth
 
     words = sys.argv[1:]

@@ -18,10 +18,10 @@ BLOCK = 50_000
 
 def main(rounds):
     rows = []
-    for away in (False, True):
+    for is_down in (False, True):
         with scratch() as folder:
-            rows.append(["visdom away" if away else "all on", *call(folder, long_run, away)])
-            if not away:
+            rows.append(["visdom down" if is_down else "all on", *call(folder, long_run, is_down)])
+            if not is_down:
                 size = os.path.getsize(folder / "runs/run/journal.jsonl")
                 resumes = [call(folder, resume, 11 * MILLION - 1000 * n) for n in range(1, rounds + 1)]
     header = ["hooks", "MB at 1 million", "MB at 10", "µs a step, new run", "after 10 million", "ratio"]
@@ -31,14 +31,14 @@ def main(rounds):
     print(f"reading {figure(read / 1e6)} MB in all; the journal has {figure(size / 1e6)} MB.")
 
 
-def long_run(away):
+def long_run(is_down):
     """The machine's speed drifts over minutes, so the eleventh million takes turns with the first of a new run."""
     from reporting import Reporter
 
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        options = {"visdom": {"server": f"127.0.0.1:{closed.getsockname()[1]}"}} if away else {}
-        begin = partial(Reporter, [*HOOKS, *options], options=options, timeout=5 if away else 600)
+        options = {"visdom": {"server": f"127.0.0.1:{closed.getsockname()[1]}"}} if is_down else {}
+        begin = partial(Reporter, [*HOOKS, *options], options=options, timeout=5 if is_down else 600)
         old = begin(name="run")
         for _ in range(MILLION // BLOCK):
             block(old)
@@ -48,7 +48,7 @@ def long_run(away):
         memory = early_peak, peak_memory()
         young = begin(name="young")
         costs = [(block(young), block(old)) for _ in range(MILLION // BLOCK)]
-        assert old.done() != away and young.done() != away
+        assert old.done() != is_down and young.done() != is_down
     return [*memory, *map(median, zip(*costs, strict=True)), median(last / first for first, last in costs)]
 
 

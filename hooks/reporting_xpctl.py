@@ -73,7 +73,7 @@ class XpctlHook(Hook):
         try:
             self._writer.finish(status, complete)
         finally:
-            # Also while the database is away: the checkpoint may be gone by the time of a replay.
+            # Also while the database is down: the checkpoint may be gone by the time of a replay.
             archive = self._archive() if self._save_model and status == "finished" else None
         if archive:
             self._writer.set_checkpoint(archive)

@@ -47,7 +47,7 @@ class VisdomHook(Hook):
         except LoginRefused as error:
             raise ReportingError(error) from None
         except HookUnavailable:
-            pass  # a server that is away is no mistake, and the first heartbeat says so
+            pass  # a server that is down is no mistake, and the first heartbeat says so
 
     def steps(self, records: list[Record]) -> None:
         for title in self._curves.add(records):

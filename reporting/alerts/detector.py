@@ -11,6 +11,7 @@ from .._values.metrics import non_finite_in
 from ..display import format_coverage, format_duration, format_tick, format_value
 from ..journal.reader import JournalFile
 from ..journal.state import covers
+from ..recording.non_finite import describe_non_finite
 from ..records import Alert, Record
 from ..runs.cache.files import RunLike
 from ..runs.metric_names import TIMINGS, metric_matches
@@ -92,10 +93,8 @@ class Detector:
 
     def _check_finite(self, record: Record) -> None:
         found = non_finite_in(record.metrics)
-        if new := [name for name in found if self._is_new(f"non-finite {record.phase}/{name}")]:
-            more = f" and {len(new) - 1 - _VALUES_SHOWN:,} more" if len(new) > 1 + _VALUES_SHOWN else ""
-            rest = f" Also not finite: {', '.join(new[1 : 1 + _VALUES_SHOWN])}{more}." if new[1:] else ""
-            self._say("error", f"{record.phase}/{new[0]} is {format_value(found[new[0]])} at {_place(record)}.{rest}")
+        if new := {name: value for name, value in found.items() if self._is_new(f"non-finite {record.phase}/{name}")}:
+            self._say("error", describe_non_finite(new, record.phase, _place(record)))
 
     def _check_rule(self, rule: Rule, prefers_epochs: bool, record: Record, name: str) -> None:
         metric, value = f"{record.phase}/{name}", record.metrics[name]

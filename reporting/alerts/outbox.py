@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import ReportingError
+from ..errors import ReportingError, install_hint
 from ..records import ALERT_LEVELS
 from .messages import Message, digest
 
@@ -72,7 +72,7 @@ def _destination(url: str, number: int) -> _Destination:
     try:
         import apprise
     except ImportError:
-        raise ReportingError("Sending alerts needs apprise: pip install 'reporting-hooks[alerts]'.") from None
+        raise ReportingError(f"Sending alerts needs apprise, which is missing. {install_hint('alerts')}") from None
     scheme = re.match(r"\w{1,20}://", url)
     name = f"URL {number}" + (f" ({scheme[0]}…)" if scheme else "")
     # Its thread pools are shut while the interpreter ends, which is when a failure is told.

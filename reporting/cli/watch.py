@@ -91,7 +91,7 @@ def _state_file(folder: str, urls: tuple[str, ...]) -> Iterator[Path | None]:
     if not urls:
         yield None
         return
-    home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "reporting/watch")
+    home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "reporting-hooks/watch")
     name = hashlib.sha256(repr((folder, sorted(set(urls)))).encode()).hexdigest()[:16]
     try:
         home.mkdir(0o700, parents=True, exist_ok=True)

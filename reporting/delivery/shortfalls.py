@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .._text.masking import mask
-from .._text.messages import warn
+from .._text.messages import counted, warn
 from ..journal.reader import JournalFile
 from ..journal.state import count_outside
 from ..registry.discovery import PluginSource
@@ -21,7 +21,7 @@ def report_shortfalls(
     journal, shortfalls = source.current_state(), []
     for plan, state in hooks:
         if missed := state.skipped + count_outside(journal.superseded, state.safe_seq + 1, journal.seq):
-            what = f"{missed:,} record{'s' * (missed != 1)}"
+            what = counted(missed, "record")
         elif lost := state.lost_notices:
             what = "a note or rewind" if lost == 1 else f"{lost:,} notes or rewinds"
         else:

@@ -16,7 +16,7 @@ class ParseCache:
         self._left: dict[int, list[Parsed]] = {}
 
     def offer(self, offset: int, parsed: Parsed) -> None:
-        """Keep a chunk for the other readers. One that is away never takes its share, so the oldest chunks go."""
+        """Keep a chunk for the other readers. One that is stalled never takes its share, so the oldest chunks go."""
         if self.readers > 1:
             for old in list(self._left)[: 1 - _MOST_CHUNKS]:
                 self._left.pop(old, None)

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import re
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -20,6 +21,7 @@ from .state import State
 
 _CHUNK = 128 * 1024
 _FIRST_LENGTH = 4096
+_FINGERPRINT = 1024  # bytes
 _NEARLY_WHOLE = _CHUNK * 7 // 8
 _HEAD = re.compile(rb'\{"kind":"\w+","seq":(\d+)')
 
@@ -54,6 +56,10 @@ class JournalFile:
 
     def pread(self, length: int, offset: int) -> bytes:
         return os.pread(self._read_fd, length, offset) if self._readable() else b""
+
+    def fingerprint(self, end: int) -> int:
+        """The checksum of the last bytes before `end`. Lines hold their time, so it tells one history from another."""
+        return zlib.crc32(self.pread(min(end, _FINGERPRINT), max(0, end - _FINGERPRINT)))
 
     def current_state(self) -> State:
         """The state at the journal's end: its last mark and the lines after that."""

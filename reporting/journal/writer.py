@@ -25,7 +25,7 @@ from .lines import (
     encode_params,
     encode_sample,
     encode_start,
-    tag,
+    tag_each,
 )
 from .parse_cache import Parsed
 from .reader import JournalFile
@@ -173,7 +173,7 @@ class Journal(JournalAppender):
         at: float | None = None,
     ) -> float:
         """Append a record of any plain values, and of `media` as its store has listed it."""
-        tagged = {key: tag(value) for key, value in metrics.items()}
+        tagged = tag_each(metrics)
         now = self.append(within_size(tagged, self.warnings), tick, stream, updates, True, media, at)
         if self.on_not_plain and at is None:  # a record with a time of its own is from an imported log
             self.on_not_plain(metrics, stream, self.state.ticks.get(stream, 0) if tick is None else tick)
@@ -187,7 +187,7 @@ class Journal(JournalAppender):
             self.state.ticks[TRAIN_STEP] = latest
 
     def note(self, facts: dict[str, Any]) -> None:
-        kept = within_size({key: tag(value) for key, value in facts.items()}, self.warnings)
+        kept = within_size(tag_each(facts), self.warnings)
         facts = {key: facts[key] for key in kept}
         with self._lock:
             self.state.notes.update(facts)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from .._os.interrupts import is_user_interrupt
 from .._text.messages import plain_text
-from ..errors import describe
+from ..errors import describe, install_hint
 from . import markup
 from .content import LONGEST_CAPTION, Content, UnusableMedia, check_size
 
@@ -45,7 +45,7 @@ class MediaValue:
         except UnusableMedia as error:
             self.problem = str(error)
         except ImportError as error:
-            self.problem = f"it needs Pillow and numpy ({error}). Install the media extra: pip install '.[media]'"
+            self.problem = f"it needs Pillow and numpy ({error}). {install_hint('media').removesuffix('.')}"
         except Exception as error:
             if is_user_interrupt(error):
                 raise

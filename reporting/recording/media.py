@@ -26,7 +26,7 @@ class RunMedia:
         if not media:
             return {}
         if not os.path.isdir(session.run.dir):  # moved or deleted since the last heartbeat
-            session._folder.check()
+            session.folder.check()
         return self._store(session).save(media)
 
     @contextmanager

@@ -11,6 +11,8 @@ from ..display import format_tick, format_value
 from ..errors import ReportingError
 from ..records import Stream, Tick
 
+_MOST_NAMED = 5
+
 
 class NonFiniteCheck:
     """It sees only records that are stored, and only those that the journal has found not to be plain."""
@@ -25,12 +27,13 @@ class NonFiniteCheck:
     def check(self, metrics: Mapping[str, Any], stream: Stream, tick: Tick) -> None:
         if self.on_nan == "ignore" or not (found := non_finite_in(metrics)):
             return
+        place = format_tick(stream[1], tick)
         if self.on_nan == "raise" and self.may_raise:
-            self.error = _describe(found, stream, tick)
+            self.error = describe_non_finite(found, stream[0], place)
         elif new := {name: value for name, value in found.items() if (stream[0], name) not in self._told}:
             self._told.update((stream[0], name) for name in new)
             hint = " To stop a job at that, pass on_nan='raise'." if self.on_nan == "warn" else ""
-            self._warnings.once(_describe(new, stream, tick) + hint)
+            self._warnings.once(describe_non_finite(new, stream[0], place) + hint)
 
     def raise_error(self) -> None:
         """Sums over ranks are reported by a thread of ours, which leaves the error for the loop's next call."""
@@ -41,8 +44,9 @@ class NonFiniteCheck:
             self._warnings.once(error, "beside an exception")  # which the last records that it flushes must not hide
 
 
-def _describe(found: dict[str, float], stream: Stream, tick: Tick) -> str:
+def describe_non_finite(found: Mapping[str, float], phase: str, place: str) -> str:
+    """Such as `Train/loss is NaN at step 7.`, with the names of the others that were `found` at that `place`."""
     (name, value), *others = found.items()
-    more = f" and {len(others) - 5:,} more" if len(others) > 5 else ""
-    rest = f" Also not finite: {', '.join(other for other, _ in others[:5])}{more}." if others else ""
-    return f"{stream[0]}/{name} is {format_value(value)} at {format_tick(stream[1], tick)}.{rest}"
+    more = f" and {len(others) - _MOST_NAMED:,} more" if len(others) > _MOST_NAMED else ""
+    rest = f" Also not finite: {', '.join(other for other, _ in others[:_MOST_NAMED])}{more}." if others else ""
+    return f"{phase}/{name} is {format_value(value)} at {place}.{rest}"

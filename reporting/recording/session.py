@@ -39,8 +39,8 @@ class Session:
         info["hooks"] = {plan.name: plan.masked(plan.given) for plan in named}
         sign_hooks(info, [plan.name for plan in named if plan.options or not plan.stays_in_run])
         self.timeout = timeout
-        self._folder = RunFolder(directory, info, resume)
-        self.run, self.journal = self._folder.run, self._folder.journal
+        self.folder = RunFolder(directory, info, resume)
+        self.run, self.journal = self.folder.run, self.folder.journal
         self._context = {**context, "config_file": overlay(context["config_file"], updates_in(self.run.info))}
         self._updating = threading.RLock()
         try:
@@ -52,14 +52,14 @@ class Session:
             )
             self.dispatcher.open(timeout)
         except BaseException:
-            self._folder.abandon()
+            self.folder.abandon()
             raise
         self._yielder = GilYielder(self.dispatcher.threaded)
         self._yield_at = 0.0
         self._strict = strict
         self.after_append_at = 0.0  # a Train STEP needs `after_append` only from then on, by the monotonic clock
         self.journal.on_growth = self._hurry
-        self._folder.begin()
+        self.folder.begin()
         self.dispatcher.begin()
 
     def after_append(self, stream: Stream) -> None:
@@ -85,7 +85,7 @@ class Session:
             if changes(config, params):
                 self._context["config_file"] = config = overlay(config, params)
                 info.update(with_params(info, config))
-                self._folder.save()
+                self.folder.save()
                 self.journal.save_params(info)
                 self.dispatcher.share_info()
         self.dispatcher.wake()
@@ -106,11 +106,11 @@ class Session:
             self.dispatcher.wait_for_samples(min(_LONGEST_SAMPLE, self.timeout / 5))
         finally:
             self.journal.stop_sampling()
-            self._folder.end(status)
+            self.folder.end(status)
         try:
             arrived = self.dispatcher.close(status, max(0.0, deadline - time.monotonic()))
         finally:
-            self._folder.close(deadline)
+            self.folder.close(deadline)
             if all(driver.ended.is_set() for driver in self.dispatcher.drivers.values()):
                 self.journal.close()
             if lost := self.journal.unwritten():

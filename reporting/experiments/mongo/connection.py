@@ -51,7 +51,7 @@ class MongoConnection:
     def close(self) -> None:
         client, self._client = self._client, None
         if client is not None:
-            with pymongo.timeout(0.5):  # it says goodbye to the server, which may be away
+            with pymongo.timeout(0.5):  # it says goodbye to the server, which may be down
                 client.close()
 
     def _new_client(self) -> "pymongo.MongoClient[Any]":

@@ -26,7 +26,6 @@ _FORMAT = 1
 _NAME = re.compile(rf"{WRITER}-\d{{10}}\.json\.gz")
 _GZIP = 31  # zlib's `wbits`
 _LARGEST = 2**28  # bytes, unpacked
-_TAIL = 1024  # bytes; lines hold their time, so these tell one history from another
 _TRIES = 5
 
 
@@ -88,16 +87,12 @@ class Manifest:
 
     def is_start_of(self, journal: JournalFile) -> bool:
         """Whether `journal` is the mirrored one, or goes on from it."""
-        return journal.extent()[0] >= self.size and tail_of(journal, self.size) == self.tail
+        return journal.extent()[0] >= self.size and journal.fingerprint(self.size) == self.tail
 
     def save(self, run: RemoteFolder) -> None:
         packer = zlib.compressobj(wbits=_GZIP)
         data = packer.compress(json.dumps({"format": _FORMAT, **vars(self)}).encode()) + packer.flush()
         (run / MANIFESTS_DIR).write({self.name: data})
-
-
-def tail_of(journal: JournalFile, end: int) -> int:
-    return zlib.crc32(journal.pread(min(end, _TAIL), max(0, end - _TAIL)))
 
 
 def manifest_sizes(run: RemoteFolder) -> dict[str, int]:

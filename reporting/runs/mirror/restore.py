@@ -20,7 +20,7 @@ from ..info_file import load_info, save_info
 from ..liveness import HEARTBEAT_EVERY
 from ..run import CURSORS_DIR, JOURNAL_FILE, is_run
 from ..writing.claim import lock_folder
-from .manifest import Manifest, latest_manifest, tail_of
+from .manifest import Manifest, latest_manifest
 from .pieces import fetch_media, journal_parts
 from .remote_folder import MirrorUnreachable, RemoteFolder
 from .small_files import write_small_files
@@ -54,16 +54,14 @@ def check_mirror(
         )
     try:
         lock = lock_folder(directory)
+        try:
+            _resume(remote, manifest, directory, info)
+        finally:
+            lock.release()
     except BlockingIOError:
         return  # the folder has a writer, of which the job is about to hear
     except OSError as error:
         raise ReportingError(f"Cannot fetch {remote} into {directory}: {error.strerror}.") from None
-    try:
-        _resume(remote, manifest, directory, info)
-    except OSError as error:
-        raise ReportingError(f"Cannot fetch {remote} into {directory}: {error.strerror}.") from None
-    finally:
-        lock.release()
 
 
 def _latest_within(remote: RemoteFolder, seconds: float) -> Manifest | None:
@@ -100,7 +98,7 @@ def _resume(remote: RemoteFolder, manifest: Manifest, directory: Path, info: dic
     if not _is_up_to_date(directory, manifest):
         _fetch(remote, manifest, directory)
         with closing(JournalFile(directory / JOURNAL_FILE)) as journal:
-            claim.tail = tail_of(journal, manifest.size)  # it differs if the last piece was lost
+            claim.tail = journal.fingerprint(manifest.size)  # it differs if the last piece was lost
     claim.save(remote)
 
 
@@ -136,7 +134,7 @@ def _fetch(remote: RemoteFolder, manifest: Manifest, directory: Path) -> None:
     status = "crashed" if manifest.info["status"] == "running" else manifest.info["status"]
     save_info(directory, {**manifest.info, "status": status, "folder": place_of(directory)})
     with suppress(FileNotFoundError), closing(JournalFile(journal)) as old, closing(JournalFile(fetched)) as new:
-        if tail_of(old, old.whole_size()) != tail_of(new, old.whole_size()):
+        if old.fingerprint(old.whole_size()) != new.fingerprint(old.whole_size()):
             aside = journal.rename(directory / f"journal-{int(time.time())}.old")
             warn(f"another job has gone on with {remote}, so this one goes on from there. Its own journal is {aside}.")
     os.replace(fetched, journal)

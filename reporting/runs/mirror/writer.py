@@ -18,7 +18,7 @@ from ..cache.summaries import SummaryCache, summary_as_text
 from ..info_file import load_info
 from ..liveness import last_heartbeat
 from ..run import INFO_FILE, JOURNAL_FILE, Run
-from .manifest import MANIFESTS_DIR, Manifest, latest_manifest, manifest_sizes, tail_of
+from .manifest import MANIFESTS_DIR, Manifest, latest_manifest, manifest_sizes
 from .pieces import BATCH_BYTES, PIECES_DIR, Piece
 from .remote_folder import MirrorUnreachable, RemoteFolder
 from .small_files import read_small_files
@@ -92,7 +92,7 @@ class MirrorWriter:
             piece = Piece(sent.writer, sent.size, sent.size + len(lines))
             (self._remote / PIECES_DIR).write({piece.name: lines})
             sent.spans = [*(span for span in sent.spans if span[0] != sent.writer), (sent.writer, piece.end)]
-            sent.tail, sent.recent = tail_of(journal, piece.end), [*sent.recent, piece.name][-_RECENT_PIECES:]
+            sent.tail, sent.recent = journal.fingerprint(piece.end), [*sent.recent, piece.name][-_RECENT_PIECES:]
             if sent.size < end and time.monotonic() > saved_at + _SAVE_EVERY:
                 self._save(sent, journal, info, sent.files)
                 saved_at = time.monotonic()

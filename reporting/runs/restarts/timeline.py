@@ -1,7 +1,6 @@
 """What a journal holds besides records: restarts, rewinds, alerts and system samples. A long run's is cached."""
 
 import json
-import zlib
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from itertools import islice
@@ -20,7 +19,6 @@ from .faithfulness import Difference, compare_redone
 from .restoring import restored
 
 _WORTH_SAVING = 64 * 1024  # bytes of the journal
-_FINGERPRINT = 1024  # bytes
 _LAST_ALERTS = 10
 _PROMPT = 0.1  # seconds within which a mark that only indexes the journal follows its record
 
@@ -117,7 +115,7 @@ def _read_on(timeline: Timeline, source: JournalFile, end: int, created: float) 
             with suppress(*UNREADABLE):
                 _add_break(timeline.breaks, source, line, entry if isinstance(entry, Mark) else None, created)
     timeline.first_record_time, timeline.last_record_time = time_at(source, 1), time_at(source, last_seq)
-    timeline.offset, timeline.fingerprint = end, _fingerprint(source, end)
+    timeline.offset, timeline.fingerprint = end, source.fingerprint(end)
     _compare_rewinds([each for each in timeline.breaks if each.first], source, last_seq)
 
 
@@ -168,16 +166,12 @@ def _compare_rewinds(rewinds: list[Break], source: JournalFile, last_seq: int) -
         add_range(earlier, each.first, each.seq)
 
 
-def _fingerprint(source: JournalFile, offset: int) -> int:
-    return zlib.crc32(source.pread(min(offset, _FINGERPRINT), max(0, offset - _FINGERPRINT)))
-
-
 def _cached(cache: CacheFile, source: JournalFile) -> Timeline | None:
     """None if there is none, or the journal has changed other than by growing."""
     for line in islice(cache.lines_backwards(), 1):
         with suppress(*UNREADABLE):
             timeline: Timeline = restored(Timeline, json.loads(line))
             is_inside = 0 < timeline.offset <= source.extent()[0]
-            if is_inside and timeline.fingerprint == _fingerprint(source, timeline.offset):
+            if is_inside and timeline.fingerprint == source.fingerprint(timeline.offset):
                 return timeline
     return None
