@@ -41,7 +41,9 @@ class Position:
     def jump_from(self, seq: int) -> int | None:
         """The end of a long superseded stretch around `seq`, if the rest of it has no note or rewind for the hook."""
         for low, high in overlapping(self.superseded, seq, seq):
-            holds_none = self.hook_knows_place and self.delivered_seq < low and not self._awaits_some(low, high)
+            holds_none = self.hook_knows_place and self.delivered_seq < low
+            if self._overshot and self._awaits_some(low, high):
+                high = self._overshot.last  # any rewind after that one must be read
             if holds_none and self._last_note_seq < seq and high - seq > _SHORTEST_JUMP:
                 return high
         return None
