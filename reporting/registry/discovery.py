@@ -20,7 +20,9 @@ BUILT_IN = ("alerts", "console", "csv", "log", "mirror", "mlflow", "system", "te
 
 _MEAD_NAMES = {"logging": "log", "step_logging": "log"}
 _COMPUTED_NAME = r"""register_reporting\((?!\s*(name\s*=\s*)?(["'][\w-]*["']\s*,?\s*)?\))"""
-_LIBRARY_PARENT = Path(__file__).parents[2]
+# Built-in hooks lie beside the library when it is installed, and in `hooks/` in a checkout.
+_TOP = Path(__file__).parents[2]
+_BUILT_IN_FOLDER = _TOP / "hooks" if os.path.exists(_TOP / "hooks" / f"{PREFIX}log.py") else _TOP
 
 
 class PluginSource:
@@ -115,10 +117,7 @@ def registered_class(name: str, registry: dict[str, type]) -> type | None:
 
 
 def _is_ours(path: Path) -> bool:
-    """Built-in hooks lie beside the library when it is installed, and in `hooks/` in a checkout."""
-    folder = path.parents[1] if path.stem == "__init__" else path.parent
-    checkout = _LIBRARY_PARENT / "hooks"
-    return folder == (checkout if (checkout / f"{PREFIX}log.py").exists() else _LIBRARY_PARENT)
+    return (path.parents[1] if path.stem == "__init__" else path.parent) == _BUILT_IN_FOLDER
 
 
 def _named(source: str, module: str) -> Location:
