@@ -1,5 +1,6 @@
 """A run goes on from its mirror, on a machine that has never seen it."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -62,12 +63,13 @@ def test_hooks_that_are_ahead_of_the_mirror_go_back_with_it(bucket, node):
     assert second.done()
     with closing(sqlite3.connect("shared.db")) as database:
         assert database.execute("SELECT count(*) FROM experiments").fetchone() == (1,)
-        assert database.execute("SELECT count(*) FROM events").fetchone() == (5,)
+        ((event,),) = database.execute("SELECT event FROM events")  # xpctl keeps the latest STEP
+    assert json.loads(event)[-2:] == [5, {"loss": 2}]
     client = MlflowClient(uri)
     (tracked,) = client.search_runs([each.experiment_id for each in client.search_experiments()])
     (key,) = tracked.data.metrics
     points = {(point.step, point.value) for point in client.get_metric_history(tracked.info.run_id, key)}
-    assert {(1, 1), (3, 1), (4, 2), (5, 2)} <= points
+    assert points == {(1, 1), (2, 1), (3, 1), (4, 2), (5, 2)}
 
 
 def test_a_lost_node_costs_only_what_was_not_sent_and_a_rewind_leaves_one_curve(bucket, node):
