@@ -1,6 +1,9 @@
 """Weighted means, kept as sums, since sums add up exactly over batches and ranks, and means don't."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import mul
 from typing import Any
 
 _MOST_PENDING = 128  # batches
@@ -72,22 +75,18 @@ class BatchTotals:
             self.sum_up()  # so that metrics keep their order
             self.ragged |= other.ragged
         for key, mean in other.sums.items():
-            try:
-                self.sums.setdefault(key, WeightedMean()).merge(mean)
-            except (ValueError, TypeError):
-                self.ragged.add(key)
+            self._merge_mean(key, mean)
         self._pending += other._pending
         self._count(other.samples, other.tokens)
 
     def sum_up(self) -> None:
         """Bring `sums` up to date. After this, and until more is added, any thread may read the totals."""
         pending, self._pending = self._pending, []
-        for values, weight in pending:
-            for key, value in values.items():
-                try:
-                    (self.sums.get(key) or self.sums.setdefault(key, WeightedMean())).add(value, weight)
-                except (ValueError, TypeError):
-                    self.ragged.add(key)
+        for names, alike in groupby(pending, lambda batch: tuple(batch[0])):
+            batches, weights = zip(*alike, strict=True)
+            for name, values in zip(names, zip(*map(dict.values, batches), strict=True), strict=True):
+                for part in _means_of(values, weights):
+                    self._merge_mean(name, part)
 
     def means(self) -> dict[str, Any]:
         if len(self._pending) == 1 and not self.sums:
@@ -104,9 +103,26 @@ class BatchTotals:
         rates["updates_per_sec"] = updates / seconds
         return rates
 
+    def _merge_mean(self, name: str, mean: WeightedMean) -> None:
+        try:
+            self.sums.setdefault(name, WeightedMean()).merge(mean)
+        except (ValueError, TypeError):
+            self.ragged.add(name)
+
     def _count(self, samples: float, tokens: float | None) -> None:
         self.samples += samples
         if tokens is not None:
             self.tokens = (self.tokens or 0) + tokens
         if len(self._pending) >= _MOST_PENDING:
             self.sum_up()
+
+
+def _means_of(values: Sequence[Any], weights: Sequence[float]) -> list[WeightedMean]:
+    """One metric's batches: numbers as one mean, by built-ins; lists each as its own, since their lengths may differ."""
+    if list not in map(type, values):
+        constant = values[0] if values.count(values[0]) == len(values) else None
+        return [WeightedMean(sum(map(mul, values, weights)), sum(weights), constant)]
+    means = [WeightedMean() for _ in values]
+    for mean, value, weight in zip(means, values, weights, strict=True):
+        mean.add(value, weight)
+    return means

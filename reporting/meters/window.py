@@ -9,7 +9,7 @@ from .._values.metrics import Unreportable, flat_metrics, media_in, warn_left_ou
 from .tensors import UnreadTensor, as_floats, plain_or_unread, read_all
 
 MOST_UNREAD = 50_000  # tensors; a pass with no report, such as a long evaluation, is read in parts of this size
-_NUMBERS = (float, int, bool)
+_NUMBERS = frozenset({float, int, bool})
 _LARGEST_COUNT = 2**63
 
 
@@ -112,7 +112,8 @@ class Window:
 
 
 def _are_counts(samples: Any, tokens: Any, weight: Any) -> bool:
-    for count in (samples, weight, 0 if tokens is None else tokens):
-        if type(count) not in _NUMBERS or not 0 <= count < _LARGEST_COUNT:
-            return False
-    return True
+    return _is_count(samples) and (weight is samples or _is_count(weight)) and (tokens is None or _is_count(tokens))
+
+
+def _is_count(count: Any) -> bool:
+    return type(count) in _NUMBERS and 0 <= count < _LARGEST_COUNT
