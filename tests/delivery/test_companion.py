@@ -179,3 +179,13 @@ def test_the_job_imports_neither_mlflow_nor_wandb():
         print(reporter.done(), {"mlflow", "wandb"} & sys.modules.keys())
     """
     assert run(script(code)).stdout == "True set()\n"
+
+
+@pytest.mark.skipif(not hasattr(os, "SCHED_BATCH"), reason="only Linux has batch scheduling")
+def test_its_threads_wait_their_turn_for_a_core_and_the_job_is_left_as_it_was():
+    before = os.sched_getscheduler(0)
+    with Reporter(["probe"]):
+        (pid,) = probe_pids()
+        threads = [int(thread.name) for thread in Path(f"/proc/{pid}/task").iterdir()]
+        assert len(threads) > 1 and set(map(os.sched_getscheduler, threads)) == {os.SCHED_BATCH}
+        assert os.sched_getscheduler(0) == before

@@ -35,6 +35,8 @@ _OUTLIVES_SIGTERM = 2.0  # a scheduler sends it to the job too, whose end the ho
 
 def main(fd: int) -> None:
     os.set_inheritable(fd, False)
+    with suppress(AttributeError, OSError):  # on Linux, a batch thread that wakes never takes the core from the job
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
