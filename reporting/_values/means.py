@@ -118,7 +118,7 @@ class BatchTotals:
 
 
 def _means_of(values: Sequence[Any], weights: Sequence[float]) -> list[WeightedMean]:
-    """One metric's batches: numbers as one mean, by built-ins; lists each as its own, since their lengths may differ."""
+    """One metric's batches: numbers as one mean, and lists each as its own, since their lengths may differ."""
     if list not in map(type, values):
         constant = values[0] if values.count(values[0]) == len(values) else None
         return [WeightedMean(sum(map(mul, values, weights)), sum(weights), constant)]
