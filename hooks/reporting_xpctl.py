@@ -60,7 +60,7 @@ class XpctlHook(Hook):
         self._writer.write()
 
     def rewind(self, rewind: Rewind) -> None:
-        self._writer.rewind(rewind.first)
+        self._writer.rewind(rewind.first, rewind.last)
 
     def done(self, status: str, complete: bool) -> None:
         try:

@@ -53,8 +53,10 @@ class EventSelection:
     def progress(self) -> dict[str, Any]:
         return {"first_epochs": dict(self._first_epochs), "trails": dict(self._trails)}
 
-    def rewind(self, first: int) -> None:
+    def rewind(self, first: int, last: int | None = None) -> None:
         """Go back to before the seq `first`, and as much further as it takes to meet each latest STEP again."""
+        if last is not None and any(trail[-1] > last for trail in self._trails.values()):
+            return  # an earlier rewind, met again on the way to such a STEP
         start = min(first, self.seq + 1)
         for phase, trail in self._trails.items():
             epoch = self._first_epochs.get(phase)

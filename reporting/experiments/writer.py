@@ -103,12 +103,15 @@ class ExperimentWriter:
             with self._attempt():
                 self._apply(RUNNING)
 
-    def rewind(self, first: int) -> None:
-        """Remove the records from the seq `first` on. Go on from `last_seq`, which may be earlier still."""
+    def rewind(self, first: int, last: int | None = None) -> None:
+        """Remove the records from the seq `first` on. Go on from `last_seq`, which may be earlier still.
+
+        Give the rewind's `last` seq too, so that one that comes a second time costs nothing.
+        """
         with self._attempt():
             if self._stored_seq is None:
                 self._catch_up()
-            self._selection.rewind(first)
+            self._selection.rewind(first, last)
             self._apply(RUNNING)
 
     def finish(self, status: str, complete: bool) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from reporting import Record, Reporter, ReportingError, read_run
+from reporting.delivery.position import Position
 from reporting.experiments import ExperimentWriter
 from reporting.experiments.event_selection import EventSelection
 from reporting.experiments.liveness import STALE_AFTER, status_of
@@ -176,6 +177,20 @@ def test_a_second_rewind_supersedes_the_step_that_the_first_went_back_for(place,
         reporter.rewind(6)
         reporter.rewind(second)
     assert place.events(reporter) == expected_events(reporter.run.dir)
+
+
+def test_going_back_for_a_step_does_not_set_off_the_earlier_rewinds(place, monkeypatch):
+    starts, restart = [], Position.restart
+    monkeypatch.setattr(Position, "restart", lambda self, seq: starts.append(seq) or restart(self, seq))
+    with place.reporter() as reporter:
+        for tick in range(1, 31):
+            for ahead in (0, 1):
+                reporter.step({"loss": 1.0}, tick + ahead)
+                assert reporter.flush()
+            reporter.rewind(tick)
+            assert reporter.flush()
+    assert place.events(reporter) == expected_events(reporter.run.dir)
+    assert len(starts) < 3 * 30  # once for each rewind, in the log and in xpctl
 
 
 @pytest.mark.parametrize("seed", range(6))
