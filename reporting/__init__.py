@@ -14,14 +14,14 @@ from .settings.arguments import split_args
 from .settings.parsers import add_argparse_flags, add_click_flags
 
 if TYPE_CHECKING:
+    from .analysis.cache.summaries import SummaryCache
+    from .analysis.collection import Runs, read_runs
+    from .analysis.finding import read_run
+    from .analysis.summary import MetricSummary, Summary
     from .media import Audio, Histogram, Image, MediaFile, Table, Video
     from .meters.meter import Meter
-    from .runs.cache.summaries import SummaryCache
+    from .mirror.writer import MirrorWriter
     from .runs.metric_names import TIMINGS, metric_column, metric_matches
-    from .runs.mirror.writer import MirrorWriter
-    from .runs.query.collection import Runs, read_runs
-    from .runs.query.finding import read_run
-    from .runs.summary import MetricSummary, Summary
     from .summary_writer import SummaryWriter
 
 __all__ = [
@@ -70,13 +70,13 @@ if "mead.tasks" in sys.modules:  # mead is importing a hook's `module`, and is a
 
 _LOADED_ON_USE = {
     "Meter": ".meters.meter",
-    **dict.fromkeys(("Runs", "read_runs"), ".runs.query.collection"),
+    **dict.fromkeys(("Runs", "read_runs"), ".analysis.collection"),
     **dict.fromkeys(("TIMINGS", "metric_column", "metric_matches"), ".runs.metric_names"),
-    "MirrorWriter": ".runs.mirror.writer",
-    "read_run": ".runs.query.finding",
+    "MirrorWriter": ".mirror.writer",
+    "read_run": ".analysis.finding",
     "SummaryWriter": ".summary_writer",
-    "SummaryCache": ".runs.cache.summaries",
-    **dict.fromkeys(("MetricSummary", "Summary"), ".runs.summary"),
+    "SummaryCache": ".analysis.cache.summaries",
+    **dict.fromkeys(("MetricSummary", "Summary"), ".analysis.summary"),
     **dict.fromkeys(("Audio", "Histogram", "Image", "MediaFile", "Table", "Video"), ".media"),
 }
 

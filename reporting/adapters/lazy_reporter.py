@@ -11,8 +11,8 @@ from .._values.config import overlay, plain_params
 from ..errors import ReportingError, suggestion
 from ..recording.setup import base_url, check_resume, runs_folder
 from ..reporter import Reporter
-from ..runs.writing.info import new_info
-from ..runs.writing.params import changes
+from ..runs.info import new_info
+from ..runs.params import changes
 from ..settings.documents import read_document
 from .abandoned import end_abandoned, remember
 

@@ -8,15 +8,15 @@ from typing import Any
 
 from .._text.messages import printable
 from .._values.metrics import non_finite_in
+from ..analysis.cache.files import RunLike
 from ..display import format_coverage, format_duration, format_tick, format_value
 from ..journal.reader import JournalFile
 from ..journal.state import covers
 from ..recording.non_finite import describe_non_finite
 from ..records import Alert, Record
-from ..runs.cache.files import RunLike
 from ..runs.metric_names import TIMINGS, metric_matches
 from ..runs.run import JOURNAL_FILE
-from ..runs.writing.stacks import request_stacks
+from ..runs.stacks import request_stacks
 from .messages import Message
 from .rules import Rule
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from ..analysis.cache.current import open_journal
+from ..analysis.cache.files import journal_stamp
+from ..analysis.stored import StoredRun
 from ..journal.reader import Reader
 from ..journal.state import outside
 from ..records import Alert
-from ..runs.cache.current import open_journal
-from ..runs.cache.files import journal_stamp
 from ..runs.metric_names import metric_matches
-from ..runs.stored import StoredRun
 from .detector import Detector
 from .messages import Message
 from .rules import Rule

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import click
 
+from ..analysis.collection import Runs
+from ..analysis.conditions import rows_where
+from ..analysis.rows import RunRow
 from ..errors import ReportingError
-from ..runs.query.collection import Runs
-from ..runs.query.conditions import rows_where
-from ..runs.rows import RunRow
 from .output import remark
 
 folders = click.argument("folders", metavar="[FOLDER]...", nargs=-1)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
+from ..analysis.collection import open_runs, rows_of
+from ..analysis.comparison import Comparison, compare
 from ..display import format_path
 from ..errors import ReportingError
-from ..runs.query.collection import open_runs, rows_of
-from ..runs.query.comparison import Comparison, compare
 from ..views.comparison_table import comparison_columns, comparison_objects, comparison_rows, explanation
 from ..views.drawn_files import PICTURE_SUFFIXES, check_drawn_file, is_drawn, is_page
 from ..views.formats import dicts_as_csv, json_text

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
+from ..analysis.collection import open_runs, rows_of
+from ..analysis.finding import names_one_run
 from ..errors import ReportingError
-from ..runs.query.collection import open_runs, rows_of
-from ..runs.query.finding import names_one_run
 from ..views.exporting import write_csv, write_jsonl, write_parquet
 from ..views.output_file import writing
 from . import choosing

@@ -9,11 +9,11 @@ import click
 
 from .._text.messages import printable
 from .._values.paths import is_url, local_path
+from ..analysis.finding import read_run
+from ..analysis.mirrored_run import MirroredRun
 from ..delivery.replay import Replay, ShowProgress
 from ..errors import ReportingError
 from ..importers import read_source
-from ..runs.mirror.mirrored_run import MirroredRun
-from ..runs.query.finding import read_run
 from ..runs.run import INFO_FILE, JOURNAL_FILE, is_run
 from ..settings.arguments import parse_arguments
 from ..settings.parsers import add_click_flags, current_argv

@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 
 from .._text.messages import printable
+from ..analysis.finding import find_local_run
+from ..analysis.stored import StoredRun
 from ..display import format_path
 from ..errors import ReportingError
-from ..runs.query.finding import find_local_run
 from ..runs.run import INFO_FILE, JOURNAL_FILE
-from ..runs.stored import StoredRun
 
 
 @click.command("rm")

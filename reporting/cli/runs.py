@@ -4,10 +4,10 @@ import math
 
 import click
 
+from ..analysis.collection import open_runs, rows_of
+from ..analysis.conditions import rows_where, sorted_rows
+from ..analysis.rows import RunRow, metric_columns
 from ..display import format_path
-from ..runs.query.collection import open_runs, rows_of
-from ..runs.query.conditions import rows_where, sorted_rows
-from ..runs.rows import RunRow, metric_columns
 from ..views.formats import dicts_as_csv, json_text
 from ..views.listing import listing_columns, with_unreadable
 from ..views.text_table import fitted, markdown_text, terminal_text, terminal_width

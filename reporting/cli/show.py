@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
+from ..analysis.collection import rows_of
+from ..analysis.finding import find_run
 from ..display import format_path, format_value
 from ..errors import ReportingError, suggestion
-from ..runs.query.collection import rows_of
-from ..runs.query.finding import find_run
 from ..views.charts import charts_of
 from ..views.drawn_files import check_drawn_file, is_page
 from ..views.overview import RunOverview, is_named

@@ -2,8 +2,8 @@
 
 import click
 
+from ..analysis.finding import find_local_run
 from ..errors import ReportingError
-from ..runs.query.finding import find_local_run
 from ..runs.tags import change_tags, checked_tags
 from .output import say
 

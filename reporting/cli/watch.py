@@ -17,10 +17,10 @@ from .._text.messages import Warnings, printable
 from .._values.paths import is_url
 from ..alerts import Message, Outbox, Rule
 from ..alerts.watcher import RunWatcher
+from ..analysis.collection import open_runs
+from ..analysis.finding import Folder, open_run, run_folders
 from ..errors import ReportingError
-from ..runs.mirror.remote_folder import NoRunThere
-from ..runs.query.collection import open_runs
-from ..runs.query.finding import Folder, open_run, run_folders
+from ..mirror.remote_folder import NoRunThere
 
 _SECONDS = click.FloatRange(0, min_open=True)
 

@@ -9,8 +9,8 @@ from typing import Any
 from .._values.config import overlay
 from ..journal.reader import JournalFile
 from ..registry.plugin import Plugin
+from ..runs.params import changes
 from ..runs.run import Run
-from ..runs.writing.params import changes
 from .caller import HookCaller
 from .cursor import Cursor, CursorFile
 from .follower import Follower

@@ -7,13 +7,13 @@ from contextlib import closing, suppress
 from typing import Any
 
 from .._os.locks import is_locked
+from ..analysis.stored import StoredRun
 from ..errors import ReportingError
 from ..journal.reader import JournalFile
 from ..runs.copies import info_for_replay
 from ..runs.info_file import load_info
+from ..runs.params import INITIAL
 from ..runs.run import JOURNAL_FILE, LOCK_FILE, Run, base_dir_of
-from ..runs.stored import StoredRun
-from ..runs.writing.params import INITIAL
 from ..settings.arguments import Arguments
 from .cursor import Cursor, CursorFile, stamp
 from .dispatcher import Dispatcher

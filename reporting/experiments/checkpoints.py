@@ -13,7 +13,7 @@ from typing import IO
 from .._os.permissions import make_shared_folder
 from .._values.paths import is_url, path_or_url
 from ..errors import ReportingError
-from ..runs.mirror.remote_folder import MirrorUnreachable, RemoteFolder
+from ..mirror.remote_folder import MirrorUnreachable, RemoteFolder
 from ..runs.run import Run, host_name
 from .receipts import SendReceipt
 from .remote_checkpoints import ARCHIVE_NAME, RemoteArchive, archive_at, publish_at

@@ -8,7 +8,7 @@ from ..errors import ReportingError, suggestion
 from ..importers.logs import read_log
 from ..importers.rows import NOTE
 from ..records import Record, Stream, Tick, stream_of
-from ..runs.writing.info import new_info
+from ..runs.info import new_info
 from ..settings.documents import parse, read_document, read_text
 from .event_selection import EventSelection
 from .model import Experiment, dataset_of, experiment_of

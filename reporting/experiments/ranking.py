@@ -7,11 +7,11 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any
 
+from ..analysis.spread import mean_and_std
+from ..analysis.summary import best_place
 from ..errors import ReportingError, suggestion
 from ..records import COVERED, ranks_covered
 from ..runs.goals import goal_of, ranking_key
-from ..runs.query.spread import mean_and_std
-from ..runs.summary import best_place
 from .model import Event, Experiment
 
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..runs.mirror.remote_folder import RemoteFolder
+from ..mirror.remote_folder import RemoteFolder
 
 ARCHIVE_NAME = r"[0-9]+\.zip"
 

@@ -15,8 +15,8 @@ from .._values.metrics import plain_metrics, plain_tick
 from ..errors import ReportingError, describe
 from ..meters.context import MeterContext
 from ..records import ALERT_LEVELS, TRAIN_STEP, Progress, Stream, Tick, stream_of
+from ..runs.endings import STATUSES, error_info, status_after
 from ..runs.run import Run
-from ..runs.writing.endings import STATUSES, error_info, status_after
 from .media import RunMedia
 from .non_finite import NonFiniteCheck
 from .resumed_epoch import Checkpoint

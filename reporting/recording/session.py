@@ -14,8 +14,8 @@ from ..delivery.pacing import GilYielder
 from ..delivery.signatures import sign_hooks
 from ..records import TRAIN_STEP, Stream
 from ..registry.discovery import PluginSource
-from ..runs.writing.folder import RunFolder
-from ..runs.writing.params import changes, updates_in, with_params
+from ..runs.folder import RunFolder
+from ..runs.params import changes, updates_in, with_params
 from ..settings.plans import HookPlan
 
 _LONGEST_SAMPLE = 5.0  # seconds

@@ -13,8 +13,8 @@ from .._values.paths import as_url, is_url, local_path
 from ..distributed.ranks import Rank, find_rank
 from ..errors import ReportingError
 from ..runs.goals import checked_goals
+from ..runs.info import new_info
 from ..runs.run import base_dir_of
-from ..runs.writing.info import new_info
 from ..settings.active import default_config, given_hooks, listed_in, plan_hooks
 from ..settings.arguments import FLAGS, Arguments, parse_arguments
 from ..settings.documents import Document, read_document
@@ -54,7 +54,7 @@ class RunSetup:
                 "records and two jobs can write one run. Give the bucket's URL as base_dir, as in s3://bucket/folder."
             )
         if self.mirror_options:
-            from ..runs.mirror.restore import check_mirror
+            from ..mirror.restore import check_mirror
 
             check_mirror(self.mirror_options, self.directory, self.info, resume=self.resume, timeout=self.timeout)
 
@@ -132,7 +132,7 @@ def check_resume(resume: object, name: object) -> None:
 def runs_folder(base_dir: object, config: Mapping[str, Any]) -> Path:
     """Where a job's run goes on this machine, also if `base_dir` is a URL."""
     if url := base_url(base_dir, config):
-        from ..runs.mirror.local_folders import local_base_dir
+        from ..mirror.local_folders import local_base_dir
 
         return local_base_dir(url) / "runs"
     return Path(os.path.abspath(local_path(_base(base_dir, config), "base_dir")), "runs")

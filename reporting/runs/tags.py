@@ -7,7 +7,7 @@ from typing import Any
 
 from .._os.files import read_inside, replace_inside
 from ..errors import ReportingError
-from .cache.files import RunLike
+from .run import Run
 
 TAGS_FILE = "tags.json"
 _LONGEST = 100
@@ -24,7 +24,7 @@ def checked_tags(tags: object) -> list[str]:
     return list(dict.fromkeys(str(tag).strip() for tag in given))
 
 
-def tags_of(run: RunLike) -> list[str]:
+def tags_of(run: Run) -> list[str]:
     return changed_tags(run.info, _stored(run))
 
 
@@ -35,7 +35,7 @@ def changed_tags(info: Mapping[str, Any], changes: str | bytes) -> list[str]:
     return [tag for tag, kept in (tags | _parsed(changes)).items() if kept]
 
 
-def change_tags(run: RunLike, tags: Iterable[str], keep: bool) -> None:
+def change_tags(run: Run, tags: Iterable[str], keep: bool) -> None:
     """Add `tags`, or without `keep` remove them."""
     changes = _parsed(_stored(run)) | dict.fromkeys(tags, keep)
     try:
@@ -46,7 +46,7 @@ def change_tags(run: RunLike, tags: Iterable[str], keep: bool) -> None:
         ) from None
 
 
-def _stored(run: RunLike) -> bytes:
+def _stored(run: Run) -> bytes:
     with suppress(OSError):
         return read_inside(run.dir, TAGS_FILE)
     return b""

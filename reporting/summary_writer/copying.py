@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .._os.locks import is_locked
 from .._text.messages import warn
+from ..analysis.stored import read_local_run
 from ..errors import ReportingError, describe
 from ..journal.reader import Reader
 from ..journal.state import covers
@@ -14,7 +15,6 @@ from ..records import Record, stream_of
 from ..reporter import Reporter
 from ..runs.liveness import status_of
 from ..runs.run import LOCK_FILE, is_run
-from ..runs.stored import read_local_run
 
 OTHER_WRITERS = "other_writers"
 

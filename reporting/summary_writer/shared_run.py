@@ -13,13 +13,13 @@ from typing import Any
 
 from .._os import lifecycle
 from .._text.messages import warn
+from ..analysis.stored import read_local_run
 from ..errors import ReportingError
 from ..recording.recorder import Recorder
 from ..reporter import Reporter
+from ..runs.claim import RunTaken
+from ..runs.endings import STATUSES
 from ..runs.run import INFO_FILE, JOURNAL_FILE, LOCK_FILE
-from ..runs.stored import read_local_run
-from ..runs.writing.claim import RunTaken
-from ..runs.writing.endings import STATUSES
 from .copying import OTHER_WRITERS, ended_writers, merge_ended_writers
 
 _shared: dict[str, "SharedRun"] = {}

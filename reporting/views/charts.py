@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ..analysis.summary import MetricSummary
 from ..display import format_tick, format_value
-from ..runs.summary import MetricSummary
 from .overview import RunOverview
 
 

@@ -4,8 +4,8 @@ import math
 from collections import Counter
 from typing import Any
 
+from ..analysis.comparison import Comparison, RunGroup, Score
 from ..display import format_value
-from ..runs.query.comparison import Comparison, RunGroup, Score
 from .cells import aligned_numbers, param_columns
 from .text_table import TextColumn
 

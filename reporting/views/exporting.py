@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from .._values.json_safe import strict
+from ..analysis.cache.frames import RecordColumns, library
+from ..analysis.rows import RunRow
 from ..display import format_cell
 from ..records import Record
-from ..runs.cache.frames import RecordColumns, library
 from ..runs.metric_names import RECORD_FIELDS, metric_column
-from ..runs.rows import RunRow
 from .formats import printable_cell
 
 _NUMBERS = frozenset({float, int})

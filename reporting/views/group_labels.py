@@ -1,6 +1,6 @@
 """A comparison's hyperparameters in few characters, for a legend or a narrow column."""
 
-from ..runs.query.comparison import Comparison
+from ..analysis.comparison import Comparison
 from .cells import param_columns
 from .text_table import TextColumn
 

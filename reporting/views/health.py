@@ -9,13 +9,13 @@ from rich.padding import Padding
 from rich.text import Text
 
 from .._text.messages import counted
+from ..analysis.restarts.faithfulness import Difference
+from ..analysis.restarts.goodput import TimeSpent, last_sign_of_life, time_spent
+from ..analysis.restarts.timeline import Resume, SampledMetric, Timeline, read_timeline
+from ..analysis.rows import RunRow
 from ..display import format_duration, format_path, format_tick, format_value
 from ..errors import ReportingError
-from ..runs.restarts.faithfulness import Difference
-from ..runs.restarts.goodput import TimeSpent, last_sign_of_life, time_spent
-from ..runs.restarts.timeline import Resume, SampledMetric, Timeline, read_timeline
-from ..runs.rows import RunRow
-from ..runs.writing.stacks import STACKS_FILE, read_stacks
+from ..runs.stacks import STACKS_FILE, read_stacks
 from .rich_text import new_table, text_of
 
 _LAST_RESUMES = 5

@@ -1,14 +1,14 @@
 """A long run's last values, from its journal's end and a bisection of its marks, where it has no summary yet."""
 
+from ..analysis.cache.current import open_journal
+from ..analysis.stored import StoredRun
+from ..analysis.summary import Summary
 from ..journal.lines import Mark
 from ..journal.reader import JournalFile, Reader
 from ..journal.scanning import records_between
 from ..journal.state import State, covers, overlapping
 from ..records import Stream
-from ..runs.cache.current import open_journal
 from ..runs.metric_names import by_preference
-from ..runs.stored import StoredRun
-from ..runs.summary import Summary
 
 _TAIL = 2000  # records
 _EARLIER_STREAMS = 8

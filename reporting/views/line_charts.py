@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from ..analysis.cache.columns import ColumnCache
+from ..analysis.comparison import Comparison, RunResult
+from ..analysis.rows import RunRow, phase_order
+from ..analysis.summary import MetricSummary
 from ..display import format_tick, format_value
-from ..runs.cache.columns import ColumnCache
 from ..runs.metric_names import TIMINGS, by_preference
-from ..runs.query.comparison import Comparison, RunResult
-from ..runs.rows import RunRow, phase_order
-from ..runs.summary import MetricSummary
 from .charts import remark_on
 from .lines import Line, have_same_ticks, mean_line, read_line, shared_span, thinned
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ..analysis.cache.columns import ColumnCache
+from ..analysis.cache.curves import columns_by_segment, whole_points_of
+from ..analysis.summary import MetricSummary
 from ..records import to_float
-from ..runs.cache.columns import ColumnCache
-from ..runs.cache.curves import columns_by_segment, whole_points_of
-from ..runs.summary import MetricSummary
 
 
 @dataclass(slots=True)

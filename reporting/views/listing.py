@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..analysis.conditions import column_named
+from ..analysis.grouping import differing_keys, group_by_params
+from ..analysis.rows import RunRow, metric_columns, phase_order
+from ..analysis.summary import MetricSummary, Summary
 from ..display import format_coverage, format_duration, format_tick, format_value
 from ..records import TRAIN_EPOCH, TRAIN_STEP
 from ..runs.metric_names import TIMINGS
-from ..runs.query.conditions import column_named
-from ..runs.query.grouping import differing_keys, group_by_params
-from ..runs.rows import RunRow, metric_columns, phase_order
-from ..runs.summary import MetricSummary, Summary
 from .cells import STATUS_COLOURS, aligned_numbers, param_columns
 from .latest import latest_of
 from .text_table import TextColumn

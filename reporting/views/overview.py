@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from ..analysis.cache.columns import ColumnCache
+from ..analysis.cache.curves import Point, media_records, thinned_curves
+from ..analysis.cache.summaries import SummaryCache
+from ..analysis.rows import RunRow
+from ..analysis.summary import MetricSummary, Summary
 from ..records import Record
-from ..runs.cache.columns import ColumnCache
-from ..runs.cache.curves import Point, media_records, thinned_curves
-from ..runs.cache.summaries import SummaryCache
 from ..runs.metric_names import TIMINGS, metric_matches
-from ..runs.rows import RunRow
-from ..runs.summary import MetricSummary, Summary
 from .media import MediaIndex
 
 _UNASKED_CURVES = 12  # a stream has so many of metrics with a goal, and as many of the others

@@ -16,9 +16,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from .._text.messages import counted
+from ..analysis.comparison import Comparison
 from ..display import format_value
 from ..errors import ReportingError
-from ..runs.query.comparison import Comparison
 from .charts import Chart
 from .comparison_table import left_out_text
 from .drawn_files import write_drawn_file

@@ -8,9 +8,9 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from .._text.messages import counted
+from ..analysis.summary import MetricSummary
 from ..display import format_duration, format_path, format_tick, format_value
 from ..records import Stream
-from ..runs.summary import MetricSummary
 from .listing import date_of
 from .overview import RunOverview
 from .rich_text import new_table, status_text, text_of

@@ -33,7 +33,7 @@ def test_an_outage_holds_no_step_up_and_is_caught_up(bucket, node, caplog):
 
 
 def test_a_frozen_store_is_given_up_on(bucket, monkeypatch):
-    monkeypatch.setattr("reporting.runs.mirror.remote_folder._LONGEST_WAIT", 0.2)
+    monkeypatch.setattr("reporting.mirror.remote_folder._LONGEST_WAIT", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(ReportingError, match=f"Cannot reach {bucket.url}.*Timeout"):
@@ -79,7 +79,7 @@ def test_a_live_writer_is_not_replaced_and_one_that_froze_is_fenced_off(bucket, 
         eventually(lambda: losses(url))
         node("b")
         with monkeypatch.context() as patch, pytest.raises(ReportingError, match=f"written by process {job.pid}"):
-            patch.setattr("reporting.runs.mirror.restore.HEARTBEAT_EVERY", 4.0)  # for a machine under load
+            patch.setattr("reporting.mirror.restore.HEARTBEAT_EVERY", 4.0)  # for a machine under load
             mirrored(bucket.url, resume=True)
 
         members = family(job.pid)
@@ -103,7 +103,7 @@ def test_a_live_writer_is_not_replaced_and_one_that_froze_is_fenced_off(bucket, 
 
 
 def test_two_jobs_that_begin_one_name_unaware_of_each_other_never_mix(bucket, node, monkeypatch, caplog):
-    monkeypatch.setattr("reporting.runs.mirror.restore.check_mirror", lambda *_, **__: None)
+    monkeypatch.setattr("reporting.mirror.restore.check_mirror", lambda *_, **__: None)
     reporters = []
     for name in "ab":
         node(name)

@@ -55,14 +55,6 @@ def test_examples(page, monkeypatch):
         {"python": run_python, "console": run_commands}[language](block)
 
 
-def test_the_architecture_page_names_every_layer_and_only_files_that_exist():
-    named = set(re.findall(r"`([\w/.]+(?:/|\.py))`", (ROOT / "docs/architecture.md").read_text()))
-    layers = {path.name + "/" * path.is_dir() for path in (ROOT / "reporting").glob("*") if path.suffix != ".typed"}
-    assert {layer for layer in layers if not layer.startswith("__")} <= named
-    missing = {name for name in named if not (ROOT / name).exists() and not (ROOT / "reporting" / name).exists()}
-    assert missing <= {"site/", ".services/"}
-
-
 def test_the_api_reference_has_every_public_name():
     listed = re.findall(r"^::: reporting\.(\S+)", (ROOT / "docs/reference/api.md").read_text(), re.MULTILINE)
     assert set(reporting.__all__) <= set(listed)

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from reporting import Reporter, read_run
-from reporting.runs.restarts import timeline
+from reporting.analysis.restarts import timeline
 from support import ROOT
 
 

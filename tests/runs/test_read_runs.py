@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from reporting import Reporter, ReportingError, read_run, read_runs
-from reporting.runs.cache import columns as column_cache
-from reporting.runs.cache.current import CurrentRecords
+from reporting.analysis.cache import columns as column_cache
+from reporting.analysis.cache.current import CurrentRecords
 from support import cli, needs
 
 needs("pandas")

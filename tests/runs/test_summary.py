@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reporting import Record, Reporter, Summary, SummaryCache, metric_column, metric_matches, read_run
-from reporting.runs.cache import summaries as summary_cache
+from reporting.analysis.cache import summaries as summary_cache
 
 VALUES = st.one_of(st.floats(), st.integers(-5, 5), st.sampled_from([True, "text", None, [1.0], 10**400]))
 

@@ -12,8 +12,8 @@ import pytest
 from click.testing import CliRunner
 
 from reporting import Reporter
+from reporting.analysis.grouping import group_by_params
 from reporting.cli import main
-from reporting.runs.query.grouping import group_by_params
 from support.terminal import Terminal
 
 

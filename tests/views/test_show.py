@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from reporting import Reporter, read_run
-from reporting.runs.rows import RunRow
+from reporting.analysis.rows import RunRow
 from reporting.views.overview import RunOverview
 from support import needs
 from support.terminal import Terminal

@@ -6,8 +6,8 @@ from typing import Any
 
 from ..._text.masking import mask
 from ..._values.config import dotted, hashed_part
+from ...analysis.grouping import group_by_params
 from ...experiments.model import Experiment
-from ...runs.query.grouping import group_by_params
 from ..output import remark
 from .database import NamedDatabase
 

@@ -4,8 +4,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from ...analysis.comparison import Comparison
 from ...display import format_value
-from ...runs.query.comparison import Comparison
 from ..comparison_table import explanation, left_out_text
 from ..group_labels import group_labels
 from ..line_charts import GROUPS_IN_COLOUR, coloured_count, compared_keys, comparison_charts, curve_keys

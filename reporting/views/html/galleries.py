@@ -9,13 +9,13 @@ from typing import Any
 
 import PIL.Image
 
+from ...analysis.cache.columns import ColumnCache
+from ...analysis.cache.curves import media_records
+from ...analysis.rows import RunRow
 from ...display import format_tick, format_value
 from ...errors import ReportingError
 from ...media import MediaFile
 from ...media.markup import data_uri
-from ...runs.cache.columns import ColumnCache
-from ...runs.cache.curves import media_records
-from ...runs.rows import RunRow
 from ..media import MediaIndex, MediaSeries, TickedItem
 from .tables import clipped
 

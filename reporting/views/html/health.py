@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.rows import RunRow
 from ...display import format_duration, format_value
-from ...runs.rows import RunRow
 from ..health import clock_text, faithfulness_text, goodput_text, resume_text
 from ..lines import Line, thinned
 from .tables import PageCell, PageColumn, clipped

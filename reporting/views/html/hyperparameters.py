@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
+from ...analysis.comparison import Comparison
 from ...display import format_value
-from ...runs.query.comparison import Comparison
 from ..group_labels import short_param_columns
 from ..text_table import TextColumn
 from .tables import finite_number

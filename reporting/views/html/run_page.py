@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ...analysis.rows import RunRow, phase_order
 from ...display import format_duration, format_tick, format_value
-from ...runs.rows import RunRow, phase_order
 from ..line_charts import COLOURS, curve_keys, run_charts
 from ..listing import date_of
 from ..overview import is_named

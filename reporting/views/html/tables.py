@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...analysis.comparison import Comparison, RunResult
+from ...analysis.grouping import differing_keys
+from ...analysis.rows import RunRow
+from ...analysis.summary import MetricSummary
 from ...display import format_duration, format_tick, format_value
 from ...records import to_float
-from ...runs.query.comparison import Comparison, RunResult
-from ...runs.query.grouping import differing_keys
-from ...runs.rows import RunRow
-from ...runs.summary import MetricSummary
 from ..cells import aligned_numbers, param_columns, param_text
 from ..comparison_table import comparison_columns, left_out_text
 

@@ -1,0 +1,1 @@
+"""Reading runs: the cache, summaries, queries, comparisons, differences, and what restarts cost."""

@@ -1,0 +1,182 @@
+"""Many runs at once, for a notebook or a script."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
+from typing import Any, overload
+
+from .._text.messages import warn
+from ..errors import ReportingError
+from ..mirror.remote_folder import MirrorUnreachable, NoRunThere, RemoteFolder
+from ..records import COVERED
+from .cache.frames import RecordColumns, library
+from .conditions import rows_where
+from .finding import Folder, open_run, run_folders
+from .grouping import differing_keys
+from .mirrored_run import MirroredRow, MirroredRun
+from .notebook import html_table
+from .rows import RunRow, metric_columns
+from .stored import StoredRun
+
+Place = str | os.PathLike[str] | StoredRun
+
+
+class Runs(Sequence[StoredRun]):
+    """A sequence of `runs`, as `read_runs` returns it. Index it by position, by slice or by a run's name.
+
+    Attributes:
+        unreadable: The folders of runs that could not be opened, such as those of a later release, each with why.
+    """
+
+    def __init__(self, runs: Iterable[StoredRun], unreadable: dict[Folder, str] | None = None) -> None:
+        self._runs = list(runs)
+        self.unreadable = unreadable or {}
+
+    def __len__(self) -> int:
+        return len(self._runs)
+
+    @overload
+    def __getitem__(self, index: int | str) -> StoredRun: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Runs": ...
+
+    def __getitem__(self, index: int | str | slice) -> "StoredRun | Runs":
+        if isinstance(index, str):
+            return {row.name: row.run for row in rows_of(self)}[index]
+        return Runs(self._runs[index]) if isinstance(index, slice) else self._runs[index]
+
+    def __repr__(self) -> str:
+        names = [_name_of(run) for run in self._runs[:5]] + ["..."] * (len(self) > 5)
+        return f"<Runs: {len(self)} {names}>"
+
+    def where(self, *conditions: str) -> "Runs":
+        """The runs that meet all `conditions`, such as "lr<0.01", "status=finished", "tag=baseline"."""
+        return Runs(row.run for row in rows_where(rows_of(self), conditions))
+
+    def to_pandas(self) -> Any:
+        """A DataFrame, one row per run: `name`, `status`, `tags`, ..., `params.lr`, `Valid/acc`, `best.Valid/acc`."""
+        pd = library("pandas", "pandas")
+        rows = [row.as_dict() for row in rows_of(self)]
+        headings = dict.fromkeys(["name", "status", "tags", "started", *(heading for row in rows for heading in row)])
+        in_order = sorted(
+            headings, key=lambda name: (name.startswith("best."), "/" in name, "." in name and "/" not in name)
+        )
+        frame = pd.DataFrame({heading: _series(pd, [row.get(heading) for row in rows]) for heading in in_order})
+        frame["started"] = pd.to_datetime(frame["started"], unit="s", utc=True)
+        return frame
+
+    def history(self, *metrics: str) -> Any:
+        """A DataFrame with one row per record: `run`, `phase`, `tick_type`, `tick`, `time`, and the metrics.
+
+        `metrics` are names or patterns such as "Valid/acc" or "loss"; only the records that have one are given. Without
+        any, all records are.
+        """
+        rows = rows_of(self)
+        chosen = list(metric_columns(rows, metrics).values()) if rows else []
+        table = RecordColumns(("run", "phase", "tick_type", "tick", "time"))
+        for place, row in enumerate(rows):
+            own = {(metric.phase, metric.tick_type, metric.name) for column in chosen if (metric := column[place])}
+            own |= {(phase, tick_type, COVERED) for phase, tick_type, _ in own}
+            table.add(row.run, row.name, own if metrics else None)
+        return table.to_pandas(only_with_values=bool(metrics))
+
+    def _repr_html_(self) -> str:
+        rows = rows_of(self)
+        shown = rows[-50:]
+        keys = differing_keys([row.params for row in rows])[:12]
+        names = list(dict.fromkeys(name for row in shown for name, metric in row.metrics.items() if metric.goal))[:12]
+        cells = [
+            [row.name, row.status, ", ".join(row.tags), *(str(row.params.get(key, "")) for key in keys)]
+            + [row.metrics[name].marked_last if name in row.metrics else None for name in names]
+            for row in shown
+        ]
+        caption = f"{len(rows):,} runs" + ", the last 50" * (len(rows) > 50)
+        return html_table(caption, ["name", "status", "tags", *keys, *names], cells)
+
+
+def read_runs(*places: Place | Iterable[Place]) -> Runs:
+    """The runs in `places`, oldest first: base_dirs, runs folders, runs, or patterns such as "sweep/*/runs/lr*".
+
+    Each may be a URL. By default, those of the working directory. Raises ReportingError for a place that doesn't exist.
+    """
+    runs = open_runs(_each(places or ["."]))
+    for reason in runs.unreadable.values():
+        warn(reason)
+    return runs
+
+
+def open_runs(places: Iterable[Place]) -> Runs:
+    """`read_runs`, for a caller that tells of unreadable runs itself."""
+    runs: dict[str, StoredRun] = {}
+    unreadable: dict[Folder, str] = {}
+    for place in places:
+        folders = [_folder_of(place)] if isinstance(place, StoredRun) else run_folders(os.fspath(place))
+        for folder, run in zip(folders, _open_all(folders), strict=True):
+            if isinstance(run, StoredRun):
+                runs.setdefault(run.location if isinstance(folder, RemoteFolder) else os.path.realpath(folder), run)
+            elif not isinstance(run, NoRunThere):
+                unreadable[folder] = str(run)
+    return Runs(sorted(runs.values(), key=lambda run: (run.info.get("created") or 0, _name_of(run))), unreadable)
+
+
+def rows_of(runs: Sequence[StoredRun]) -> list[RunRow]:
+    """Each under its folder's name, or where two share that, under as much of its path as tells them apart."""
+    counts = Counter(map(_name_of, runs))
+    alike = [run.location.split("/")[:-1] for run in runs if counts[_name_of(run)] > 1]
+    shared = takewhile(lambda parts: len(set(parts)) == 1, zip(*alike, strict=False))
+    common = "".join(f"{parts[0]}/" for parts in shared)
+    names = [run.location.removeprefix(common) if counts[_name_of(run)] > 1 else _name_of(run) for run in runs]
+    return [
+        MirroredRow(run, name) if isinstance(run, MirroredRun) else RunRow(run, name)
+        for run, name in zip(runs, names, strict=True)
+    ]
+
+
+def _name_of(run: StoredRun) -> str:
+    return os.path.basename(run.location)
+
+
+def _folder_of(run: StoredRun) -> Folder:
+    return run.fetcher.remote if isinstance(run, MirroredRun) else run.dir
+
+
+def _open_all(folders: Sequence[Folder]) -> list[StoredRun | ReportingError]:
+    """A store answers slowly, but many requests at once. One that stops answering would leave a list with gaps."""
+
+    def attempt(folder: Folder) -> StoredRun | ReportingError:
+        try:
+            return open_run(folder)
+        except MirrorUnreachable:
+            raise
+        except ReportingError as error:
+            return error
+
+    if not folders or not isinstance(first := folders[0], RemoteFolder):
+        return list(map(attempt, folders))
+    with ThreadPoolExecutor(first.at_once) as pool:
+        return list(pool.map(attempt, folders))
+
+
+def _each(places: Iterable[Any]) -> Iterator[Place]:
+    for place in places:
+        if isinstance(place, (str, os.PathLike, StoredRun)):
+            yield place
+        elif isinstance(place, Iterable) and not isinstance(place, bytes):
+            yield from _each(place)
+        else:
+            raise ReportingError(f"read_runs takes paths, patterns and runs, not a {type(place).__name__}.")
+
+
+def _series(pd: Any, values: list[Any]) -> Any:
+    """With a gap, pandas would make floats of integers, and objects of booleans."""
+    types = {type(value) for value in values if value is not None}
+    if int in types and any(
+        type(value) is int and abs(value) >= (2**63 if types == {int} else 2**53) for value in values
+    ):
+        return pd.Series(values, dtype=object)
+    if types in ({int}, {bool}) and None in values:
+        return pd.Series(values, dtype="Int64" if types == {int} else "boolean")
+    return pd.Series(values, dtype=None if types else float)

@@ -1,0 +1,110 @@
+"""Choosing and ordering runs by a fact, a hyperparameter or a metric."""
+
+import math
+import operator
+import re
+import time
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from ..errors import ReportingError, suggestion
+from ..runs.goals import ranking_key
+from .grouping import keys_named
+from .rows import FACTS, RunRow, metric_columns
+
+_CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|==|!=|=|<|>)\s*(.*?)\s*", re.DOTALL)
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+def column_named(rows: Sequence[RunRow], key: str, ranked: bool = False) -> tuple[str, list[Any], str | None]:
+    """The heading, each row's value and the goal of a fact, a hyperparameter, or a metric's last or `best.` value.
+
+    Where they are to be `ranked`, a value that leaves ranks out is None.
+    """
+    if (fact := {"tag": "tags", "run": "name"}.get(key, key)) in FACTS:
+        return fact, [getattr(row, fact) for row in rows], None
+    params = dict.fromkeys(name for row in rows for name in row.params)
+    if keys := keys_named(key, params, required=key.startswith("params.")):
+        if len(keys) > 1:
+            raise ReportingError(f"'{key}' could be {' or '.join(keys[:5])}. Give the whole name.")
+        return f"params.{keys[0]}", [row.params.get(keys[0]) for row in rows], None
+    pattern = key.removeprefix("best.")
+    try:
+        name, metrics = next(iter(metric_columns(rows, [pattern]).items()))
+    except ReportingError:
+        known = [*FACTS, *params, *dict.fromkeys(name for row in rows for name in row.metrics)]
+        raise ReportingError(
+            f"No run has a fact, hyperparameter or metric '{key}'.{suggestion(key, known)} "
+            f"They have: {', '.join(known[:40])}."
+        ) from None
+    goal = next((metric.goal for metric in reversed(metrics) if metric), None)
+    if pattern == key:
+        return name, [None if not each or (ranked and each.ranks_covered) else each.last for each in metrics], goal
+    if goal is None:
+        raise ReportingError(f"Nothing tells which way '{name}' is better, so it has no best. Give Reporter(goals=).")
+    return f"best.{name}", [metric and metric.best for metric in metrics], goal
+
+
+def rows_where(rows: Sequence[RunRow], conditions: Sequence[str]) -> list[RunRow]:
+    """Those that meet every condition, such as `lr<0.01`, `status=finished` or `Valid/acc>=0.9`."""
+    kept = [True] * len(rows)
+    for condition in conditions if rows else ():
+        if not (parts := _CONDITION.fullmatch(condition)) or not parts[3] or parts[3][0] in "<>=":
+            raise ReportingError(
+                f"'{condition}' is not a condition. Write a name, one of = != < <= > >=, and a value, in quotes for "
+                "the shell: 'lr<0.01'."
+            )
+        heading, values, _ = column_named(rows, parts[1])
+        if heading == "started":
+            values = [value and time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(value)) for value in values]
+        meets = _test(condition, parts[2], parts[3], values)
+        kept = [so_far and meets(value) for so_far, value in zip(kept, values, strict=True)]
+    return [row for row, keep in zip(rows, kept, strict=True) if keep]
+
+
+def sorted_rows(rows: Sequence[RunRow], key: str, reverse: bool = False) -> list[RunRow]:
+    """The best first where `key` has a goal, else the lowest. NaN and what is absent come last, also in `reverse`."""
+    _, values, goal = column_named(rows, key, ranked=True)
+    pairs = list(zip(values, rows, strict=True))
+    texts = sorted((pair for pair in pairs if isinstance(pair[0], (str, list))), key=lambda pair: str(pair[0]))
+    way = "max" if (goal == "max") != reverse else "min"
+    others = sorted(
+        (pair for pair in pairs if not isinstance(pair[0], (str, list))), key=lambda p: ranking_key(p[0], way)
+    )
+    numbers = sum(ranking_key(value, way)[0] == 0 for value, _ in others)
+    return [row for _, row in others[:numbers] + (texts[::-1] if reverse else texts) + others[numbers:]]
+
+
+def _test(condition: str, sign: str, text: str, values: list[Any]) -> Callable[[Any], bool]:
+    text = text[1:-1] if len(text) > 1 and text[0] == text[-1] in "'\"" else text
+    number = _number(text)
+    if number is None and text.lower() not in _WORDS and {type(each) for each in values} - {type(None)} <= {int, float}:
+        raise ReportingError(f"In '{condition}', '{text}' is not a number. Give each condition a --where of its own.")
+
+    def equals(value: Any) -> bool:
+        if isinstance(value, list):
+            return any(map(equals, value)) or str(value).replace(" ", "") == text.replace(" ", "")
+        if isinstance(value, str):
+            return value == text or fnmatchcase(value, text)
+        if value is None or isinstance(value, bool):
+            return _WORDS.get(text.lower(), text) is value
+        return bool(value == number or (value != value and number is not None and math.isnan(number)))
+
+    def is_in_order(value: Any) -> bool:
+        if isinstance(value, str) and number is None:
+            return bool(_ORDERS[sign](value, text))
+        value = _number(value) if isinstance(value, str) else value  # YAML reads 1e-3 as text
+        return type(value) in (int, float) and number is not None and bool(_ORDERS[sign](value, number))
+
+    return is_in_order if sign in _ORDERS else (lambda value: not equals(value)) if sign == "!=" else equals
+
+
+def _number(text: str) -> float | None:
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            pass
+    return None

@@ -1,0 +1,115 @@
+"""A run as one row of a table: its facts, hyperparameters and metrics."""
+
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from .._values.config import dotted
+from ..errors import ReportingError, suggestion
+from ..records import COVERED
+from ..runs.liveness import last_heartbeat, may_be_running
+from .cache.summaries import SummaryCache
+from .stored import StoredRun
+from .summary import MetricSummary, Summary
+
+FACTS = ("name", "status", "tags", "task", "started", "duration")
+
+
+class RunRow:
+    """What tables say of `run`, which they call `name`. Each part is read once, when it is first asked for."""
+
+    def __init__(self, run: StoredRun, name: str, cache: SummaryCache | None = None) -> None:
+        self.run = run
+        self.name = name
+        self.task: str = run.info["task"]
+        self.started: float = run.info["created"]
+        self._cache = cache or SummaryCache(run)
+
+    @property
+    def status(self) -> str:
+        return "damaged" if self.damage else self._told_status
+
+    @property
+    def damage(self) -> list[str]:
+        """A sentence for each fault found in the run's files. A long journal's middle counts once it is read."""
+        return self._damage_at_first or ["Its journal has damaged lines."] * self._cache.met_damage
+
+    @cached_property
+    def _told_status(self) -> str:
+        status = self.run.info["status"]
+        return self.run.status if may_be_running(self.run.info) else status
+
+    @cached_property
+    def _damage_at_first(self) -> list[str]:
+        _ = self.quick_summary  # it reads a short journal whole, and leaves a snapshot that spares the check
+        return self.run.damage
+
+    @cached_property
+    def tags(self) -> list[str]:
+        return self.run.tags
+
+    @cached_property
+    def duration(self) -> float | None:
+        """From when the run was made to its end, or to its last sign of life."""
+        end = time.time() if self._told_status == "running" else self.run.info.get("ended")
+        end = end or max(self._last_heartbeat(), self.quick_summary.time if self.quick_summary else 0.0)
+        return end - self.started if end and self.started else None
+
+    def _last_heartbeat(self) -> float:
+        return last_heartbeat(self.run.dir)
+
+    @cached_property
+    def params(self) -> dict[str, Any]:
+        return dotted(self.run.info.get("config", {}))
+
+    @cached_property
+    def summary(self) -> Summary:
+        return self.quick_summary or self._cache.load()
+
+    @cached_property
+    def quick_summary(self) -> Summary | None:
+        """None for a long run that has none in its cache. A journal that can't be read is told of in `damage`."""
+        try:
+            return self._cache.load_if_quick()
+        except ReportingError:
+            return Summary()
+
+    @cached_property
+    def metrics(self) -> dict[str, MetricSummary]:
+        return self.summary.named()
+
+    def as_dict(self, metrics: dict[str, MetricSummary] | None = None) -> dict[str, Any]:
+        """With all its metrics, or just `metrics`."""
+        metrics = self.metrics if metrics is None else metrics
+        row = {name: getattr(self, name) for name in FACTS} | {"dir": self.run.location}
+        row |= {f"params.{key}": value for key, value in self.params.items()}
+        row |= {name: metric.last for name, metric in metrics.items()}
+        row |= {f"{COVERED}.{name}": each.ranks_covered for name, each in metrics.items() if each.ranks_covered}
+        return row | {f"best.{name}": metric.best for name, metric in metrics.items() if metric.goal}
+
+
+def metric_columns(rows: Sequence[RunRow], patterns: Sequence[str]) -> dict[str, list[MetricSummary | None]]:
+    """The metrics that `patterns` name, each with its summary in each row. Valid comes before Test and Train."""
+    columns = {}
+    for pattern in patterns:
+        found = [
+            {pattern: row.metrics[pattern]} if pattern in row.metrics else row.summary.select(pattern) for row in rows
+        ]
+        named = {name: metric for metrics in found for name, metric in metrics.items()}
+        if not named:
+            known = {name for row in rows for full, metric in row.metrics.items() for name in (full, metric.name)}
+            hint = suggestion(pattern, known) or suggestion(pattern, [name for name in known if "/" not in name])
+            some = ", ".join(list(dict.fromkeys(name for row in rows for name in row.metrics))[:20]) or "none"
+            raise ReportingError(f"No metric matches '{pattern}'.{hint} The runs have: {some}.")
+        if pattern.count("/") > 1 and len({(each.phase, each.tick_type, each.name) for each in named.values()}) == 1:
+            columns[max(named, key=len)] = [next(iter(metrics.values()), None) for metrics in found]
+            continue
+        for name in sorted(named, key=lambda name: phase_order(named[name])):
+            columns[name] = [metrics.get(name) for metrics in found]
+    return columns
+
+
+def phase_order(metric: MetricSummary) -> int:
+    """Sorts first what a setting should be chosen by."""
+    return {"Valid": 0, "Test": 2, "Train": 3}.get(metric.phase, 1)

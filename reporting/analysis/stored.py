@@ -1,0 +1,174 @@
+"""Reads a run, live or ended."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .._text.messages import counted
+from ..errors import ReportingError
+from ..journal.lines import Sample
+from ..journal.reader import Reader
+from ..journal.scanning import batches_between, other_entries
+from ..journal.state import outside
+from ..records import Alert, Record
+from ..runs.goals import goal_of
+from ..runs.info_file import read_info
+from ..runs.liveness import status_of
+from ..runs.run import INFO_FILE, JOURNAL_FILE
+from ..runs.tags import tags_of
+from .cache.current import open_journal
+from .cache.files import QUICKLY_READ, is_known_damaged
+from .cache.frames import RecordColumns
+from .cache.summaries import SummaryCache
+from .notebook import html_table
+from .restarts.goodput import TimeSpent, time_spent
+from .restarts.timeline import Resume, read_timeline
+from .summary import Summary
+
+_CHECKED_RECORDS = 1000
+
+
+class StoredRun:
+    """What `read_run` returns for the run in `directory`.
+
+    Attributes:
+        dir: The run's folder.
+        info: What `run.json` held when the run was opened. Everything else is read when you ask for it.
+    """
+
+    def __init__(self, directory: Path) -> None:
+        self.dir = directory
+        self.info, self._info_damage = read_info(directory)
+        self._has_damaged_lines = False
+
+    def __repr__(self) -> str:
+        return f"<StoredRun {self.location}>"
+
+    @property
+    def location(self) -> str:
+        """Where the run is: `dir` as text, or the URL of a mirror, whose `dir` is a local copy."""
+        return str(self.dir)
+
+    def fetch_media(self) -> Path:
+        """`dir`, with the run's media in it. For a mirror they are fetched now."""
+        return self.dir
+
+    def reopened(self) -> "StoredRun":
+        """The run with its `info` read again."""
+        return StoredRun(self.dir)
+
+    @property
+    def status(self) -> str:
+        """One of "running", "finished", "failed", "interrupted" and "crashed"; or "damaged" if no file tells."""
+        return status_of(self.dir)
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """The facts given to `note`, each with its latest value."""
+        with open_journal(self.dir) as source:
+            return source.current_state().notes
+
+    @property
+    def damage(self) -> list[str]:
+        """A sentence for each thing that is wrong with the run's files; none if they are whole.
+
+        Of an ended run it checks up to 20,000 records whole. Of any other it checks the last thousand, and knows of a
+        damaged line before those once any reader has met it.
+        """
+        found = [self._info_damage] if self._info_damage else []
+        try:
+            last = SummaryCache(self).checked_to() or self._check_end()
+        except ReportingError as error:
+            return [*found, str(error)]
+        if not os.path.lexists(self.dir / JOURNAL_FILE) and self.info["status"] != "running":
+            found.append(f"{JOURNAL_FILE} is missing.")
+        elif self.info["status"] != "running" and (lacking := (self.info.get("last_seq") or 0) - last) > 0:
+            found.append(f"{JOURNAL_FILE} lacks its last {counted(lacking, 'record')}.")
+        if self._has_damaged_lines or is_known_damaged(self.dir):
+            found.append(f"{JOURNAL_FILE} has damaged lines.")
+        return found
+
+    def records(self, *, superseded: bool = False) -> Iterator[Record]:
+        """The records in order, streamed, as of the first one read. With `superseded`, those of rewinds too."""
+        with open_journal(self.dir) as source:
+            state = source.current_state()
+            for entry in Reader(source).to_end():
+                if isinstance(entry, list):
+                    for record in entry if superseded else outside(state.superseded, entry):
+                        if record.seq <= state.seq:
+                            yield record
+            self._has_damaged_lines |= source.damaged
+
+    def alerts(self) -> list[Alert]:
+        """What the program gave to `alert`, in order. A rewind supersedes none."""
+        with open_journal(self.dir) as source:
+            return [entry for entry in other_entries(source) if isinstance(entry, Alert)]
+
+    def system(self) -> list[Record]:
+        """The samples of the `system` hook, in order. `records` leaves them out, and a rewind supersedes none.
+
+        Each has the phase "System", the tick type "SAMPLE", a tick that only grows, and the last record's seq.
+        """
+        with open_journal(self.dir) as source:
+            return [entry.as_record() for entry in other_entries(source) if isinstance(entry, Sample)]
+
+    @property
+    def goodput(self) -> float:
+        """The share of the time since the first start whose work was kept, from 0 to 1. `time_spent` has the rest."""
+        return self.time_spent().goodput
+
+    def time_spent(self) -> TimeSpent:
+        """The seconds since the first start, and how many of them went to redone steps and to waiting."""
+        return time_spent(self, self.status, read_timeline(self))
+
+    def resumes(self) -> list[Resume]:
+        """Each restart or rewind, with how the redone records compare with those that they superseded."""
+        return read_timeline(self).resumes
+
+    def goal(self, metric: str) -> str | None:
+        """Which way `metric` is better: "min", "max", or None where neither `goals` nor its name tells."""
+        return goal_of(metric, self.info["goals"])
+
+    @property
+    def tags(self) -> list[str]:
+        """Those of `Reporter(tags=...)`, as `reporting tag` has changed them."""
+        return tags_of(self)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with one row per record: `seq`, `time`, `phase`, `tick_type`, `tick`, and the metrics."""
+        columns = RecordColumns()
+        columns.add(self)
+        return columns.to_pandas()
+
+    def _repr_html_(self) -> str:
+        metrics = list(self.summary().named().items())[:100]
+        rows = [
+            [name, each.marked_last, each.best, each.best_tick if each.best is not None else None]
+            for name, each in metrics
+        ]
+        return html_table(
+            f"{os.path.basename(self.location)}: {self.status}", ["metric", "last", "best", "at tick"], rows
+        )
+
+    def summary(self, until_seq: int | None = None) -> Summary:
+        """Each metric's last and best value, without superseded records; with `until_seq`, only up to that record."""
+        return SummaryCache(self).load(until_seq)
+
+    def _check_end(self) -> int:
+        """Read the journal's last records, and return the last seq."""
+        with open_journal(self.dir) as source:
+            last = source.current_state().seq
+            first = 0 if self.info["ended"] and last <= QUICKLY_READ else last - _CHECKED_RECORDS
+            for _ in batches_between(source, first, last):
+                pass
+            self._has_damaged_lines |= source.damaged
+        return last
+
+
+def read_local_run(path: str | os.PathLike[str]) -> StoredRun:
+    """`read_run`, for a folder that a job has written, or the `run.json` or journal in it."""
+    directory = Path(os.path.abspath(os.path.expanduser(path)))
+    return StoredRun(
+        directory.parent if directory.name in (INFO_FILE, JOURNAL_FILE) and directory.is_file() else directory
+    )

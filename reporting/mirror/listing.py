@@ -1,0 +1,40 @@
+"""Finds the runs at a URL."""
+
+import glob
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from ..runs.repair import is_name
+from .manifest import MANIFESTS_DIR
+from .remote_folder import NoRunThere, RemoteFolder
+
+
+def remote_runs(place: RemoteFolder) -> list[RemoteFolder]:
+    """The folders that may be runs, in a run, a base_dir, a runs folder, or what a pattern for those matches."""
+    if found := _runs_in(place):
+        return found
+    if glob.has_magic(place.path) and (found := [run for match in _matches(place) for run in _runs_in(match)]):
+        return found
+    raise NoRunThere(f"There are no runs at {place}. Give a run's URL, or the base_dir that the job used.")
+
+
+def is_remote_run(place: RemoteFolder) -> bool:
+    return bool((place / MANIFESTS_DIR).files(few=True))
+
+
+def _runs_in(place: RemoteFolder) -> list[RemoteFolder]:
+    if is_remote_run(place):
+        return [place]
+    names = place.folders()
+    if "runs" in names and not is_remote_run(place / "runs"):
+        place, names = place / "runs", (place / "runs").folders()
+    return [place / name for name in names if is_name(name)]
+
+
+def _matches(pattern: RemoteFolder) -> list[RemoteFolder]:
+    """Folder by folder, since fsspec's own `glob` would list every piece of every run."""
+    name = pattern.name
+    if not glob.has_magic(pattern.path) or "/" not in pattern.path:
+        return [pattern]
+    parent = replace(pattern, path=pattern.path.removesuffix(f"/{name}"), url=pattern.url.removesuffix(f"/{name}"))
+    return [folder / each for folder in _matches(parent) for each in folder.folders() if fnmatchcase(each, name)]

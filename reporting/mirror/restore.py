@@ -1,0 +1,140 @@
+"""Before a mirrored job starts: refuses a name that is in use, and brings back a run that is to be resumed."""
+
+import os
+import shutil
+import threading
+import time
+from collections.abc import Mapping
+from concurrent.futures import Future, wait
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from .._os.files import replace_inside
+from .._text.messages import warn
+from ..errors import ReportingError
+from ..journal.reader import JournalFile
+from ..runs.claim import lock_folder
+from ..runs.copies import is_copy, place_of
+from ..runs.info_file import load_info, save_info
+from ..runs.liveness import HEARTBEAT_EVERY
+from ..runs.run import CURSORS_DIR, JOURNAL_FILE, is_run
+from .manifest import Manifest, latest_manifest
+from .pieces import fetch_media, journal_parts
+from .remote_folder import MirrorUnreachable, RemoteFolder
+from .small_files import write_small_files
+
+_SHORT_WAIT = 5.0  # seconds, for a store that the job can start without
+_LONGEST_WATCH = 30.0  # seconds, for a sign of life from another job
+_POLL = 0.5
+
+
+def check_mirror(
+    options: Mapping[str, Any], directory: Path, info: dict[str, Any], *, resume: bool, timeout: float
+) -> None:
+    """Make `directory` ready for the job of `info`, whose mirror hook has `options`. Raises ReportingError."""
+    needs_store = resume and not is_run(directory)
+    try:
+        remote = RemoteFolder.at(options["to"], options.get("storage_options")) / "runs" / info["name"]
+        manifest = _latest_within(remote, max(timeout, _SHORT_WAIT) if needs_store else _SHORT_WAIT)
+    except MirrorUnreachable as error:
+        if needs_store:
+            raise ReportingError(
+                f"{error}. The run '{info['name']}' may be there, and a new run would hide it. "
+                "Start the job again once the store answers."
+            ) from None
+        return  # the hook tells of the outage
+    if manifest is None:
+        return
+    if not resume:
+        raise ReportingError(
+            f"The run '{info['name']}' already exists at {remote}. "
+            "Pass resume=True to continue it, or choose another name."
+        )
+    try:
+        lock = lock_folder(directory)
+        try:
+            _resume(remote, manifest, directory, info)
+        finally:
+            lock.release()
+    except BlockingIOError:
+        return  # the folder has a writer, of which the job is about to hear
+    except OSError as error:
+        raise ReportingError(f"Cannot fetch {remote} into {directory}: {error.strerror}.") from None
+
+
+def _latest_within(remote: RemoteFolder, seconds: float) -> Manifest | None:
+    """A store's library may go on trying for minutes."""
+    answer: Future[Manifest | None] = Future()
+
+    def ask() -> None:
+        try:
+            answer.set_result(latest_manifest(remote))
+        except Exception as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=ask, name="reporting-mirror-check", daemon=True).start()
+    if not wait([answer], seconds).done:
+        raise MirrorUnreachable(f"Cannot reach {remote}: no answer in {seconds:g} seconds")
+    return answer.result()
+
+
+def _resume(remote: RemoteFolder, manifest: Manifest, directory: Path, info: dict[str, Any]) -> None:
+    local = load_info(directory) if is_run(directory) else None
+    if local and (local["id"] != manifest.info_as(remote.name)["id"] or is_copy(directory, local)):
+        raise ReportingError(
+            f"{directory} and {remote} hold different runs of one name. "
+            "Choose another name or URL; or remove that folder, to go on with the mirrored run."
+        )
+    if local and manifest.job <= local["started"] and _is_up_to_date(directory, manifest):
+        return
+    manifest = _once_silent(remote, manifest)
+    if (name := manifest.info["name"]) != remote.name:
+        warn(f"'{remote.name}' is a copy of the run '{name}', so it continues as a separate run, with a new id.")
+        manifest = replace(manifest, info=manifest.info_as(remote.name))
+    # From this manifest on, an earlier job that is still alive is shut out.
+    claim = replace(manifest, writer=manifest.next_writer(), count=0, job=info["started"])
+    if not _is_up_to_date(directory, manifest):
+        _fetch(remote, manifest, directory)
+        with closing(JournalFile(directory / JOURNAL_FILE)) as journal:
+            claim.tail = journal.fingerprint(manifest.size)  # it differs if the last piece was lost
+    claim.save(remote)
+
+
+def _is_up_to_date(directory: Path, manifest: Manifest) -> bool:
+    with closing(JournalFile(directory / JOURNAL_FILE)) as journal:
+        return manifest.is_start_of(journal)
+
+
+def _once_silent(remote: RemoteFolder, first: Manifest) -> Manifest:
+    """The run's last manifest, after time for its job's next one. Raises ReportingError if that job is alive."""
+    patience = min(1.5 * max(first.every, HEARTBEAT_EVERY) + 2 * HEARTBEAT_EVERY, _LONGEST_WATCH)
+    deadline = time.monotonic() + patience - max(0.0, time.time() - first.alive_at)
+    latest = first
+    while latest.info["status"] == "running" and time.monotonic() < deadline:
+        time.sleep(_POLL)
+        latest = latest_manifest(remote, latest) or latest
+    if latest.info["status"] == "running" and latest.alive_at > first.alive_at + patience / 4:
+        raise ReportingError(
+            f"The run at {remote} is being written by process {latest.info['pid']} on {latest.info['host']}, "
+            "and a run has one writer. Stop that job, or choose another name."
+        )
+    return latest
+
+
+def _fetch(remote: RemoteFolder, manifest: Manifest, directory: Path) -> None:
+    """The journal takes its place last, so that a fetch that is cut off is made again. Other files stay."""
+    journal, fetched = directory / JOURNAL_FILE, directory / f"{JOURNAL_FILE}.fetched"
+    replace_inside(directory, fetched.name, journal_parts(remote, manifest))
+    fetch_media(remote, directory)
+    for derived in (CURSORS_DIR, "cache"):
+        shutil.rmtree(directory / derived, ignore_errors=True)
+    write_small_files(directory, manifest.files)
+    status = "crashed" if manifest.info["status"] == "running" else manifest.info["status"]
+    save_info(directory, {**manifest.info, "status": status, "folder": place_of(directory)})
+    with suppress(FileNotFoundError), closing(JournalFile(journal)) as old, closing(JournalFile(fetched)) as new:
+        if old.fingerprint(old.whole_size()) != new.fingerprint(old.whole_size()):
+            aside = journal.rename(directory / f"journal-{int(time.time())}.old")
+            warn(f"another job has gone on with {remote}, so this one goes on from there. Its own journal is {aside}.")
+    os.replace(fetched, journal)

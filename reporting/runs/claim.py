@@ -1,0 +1,91 @@
+"""Becoming a run's one writer."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from .._os.locks import FileLock
+from .._os.permissions import make_shared_folder
+from .._text.messages import warn
+from ..errors import ReportingError
+from .info_file import load_info
+from .liveness import last_heartbeat, still_beats
+from .run import LOCK_FILE, host_name
+
+DEAD_HOST_WAIT = 180.0  # twice the time for which NFS keeps a dead host's locks
+_CLAIM_FOLDER = "writer.claim"
+_CLAIM_LASTS = 20.0
+
+
+class RunTaken(ReportingError):
+    """The run has a writer already."""
+
+
+def lock_folder(directory: Path) -> FileLock:
+    """Make the folder if need be, and lock it. Raises BlockingIOError if it has a writer, or another OSError."""
+    make_shared_folder(directory.parent)
+    directory.mkdir(exist_ok=True)
+    lock = FileLock(directory / LOCK_FILE, patience=0.5)  # a reader holds it for an instant when it asks for the status
+    if os.fstat(lock.fd).st_nlink > 1:  # `cp -al` has made it another folder's lock too
+        try:
+            os.unlink(directory / LOCK_FILE)
+            return FileLock(directory / LOCK_FILE)
+        finally:
+            lock.release()
+    return lock
+
+
+def lock_after_another_host(directory: Path) -> FileLock:
+    """Wait out the lock of a host whose heartbeat has stopped. Raises ReportingError if the writer is alive."""
+    host = _writer_of(directory).get("host")
+    if host and host != host_name() and not still_beats(directory):
+        warn(f"the run '{directory.name}' is locked by {host}, which has gone silent; waiting for it to expire.")
+        beat, deadline = last_heartbeat(directory), time.monotonic() + DEAD_HOST_WAIT
+        while time.monotonic() < deadline and last_heartbeat(directory) == beat:
+            with suppress(BlockingIOError):
+                return lock_folder(directory)
+    raise taken(directory)
+
+
+@contextmanager
+def one_at_a_time(directory: Path, lock: FileLock | None) -> Iterator[None]:
+    """Where locks are not enforced, jobs that start together take turns, since making a folder is atomic everywhere."""
+    claim, made = directory / _CLAIM_FOLDER, False
+    deadline = time.monotonic() + _CLAIM_LASTS
+    while lock is not None and not lock.enforced and not made:
+        try:
+            claim.mkdir()
+            made = True
+        except FileExistsError:
+            time.sleep(0.02)
+            made = time.monotonic() > deadline  # its maker was killed
+        except OSError:
+            break
+    try:
+        yield
+    finally:
+        if made:
+            with suppress(OSError):
+                claim.rmdir()
+
+
+def taken(directory: Path) -> ReportingError:
+    info = _writer_of(directory)
+    writer = f"process {info['pid']} on {info['host']}" if info.get("host") else "another process"
+    mend = "Stop that job"
+    if (info.get("pid"), info.get("host")) == (os.getpid(), host_name()):
+        writer, mend = "this very process", "Call done() on its reporter and pass resume=True"
+    return RunTaken(
+        f"The run '{directory.name}' in {directory.parent} is being written by {writer}, and a run has one writer. "
+        f"{mend}, or choose another name."
+    )
+
+
+def _writer_of(directory: Path) -> dict[str, Any]:
+    try:
+        return load_info(directory)
+    except ReportingError:
+        return {}

@@ -1,0 +1,82 @@
+"""What the exception that ended a run says about it: the status, and the error that a failed run keeps."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from .._os.exits import is_success
+from .._text.masking import mask_text
+from ..errors import describe
+
+STATUSES = ("finished", "failed", "interrupted")
+
+# By package and class, so that no framework is imported. Each means "stop here", and not "something went wrong".
+_STOP_REQUESTS = {
+    ("builtins", "KeyboardInterrupt"),
+    ("asyncio", "CancelledError"),
+    ("trio", "Cancelled"),
+    ("click", "Abort"),
+    ("typer", "Abort"),
+    ("optuna", "TrialPruned"),
+    ("lightning", "SIGTERMException"),
+    ("pytorch_lightning", "SIGTERMException"),
+    ("torch", "SignalException"),
+}
+_COMMAND_EXITS = {("click", "Exit"), ("typer", "Exit")}
+_LONGEST_MESSAGE = 4_000
+_LONGEST_TRACEBACK = 32_000
+
+
+def status_after(error: BaseException | None) -> str:
+    """The status of a run that `error` has ended."""
+    if error is None or isinstance(error, GeneratorExit):
+        return "finished"
+    if _is_stop_request(error):
+        return "interrupted"
+    if _is_one_of(error, _COMMAND_EXITS) and not getattr(error, "exit_code", 0):
+        return "finished"
+    if isinstance(error, SystemExit) and is_success(error):
+        return "finished"
+    return "interrupted" if _is_stop_request(_behind_exit(error)) else "failed"
+
+
+def error_info(error: BaseException) -> dict[str, str]:
+    """`type`, `message` and `traceback`, masked and of a bounded length."""
+    import traceback
+
+    error = _behind_exit(error)
+    name = type(error).__name__
+    message = describe(error).removeprefix(name).removeprefix(": ")
+    return {
+        "type": name,
+        "message": _shortened(mask_text(message), _LONGEST_MESSAGE),
+        "traceback": _shortened(mask_text("".join(traceback.format_exception(error))), _LONGEST_TRACEBACK),
+    }
+
+
+def _behind_exit(error: BaseException) -> BaseException:
+    """Hydra, click and Lightning catch an exception and call `sys.exit(1)`. That exception is the cause."""
+    is_exit = isinstance(error, SystemExit) or _is_one_of(error, _COMMAND_EXITS)
+    return error.__context__ if is_exit and error.__context__ is not None else error
+
+
+def _is_stop_request(error: BaseException) -> bool:
+    return all(_is_one_of(member, _STOP_REQUESTS) for member in _members(error))
+
+
+def _members(error: Any) -> Iterator[BaseException]:
+    """The exceptions in a group, or else the one itself."""
+    if _is_one_of(error, {("builtins", "BaseExceptionGroup")}):
+        for member in error.exceptions:
+            yield from _members(member)
+    else:
+        yield error
+
+
+def _is_one_of(error: BaseException, classes: set[tuple[str, str]]) -> bool:
+    return any((cls.__module__.partition(".")[0], cls.__name__) in classes for cls in type(error).__mro__)
+
+
+def _shortened(text: str, longest: int) -> str:
+    if len(text) <= longest:
+        return text
+    return f"{text[: longest // 2]} [{len(text) - longest:,} characters left out] {text[-longest // 2 :]}"

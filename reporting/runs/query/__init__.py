@@ -1,1 +1,0 @@
-"""Many runs at once: finding, choosing, grouping and comparing them."""
