@@ -17,8 +17,11 @@ import click
 
 import reporting
 
-MODULES = ("reporting", "reporting.display", "reporting.experiments", "reporting.testing", "reporting.thinning")
-ADAPTERS = ("keras", "lightning", "transformers")
+MODULES = ["reporting"]
+MODULES += [
+    f"reporting.{name}" for name in ("adapters", "alerts", "display", "experiments", "media", "testing", "thinning")
+]
+ADAPTERS = ("accelerate", "hydra", "keras", "lightning", "optuna", "ray", "torch", "transformers")
 _SPECIAL_MEMBERS = ("__call__", "__enter__", "__exit__", "_step", "_infer_tick_type")
 
 

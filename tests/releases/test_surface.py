@@ -9,12 +9,22 @@ import pytest
 from releases import surface
 from support import needs
 
-CHECKSUMS = {"965547f": "fd80adaf920b2cddf5fbb079c605c251b0fa67fe1970d9f38067156e77581b79"}
+CHECKSUMS = {
+    "965547f": "fd80adaf920b2cddf5fbb079c605c251b0fa67fe1970d9f38067156e77581b79",
+    "d12cb29": "9bc775b3d75ce96d6a619a198502c86e4178bb518134fb34c0f482dfe8bcf589",
+}
 ADAPTER = "reporting.integrations."
 
 
 def released(release):
     return set(Path(__file__).with_name(f"surface-{release}.txt").read_text().splitlines())
+
+
+def promised(release):
+    """Without the breaks that the changelog gives an upgrade step for."""
+    breaks = Path(__file__).with_name("breaks.txt").read_text().splitlines()
+    gone = [re.compile(re.escape(line) + r"(?!\w)") for line in breaks if not line.startswith("#")]
+    return {line for line in released(release) if not any(start.match(line) for start in gone)}
 
 
 def owner(line):
@@ -37,15 +47,14 @@ def test_a_list_is_as_it_was_released(release):
 
 @pytest.mark.parametrize("release", CHECKSUMS)
 def test_names_commands_and_options(release):
-    assert not broken({line for line in released(release) if not line.startswith(ADAPTER)}, surface.of_core())
+    assert not broken({line for line in promised(release) if not line.startswith(ADAPTER)}, surface.of_core())
 
 
-@pytest.mark.parametrize("release", CHECKSUMS)
 @pytest.mark.parametrize("framework", surface.ADAPTERS)
-def test_adapters(release, framework, monkeypatch):
+def test_adapters(framework, monkeypatch):
     needs(framework)
     monkeypatch.setenv("KERAS_BACKEND", "torch")
-    then = {line for line in released(release) if line.startswith(f"{ADAPTER}{framework}.")}
+    then = {line for release in CHECKSUMS for line in promised(release) if line.startswith(f"{ADAPTER}{framework}.")}
     assert then
     assert not broken(then, set(surface.of_module(ADAPTER + framework)))
 

@@ -7,10 +7,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from reporting.runs.writing import folder
 
 from reporting import Reporter, ReportingError, read_run
 from reporting.journal.reader import JournalFile
+from reporting.runs import folder
 from support import cli, eventually, json_lines, trackers
 
 
