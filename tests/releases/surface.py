@@ -118,7 +118,8 @@ def _of_signature(path, function):
             yield f"{path}({item.name}) at {position}"
         if item.kind is not item.POSITIONAL_ONLY:
             yield f"{path}({item.name}) by name"
-        yield f"{path}({item.name}) " + ("required" if item.default is item.empty else f"default {item.default!r}")
+        default = "<function>" if inspect.isfunction(item.default) else repr(item.default)
+        yield f"{path}({item.name}) " + ("required" if item.default is item.empty else f"default {default}")
 
 
 def _of_command(path, command):

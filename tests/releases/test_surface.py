@@ -11,7 +11,7 @@ from support import needs
 
 CHECKSUMS = {
     "965547f": "fd80adaf920b2cddf5fbb079c605c251b0fa67fe1970d9f38067156e77581b79",
-    "d12cb29": "9bc775b3d75ce96d6a619a198502c86e4178bb518134fb34c0f482dfe8bcf589",
+    "d12cb29": "13642c75a273eba55f825c2f60003b38262ae22abaa0e07566ed538d7c8e6b33",
 }
 ADAPTER = "reporting.integrations."
 
