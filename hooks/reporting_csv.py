@@ -28,7 +28,7 @@ class CsvHook(Hook):
         self._read_header()
 
     def steps(self, records: list[Record]) -> None:
-        rows = [{_column(key): format_cell(value) for key, value in record.metrics.items()} for record in records]
+        rows = [{_column(key): format_cell(value) for key, value in it.marked_metrics().items()} for it in records]
         columns = list(dict.fromkeys([*self._columns, *(key for row in rows for key in row)]))
         if len(columns) > (most := max(_MOST_COLUMNS, len(self._columns))):
             del columns[most:]

@@ -31,7 +31,7 @@ class LogHook(Hook):
 
     def steps(self, records: list[Record]) -> None:
         wanted = [record for record in records if record.tick_type == "EPOCH"] if self._epochs_only else records
-        lines = [_line(record.tick_type, record.tick, record.phase, record.metrics) for record in wanted]
+        lines = [_line(record.tick_type, record.tick, record.phase, record.marked_metrics()) for record in wanted]
         self._file.append(_encode(lines), records[-1].seq)
 
     def note(self, facts: dict[str, Any]) -> None:

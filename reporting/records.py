@@ -1,7 +1,7 @@
 """What hooks are given: records, and notice of rewinds and of a meter's progress."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -17,20 +17,13 @@ TRAIN_EPOCH: Stream = ("Train", "EPOCH")
 ALERT_LEVELS = ("info", "warning", "error")
 
 COVERED = "ranks_covered"
-"""The metric that marks a record whose numbers leave some ranks out. It counts those that are in them."""
+"""The key of `Record.ranks_covered` in a flat mapping: in what `step` is given, in the journal, and in files."""
 
 _DEFAULT_TICK_TYPES = {"Train": "STEP", "Valid": "EPOCH", "Test": "EPOCH", "Export": "EXPORT"}
 
 
-class _WithMedia:
-    """Keeps `media` out of a Record's dataclass fields, which a plugin may write out with `asdict` or orjson."""
-
-    __slots__ = ("media",)
-    media: dict[str, "MediaFile"]
-
-
-@dataclass(slots=True, init=False)
-class Record(_WithMedia):
+@dataclass(slots=True)
+class Record:
     """What one call of `step` reported.
 
     Attributes:
@@ -41,8 +34,8 @@ class Record(_WithMedia):
         time: When it was reported, as Unix time.
         seq: Its number in the run, from 1. Superseded records count too.
         updates: The run's count of optimizer updates at the time, if a meter or an adapter kept one.
-        media: Images, histograms, audio, video and tables, by name. It is not a dataclass field, so `asdict`,
-            `replace` and `==` leave it out.
+        media: Images, histograms, audio, video and tables, by name.
+        ranks_covered: How many ranks its numbers cover, if they leave some out. Such a number is never a best.
     """
 
     metrics: dict[str, Any]
@@ -52,43 +45,24 @@ class Record(_WithMedia):
     time: float
     seq: int
     updates: int | None = None
-
-    def __init__(
-        self,
-        metrics: dict[str, Any],
-        tick: Tick,
-        phase: str,
-        tick_type: str,
-        time: float,
-        seq: int,
-        updates: int | None = None,
-        media: dict[str, "MediaFile"] | None = None,
-    ) -> None:
-        self.metrics = metrics
-        self.tick = tick
-        self.phase = phase
-        self.tick_type = tick_type
-        self.time = time
-        self.seq = seq
-        self.updates = updates
-        self.media = {} if media is None else media  # type: ignore[misc]  # the slot is inherited
+    media: dict[str, "MediaFile"] = field(default_factory=dict)
+    ranks_covered: int | None = None
 
     @property
     def only_media(self) -> bool:
         """Whether it has media and no metrics, so that whatever shows only metrics should skip it."""
         return not self.metrics and bool(self.media)
 
-    @property
-    def ranks_covered(self) -> int | None:
-        """How many ranks its numbers cover, if they leave some out. Such a number is never a best."""
-        return ranks_covered(self.metrics)
+    def marked_metrics(self) -> dict[str, Any]:
+        """`metrics` for a file or a table that has no other place for `ranks_covered`: it is among them, if set."""
+        return {**self.metrics, COVERED: self.ranks_covered} if self.ranks_covered else self.metrics
 
     def marked_numbers(self) -> dict[str, float]:
         """`numbers` for a dashboard. Where they leave ranks out, `acc` is `acc_some_ranks`, a curve of its own."""
         numbers = self.numbers()
         if self.ranks_covered is None:
             return numbers
-        return {key if key == COVERED else f"{key}_some_ranks": value for key, value in numbers.items()}
+        return {**{f"{key}_some_ranks": value for key, value in numbers.items()}, COVERED: float(self.ranks_covered)}
 
     def numbers(self) -> dict[str, float]:
         """The metrics that can be plotted, as floats. A list gives `name/0`, `name/1` and so on."""
@@ -157,6 +131,7 @@ class Progress:
         means: The mean so far of each metric that is averaged.
         rates: The throughput so far.
         completed: At the end, whether the block was left without an exception.
+        ranks_covered: How many ranks its numbers cover, if they leave some out.
     """
 
     stage: str
@@ -171,6 +146,7 @@ class Progress:
     means: dict[str, Any]
     rates: dict[str, float]
     completed: bool = False
+    ranks_covered: int | None = None
 
 
 def stream_of(phase: str, tick_type: str | None = None) -> Stream:

@@ -45,9 +45,9 @@ class Printer:
     def reports(self, records: list[Record]) -> None:
         self._enter(None, records[0].time)
         for record in records if self.every_report else ():
-            names = self._choice.of(record.phase, record.tick_type, record.metrics)
+            names = self._choice.of(record.phase, record.tick_type, metrics := record.marked_metrics())
             title = self._title(record.phase, format_tick(record.tick_type, record.tick))
-            self.line([title], {name: record.metrics[name] for name in names}, record.time)
+            self.line([title], {name: metrics[name] for name in names}, record.time)
 
     def summary(self, results: list[Result]) -> None:
         last, output = results[-1].record, self.output
@@ -65,7 +65,7 @@ class Printer:
     def stopped(self, unfinished: Pass) -> None:
         now = unfinished.now
         extent = f"{count_of(now.count, now.total)} stopped after {format_duration(now.elapsed)}"
-        values = {**now.latest, **now.means}
+        values = {**_marked_latest(now), **now.means}
         names = self._choice.of(now.phase, "STEP", values)[:_SUMMARY_LINES]
         facts = {f"mean {name}" if name in now.means else name: values[name] for name in names}
         self.line([self._pass_title(now), self._style.span(extent)], facts)
@@ -107,7 +107,7 @@ class Printer:
             lines += self._frame(phase).lines(head, self._choice.of(phase, "EPOCH", values), values, {}, width)
         for current in passes:
             now, frame, steps = current.now, self._frame(current.now.phase), series.pop(current.now.phase, None)
-            latest = {**steps.latest, **now.latest} if steps else now.latest
+            latest = {**(steps.latest if steps else {}), **_marked_latest(now)}
             head = frame.head_of_pass(self._pass_title(now), current, width)
             names = self._choice.of(now.phase, "STEP", {**latest, **now.means})
             lines += frame.lines(head, names, latest, now.means, width)
@@ -185,3 +185,7 @@ class Printer:
             line += style.span(f" {'─' * max(1, room - path.width - 2)} ", "accent") + path
         self.output.print([line.text] if self.first_heading else ["", line.text], when)
         self.first_heading = None
+
+
+def _marked_latest(now: Progress) -> dict[str, Any]:
+    return {**now.latest, "ranks_covered": now.ranks_covered} if now.ranks_covered else now.latest

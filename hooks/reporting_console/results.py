@@ -36,7 +36,7 @@ class Result:
             found.pop("updates_per_sec", None)
         if not self.ended:
             return found
-        rates = {} if "ranks_covered" in self.ended.now.latest else self.ended.rates()  # they would pass for the job's
+        rates = {} if self.ended.now.ranks_covered else self.ended.rates()  # they would pass for the job's
         return {**found, **rates, "epoch_time": self.ended.now.elapsed}
 
 
@@ -83,6 +83,7 @@ class History:
             number = self.passes.streams[stream].count + 1 if stream in self.passes.streams else 1
             rest = {name: value for name, value in ended.results().items() if name not in metrics}
             of_pass = Record(rest, number, *stream, ended.now.started + ended.now.elapsed, 0)
+            of_pass.ranks_covered = ended.now.ranks_covered
             self.passes.add([of_pass])
             metrics.update(_newest(self.passes, of_pass))
             record = record or of_pass

@@ -49,7 +49,7 @@ class Encoder:
             metrics, step = record.metrics, record.tick
             if not metrics:
                 continue
-            if type(step) is int and 0 <= step < _SHORT_STEP and "ranks_covered" not in metrics:
+            if type(step) is int and 0 <= step < _SHORT_STEP and not record.ranks_covered:
                 key = (record.phase, record.tick_type, *metrics)
                 pack, arguments, head = templates.get(key) or self._template(key)
                 arguments[1] = record.time

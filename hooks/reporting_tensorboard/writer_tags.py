@@ -31,4 +31,13 @@ class WriterTags:
         def rest(values: dict[str, Any]) -> dict[str, Any]:
             return {name: value for name, value in values.items() if (*stream, name) not in self._written}
 
-        return Record(rest(record.metrics), record.tick, *stream, record.time, record.seq, media=rest(record.media))
+        return Record(
+            rest(record.metrics),
+            record.tick,
+            *stream,
+            record.time,
+            record.seq,
+            None,
+            rest(record.media),
+            record.ranks_covered,
+        )

@@ -156,16 +156,18 @@ def by_stream(records: Sequence[Record]) -> dict[Stream, list[Record]]:
 
 def columns_of(records: list[Record]) -> Columns:
     """A batch by metric, so that sums and extremes are taken by built-ins and not value by value."""
-    rows = [record.metrics for record in records]
+    rows = [record.marked_metrics() for record in records]
     names = tuple(rows[0])
     if list(map(tuple, rows)).count(names) == len(rows):
         by_name = zip(*map(dict.values, rows), strict=True)
         return {name: (values, records) for name, values in zip(names, by_name, strict=True)}
-    holders: dict[str, list[Record]] = {}
-    for record in records:
-        for name in record.metrics:
-            holders.setdefault(name, []).append(record)
-    return {name: ([record.metrics[name] for record in held], held) for name, held in holders.items()}
+    columns: dict[str, tuple[list[Any], list[Record]]] = {}
+    for record, row in zip(records, rows, strict=True):
+        for name, value in row.items():
+            values, holders = columns.get(name) or columns.setdefault(name, ([], []))
+            values.append(value)
+            holders.append(record)
+    return dict(columns)
 
 
 def _take_marked(metric: MetricSummary, values: Sequence[Any], holders: Sequence[Record]) -> None:

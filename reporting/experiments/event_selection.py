@@ -45,7 +45,7 @@ class EventSelection:
 
     def events(self) -> list[Event]:
         records = sorted([*self.epochs, *self.steps.values()], key=attrgetter("seq"))
-        return [Event(each.seq, each.phase, each.tick_type, each.tick, each.metrics) for each in records]
+        return [Event(each.seq, each.phase, each.tick_type, each.tick, each.marked_metrics()) for each in records]
 
     def written(self) -> None:
         self.epochs, self.steps = [], {}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from types import NoneType
 from typing import Any
 
-from ..records import ALERT_LEVELS, Alert, Record, Rewind
+from ..records import ALERT_LEVELS, COVERED, Alert, Record, Rewind, ranks_covered
 from .damage import Neighbours, parse
 from .lines import Entry, Mark, Note, Sample, checksum
 from .state import Ranges, State
@@ -40,7 +40,7 @@ def decode(
                     line["time"],
                     line["seq"],
                     line.get("updates"),
-                    read_media(line["media"]) if may_nest and read_media and "media" in line else None,
+                    read_media(line["media"]) if may_nest and read_media and "media" in line else {},
                 )
                 if not (
                     type(metrics) is dict
@@ -52,6 +52,9 @@ def decode(
                     and (record.updates is None or type(record.updates) is int)
                 ):
                     raise TypeError
+                if COVERED in metrics and (count := ranks_covered(metrics)):
+                    record.ranks_covered = count
+                    del metrics[COVERED]
                 if not records:
                     entries.append(records)
                 records.append(record)

@@ -11,7 +11,7 @@ from .._values.means import BatchTotals
 from .._values.metrics import plain_value
 from ..distributed.rank_totals import RankTotals
 from ..distributed.reduced_pass import ReducedPass
-from ..records import COVERED, TRAIN_STEP, Progress, Tick
+from ..records import TRAIN_STEP, Progress, Tick
 from .context import MeterContext
 from .reports import ReportBuilder
 from .stopwatch import Stopwatch
@@ -139,11 +139,9 @@ class MeteredPass:
         # At the end, means over only the first windows would pass for those of the whole pass.
         if self._reduced and (combined := self._reduced.so_far) and not (self._ended and self._reduced.is_behind):
             batches, rates, covered = combined.batches, combined.rates, combined.covered
-        if covered and self._batches:
-            latest[COVERED] = covered
         progress = Progress(
             stage, plan.phase, plan.epoch, plan.epochs, self._batches, plan.total, self._started, elapsed, latest,
-            self._builder.means(batches), rates, completed,
+            self._builder.means(batches), rates, completed, covered if self._batches else None,
         )  # fmt: skip
         self._context.show(progress)
 

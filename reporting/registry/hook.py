@@ -87,7 +87,7 @@ class BoundHook:
         self._check("step", step, order, named)
         self.takes_media |= "media" in order + named
         if order == ["metrics", "tick", "phase", "tick_type"] and not named:  # the usual case, and a third of the cost
-            return lambda record: step(record.metrics, record.tick, record.phase, record.tick_type)
+            return lambda record: step(record.marked_metrics(), record.tick, record.phase, record.tick_type)
         return lambda record: step(
             *[getattr(record, field) for field in order], **{field: getattr(record, field) for field in named}
         )

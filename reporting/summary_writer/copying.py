@@ -81,6 +81,6 @@ def _append(session: Session, record: Record) -> None:
     place = (record.tick, stream_of(record.phase, record.tick_type), record.updates, record.time)
     if record.media:
         media = {name: item.to_dict() for name, item in record.media.items()}
-        session.journal.append_with_media(record.metrics, media, *place)
+        session.journal.append_with_media(record.marked_metrics(), media, *place)
     else:
-        session.journal.append_plain(record.metrics, *place)
+        session.journal.append_plain(record.marked_metrics(), *place)

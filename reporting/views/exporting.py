@@ -64,8 +64,8 @@ def write_parquet(runs: Sequence[RunRow], several: bool, path: Path) -> None:
 def _values(record: Record) -> dict[str, Any]:
     """The metrics, and the path of each item of media."""
     if not record.media:
-        return record.metrics
-    return {**{name: str(item.path) for name, item in record.media.items()}, **record.metrics}
+        return record.marked_metrics()
+    return {**{name: str(item.path) for name, item in record.media.items()}, **record.marked_metrics()}
 
 
 def _headings(several: bool) -> tuple[str, ...]:

@@ -78,7 +78,7 @@ def shown_late(name):
             pass
 
         def progress(self, progress):
-            seen.append([progress.means.get("loss"), progress.latest.get("ranks_covered")])
+            seen.append([progress.means.get("loss"), progress.ranks_covered])
 
     seen = []
     with Reporter([Watcher()], name=name, reduce=True) as reporter:

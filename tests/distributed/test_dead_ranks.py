@@ -42,7 +42,7 @@ def test_rank_0_goes_on_without_a_dead_rank_and_says_so(start):
     ranks = start(3, JOB, "stop", "2", "SIGKILL")
     assert said_by(ranks[0]).count("rank 2 sent nothing for a Train report, so it covers 2 of 3 ranks") == 1
     said_by(ranks[1])
-    found = [(r.metrics["loss"], r.metrics.get("ranks_covered")) for r in read_run("runs/stop").records()]
+    found = [(r.metrics["loss"], r.ranks_covered) for r in read_run("runs/stop").records()]
     assert found == [(86 / 6, None)] * 2 + [(23 / 3, 2)] * 4
 
 
@@ -77,7 +77,7 @@ def test_rank_0_outlives_a_store_in_another_process(start, how):
     """)
     assert "covers 1 of 2 ranks" in said_by(start(2, job)[0])
     run = read_run("runs/run")
-    found = [(record.metrics["loss"], record.metrics.get("ranks_covered")) for record in run.records()]
+    found = [(record.metrics["loss"], record.ranks_covered) for record in run.records()]
     assert (found, run.status) == ([(0.5, None)] + [(7, 1)] * 500, "finished")
 
 
@@ -98,7 +98,7 @@ def test_a_store_that_froze_before_the_first_meter_holds_up_nothing(start):
             meter.update({"loss": 7.0})
     """)
     said_by(start(2, job)[0])
-    assert [record.metrics["ranks_covered"] for record in read_run("runs/run").records()] == [1]
+    assert [record.ranks_covered for record in read_run("runs/run").records()] == [1]
 
 
 def test_a_file_store_serves_too_and_ranks_need_not_call_done(start):

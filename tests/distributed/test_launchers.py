@@ -94,7 +94,7 @@ def test_ranks_that_reduce_cannot_reach_are_missed(monkeypatch, variables):
         monkeypatch.setenv(name, value)
     with Reporter(reduce=True) as reporter, reporter.epoch(1) as epoch:
         epoch.update({"loss": 1.0})
-    assert epoch.metrics == {"loss": 1.0, "ranks_covered": 1}
+    assert (epoch.metrics, epoch.ranks_covered) == ({"loss": 1.0}, 1)
 
 
 def test_horovod_is_asked_once_it_is_initialised(monkeypatch):

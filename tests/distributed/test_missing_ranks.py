@@ -50,7 +50,7 @@ def xpctl(*words):
 @given(st.lists(st.tuples(st.integers(0, 9), st.booleans()), min_size=1), st.integers(1, 5))
 def test_the_summary_is_the_same_however_the_records_are_batched(values, batch):
     records = [
-        Record({"acc": value} | {"ranks_covered": 2} if partial else {"acc": value}, n, "Valid", "EPOCH", 0.0, n)
+        Record({"acc": value}, n, "Valid", "EPOCH", 0.0, n, ranks_covered=2 if partial else None)
         for n, (value, partial) in enumerate(values, 1)
     ]
     summary = Summary()

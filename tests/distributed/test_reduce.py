@@ -35,7 +35,7 @@ def job(request, torchrun, tmp_path_factory):
 
     def stream(scene, phase="Train", tick_type="STEP"):
         records = read_run(folder / "runs" / scene).records()
-        return {r.tick: r.metrics for r in records if (r.phase, r.tick_type) == (phase, tick_type)}
+        return {r.tick: r.marked_metrics() for r in records if (r.phase, r.tick_type) == (phase, tick_type)}
 
     def told(scene):
         return [json.loads((folder / f"{scene}-{rank}.json").read_text()) for rank in range(size)]

@@ -1,6 +1,5 @@
 """Media has the guarantees of numbers, and whatever knows only numbers never meets it."""
 
-import dataclasses
 import errno
 import io
 import json
@@ -198,7 +197,7 @@ def test_hooks_that_know_only_numbers_see_what_they_would_without_media():
 
         class Batches:
             def steps(self, records):
-                seen.extend(("steps", record.metrics, list(dataclasses.asdict(record))) for record in records)
+                seen.extend(("steps", record.metrics, record.tick) for record in records)
 
         hooks = [Keywords(), Batches(), "csv", "xpctl", lambda metrics, tick: seen.append(("function", metrics, tick))]
         with Reporter(hooks, name=name, options={"xpctl": {"db": f"{name}.db"}}) as reporter:

@@ -32,6 +32,6 @@ def reported():
     def reported(phase="Train", tick_type="STEP"):
         records = [r for r in read_run("runs/run").records() if (r.phase, r.tick_type) == (phase, tick_type)]
         assert len({record.tick for record in records}) == len(records)
-        return {record.tick: record.metrics for record in records}
+        return {record.tick: record.marked_metrics() for record in records}
 
     return reported
