@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .media import Audio, Histogram, Image, MediaFile, Table, Video
     from .meters.meter import Meter
     from .mirror.writer import MirrorWriter
-    from .runs.metric_names import TIMINGS, metric_column, metric_matches
+    from .naming import TIMINGS, metric_column, metric_matches
     from .summary_writer import SummaryWriter
 
 __all__ = [
@@ -71,7 +71,7 @@ if "mead.tasks" in sys.modules:  # mead is importing a hook's `module`, and is a
 _LOADED_ON_USE = {
     "Meter": ".meters.meter",
     **dict.fromkeys(("Runs", "read_runs"), ".analysis.collection"),
-    **dict.fromkeys(("TIMINGS", "metric_column", "metric_matches"), ".runs.metric_names"),
+    **dict.fromkeys(("TIMINGS", "metric_column", "metric_matches"), ".naming"),
     "MirrorWriter": ".mirror.writer",
     "read_run": ".analysis.finding",
     "SummaryWriter": ".summary_writer",

@@ -1,8 +1,8 @@
 """What an adapter for a trainer needs besides the Reporter. The built-in adapters use nothing else."""
 
 from .._values.means import WeightedMean
-from .._values.phases import by_phase, phase_and_set, timed_prefix
 from ..meters.reports import perplexity_of
+from ..naming import by_phase, phase_and_set, timed_prefix
 from .lazy_reporter import LazyReporter
 from .pass_timer import PassTimer
 

@@ -10,8 +10,8 @@ from ..analysis.cache.files import journal_stamp
 from ..analysis.stored import StoredRun
 from ..journal.reader import Reader
 from ..journal.state import outside
+from ..naming import metric_matches
 from ..records import Alert
-from ..runs.metric_names import metric_matches
 from .detector import Detector
 from .messages import Message
 from .rules import Rule

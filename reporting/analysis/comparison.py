@@ -7,9 +7,8 @@ from typing import Any
 
 from .._text.messages import counted
 from ..errors import ReportingError
+from ..naming import TIMINGS, no_best_without_goal, order_without_goal, ranking_key
 from ..records import Tick, to_float
-from ..runs.goals import no_best_without_goal, order_without_goal, ranking_key
-from ..runs.metric_names import TIMINGS
 from .cache.columns import ColumnCache
 from .cache.curves import whole_points_of
 from .grouping import group_by_params

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from ..errors import ReportingError, suggestion
-from ..runs.goals import ranking_key
+from ..naming import ranking_key
 from .grouping import keys_named
 from .rows import FACTS, RunRow, metric_columns
 

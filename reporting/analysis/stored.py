@@ -11,8 +11,8 @@ from ..journal.lines import Sample
 from ..journal.reader import Reader
 from ..journal.scanning import batches_between, other_entries
 from ..journal.state import outside
+from ..naming import goal_of
 from ..records import Alert, Record
-from ..runs.goals import goal_of
 from ..runs.info_file import read_info
 from ..runs.liveness import status_of
 from ..runs.run import INFO_FILE, JOURNAL_FILE

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..display import format_coverage, format_value, improves
+from ..naming import by_preference, goal_of, metric_matches
 from ..records import COVERED, Record, Stream, Tick
-from ..runs.goals import goal_of
-from ..runs.metric_names import by_preference, metric_matches
 
 Columns = dict[str, tuple[Sequence[Any], Sequence[Record]]]
 """Each metric's values, and the records that they are from."""

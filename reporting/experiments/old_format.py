@@ -9,8 +9,8 @@ from typing import Any
 
 from .._text.messages import plain_text
 from .._values.json_safe import spellable
+from ..naming import metric_column
 from ..records import to_float
-from ..runs.metric_names import metric_column
 from .model import Event, dataset_of
 
 LISTS = {"Train": "train_events", "Valid": "valid_events", "Test": "test_events"}

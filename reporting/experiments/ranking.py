@@ -10,8 +10,8 @@ from typing import Any
 from ..analysis.spread import mean_and_std
 from ..analysis.summary import best_place
 from ..errors import ReportingError, suggestion
+from ..naming import goal_of, ranking_key
 from ..records import COVERED, ranks_covered
-from ..runs.goals import goal_of, ranking_key
 from .model import Event, Experiment
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from .._values.metrics import plain_tick
-from .._values.phases import by_phase, phase_and_set, timed_prefix
 from ..errors import ReportingError
+from ..naming import by_phase, phase_and_set, timed_prefix
 from ..settings.documents import parse, read_text
 from .logs import rows_of_object
 from .naming import phase_rows

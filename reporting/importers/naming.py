@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from .._values.metrics import plain_tick
-from .._values.phases import by_phase
+from ..naming import by_phase
 from ..records import Tick, stream_of
 from .rows import NOTE, PARAMS, Row
 

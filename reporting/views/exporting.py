@@ -11,8 +11,8 @@ from .._values.json_safe import strict
 from ..analysis.cache.frames import RecordColumns, library
 from ..analysis.rows import RunRow
 from ..display import format_cell
+from ..naming import RECORD_FIELDS, metric_column
 from ..records import Record
-from ..runs.metric_names import RECORD_FIELDS, metric_column
 from .formats import printable_cell
 
 _NUMBERS = frozenset({float, int})

@@ -7,8 +7,8 @@ from ..journal.lines import Mark
 from ..journal.reader import JournalFile, Reader
 from ..journal.scanning import records_between
 from ..journal.state import State, covers, overlapping
+from ..naming import by_preference
 from ..records import Stream
-from ..runs.metric_names import by_preference
 
 _TAIL = 2000  # records
 _EARLIER_STREAMS = 8

@@ -8,7 +8,7 @@ from ..analysis.comparison import Comparison, RunResult
 from ..analysis.rows import RunRow, phase_order
 from ..analysis.summary import MetricSummary
 from ..display import format_tick, format_value
-from ..runs.metric_names import TIMINGS, by_preference
+from ..naming import TIMINGS, by_preference
 from .charts import remark_on
 from .lines import Line, have_same_ticks, mean_line, read_line, shared_span, thinned
 

@@ -12,8 +12,8 @@ from ..analysis.grouping import differing_keys, group_by_params
 from ..analysis.rows import RunRow, metric_columns, phase_order
 from ..analysis.summary import MetricSummary, Summary
 from ..display import format_coverage, format_duration, format_tick, format_value
+from ..naming import TIMINGS
 from ..records import TRAIN_EPOCH, TRAIN_STEP
-from ..runs.metric_names import TIMINGS
 from .cells import STATUS_COLOURS, aligned_numbers, param_columns
 from .latest import latest_of
 from .text_table import TextColumn

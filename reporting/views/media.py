@@ -11,8 +11,8 @@ from rich.text import Text
 from ..display import format_tick, format_value
 from ..errors import ReportingError
 from ..media import Bins, MediaFile
+from ..naming import metric_matches
 from ..records import Record, Tick
-from ..runs.metric_names import metric_matches
 from .rich_text import new_table, text_of
 
 _UNASKED_NAMES, _UNASKED_COURSES = 20, 2

@@ -9,8 +9,8 @@ from ..analysis.cache.curves import Point, media_records, thinned_curves
 from ..analysis.cache.summaries import SummaryCache
 from ..analysis.rows import RunRow
 from ..analysis.summary import MetricSummary, Summary
+from ..naming import TIMINGS, metric_matches
 from ..records import Record
-from ..runs.metric_names import TIMINGS, metric_matches
 from .media import MediaIndex
 
 _UNASKED_CURVES = 12  # a stream has so many of metrics with a goal, and as many of the others

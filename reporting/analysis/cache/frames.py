@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...errors import ReportingError, install_hint
+from ...naming import RECORD_FIELDS, metric_column
 from ...records import COVERED
-from ...runs.metric_names import RECORD_FIELDS, metric_column
 from .columns import ColumnCache
 from .curves import media_items
 from .files import RunWithMedia

@@ -7,7 +7,7 @@ from ..._text.messages import counted
 from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Experiment
 from ...experiments.ranking import Ranking, metric_names, ranking_of, whole_events
-from ...runs.goals import no_best_without_goal, order_without_goal
+from ...naming import no_best_without_goal, order_without_goal
 from ..output import remark
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..._text.messages import printable
 from ..._values.json_safe import spellable
-from ...runs.metric_names import metric_column
+from ...naming import metric_column
 from ...views.cells import param_text
 from ...views.formats import csv_text, json_text
 from ...views.text_table import TextColumn, markdown_text, terminal_text, terminal_width

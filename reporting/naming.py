@@ -1,0 +1,348 @@
+"""What a metric's name suggests: its phase, its goal and its importance. No other module has a rule about these.
+
+It also says how a metric is named in a pattern that chooses it, and as a column.
+"""
+
+import re
+from collections.abc import Collection, Container, Iterable, Mapping
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any, Protocol, TypeVar
+
+from .errors import ReportingError
+from .records import stream_of
+
+TIMINGS = frozenset(
+    {"samples_per_sec", "tokens_per_sec", "updates_per_sec", "epoch_time", "resumed_at", "slowest_rank_lag"}
+)
+"""The metrics that a meter adds to a record."""
+
+RECORD_FIELDS = ("seq", "time", "phase", "tick_type", "tick")
+"""The columns before the metrics in an exported run."""
+
+_NAMES_KEPT = 1 << 16
+
+
+def _vocabulary(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# The phase
+
+_PHASES = {
+    **dict.fromkeys(("train", "training"), "Train"),
+    **dict.fromkeys(("val", "valid", "validation", "eval", "evaluation", "dev"), "Valid"),
+    **dict.fromkeys(("test", "testing"), "Test"),
+}
+_WORD = "|".join(_PHASES)
+_PHASE_FIRST = re.compile(rf"({_WORD})[-_/. ](.+)", re.IGNORECASE | re.DOTALL)
+_PHASE_AS_FOLDER = re.compile(rf"(.+?)/({_WORD})(/.+)?", re.IGNORECASE | re.DOTALL)
+_PHASE_LAST = re.compile(rf"(.+)[-_. ]({_WORD})", re.IGNORECASE | re.DOTALL)
+_PHASE_WITHIN = re.compile(rf"(.+?[-_/. ])({_WORD})[-_ ](.+)", re.IGNORECASE | re.DOTALL)
+_DETECTION_RESULT = re.compile(r"(bbox|segm|keypoints)/A[PR].*|(sem_seg|panoptic_seg|coco)/.+")
+_ULTRALYTICS_RESULT = re.compile(r"metrics/(.+\([BMP]\)|mAP_0\.5.*)")
+_TRAINER_PHASES = {"eval": "Valid", "test": "Test", "predict": "Test"}
+
+
+def phase_named(word: object) -> str | None:
+    """The phase that a `word` such as `val` means."""
+    return _PHASES.get(word.strip().lower()) if isinstance(word, str) else None
+
+
+def split_phase(name: str, others: Collection[str] = ()) -> tuple[str | None, str]:
+    """The phase that `name` tells, if any, and the name without it: `val_loss` and `loss/val` are Valid and `loss`.
+
+    `others` are the names reported with it. They settle what a name alone can't: `gap_val` is Valid beside `gap_train`.
+    """
+    phase, short = _split_phase(name)
+    if phase is None and (found := _PHASE_LAST.fullmatch(name)) and f"{found[1]}_train" in others:
+        return phase_named(found[2]), found[1]
+    if phase is None and name.startswith("metrics/") and any(other.startswith("val/") for other in others):
+        return "Valid", name.removeprefix("metrics/")  # as Ultralytics has them
+    return phase, short
+
+
+@lru_cache(_NAMES_KEPT)
+def _split_phase(name: str) -> tuple[str | None, str]:
+    if (found := _PHASE_FIRST.fullmatch(name)) and (found[1].lower() != "dev" or _goal_by_name(found[2])):
+        return phase_named(found[1]), found[2]
+    if found := _PHASE_AS_FOLDER.fullmatch(name):
+        return phase_named(found[2]), found[1] + (found[3] or "")
+    # `max_val` is a value, `std_dev` a deviation and `n_test` a count, but `acc_val` is a score.
+    if (found := _PHASE_LAST.fullmatch(name)) and (_goal_by_name(found[1]) or phase_named(found[2]) == "Train"):
+        return phase_named(found[2]), found[1]
+    if (found := _PHASE_WITHIN.fullmatch(name)) and _goal_by_name(found[3]):
+        return phase_named(found[2]), found[1] + found[3]
+    if found := _ULTRALYTICS_RESULT.fullmatch(name):
+        return "Valid", found[1]
+    return "Valid" if _DETECTION_RESULT.fullmatch(name) else None, name
+
+
+def by_phase(metrics: Mapping[Any, Any], default: str) -> dict[str, dict[str, Any]]:
+    """Sort `metrics` into phases by their names: `{"val_loss": 1}` gives `{"Valid": {"loss": 1}}`.
+
+    `default` is the phase of a name that tells none. A metric whose short name is taken keeps its long one.
+    """
+    names = dict.fromkeys(map(str, metrics))
+    told = {name: split_phase(name, names) for name in names}
+    bare = {(default, name) for name, (phase, _) in told.items() if phase is None}
+    phases: dict[str, dict[str, Any]] = {}
+    for key, value in metrics.items():
+        phase, name = told[str(key)]
+        named = phases.setdefault(phase or default, {})
+        if name in named or (phase, name) in bare:
+            name = str(key)
+        while name in named:
+            name += "_"
+        named[name] = value
+    return phases
+
+
+def timed_prefix(logs: Mapping[str, Any]) -> str | None:
+    """The `metric_key_prefix` of a Hugging Face evaluation's `logs`, which the Trainer puts on its timings."""
+    timed = [str(key).removesuffix("_runtime") for key in logs if str(key).endswith("_runtime")]
+    return next((prefix for prefix in timed if f"{prefix}_steps_per_second" in logs), None)
+
+
+def phase_and_set(prefix: str, default: str) -> tuple[str, str]:
+    """For the `prefix` "eval_wiki", Valid and "wiki/". One that names no phase is a set of the `default` phase."""
+    first, _, rest = prefix.partition("_")
+    if first not in _TRAINER_PHASES:
+        return default, f"{prefix}/"
+    return "Test" if default == "Test" else _TRAINER_PHASES[first], rest and f"{rest}/"
+
+
+# The goal
+
+_LOSSES = _vocabulary("loss losses nll ce bce xent crossentropy perplexity ppl bpc bpb bpd cost hinge huber")
+_ERRORS = _vocabulary(
+    "error errors err merror mse rmse nmse nrmse mae mape smape wape mase msle rmsle rmsd crps deviance brier ece "
+    "wer cer ter der eer mcd fid kid fvd fad lpips niqe brisque epe ade fde minade minfde mpjpe chamfer hausdorff hd95 "
+    "absrel sqrel silog fpr fnr regret editdistance levenshtein"
+)
+_SCORES = _vocabulary(
+    "acc aacc macc accuracy accuracies top1 f1 fscore mfscore fmeasure fbeta auc auroc auprc aupr aucpr rocauc prauc "
+    "ap map miou iou dice mdice dsc jaccard pq pck nds mota hota idf1 mcc matthews kappa qwk r2 cindex concordance "
+    "pearson pearsonr spearman spearmanr kendall bleu sacrebleu chrf meteor rouge rougel rougelsum cider spice bleurt "
+    "bertscore clipscore inceptionscore em exactmatch mrr ndcg hits hitrate passat psnr ssim msssim pesq stoi sdr "
+    "sisdr sisnr nmi ari silhouette elo winrate passrate solverate success"
+)
+_RETURNS = _vocabulary("reward rewards rew return returns eprewmean")
+_LIKELIHOODS = _vocabulary("likelihood loglikelihood loglik elbo")
+_SIDE_SCORES = _vocabulary("precision recall sensitivity specificity tpr ar top3 top5 top10 explainedvariance")
+_HIGHER = _SCORES | _RETURNS | _LIKELIHOODS | _SIDE_SCORES
+_MEASURES = _LOSSES | _ERRORS | _HIGHER
+
+# `std_reward` and `loss_scale` are about a measure, and are none themselves.
+_ABOUT_ANYWHERE = _vocabulary(
+    "std stdev stddev stderr sem var num n count delta diff gap drop change improvement reduction lambda coef coeff "
+    "threshold thresh patience grad gradient mixed codebook baseline"
+)
+_ABOUT_AFTER = _ABOUT_ANYWHERE | _vocabulary(
+    "variance scale scaler scaling weight weights factor multiplier coefficient alpha gamma lr time seconds sec ms len "
+    "length size steps support prob temperature ratio clip spike spikes rejected ci"
+)
+# These say which value of a measure it is, so `f1/macro` and `loss/total` take the goal of their folder.
+_QUALIFIERS = _vocabulary(
+    "mean avg average median total overall all macro micro weighted min max best last final epoch step batch episode "
+    "class raw ema smoothed running margins"
+) | frozenset(_PHASES)
+_SPELLINGS = {
+    r"\bcross entropy\b": "crossentropy",
+    r"\bbits per (byte|char|character|dim)\b": "bpb",
+    r"\b(exact match|explained variance|edit distance|(abs|sq) rel|(win|hit|pass|solve) rate"
+    r"|(clip|bert|inception) score|top \d+|f (1|score|measure|beta)|c index)\b": lambda it: it[0].replace(" ", ""),
+    r"\bexplained var\b": "explainedvariance",
+    r"\baverage precision\b": "ap",
+    r"\b(pass at|pass(?= @))": "passat",
+    r"\b(r(?= @)|r k$)": "recall",
+    r"\bp(?= @)": "precision",
+    r"\b(hr|hit)(?= @)": "hits",
+    r"\b(r squared|rsquared)\b": "r2",
+    r"\b(dice|jaccard|matthews|pearson|spearman|silhouette|corr|correlation) coef\w*": r"\1",
+    r"\b\w{2,}loss\b": "loss",
+    r"(?<=map)(50| 0 5) (0 )?95\b": "",
+}
+
+
+def goal_of(metric: str, goals: Mapping[str, str] | None = None) -> str | None:
+    """ "min", "max", or None where neither `goals` nor the metric's name tells."""
+    if goals:
+        for name in (metric, metric.rpartition("/")[2]):
+            if name in goals:
+                return goals[name]
+        for name, goal in goals.items():  # given as it was reported, with its phase
+            if _split_phase(name)[1] == metric:
+                return goal
+    return _goal_by_name(metric)
+
+
+def _goal_by_name(metric: str) -> str | None:
+    measure, words = _measure_of(metric)
+    if measure is None:
+        return None
+    if "neg" not in words and "negative" not in words:
+        return "max" if measure in _HIGHER or measure == "score" else "min"
+    if measure in _LIKELIHOODS:
+        return "min"
+    # scikit-learn negates errors, but `neg_loss` and `negative_recall` may be those of the negative examples.
+    return "max" if measure in _ERRORS or {"log", "loss"} <= set(words) or "logloss" in metric else None
+
+
+@lru_cache(_NAMES_KEPT)
+def _measure_of(metric: str) -> tuple[str | None, tuple[str, ...]]:
+    """The word that says what `metric` measures, if one does, and the words of the metric's own name."""
+    folder, _, own = metric.rpartition("/")
+    words = _words(own)
+    known = [word if word in _MEASURES else word.rstrip("0123456789") for word in words]
+    places = [place for place, word in enumerate(known) if word in _MEASURES]
+    if places:
+        place = next((place for place in places if known[place] == "loss"), places[-1])  # `loss_dice` is a loss
+        is_about = _ABOUT_ANYWHERE.intersection(words[:place]) or _ABOUT_AFTER.intersection(words[place + 1 :])
+        return None if is_about else known[place], words
+    rest = [word for word in known if word and word not in _QUALIFIERS]
+    if rest in (["score"], ["game", "score"], ["normalized", "score"]):
+        return "score", words
+    if folder:
+        measure, above = _measure_of(folder)
+        # A folder of losses or rewards holds diagnostics too. One named `accuracy` holds its classes or data sets.
+        if not rest or (measure in _SCORES | _SIDE_SCORES and len(above) == 1 and not _ABOUT_AFTER.intersection(words)):
+            return measure, (*above, *words)
+    return None, words
+
+
+def _words(name: str) -> tuple[str, ...]:
+    """`BinaryF1Score` and `binary_f1_score` have the same words. `mAP` and `mIoU` are one each."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z][A-Z\d])(?=[A-Z][a-z]{2})", " ", name)
+    text = " ".join(re.findall(r"[^\W_]+|@", spaced.lower()))
+    for pattern, spelling in _SPELLINGS.items():
+        text = re.sub(pattern, spelling, text)  # type: ignore[call-overload]
+    return tuple(text.replace("@", "").split())
+
+
+def ranking_key(value: object, goal: str | None) -> tuple[int, float]:
+    """Sorts the best first, then NaN, then what is no number. Without a goal, higher counts as better."""
+    if not isinstance(value, (int, float)):
+        return 2, 0
+    return (1, 0) if value != value else (0, value if goal == "min" else -value)
+
+
+def no_best_without_goal(metric: str) -> ReportingError:
+    return ReportingError(f"Nothing tells which way '{metric}' is better. Add --goal min or --goal max.")
+
+
+def order_without_goal(metric: str) -> str:
+    return f"Nothing tells which way '{metric}' is better, so the highest is first; --goal min turns that."
+
+
+def checked_goals(goals: object) -> dict[str, str]:
+    if goals is None:
+        return {}
+    if not isinstance(goals, Mapping) or not all(str(way).lower() in ("min", "max") for way in goals.values()):
+        raise ReportingError(f"goals must map metrics to 'min' or 'max', as in {{'wer': 'min'}}; got {goals!r}.")
+    return {str(metric): str(way).lower() for metric, way in goals.items()}
+
+
+# The importance
+
+_TIMING = re.compile(r"(.*[/_])?(\w+_per_sec(ond)?|runtime|epoch_time|model_preparation_time|fps|sps)", re.IGNORECASE)
+_SIDE_WORDS = _vocabulary("min max best class 5 acc5 top5 ap50 ap75 map50 map75 50 75")
+
+
+class Metric(Protocol):
+    """A metric in a run, such as a MetricSummary."""
+
+    phase: str
+    tick_type: str
+    name: str
+    goal: str | None
+
+
+_Metric = TypeVar("_Metric", bound=Metric)
+
+
+def is_timing(name: str) -> bool:
+    """Whether it is one that meters and trainers add to tell of speed, and so no result."""
+    return name in TIMINGS or bool(_TIMING.fullmatch(name))
+
+
+def is_loss(name: str) -> bool:
+    """Whether training minimises it, so that a NaN in it means that the model is broken."""
+    return _measure_of(name)[0] in _LOSSES and _goal_by_name(name) == "min"
+
+
+def importance(phase: str, tick_type: str, name: str, goal: str | None) -> tuple[int, ...]:
+    """Sorts first the metric by which a practitioner would judge a run.
+
+    Metrics with a goal come first, and timings last. Then Valid comes before Test and Train, a score before a loss, and
+    `f1` before `f1/class_7`.
+    """
+    measure, words = _measure_of(name)
+    if goal is None:
+        return 1 + is_timing(name), phase_order(phase), 0, 0, 0, by_preference(tick_type)
+    if goal != _goal_by_name(name):  # the program has declared it
+        kind = 0
+    elif measure in _LOSSES or measure in _LIKELIHOODS or measure == "explainedvariance":
+        kind = 4 if measure == "loss" else 5
+    else:
+        kind = 1 if measure in _RETURNS else 3 if measure in _SIDE_SCORES else 2
+    is_side = bool(_SIDE_WORDS.intersection(words))
+    details = sum(word not in _QUALIFIERS for word in words)
+    return 0, phase_order(phase), kind, is_side, details, by_preference(tick_type)
+
+
+def by_importance(metrics: Iterable[_Metric]) -> list[_Metric]:
+    """`metrics`, the most telling first. The first is a run's default metric, if it has a goal."""
+    return sorted(metrics, key=lambda metric: importance(metric.phase, metric.tick_type, metric.name, metric.goal))
+
+
+def phase_order(phase: str) -> int:
+    """Sorts first what a setting should be chosen by: Valid, a phase of the program's own, Test, Train."""
+    return {"Valid": 0, "Test": 2, "Train": 3}.get(phase, 1)
+
+
+def by_preference(tick_type: str) -> int:
+    """Sorts the tick types that `Valid/acc` may mean: EPOCH, then STEP, then any other."""
+    return {"EPOCH": 0, "STEP": 1}.get(tick_type, 2)
+
+
+# Patterns and columns
+
+_COLUMN_PREFIX = "metric/"
+
+
+def metric_matches(pattern: str, phase: str, tick_type: str, name: str) -> bool:
+    """Whether `pattern` names the metric `name` in the records of `phase` and `tick_type`.
+
+    A pattern is `acc`, `Valid/acc`, `Valid/STEP/acc` or the name as it was reported, such as `val_acc`. In it, `*`
+    matches any text. Train, Valid and Test, and their tick types, may be in any letter case.
+    """
+    first, _, rest = pattern.partition("/")
+    second, _, last = rest.partition("/")
+    told, short = _split_phase(pattern)
+    return (
+        _fits(name, pattern)
+        or _fits(f"{phase}/{name}", pattern)
+        or _fits(f"{phase}/{name}", f"{stream_of(first)[0]}/{rest}")
+        or (told == phase and _fits(name, short))
+        or (pattern.count("/") > 1 and _fits(f"{phase}/{tick_type}/{name}", pattern))
+        or (stream_of(first, second) == (phase, tick_type) and _fits(name, last))
+    )
+
+
+def _fits(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name, pattern)
+
+
+def metric_column(name: str, fields: Container[str], others: Container[str] | None = None) -> str:
+    """The heading for the metric `name` in a row that also has `fields`, such as `tick`: `metric/tick`.
+
+    `others` are the row's metrics. Where they are given, only a name among `fields` changes, and it avoids them.
+    Without them, a name that begins with `metric/` gets that again, so that no later metric can take its heading.
+    """
+    if others is None:
+        return _COLUMN_PREFIX + name if name in fields or name.startswith(_COLUMN_PREFIX) else name
+    if name in fields:
+        while name in fields or name in others:
+            name = _COLUMN_PREFIX + name
+    return name
