@@ -55,7 +55,7 @@ def long_run(is_down):
 def block(reporter):
     """The µs a step, until every hook that is there has them all."""
     samples = sample_steps()
-    present = [driver for name, driver in reporter._session.dispatcher.drivers.items() if name != "visdom"]
+    present = [driver for name, driver in reporter._hooks.drivers.items() if name != "visdom"]
     began = time.perf_counter()
     for n in range(BLOCK):
         reporter.step(samples[n & 255])

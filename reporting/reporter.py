@@ -1,26 +1,50 @@
-"""The calls of a training loop. The work behind them is in `recording/`."""
+"""The calls of a training loop. Each checks what it is given, hands it to the run's writer, and wakes the hooks."""
 
 import os
+import sys
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from time import monotonic
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal
 
-from ._values.config import overlay
+from ._os import lifecycle
+from ._text.masking import mask, mask_text
+from ._text.messages import Warnings, plain_text, warn
+from ._values.config import overlay, plain_data, plain_params
+from ._values.metrics import plain_metrics, plain_tick
+from .delivery.cursor import furthest_seq
+from .delivery.dispatcher import Dispatcher
+from .delivery.signatures import sign_hooks
+from .distributed.ranks import find_rank
+from .errors import ReportingError, describe
 from .journal.writer import NotPlain
-from .recording.recorder import Recorder
-from .recording.session import Session
-from .recording.setup import read_flags, set_up
-from .records import TRAIN_STEP, Progress
-from .runs.run import Run
+from .meters.context import MeterContext
+from .meters.resumed_epoch import Checkpoint
+from .records import ALERT_LEVELS, TRAIN_STEP, Progress, Stream, Tick, stream_of
+from .registry.discovery import PluginSource
+from .runs.endings import STATUSES, error_info, status_after
+from .runs.goals import checked_goals
+from .runs.info import new_info
+from .runs.non_finite import NonFiniteCheck
+from .runs.params import changes, updates_in
+from .runs.run import Run, base_dir_of
+from .runs.writer import RunWriter
+from .settings import run_setup
+from .settings.active import given_hooks, plan_hooks
 from .settings.arguments import Arguments
-from .settings.documents import Document
+from .settings.documents import Document, read_document
+from .settings.parsers import current_argv
+from .settings.plans import HookPlan
 
 if TYPE_CHECKING:
+    from .media import MediaValue
     from .meters.meter import Meter
 
 _LARGEST_TICK = 2**63 - 1
+_LONGEST_ALERT = 10_000  # characters
+_LONGEST_SAMPLE = 5.0  # seconds
 
 
 class Reporter:
@@ -44,14 +68,15 @@ class Reporter:
         on_nan: At a NaN or infinite metric: "warn" once, "raise" ReportingError once it is stored, or "ignore".
         timeout: The seconds that `flush` and `done` wait for the hooks, in all.
         tags: Words to find the run by, as in `reporting runs --tag baseline`. On a resume they replace earlier ones.
+        run_dir: The run's folder itself, wherever it is, in place of `base_dir` and `name`.
+        argv: A command line whose reporting flags set the reporter up too, as in `from_args`.
 
     Attributes:
         run: The run's `id`, `name`, `dir`, and whether it was `resumed`.
         config: The config as read, with the hyperparameters merged in.
     """
 
-    _flags: Arguments | None = None  # set by `from_args`
-    _folder: Path | None = None  # set by a SummaryWriter, whose run may be in any folder
+    _hooks: Dispatcher  # only once it has had a writer
 
     def __init__(
         self,
@@ -72,16 +97,48 @@ class Reporter:
         timeout: float = 30.0,
         on_nan: Literal["warn", "raise", "ignore"] = "warn",
         tags: Iterable[str] | str | None = None,
+        run_dir: str | os.PathLike[str] | None = None,
+        argv: Sequence[str] | None = None,
     ) -> None:
-        setup = set_up(
-            hooks, self._flags, config=config, settings=settings, options=options, params=params, task=task,
-            base_dir=base_dir, name=name, resume=resume, goals=goals, rank=rank, reduce=reduce, strict=strict,
-            timeout=timeout, on_nan=on_nan, tags=tags,
-        )  # fmt: skip
-        setup.directory = self._folder or setup.directory
-        self._recorder = Recorder(Run(setup.directory, setup.info))
-        self._recorder.start(setup)
-        self.run, self.config = self._recorder.run, setup.config
+        hooks, flags = given_hooks(hooks), Arguments()
+        if argv is not None:
+            flags, config = run_setup.read_flags(argv, config, hooks)
+        folder = None if run_dir is None else run_setup.own_folder(run_dir, name)
+        name = folder.name if folder else name
+        run_setup.check_resume(resume, name)
+        as_read = {} if config is None else plain_data(read_document(config, "config"))
+        config = as_read if params is None else overlay(as_read, plain_params(params))
+        if url := run_setup.base_url(base_dir, config):
+            hooks, options = [*hooks, run_setup.MIRROR], run_setup.with_mirror(options, url)
+        plans = plan_hooks(hooks, as_read, settings, options, flags)  # first: they declare secrets
+        mirror = run_setup.settle_mirror(plans, url)
+        info = new_info(name, plain_text(task or config.get("task") or "default"), config, checked_goals(goals))
+        if tags is not None:
+            from .runs.tags import checked_tags
+
+            info["tags"] = checked_tags(tags)
+        folder = folder or run_setup.runs_folder(base_dir, config) / info["name"]
+        self._set_up(Run(folder, info), config, run_setup.checked_timeout(timeout), on_nan)
+        self._meters.reduce = bool(reduce)
+
+        found = find_rank(rank)
+        if found.number != 0:
+            if variable := found.scheduler_variable:
+                warn(
+                    f"{variable} is {found.number}, so this process reports nothing and leaves that to rank 0. "
+                    "If it is a job of its own, pass rank=0."
+                )
+        elif lifecycle.is_spawned_worker_starting():  # it has run the program's first lines again
+            self._is_copy = True
+        else:
+            if resume and (earlier := open_reporter(folder)) and not earlier._in_with_block:
+                earlier._end("interrupted", None)  # a notebook's cell that is run again has left it open
+            run_setup.warn_of_bucket(folder)
+            if mirror and name is not None:
+                from .mirror.restore import check_mirror
+
+                check_mirror(mirror, folder, info, resume=resume, timeout=self._timeout)
+            self._open(plans, resume, strict)
 
     @classmethod
     def from_args(cls, argv: Sequence[str] | None = None, **same: Any) -> "Reporter":
@@ -91,10 +148,7 @@ class Reporter:
             argv: The command line's words, by default this program's. Other flags are ignored.
             **same: The arguments of `Reporter`. With `config`, the flag `--config` is left to the program.
         """
-        reporter = cls.__new__(cls)
-        reporter._flags, arguments = read_flags(argv, same)
-        reporter.__init__(**arguments)  # type: ignore[misc]
-        return reporter
+        return cls(argv=current_argv() if argv is None else argv, **same)
 
     def step(
         self, metrics: Mapping[str, Any], tick: Any = None, phase: str = "Train", tick_type: str | None = None
@@ -107,23 +161,23 @@ class Reporter:
             phase: "Train", "Valid", "Test", or a name of your own.
             tick_type: What `tick` counts. By default "EPOCH" for Valid and Test, "EXPORT" for Export, else "STEP".
         """
-        session = self._recorder.session
+        writer = self._writer
         # The common case, with nothing to convert, is written out here: every call and check is a share of the cost.
         if (
-            session is not None
+            writer is not None
             and phase == "Train"
             and (tick_type is None or tick_type == "STEP")
             and (tick is None or (type(tick) is int and 0 <= tick < _LARGEST_TICK))
         ):
             try:
-                session.journal.append(metrics, tick, TRAIN_STEP)
+                writer.journal.append(metrics, tick, TRAIN_STEP)
             except NotPlain:
                 pass
             else:
-                if monotonic() >= session.after_append_at:
-                    session.after_append(TRAIN_STEP)
+                if monotonic() >= self._hooks.after_append_at:
+                    self._hooks.after_append(TRAIN_STEP)
                 return
-        self._recorder.step(metrics, tick, phase, tick_type)
+        self._step(metrics, tick, phase, tick_type)
 
     def __call__(self, metrics: Mapping[str, Any], global_step: Any = None) -> None:
         """Report `metrics` as a Train STEP at the tick `global_step`, for a trainer that wants a plain function."""
@@ -134,7 +188,12 @@ class Reporter:
 
         It is for a callback that watches a loop. `tick` is by default that of the latest Train STEP.
         """
-        self._recorder.extra_step(metrics, tick)
+        media: dict[str, MediaValue] = {}
+        if (writer := self._open_writer()) and (plain := plain_metrics(metrics, self._warnings, media)) is not None:
+            if (saved := writer.save_media(media)) or plain:
+                writer.journal.append_extra(plain, saved, self._tick(tick))
+            self._hooks.after_append(TRAIN_STEP)
+            self._non_finite.raise_error()
 
     def meter(
         self, phase: str = "Train", *, total: int | None = None, every: int = 1, perplexity: bool | str = False
@@ -147,7 +206,7 @@ class Reporter:
             every: The number of updates between Train STEPs.
             perplexity: True adds `perplexity`, the exp of the mean of `loss`. A name picks another metric.
         """
-        return self._recorder.meter(phase, total, every, perplexity)
+        return self._meter(phase, total, every, perplexity)
 
     def epoch(
         self,
@@ -169,11 +228,19 @@ class Reporter:
             every: The number of updates between Train STEPs.
             perplexity: True adds `perplexity`, the exp of the mean of `loss`. A name picks another metric.
         """
-        return self._recorder.epoch(n, phase, total, epochs, every, perplexity)
+        plan = {"is_epoch": True, "epoch": self._tick(n), "epochs": self._meters.whole_number("epochs", epochs, 0)}
+        if _stream(phase, None) is TRAIN_STEP:
+            saved, self._checkpoint = self._checkpoint, None
+            if saved and self._writer and saved.tick == self.updates and saved.is_within_epoch():
+                plan["resumed_at"] = saved.tick
+        return self._meter(phase, total, every, perplexity, **plan)
 
     def note(self, /, **facts: Any) -> None:
         """Record `facts` about the run, such as `trainable_parameters=1_200_000`. A fact given again is replaced."""
-        self._recorder.note(facts)
+        if writer := self._open_writer():
+            if plain := plain_metrics(facts, self._warnings):
+                writer.journal.note(mask(plain))
+            self._tell_hooks()
 
     def update_params(self, params: Any) -> None:
         """Add or change hyperparameters that are known only now, such as the learning rate that a search has found.
@@ -184,12 +251,29 @@ class Reporter:
         Args:
             params: A mapping, dataclass, Namespace or the like. It is merged into the config, section by section.
         """
-        plain = self._recorder.update_params(params)
+        try:
+            plain = plain_params(params)
+        except ReportingError as error:
+            self._warnings.once(f"update_params has changed nothing. {error}")
+            return
         self.config = overlay(self.config, plain)
+        if writer := self._open_writer():
+            with self._updating:
+                config = overlay(self.run.info["config"], self._context["config_file"])  # whose secrets are not masked
+                if changes(config, plain):
+                    self._context["config_file"] = config = overlay(config, plain)
+                    writer.save_config(config)
+                    self._hooks.share_info()
+            self._tell_hooks()
 
     def alert(self, text: str, level: Literal["info", "warning", "error"] = "warning") -> None:
         """Keep `text` with the run, at that `level`. The console shows it, and the `alerts` hook sends it."""
-        self._recorder.alert(text, level)
+        if str(level).lower() not in ALERT_LEVELS:
+            self._warnings.once(f"an alert's level is one of {', '.join(ALERT_LEVELS)}; {level!r} is taken as warning.")
+            level = "warning"
+        if writer := self._open_writer():
+            writer.journal.alert(mask_text(plain_text(text))[:_LONGEST_ALERT], str(level).lower())
+            self._tell_hooks()
 
     def rewind(self, tick: Any = None, *, epoch: Any = None) -> None:
         """Call this after loading a checkpoint. Records made after it are superseded: hooks and readers drop them.
@@ -198,26 +282,40 @@ class Reporter:
             tick: The Train STEP at which the checkpoint was saved.
             epoch: Or the epoch at whose end it was saved.
         """
-        self._recorder.rewind(tick, epoch)
+        tick, epoch = plain_tick(tick), plain_tick(epoch)
+        if tick is None and epoch is None:
+            warn("rewind needs a number, as in rewind(1200) or rewind(epoch=3); nothing is superseded.")
+            return
+        self._meters.flush()
+        if writer := self._open_writer():
+            try:
+                writer.journal.rewind(tick, epoch)
+                self._checkpoint = Checkpoint(writer.journal, tick) if tick and epoch is None else None
+            except OSError as error:
+                warn(f"cannot read {writer.journal.path} to rewind ({describe(error)}); nothing is superseded.")
+        self._meters.go_back(tick)
+        self._rewind_count += 1
+        if writer:
+            self._tell_hooks()
 
     @property
     def is_writing(self) -> bool:
         """Whether what is reported is kept. It is False on ranks other than 0, in a forked worker, and after `done`."""
-        return self._recorder.session is not None
+        return self._writer is not None
 
     @property
     def rewind_count(self) -> int:
         """How often this reporter was rewound, so that a callback that counts updates knows when to start again."""
-        return self._recorder.rewind_count
+        return self._rewind_count
 
     @property
     def updates(self) -> int:
         """The run's count of optimizer updates. Meters keep it; an adapter for a trainer sets it."""
-        return self._recorder.meters.count_updates()
+        return self._meters.count_updates()
 
     @updates.setter
     def updates(self, count: int) -> None:
-        self._recorder.meters.set_updates(count)
+        self._meters.set_updates(count)
 
     @property
     def is_cut_short(self) -> bool:
@@ -225,22 +323,33 @@ class Reporter:
 
         An adapter sets it for the length of training, if its trainer doesn't pass exceptions on.
         """
-        return self._recorder.is_cut_short
+        return self._is_cut_short
 
     @is_cut_short.setter
     def is_cut_short(self, value: bool) -> None:
-        self._recorder.is_cut_short = value
+        self._is_cut_short = value
 
     def show_progress(self, progress: Progress) -> None:
         """Tell the hooks of `progress` in a loop that no meter times. `reporting.adapters.PassTimer` calls this."""
-        self._recorder.show(progress)
+        if self._writer is not None:
+            self._hooks.show(progress)
+            if progress.stage == "running":
+                self._non_finite.raise_error()
 
     def flush(self, *, hooks: bool = True) -> bool:
         """Wait for the hooks, `timeout` seconds at most, and return whether everything has arrived.
 
         With `hooks=False`, wait only until the reports that `reduce` holds back are in the journal, and return True.
         """
-        return self._recorder.flush(hooks)
+        deadline = monotonic() + self._timeout
+        self._meters.flush()
+        if not hooks:
+            return True
+        if (writer := self._writer) is None:
+            return self._all_arrived
+        arrived = self._hooks.flush(deadline - monotonic()) and not writer.journal.unwritten()
+        self._hooks.raise_error()
+        return arrived
 
     def done(self, status: str | None = None, *, error: BaseException | None = None) -> bool:
         """End the run, wait for the hooks as `flush` does, and return whether everything has arrived.
@@ -252,23 +361,31 @@ class Reporter:
             error: The exception that ended training. Without `status` it decides that, as on leaving `with`. A failed
                 run keeps it in `info["error"]`, or by default the exception that is being handled.
         """
-        return self._recorder.done(status, error)
+        if not isinstance(error, BaseException | None):
+            error = RuntimeError(error)
+        if status is not None and status not in STATUSES:
+            warn(f"a run's status is one of {', '.join(STATUSES)}; {status!r} is taken as failed.")
+            status = "failed"
+        if self._end(status, error or sys.exc_info()[1] if status else error) and error is None:
+            self._hooks.raise_error()
+        return self._all_arrived
 
     def __enter__(self) -> "Reporter":
-        self._recorder.in_with_block = True
+        self._in_with_block = True
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        if error is None:
-            self.done()
-        else:
-            self._recorder.end_after(error)
+        self.done(error=error)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> tuple[Run, dict[str, Any]]:
+        return self.run, self.config
+
+    def __setstate__(self, state: tuple[Run, dict[str, Any]]) -> None:
         """A copy in another process, such as a spawned DataLoader worker, is inert, and says so if it is used."""
-        return _inert, (self.run, self.config)
+        self._set_up(*state)
+        self._is_copy = True
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Reporter":
         return self
@@ -276,12 +393,160 @@ class Reporter:
     def __copy__(self) -> "Reporter":
         return self
 
-    @property
-    def _session(self) -> Session | None:
-        return self._recorder.session
+    def _set_up(self, run: Run, config: dict[str, Any], timeout: float = 30.0, on_nan: str = "warn") -> None:
+        """A reporter that writes nothing, until `_open`."""
+        self.run, self.config = run, config
+        self._writer: RunWriter | None = None  # None once done, and in a process that leaves the reporting to another
+        self._warnings = Warnings()
+        self._meters = MeterContext(self._append, self.show_progress, self._warnings)
+        self._meters.timeout = self._timeout = timeout
+        self._non_finite = NonFiniteCheck(on_nan)
+        self._checkpoint: Checkpoint | None = None
+        self._rewind_count = 0
+        self._updating = threading.RLock()
+        self._right_to_end = [True]  # whoever pops this ends the run; a lock could deadlock a signal handler
+        self._is_copy = self._in_with_block = self._is_cut_short = self._ended = False
+        self._all_arrived = True
+
+    def _open(self, plans: Sequence[HookPlan], resume: bool, strict: bool) -> None:
+        """Become the run's writer, and start its hooks. If one of them can't start, the folder stays as it was."""
+        info = self.run.info
+        named = [plan for plan in plans if plan.plugin.origin.source != PluginSource.OBJECT]
+        info["hooks"] = {plan.name: plan.masked(plan.given) for plan in named}
+        sign_hooks(info, [plan.name for plan in named if plan.options or not plan.stays_in_run])
+        writer = RunWriter(self.run.dir, info, resume)
+        run, journal = writer.run, writer.journal
+        self._context: dict[str, Any] = {  # what mead gives every hook's constructor
+            "config_file": overlay(self.config, updates_in(run.info)),
+            "task": info["task"],
+            "base_dir": str(base_dir_of(run.dir)),
+        }
+        try:
+            if run.resumed:
+                journal.state.seq = max(journal.state.seq, furthest_seq(run.dir))
+            by_name = {plan.name: plan for plan in plans}
+            self._hooks = Dispatcher(by_name, run, journal, self._context, strict=strict, keep_sample=journal.sample)
+            self._hooks.open(self._timeout)
+        except BaseException:
+            writer.abandon()
+            raise
+        journal.on_growth, journal.on_not_plain = self._hooks.hurry, self._non_finite.check
+        writer.begin()
+        self._hooks.begin()
+        self._meters.follow(journal.current_state)
+        self._writer, self.run = writer, run
+        lifecycle.watch(self, self._end_after, self._detach)
+
+    def _open_writer(self) -> RunWriter | None:
+        """The writer, if there is one. After the run's end, and in a copy, this warns, once."""
+        if self._ended:
+            self._warnings.once(f"the run '{self.run.name}' is done, so what is reported now is left out.")
+        elif self._is_copy:
+            self._warnings.once(
+                "this Reporter is a copy in another process, so what it is given is lost. Make "
+                "the Reporter in the process that trains; in Ray, call reporting.integrations.ray.get_reporter there."
+            )
+        return self._writer
+
+    def _step(self, metrics: Mapping[str, Any], tick: Any, phase: Any, tick_type: Any, at: float | None = None) -> None:
+        """A step of any kind, made `at` that time or now."""
+        if self._open_writer() is None:
+            return
+        stream = _stream(phase, tick_type)
+        self._meters.notice_step(stream)
+        media: dict[str, MediaValue] = {}
+        if (plain := plain_metrics(metrics, self._warnings, media)) is not None:
+            updates = None if stream is TRAIN_STEP else self._meters.updates
+            self._append(plain, self._tick(tick), stream, updates, media, at)
+
+    def _append(
+        self,
+        metrics: dict[str, Any],
+        tick: Tick | None,
+        stream: Stream,
+        updates: int | None,
+        media: Mapping[str, "MediaValue"] | None = None,
+        at: float | None = None,
+    ) -> None:
+        """Write a record whose metrics are plain already. If it is only media, and all that is bad, there is none."""
+        if writer := self._writer or self._open_writer():
+            if not media:
+                writer.journal.append_plain(metrics, tick, stream, updates, at)
+            elif (saved := writer.save_media(media)) or metrics:
+                writer.journal.append_with_media(metrics, saved, tick, stream, updates, at)
+            if stream is not TRAIN_STEP or monotonic() >= self._hooks.after_append_at:
+                self._hooks.after_append(stream)
+            if self._non_finite.error:
+                self._non_finite.raise_error()
+
+    def _tell_hooks(self) -> None:
+        self._hooks.wake()
+        self._hooks.raise_error()
+
+    def _tick(self, tick: Any) -> Tick | None:
+        plain = None if tick is None else plain_tick(tick)
+        if plain is None and tick is not None:
+            self._warnings.once(
+                f"a tick must be a finite number within 64 bits, and this {type(tick).__name__} is not, so the next "
+                "tick is used. The call is step(metrics, tick, phase)."
+            )
+        return plain
+
+    def _meter(self, phase: Any, total: Any, every: Any, perplexity: bool | str, **epoch: Any) -> "Meter":
+        from .meters.meter import Meter  # a tenth of the start-up, which a loop of plain steps can do without
+        from .meters.metered_pass import PassPlan
+
+        total, every = self._meters.whole_number("total", total, 0), self._meters.whole_number("every", every, 1) or 1
+        return Meter(self._meters, PassPlan(_stream(phase, None)[0], total, every, perplexity, **epoch))
+
+    def _end_after(self, error: BaseException | None) -> None:
+        self._end(None, error)
+
+    def _end(self, status: str | None, error: BaseException | None) -> bool:
+        """End the run, by default as `error` implies. Returns whether this call has ended one."""
+        try:
+            self._right_to_end.pop()
+        except IndexError:
+            return False
+        if status is None and (status := status_after(error)) == "finished" and self._is_cut_short:
+            status = "interrupted"
+        deadline = monotonic() + self._timeout
+        self._non_finite.may_raise = False
+        self._meters.finish(failed=status != "finished")
+        writer, self._writer = self._writer, None
+        if writer is None:
+            return False
+        self._ended, self._all_arrived = True, False
+        lifecycle.forget(self)
+        writer.journal.on_growth = None  # or the journal and the hooks would keep each other alive
+        try:
+            writer.compress_media(deadline - self._timeout / 2)  # first, for a hook that copies files
+            self._hooks.wait_for_samples(min(_LONGEST_SAMPLE, self._timeout / 5))
+        finally:
+            if status == "failed" and error is not None:
+                self.run.info["error"] = error_info(error)
+            writer.end(status)
+            try:
+                arrived = self._hooks.close(status, max(0.0, deadline - monotonic()))
+            finally:
+                is_whole = writer.close(deadline)
+                if all(driver.ended.is_set() for driver in self._hooks.drivers.values()):
+                    writer.journal.close()
+        self._all_arrived = arrived and is_whole
+        return True
+
+    def _detach(self) -> None:
+        """In a forked child: leave the run to the parent."""
+        self._writer = None
+        self._right_to_end.clear()
 
 
-def _inert(run: Run, config: dict[str, Any]) -> Reporter:
-    reporter = Reporter.__new__(Reporter)
-    reporter.run, reporter.config, reporter._recorder = run, config, Recorder(run, is_copy=True)
-    return reporter
+def open_reporter(folder: Path) -> Reporter | None:
+    """The reporter with which this process writes the run in `folder`."""
+    reporters = (each for each in list(lifecycle.open_runs) if isinstance(each, Reporter))
+    return next((each for each in reporters if os.path.realpath(each.run.dir) == os.path.realpath(folder)), None)
+
+
+def _stream(phase: Any, tick_type: Any) -> Stream:
+    names = [None if name is None else plain_text(getattr(name, "value", name)) for name in (phase, tick_type)]
+    return stream_of(names[0] or "Train", names[1] or None)

@@ -188,8 +188,7 @@ class _Trial:
                 timeout=120,
             )
             with reporter:
-                assert reporter._session is not None
-                *_, driver = reporter._session.dispatcher.drivers.values()
+                *_, driver = reporter._hooks.drivers.values()
                 self.rewinds = "rewind" in driver.hook_state().methods
                 yield reporter
                 arrived = reporter.done(status)

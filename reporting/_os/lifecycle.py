@@ -3,26 +3,18 @@
 import atexit
 import os
 import sys
-from typing import Protocol
+from collections.abc import Callable
 
 from .exits import ExitWatch
 
-
-class OpenRun(Protocol):
-    """A run that this process writes."""
-
-    def end_after(self, error: BaseException | None) -> None:
-        """End the run with the status that `error` implies."""
-
-    def detach_after_fork(self) -> None:
-        """Leave the run to the parent process."""
+Ending = Callable[[BaseException | None], None]
 
 
 class _ExitHandler:
     """Ends one run when the process exits, unless it is cancelled first."""
 
-    def __init__(self, run: OpenRun) -> None:
-        self._run = run
+    def __init__(self, end: Ending, detach: Callable[[], None] | None) -> None:
+        self.end, self.detach = end, detach
         self._watch = ExitWatch()
         self._finalizer = None
         # Registered now, it runs before the exit handlers of the libraries that the hooks have loaded.
@@ -34,8 +26,8 @@ class _ExitHandler:
             self._finalizer = Finalize(None, self, exitpriority=100)
 
     def __call__(self) -> None:
-        if self._run in open_runs:
-            self._run.end_after(self._watch.cause())
+        if self in open_runs.values():
+            self.end(self._watch.cause())
 
     def cancel(self) -> None:
         self._watch.close()
@@ -44,14 +36,14 @@ class _ExitHandler:
             self._finalizer.cancel()
 
 
-open_runs: dict[OpenRun, _ExitHandler] = {}
+open_runs: dict[object, _ExitHandler] = {}
 
 
-def end_at_exit(run: OpenRun) -> None:
-    open_runs[run] = _ExitHandler(run)
+def watch(run: object, end: Ending, detach: Callable[[], None] | None = None) -> None:
+    open_runs[run] = _ExitHandler(end, detach)
 
 
-def cancel_end_at_exit(run: OpenRun) -> None:
+def forget(run: object) -> None:
     if handler := open_runs.pop(run, None):
         handler.cancel()
 
@@ -63,8 +55,9 @@ def is_spawned_worker_starting() -> bool:
 
 
 def _detach_all() -> None:
-    for run in list(open_runs):
-        run.detach_after_fork()
+    for handler in list(open_runs.values()):
+        if handler.detach:
+            handler.detach()
     open_runs.clear()
 
 

@@ -1,24 +1,22 @@
 """Ends the runs that adapters have built and the program has let go of, as a search does with each trial's."""
 
 import gc
-import weakref
+import sys
+from typing import Any
 
-from ..recording.recorder import Recorder
 from ..reporter import Reporter
 
-_built: dict[Recorder, "weakref.ref[Reporter]"] = {}
+_built: list[tuple[list[Reporter], int]] = []  # each in a box, with its count of references when nobody held it
 
 
-def remember(reporter: Reporter) -> None:
-    _built[reporter._recorder] = weakref.ref(reporter)
-
-
-def end_abandoned() -> None:
-    """Left open, they would use up the process's files, and a later trial's exception would fail them all."""
-    if any(recorder.session for recorder in list(_built)):
+def build(arguments: dict[str, Any]) -> Reporter:
+    """A new reporter. Earlier ones, left open, would use up the process's files, and fail with a later trial."""
+    if any(box[0].is_writing for box, _ in _built):
         gc.collect()  # a trainer and its callbacks refer to each other
-    for recorder, reporter in list(_built.items()):
-        if reporter() is None or recorder.session is None:
-            _built.pop(recorder, None)
-            if recorder.session:
-                recorder.end_after(None)
+    for box, unheld in _built:
+        if sys.getrefcount(box[0]) == unheld:  # an open reporter refers to itself, so a weak reference can't tell
+            box[0]._end_after(None)
+    box = [Reporter(**arguments)]
+    unheld = sys.getrefcount(box[0])
+    _built[:] = [*(entry for entry in _built if entry[0][0].is_writing), (box, unheld)]
+    return box[0]

@@ -9,12 +9,12 @@ from typing import Any
 from .._text.messages import warn
 from .._values.config import overlay, plain_params
 from ..errors import ReportingError, suggestion
-from ..recording.setup import base_url, check_resume, runs_folder
 from ..reporter import Reporter
 from ..runs.info import new_info
 from ..runs.params import changes
 from ..settings.documents import read_document
-from .abandoned import end_abandoned, remember
+from ..settings.run_setup import base_url, check_resume, runs_folder
+from .abandoned import build
 
 
 class LazyReporter:
@@ -103,9 +103,7 @@ class LazyReporter:
                 "params": self._all_params(),
                 "resume": bool(self.arguments.get("resume") or resuming or is_ours),
             }
-            end_abandoned()
-            self.reporter, self._pid = Reporter(**{"rank": rank, **self.arguments, **chosen}), os.getpid()
-            remember(self.reporter)
+            self.reporter, self._pid = build({"rank": rank, **self.arguments, **chosen}), os.getpid()
             self.reporter.is_cut_short = self._has_failed  # an evaluation doesn't make a failed training finished
             self._has_built, self._ended = True, None
         elif self._pid != os.getpid():

@@ -12,9 +12,9 @@ from ..analysis.cache.files import RunLike
 from ..display import format_coverage, format_duration, format_tick, format_value
 from ..journal.reader import JournalFile
 from ..journal.state import covers
-from ..recording.non_finite import describe_non_finite
 from ..records import Alert, Record
 from ..runs.metric_names import TIMINGS, metric_matches
+from ..runs.non_finite import describe_non_finite
 from ..runs.run import JOURNAL_FILE
 from ..runs.stacks import request_stacks
 from .messages import Message

@@ -12,8 +12,8 @@ from ..errors import ReportingError
 from ..importers import checked
 from ..importers.event_folders import find_event_runs, read_event_files
 from ..importers.rows import NOTE, PARAMS, REWIND, Row
-from ..recording.setup import read_flags
 from ..reporter import Reporter
+from ..settings.run_setup import read_flags
 
 _ROWS_BETWEEN_REDRAWS = 5000
 
@@ -29,7 +29,7 @@ class LogImporter:
         self.reports: list[str] = []
         self._argv, self._timeout, self._show = argv, timeout, show
         # Settled here, or a `basedir` among a log's hyperparameters would choose where to write.
-        config = read_flags(argv, {})[1]["config"] or {}
+        config = read_flags(argv, None, [])[1] or {}
         self._arguments = {**arguments, "base_dir": arguments["base_dir"] or config.get("basedir") or "."}
 
     def add_folder(self, top: Path) -> None:
@@ -62,20 +62,18 @@ class LogImporter:
         """Make a run at once, with these `arguments`, and report each of `rows` as it comes."""
         count = 0
         with Reporter.from_args(self._argv, rank=0, timeout=self._timeout, **self._arguments | arguments) as reporter:
-            session = reporter._session
-            assert session is not None
             for row in rows:
                 if row.tick_type in (NOTE, PARAMS):
                     reporter.note(**row.metrics)
                 elif row.tick_type == REWIND:
                     reporter.rewind(row.tick)
                 else:
-                    reporter._recorder.step(row.metrics, row.tick, row.phase, row.tick_type, row.time)
+                    reporter._step(row.metrics, row.tick, row.phase, row.tick_type, row.time)
                     count += 1
                     if count % _ROWS_BETWEEN_REDRAWS == 0:
-                        self._show(session.dispatcher.place()[0], count)
-            if not drain(session.dispatcher, self._timeout, self._show):
-                session.timeout = min(self._timeout, 1.0)
+                        self._show(reporter._hooks.place()[0], count)
+            if not drain(reporter._hooks, self._timeout, self._show):
+                reporter._timeout = min(self._timeout, 1.0)
         self.whole &= reporter.done()
         where = os.path.relpath(reporter.run.dir)
         self.reports.append(f"Reported {counted(count, 'record')} as the run {where}.")

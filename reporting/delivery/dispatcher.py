@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from .._text.messages import warn
 from ..journal.reader import JournalFile
-from ..records import Progress
+from ..records import TRAIN_STEP, Progress, Stream
 from ..runs.run import Run
 from ..settings.plans import HookPlan
 from .companion.lock import wait_for_earlier_companion
 from .drivers import InlineDriver, ThreadDriver
 from .factory import FollowerFactory
 from .follower import HookState
+from .pacing import GilYielder
 from .shortfalls import report_shortfalls
 
 if TYPE_CHECKING:
@@ -88,6 +89,9 @@ class Dispatcher:
         self.drivers = {key: self._driver(key, plan) for key, plan in plans.items()}
         self.threaded = [driver for driver in self.drivers.values() if isinstance(driver, ThreadDriver)]
         self.inline = [driver for driver in self.drivers.values() if isinstance(driver, InlineDriver)]
+        self.after_append_at = 0.0  # a Train STEP needs `after_append` only from then on, by the monotonic clock
+        self._strict = strict
+        self._yielder, self._yield_at = GilYielder(self.threaded), 0.0
 
     def open(self, timeout: float) -> None:
         """Build every hook. If one can't be built, end the others and raise its ReportingError."""
@@ -117,6 +121,31 @@ class Dispatcher:
     def wake(self) -> None:
         for driver in self.drivers.values():
             driver.wake()
+
+    def after_append(self, stream: Stream) -> None:
+        """On the loop's thread: call the inline hooks that are due, and let the others' threads have their turn."""
+        now = time.monotonic()
+        if stream[1] == "EPOCH":
+            self.wake()
+        else:
+            for driver in self.inline:
+                if now >= driver.due_at or stream is not TRAIN_STEP:
+                    driver.wake()
+        if now >= self._yield_at:
+            self._yield_at = self._yielder.pace() + time.monotonic()
+        if not self._strict:
+            self.after_append_at = min([self._yield_at, *(driver.due_at for driver in self.inline)])
+        self.raise_error()
+
+    def hurry(self) -> None:
+        """The journal has grown by much."""
+        self._yielder.hurry()
+        self._yield_at = self.after_append_at = 0.0
+
+    def raise_error(self) -> None:
+        """Raise a hook's exception, if `strict` has kept one."""
+        if self.errors:
+            raise self.errors.pop()
 
     def show(self, progress: Progress) -> None:
         for driver in self.drivers.values():

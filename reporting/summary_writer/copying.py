@@ -10,11 +10,11 @@ from ..analysis.stored import read_local_run
 from ..errors import ReportingError, describe
 from ..journal.reader import Reader
 from ..journal.state import covers
-from ..recording.session import Session
 from ..records import Record, stream_of
 from ..reporter import Reporter
 from ..runs.liveness import status_of
 from ..runs.run import LOCK_FILE, is_run
+from ..runs.writer import RunWriter
 
 OTHER_WRITERS = "other_writers"
 
@@ -25,10 +25,10 @@ def purge(reporter: Reporter, step: int) -> None:
     A rewind supersedes all that was written after the first of those. TensorBoard keeps the earlier steps among them,
     such as a late evaluation's, so they are written again.
     """
-    if (session := reporter._session) is None or not (before := session.journal.current_state()).last_current:
+    if (writer := reporter._writer) is None or not (before := writer.journal.current_state()).last_current:
         return
     reporter.rewind(step - 1)
-    journal = session.journal
+    journal = writer.journal
     spared = [
         record
         for entry in Reader(journal, journal.offset_before(journal.current_state().last_current)).to_end()
@@ -38,7 +38,7 @@ def purge(reporter: Reporter, step: int) -> None:
         if covers(journal.state.superseded, record.seq) and not covers(before.superseded, record.seq)
     ]
     for record in spared:
-        _append(session, record)
+        _append(writer, record)
 
 
 def ended_writers(folder: Path) -> list[Path]:
@@ -55,7 +55,7 @@ def ended_writers(folder: Path) -> list[Path]:
 
 def merge_ended_writers(reporter: Reporter) -> None:
     """Move what `ended_writers` hold into the reporter's run."""
-    if (session := reporter._session) is None:
+    if (writer := reporter._writer) is None:
         return
     for folder in ended_writers(reporter.run.dir):
         try:
@@ -63,24 +63,24 @@ def merge_ended_writers(reporter: Reporter) -> None:
             for record in other.records():
                 for item in record.media.values():
                     if item.path.exists():
-                        session.run.replace_file(item.relative_path, item.read_bytes())
-                _append(session, record)
+                        writer.run.replace_file(item.relative_path, item.read_bytes())
+                _append(writer, record)
             if other.info["config"]:
                 reporter.update_params(other.info["config"])
             if notes := other.notes:
-                session.journal.note(notes)
+                writer.journal.note(notes)
             for alert in other.alerts():
-                session.journal.alert(alert.text, alert.level)
-            if not session.journal.unwritten():
+                writer.journal.alert(alert.text, alert.level)
+            if not writer.journal.unwritten():
                 shutil.rmtree(folder)
         except (OSError, ReportingError) as error:
             warn(f"the run lacks some records of another writer ({describe(error)}). They are still in {folder}.")
 
 
-def _append(session: Session, record: Record) -> None:
+def _append(writer: RunWriter, record: Record) -> None:
     place = (record.tick, stream_of(record.phase, record.tick_type), record.updates, record.time)
     if record.media:
         media = {name: item.to_dict() for name, item in record.media.items()}
-        session.journal.append_with_media(record.marked_metrics(), media, *place)
+        writer.journal.append_with_media(record.marked_metrics(), media, *place)
     else:
-        session.journal.append_plain(record.marked_metrics(), *place)
+        writer.journal.append_plain(record.marked_metrics(), *place)

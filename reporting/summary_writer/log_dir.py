@@ -46,7 +46,6 @@ class LogDir:
         self._curves: dict[str, tuple[ScalarTemplate, str, Stream]] = {}
         self._opening = threading.RLock()
         self._run: SharedRun | None = None
-        self._recorder: Any = None
         self._may_reopen = True
         if not self.is_on:
             self.reporter = Reporter(**{**arguments, "name": path.name})
@@ -61,28 +60,29 @@ class LogDir:
         """The usual case is written out here: every call and check is a share of the cost."""
         try:
             template, name, stream = self._curves[tag]
-            session = self._recorder.session
+            writer = self.reporter._writer if self._run else None
             if type(value) is not float:
                 value = scalar_of(value)
             if type(step) is not int:
                 step = self._step(step)
             if walltime is None:
                 walltime = self.default_time
-            is_usual = session and 0 <= step < SHORT_STEP and -_LARGEST_VALUE < value < _LARGEST_VALUE
-            if is_usual and (walltime is None or (type(walltime) is float and 0 <= walltime < _LATEST_TIME)):
+            is_usual = 0 <= step < SHORT_STEP and -_LARGEST_VALUE < value < _LARGEST_VALUE
+            if writer and is_usual and (walltime is None or (type(walltime) is float and 0 <= walltime < _LATEST_TIME)):
                 updates = None if stream is TRAIN_STEP else step
-                walltime = session.journal.append({name: value}, step, stream, updates, False, None, walltime)
+                walltime = writer.journal.append({name: value}, step, stream, updates, False, None, walltime)
             else:
-                session = None
+                writer = None
         except Exception as error:
             if is_user_interrupt(error):
                 raise
-            session = None
-        if session is None:
+            writer = None
+        if writer is None:
             return self.add_any_scalar(tag, value, step, walltime)
         self.events.add_scalar(template, value, step, walltime)
-        if monotonic() >= session.after_append_at or (stream is not TRAIN_STEP and session.dispatcher.inline):
-            session.after_append(stream)
+        hooks = self.reporter._hooks
+        if monotonic() >= hooks.after_append_at or (stream is not TRAIN_STEP and hooks.inline):
+            hooks.after_append(stream)
         return None
 
     def add_any_scalar(
@@ -122,13 +122,13 @@ class LogDir:
         if content is not None:
             phase, name = self.names.metric_of(tag)
             stream = stream_of(phase, "STEP")
-            if is_about_the_run and (session := self._recorder.session):
-                step = session.journal.state.ticks.get(stream, 0)
+            if is_about_the_run and (writer := self.reporter._writer):
+                step = writer.journal.state.ticks.get(stream, 0)
             media = {name: content} if isinstance(content, MediaValue) else {}
             metrics = {} if media else {name: plain_value(content)}
             at = walltime if walltime is not None and 0 <= walltime < _LATEST_TIME else None
             try:  # a rewind tells by `updates` where a record of another phase stands
-                self._recorder.append(metrics, step, stream, None if stream is TRAIN_STEP else step, media, at)
+                self.reporter._append(metrics, step, stream, None if stream is TRAIN_STEP else step, media, at)
             except Exception as error:
                 raise _AskedFor from error
 
@@ -169,7 +169,7 @@ class LogDir:
 
     def close(self, error: BaseException | None = None) -> None:
         with self._opening:
-            run, self._run, self._recorder = self._run, None, None
+            run, self._run = self._run, None
             for events in (self.events, *self._subfolders.values()):
                 events.close()
             if run is not None:
@@ -182,7 +182,6 @@ class LogDir:
     def _open(self) -> None:
         self._run = open_run(self.path, self._arguments)
         self.reporter = self._run.reporter
-        self._recorder = self.reporter._recorder
 
     def _reopen(self) -> None:
         self.close()
@@ -190,7 +189,7 @@ class LogDir:
         try:
             self._open()
         except (ReportingError, RuntimeError) as error:  # Python starts no thread at exit
-            self._may_reopen, self._recorder = False, self.reporter._recorder
+            self._may_reopen = False
             self.warnings.once(f"from now on only TensorBoard gets what is logged to {self.path}. {error}")
 
 

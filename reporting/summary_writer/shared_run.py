@@ -15,8 +15,7 @@ from .._os import lifecycle
 from .._text.messages import warn
 from ..analysis.stored import read_local_run
 from ..errors import ReportingError
-from ..recording.recorder import Recorder
-from ..reporter import Reporter
+from ..reporter import Reporter, open_reporter
 from ..runs.claim import RunTaken
 from ..runs.endings import STATUSES
 from ..runs.run import INFO_FILE, JOURNAL_FILE, LOCK_FILE
@@ -46,11 +45,11 @@ class SharedRun:
         self.writers = 0
         self._folder, self._key = folder, os.path.realpath(folder)
         self._has_folder = False
-        programs = _open_reporter(self._key)
+        programs = open_reporter(folder)
         self._is_programs = programs is not None
         self.reporter = programs or self._start()
         if self.reporter.is_writing and not self._is_programs:
-            lifecycle.end_at_exit(self)
+            lifecycle.watch(self, self.end_after)
         self.merge()
 
     def merge(self) -> None:
@@ -68,16 +67,13 @@ class SharedRun:
 
     def end_after(self, error: BaseException | None) -> None:
         """End the run with the status that `error` implies."""
-        lifecycle.cancel_end_at_exit(self)
+        lifecycle.forget(self)
         if _shared.get(self._key) is self:
             del _shared[self._key]
         if self.reporter.is_writing and not self._is_programs:
             self.merge()
             self.reporter.done(error=error)
             self._merge_after_the_end()
-
-    def detach_after_fork(self) -> None:
-        """The Reporter detaches itself."""
 
     def _start(self) -> Reporter:
         if _has_foreign_info(self._folder):
@@ -111,21 +107,8 @@ class SharedRun:
 
 def _reporter_in(folder: Path, arguments: Mapping[str, Any]) -> Reporter:
     """As with torch, a used folder is appended to, and every process that makes a writer writes."""
-    reporter = Reporter.__new__(Reporter)
-    reporter._folder = folder
     defaults = {"resume": True, "rank": None if arguments.get("reduce") else 0}
-    reporter.__init__(**{**defaults, **arguments, "name": folder.name})  # type: ignore[misc]
-    return reporter
-
-
-def _open_reporter(real_path: str) -> Reporter | None:
-    """For `SummaryWriter(reporter.run.dir)`."""
-    for recorder in list(lifecycle.open_runs):
-        if isinstance(recorder, Recorder) and os.path.realpath(recorder.run.dir) == real_path:
-            reporter = Reporter.__new__(Reporter)
-            reporter.run, reporter.config, reporter._recorder = recorder.run, recorder.run.info["config"], recorder
-            return reporter
-    return None
+    return Reporter(**{**defaults, **arguments, "name": None, "run_dir": folder})
 
 
 def _has_foreign_info(folder: Path) -> bool:

@@ -153,7 +153,7 @@ class Buffers(RecordingHook):
 
 def test_an_outage_right_at_a_rewind_does_not_lose_the_notice():
     with Reporter([hook := Buffers()], options={"buffers": {"inline": True}}) as reporter:
-        journal = reporter._session.journal  # past `step`, so that one pass meets both the records and the rewind
+        journal = reporter._writer.journal  # past `step`, so that one pass meets both the records and the rewind
         for tick in range(1, 9):
             journal.append({}, tick, TRAIN_STEP)
         reporter.rewind(5)
@@ -211,7 +211,7 @@ def test_strict_raises_a_hooks_error_at_the_next_call_but_never_over_the_program
         with pytest.raises(KeyError, match="1"):
             reporter.step({}, 1)
             reporter.flush()
-        reporter._session.journal.append({}, 2, ("Train", "STEP"))  # past `step`, which might raise it early
+        reporter._writer.journal.append({}, 2, ("Train", "STEP"))  # past `step`, which might raise it early
         raise ZeroDivisionError
     assert len(json_lines(reporter.run.dir / "reporting.log")) == 2
 

@@ -64,7 +64,7 @@ def test_the_timeout_ends_a_hook_that_hangs_and_the_others_are_whole(caplog):
     reporter.step({"hang": 1})
     reporter.note()
     eventually(lambda: len(json_lines(reporter.run.dir / "reporting.log")) == 2)
-    reporter._session.timeout = 1
+    reporter._timeout = 1
     assert not reporter.flush() and not reporter.done()
     assert "probe missed 1 record (out of time)" in caplog.messages[-1]
     assert not is_running(*probe_pids())

@@ -34,5 +34,5 @@ def _end_open_runs():
     from reporting._os import lifecycle
 
     yield
-    for reporter in list(lifecycle.open_runs):
-        reporter.end_after(None)
+    for handler in list(lifecycle.open_runs.values()):
+        handler.end(None)

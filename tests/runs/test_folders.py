@@ -10,13 +10,13 @@ import pytest
 
 from reporting import Reporter, ReportingError, read_run
 from reporting.journal.reader import JournalFile
-from reporting.runs import folder
+from reporting.runs import writer
 from support import cli, eventually, json_lines, trackers
 
 
 @pytest.fixture(autouse=True)
 def _quick_heartbeat(monkeypatch):
-    monkeypatch.setattr(folder, "HEARTBEAT_EVERY", 0.05)
+    monkeypatch.setattr(writer, "HEARTBEAT_EVERY", 0.05)
 
 
 def steps(reporter, ticks, scale=4):
@@ -34,7 +34,7 @@ def stored(path):
 
 @pytest.mark.parametrize("victim", ["out", "out/runs/a", "journal.jsonl", "run.json", "writer.lock", "reporting.log"])
 def test_what_is_deleted_under_a_live_run_is_written_anew(victim, monkeypatch):
-    monkeypatch.setattr(folder, "HEARTBEAT_EVERY", 1e6)  # so that it does not race the deletion
+    monkeypatch.setattr(writer, "HEARTBEAT_EVERY", 1e6)  # so that it does not race the deletion
     reporter = Reporter(["csv"], base_dir="out", name="a", timeout=120)
     steps(reporter, [1, 2])
     assert reporter.flush()
@@ -57,7 +57,7 @@ def test_a_deleted_journal_is_back_before_the_run_ends(caplog):
 
 
 def test_a_folder_that_another_job_has_taken_is_left_to_it_and_the_loss_is_told(caplog, monkeypatch):
-    monkeypatch.setattr(folder, "HEARTBEAT_EVERY", 1e6)
+    monkeypatch.setattr(writer, "HEARTBEAT_EVERY", 1e6)
     first = Reporter(name="a")
     steps(first, [1, 2])
     assert first.flush()

@@ -151,7 +151,7 @@ def _living_after_trials():
     for _ in range(5):
         Reporter(name="trial", resume=True).done()
     gc.collect()
-    return sum(type(item).__name__ == "Recorder" and item.run.name == "trial" for item in gc.get_objects())
+    return sum(type(item).__name__ == "Reporter" and item.run.name == "trial" for item in gc.get_objects())
 
 
 def test_a_worker_frees_the_reporters_that_are_done():

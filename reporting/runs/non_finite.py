@@ -17,8 +17,10 @@ _MOST_NAMED = 5
 class NonFiniteCheck:
     """It sees only records that are stored, and only those that the journal has found not to be plain."""
 
-    def __init__(self) -> None:
-        self.on_nan = "warn"
+    def __init__(self, on_nan: str) -> None:
+        if on_nan not in ("warn", "raise", "ignore"):
+            raise ReportingError(f"on_nan must be 'warn', 'raise' or 'ignore', not {on_nan!r}.")
+        self.on_nan = on_nan
         self.may_raise = True  # False while the run ends
         self.error: str | None = None  # for `raise_error`
         self._told: set[tuple[str, str]] = set()

@@ -1,11 +1,12 @@
-"""A run folder in the hands of its one writer."""
+"""A run's one writer, which owns its folder, its lock and its journal."""
 
 import os
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._os.clock import until_next
 from .._os.files import is_at
@@ -19,13 +20,18 @@ from .copies import place_of
 from .info import resumed_info
 from .info_file import load_info, read_info, save_ending, save_ending_in_place, save_info
 from .liveness import HEARTBEAT_EVERY, may_be_running, still_beats
+from .params import with_params
 from .run import INFO_FILE, JOURNAL_FILE, LOCK_FILE, Run, host_name, is_run
 from .stacks import answer_request, drop_request
+
+if TYPE_CHECKING:
+    from ..media import MediaValue
+    from ..media.store import MediaStore
 
 _LONGEST_CHECK = 5.0  # seconds to wait for the heartbeat's thread, which may need a lock that the caller holds
 
 
-class RunFolder:
+class RunWriter:
     """Claims a folder, or finds that the disk refuses and goes on without one for now.
 
     A thread beats, syncs the journal, follows the folder if it is moved, and writes it anew if it is deleted.
@@ -40,6 +46,7 @@ class RunFolder:
         self._heartbeat = threading.Thread(target=self._beat_and_sync, name="reporting-journal", daemon=True)
         self._saved_start: float | None = None  # `started` in the run.json that this writer last saw or wrote
         self._unsaved = self._unsaid = False
+        self._media: list[MediaStore] = []  # made for the first media; two only if threads race for that
         try:
             disk_error = self._take_lock(directory, resume)
             with one_at_a_time(directory, self._lock):
@@ -60,6 +67,25 @@ class RunFolder:
         self.journal.begin(self.run.info)
         drop_request(self.run.dir)  # it was meant for an earlier process
         self._heartbeat.start()
+        if self.run.resumed and os.path.isdir(self.run.dir / "media"):
+            self._media_store().resume()
+
+    def save_media(self, media: Mapping[str, "MediaValue"]) -> dict[str, Any]:
+        """Write the files, and return what the journal is to hold of them."""
+        if not media:
+            return {}
+        if not os.path.isdir(self.run.dir):  # moved or deleted since the last heartbeat
+            self.check()
+        return self._media_store().save(media)
+
+    def save_config(self, config: dict[str, Any]) -> None:
+        self.run.info.update(with_params(self.run.info, config))
+        self.save()
+        self.journal.save_params(self.run.info)
+
+    def compress_media(self, deadline: float) -> None:
+        for store in self._media:
+            store.catch_up(deadline)
 
     def abandon(self) -> None:
         """Leave things as they were: the set-up failed before anything was reported."""
@@ -87,6 +113,7 @@ class RunFolder:
 
     def end(self, status: str) -> None:
         """Say how the run ended, and start the last sync."""
+        self.journal.stop_sampling()
         self.check()
         self.run.info.update(status=status, ended=time.time(), last_seq=self.journal.state.seq)
         self.save()
@@ -95,7 +122,8 @@ class RunFolder:
             save_ending(self._lock.fd, self.run.info)
         self._ending.set()
 
-    def close(self, deadline: float) -> None:
+    def close(self, deadline: float) -> bool:
+        """Let go of the run, and return whether the journal has every record."""
         self._heartbeat.join(max(0.05, deadline - time.monotonic()))
         self.check()
         self.journal.stop()
@@ -103,6 +131,23 @@ class RunFolder:
         if self._unsaid and self._unsaved:
             warn(f"cannot write {self.run.dir / INFO_FILE}, so it does not say that the run has ended.")
         self._release()
+        for store in self._media:
+            store.close(deadline)
+        if lost := self.journal.unwritten():
+            dropped = self.journal.dropped
+            warn(
+                f"{lost:,} of this run's records could not be written to {self.journal.path} and are lost to it."
+                + (f" {dropped:,} of them outgrew memory, so a hook that was behind missed those." if dropped else "")
+            )
+        return not lost
+
+    def _media_store(self) -> "MediaStore":
+        if not self._media:
+            from ..media.store import MediaStore  # a job of plain numbers loads none of that code
+
+            run = self.run
+            self._media.append(MediaStore(lambda: run.dir))
+        return self._media[0]
 
     def _take_lock(self, directory: Path, resume: bool) -> OSError | None:
         """Returns the error of a disk that refuses."""
