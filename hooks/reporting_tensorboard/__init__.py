@@ -1,14 +1,19 @@
 """TensorBoard event files, with mead's tags. Neither torch nor TensorFlow is needed."""
 
+import json
 import os
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reporting import Hook, Record, ReportingError, Rewind, Run
 
-from .events import Encoder
 from .files import EventFiles, prefix_of
-from .writer_tags import WriterTags
+
+if TYPE_CHECKING:
+    from .events import Encoder
 
 
 class TensorBoardHook(Hook):
@@ -28,11 +33,18 @@ class TensorBoardHook(Hook):
         timings_last: bool = False,
     ) -> None:
         self._run = run
-        self._encoder = Encoder(run.warn, timings_last)
+        self._timings_last = timings_last
         folder = None if log_dir is None and run_dir is None else self._choose(base_dir, log_dir, run_dir)
-        self._files = EventFiles(run, folder, self._encoder.header)
-        self._writer_tags = WriterTags(run) if folder is None else None
+        self._files = EventFiles(run, folder, lambda: self._encoder.header())
+        self._writer_tags = _WriterTags(run) if folder is None else None
         self._hparams_are_due = True
+
+    @cached_property
+    def _encoder(self) -> "Encoder":
+        """TensorBoard's protos are loaded on the hook's thread, so that `Reporter()` doesn't wait for them."""
+        from .events import Encoder
+
+        return Encoder(self._run, self._timings_last)
 
     def steps(self, records: list[Record]) -> None:
         self._write_hparams()
@@ -43,7 +55,7 @@ class TensorBoardHook(Hook):
         start = 0
         # A record with media is written by itself, so that a backlog of images is never in memory at once.
         for end in [n for n, record in enumerate(records) if record.media]:
-            data = self._encoder.records(records[start:end]) + self._encoder.with_media(records[end], self._run.dir)
+            data = self._encoder.records(records[start:end]) + self._encoder.with_media(records[end])
             self._files.append(data, records[end].seq)
             start = end + 1
         if rest := records[start:]:
@@ -72,11 +84,8 @@ class TensorBoardHook(Hook):
 
     def _write_hparams(self) -> None:
         """A running TensorBoard keeps the first that it reads, so they wait until the first record has settled them."""
-        run = self._run
-        if self._hparams_are_due and (
-            events := self._encoder.hparams(run.hyperparameters(), run.name, run.info["created"])
-        ):
-            self._files.write_hparams(events)
+        if self._hparams_are_due and self._run.hyperparameters():
+            self._encoder.write_hparams(self._files.path(0))
         self._hparams_are_due = False
 
     def _choose(self, base_dir: str, log_dir: str | None, run_dir: str | None) -> Path | None:
@@ -94,3 +103,28 @@ class TensorBoardHook(Hook):
         if events and not any(event.startswith(prefix_of(self._run)) for event in events):
             return parent / f"{name}-{self._run.id[-8:]}"  # TensorBoard would join two runs into one curve
         return folder
+
+
+class _WriterTags:
+    """The metrics of `run` that a SummaryWriter has given TensorBoard already. It lists them in the run's folder."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._written: set[tuple[str, str, str]] = set()
+        self._read_to = 0
+
+    def without_written(self, records: list[Record]) -> list[Record]:
+        with suppress(OSError), self._run.open("tensorboard_tags.jsonl") as file:
+            file.seek(self._read_to)
+            for line in file:
+                with suppress(ValueError, TypeError):
+                    phase, name, _ = json.loads(line)
+                    self._written.add((phase, "STEP", name))
+            self._read_to = file.tell()
+        return [self._rest_of(record) for record in records] if self._written else records
+
+    def _rest_of(self, record: Record) -> Record:
+        def rest(values: dict[str, Any]) -> dict[str, Any]:
+            return {key: values[key] for key in values if (record.phase, record.tick_type, key) not in self._written}
+
+        return replace(record, metrics=rest(record.metrics), media=rest(record.media))

@@ -6,9 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from reporting import HookUnavailable, RecordFile, Run
-
-from .hparams import write_hparams
+from reporting import RecordFile, Run
 
 _NAME = re.compile(r"(events\.out\.tfevents\.\d+\.[0-9a-f]{24}\.)(\d{5})")
 _CHECKED_FILES = 16  # by a job that resumes, the newest, since each resume and rewind adds one
@@ -41,18 +39,15 @@ class EventFiles:
         self._filled: list[int] = []  # the numbers of the files that may hold records
         self._check(numbers)
 
-    def write_hparams(self, data: bytes) -> None:
-        try:
-            write_hparams(self._path(0), data, self._run.warn)
-        except OSError as error:
-            raise HookUnavailable(f"cannot write {self._path(0)}: {error.strerror}") from None
+    def path(self, number: int) -> Path:
+        return (self._folder or self._run.dir) / f"{self._prefix}{number:05d}"
 
     def append(self, data: bytes, seq: int | None) -> None:
         if not data and self._current is None:
             self.seq = seq or self.seq
             return
         if self._current is None:
-            self._current = RecordFile(self._path(self._last_number + 1), self._run)
+            self._current = RecordFile(self.path(self._last_number + 1), self._run)
             self._last_number += 1
             self._filled.append(self._last_number)
         self._current.append(self._header() + data if self._needs_header else data, seq or self.seq)
@@ -62,7 +57,7 @@ class EventFiles:
         """Cut back to some record before the seq `first`."""
         self.close()
         while self._filled:
-            with closing(RecordFile(self._path(self._filled[-1]), self._run)) as file:
+            with closing(RecordFile(self.path(self._filled[-1]), self._run)) as file:
                 file.rewind(first)
                 if file.seq:
                     self.seq = file.seq
@@ -82,13 +77,10 @@ class EventFiles:
         for number in range(1, self._last_number + 1):
             broken = broken or number not in present
             if broken or number > unchecked:
-                with closing(RecordFile(self._path(number), self._run)) as file:
+                with closing(RecordFile(self.path(number), self._run)) as file:
                     if broken:
                         file.rewind(1)
                     broken = broken or file.was_cut
-            if self._path(number).lstat().st_size:
+            if self.path(number).lstat().st_size:
                 self._filled.append(number)
         self.rewind(sys.maxsize)  # which only finds the last record
-
-    def _path(self, number: int) -> Path:
-        return (self._folder or self._run.dir) / f"{self._prefix}{number:05d}"

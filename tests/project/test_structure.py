@@ -13,6 +13,7 @@ SOURCES = {
 }
 PUBLIC_MODULES = [
     "reporting",
+    "reporting.tfevents",
     *(f"reporting.{name}" for name in ("adapters", "alerts", "display", "experiments", "media", "testing", "thinning")),
 ]
 
@@ -29,7 +30,8 @@ def test_built_in_hooks_use_only_public_names():
             module = getattr(node, "module", alias.name) or ""
             if module.partition(".")[0] == "reporting" and not getattr(node, "level", 0):
                 names = importlib.import_module(module).__all__ if module in PUBLIC_MODULES else ()
-                private += [f"{path}: {module}.{alias.name}"] * (alias.name not in (*names, *PUBLIC_MODULES))
+                is_public = alias.name in (*names, *PUBLIC_MODULES) or f"{module}.{alias.name}" in PUBLIC_MODULES
+                private += [f"{path}: {module}.{alias.name}"] * (not is_public)
     for path, node in nodes(ast.Attribute, "hooks/"):
         if re.search(r"\b_?(run|record|progress|rewind|alert)\._[a-z]\w*$", ast.unparse(node)):
             private.append(f"{path}: {ast.unparse(node)}")
