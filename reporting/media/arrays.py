@@ -6,6 +6,8 @@ import numpy as np
 
 from .content import UnusableMedia, is_instance
 
+_OVERSHOOT = 0.3
+
 
 def to_numpy(data: Any) -> Any:
     """An array of booleans, whole numbers or floats that is not empty. It may share its memory with `data`."""
@@ -41,10 +43,11 @@ def check_not_empty(shape: tuple[int, ...]) -> None:
         raise UnusableMedia(f"it is empty, with shape {tuple(shape)}. Report it only when it holds something")
 
 
-def check_range(array: Any, low: float, high: float, what: str, mend: str) -> None:
-    """Floats may be off by a rounding error, as they are after resampling."""
+def clipped(array: Any, low: float, high: float, what: str, mend: str) -> Any:
+    """Resampling and decoders overshoot a little. Values that lie further out are on another scale."""
     least, greatest = float(array.min()), float(array.max())
     if not np.isfinite([least, greatest]).all():
         raise UnusableMedia(f"it has NaN or infinite {what}. Find their cause, or replace them with nan_to_num")
-    if least < low - 1e-3 or greatest > high + 1e-3:
+    if max(low - least, greatest - high) > _OVERSHOOT * high:
         raise UnusableMedia(f"its {what} span {least:.4g}..{greatest:.4g}, outside {low}..{high}. {mend}")
+    return array if low <= least and greatest <= high else array.clip(low, min(high, greatest))

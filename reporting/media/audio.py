@@ -21,7 +21,7 @@ def encode_audio(data: Any, sample_rate: int | None) -> Content:
 
 
 def _wav(data: Any, sample_rate: int | None) -> bytes:
-    from .arrays import check_range, to_numpy
+    from .arrays import clipped, to_numpy
 
     if sample_rate is None or not 1 <= sample_rate <= 10_000_000:
         raise UnusableMedia(f"its sample_rate is {sample_rate}. Pass the samples a second, such as sample_rate=16000")
@@ -34,8 +34,7 @@ def _wav(data: Any, sample_rate: int | None) -> bytes:
     if samples.ndim == 2 and samples.shape[0] < samples.shape[1]:
         samples = samples.T
     if samples.dtype.kind == "f":
-        check_range(samples, -1, 1, "samples", "Scale or clip them to -1..1")
-        samples = (samples.astype("float32").clip(-1, 1) * 32767).round()
+        samples = (clipped(samples, -1, 1, "samples", "Scale them to -1..1").astype("float32") * 32767).round()
     elif samples.dtype.name != "int16":
         raise UnusableMedia(f"its samples are {samples.dtype}, whose scale is unknown. Pass floats in -1..1, or int16")
     output = io.BytesIO()

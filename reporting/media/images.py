@@ -2,12 +2,14 @@
 
 import io
 import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import PIL.Image
 
 from . import png
+from .arrays import to_numpy
 from .content import Content, UnusableMedia, check_size, is_instance
 from .given_files import is_file, read_given, suffix_of
 from .pixels import IMAGE_LAYOUTS, VIDEO_LAYOUTS, grid, to_pixels
@@ -34,6 +36,9 @@ def encode_video(data: Any, fps: float, layout: str | None) -> Content:
         return Content(given, suffix, {"width": width, "height": height} if width else {})
     if not 0.01 <= fps < math.inf:
         raise UnusableMedia(f"its fps is {fps}. Pass the frames a second, such as fps=4")
+    if _is_list_of_images(data) and _are_alike(data):  # together, so that a dark frame is read as the others are
+        clip = np.stack([to_numpy(item) for item in data])
+        data, layout = clip, "THW" if clip.ndim == 3 else layout and "T" + layout.upper().replace("T", "")
     if _is_list_of_images(data):
         frames = [grid(_images_in(item, layout and layout.upper().replace("T", ""))) for item in data]
     else:
@@ -48,16 +53,26 @@ def encode_video(data: Any, fps: float, layout: str | None) -> Content:
 
 
 def _gif(frames: list[Any], fps: float) -> bytes:
+    """A GIF counts in hundredths of a second, and browsers take fewer than two for ten. So a fast clip skips frames."""
+    shown = [frames[int(n * max(1, fps / 50))] for n in range(math.ceil(len(frames) * min(1, 50 / fps)))]
+    starts = [round(n * 100 / min(fps, 50)) for n in range(len(shown) + 1)]
     first, *rest = (
         PIL.Image.fromarray(frame[:, :, 0])
         if frame.shape[2] == 1
         else PIL.Image.fromarray(frame[:, :, :3]).quantize(method=PIL.Image.Quantize.FASTOCTREE)
-        for frame in frames
+        for frame in shown
     )
-    output = io.BytesIO()
-    # A GIF counts in hundredths of a second, and browsers take fewer than two for ten.
-    first.save(output, "GIF", save_all=True, append_images=rest, duration=10 * max(2, round(100 / fps)), loop=0)
+    output, durations = io.BytesIO(), [10 * (end - start) for start, end in pairwise(starts)]
+    first.save(output, "GIF", save_all=True, append_images=rest, duration=durations if rest else durations[0], loop=0)
     return output.getvalue()
+
+
+def _are_alike(frames: Any) -> bool:
+    """Whether they are arrays of one shape and type, each a single image."""
+    kinds = {(tuple(getattr(frame, "shape", ())), str(getattr(frame, "dtype", ""))) for frame in frames}
+    shape = next(iter(kinds))[0]
+    check_size(len(frames) * math.prod(shape))
+    return len(kinds) == 1 and len(shape) in (2, 3)
 
 
 def _images_in(data: Any, layout: str | None) -> list[Any]:

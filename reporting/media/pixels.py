@@ -1,12 +1,13 @@
 """From an array in any layout to 8-bit pixels, and from several images to a grid."""
 
+import colorsys
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .arrays import check_range, to_numpy
+from .arrays import clipped, to_numpy
 from .content import UnusableMedia, check_size
 
 IMAGE_LAYOUTS = ("HW", "HWC", "CHW", "NHWC", "NCHW")
@@ -14,6 +15,8 @@ VIDEO_LAYOUTS = ("THW", "THWC", "TCHW", "NTHWC", "NTCHW")
 
 _CHANNELS = (1, 3, 4)
 _GAP, _GAP_GREY = 2, 128
+_DARK = 64  # a picture of 0..255 with no pixel this bright is hard to tell from black
+_DARK_UINT8 = 8  # that type is made for pixels, so it takes more to doubt it
 
 
 def to_pixels(data: Any, layout: str | None, usual: Sequence[str]) -> Any:
@@ -23,8 +26,8 @@ def to_pixels(data: Any, layout: str | None, usual: Sequence[str]) -> Any:
     axes = usual[-2]
     layout = _guess_layout(array.shape, usual) if layout is None else _checked_layout(layout, array.shape, axes)
     layout += "".join(axis for axis in axes if axis not in layout)
-    array = _to_uint8(array)
-    return array.reshape(array.shape + (1,) * (len(axes) - array.ndim)).transpose([*map(layout.index, axes)])
+    array = array.reshape(array.shape + (1,) * (len(axes) - array.ndim)).transpose([*map(layout.index, axes)])
+    return _to_uint8(array)
 
 
 def grid(images: Sequence[Any]) -> Any:
@@ -44,17 +47,36 @@ def grid(images: Sequence[Any]) -> Any:
 
 
 def _to_uint8(array: Any) -> Any:
-    if array.dtype == np.uint8:
-        return array
     if array.dtype.kind == "b":
         return array.astype(np.uint8) * np.uint8(255)
-    if array.dtype.kind != "f":
-        check_range(array, 0, 255, "whole-number pixels", "Scale them to 0..255, or pass floats in 0..1")
-        return array.astype(np.uint8)
-    check_range(array, 0, 1, "float pixels", "Scale or clip them to 0..1, or pass uint8")
-    scaled = np.multiply(array, 255, dtype=np.float32)
+    greatest = array.max()
+    if array.dtype.kind != "f" and _is_mask(array, greatest):
+        return _class_colours(array)
+    if array.dtype == np.uint8:
+        return array
+    white = 1 if array.dtype.kind == "f" and greatest < _DARK else 255
+    array = clipped(array, 0, white, "pixels", "Undo the normalization, or scale them to 0..1")
+    scaled = np.multiply(array, 255 / white, dtype=np.float32)
     scaled += 0.5
     return scaled.astype(np.uint8)
+
+
+def _is_mask(array: Any, greatest: int) -> bool:
+    """Whether whole numbers are classes, which as pixels would all be black. 255 is the usual mark for no class."""
+    if array.dtype == np.uint8:
+        return bool(array.shape[-1] == 1 and greatest < _DARK_UINT8 and array.min() < greatest)
+    if array.shape[-1] > 1:
+        return bool(greatest == 1 and array.min() >= 0)
+    return bool(0 < array.max(initial=0, where=array != 255) < _DARK or array.min() < 0 == greatest)
+
+
+def _class_colours(mask: Any) -> Any:
+    """0 is black and 1 is white. Each other class has the same colour in every mask, and no class is grey."""
+    if mask.min() >= 0 and mask.max() <= 1:
+        return mask.astype(np.uint8) * np.uint8(255)
+    hues = [colorsys.hsv_to_rgb(n * 0.618 % 1, 0.9 - n % 2 * 0.35, 1 - n % 3 * 0.2) for n in range(2, _DARK)]
+    palette = (np.array([(0, 0, 0), (1, 1, 1), *hues, (0.5, 0.5, 0.5)]) * 255).astype(np.uint8)
+    return palette[np.where((mask < 0) | (mask >= _DARK), _DARK, mask)[..., 0]]
 
 
 def _guess_layout(shape: tuple[int, ...], usual: Sequence[str]) -> str:

@@ -1,4 +1,5 @@
 import io
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,13 @@ def pixels(item):
         (RGB / 255, None, RGB),
         ((RGB / 255).astype(np.float16), None, RGB),
         (np.array([[1.0000001, -1e-7]]), None, [[255, 0]]),
+        (np.array([[1.15, -0.1, 0.2]]), None, [[255, 0, 51]]),
+        (np.array([[261, -4, 51]]), None, [[255, 0, 51]]),
+        (RGB * 1.0, None, RGB),
+        (RGB // 40, None, RGB // 40),
+        ((GREY > 99).astype(np.int64), None, (GREY > 99) * 255),
+        ((GREY > 99).astype(np.uint8), None, (GREY > 99) * 255),
+        ((RGB > 99).astype(np.int32), None, (RGB > 99) * 255),
         (RGB.transpose(2, 0, 1).copy(), None, RGB),
         (RGB.transpose(2, 0, 1)[None], None, RGB),
         (RGB[::-1, ::2], None, RGB[::-1, ::2]),
@@ -68,6 +76,22 @@ def test_a_batch_or_a_list_is_a_grid(stored):
     assert item.caption == "cat | -"
     assert np.array_equal(pixels(item)[:2, :6], np.dstack([GREY[:2]] * 3 + [np.full((2, 6), 255)]))
     assert np.array_equal(pixels(item)[:, 8:], RGBA)
+
+
+@pytest.mark.parametrize("unlabelled", [255, -100])
+def test_each_class_of_a_mask_has_a_colour_that_it_keeps(stored, unlabelled):
+    colours = pixels(stored(Image(np.array([[*range(21), unlabelled]]))))[0].astype(int)
+    assert min(np.abs(a - b).max() for a, b in itertools.combinations(colours, 2)) >= 20
+    assert np.array_equal(pixels(stored(Image(np.array([[0, 5]], np.uint8))))[0], colours[[0, 5]])
+
+
+@pytest.mark.parametrize("fps", [0.5, 7, 24, 30, 60, 240])
+def test_a_video_lasts_as_long_as_its_frames_say(stored, fps):
+    frames = [np.array([[n, 0]], np.uint8) for n in range(120)]
+    gif = [frame.copy() for frame in PIL.ImageSequence.Iterator(PIL.Image.open(stored(Video(frames, fps=fps)).path))]
+    assert min(frame.info["duration"] for frame in gif) >= 20
+    assert sum(frame.info["duration"] for frame in gif) / 1000 == pytest.approx(120 / fps, abs=0.02)
+    assert max(frame.convert("L").getpixel((0, 0)) for frame in gif) < 120  # no dark frame is taken for a mask
 
 
 def test_a_figure_is_drawn(stored):
@@ -111,14 +135,14 @@ def test_frames_become_a_gif(stored):
         (lambda: Image(np.zeros(8)), "its shape is (8,)"),
         (lambda: Image(RGB, layout="CHW"), "does not fit its shape (5, 6, 3)"),
         (lambda: Image(RGB, layout=3), "does not fit"),
-        (lambda: Image(RGB * 1.0), "outside 0..1. Scale or clip"),
+        (lambda: Image(RGB / 50 - 2.1), "outside 0..1. Undo the normalization"),
         (lambda: Image(RGB / 255 - 0.5), "outside 0..1"),
         (lambda: Image(RGB.astype(int) * 2), "outside 0..255"),
         (lambda: Image([[0.5, np.nan]]), "NaN"),
         (lambda: Image(np.zeros((0, 8, 8, 3))), "it is empty"),
         (lambda: Image([]), "it is empty"),
         (lambda: Image(None), "it was given NoneType"),
-        (lambda: Image([Image(RGB), Image(RGB * 1.0)]), "outside 0..1"),
+        (lambda: Image([Image(RGB), Image(RGB / 50)]), "outside 0..1"),
         (lambda: Image("missing.png"), "cannot read missing.png (No such file"),
         (lambda: Image("."), "is not a file"),
         (lambda: Image(b"<svg onload='alert(1)'/>"), "not a valid image"),
