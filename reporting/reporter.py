@@ -34,7 +34,7 @@ from .runs.writer import RunWriter
 from .settings import run_setup
 from .settings.active import given_hooks, plan_hooks
 from .settings.arguments import Arguments
-from .settings.documents import Document, read_document
+from .settings.documents import Document, inferred, read_document
 from .settings.parsers import current_argv
 from .settings.plans import HookPlan
 
@@ -106,8 +106,8 @@ class Reporter:
         folder = None if run_dir is None else run_setup.own_folder(run_dir, name)
         name = folder.name if folder else name
         run_setup.check_resume(resume, name)
-        as_read = {} if config is None else plain_data(read_document(config, "config"))
-        config = as_read if params is None else overlay(as_read, plain_params(params))
+        as_read = {} if config is None else read_document(config, "config")
+        config = overlay(plain_data(inferred(as_read)), {} if params is None else plain_params(params))
         if url := run_setup.base_url(base_dir, config):
             hooks, options = [*hooks, run_setup.MIRROR], run_setup.with_mirror(options, url)
         plans = plan_hooks(hooks, as_read, settings, options, flags)  # first: they declare secrets

@@ -1,6 +1,5 @@
 """Gives an option's value the type that the hook's signature asks for."""
 
-import json
 import os
 import re
 import types
@@ -9,11 +8,9 @@ from pathlib import Path
 from typing import Any, Literal, Union, get_args, get_origin
 
 from .._values.paths import is_url
-from .documents import Untyped
+from .documents.text import SWITCHES, Untyped, inferred
 
-_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _NOUNS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}
-_NUMBER = r"[-+]?(0|[1-9]\d{0,999}|(?=\.\d))(\.\d*)?([eE][-+]?\d+)?"
 
 
 def typed(value: Any, kind: Any) -> Any:
@@ -34,27 +31,6 @@ def typed(value: Any, kind: Any) -> Any:
             continue
     is_remote = Path in choices and isinstance(value, (str, os.PathLike)) and is_url(value)
     raise ValueError(expected(kind) + (" on this machine, not a URL" if is_remote else ""))
-
-
-def inferred(value: Any) -> Any:
-    """Untyped text as the boolean, number, None, list or mapping that it spells. `007` and `no` stay text."""
-    if isinstance(value, dict):
-        return {key: inferred(item) for key, item in value.items()} if _holds_untyped(value) else value
-    if isinstance(value, list):
-        return [inferred(item) for item in value] if _holds_untyped(value) else value
-    if not isinstance(value, Untyped):
-        return value
-    text = str(value)
-    if text.lower() in ("true", "false", "none", "null"):
-        return _BOOLEANS.get(text.lower())
-    if number := re.fullmatch(_NUMBER, text, re.ASCII):
-        return float(text) if number[2] or number[3] else int(text)
-    if text.startswith(("[", "{")):
-        try:
-            return json.loads(text)
-        except (ValueError, RecursionError):
-            pass
-    return text
 
 
 def expected(kind: Any) -> str:
@@ -81,7 +57,7 @@ def takes_bare_flag(kind: Any) -> bool:
 def _convert(value: Any, kind: Any) -> Any:
     text = value.strip() if isinstance(value, str) else None
     if kind is bool:
-        return _BOOLEANS[str(value).strip().lower()]
+        return {**SWITCHES, "1": True, "0": False}[str(value).strip().lower()]
     if kind in (int, float):
         number = value if text is None else int(text) if re.fullmatch(r"[-+]?\d+", text) else float(text)
         if isinstance(number, bool) or (kind is int and number != int(number)):
@@ -116,12 +92,6 @@ def _convert_list(value: Any, kind: Any) -> Any:
     converted = [typed(item, item_kinds[0] if len(set(item_kinds)) == 1 else Any) for item in items]
     container = get_origin(kind) or kind
     return container(converted) if container in (tuple, set) else converted
-
-
-def _holds_untyped(value: Any) -> bool:
-    if isinstance(value, (dict, list)):
-        return any(_holds_untyped(item) for item in (value.values() if isinstance(value, dict) else value))
-    return isinstance(value, Untyped)
 
 
 def _choices(kind: Any) -> list[Any]:

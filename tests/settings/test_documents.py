@@ -11,8 +11,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reporting import ReportingError
-from reporting.settings.documents import read_document
+from reporting import Reporter, ReportingError
 
 CLEAN = {"url": "http://h/#a // é", "eta": 0.001, "sizes": [2, 3], "train": {"on": True}}
 TEXTS = {
@@ -48,7 +47,7 @@ SAVED = {
 
 def read(text, name):
     Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
-    return read_document(name, "config")
+    return Reporter(config=name, rank=1).config  # which writes no run
 
 
 @pytest.mark.parametrize("saved", SAVED)
@@ -59,7 +58,7 @@ def test_an_ordinary_file_reads_as_a_clean_one(name, saved):
 
 def test_a_path_may_start_with_a_tilde_and_an_empty_file_is_pointed_out(caplog):
     (Path.home() / "c.json").write_text("")
-    assert read_document("~/c.json", "config") == {}
+    assert Reporter(config="~/c.json", rank=1).config == {}
     assert "c.json is empty" in caplog.text
 
 
@@ -74,10 +73,28 @@ def test_yaml_values(text, value, caplog):
     assert not caplog.messages
 
 
-@pytest.mark.parametrize("text", ["no", "Off", "010"])
-def test_what_yaml_versions_disagree_on_is_text_and_is_pointed_out(text, caplog):
-    assert read(f"\na: {text}", "c.yml") == {"a": text}
-    assert f"c.yml, line 2: {text} is read as text" in caplog.text
+def test_a_number_with_a_leading_zero_is_text_and_is_pointed_out(caplog):
+    assert read("\na: 010", "c.yml") == {"a": "010"}
+    assert "c.yml, line 2: 010 is read as text" in caplog.text
+
+
+def test_no_and_off_are_false_except_for_an_option_that_is_text():
+    got = {}
+
+    class Uploader:
+        def __init__(self, language: str, **options):
+            got.update(options, language=language)
+
+        def step(self): ...
+
+    options = "{language: no, public: no, loud: On, quoted: 'no'}"
+    Path("c.yml").write_text(
+        f"amp: off\nlayers: [{{bias: No}}, yes, 'no']\non: none\nreporting: {{uploader: {options}}}"
+    )
+    with Reporter.from_args(["--config", "c.yml", "--uploader:wait", "off"], hooks=[Uploader]) as reporter:
+        expected = {"amp": False, "layers": [{"bias": False}, True, "no"], "on": "none"}
+        assert reporter.config.items() >= expected.items()
+    assert got == {"language": "no", "public": False, "loud": True, "quoted": "no", "wait": False}
 
 
 def test_yaml_anchors_and_merges():
@@ -104,7 +121,6 @@ def test_a_yaml_tag_is_kept_as_text_and_nothing_is_run(text, value):
     ("name", "text", "value"),
     [
         ("c.yml", "1: a\nnull: b\n0x10: c\n'<<': <<", {"1": "a", "null": "b", "0x10": "c", "<<": "<<"}),
-        ("c.yml", "a: &x 1\nb: &x 2\nc: *x", {"a": 1, "b": 2, "c": 2}),
         ("c.yml", "<<: {a: 1}\n<<: [{a: 2, b: 2}, {b: 3, c: 3}]", {"b": 2, "c": 3, "a": 1}),
         ("c.yml", "---\n---\na:\t[!!float 5, !!int '5', ! 5, tRue, 0o17]\n---\n", {"a": [5.0, 5, 5, True, 15]}),
         ("c.json", '{"a": [1.0, NaN, ",]", /* " */], # "b": 1,\n}', {"a": [1.0, math.nan, ",]"]}),
@@ -136,6 +152,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 1
         ("c.yml", "a: 1\n---\nb: 2", "line 3: a second document"),
         ("c.yml", "a:\n  b:\u00a01", "line 2: there is a no-break space"),
         ("c.yml", "a: &a [*a]", "refers to itself"),
+        ("c.yml", "a: &x 1\nb: &x 2", "line 2: .*duplicate anchor"),
+        ("c.yml", "a: !!int x", "does not fit its type"),
         ("c.yml", "a: *b", "line 1: .*nothing above it"),
         ("c.json", b"\n" * 20_000 + b'{"a": "caf\xe9"}', "line 20001: this is not UTF-8"),
         ("c.yml", "a: 1\nb: \x01", "line 2: there is a control character"),

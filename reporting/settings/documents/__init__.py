@@ -11,9 +11,9 @@ from ..._text.messages import warn
 from ..._values.holders import declared_fields
 from ..._values.paths import local_path
 from ...errors import ReportingError
-from .text import LARGEST_FILE, NOT_UNICODE, Untyped, malformed
+from .text import LARGEST_FILE, NOT_UNICODE, Untyped, inferred, malformed
 
-__all__ = ["Document", "Untyped", "origin_of", "parse", "read_document", "read_text"]
+__all__ = ["Document", "Untyped", "inferred", "origin_of", "parse", "read_document", "read_text"]
 
 Document = Mapping[str, Any] | str | os.PathLike[str]
 
@@ -22,6 +22,7 @@ def read_document(document: Document, what: str, *, untyped: bool = False) -> di
     """The mapping in `document`: a mapping, a file, or `$VAR`, a variable that holds JSON or a file's path.
 
     `what` names it in messages. With `untyped`, YAML's unquoted values stay `Untyped` text, for a signature to type.
+    So do `no` and its kin among a config's hook options.
     """
     if isinstance(document, Mapping):
         return dict(declared_fields(document) or {})
@@ -42,7 +43,7 @@ def read_document(document: Document, what: str, *, untyped: bool = False) -> di
     content = parse(text, origin, untyped)
     if not isinstance(content, dict | None):
         raise malformed(origin, 1, f"a {what} file holds keys and values, and this one holds a single value or a list")
-    return content or {}
+    return {key: item if untyped or key == "reporting" else inferred(item) for key, item in (content or {}).items()}
 
 
 def origin_of(document: Document, argument: str) -> str:

@@ -1,7 +1,7 @@
-"""YAML as data. PyYAML reads it, with the types of version 1.2, since those of 1.1 make text of `1e-3`."""
+"""YAML as mead and Hydra read it, with PyYAML. Nothing is imported or run, and a file past a limit is refused."""
 
 import re
-from typing import Any
+from typing import Any, ClassVar
 
 import yaml
 
@@ -9,22 +9,28 @@ from ..._text.messages import warn
 from .text import DEEPEST_NESTING, TOO_DEEP, Untyped, line_at, malformed
 
 _MOST_VALUES = 1_000_000  # with aliases expanded
-_UNTAGGED = "!"
-# `python/tuple` is what yaml.dump makes of `betas=(0.9, 0.999)`.
-_PLAIN_TAGS = {_UNTAGGED, "!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq", "!!python/tuple"}
-_NULLS = ("", "~", "null", "Null", "NULL")
-_INT = r"[-+]?(0|[1-9][0-9_]{0,999}|0x[0-9a-fA-F]{1,999}|0o[0-7]{1,999})"
-_FLOAT = r"[-+]?(\.[0-9]+|[0-9][0-9_]*\.[0-9]*|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?"
-_AMBIGUOUS = r"(?i:yes|no|on|off)|[-+]?0[0-9]+"
+_STANDARD = "tag:yaml.org,2002:"
+_UNQUOTED = "!unquoted"
+_EXPONENT = r"[-+]?(\.[0-9]+|[0-9][0-9_]*\.?[0-9]*)[eE][-+]?[0-9]+|[-+]\.[0-9]+"  # floats that PyYAML takes for text
 
 
 def parse_yaml(text: str, origin: str, untyped: bool) -> Any:
-    """The value in `text`, which `origin` names in messages. With `untyped`, unquoted values stay `Untyped`."""
+    """The value in `text`, which `origin` names in messages.
+
+    `yes`, `no`, `on` and `off` come as `Untyped`, since only their taker knows. With `untyped`, all unquoted values do.
+    """
     # Pasted from a page, it looks like a space and is none to YAML.
     if pasted := re.search(r"^(?: *|[ \w-]+:)\u00a0", text, re.MULTILINE):
         raise malformed(origin, line_at(text, pasted.end()), "there is a no-break space; type a plain one")
     try:
-        return _DataLoader(text, origin, untyped).only_document()
+        _check_size(text, origin)
+        loader, content = _Loader(text), None
+        loader.origin, loader.untyped = origin, untyped
+        while loader.check_node():
+            if (value := loader.construct_document(node := loader.get_node())) is not None:
+                _refuse(content is not None, origin, node, "a second document starts here; keep one")
+                content = value
+        return content
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = " ".join(filter(None, [error.problem, error.context]))
@@ -35,108 +41,77 @@ def parse_yaml(text: str, origin: str, untyped: bool) -> Any:
     except (yaml.YAMLError, UnicodeError):
         position = next((n for n, char in enumerate(text) if not char.isprintable() and not char.isspace()), 0)
         raise malformed(origin, line_at(text, position), "there is a control character; remove it") from None
+    except (ValueError, KeyError) as error:
+        raise malformed(origin, 1, f"a value does not fit its type ({error}); quote it if it is text") from None
 
 
-class _DataLoader(yaml.SafeLoader):
-    """Keys are text and unique, a tag is kept as text, and a file is refused as soon as it passes a limit."""
+def _check_size(text: str, origin: str) -> None:
+    """Before anything is built: PyYAML has no limits, and a deep file overflows its stack."""
+    values, sizes, around = 0, dict[str, int](), list[tuple[str, int]]()
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.AliasEvent):
+            cause = f"*{event.anchor} refers to itself or to nothing above it; define it first"
+            _refuse(event.anchor not in sizes, origin, event, cause)
+            values += sizes[str(event.anchor)]
+        elif isinstance(event, yaml.NodeEvent):
+            around.append((event.anchor or "", values))
+            values += 1
+        if isinstance(event, (yaml.ScalarEvent, yaml.CollectionEndEvent)):
+            anchor, before = around.pop()
+            sizes[anchor] = values - before
+        _refuse(len(around) > DEEPEST_NESTING, origin, event, TOO_DEEP)
+        _refuse(values > _MOST_VALUES, origin, event, f"with its aliases, it passes {_MOST_VALUES:,} values; use fewer")
 
-    def __init__(self, text: str, origin: str, untyped: bool) -> None:
-        super().__init__("")
-        # Only the parser is the one in C. Its composer can't be given limits, and overflows the stack.
-        parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text)
-        vars(self).update(check_event=parser.check_event, get_event=parser.get_event, peek_event=parser.peek_event)
-        self._parser, self._origin, self._untyped = parser, origin, untyped
-        self._depth = self._values = 0
-        self._sizes: dict[str, int] = {}  # the values under each anchor
 
-    def only_document(self) -> Any:
-        content = None
-        while self.check_node():
-            node: Any = self.get_node()
-            if (value := self.construct_object(node)) is not None:
-                self._refuse(content is not None, node, "a second document starts here; keep one")
-                content = value
-        return content
+class _Loader(yaml.CSafeLoader):
+    """Keys are text and unique, and a tag that names no plain type is kept as text."""
+
+    origin: str
+    untyped: bool
+    yaml_constructors: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        """The tag of a value that has none. Only unquoted ones are typed, and by `_typed`."""
-        return "!!str" if kind is yaml.ScalarNode and implicit[1] else _UNTAGGED
+        is_unquoted = kind is yaml.ScalarNode and implicit[0]
+        return _UNQUOTED if is_unquoted else super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
 
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        event, values_before = self._parser.peek_event(), self._values
-        self._depth += 1
-        self._refuse(self._depth > DEEPEST_NESTING, event, TOO_DEEP)
-        name = event.anchor
-        if isinstance(event, yaml.AliasEvent):
-            cause = f"*{name} refers to itself or to nothing above it; define it first"
-            self._refuse(name not in self.anchors, event, cause)
-            node = super().compose_node(parent, index)
-            self._values += self._sizes[name]
-        else:
-            event.anchor = None  # PyYAML would refuse a name that is used again
-            node = super().compose_node(parent, index)
-            is_key = index is None and parent is not None
-            self._values += not is_key
-            if name and not is_key:
-                self.anchors[name], self._sizes[name] = node, self._values - values_before
-        cause = f"with its aliases expanded, the file passes {_MOST_VALUES:,} values; use fewer"
-        self._refuse(self._values > _MOST_VALUES, event, cause)
-        self._depth -= 1
-        return node
-
-    def construct_object(self, node: Any, deep: bool = False) -> Any:
-        """No constructor is looked up by tag, so nothing is imported or run. Each alias gets a copy."""
-        tag = node.tag.replace("tag:yaml.org,2002:", "!!")
-        if isinstance(node, yaml.ScalarNode):
-            if tag in ("!!str", "!!timestamp"):
-                return node.value
-            return self._typed(node, tag) if tag in _PLAIN_TAGS else f"{tag} {node.value}".rstrip()
-        self._depth += 1
-        self._refuse(self._depth > DEEPEST_NESTING, node, TOO_DEEP)
-        value = self.construct_sequence(node) if isinstance(node, yaml.SequenceNode) else self._mapping(node)
-        self._depth -= 1
-        if tag in _PLAIN_TAGS:
-            return value
-        return {"_tag_": tag, **(value if isinstance(value, dict) else {"_items_": value})}
-
-    def _mapping(self, node: yaml.MappingNode) -> dict[str, Any]:
-        """PyYAML's own merge differs between its versions, and a config's hash must not."""
-        merged: dict[str, Any] = {}
-        own: dict[str, Any] = {}
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
         lines: dict[str, int] = {}
-        for key, item in node.value:
-            self._refuse(not isinstance(key.value, str), key, "a key must be a single value; quote it if it is text")
-            value = self.construct_object(item)
-            if key.value == "<<" and not key.style:
-                for base in value if isinstance(value, list) else [value]:
-                    self._refuse(not isinstance(base, dict), key, "<< merges mappings only; point it at one")
-                    merged = {**base, **merged}
-            else:
-                cause = f"the key '{key.value}' is also on line {lines.get(key.value)}; keep one"
-                self._refuse(key.value in own, key, cause)
-                own[key.value], lines[key.value] = value, key.start_mark.line + 1
-        return {**merged, **own}
+        for key, _ in () if hasattr(node, "is_checked") else node.value:  # a merge passes through here again
+            _refuse(not isinstance(key.value, str), self.origin, key, "a key must be a single value; quote it")
+            key.tag = _STANDARD + ("merge" if (key.value, key.tag) == ("<<", _UNQUOTED) else "str")
+            cause = f"the key '{key.value}' is also on line {lines.get(key.value)}; keep one"
+            _refuse(key.value in lines and key.value != "<<", self.origin, key, cause)
+            lines[key.value] = key.start_mark.line + 1
+        vars(node)["is_checked"] = True
+        super().flatten_mapping(node)
 
-    def _typed(self, node: yaml.ScalarNode, tag: str) -> Any:
-        text: str = node.value
-        if text in _NULLS:
-            return None
-        if self._untyped:
+    def unquoted(self, node: yaml.ScalarNode) -> Any:
+        text = node.value
+        tag = super().resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+        if tag != _STANDARD + "null" and (self.untyped or text.lower() in ("yes", "no", "on", "off")):
             return Untyped(text)
-        if text.lower() in ("true", "false"):
-            return text.lower() == "true"
-        if text.lower() in (".nan", ".inf", "+.inf", "-.inf"):
-            return float(text.replace(".", ""))
-        if re.fullmatch(_INT, text):
-            return float(text) if tag == "!!float" and text.isdigit() else int(text.replace("_", ""), 0)
-        if re.fullmatch(_FLOAT, text):
-            return float(text.replace("_", ""))
-        if re.fullmatch(_AMBIGUOUS, text):
-            other = "true or false" if text.isalpha() else "the number without its leading zero"
-            line = node.start_mark.line + 1
-            warn(f"{self._origin}, line {line}: {text} is read as text. Quote it to say so, or write {other}.")
-        return text
+        if re.fullmatch(r"[-+]?0[0-9]+", text):
+            place = f"{self.origin}, line {node.start_mark.line + 1}"
+            warn(f"{place}: {text} is read as text. Quote it to say so, or write the number without its leading zero.")
+            return text
+        construct = self.yaml_constructors.get(_STANDARD + "float" if re.fullmatch(_EXPONENT, text) else tag)
+        return construct(self, node) if construct and ":" not in text else text  # 1:30 would be 90
 
-    def _refuse(self, faulty: bool, place: Any, cause: str) -> None:
-        if faulty:
-            raise malformed(self._origin, place.start_mark.line + 1, cause)
+    def tagged(self, node: Any) -> Any:
+        tag = node.tag.replace(_STANDARD, "!!")
+        if isinstance(node, yaml.ScalarNode):
+            return node.value if tag == "!!timestamp" else f"{tag} {node.value}".rstrip()
+        if isinstance(node, yaml.MappingNode):
+            return {"_tag_": tag, **self.construct_mapping(node, deep=True)}
+        items = self.construct_sequence(node, deep=True)
+        return items if tag == "!!python/tuple" else {"_tag_": tag, "_items_": items}
+
+
+for _tag in (_STANDARD + name for name in ("null", "bool", "int", "float", "str", "seq", "map")):
+    _Loader.add_constructor(_tag, yaml.SafeLoader.yaml_constructors[_tag])
+_Loader.yaml_constructors.update({_UNQUOTED: _Loader.unquoted, None: _Loader.tagged})
+
+
+def _refuse(faulty: bool, origin: str, place: Any, cause: str) -> None:
+    if faulty:
+        raise malformed(origin, place.start_mark.line + 1, cause)
