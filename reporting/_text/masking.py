@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from .secret_names import holds_secrets, is_secret
+from .secret_names import holds_secrets, is_secret, is_wording
 
 MASK = "***"
 
@@ -33,10 +33,11 @@ _FORMS = {
         r"(?=[\w-]{0,64}[A-Za-z\d]{16})(?P<secret>[\w-]+(\.[\w-]{10,})*)"
     ],
 }
-_VALUE = r"""(?:"([^"]{1,4096})"|'([^']{1,4096})'|((?:(?:Basic|Bearer|Token) )?[^\s&"']+))"""
+_VALUE = r"""(?:"([^"]{1,4096})"|'([^']{1,4096})'|((?:(?:Basic|Bearer|Token) )?[^\s&"'|`]+))"""
 _ASSIGNED = r"""(?<![\w-])([\w-]{1,64})(?:=| = |["'] ?: ?(?=["']))"""
 # A flag, or a header or a line of YAML. In a sentence, what follows may be just the next word.
 _FOLLOWED = r"""(?m)(?<!\S)(--[\w:.-]{1,64}) +(?!-)|(?:^ *|["'{]|, )([\w-]{1,64}): ?(?!//)"""
+_TABULATED = r"(?<=\|) *[`*]*([\w.-]{1,64})[`*]* *\|[ `]*"  # a row of a Markdown table
 _ANY_SECRET = "Xq7" * 12  # it fits every form above
 _SHORTEST_TRACKED = 4
 _SHORTEST_DISTINCT = 12  # no ordinary word is likely to equal a secret this long
@@ -47,7 +48,9 @@ _declared: set[str] = set()
 
 def mask(value: Any, key: object = None) -> Any:
     """A copy of the plain data `value`, filed under `key`, without its secrets. `mask_text` remembers them."""
-    return _mask(value, key, False, _secret_variables())
+    variables = _secret_variables()
+    _seen.update(variables.values())
+    return _mask(value, key, False, variables)
 
 
 def declare_secrets(secrets: Iterable[str]) -> None:
@@ -69,6 +72,20 @@ def mask_text(text: str) -> str:
     return _mask_inside(text, is_sentence=True)
 
 
+def mask_metrics(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """Plain `metrics` without the secrets in their text."""
+    return {name: _mask_reported(value, name) for name, value in metrics.items()}
+
+
+def mask_cells(columns: Sequence[str], row: Sequence[Any]) -> list[Any]:
+    """A table's `row` without secrets. A cell is named by its column, or in a table of settings by the cell before."""
+    masked = []
+    for column, before, cell in zip(columns, [None, *row], row, strict=False):
+        is_named = isinstance(cell, str) and isinstance(before, str) and len(before) <= 64 and holds_secrets(before)
+        masked.append(_mask_reported(cell, before if is_named else column))
+    return masked
+
+
 def was_masked(value: Any, key: object = None) -> bool:
     """Whether the stored `value`, filed under `key`, has lost a secret. A `***` that someone typed is none."""
     import json
@@ -78,6 +95,13 @@ def was_masked(value: Any, key: object = None) -> bool:
         return False
     again = json.dumps(mask(json.loads(text.replace(MASK, _ANY_SECRET)), key))
     return MASK in again or f"{MASK}$" in text
+
+
+def _mask_reported(value: Any, name: object) -> Any:
+    """A model's words stay, also under a `name` such as `token`."""
+    if type(value) is not str:
+        return [_mask_reported(item, name) for item in value] if type(value) is list else value
+    return _hide(value) if is_secret(name, value) and not is_wording(value) else mask_text(value)
 
 
 def _mask(value: Any, key: object, all_secret: bool, variables: dict[str, str]) -> Any:
@@ -133,6 +157,8 @@ def _mask_inside(text: str, is_sentence: bool) -> str:
         text = _mask_values(text, _ASSIGNED, spare_words=False)
     if " " in text and (":" in text or "--" in text):
         text = _mask_values(text, _FOLLOWED, spare_words=is_sentence)
+    if "|" in text:
+        text = _mask_values(text, _TABULATED, spare_words=True)
     return text
 
 

@@ -1,6 +1,7 @@
 """Tells by a value's name whether it is a credential, and spares `pad_token`, `sort_key` and their kin."""
 
 import re
+from functools import lru_cache
 
 
 def _words(text: str) -> frozenset[str]:
@@ -22,8 +23,11 @@ _OF_A_LOGIN = _words(
 )
 _OF_A_MODEL = _words(
     "pad padding eos bos sos eot eod eol eop unk unknown oov sep cls class mask start end stop go blank null per by "
-    "next first last new special image video audio prefix middle suffix delimiter lang placeholder"
+    "next first last new special image video audio prefix middle suffix delimiter lang placeholder "
+    "initializer instance trigger concept modifier identifier subject style think"
 )
+# Before `key`, these are as likely to name a field of the data.
+_OF_EITHER = _words("account app client db database root service session")
 _OF_DATA = _OF_A_MODEL | _words(
     "answer backward band batch best blob bucket cache caption column cond config content data dataset dict eval "
     "feature file foreign forward group high id index input join label length lookup loss low max meta metric min "
@@ -34,7 +38,8 @@ _OF_DATA = _OF_A_MODEL | _words(
 # After a secret's name these say where it is or what it is like, as in `password_file`.
 _DESCRIPTIONS = _words(
     "arn backend dim dir enabled env expires expiry field file filename format header id ids len length limit manager "
-    "method mode name names path policy prefix provider required scope size source ttl type uri url user username var"
+    "method mode name names path policy prefix provider required scope size source ttl type uri url user username var "
+    "bits dataset decoder encoder loss model ratio weight"
 )
 _SETTING = r"(?i)true|false|none|null|auto|basic|-?\d{1,7}|<.*|\[.*\]"
 _FILE_SYSTEM_URL = r"(\w+::)*(s3a?|gc?s|az|abfss?|adl|oss|oci|hf|(web)?hdfs|dbfs|s?ftp|ssh|smb|file|local|memory)://"
@@ -48,23 +53,38 @@ def is_secret(key: object, value: object) -> bool:
     words = _split(key)
     before, last = ["", "", *words][-2:]
     is_password = last in ("pass", "pwd", "pw") and before in _OF_A_LOGIN
-    if "".join(words).endswith(_SECRET_ENDINGS) or words == ["token"] or is_password:
+    if "".join(words).endswith(_SECRET_ENDINGS) or is_password:
         return True
+    if words == ["token"]:
+        return not re.fullmatch(_SETTING, str(value))
     if not isinstance(value, str):
         return False
     if words == ["to"] or words[-2:] == ["alerts", "to"]:  # any part of a URL that alerts go to may be its token
         return "://" in value and not re.match(_FILE_SYSTEM_URL, value)
+    if re.fullmatch(_SETTING, value):
+        return False
     if holds_secrets(key):
-        return not re.fullmatch(_SETTING, value)
-    if not (last in _AMBIGUOUS or last.endswith("token")) or re.fullmatch(_SETTING, value):
-        return False
+        return True
     if last.endswith("token"):
-        return (last.removesuffix("token") or before) not in _OF_A_MODEL
-    if before in _OF_DATA or before.isdigit() or (last == "pwd" and value.startswith("/")):
+        before = last.removesuffix("token") or before
+        return before in _OF_A_LOGIN or (before not in _OF_A_MODEL and not is_wording(value))
+    if last not in _AMBIGUOUS or before in _OF_DATA or before.isdigit() or (last == "pwd" and value.startswith("/")):
         return False
-    if last == "key" and not (before and key.isupper()):
-        return len(value) >= (8 if before else 20) and not re.fullmatch(_FIELD_NAME, value[:200])
-    return True
+    if last == "key":
+        return len(value) >= (8 if before else 20) and not _is_field_name(value)
+    return not before or not is_wording(value)
+
+
+def is_wording(text: str) -> bool:
+    """Whether `text` reads as a word, a phrase or a tokenizer's symbol, which is no credential's form."""
+    if " " in text or not text.isascii() or re.fullmatch(r"[A-Za-z][a-z]{0,14}\d?", text):
+        return True
+    return len(text) < 6 or (len(text) < 12 and not re.search(r"\d", text))
+
+
+def _is_field_name(text: str) -> bool:
+    name = text[:200].lower() if text.isupper() else text[:200]
+    return not re.search("[a-z]{20}", name) and bool(re.fullmatch(_FIELD_NAME, name))
 
 
 def holds_secrets(key: object) -> bool:
@@ -72,13 +92,15 @@ def holds_secrets(key: object) -> bool:
     words = [word if word.endswith("ss") else word.removesuffix("s") for word in _split(str(key))]
     while words:
         before, last = ["", *words][-2:]
-        if "".join(words[-3:]).endswith(_SECRET_ENDINGS) or (last in _AMBIGUOUS and before in _OF_A_LOGIN):
+        is_login = last in _AMBIGUOUS and before in _OF_A_LOGIN and not (last == "key" and before in _OF_EITHER)
+        if is_login or "".join(words[-3:]).endswith(_SECRET_ENDINGS):
             return True
         if words.pop() in _DESCRIPTIONS or f"{last}s" in _DESCRIPTIONS:
             break
     return False
 
 
+@lru_cache(4096)
 def _split(key: str) -> list[str]:
     """The words of the last part of a name such as `--db:apiKey`."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", re.split("[:/.]", key)[-1][-200:])]

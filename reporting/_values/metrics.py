@@ -50,9 +50,9 @@ def plain_metrics(
 
 def media_in(key: str, value: object) -> dict[str, "MediaValue"]:
     """The media that a value without a plain form stands for, by name. Only such a value loads the media package."""
-    from ..media import recognize
+    from ..media import values
 
-    return recognize.media_in(key, value)
+    return values.media_in(key, value)
 
 
 def flat_metrics(metrics: object, warnings: Warnings) -> dict[str, Any] | None:
@@ -70,7 +70,7 @@ def flat_metrics(metrics: object, warnings: Warnings) -> dict[str, Any] | None:
 
 
 def warn_left_out(key: str, error: Exception, warnings: Warnings, value: object = None) -> None:
-    from ..media.recognize import is_media
+    from ..media.values import is_media
 
     why = f"it is {error}" if isinstance(error, Unreportable) else f"reading it raised {describe(error)}"
     mend = "Report a number, a short list or text"

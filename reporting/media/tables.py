@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
+from .._text.masking import mask_cells
 from .._text.messages import plain_text
 from .content import MOST_CELLS, Content, UnusableMedia, is_instance
 
@@ -33,7 +34,8 @@ def encode_table(data: Any, columns: Iterable[Any] | None) -> Content:
         if len(row) != len(names):
             raise UnusableMedia(f"row {n} has {len(row)} cells for {len(names)} columns. Make the rows equally long")
     _check_cells(len(rows) * len(names))
-    table = {"columns": [plain_text(_cell(name)) for name in names], "rows": [list(map(_cell, row)) for row in rows]}
+    names = [plain_text(_cell(name)) for name in names]
+    table = {"columns": names, "rows": [mask_cells(names, list(map(_cell, row))) for row in rows]}
     encoded = json.dumps(table, ensure_ascii=False, separators=(",", ":")).encode()
     return Content(encoded, "json", {"rows": len(rows), "columns": len(names)})
 

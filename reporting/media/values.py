@@ -1,13 +1,14 @@
-"""The five kinds of media that a program can report."""
+"""The five kinds of media that a program can report, and the values that stand for one without a wrapper."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar
 
 from .._os.interrupts import is_user_interrupt
+from .._text.masking import mask_text
 from .._text.messages import plain_text
 from ..errors import describe, install_hint
 from . import markup
-from .content import LONGEST_CAPTION, Content, UnusableMedia, check_size
+from .content import LONGEST_CAPTION, LONGEST_MEDIA_LIST, Content, UnusableMedia, check_size, is_instance
 
 
 class MediaValue:
@@ -37,7 +38,7 @@ class MediaValue:
     def _encode(self, encode: Callable[[], Content], caption: object = None) -> None:
         try:
             if caption is not None:
-                text = plain_text(caption)
+                text = mask_text(plain_text(caption))
                 self.caption = text if len(text) <= LONGEST_CAPTION else text[: LONGEST_CAPTION - 1] + "…"
             content = encode()
             check_size(len(content.data))
@@ -56,9 +57,9 @@ class Image(MediaValue):
     """A picture.
 
     Args:
-        data: A PIL image, a matplotlib figure, a file's path or bytes, or an array or tensor of whole numbers in 0..255
-            or floats in 0..1. Its shape is HW, HWC or CHW, with 1, 3 or 4 channels. A batch (NHWC or NCHW) or a list of
-            images becomes a grid.
+        data: A PIL image, a matplotlib figure, a file's path or bytes, or an array or tensor: pixels in 0..1 or 0..255,
+            or a mask's classes. Its shape is HW, HWC or CHW, with 1, 3 or 4 channels. A batch (NHWC or NCHW) or a list
+            of images becomes a grid.
         caption: Text to show with it.
         layout: The axes' order, if the shape is ambiguous: "CHW", say, or "NHW" for a batch of grey images.
     """
@@ -145,7 +146,7 @@ class Video(MediaValue):
     Args:
         frames: A list of images, or an array or tensor with pixels as for `Image`: THW, THWC or TCHW. A batch (NTHWC or
             NTCHW) becomes a grid. Or the path or bytes of a GIF, MP4, WebM, Ogg or AVI file.
-        fps: Frames a second. A GIF plays 50 at most.
+        fps: Frames a second. Above 50, frames are skipped to keep the speed.
         caption: Text to show with it.
         layout: The axes' order, such as "TCHW", if the shape is ambiguous.
     """
@@ -179,3 +180,33 @@ class Table(MediaValue):
             return encode_table(rows, columns)
 
         self._encode(encode)
+
+
+def is_media(value: object) -> bool:
+    if isinstance(value, (list, tuple)):
+        if not 0 < len(value) <= LONGEST_MEDIA_LIST:
+            return False
+        return all(map(_is_picture, value)) or all(isinstance(item, MediaValue) for item in value)
+    return isinstance(value, MediaValue) or _is_picture(value) or _is_data_frame(value)
+
+
+def media_in(key: str, value: object) -> dict[str, MediaValue]:
+    """The media that a value stands for, by name; nothing if it is no media.
+
+    A list of images is one grid. A list of other media gives `key/0`, `key/1` and so on.
+    """
+    if not is_media(value):
+        return {}
+    if isinstance(value, (list, tuple)) and not all(map(_is_picture, value)):
+        return {f"{key}/{n}": item for n, item in enumerate(value)}
+    if isinstance(value, MediaValue):
+        return {key: value}
+    return {key: Table(value) if _is_data_frame(value) else Image(value)}
+
+
+def _is_picture(value: object) -> bool:
+    return isinstance(value, Image) or is_instance(value, "PIL", "Image") or is_instance(value, "matplotlib", "Figure")
+
+
+def _is_data_frame(value: object) -> bool:
+    return is_instance(value, "pandas", "DataFrame") or is_instance(value, "polars", "DataFrame")

@@ -3,7 +3,7 @@ import traceback
 
 import pytest
 
-from reporting import Reporter, ReportingError, read_run
+from reporting import Image, Reporter, ReportingError, Table, read_run
 from reporting._text.masking import mask, mask_argv, mask_text, was_masked
 from reporting._values.config import config_sha1
 
@@ -47,6 +47,21 @@ def test_no_secret_is_stored_or_said_and_the_hook_gets_its_own(monkeypatch, capl
 )
 def test_a_secret_is_masked_whole(word, masked):
     assert mask_argv([word]) == [masked]
+
+
+def test_no_secret_is_stored_as_text_in_a_metric_a_caption_or_a_table(monkeypatch):
+    monkeypatch.setenv("ACME_TOKEN", "hush-hush-hush")
+    words = {"token": "cat", "sample": "The key: a token is a word | not | a secret", "tokens": ["a", "token", "b"]}
+    with Reporter(["csv"], params={"db_password": "hush-1"}) as reporter:
+        reporter.step({"a": "we use hush-1", "b": ["id hush-hush-hush"], "api_key": "hush-2x", "c": "--api-key hush-3"})
+        reporter.step({"t": Table([["lr", "0.1"], ["wandb_api_key", "hush-4x"]]), "u": Table({"secret": ["hush-5x"]})})
+        reporter.step({"i": Image([[0.5]], caption="by hush-1")})
+        with reporter.meter() as meter:
+            meter.set({"d": "hush-1"})
+            meter.update({"e": "hush-1", "loss": 1.0})
+        reporter.step(words)
+    assert b"hush" not in b"".join(path.read_bytes() for path in reporter.run.dir.rglob("*") if path.is_file())
+    assert list(read_run(reporter.run.dir).records())[-1].metrics == words
 
 
 def test_a_traceback_holds_no_secret():
@@ -94,6 +109,8 @@ SHAPED = "aB3dE5gH7jK9mN1pQ2rS4tU6"
 SECRET_FORMS = [
     *({key: "Hush-1x9"} for key in ["ANTHROPIC_KEY", "groq_key", "ACME_KEY", "acme_key", "smtp_pass", "PGPASSWORD"]),
     *({key: "hush"} for key in ["pwd", "clientSecret", "GITHUB_TOKEN_RO", "password2", "SECRET_KEY_BASE", "auth"]),
+    *({"acme_token": value} for value in ["Hush-1x9", "hushhushhushhushhush", "hush-made-up-value"]),
+    "|param|value|\n|-|-|\n| `api_key` | hush-1x9 |",
     {"hf_tokens": ["hush"]},
     {"credentials": {"team": {"login": "hush"}}},
     {"alert_webhook_url": "https://chat.example/hush"},
@@ -140,6 +157,8 @@ def test_the_settings_of_an_experiment_are_kept():
         "columns": ["token", "label", "password", "email"], "PWD": "/home/me", "author": "me", "signature": "f(x)",
         "repo": "ssh://git@host/a.git", "data": "abfss://box@account/x", "model": "hf_bert_base_uncased_finetuned",
         "command": "fit.py --max_tokens 5 --sort-key length --use_auth_token --lr 1", "label": "best *** so far",
+        "initializer_token": "golden_retriever", "rare_token": "ohwx", "magic_token": "toy car", "my_token": "猫",
+        "DEPTH_KEY": "depth", "session_key": "session_id", "render_pass": "beauty", "secret_loss": "bce",
         "env": [{"name": "LR", "value": "0.1"}], "max_session_tokens": 9, "source": "https://x.example/hooks/a.py",
     }  # fmt: skip
     assert mask(config) == config
