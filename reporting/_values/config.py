@@ -6,10 +6,13 @@ import hashlib
 import json
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from .._os.user_key import keyed_digest
+from .._text.masking import mask
 from .._text.messages import plain_text
 from ..errors import ReportingError
 from .holders import attributes, callable_parts, declared_fields, is_model, omegaconf_item
@@ -20,6 +23,7 @@ _DEEPEST = 100
 _DEEPEST_IN_OBJECT = 8
 _MOST_OWNERS = 3
 _ADDRESS = " at 0x"
+_RANDOM = r"(?=[A-Za-z\d]{0,24}[A-Za-z]\d+[A-Za-z]|[A-Za-z]{30})[A-Za-z\d]{24,}"
 # What doesn't change an experiment, as xpctl has it.
 _UNHASHED = {
     None: (
@@ -32,8 +36,25 @@ _UNHASHED = {
 
 
 def config_sha1(config: Mapping[str, Any]) -> str:
-    """The hash by which xpctl groups the experiments that have this `config`."""
-    return hashlib.sha1(json.dumps(_ordered(hashed_part(config))).encode(), usedforsecurity=False).hexdigest()
+    """The hash by which xpctl groups the experiments that have this `config`. Secrets count by their fingerprints."""
+    hashed = hashed_part(config)
+    if prints := fingerprints(hashed):
+        hashed = {"config": mask(hashed), "fingerprints": prints}
+    return hashlib.sha1(json.dumps(_ordered(hashed)).encode(), usedforsecurity=False).hexdigest()
+
+
+def fingerprints(config: Mapping[str, Any]) -> dict[str, str]:
+    """For each dotted key whose value is masked, a few digits that tell it from other values, and can't be searched.
+
+    A long random token has the same ones for everyone. What could be guessed, as a password can, takes the user's key.
+    """
+    prints, masked = {}, dotted(mask(config))
+    for key, value in dotted(config).items():
+        if (text := json.dumps(value, default=str)) != (shown := json.dumps(masked.get(key), default=str)):
+            is_random = any(part not in shown for part in re.findall(_RANDOM, text))
+            data = f"{key}={text}".encode()
+            prints[key] = (hashlib.sha256(data).hexdigest() if is_random else keyed_digest(data))[:8]
+    return prints
 
 
 def hashed_part(config: Mapping[str, Any]) -> dict[str, Any]:
