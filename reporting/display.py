@@ -5,9 +5,12 @@ import math
 import os
 from typing import Any
 
+from ._text.layout import aligned, styled, text_width, wrapped
 from ._text.messages import counted, printable
+from .naming import is_timing, prominence
 
 __all__ = [
+    "aligned",
     "format_cell",
     "format_coverage",
     "format_duration",
@@ -15,6 +18,12 @@ __all__ = [
     "format_tick",
     "format_value",
     "improves",
+    "is_non_finite",
+    "is_timing",
+    "prominence",
+    "styled",
+    "text_width",
+    "wrapped",
 ]
 
 _LIST_ITEMS = 10
@@ -89,6 +98,11 @@ def improves(value: Any, other: float | None, goal: str | None) -> bool:
     if goal is None or type(value) not in (float, int) or value - value != 0:
         return False
     return other is None or bool(value < other if goal == "min" else value > other)
+
+
+def is_non_finite(value: Any) -> bool:
+    """Whether `value` is NaN or an infinity, or a list that holds one."""
+    return any(type(x) is float and not math.isfinite(x) for x in (value if type(value) is list else (value,)))
 
 
 def _float(value: float) -> str:

@@ -291,6 +291,13 @@ def importance(phase: str, tick_type: str, name: str, goal: str | None) -> tuple
     return 0, phase_order(phase), kind, is_side, details, by_preference(tick_type)
 
 
+def prominence(name: str, goal: str | None) -> int:
+    """0 for a headline such as `loss` or `acc`, 1 for another with a goal such as `f1/class_7`, 2 for the rest."""
+    if goal is None:
+        return 2
+    return 0 if goal != _goal_by_name(name) or len(_measure_of(name)[1]) == 1 else 1
+
+
 def by_importance(metrics: Iterable[_Metric]) -> list[_Metric]:
     """`metrics`, the most telling first. The first is a run's default metric, if it has a goal."""
     return sorted(metrics, key=lambda metric: importance(metric.phase, metric.tick_type, metric.name, metric.goal))

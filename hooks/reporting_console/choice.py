@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 
 from reporting import MetricSummary, Run, metric_matches
+from reporting.display import is_timing, prominence
 
 RATES = {
     "samples_per_sec": "samples/s",
@@ -20,7 +21,7 @@ _MOST_OF_A_PREFIX = 6
 
 
 class MetricChoice:
-    """Those that `patterns` name, in their order. Without patterns all, and those with a goal first."""
+    """Those that `patterns` name, in their order. Without patterns all, the most telling first."""
 
     def __init__(self, run: Run, patterns: list[str]) -> None:
         self.patterns = patterns
@@ -36,7 +37,8 @@ class MetricChoice:
         return sorted(ranks, key=ranks.__getitem__)
 
     def among(self, metrics: Iterable[MetricSummary]) -> list[MetricSummary]:
-        metrics = list(metrics) if self.patterns else _without_timings_of_sets(list(metrics))
+        """Hugging Face times each of several evaluation sets, as in `wiki/runtime`, and those are left out too."""
+        metrics = [it for it in metrics if self.patterns or "/" not in it.name or not is_timing(it.name)]
         ranked = [(rank, it) for it in metrics if (rank := self._rank(it.phase, it.tick_type, it.name))]
         return [metric for _, metric in sorted(ranked, key=lambda pair: pair[0])]
 
@@ -51,7 +53,7 @@ class MetricChoice:
         ]
 
     def _rank_of(self, phase: str, tick_type: str, name: str) -> tuple[int, int] | None:
-        """Sorts metrics; None for one that is not shown. `f1` comes before `f1/class_7`, which has a goal too."""
+        """Sorts metrics; None for one that is not shown."""
         matching = [pattern for pattern in self.patterns if metric_matches(pattern, phase, tick_type, name)]
         for pattern in matching:
             self.unmatched.pop(pattern, None)
@@ -59,12 +61,4 @@ class MetricChoice:
             return -1, 0
         if (self.patterns and not matching) or (name in TIMINGS and name not in matching):
             return None
-        is_main = name.isalnum() or name in (self._run.info.get("goals") or ())
-        return self.patterns.index(matching[0]) if matching else 0, 2 if not self._run.goal(name) else 1 - is_main
-
-
-def _without_timings_of_sets(metrics: list[MetricSummary]) -> list[MetricSummary]:
-    """Hugging Face times each of several evaluation sets, as in `wiki/runtime`."""
-    timed = {it.name.removesuffix("steps_per_second") for it in metrics if it.name.endswith("/steps_per_second")}
-    timings = {prefix + name for prefix in timed for name in TIMINGS}
-    return [metric for metric in metrics if metric.name not in timings]
+        return self.patterns.index(matching[0]) if matching else 0, prominence(name, self._run.goal(name))

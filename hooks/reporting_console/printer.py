@@ -5,22 +5,22 @@ from itertools import islice
 from typing import Any
 
 from reporting import Alert, MetricSummary, Progress, Record, Rewind, Run, Summary
-from reporting.display import format_duration, format_path, format_tick
+from reporting.display import format_duration, format_path, format_tick, text_width, wrapped
 
 from .activity import Pass, StepSeries
 from .choice import MetricChoice
 from .outputs import LineOutput
 from .progress import ProgressLines, count_of
 from .results import Result
-from .style import GAP, Span, wrap
+from .style import GAP
 from .tables import SummaryTable, closing_table
 
 _SUMMARY_LINES = 12  # on a screen, unless the user has chosen the metrics
 _MOST_LINES = 200
 _CLOSING_LINES = 20
 _MEDIA_NAMED = 2
-_ALERT_STYLES = {"info": "accent", "warning": "best", "error": "bad"}
-_STATUS_STYLES = {"finished": "good", "running": "accent", "interrupted": "best"}
+_ALERT_STYLES = {"info": "cyan", "warning": "yellow", "error": "red"}
+_STATUS_STYLES = {"finished": "green", "running": "cyan", "interrupted": "yellow"}
 
 
 class Printer:
@@ -55,7 +55,7 @@ class Printer:
         self._enter(epoch, last.time)
         metrics = self._choice.among(metric for result in results for metric in result.metrics.values())
         step = format_tick("STEP", last.tick) if last.tick_type == "STEP" else ""
-        place = self._place(epoch) or step or self._style.name(last.phase.lower(), "", 30).text
+        place = self._place(epoch) or step or self._style.name(last.phase.lower(), "", 30)
         margin, corner = (place + GAP, "") if output.is_log else (GAP, step)  # a log may be read through grep
         height = _MOST_LINES if output.is_log or self._choice.patterns else _SUMMARY_LINES
         table = SummaryTable(self._style, corner, output.size()[0] - len(margin), height)
@@ -68,34 +68,34 @@ class Printer:
         values = {**_marked_latest(now), **now.means}
         names = self._choice.of(now.phase, "STEP", values)[:_SUMMARY_LINES]
         facts = {f"mean {name}" if name in now.means else name: values[name] for name in names}
-        self.line([self._pass_title(now), self._style.span(extent)], facts)
+        self.line([self._pass_title(now), self._style.text(extent)], facts)
 
     def media(self, files: dict[str, str]) -> None:
         """`files` has the kind of each by its name."""
         names = [f"{name} ({kind})" for name, kind in islice(files.items(), _MEDIA_NAMED)]
         more = f" and {len(files) - len(names):,} more" if len(files) > len(names) else ""
-        self.line([self._style.span("Media", "accent"), self._style.name(", ".join(names) + more, "", 70)], {})
+        self.line([self._style.text("Media", "cyan"), self._style.name(", ".join(names) + more, "", 70)], {})
 
     def note(self, facts: dict[str, Any]) -> None:
-        self.line([self._style.span("Note", "accent")], facts)
+        self.line([self._style.text("Note", "cyan")], facts)
 
     def params(self, changed: dict[str, Any]) -> None:
-        self.line([self._style.span("Changed", "accent")], changed)
+        self.line([self._style.text("Changed", "cyan")], changed)
 
     def alert(self, alert: Alert) -> None:
-        label = self._style.span(alert.level.capitalize(), _ALERT_STYLES[alert.level])
-        self.line([label + Span(GAP, len(GAP)) + self._style.value(alert.text)], {}, alert.time)
+        label = self._style.text(alert.level.capitalize(), _ALERT_STYLES[alert.level])
+        self.line([label + GAP + self._style.value(alert.text)], {}, alert.time)
 
     def rewind(self, rewind: Rewind) -> None:
         place = format_tick("STEP", rewind.tick) if rewind.tick is not None else format_tick("EPOCH", rewind.epoch or 0)
-        self.line([self._style.span("Rewound", "accent") + self._style.span(f" to {place}")], {})
+        self.line([self._style.text("Rewound", "cyan") + self._style.text(f" to {place}")], {})
         self._epoch = None
 
-    def line(self, head: list[Span], facts: dict[str, Any], when: float | None = None) -> None:
+    def line(self, head: list[str], facts: dict[str, Any], when: float | None = None) -> None:
         self._enter(None, when)
         style = self._style
-        body = [style.name(name) + Span(" ", 1) + style.value(value, "bold") for name, value in facts.items()]
-        self.output.print(wrap(head + body, self.output.size()[0]), when)
+        body = [f"{style.name(name)} {style.value(value, 'bold')}" for name, value in facts.items()]
+        self.output.print(wrapped(head + body, self.output.size()[0]), when)
 
     def progress(self, waiting: dict[str, dict[str, Any]], passes: list[Pass], series: dict[str, StepSeries]) -> bool:
         """Show the results that are `waiting` for their table, and what goes on. Returns whether there is any."""
@@ -128,7 +128,7 @@ class Printer:
         ended = time.time() if status == "running" else self._run.info.get("ended")
         if ended and started and ended >= started:
             text += f" {'in' if status == 'finished' else 'after'} {format_duration(ended - started)}"
-        self._heading(text, ended, _STATUS_STYLES.get(status, "bad"))
+        self._heading(text, ended, _STATUS_STYLES.get(status, "red"))
         self.output.print(self._closing_lines(summaries), ended)
         if self._choice.unmatched:
             self._run.warn(f"--console:metrics matched no metric with: {', '.join(self._choice.unmatched)}.")
@@ -156,10 +156,10 @@ class Printer:
     def _frame(self, phase: str) -> ProgressLines:
         return self._frames.get(phase) or self._frames.setdefault(phase, ProgressLines(self._style, self.output.live))
 
-    def _title(self, phase: str, place: str | None = None) -> Span:
-        return self._style.name(phase, "bold", 30) + self._style.span(f" {place}" if place else "")
+    def _title(self, phase: str, place: str | None = None) -> str:
+        return self._style.name(phase, "bold", 30) + self._style.text(f" {place}" if place else "")
 
-    def _pass_title(self, now: Progress) -> Span:
+    def _pass_title(self, now: Progress) -> str:
         return self._title(now.phase, None if now.phase == "Test" else self._place(now.epoch))
 
     def _place(self, epoch: float | None) -> str | None:
@@ -177,13 +177,13 @@ class Printer:
     def _heading(self, text: str, when: float | None, look: str = "bold") -> None:
         style, folder = self._style, format_path(self._run.dir)
         if self.output.is_log:
-            line = style.span(f"{text}  {folder}")
+            line = style.text(f"{text}  {folder}")
         else:
-            line = style.span("── ", "accent") + style.span(text, look)
-            room = self.output.size()[0] - line.width
+            line = style.text("── ", "cyan") + style.text(text, look)
+            room = self.output.size()[0] - text_width(line)
             path = style.name(folder, "dim", max(8, room - 5))
-            line += style.span(f" {'─' * max(1, room - path.width - 2)} ", "accent") + path
-        self.output.print([line.text] if self.first_heading else ["", line.text], when)
+            line += style.text(f" {'─' * max(1, room - text_width(path) - 2)} ", "cyan") + path
+        self.output.print([line] if self.first_heading else ["", line], when)
         self.first_heading = None
 
 

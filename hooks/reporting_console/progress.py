@@ -4,9 +4,11 @@ import math
 import time
 from typing import Any
 
+from reporting.display import aligned, is_non_finite, text_width, wrapped
+
 from .activity import Pass, StepSeries
 from .choice import RATES
-from .style import GAP, Span, TextStyle, align, is_non_finite, joined, wrap
+from .style import GAP, TextStyle, padded
 
 _METRIC_LINES = 4
 _MOST_IN_A_LINE = 30
@@ -25,82 +27,83 @@ class ProgressLines:
         self._width = self._columns = 0
         self._widths: dict[object, int] = {}
 
-    def head_of_pass(self, title: Span, current: Pass, width: int) -> list[Span]:
-        span, now, per_step = self._style.span, current.now, current.step_time.seconds()
+    def head_of_pass(self, title: str, current: Pass, width: int) -> list[str]:
+        text, now, per_step = self._style.text, current.now, current.step_time.seconds()
         if now.total and now.count <= now.total and per_step:
-            clock = span("ETA ", "dim") + self._rough(per_step * (now.total - now.count))
+            clock = text("ETA ", "dim") + self._rough(per_step * (now.total - now.count))
         else:
-            clock = span("for ", "dim") + self._rough(now.elapsed // 1)
+            clock = text("for ", "dim") + self._rough(now.elapsed // 1)
         bar = [self._bar(now.count, now.total, now.elapsed, max(5, min(40, width // 5)))] if self._live else []
-        count = span(count_of(now.count, now.total))
+        count = text(count_of(now.count, now.total))
         return [title, *bar, count, clock, *self._speed(per_step, current.rates(), now.started)]
 
-    def head_of_series(self, title: Span, series: StepSeries) -> list[Span]:
+    def head_of_series(self, title: str, series: StepSeries) -> list[str]:
         per_step = series.step_time.seconds()
         rates = {name: series.latest[name] for name in RATES if name in series.latest and name != "updates_per_sec"}
-        step = self._style.span("step ", "dim") + self._style.value(series.last.tick)
+        step = self._style.text("step ", "dim") + self._style.value(series.last.tick)
         return [title, step, *self._speed(per_step, rates, series.started)]
 
-    def lines(self, head: list[Span], names: list[str], latest: Values, means: Values, width: int) -> list[str]:
+    def lines(self, head: list[str], names: list[str], latest: Values, means: Values, width: int) -> list[str]:
         if len(names) > _METRIC_LINES and is_non_finite([*latest.values(), *means.values()]):  # never hide a NaN
             names = sorted(names, key=lambda name: not is_non_finite([latest.get(name), means.get(name)]))
         if not self._live:
-            body = [joined(self._metric(name, latest, means, width), " ") for name in names[:_MOST_IN_A_LINE]]
-            return wrap(head + body + [Span(it) for it in self._style.more(len(names) - len(body))], width)
+            body = [" ".join(self._metric(name, latest, means, width)) for name in names[:_MOST_IN_A_LINE]]
+            return wrapped(head + body + self._style.more(len(names) - len(body)), width)
         if width != self._width:
             self._width, self._widths, self._columns = width, {}, 0
-        head = [self._steady(n, part) for n, part in enumerate(head) if part.width <= width - len(GAP)]
-        lines = wrap(head, width)
-        if len(lines) > 1 and len(without_start := wrap(head[:-1], width)) < len(lines):
+        head = [self._steady(n, part) for n, part in enumerate(head) if text_width(part) <= width - len(GAP)]
+        lines = wrapped(head, width)
+        if len(lines) > 1 and len(without_start := wrapped(head[:-1], width)) < len(lines):
             lines = without_start
         # A cell that can't fit is left out whole, since part of a number is a wrong number.
-        cells = [cell for cell in self._cells(names, latest, means, width - len(GAP)) if cell.width <= width - len(GAP)]
-        return lines + wrap(cells, width, GAP) + [GAP + line for line in self._style.more(len(names) - len(cells))]
+        cells = [
+            cell for cell in self._cells(names, latest, means, width - len(GAP)) if text_width(cell) <= width - len(GAP)
+        ]
+        return lines + wrapped(cells, width, GAP) + [GAP + line for line in self._style.more(len(names) - len(cells))]
 
-    def _cells(self, names: list[str], latest: Values, means: Values, room: int) -> list[Span]:
+    def _cells(self, names: list[str], latest: Values, means: Values, room: int) -> list[str]:
         """Side by side while a few metrics fit so; from then on in columns, whose number only falls."""
         if not self._columns and len(names) <= _FEW:
-            cells = [self._steady(name, joined(self._metric(name, latest, means, room), " ")) for name in names]
-            if len(wrap(cells, room)) <= _METRIC_LINES:
+            cells = [self._steady(name, " ".join(self._metric(name, latest, means, room))) for name in names]
+            if len(wrapped(cells, room)) <= _METRIC_LINES:
                 return cells
         self._columns = self._columns or max(1, room // _NARROWEST_COLUMN)
         rows = [self._metric(name, latest, means, room) for name in names[: _METRIC_LINES * self._columns]]
         while True:
-            cells = [self._steady(-1, cell) for cell in align(rows[: _METRIC_LINES * self._columns], " ")]
-            if self._columns == 1 or joined(cells[: self._columns]).width <= room:
+            cells = [self._steady(-1, cell) for cell in aligned(rows[: _METRIC_LINES * self._columns], " ")]
+            if self._columns == 1 or text_width(GAP.join(cells[: self._columns])) <= room:
                 return cells
             self._columns, self._widths[-1] = self._columns - 1, 0
 
-    def _metric(self, name: str, latest: Values, means: Values, room: int) -> list[Span]:
+    def _metric(self, name: str, latest: Values, means: Values, room: int) -> list[str]:
         style, parts = self._style, []
         if name in latest:
             parts.append(style.value(latest[name], "bold", room // 2))
         if name in means:
-            parts.append(style.span("(mean ", "dim") + style.value(means[name], "", room // 2) + style.span(")", "dim"))
+            parts.append(style.text("(mean ", "dim") + style.value(means[name], "", room // 2) + style.text(")", "dim"))
         return [style.name(name, "", max(8, room // 2 - 4)), *parts]
 
-    def _steady(self, key: object, span: Span) -> Span:
-        if span.width > self._widths.get(key, 0):
-            self._widths[key] = span.width
-        return span.padded(self._widths.get(key, 0))
+    def _steady(self, key: object, text: str) -> str:
+        self._widths[key] = max(self._widths.get(key, 0), text_width(text))
+        return padded(text, self._widths[key])
 
-    def _speed(self, per_step: float | None, rates: dict[str, Any], started: float) -> list[Span]:
+    def _speed(self, per_step: float | None, rates: dict[str, Any], started: float) -> list[str]:
         style = self._style
-        parts = [style.duration(per_step) + style.span("/step", "dim")] if per_step else []
-        parts += [style.value(rate) + style.span(f" {RATES.get(name, name)}", "dim") for name, rate in rates.items()]
-        return [*parts, style.span(time.strftime("since %H:%M:%S", time.localtime(started)), "dim")]
+        parts = [style.duration(per_step) + style.text("/step", "dim")] if per_step else []
+        parts += [style.value(rate) + style.text(f" {RATES.get(name, name)}", "dim") for name, rate in rates.items()]
+        return [*parts, style.text(time.strftime("since %H:%M:%S", time.localtime(started)), "dim")]
 
-    def _bar(self, count: int, total: int | None, elapsed: float, width: int) -> Span:
+    def _bar(self, count: int, total: int | None, elapsed: float, width: int) -> str:
         if total:
             before, filled = 0, min(width, int(width * count / total))
         else:  # a block that goes to and fro
             filled = max(1, width // 5)
             before = width - filled - abs(int(elapsed * 10) % (2 * (width - filled)) - (width - filled))
-        span = self._style.span
-        return span("─" * before, "dim") + span("━" * filled, "accent") + span("─" * (width - before - filled), "dim")
+        text = self._style.text
+        return text("─" * before, "dim") + text("━" * filled, "cyan") + text("─" * (width - before - filled), "dim")
 
-    def _rough(self, seconds: float) -> Span:
-        return self._style.span(f"{math.ceil(seconds)} s") if seconds <= 59 else self._style.duration(seconds)
+    def _rough(self, seconds: float) -> str:
+        return self._style.text(f"{math.ceil(seconds)} s") if seconds <= 59 else self._style.duration(seconds)
 
 
 def count_of(count: float, total: int | None) -> str:

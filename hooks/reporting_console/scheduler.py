@@ -108,4 +108,4 @@ class RedrawScheduler:
             self._draw()
         elif not output.live and not self._printer.first_heading and quiet >= max(self._remind_after, _SHORTEST_STALL):
             self._remind_after = 2 * quiet  # a stalled job says so, ever more rarely
-            output.print([f"No report for {output.style.duration(quiet).text}"])
+            output.print([f"No report for {output.style.duration(quiet)}"])

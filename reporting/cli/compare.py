@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from .._text.tables import TextColumn, as_markdown, as_text, table_width
 from ..analysis.collection import open_runs, rows_of
 from ..analysis.comparison import Comparison, compare
 from ..display import format_path
@@ -13,9 +14,8 @@ from ..errors import ReportingError
 from ..views.comparison_table import comparison_columns, comparison_objects, comparison_rows, explanation
 from ..views.drawn_files import PICTURE_SUFFIXES, check_drawn_file, is_drawn, is_page
 from ..views.formats import dicts_as_csv, json_text
-from ..views.text_table import TextColumn, markdown_text, terminal_text, terminal_width
 from . import choosing
-from .output import answer, format_option, output_path, remark
+from .output import answer, format_option, output_path, remark, terminal_width
 
 _FORMATS_BY_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".txt": "table"}
 
@@ -104,9 +104,9 @@ def _text(comparison: Comparison, form: str | None, room: float, plus_minus: str
     if form == "csv":
         return dicts_as_csv(comparison_rows(comparison))
     if form == "markdown":
-        return markdown_text(comparison_columns(comparison, False, plus_minus))
+        return as_markdown(comparison_columns(comparison, False, plus_minus))
     columns = comparison_columns(comparison, room < math.inf, plus_minus)
-    if sum(column.width + 2 for column in columns) - 2 <= room:
-        return terminal_text(columns, 0, room)
+    if table_width(columns) <= room:
+        return as_text(columns)
     ranks = TextColumn("#", [str(rank) for rank in range(1, len(comparison.groups) + 1)], right=True)
-    return terminal_text([ranks, *columns], 1, room)
+    return as_text([ranks, *columns], room)

@@ -1,7 +1,9 @@
 """How every command prints: answers to standard output or a file, and remarks to standard error."""
 
 import io
+import math
 import os
+import shutil
 import sys
 import textwrap
 from pathlib import Path
@@ -13,7 +15,6 @@ from .._text.messages import printable
 from .._values.paths import local_path
 from ..views.formats import FORMATS
 from ..views.output_file import writing
-from ..views.text_table import terminal_width
 
 format_option = click.option(
     "--format", "form", type=click.Choice(FORMATS, case_sensitive=False), help="Default: table."
@@ -22,6 +23,11 @@ format_option = click.option(
 
 def output_path(value: str) -> Path:
     return local_path(value, "--output")
+
+
+def terminal_width() -> float:
+    """In a pipe there is no limit."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
 
 
 def answer(text: str, output: Path | None = None) -> None:

@@ -4,15 +4,15 @@ import math
 
 import click
 
+from .._text.tables import as_markdown, as_text, fitted
 from ..analysis.collection import open_runs, rows_of
 from ..analysis.conditions import rows_where, sorted_rows
 from ..analysis.rows import RunRow, metric_columns
 from ..display import format_path
 from ..views.formats import dicts_as_csv, json_text
 from ..views.listing import listing_columns, with_unreadable
-from ..views.text_table import fitted, markdown_text, terminal_text, terminal_width
 from . import choosing
-from .output import answer, format_option, remark
+from .output import answer, format_option, remark, terminal_width
 
 
 @click.command("runs")
@@ -48,11 +48,11 @@ def command(
         dicts = _dicts(rows, patterns) + [{"name": name, "status": "unreadable"} for name in unreadable]
         answer((json_text if form == "json" else dicts_as_csv)(dicts))
     elif rows and form == "markdown":
-        answer(markdown_text(with_unreadable(listing_columns(rows, patterns, sort, math.inf), unreadable)))
+        answer(as_markdown(with_unreadable(listing_columns(rows, patterns, sort, math.inf), unreadable)))
     elif rows:
         room = terminal_width()
         columns, dropped = fitted(with_unreadable(listing_columns(rows, patterns, sort, room), unreadable), room)
-        answer(terminal_text(columns, 1, room))
+        answer(as_text(columns, room))
         if dropped:
             remarks.append(f"No room for: {', '.join(column.heading for column in dropped)}.")
     if not rows and not unreadable:

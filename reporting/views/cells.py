@@ -6,12 +6,23 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .._text.layout import styled
 from .._text.messages import printable
+from .._text.tables import TextColumn
 from .._values.json_safe import spellable
-from .text_table import TextColumn
+from ..display import format_value, is_non_finite
 
 STATUS_COLOURS = {"running": "cyan", "finished": "green", "interrupted": "yellow"}  # any other is red
 _LONGEST_TEXT, _LONGEST_FLOAT = 28, 14
+
+
+def status_text(status: str) -> str:
+    return styled(format_value(status), STATUS_COLOURS.get(status, "red"))
+
+
+def value_text(value: Any, style: str = "") -> str:
+    """A name or a value. NaN and the infinities stand out."""
+    return styled(format_value(value), "bold reverse red" if is_non_finite(value) else style)
 
 
 def short_keys(keys: Sequence[str]) -> dict[str, str]:

@@ -4,10 +4,11 @@ import math
 from collections import Counter
 from typing import Any
 
+from .._text.layout import styled
+from .._text.tables import TextColumn
 from ..analysis.comparison import Comparison, RunGroup, Score
 from ..display import format_value
 from .cells import aligned_numbers, param_columns
-from .text_table import TextColumn
 
 
 def comparison_columns(comparison: Comparison, shorten: bool, plus_minus: str = "±") -> list[TextColumn]:
@@ -18,7 +19,7 @@ def comparison_columns(comparison: Comparison, shorten: bool, plus_minus: str = 
     for name in comparison.metrics:
         columns.append(TextColumn(name, _score_cells(groups, name, plus_minus), right=True))
     if any(left_out := [left_out_text(group) for group in groups]):
-        columns.append(TextColumn("left out", left_out, colours=dict.fromkeys(range(len(groups)), "yellow")))
+        columns.append(TextColumn("left out", [styled(text, "yellow") for text in left_out]))
     return columns
 
 

@@ -1,8 +1,8 @@
 """A comparison's hyperparameters in few characters, for a legend or a narrow column."""
 
+from .._text.tables import TextColumn
 from ..analysis.comparison import Comparison
 from .cells import param_columns
-from .text_table import TextColumn
 
 _LONGEST_LABEL = 80
 

@@ -7,16 +7,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from .._text.layout import styled
+from .._text.tables import TextColumn
 from ..analysis.conditions import column_named
 from ..analysis.grouping import differing_keys, group_by_params
 from ..analysis.rows import RunRow, metric_columns, phase_order
 from ..analysis.summary import MetricSummary, Summary
-from ..display import format_coverage, format_duration, format_tick, format_value
+from ..display import format_coverage, format_duration, format_tick, format_value, is_non_finite
 from ..naming import TIMINGS
 from ..records import TRAIN_EPOCH, TRAIN_STEP
-from .cells import STATUS_COLOURS, aligned_numbers, param_columns
+from .cells import aligned_numbers, param_columns, status_text
 from .latest import latest_of
-from .text_table import TextColumn
 
 _METRICS_A_PHASE = 2
 _UNASKED_METRICS = 8
@@ -48,11 +49,10 @@ def listing_columns(rows: Sequence[RunRow], patterns: Sequence[str], sort: str |
     for key, column in zip(keys, params, strict=True):
         column.spare = 0 if f"params.{key}" == sorted_by else 1 if column.width < 16 else 3
 
-    colours = {place: STATUS_COLOURS.get(row.status, "red") for place, row in enumerate(rows)}
     durations = ["" if row.duration is None else format_duration(row.duration) for row in rows]
     facts = [
         TextColumn("run", [format_value(row.name) for row in rows]),
-        TextColumn("status", [row.status for row in rows], colours=colours),
+        TextColumn("status", [status_text(row.status) for row in rows]),
         TextColumn("started", [date_of(row) for row in rows], spare=30 if params else 5),
         TextColumn("duration", durations, right=True, spare=20 if params else 4),
         TextColumn("reached", list(map(_reached, summaries)), spare=7 if params else 3),
@@ -105,8 +105,8 @@ def _metric_column(name: str, metrics: list[MetricSummary | None], spare: int) -
 
 def _value_column(name: str, values: list[Any], spare: int) -> TextColumn:
     cells = aligned_numbers(values) or ["" if value is None else format_value(value) for value in values]
-    odd = {place: "red" for place, value in enumerate(values) if type(value) is float and not math.isfinite(value)}
-    return TextColumn(name, cells, right=True, colours=odd, spare=spare)
+    cells = [styled(cell, "red" * is_non_finite(value)) for cell, value in zip(cells, values, strict=True)]
+    return TextColumn(name, cells, right=True, spare=spare)
 
 
 def _reached(summary: Summary) -> str:

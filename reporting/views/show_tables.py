@@ -8,6 +8,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from .._text.messages import counted
+from .._text.tables import TextColumn, as_text
 from ..analysis.summary import MetricSummary
 from ..display import format_duration, format_path, format_tick, format_value
 from ..records import Stream
@@ -15,7 +16,6 @@ from .listing import date_of
 from .overview import RunOverview
 from .rich_text import new_table, status_text, text_of
 from .terminal_charts import HUES
-from .text_table import TextColumn, terminal_text
 
 _UNSET = "(not set)"
 _LONGEST_NUMBER = 24
@@ -75,7 +75,7 @@ def differences(runs: Sequence[RunOverview], room: int) -> RenderableType:
     short = [name for name in differing if max(map(len, cells[name])) <= _LONGEST_NUMBER]
     columns = [TextColumn("settings that differ", list(map(format_value, short)))]
     columns += [TextColumn(f"#{n + 1}", [cells[name][n] for name in short]) for n in range(len(runs))]
-    parts = [Text(terminal_text(columns, 1, room).rstrip())] if short else []
+    parts = [Text(as_text(columns, room).rstrip())] if short else []
     for name in differing:
         if max(map(len, cells[name])) > _LONGEST_NUMBER:
             parts += [text_of(name), *(Text.assemble("  ", _tag(n), " ", text) for n, text in enumerate(cells[name]))]

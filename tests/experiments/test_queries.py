@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from reporting.cli.xpctl.tables import Answer, _plain
+from reporting.cli.xpctl.tables import Answer, emit
 
 A, B, C = ("a" * 40, "b" * 40, "c" * 40)
 
@@ -88,9 +88,12 @@ def test_text_stays_text_in_every_format(sqlite):
     assert sqlite.json(*words) == [{"label": label, "metrics": {"@损失": -1.5}}]
 
 
-def test_a_table_too_wide_for_the_terminal_goes_on_below():
+def test_a_table_too_wide_for_the_terminal_goes_on_below(monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "40")
     table = Answer(["id"], ["acc", "f1", "loss"], [["x", 1, 2, 3, 4, 5, 6]], ("min", "max"))
-    assert _plain(table, 40).splitlines() == [
+    emit(table, None)
+    assert capsys.readouterr().out.splitlines() == [
         "id  acc min  acc max  f1 min  f1 max",
         "x         1        2       3       4",
         "",

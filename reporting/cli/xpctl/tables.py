@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from ..._text.messages import printable
+from ..._text.tables import TextColumn, as_markdown, as_text
 from ..._values.json_safe import spellable
 from ...naming import metric_column
 from ...views.cells import param_text
 from ...views.formats import csv_text, json_text
-from ...views.text_table import TextColumn, markdown_text, terminal_text, terminal_width
-from ..output import answer
+from ..output import answer, terminal_width
 
 _SHORT = {"sha1": 8, "eid": 12, "git_commit": 8}  # an id's first 8 characters are only its second
 
@@ -41,9 +41,11 @@ def emit(table: Answer, form: str | None, output: Path | None = None) -> None:
     if form is None and output is not None:
         answer(_old_csv(table), output)
     elif form in (None, "table"):
-        answer(_plain(table, math.inf if output else terminal_width()), output)
+        answer(as_text(_columns(table), math.inf if output else terminal_width(), len(table.fields)), output)
+    elif form == "markdown":
+        answer(as_markdown(_columns(table)), output)
     else:
-        answer({"json": _json, "csv": _csv, "markdown": _markdown}[form](table), output)
+        answer(_json(table) if form == "json" else _csv_text([table.header("_"), *table.rows]), output)
 
 
 def short_length(ids: Iterable[str], least: int) -> int:
@@ -66,10 +68,6 @@ def _json(table: Answer) -> str:
     return json_text(objects)
 
 
-def _csv(table: Answer) -> str:
-    return _csv_text([table.header("_"), *table.rows])
-
-
 def _old_csv(table: Answer) -> str:
     """With the index column and the two header rows that scripts written for the old tool expect."""
     header = [["", *table.header("")]]
@@ -87,15 +85,6 @@ def _csv_text(rows: list[list[Any]]) -> str:
         return value if is_plain else _shown(value)
 
     return csv_text(map(cell, row) for row in rows)
-
-
-def _plain(table: Answer, room: float) -> str:
-    """Metrics that don't fit in `room` go on in further blocks, each with the fields again."""
-    return terminal_text(_columns(table), len(table.fields), room)
-
-
-def _markdown(table: Answer) -> str:
-    return markdown_text(_columns(table))
 
 
 def _columns(table: Answer) -> list[TextColumn]:

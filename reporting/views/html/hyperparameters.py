@@ -4,10 +4,10 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
+from ..._text.tables import TextColumn
 from ...analysis.comparison import Comparison
 from ...display import format_value
 from ..group_labels import short_param_columns
-from ..text_table import TextColumn
 from .tables import finite_number
 
 _MOST_AXES = 12

@@ -1,0 +1,142 @@
+"""The model of a table, which is a list of columns, and its forms: terminal text, Markdown, HTML and LaTeX.
+
+No cell is ever broken across lines, and text stays text in each form.
+"""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+
+from .layout import GAP, aligned, text_width, unstyled
+from .messages import printable
+
+_LATEX = {
+    **{char: f"\\{char}" for char in "#$%&_{}"},
+    **{char: f"{{{char}}}" for char in "[*`"},  # they would be an argument of the line break, or join the next sign
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": "$<$",
+    ">": "$>$",
+    "|": "$|$",
+    '"': r'\texttt{"}',
+    "±": r"$\pm$",
+    "µ": r"$\mu$",
+    "…": r"\ldots{}",
+}
+_LATEX_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030a\u030c\u0327", "`'^~=\"rvc", strict=True))
+_LATEX_GREEK = re.compile(r"GREEK (SMALL LETTER (?!OMICRON)[A-Z]+|CAPITAL LETTER (GAMMA|DELTA|LAMDA|SIGMA|OMEGA))")
+_LONGEST_LATEX = 300  # TeX gives up on a box of some metres
+
+
+@dataclass
+class TextColumn:
+    """A `heading`, and `cells` of printable text that may be `styled`. Numbers are set to the `right`.
+
+    A column that is `joined` stays beside the one before it. Where room is short, those of the highest `spare` go
+    first, and one with 0 stays.
+    """
+
+    heading: str
+    cells: list[str]
+    right: bool = False
+    joined: bool = False
+    spare: int = 0
+
+    @cached_property
+    def width(self) -> int:
+        return max(map(text_width, {printable(self.heading), *self.cells}))
+
+
+def table_width(columns: Sequence[TextColumn]) -> int:
+    return sum(column.width + len(GAP) for column in columns) - len(GAP)
+
+
+def fitted(columns: Sequence[TextColumn], room: float) -> tuple[list[TextColumn], list[TextColumn]]:
+    """The columns to show, and the spare ones that have no room."""
+    room -= table_width([column for column in columns if not column.spare])
+    dropped = []
+    for column in sorted((column for column in columns if column.spare), key=lambda column: column.spare):
+        if column.width + len(GAP) <= room:
+            room -= column.width + len(GAP)
+        else:
+            dropped.append(column)
+    return [column for column in columns if column not in dropped], dropped
+
+
+def as_text(columns: Sequence[TextColumn], room: float = math.inf, repeated: int = 1) -> str:
+    """Columns that don't fit in `room` go on in further blocks, each with the first `repeated` columns again."""
+    sets: list[list[TextColumn]] = []
+    for column in columns[repeated:]:
+        if not (column.joined and sets):
+            sets.append([])
+        sets[-1].append(column)
+    blocks = [list(columns[:repeated])]
+    for each in sets:
+        if len(blocks[-1]) > repeated and room < math.inf and table_width(blocks[-1] + each) > room:
+            blocks.append(list(columns[:repeated]))
+        blocks[-1] += each
+    texts = []
+    for block in blocks:
+        lines = aligned(_rows(block), right=[place for place, column in enumerate(block) if column.right])
+        texts.append("".join(f"{line.rstrip()}\n" for line in lines))
+    return "\n".join(texts)
+
+
+def as_markdown(columns: Sequence[TextColumn]) -> str:
+    special = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+    head, *body = ([special.sub(r"\\\g<0>", unstyled(cell)) for cell in row] for row in _rows(columns))
+    rule = ["---:" if column.right else "---" for column in columns]
+    return "".join(f"| {' | '.join(row)} |\n" for row in (head, rule, *body))
+
+
+def as_html(columns: Sequence[TextColumn], caption: str) -> str:
+    """For a notebook. The classes keep Jupyter from reading a formula between two dollar signs."""
+    head, *body = (
+        "".join(f"<{tag}>{escape(unstyled(cell))}</{tag}>" for cell in row)
+        for place, row in enumerate(_rows(columns))
+        for tag in ["td" if place else "th"]
+    )
+    return (
+        f'<table class="tex2jax_ignore mathjax_ignore"><caption>{escape(printable(caption))}</caption>'
+        f"<thead><tr>{head}</tr></thead><tbody>{''.join(f'<tr>{row}</tr>' for row in body)}</tbody></table>"
+    )
+
+
+def as_latex(columns: Sequence[TextColumn]) -> str:
+    """A `tabular` that needs booktabs and no other package."""
+    head, *body = (
+        f"{line.rstrip()} \\\\" for line in aligned((list(map(_latex, row)) for row in _rows(columns)), " & ")
+    )
+    sides = "".join("r" if column.right else "l" for column in columns)
+    lines = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+    return "\n".join(lines) + "\n"
+
+
+def _rows(columns: Sequence[TextColumn]) -> Iterator[tuple[str, ...]]:
+    """The headings first."""
+    return zip(*([printable(column.heading), *column.cells] for column in columns), strict=True)
+
+
+def _latex(cell: str) -> str:
+    text = " ".join(unstyled(cell).split())
+    text = text if len(text) <= _LONGEST_LATEX else text[:_LONGEST_LATEX] + "…"
+    text = "".join(map(_latex_character, unicodedata.normalize("NFC", text)))
+    return re.sub(r"(?:^|(?<= )|(?<=\[}))-(?=\d)", "$-$", re.sub("-(?=-)", "-{}", text))
+
+
+def _latex_character(char: str) -> str:
+    """pdflatex stops at a character that its fonts lack, so that one is spelled as its code point."""
+    if char in _LATEX or char.isascii():
+        return _LATEX.get(char, char)
+    letter, *marks = unicodedata.normalize("NFD", char)
+    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _LATEX_ACCENTS:
+        return f"\\{_LATEX_ACCENTS[marks[0]]}{{{letter}}}"
+    if "\u0391" <= char <= "\u03c9" and _LATEX_GREEK.fullmatch(name := unicodedata.name(char, "")):
+        word = name.split()[-1].lower().replace("lamda", "lambda")
+        return f"$\\{word if char.islower() else word.capitalize()}$"
+    return f"(U+{ord(char):04X})"
