@@ -1,15 +1,12 @@
 """Sends a run's alerts to Slack, mail, a webhook or any other service of apprise's."""
 
-import json
 import os
 import re
-from contextlib import suppress
 from time import monotonic
 
-from reporting import Alert, Hook, HookUnavailable, Progress, Record, ReportingError, Run
+from reporting import Alert, Hook, HookUnavailable, Progress, Record, ReportingError, Run, StateFile
 from reporting.alerts import Detector, Outbox, Rule
 
-_STATE_FILE = "alerts.json"
 _LONGEST_RETRY_WAIT = 300.0
 
 
@@ -22,9 +19,7 @@ class AlertsHook(Hook):
 
     requires = ("apprise",)
     own_process = True
-    shares_records = True
     takes_media = True
-    harmless_options = ()
     secret_options = ("to",)
 
     def __init__(
@@ -47,9 +42,8 @@ class AlertsHook(Hook):
         self._detector = Detector(run, rules, self._outbox.put)
         self._reported_at: float | None = None  # until training begins
         self._retry_at = self._retry_wait = 0.0
-        self._saved = b""
-        with suppress(OSError, ValueError, TypeError, LookupError, OverflowError), run.open(_STATE_FILE) as file:
-            state = json.load(file)
+        self._state_file = StateFile(run, "alerts.json")
+        with self._state_file.restoring() as state:
             self._detector.restore(state["run"])
             self._outbox.restore(state["outbox"])
 
@@ -94,8 +88,4 @@ class AlertsHook(Hook):
             raise HookUnavailable(f"alerts could not be sent to {', '.join(failed)}")
 
     def _save(self) -> None:
-        data = json.dumps({"run": self._detector.state(), "outbox": self._outbox.state()}).encode()
-        if data != self._saved:
-            with suppress(OSError):  # a full disk is the very time for an alert to go out
-                self._run.replace_file(_STATE_FILE, data)
-                self._saved = data
+        self._state_file.save({"run": self._detector.state(), "outbox": self._outbox.state()})

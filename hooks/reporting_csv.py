@@ -16,8 +16,6 @@ _MOST_COLUMNS = 10_000  # of metrics
 class CsvHook(Hook):
     """Writes every record to a CSV file. Columns may appear late."""
 
-    shares_records = True
-    stays_in_run = True
     _columns: list[str]
     _has_header: bool
 

@@ -15,10 +15,6 @@ _FIELDS = ("tick_type", "tick", "phase")
 class LogHook(Hook):
     """Writes every record to a log file, as mead's JSON lines."""
 
-    shares_records = True
-    stays_in_run = True
-    harmless_options = ("epochs_only", "notes")
-
     def __init__(self, run: Run, file: Path | None = None, epochs_only: bool = False, notes: bool = False) -> None:
         self._epochs_only = epochs_only
         self._notes = notes

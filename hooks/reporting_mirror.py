@@ -20,9 +20,6 @@ class MirrorHook(Hook):
 
     requires = ("fsspec",)
     own_process = True
-    shares_records = True
-    buffers_notes = True
-    harmless_options = ("every",)
     secret_options = ("storage_options",)
 
     def __init__(self, run: Run, to: str, every: float = 10.0, storage_options: dict[str, Any] | None = None) -> None:

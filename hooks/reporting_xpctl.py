@@ -11,10 +11,6 @@ from reporting.experiments import ExperimentWriter, archive_checkpoint, check_st
 class XpctlHook(Hook):
     """Keeps the run's config and results in the xpctl database, and archives its model."""
 
-    shares_records = True
-    buffers_notes = True
-    harmless_options = ("label", "user")
-
     def __init__(
         self,
         run: Run,

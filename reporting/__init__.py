@@ -3,13 +3,14 @@
 import sys
 from typing import TYPE_CHECKING, Any
 
-from .errors import HookUnavailable, ReportingError
+from .errors import HookUnavailable, LoginRefused, Refused, ReportingError, error_for_status, meaning_of
 from .hookspec import Hook
 from .records import Alert, Progress, Record, Rewind
 from .registry.base import EpochReportingHook, ReportingHook, StepReportingHook, register_reporting
 from .reporter import Reporter
 from .runs.hook_files.record_file import RecordFile
 from .runs.run import Run
+from .runs.state_file import StateFile
 from .settings.arguments import split_args
 from .settings.parsers import add_argparse_flags, add_click_flags
 
@@ -33,6 +34,7 @@ __all__ = [
     "Hook",
     "HookUnavailable",
     "Image",
+    "LoginRefused",
     "MediaFile",
     "Meter",
     "MetricSummary",
@@ -40,12 +42,14 @@ __all__ = [
     "Progress",
     "Record",
     "RecordFile",
+    "Refused",
     "Reporter",
     "ReportingError",
     "ReportingHook",
     "Rewind",
     "Run",
     "Runs",
+    "StateFile",
     "StepReportingHook",
     "Summary",
     "SummaryCache",
@@ -54,6 +58,8 @@ __all__ = [
     "Video",
     "add_argparse_flags",
     "add_click_flags",
+    "error_for_status",
+    "meaning_of",
     "metric_column",
     "metric_matches",
     "read_run",

@@ -1,8 +1,11 @@
-"""The library's two exceptions."""
+"""The library's exceptions, and what any other library's exception means for a hook."""
 
-from collections.abc import Iterable
+import errno
+from collections.abc import Iterable, Iterator
 
 from ._text.masking import mask_text
+
+_NO_ROUTE = (errno.EHOSTUNREACH, errno.EHOSTDOWN, errno.ENETUNREACH, errno.ENETDOWN)
 
 
 class ReportingError(Exception):
@@ -14,6 +17,62 @@ class ReportingError(Exception):
 
 class HookUnavailable(Exception):
     """Raised by a hook whose destination is unreachable. The same records are retried, with back-off."""
+
+
+class LoginRefused(HookUnavailable):
+    """Raised by a hook whose login is not accepted. In its constructor it stops the set-up. Later, records wait."""
+
+
+class Refused(Exception):
+    """Raised by a hook whose destination will never take this item. It is skipped, and the rest goes on."""
+
+
+def error_for_status(status: int, message: str) -> HookUnavailable | Refused:
+    """The exception, with `message`, for a request that got the HTTP `status`.
+
+    A 404 counts as an outage, since that is what a proxy answers while its server restarts.
+    """
+    if status in (401, 407):
+        return LoginRefused(message)
+    if 400 <= status < 500 and status not in (404, 408, 421, 423, 425, 429):
+        return Refused(message)
+    return HookUnavailable(message)
+
+
+def meaning_of(error: BaseException) -> HookUnavailable | Refused | None:
+    """What any library's `error` says of a destination, by its HTTP status or the socket's error under it.
+
+    None if it says nothing: then it is a fault in the code.
+    """
+    if isinstance(error, HookUnavailable | Refused):
+        return error
+    text = describe(error).partition("\n")[0][:300]
+    for cause in _causes(error):
+        if status := _status_of(cause):
+            return error_for_status(status, text)
+        no_route = isinstance(cause, OSError) and (cause.errno in _NO_ROUTE or type(cause).__name__ == "gaierror")
+        if no_route or isinstance(cause, ConnectionError | TimeoutError):
+            return HookUnavailable(text)
+    return None
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """An exception and those that it was raised for. `from None` ends them, as does a ReportingError."""
+    for _ in range(10):
+        if error is None or isinstance(error, ReportingError):
+            return
+        yield error
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+
+
+def _status_of(error: BaseException) -> int | None:
+    """Where requests, httpx, botocore, urllib and aiohttp keep it."""
+    response = getattr(error, "response", None)
+    if isinstance(response, dict):
+        status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    else:
+        status = getattr(response, "status_code", None) or getattr(error, "status", None)
+    return status if isinstance(status, int) and 400 <= status < 600 else None
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:

@@ -17,13 +17,13 @@ def _arguments_optional(method: Callable[..., None]) -> Callable[..., None]:
 class Hook:
     """Everything that a hook can define. It needs `step`, `steps` or `sample_system`; the rest is optional.
 
-    Any object with such methods is a hook. Deriving from this class lets a type checker and an editor check them, and
-    is what makes `connect` and `own_process` count. `Reporter()` checks each method's signature before training.
+    Any object with such methods is a hook. What it defines is used, and `Reporter()` checks it before training.
+    Deriving from this class only lets a type checker and an editor help.
 
     The parameters of `__init__`, or of a method `init`, are the hook's options. It also gets `run`, `config_file`,
-    `task` and `base_dir` where it names them. Calls come one at a time, in the order of the journal. A method
-    that raises ConnectionError, TimeoutError or HookUnavailable is called again later, and so is `step` for the
-    records since the last `flush`.
+    `task` and `base_dir` where it names them. Calls come one at a time, in the order of the journal. After an
+    outage a call is made again, and so is `step` for the records since the last `flush`. `meaning_of` tells which
+    exceptions are outages.
     """
 
     resume_from: Literal["cursor", "start", "now"] = "cursor"
@@ -47,26 +47,8 @@ class Hook:
     wait_for_done: bool = False
     """Once `done` has begun, `timeout` doesn't cut it off."""
 
-    shares_records: bool = False
-    """A promise to change no record, note or rewind, so that one parsed copy serves all hooks that make it.
-
-    It is not inherited: a subclass says so again.
-    """
-
-    stays_in_run: bool = False
-    """With its default options it writes only to the run's folder or the terminal, so anyone's run may ask for it."""
-
-    harmless_options: Sequence[str] | None = None
-    """The options that a replay takes from someone else's run, since they choose no server, file or account.
-
-    By default, those that hold a boolean or a float.
-    """
-
     secret_options: Sequence[str] = ()
     """The options whose values are masked wherever they are stored or shown, whatever their name and form."""
-
-    buffers_notes: bool = False
-    """`flush` stores notes and records together, all or none, so the hook needs no `flush` after each note."""
 
     takes_media: bool = False
     """`steps` gets the records that hold only media too. A hook whose `step` names `media` need not say so."""

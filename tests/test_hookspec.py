@@ -4,10 +4,11 @@ import pytest
 
 from reporting import Hook, Reporter, ReportingError, ReportingHook, read_run
 from reporting.testing import RecordingHook
-from support import eventually
+from support import eventually, script
 
 METHODS = [
     "connect", "step", "steps", "note", "update_params", "rewind", "progress", "flush", "heartbeat", "last_seq", "done",
+    "alert", "system", "sample_system",
 ]  # fmt: skip
 
 
@@ -15,7 +16,7 @@ METHODS = [
 def test_every_signature_is_checked_before_training(method):
     members = {"step": lambda self, metrics: None, method: lambda self, a, b, c, d, e: None}
     with pytest.raises(ReportingError, match=rf"{method} of the hook 'bad' can't be called .* Make it {method}\("):
-        Reporter([type("Bad", (Hook,), members)])
+        Reporter([type("Bad", (), members)])
 
 
 def test_done_with_an_argument_of_its_own_is_refused():
@@ -52,29 +53,43 @@ def test_connect_comes_before_the_first_record_and_after_an_outage():
     assert calls == ["connect", 1, "connect", 2, 3]
 
 
-@pytest.mark.parametrize("connect", [lambda self: pytest.fail("called"), lambda self, host, port: None])
-@pytest.mark.parametrize("base", [RecordingHook, ReportingHook])
-def test_an_older_hooks_own_connect_is_left_alone(base, connect, caplog):
-    reporter = Reporter([type("Old", (base,), {"connect": connect})])
-    reporter.step({})
-    assert reporter.done() and not caplog.messages
+@pytest.mark.parametrize("base", [object, ReportingHook, Hook])
+def test_what_a_hook_defines_is_used_whatever_its_base_class(base):
+    calls = []
+
+    class Mine(base):
+        def connect(self):
+            calls.append("connect")
+
+        def step(self, metrics):
+            calls.append("step")
+
+        def alert(self, message):
+            calls.append(message.text)
+
+        def update_params(self, changed):
+            calls.append(changed)
+
+    with Reporter([Mine]) as reporter:
+        reporter.step({})
+        reporter.alert("look")
+        reporter.flush()
+        reporter.update_params({"lr": 1})
+    assert calls == ["connect", "step", "look", {"lr": 1}]
+
+
+@pytest.mark.parametrize("wrong", [{"wake_every": "1"}, {"secret_options": "token"}, {"resume_from": "end"}])
+def test_an_attribute_that_cannot_be_used_is_refused(wrong):
+    with pytest.raises(ReportingError, match=f"{next(iter(wrong))} of the hook 'bad' must be"):
+        Reporter([type("Bad", (RecordingHook,), wrong)])
+
+
+def test_a_function_that_a_module_has_merely_imported_is_not_the_hooks():
+    script("from os import system\nfrom sqlite3 import connect\ndef step(metrics): print(metrics)", "reporting_db.py")
+    assert Reporter(["db"]).done()
 
 
 def test_a_hook_that_only_samples_needs_no_base_class():
     with Reporter([type("Sampler", (), {"sample_system": lambda self: {"watts": 3.0}})]) as reporter:
         samples = eventually(read_run(reporter.run.dir).system)
     assert samples[0].metrics == {"watts": 3.0}
-
-
-def test_any_hook_may_share_records_but_a_subclass_must_say_so_again():
-    class Shares(RecordingHook):
-        inline = shares_records = True
-
-    class Derived(Shares):
-        pass
-
-    hooks = [Shares(), Shares(), Derived()]
-    with Reporter(hooks, options={"log": {"enabled": False}}) as reporter:
-        reporter.step({"loss": 1.0})
-    (first,), (second,), (third,) = (hook.records for hook in hooks)
-    assert first is second and third == first and third is not first

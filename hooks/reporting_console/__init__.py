@@ -22,10 +22,7 @@ class ConsoleHook(Hook):
 
     inline = True
     resume_from = "now"
-    shares_records = True
     takes_media = True
-    stays_in_run = True
-    harmless_options = ("verbose", "interval", "stream", "metrics")
 
     def __init__(
         self,

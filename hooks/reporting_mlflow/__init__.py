@@ -19,10 +19,8 @@ _METRICS_A_BATCH, _OTHERS_A_BATCH = 1000, 100
 class MlflowHook(Hook):
     """Logs to an MLflow tracking store, by default mlflow.db in base_dir."""
 
-    shares_records = True
-    takes_media = True
-    harmless_options = ("experiment", "replace_on_rewind")
     own_process = True
+    takes_media = True
     requires = ("mlflow",)
     wake_every = 1.0
 

@@ -13,7 +13,6 @@ class SystemHook(Hook):
 
     requires = ("psutil", "pynvml")
     resume_from = "now"
-    stays_in_run = True
 
     def __init__(self, run: Run, every: float = 15.0) -> None:
         from .gpus import Gpus

@@ -15,8 +15,6 @@ _REDRAW_EVERY = 60.0  # behind a proxy a restart can go unseen, so whole traces 
 class VisdomHook(Hook):
     """Draws each metric in a visdom window, where runs compare, and shows the latest media."""
 
-    shares_records = True
-    harmless_options = ("name", "max_points", "timeout")
     takes_media = True
     wake_every = 1.0  # a request for each metric is dear, so no backlog may hurry it
 

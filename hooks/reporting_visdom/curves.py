@@ -1,17 +1,14 @@
 """A run's curves, thinned for display, and its latest media. They are saved, so a resume need not read the journal."""
 
-import json
 import math
 import time
-from contextlib import suppress
+from typing import Any
 
-from reporting import Record, Run
+from reporting import Record, Run, StateFile
 from reporting.thinning import Series
 
 from .latest_media import LatestMedia
 
-_FILE = "visdom.json"
-_FORMAT = 1
 _SAVE_EVERY = 60.0
 _SYSTEM = "(System - minutes) "
 
@@ -26,9 +23,9 @@ class Curves:
         self._run = run
         self._max_points = max_points
         self._save_at = math.inf
-        # They are then built from the journal.
-        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
-            self._load()
+        self._file = StateFile(run, "visdom.json")
+        with self._file.restoring() as saved:  # without it, they are built from the journal
+            self._restore(saved)
 
     def add(self, records: list[Record]) -> set[str]:
         """Returns the curves whose earlier points have changed."""
@@ -80,22 +77,17 @@ class Curves:
             title: {"width": series.width, "points": [(n, x, y if y - y == 0 else None) for n, x, y in series.points]}
             for title, series in self.series.items()
         }
-        saved = {"format": _FORMAT, "seq": self.seq, "curves": curves, "media": self.media.to_dict()}
-        with suppress(OSError):
-            self._run.replace_file(_FILE, json.dumps(saved).encode())
+        self._file.save({"seq": self.seq, "curves": curves, "media": self.media.to_dict()})
 
     def _new_series(self, title: str) -> Series:
         self._save_at = 0.0  # a later process must know of every trace, in case a rewind empties it
         return self.series.setdefault(title, Series(self._max_points))
 
-    def _load(self) -> None:
-        with self._run.open(_FILE, "rb") as file:
-            saved = json.load(file)
+    def _restore(self, saved: dict[str, Any]) -> None:
         loaded = {}
         for title, curve in saved["curves"].items():
             series = loaded[title] = Series(self._max_points)
             series.width = max(1, int(curve["width"]))
             series.points = [(int(n), x + 0, math.nan if y is None else float(y)) for n, x, y in curve["points"]]
-        if saved["format"] == _FORMAT:
-            media = LatestMedia.from_dict(saved.get("media", {}), self._run.dir)
-            self.series, self.media, self.seq = loaded, media, int(saved["seq"])
+        media = LatestMedia.from_dict(saved.get("media", {}), self._run.dir)
+        self.series, self.media, self.seq = loaded, media, int(saved["seq"])

@@ -14,10 +14,8 @@ from .setup import choose_mode, import_wandb, is_set_up_by_program
 class WandbHook(Hook):
     """Logs to Weights & Biases: online where an API key is set up, else offline. It never prompts."""
 
-    shares_records = True
-    takes_media = True
-    harmless_options = ("project",)
     requires = ("wandb",)
+    takes_media = True
     wake_every = 1.0
 
     def __init__(

@@ -10,8 +10,7 @@ from .._text.messages import printable
 from .._values.config import plain_data
 from ..errors import ReportingError
 from ..registry.discovery import available, locate, warn_of_shadow
-from ..registry.loading import load_plugin
-from ..registry.plugin import REQUIRED
+from ..registry.plugin import REQUIRED, load_plugin
 from ..settings.active import modules_in
 from ..settings.documents import read_document
 from ..settings.options import expected
@@ -43,7 +42,7 @@ def command(config: str | None) -> None:
         except ReportingError as error:
             click.echo(f"  {click.style('Not usable:', fg='red')} {printable(str(error))}")
         click.echo()
-    click.echo(f"Every hook also takes {', '.join(COMMON_OPTIONS)}, own_process.")
+    click.echo(f"Every hook also takes {', '.join(COMMON_OPTIONS)}.")
 
 
 def echo_rows(rows: list[Any]) -> None:

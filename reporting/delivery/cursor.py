@@ -42,10 +42,11 @@ class CursorFile:
     """Where the cursor called `key` is kept."""
 
     def __init__(self, directory: Path, key: str) -> None:
-        self._file = StateFile(directory / CURSORS_DIR / f"{key}.json")
+        self._path = directory / CURSORS_DIR / f"{key}.json"
+        self._file = StateFile(directory, f"{CURSORS_DIR}/{key}.json")
 
     def exists(self) -> bool:
-        return self._file.path.exists()
+        return self._path.exists()
 
     def load(self) -> Cursor:
         """A file that is missing or damaged gives a cursor at the start, which costs repeats and never records."""

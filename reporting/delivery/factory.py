@@ -64,7 +64,7 @@ class FollowerFactory:
         """`key` names the cursor. A hook that wants only new records starts at `now`, by default the journal's end."""
         self._copies.append(run := _HooksRun(self.run))
         context = {**copy.deepcopy(self.context), "run": run}
-        self.source.parse_cache.readers += plugin.shares_records
+        self.source.parse_cache.readers += plugin.is_built_in
         caller = HookCaller(plugin.name, self.on_error, training_goes_on=self.on_error is None and not self.replaying)
         return Follower(
             lambda: plugin.build(options, context),
@@ -73,7 +73,7 @@ class FollowerFactory:
             CursorFile(run.dir, key),
             now,
             replaying=self.replaying,
-            sharing=plugin.shares_records,
+            sharing=plugin.is_built_in,
             keep_sample=self.keep_sample,
             send_params=_ParamsSender(self.run, context, caller),
         )

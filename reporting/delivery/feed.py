@@ -40,7 +40,6 @@ class Feed:
         *,
         sharing: bool,
         takes_media: bool,
-        buffers_notes: bool,
         drop_after: int | None,
         save: Callable[[bool], None],
         send_params: Callable[[], bool],
@@ -53,7 +52,6 @@ class Feed:
         self._caller = caller
         self._sharing = sharing
         self._takes_media = takes_media
-        self._buffers_notes = buffers_notes
         self._drop_after = drop_after
         self._save = save
         self._send_params = send_params
@@ -144,7 +142,7 @@ class Feed:
             method, argument = _NOTICES[type(entry)]
             self._notify(method, argument(entry))
             position.deliver_note(entry.number)
-            if method in self._caller.methods and not self._buffers_notes and not isinstance(entry, Sample):
+            if method in self._caller.methods and "flush" not in self._caller.methods and not isinstance(entry, Sample):
                 self._flush()  # `last_seq` can't tell whether a note has arrived, so the cursor must
 
     def _deliver(self, records: list[Record]) -> None:

@@ -155,7 +155,6 @@ class Follower:
             self.caller,
             sharing=self._sharing,
             takes_media=hook.takes_media,
-            buffers_notes=hook.buffers_notes,
             drop_after=None if self._replaying else start.seq,
             save=self._save,
             send_params=self._send_params,

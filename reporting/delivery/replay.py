@@ -1,28 +1,41 @@
-"""Sends a stored run to hooks, through the same followers that feed them during training."""
+"""Sends a stored run to hooks, through the same followers that feed them during training.
 
+A run may be anyone's, so it chooses no code to import, and its options count only if the reader has signed them.
+"""
+
+import json
 import os
+import shlex
 import time
+import zlib
 from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
 
 from .._os.locks import is_locked
+from .._text.masking import MASK, was_masked
+from .._text.messages import Warnings
 from ..analysis.stored import StoredRun
 from ..errors import ReportingError
 from ..journal.reader import JournalFile
+from ..registry.discovery import PluginSource, locate
 from ..runs.copies import info_for_replay
 from ..runs.info_file import load_info
 from ..runs.params import INITIAL
 from ..runs.run import JOURNAL_FILE, LOCK_FILE, Run, base_dir_of
 from ..settings.arguments import Arguments
+from ..settings.layers import COMMAND_LINE, Layer, settings_layer
+from ..settings.plans import COMMON_OPTIONS, HookPlan, check_inactive, plan_hook
 from .cursor import Cursor, CursorFile, stamp
 from .dispatcher import Dispatcher
-from .replay_plans import ReplayPlanner
+from .signatures import is_signed
 
 ShowProgress = Callable[[int, int], None]
 """Takes the seq that the slowest hook has reached, and the journal's last."""
 
 _POLL = 0.2
+_INSTALLED = (PluginSource.BUILT_IN, PluginSource.SYS_PATH, PluginSource.ENTRY_POINT)
+_UNSIGNED = "the run does not carry your signature"
 
 
 class Replay:
@@ -42,13 +55,16 @@ class Replay:
         self._show = show
         self._own: dict[str, dict[str, Any]] = stored.info.get("hooks", {})
         self._whole = True
-        self._planner = ReplayPlanner(stored.info, arguments, trust)
+        self._trust = trust
+        self._settings, self._flags = settings_layer(arguments.settings), Layer(COMMAND_LINE, arguments.options)
+        self._warnings = Warnings()
+        check_inactive(arguments.hooks or self._own, [self._flags])
 
     def run(self, follow: bool, again: bool) -> bool:
         """Returns whether every hook has everything. `follow` keeps up with a live run, and `again` starts over."""
         if self._arguments.hooks:
             self._send(list(dict.fromkeys(self._arguments.hooks)), follow, again)
-            return self._whole and not self._planner.left_out
+            return self._whole
         if self._is_live() and not follow:
             raise ReportingError(
                 f"The run '{self._stored.info['name']}' is still being written, and its job feeds its own hooks. "
@@ -60,7 +76,7 @@ class Replay:
             self._send(stood_in, follow, again)
             time.sleep(_POLL)
         self._send([name for name in self._own if name not in stood_in and (again or self._lacks(name))], False, again)
-        return self._whole and not self._planner.left_out
+        return self._whole
 
     def _is_live(self) -> bool:
         return self._stored.status == "running" or bool(is_locked(self._stored.dir / LOCK_FILE))
@@ -71,7 +87,7 @@ class Replay:
         return CursorFile(self._stored.dir, name).load().closed != now or bool(self._arguments.options.get(name))
 
     def _send(self, names: list[str], follow: bool, again: bool) -> None:
-        plans = {self._planner.cursor_key(plan): plan for name in names if (plan := self._planner.plan(name))}
+        plans = {self._cursor_key(plan): plan for name in names if (plan := self._plan(name))}
         if not plans:
             return
         stored = self._stored
@@ -82,8 +98,8 @@ class Replay:
         context = {"config_file": stored.info["config"], "task": stored.info["task"], "base_dir": str(base_dir)}
         source = JournalFile(stored.dir / JOURNAL_FILE)
         info = info_for_replay(stored.dir, stored.info)
-        if not self._planner.is_readers_run():  # hooks look in `cwd` for a file with a relative path
-            info = {**info, "cwd": os.getcwd(), "unsigned": True}
+        if not (self._trust or any(is_signed(stored.info, name) for name in self._own)):
+            info = {**info, "cwd": os.getcwd(), "unsigned": True}  # a hook's relative paths start at `cwd`
         run = Run(stored.dir, info, resumed=True)
         dispatcher = Dispatcher(plans, run, source, context, replaying=True)
         dispatcher.open(self._timeout)
@@ -100,6 +116,67 @@ class Replay:
                 patience = self._timeout
         finally:
             self._whole &= dispatcher.close(stored.status, patience)
+
+    def _plan(self, name: str) -> HookPlan | None:
+        """The hook `name` with its options, or None if it is to get nothing."""
+        is_named, is_trusted = name in self._arguments.hooks, self._trust or is_signed(self._stored.info, name)
+        if not is_named and not self._may_import(name):
+            return self._leave_out(
+                f"the run's hook '{name}' is not an installed one, so it is loaded only if you name it: "
+                f"add --reporting {name}, with --{name}:module FILE.py unless it is in the working directory."
+            )
+        stored = self._stored_options(name)
+        secrets = [key for key, value in stored.items() if was_masked(value, key) or value in (MASK, [MASK])]
+        stored = {key: value for key, value in stored.items() if key not in secrets}
+        run = Layer("the run", {name: stored} if is_trusted else {})
+        weaker = [run, self._settings] if self._arguments.settings else [self._settings, run]
+        plan = plan_hook(name, [*weaker, self._flags])
+        if plan is None or (plan.plugin.wants_only_new and not is_named):
+            return None
+        if not is_trusted:
+            return self._on_the_readers_word(plan, stored, is_named)
+        if missing := [key for key in secrets if key not in plan.given]:
+            flags = " ".join(f"--{name}:{key} {key.upper()}" for key in missing)
+            return self._leave_out(f"a run keeps no secrets, so the hook '{name}' is left out. Add {flags}.")
+        return plan
+
+    def _on_the_readers_word(self, plan: HookPlan, stored: dict[str, Any], is_named: bool) -> HookPlan | None:
+        """`plan` has none of the `stored` options. Unless it is named, it is used only where that changes nothing."""
+        readers = plan.masked({key: option.default for key, option in plan.plugin.options.items()} | plan.options)
+        unused = shlex.join(
+            f"--{plan.name}:{key}={value if isinstance(value, str) else json.dumps(value)}"
+            for key, value in stored.items()
+            if value != readers.get(key)
+        )
+        if is_named and unused:
+            self._warnings.once(f"{_UNSIGNED}, so {unused} is not used. To use it, give it yourself or add --trust.")
+        if is_named or (not unused and (plan.given or plan.stays_in_run)):
+            return plan
+        return self._leave_out(
+            f"{_UNSIGNED}, so its hook '{plan.name}' is left out. If you want the run sent there, "
+            f"add --trust, or: --reporting {plan.name} {unused}".rstrip()
+        )
+
+    def _leave_out(self, message: str) -> HookPlan | None:
+        self._warnings.once(message)
+        self._whole = False
+        return None
+
+    def _may_import(self, name: str) -> bool:
+        if any("module" in layer.hooks.get(name, {}) for layer in (self._settings, self._flags)):
+            return True
+        location = None if self._own[name].get("module") else locate(name, cwd=False)
+        return location is not None and location.source in _INSTALLED
+
+    def _cursor_key(self, plan: HookPlan) -> str:
+        """Other options than the run's may mean a destination that has nothing, so they get a cursor of their own."""
+        options = plan.masked(plan.options)
+        if options == self._stored_options(plan.name):
+            return plan.name
+        return f"{plan.name}-{zlib.crc32(json.dumps(options, sort_keys=True).encode()):08x}"
+
+    def _stored_options(self, name: str) -> dict[str, Any]:
+        return {key: value for key, value in self._own.get(name, {}).items() if key not in COMMON_OPTIONS}
 
 
 def _refresh_params(run: Run) -> None:

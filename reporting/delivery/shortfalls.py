@@ -28,7 +28,7 @@ def report_shortfalls(
             what = "no record, but did not finish"
         if state.lost_notices or not state.closed:
             shortfalls.append(f"{plan.name} missed {what} ({state.trouble or 'out of time'})")
-    behind = [plan for plan, state in hooks if not state.closed and plan.plugin.resumes_from != "now"]
+    behind = [plan for plan, state in hooks if not state.closed and not plan.plugin.wants_only_new]
     if behind and source.path.exists():
         warn(f"{'; '.join(shortfalls)}. To send the rest: {_replay_command(behind, directory, replaying)}")
     elif shortfalls:

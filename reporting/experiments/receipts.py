@@ -1,16 +1,12 @@
 """What a run has sent that can't be sent twice without harm, noted in the run's folder."""
 
-import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from .._os.files import read_inside, replace_inside
 from ..delivery.signatures import is_own, sign
 from ..errors import ReportingError
 from ..runs.info_file import load_info
-
-_FILE = "xpctl.json"
+from ..runs.state_file import StateFile
 
 
 class SendReceipt:
@@ -21,22 +17,15 @@ class SendReceipt:
     """
 
     def __init__(self, run_dir: Path, run_id: str, destination: str) -> None:
-        self._run_dir, self._run_id = run_dir, run_id
+        self._file, self._run_id = StateFile(run_dir, "xpctl.json"), run_id
         self._key = f"{destination} {run_id}" if _is_copy(run_dir, run_id) else destination
-        saved = self._all().get(self._key)
+        saved = self._file.load().get(self._key)
         self.fields = {name: str(text) for name, text in saved.items()} if isinstance(saved, dict) else {}
         self.is_own = is_own(self.fields.pop("signature", None), [self._key, run_id, self.fields])
 
     def save(self, **fields: str) -> None:
         signed = {**fields, "signature": sign([self._key, self._run_id, fields]) or ""}
-        with suppress(OSError):  # at worst, a replay sends it again
-            replace_inside(self._run_dir, _FILE, [json.dumps({**self._all(), self._key: signed}).encode()])
-
-    def _all(self) -> dict[str, Any]:
-        try:
-            return dict(json.loads(read_inside(self._run_dir, _FILE)))
-        except (OSError, ValueError, TypeError, RecursionError):
-            return {}
+        self._file.save({**self._file.load(), self._key: signed})
 
 
 def _is_copy(run_dir: Path, run_id: str) -> bool:

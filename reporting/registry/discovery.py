@@ -1,4 +1,4 @@
-"""Finds where a hook is, by its name. Nothing is imported for that, unless its name is computed."""
+"""Finds where a hook is by its name, and imports it. Finding imports nothing, unless the name is computed."""
 
 import importlib.util
 import os
@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from .._text.messages import warn
+from ..errors import ReportingError, describe
 from .base import REGISTERED, registries
-from .importing import import_plugin
 
 PREFIX = "reporting_"
 ENTRY_POINT_GROUP = "reporting.hooks"
@@ -51,6 +52,20 @@ class Location:
     def __str__(self) -> str:
         place = None if self.source == PluginSource.BUILT_IN else self.path or self.module
         return f"{self.source}: {place}" if place else self.source
+
+    def load(self, what: str) -> Any:
+        """Import the module, and return it or its `attribute`. `what` begins the message if that fails."""
+        try:
+            # A companion can't find by its name a module that the job had loaded from a file.
+            by_name = self.module and (self.path is None or _module_path(self.module))
+            target = importlib.import_module(self.module) if self.module and by_name else _import_file(self.path)
+            for part in self.attribute.split(".") if self.attribute else ():
+                target = getattr(target, part)
+        except (Exception, SystemExit) as error:
+            raise ReportingError(
+                f"{what} failed to import: {describe(error)}{_where(error)}. Fix it, or install what it needs."
+            ) from error
+        return target
 
 
 def canonical_name(name: str) -> str:
@@ -143,7 +158,7 @@ def _registered_on_import(name: str, modules: Sequence[str]) -> Location | None:
     for listed in modules:
         location = _named(PluginSource.MODULES, listed)
         if re.search(_COMPUTED_NAME, _text_of(location)):
-            import_plugin(f"The config's module '{listed}'", location.module, location.path)
+            location.load(f"The config's module '{listed}'")
             for registry in registries():
                 if registered := registered_class(name, registry):
                     return replace(location, registered=registered)
@@ -185,3 +200,31 @@ def _plugins_in(folder: str) -> Iterator[tuple[str, Path]]:
                 path = Path(os.path.abspath(folder), entry, "" if entry.endswith(".py") else "__init__.py")
                 if path.is_file():
                     yield canonical_name(stem[len(PREFIX) :]), path
+
+
+def _import_file(path: Path | None) -> ModuleType:
+    assert path is not None
+    name = path.parent.name if path.stem == "__init__" else path.stem
+    while name in sys.modules:
+        if getattr(sys.modules[name], "__file__", None) == str(path):
+            return sys.modules[name]
+        name += "_"
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None or spec.loader is None:
+        raise ImportError("it is not a .py file")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
+
+
+def _where(error: BaseException) -> str:
+    import traceback
+
+    if isinstance(error, SyntaxError):  # its text has the line
+        return ""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
+    return f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""

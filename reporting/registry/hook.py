@@ -1,4 +1,4 @@
-"""Binds a plugin's object to the interface in `hookspec`, and checks its signatures."""
+"""The one rule for hooks: what an object defines of the interface in `hookspec` is checked, and then used."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -18,50 +18,49 @@ _ARGUMENTS = {
 }
 """Each method of the interface, with its arguments. Those of `step` are named as the fields of a Record."""
 
-_FIRST_RELEASE = ("step", "steps", "note", "rewind", "progress", "flush", "heartbeat", "last_seq", "done")
+_SWITCHES: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "resume_from": ("one of cursor, start, now", lambda value: value in ("cursor", "start", "now")),
+    "wake_every": ("seconds above 0", lambda value: value is None or (isinstance(value, int | float) and value > 0)),
+    "own_process": ("True, False or a static method", lambda value: value in (True, False) or callable(value)),
+    **dict.fromkeys(
+        ("inline", "wait_for_done", "takes_media"), ("True or False", lambda value: value in (True, False))
+    ),
+    **dict.fromkeys(("requires", "secret_options"), ("a tuple", lambda value: isinstance(value, tuple | list | set))),
+}
 _STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-_RESUME_CHOICES = ("cursor", "start", "now")
 
 
 class BoundHook:
     """A built hook. `methods` has those that it defines, each taking all the interface's arguments in order.
 
-    `step` is the exception: it is always there, and takes a Record.
+    `step` is the exception: it takes a Record, and a hook with `steps` has it too.
     """
 
     def __init__(self, name: str, target: Any, positional_step_arguments: int = 4) -> None:
         self._name = name
-        self._target = target
+        self.resume_from: str = switch(name, target, "resume_from")
+        self.wake_every: float | None = switch(name, target, "wake_every")
+        self.wait_for_done: bool = switch(name, target, "wait_for_done")
+        self.takes_media: bool = switch(name, target, "takes_media")
         self.methods: dict[str, Method] = {}
-        self.buffers_notes = getattr(target, "buffers_notes", False) is True
-        self.takes_media = getattr(target, "takes_media", False) is True
         for key, arguments in _ARGUMENTS.items():
-            if (method := own_method(target, key)) is None or not _is_meant_for_us(target, key, method):
+            if (method := _own_method(target, key)) is None:
                 continue
             if key == "step":
                 self.methods[key] = self._bind_step(method, arguments[:positional_step_arguments])
             elif key == "done":
                 self.methods[key] = self._bind_done(method)
-            elif not isinstance(method, type):
+            else:
                 self._check(key, method, arguments)
                 self.methods[key] = method
         # A base class's `step` may well do nothing, and a batch that has failed would then count as delivered.
         has_own_step = "step" in self.methods and _depth(target, "step") <= _depth(target, "steps")
         if not has_own_step and (steps := self.methods.get("steps")):
             self.methods["step"] = lambda record: steps([record])
-        self.resume_from = getattr(target, "resume_from", "cursor")
-        if self.resume_from not in _RESUME_CHOICES:
-            raise ReportingError(f"resume_from of the hook '{name}' must be one of {', '.join(_RESUME_CHOICES)}.")
-        interval = getattr(target, "wake_every", None)
-        self.wake_every = float(interval) if isinstance(interval, (int, float)) and interval > 0 else None
 
     @classmethod
     def of_function(cls, name: str, function: Method) -> "BoundHook":
         return cls(name, SimpleNamespace(step=function, resume_from="now"), positional_step_arguments=2)
-
-    @property
-    def wait_for_done(self) -> bool:
-        return getattr(self._target, "wait_for_done", False) is True
 
     def _bind_done(self, done: Method) -> Method:
         named = [item.name for item in parameters_of(done) if item.name in _ARGUMENTS["done"]]
@@ -87,7 +86,7 @@ class BoundHook:
         self._check("step", step, order, named)
         self.takes_media |= "media" in order + named
         if order == ["metrics", "tick", "phase", "tick_type"] and not named:  # the usual case, and a third of the cost
-            return lambda record: step(record.marked_metrics(), record.tick, record.phase, record.tick_type)
+            return lambda record: step(record.metrics, record.tick, record.phase, record.tick_type)
         return lambda record: step(
             *[getattr(record, field) for field in order], **{field: getattr(record, field) for field in named}
         )
@@ -100,16 +99,26 @@ class BoundHook:
         except TypeError as error:
             raise ReportingError(
                 f"{name} of the hook '{self._name}' can't be called ({error}). "
-                f"Make it {name}({', '.join(_ARGUMENTS[name])})."
+                f"Make it {name}({', '.join(_ARGUMENTS[name])}), or rename it if it is for the hook's own use."
             ) from None
-        if inspect.iscoroutinefunction(method):
-            raise ReportingError(f"{name} of the hook '{self._name}' is async. Make it plain: it has its own thread.")
+        if inspect.iscoroutinefunction(method) or inspect.isgeneratorfunction(method):
+            raise ReportingError(
+                f"{name} of the hook '{self._name}' is async or yields, so a call would not run it. Make it plain."
+            )
 
 
-def own_method(target: object, name: str) -> Method | None:
-    """The method that a hook defines under `name`. The empty ones of `Hook` don't count."""
-    method = getattr(target, name, None)
-    return method if callable(method) and getattr(method, "__func__", method) is not vars(Hook).get(name) else None
+def switch(hook: str, target: object, name: str) -> Any:
+    """The attribute `name` of the interface, as `target` has it. A class's property counts once the hook is built."""
+    value, (wanted, is_right) = getattr(target, name, property()), _SWITCHES[name]
+    if inspect.isdatadescriptor(value):
+        return getattr(Hook, name)
+    if not is_right(value):
+        raise ReportingError(f"{name} of the hook '{hook}' must be {wanted}, not {value!r}.")
+    return value
+
+
+def has_step(target: object) -> bool:
+    return any(_own_method(target, name) for name in ("step", "steps", "sample_system"))
 
 
 def parameters_of(function: Method) -> list[inspect.Parameter]:
@@ -119,19 +128,20 @@ def parameters_of(function: Method) -> list[inspect.Parameter]:
         return [inspect.Parameter("args", inspect.Parameter.VAR_POSITIONAL)]
 
 
+def _own_method(target: object, name: str) -> Method | None:
+    """What a hook defines as `name`. Not an empty method of `Hook`, nor what `from sqlite3 import connect` brings."""
+    method = getattr(target, name, None)
+    if not callable(method) or isinstance(method, type) or getattr(method, "__func__", method) is vars(Hook)[name]:
+        return None
+    if inspect.ismodule(target) and inspect.isroutine(method):
+        steps = [getattr(target, key, None) for key in ("step", "steps", "sample_system")]
+        homes = {target.__name__, *(getattr(step, "__module__", "") or "" for step in steps if step)}
+        if (method.__module__ or "").partition(".")[0] not in {home.partition(".")[0] for home in homes}:
+            return None
+    return method
+
+
 def _depth(target: object, name: str) -> int:
     """How many classes up the hierarchy an attribute is defined."""
     owners = (target, *type(target).__mro__)
     return next((n for n, owner in enumerate(owners) if name in getattr(owner, "__dict__", ())), 0)
-
-
-def _is_meant_for_us(target: object, name: str, method: Method) -> bool:
-    """An older plugin may have a helper that is named as a newer method of the interface.
-
-    So a newer one counts only in a subclass of `Hook`, or where it has parameters and they are named as ours. A hook
-    that takes no records can't be an older one.
-    """
-    takes_records = own_method(target, "step") or own_method(target, "steps")
-    if name in _FIRST_RELEASE or isinstance(target, Hook) or not takes_records:
-        return True
-    return bool(_ARGUMENTS[name]) and tuple(item.name for item in parameters_of(method)) == _ARGUMENTS[name]

@@ -1,17 +1,17 @@
-"""A hook before it is built: which options it takes, and how to build it."""
+"""A hook before it is built: which object of a module it is, which options it takes, and how to build it."""
 
 import importlib.util
 import inspect
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 from ..errors import ReportingError, install_hint
-from ..hookspec import Hook
-from .base import ReportingHook
-from .discovery import BUILT_IN, Location
-from .hook import BoundHook, own_method, parameters_of
+from .base import REGISTERED, ReportingHook, registries
+from .discovery import Location, PluginSource, canonical_name, registered_class
+from .hook import BoundHook, has_step, parameters_of, switch
 
 CONTEXT = ("config_file", "task", "base_dir", "run")
 REQUIRED = inspect.Parameter.empty
@@ -32,13 +32,20 @@ class Plugin:
         self.name = name
         self.origin = origin
         self.target = target
+        self.is_built_in = origin.source == PluginSource.BUILT_IN
+        self.summary = (target.__doc__ or "").strip().partition("\n")[0]
         self._constructs = factory or isinstance(target, type)
-        self.is_function = not self._constructs and not has_step(target)
+        self._is_function = not self._constructs and not has_step(target)
         if not factory and not has_step(target) and (isinstance(target, type) or not callable(target)):
             raise ReportingError(
                 f"The hook '{name}' ({origin}) has no step. Give it a method step(metrics, tick, phase, tick_type)."
             )
-        init = None if self.is_function else getattr(target, "init", None)
+        self.inline: bool = switch(name, target, "inline")
+        self.own_process: bool | Callable[[], bool] = switch(name, target, "own_process")
+        self.secret_options: list[str] = list(switch(name, target, "secret_options"))
+        self.wants_only_new = self._is_function or switch(name, target, "resume_from") == "now"
+
+        init = None if self._is_function else getattr(target, "init", None)
         takers = [init] if callable(init) else []
         # A constructor that is only inherited takes anything, and would hide a mistyped option.
         if factory or (self._constructs and target.__init__ not in (object.__init__, ReportingHook.__init__)):
@@ -48,46 +55,16 @@ class Plugin:
         for taker in takers:
             self._learn_options(taker, unbound=taker is init and _is_method(target, "init"))
 
-    def attribute(self, name: str, default: Any) -> Any:
-        return getattr(self.target, name, default)
-
-    @property
-    def resumes_from(self) -> str:
-        return "now" if self.is_function else str(self.attribute("resume_from", "cursor"))
-
-    @property
-    def secret_options(self) -> list[str]:
-        declared = self.attribute("secret_options", ())
-        return list(declared) if isinstance(declared, (tuple, list)) else []
-
-    @property
-    def shares_records(self) -> bool:
-        """The promise counts only where the hook's own class or module makes it, since a subclass may break it."""
-        owner = self.target if self._constructs or inspect.ismodule(self.target) else type(self.target)
-        return getattr(owner, "__dict__", {}).get("shares_records") is True
-
-    def wants_own_process(self) -> bool:
-        """The hook's default. It counts only in a subclass of Hook, since an older plugin may mean something else."""
-        if not (isinstance(self.target, type) and issubclass(self.target, Hook)) or "own_process" in self.options:
-            return False
-        default = self.target.own_process
-        return bool(default() if callable(default) else default)
-
-    @property
-    def summary(self) -> str:
-        return (self.target.__doc__ or "").strip().partition("\n")[0]
-
     def check_requirements(self) -> None:
         """Raise unless the modules in the hook's `requires` are installed. None is imported."""
-        requires = self.attribute("requires", ())
-        for module in requires if isinstance(requires, (tuple, list)) else ():
+        for module in switch(self.name, self.target, "requires"):
             if sys.modules.get(module) is None and importlib.util.find_spec(module) is None:
-                mend = install_hint(self.name) if self.name in BUILT_IN else "Install it with pip."
+                mend = install_hint(self.name) if self.is_built_in else "Install it with pip."
                 raise ReportingError(f"The hook '{self.name}' needs the package {module}, which is missing. {mend}")
 
     def build(self, options: Mapping[str, Any], context: Mapping[str, Any]) -> BoundHook:
         """Construct and initialise the hook. This runs the plugin's code, so it belongs on the hook's thread."""
-        if self.is_function:
+        if self._is_function:
             return BoundHook.of_function(self.name, self.target)
         built = _call(self.target, options, context) if self._constructs else self.target
         if not has_step(built):
@@ -106,8 +83,53 @@ class Plugin:
                 self.options[parameter.name] = Option(_kind(parameter, taker), parameter.default)
 
 
-def has_step(target: object) -> bool:
-    return any(own_method(target, name) for name in ("step", "steps", "sample_system"))
+def load_plugin(name: str, location: Location) -> Plugin:
+    """Import the hook `name` from where it was found."""
+    if location.registered:
+        return Plugin(name, location.registered, location)
+    if location.module is None and not (location.path and location.path.is_file()):
+        raise ReportingError(
+            f"The hook '{name}' should be in {location.path}, and there is no such file. Check the path."
+        )
+    target = location.load(f"The hook '{name}' ({location})")
+    if isinstance(target, ModuleType):
+        target = _hook_in(name, target, location)
+    return Plugin(name, target, location, factory=callable(target) and not has_step(target))
+
+
+def _hook_in(name: str, module: ModuleType, origin: Location) -> Any:
+    """The module's registered class, its factory, the module itself, or its one class with a `step`."""
+
+    def is_own(item: object) -> bool:
+        return isinstance(item, type) and (item.__module__ + ".").startswith(module.__name__ + ".")
+
+    for registry in registries():
+        if is_own(registered := registered_class(name, registry)):
+            return registered
+    if callable(factory := getattr(module, "create_reporting_hook", None)):
+        return factory
+    if has_step(module):
+        return module
+
+    classes = [item for item in dict.fromkeys(filter(is_own, vars(module).values())) if has_step(item)]
+    classes = [cls for cls in classes if not any(other is not cls and issubclass(other, cls) for other in classes)]
+    for narrower in (
+        lambda cls: not cls.__name__.startswith("_"),
+        lambda cls: cls in REGISTERED.values(),
+        lambda cls: canonical_name(cls.__name__).startswith(name.replace("_", "")),
+    ):
+        classes = list(filter(narrower, classes)) or classes
+    if not classes:
+        raise ReportingError(
+            f"The hook '{name}' ({origin}) has no step. Give it a function step(metrics, tick, phase, tick_type), "
+            "a class with that method, or create_reporting_hook(**kwargs)."
+        )
+    if len(classes) > 1:
+        raise ReportingError(
+            f"The hook '{name}' ({origin}) has several classes with a step: {', '.join(c.__name__ for c in classes)}. "
+            f"Mark one with @register_reporting(name='{name}')."
+        )
+    return classes[0]
 
 
 def _call(taker: Callable[..., Any], options: Mapping[str, Any], context: Mapping[str, Any]) -> Any:

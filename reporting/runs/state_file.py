@@ -1,55 +1,76 @@
-"""A small JSON file in a run's `cursors/` that is rewritten in place."""
+"""The one way to keep a little state between processes, such as how far a hook has come."""
 
+import json
 import os
+import weakref
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import orjson
-
-from .._os.files import descriptor_inside, open_inside
-from ..journal.lines import FORMAT
+from .._os.files import descriptor_inside, read_inside, replace_inside
+from .run import Run
 
 _PAGE = 4096
+_CHECK = b',"check":'
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
 class StateFile:
-    """Holds up to a page of state. A save is one write within that page, so a kill can't tear it, and it needs no new
-    space on a full disk. Saving is best effort: a run folder that can't be written costs repeats, never records.
+    """A dict, kept as JSON in the file `name` below `folder`, which is a run or a path. No link is followed.
 
-    `path` is in a subfolder of the run's folder.
+    A kill never tears it. Up to a page of state is saved by one write in place, which needs no space on a full disk.
+    A disk that refuses is passed over, since lost state should cost only repeats; with `must_save` it raises OSError.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._place = (path.parent.parent, Path(path.parent.name, path.name))
-        self._fd = -1
+    def __init__(self, folder: Run | Path, name: str, *, must_save: bool = False) -> None:
+        self._owner = folder
+        self._name = name
+        self._must_save = must_save
+        self._fd = -1  # held, since on a hook's thread each system call can cost a wait for the GIL
         self._saved = b""
 
     def load(self) -> dict[str, Any]:
-        """What was saved, or nothing if the file is missing or damaged. The checksum is optional."""
-        with suppress(OSError, ValueError, TypeError), open_inside(*self._place) as file:
-            state = orjson.loads(file.read(4 * _PAGE))
-            if isinstance(state, dict) and state.pop("check", None) in (None, zlib.crc32(orjson.dumps(state))):
+        """What was saved, or nothing if the file is missing or damaged."""
+        with suppress(OSError, *_MALFORMED):
+            state = dict(json.loads(data := read_inside(self._folder, self._name)))
+            if state.pop("check", None) in (None, zlib.crc32(data.rpartition(_CHECK)[0] + b"}")):
                 return state
         return {}
 
+    @contextmanager
+    def restoring(self) -> Iterator[dict[str, Any]]:
+        """`load`, for a block that is left at the first key or value that is not as it expects."""
+        with suppress(*_MALFORMED):
+            yield self.load()
+
     def save(self, state: dict[str, Any]) -> None:
-        state = {"format": FORMAT, **state}
-        self._saved = orjson.dumps({**state, "check": zlib.crc32(orjson.dumps(state))}).ljust(_PAGE - 1) + b"\n"
-        with suppress(OSError):
-            if self._fd < 0:
-                self._fd = descriptor_inside(*self._place, os.O_WRONLY | os.O_CREAT)
-                if os.fstat(self._fd).st_size > _PAGE:
-                    os.ftruncate(self._fd, _PAGE)
-            os.pwrite(self._fd, self._saved, 0)
+        """Put `state` in the place of what the file holds. The keys `format` and `check` are added."""
+        data = json.dumps({"format": 1, **state}, separators=(",", ":")).encode()
+        data = (b"%b%b%d}" % (data[:-1], _CHECK, zlib.crc32(data))).ljust(_PAGE - 1) + b"\n"
+        if data == self._saved:
+            return
+        with suppress(*() if self._must_save else [OSError]):
+            if self._fd < 0 and len(data) == _PAGE:
+                self._fd = descriptor_inside(self._folder, self._name, os.O_WRONLY | os.O_CREAT)
+                self._close = weakref.finalize(self, os.close, self._fd)
+                self._close.atexit = False  # a run may end in an exit handler
+                self._fits = os.fstat(self._fd).st_size <= _PAGE
+            if not (len(data) == _PAGE and self._fits and os.pwrite(self._fd, data, 0) == _PAGE):
+                self.close()
+                replace_inside(self._folder, self._name, [data])
+            self._saved = data
 
     def close(self) -> None:
-        """A file that was deleted while it was open is put back."""
+        """Let go of the file before the object is collected. One that was deleted meanwhile is put back."""
         fd, self._fd = self._fd, -1
         if fd >= 0:
-            with suppress(OSError), open(fd, "wb"):
-                if not os.fstat(fd).st_nlink and not os.path.lexists(self.path):
-                    with open_inside(*self._place, "wb") as file:
-                        file.write(self._saved)
+            with suppress(OSError):
+                if not os.fstat(fd).st_nlink and not os.path.lexists(self._folder / self._name):
+                    replace_inside(self._folder, self._name, [self._saved])
+            self._close()
+
+    @property
+    def _folder(self) -> Path:
+        return self._owner.dir if isinstance(self._owner, Run) else self._owner

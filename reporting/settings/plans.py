@@ -9,21 +9,18 @@ from .._text.messages import warn
 from .._values.config import plain_data
 from .._values.paths import local_path
 from ..errors import ReportingError, suggestion
-from ..registry.discovery import (
-    BUILT_IN,
-    PREFIX,
-    PluginSource,
-    available,
-    locate,
-    warn_of_shadow,
-)
-from ..registry.loading import load_plugin
-from ..registry.plugin import REQUIRED, Option, Plugin
+from ..registry.discovery import PREFIX, PluginSource, available, locate, warn_of_shadow
+from ..registry.plugin import REQUIRED, Option, Plugin, load_plugin
 from .arguments import FlagValues
 from .layers import COMMAND_LINE, Layer
 from .options import takes_bare_flag, takes_list, typed
 
-COMMON_OPTIONS = {"module": Option(str | None, None), "enabled": Option(bool, True), "inline": Option(bool, False)}
+COMMON_OPTIONS = {
+    "module": Option(str | None, None),
+    "enabled": Option(bool, True),
+    "inline": Option(bool, False),
+    "own_process": Option(bool | None, None),
+}
 
 
 @dataclass
@@ -53,19 +50,21 @@ class HookPlan:
 
     @property
     def stays_in_run(self) -> bool:
-        return self.plugin.attribute("stays_in_run", False) is True
+        """Whether, with no options, it writes only to the run's folder or the terminal."""
+        return self.plugin.is_built_in and self.name in ("console", "csv", "log", "output", "system", "tensorboard")
 
     @property
     def inline(self) -> bool:
-        return bool(self.given.get("inline", self.plugin.attribute("inline", False) is True))
+        return bool(self.given.get("inline", self.plugin.inline))
 
     @property
     def own_process(self) -> bool:
         """Whether the hook runs in the companion process, which has to find it by its name."""
         if self.asked_own_process is not None:
             return self.asked_own_process
-        is_named = self.plugin.origin.source != PluginSource.OBJECT
-        return is_named and not self.given.get("inline") and self.plugin.wants_own_process()
+        if self.plugin.origin.source == PluginSource.OBJECT or self.given.get("inline"):
+            return False
+        return self.plugin.own_process() if callable(self.plugin.own_process) else self.plugin.own_process
 
 
 def plan_hook(
@@ -83,7 +82,6 @@ def plan_hook(
         plan.secrets += [str(item) for item in (value if isinstance(value, (list, tuple)) else [value]) if item]
     declare_secrets(plan.secrets)
     known = {**plugin.options, **COMMON_OPTIONS}
-    known.setdefault("own_process", Option(bool | None, None))
     for key, (value, origin) in chosen.items():
         if key not in known and not plugin.takes_any_option:
             raise ReportingError(
@@ -93,28 +91,21 @@ def plan_hook(
         plan.given[key] = _typed(name, key, value, origin, known.get(key, Option(Any, None)))
         plan.origins[key] = origin
         # Such a folder is text, since it is relative to another. A plugin's may well be a URL.
-        if name in BUILT_IN and key.endswith("_dir") and isinstance(plan.given[key], str):
+        if plugin.is_built_in and key.endswith("_dir") and isinstance(plan.given[key], str):
             local_path(plan.given[key], f"The option '{key}' of the hook '{name}'")
     for key, option in plugin.options.items():
         if option.default is REQUIRED and key not in plan.given:
             raise ReportingError(f"The hook '{name}' needs the option '{key}'. Give it as --{name}:{key} VALUE.")
-    if "own_process" not in plugin.options:
-        _take_own_process(plan)
+    plan.asked_own_process = common.get("own_process")
+    if plan.asked_own_process and common.get("inline"):
+        raise ReportingError(f"The hook '{name}' has both inline and own_process. Keep one.")
+    if plan.asked_own_process and plugin.origin.source == PluginSource.OBJECT:
+        raise ReportingError(
+            f"The hook '{name}' is given as an object, and only a hook that is found by name can have "
+            f"own_process. Put it in {PREFIX}{name}.py, and give its name."
+        )
     plan.masked(plan.given)  # so that messages are rid of these secrets from here on
     return plan
-
-
-def _take_own_process(plan: HookPlan) -> None:
-    """The option is ours. A plugin that takes any option gets it too, since it may have one of that name."""
-    take = plan.given.get if plan.plugin.takes_any_option else plan.given.pop
-    plan.asked_own_process = take("own_process", None)
-    if plan.asked_own_process and plan.given.get("inline"):
-        raise ReportingError(f"The hook '{plan.name}' has both inline and own_process. Keep one.")
-    if plan.asked_own_process and plan.plugin.origin.source == PluginSource.OBJECT:
-        raise ReportingError(
-            f"The hook '{plan.name}' is given as an object, and only a hook that is found by name can have "
-            f"own_process. Put it in {PREFIX}{plan.name}.py, and give its name."
-        )
 
 
 def check_inactive(active: Iterable[str], layers: Sequence[Layer], modules: Sequence[str] = ()) -> None:

@@ -78,11 +78,11 @@ def test_a_login_goes_to_no_server_on_a_runs_word(edited):
 
 @pytest.mark.parametrize("flags", [["--trust"], ["--board:server", "theirs"], []])
 def test_a_destination_that_the_reader_has_given_is_used(flags):
-    make_run(board={"server": "theirs", "share": 0.5})
+    make_run(board={"server": "theirs", "share": 0.0})
     become_another_user()
     if not flags:
         my_settings(server="theirs")
-    assert replay(*flags)[:2] == (0, "theirs none  0.5")
+    assert replay(*flags)[:2] == (0, "theirs none  0.0")
 
 
 def test_only_hooks_that_stay_in_the_run_are_fed_unasked():

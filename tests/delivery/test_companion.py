@@ -148,12 +148,11 @@ def test_what_cannot_go_there_is_refused_by_name():
         Reporter(["probe"], options={"probe": {"own_process": True, "inline": True}})
 
 
-def test_an_older_plugins_option_or_attribute_of_that_name_stays_its_own(capsys):
-    script("def init(own_process='no'): print(own_process)\ndef step(metrics): pass", "reporting_a.py")
-    script("class B:\n    own_process = True\n    def step(self, metrics): pass", "reporting_b.py")
-    with Reporter(["a", "b"], options={"a": {"own_process": "always"}}) as reporter:
-        assert not (reporter.run.dir / "companion.lock").exists()
-    assert capsys.readouterr().out == "always\n"
+def test_a_plugin_needs_no_base_class_to_ask_for_it():
+    script("import os\nown_process = True\ndef step(metrics): open(str(os.getpid()), 'w')", "reporting_a.py")
+    with Reporter(["a"]) as reporter:
+        reporter.step({})
+    assert [path.name != str(os.getpid()) for path in Path().glob("[0-9]*")] == [True]
 
 
 def test_a_class_in_hooks_runs_in_the_job_whatever_its_default():

@@ -71,7 +71,7 @@ def test_a_receipt_that_is_not_the_readers_own_deletes_nothing(server, forgery):
         with reporter_for(server.host, name=name) as reporter:
             reporter.step({"acc": len(name)}, 1, "Valid")
     path = Path("runs/theirs/xpctl.json")
-    ((key, receipt),) = json.loads(path.read_text()).items()
+    ((key, receipt),) = (item for item in json.loads(path.read_text()).items() if isinstance(item[1], dict))
     forged = {
         "edited": {key: {**receipt, "eid": "id1", "digest": ""}},
         "unsigned": {key: {"eid": "id1"}},

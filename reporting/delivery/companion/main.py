@@ -1,6 +1,5 @@
 """The companion process: it serves its job, and finishes the hooks alone if the job dies."""
 
-import importlib.util
 import io
 import logging
 import math
@@ -10,7 +9,6 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -18,14 +16,13 @@ from ..._os.locks import FileLock
 from ..._text.masking import declare_secrets, mask
 from ...errors import ReportingError, describe
 from ...journal.reader import JournalFile
-from ...registry.loading import load_plugin
-from ...registry.plugin import Plugin
+from ...registry.plugin import load_plugin
 from ...runs.info_file import load_info
 from ...runs.run import JOURNAL_FILE, Run
 from ..factory import FollowerFactory
 from .host import POLL, Host
 from .lock import LOCK_FILE, LONGEST_AFTER_RESUME, LONGEST_ALONE
-from .messages import CannotStart, Failure, HookSetup, Orders, Output, Sampled, Setup
+from .messages import CannotStart, Failure, Orders, Output, Sampled, Setup
 
 _SHORTEST_ALONE = 5.0
 _LONGEST_STALL = 60  # then SIGALRM ends the process, even if a hook holds the GIL
@@ -111,7 +108,7 @@ class Companion:
         self._factory.keep_sample = lambda metrics: channel.send(Sampled(metrics))
         followers = {}
         for key, hook in setup.hooks.items():
-            followers[key] = self._factory.follower(key, _load(hook), hook.options, hook.now)
+            followers[key] = self._factory.follower(key, load_plugin(hook.name, hook.location), hook.options, hook.now)
             followers[key].start.seq = max(followers[key].start.seq, setup.last_seq)
         self._host = Host(followers, connection, channel.send, self._follow_run)
 
@@ -172,11 +169,3 @@ class Companion:
 
     def _on_sigterm(self, *_: object) -> None:
         self._terminated_at = min(self._terminated_at, time.monotonic())
-
-
-def _load(hook: HookSetup) -> Plugin:
-    """The job may have found a module by its name only because it had already loaded the file."""
-    location = hook.location
-    if location.module and location.path and importlib.util.find_spec(location.module) is None:
-        location = replace(location, module=None)
-    return load_plugin(hook.name, location)

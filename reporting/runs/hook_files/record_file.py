@@ -41,7 +41,7 @@ class RecordFile:
         self._shared = shared
         self._lock: FileLock | None = None
         self._fd = -1
-        self._index = StateFile(self._output.index)
+        self._index = StateFile(run, str(self._output.index.relative_to(run.dir)))
         self._points = [START]
         self._tail = b""
         try:
@@ -124,7 +124,7 @@ class RecordFile:
         self._fd = self._output.open()
         self._regular = stat.S_ISREG(os.fstat(self._fd).st_mode)  # /dev/stdout is not
         try:
-            self._lock = FileLock(self._index.path, inside=self._index.path.parents[1])
+            self._lock = FileLock(self._output.index, inside=self._output.index.parents[1])
         except BlockingIOError:
             raise OSError(errno.EBUSY, "another process is writing this run to it") from None
         except OSError:  # without an index the file is still written
