@@ -15,9 +15,10 @@ from .settings.arguments import split_args
 from .settings.parsers import add_argparse_flags, add_click_flags
 
 if TYPE_CHECKING:
-    from .analysis.cache.summaries import SummaryCache
+    from .analysis.cache import SummaryCache
     from .analysis.collection import Runs, read_runs
     from .analysis.finding import read_run
+    from .analysis.steps import by_step
     from .analysis.summary import MetricSummary, Summary
     from .media import Audio, Histogram, Image, MediaFile, Table, Video
     from .meters.meter import Meter
@@ -58,6 +59,7 @@ __all__ = [
     "Video",
     "add_argparse_flags",
     "add_click_flags",
+    "by_step",
     "error_for_status",
     "meaning_of",
     "metric_column",
@@ -81,7 +83,8 @@ _LOADED_ON_USE = {
     "MirrorWriter": ".mirror.writer",
     "read_run": ".analysis.finding",
     "SummaryWriter": ".summary_writer",
-    "SummaryCache": ".analysis.cache.summaries",
+    "SummaryCache": ".analysis.cache",
+    "by_step": ".analysis.steps",
     **dict.fromkeys(("MetricSummary", "Summary"), ".analysis.summary"),
     **dict.fromkeys(("Audio", "Histogram", "Image", "MediaFile", "Table", "Video"), ".media"),
 }

@@ -8,12 +8,12 @@ from typing import Any
 
 from .._text.messages import printable
 from .._values.metrics import non_finite_in
-from ..analysis.cache.files import RunLike
+from ..analysis.cache import RunLike
 from ..display import format_coverage, format_duration, format_tick, format_value
 from ..journal.reader import JournalFile
 from ..journal.state import covers
+from ..naming import TIMINGS, metric_matches
 from ..records import Alert, Record
-from ..runs.metric_names import TIMINGS, metric_matches
 from ..runs.non_finite import describe_non_finite
 from ..runs.run import JOURNAL_FILE
 from ..runs.stacks import request_stacks

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ..analysis.cache.current import open_journal
-from ..analysis.cache.files import journal_stamp
+from ..analysis.cache import journal_stamp, open_journal
 from ..analysis.stored import StoredRun
 from ..journal.reader import Reader
 from ..journal.state import outside

@@ -10,10 +10,9 @@ from typing import Any, overload
 from .._text.messages import warn
 from ..errors import ReportingError
 from ..mirror.remote_folder import MirrorUnreachable, NoRunThere, RemoteFolder
-from ..records import COVERED
-from .cache.frames import RecordColumns, library
 from .conditions import rows_where
 from .finding import Folder, open_run, run_folders
+from .frames import RecordColumns, library
 from .grouping import differing_keys
 from .mirrored_run import MirroredRow, MirroredRun
 from .notebook import html_table
@@ -69,18 +68,17 @@ class Runs(Sequence[StoredRun]):
         return frame
 
     def history(self, *metrics: str) -> Any:
-        """A DataFrame with one row per record: `run`, `phase`, `tick_type`, `tick`, `time`, and the metrics.
+        """A DataFrame with one row per step: `run`, `phase`, `tick_type`, `tick`, `time`, and the metrics.
 
-        `metrics` are names or patterns such as "Valid/acc" or "loss"; only the records that have one are given. Without
-        any, all records are.
+        `metrics` are names or patterns such as "Valid/acc" or "loss"; only the steps that have one are given. Without
+        any, all steps are.
         """
         rows = rows_of(self)
         chosen = list(metric_columns(rows, metrics).values()) if rows else []
         table = RecordColumns(("run", "phase", "tick_type", "tick", "time"))
         for place, row in enumerate(rows):
             own = {(metric.phase, metric.tick_type, metric.name) for column in chosen if (metric := column[place])}
-            own |= {(phase, tick_type, COVERED) for phase, tick_type, _ in own}
-            table.add(row.run, row.name, own if metrics else None)
+            table.add(row.run.cache, row.name, own if metrics else None)
         return table.to_pandas(only_with_values=bool(metrics))
 
     def _repr_html_(self) -> str:

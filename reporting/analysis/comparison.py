@@ -9,8 +9,6 @@ from .._text.messages import counted
 from ..errors import ReportingError
 from ..naming import TIMINGS, no_best_without_goal, order_without_goal, ranking_key
 from ..records import Tick, to_float
-from .cache.columns import ColumnCache
-from .cache.curves import whole_points_of
 from .grouping import group_by_params
 from .rows import RunRow, metric_columns, phase_order
 from .spread import mean_and_std
@@ -143,14 +141,13 @@ def _pick_best(result: RunResult, first: str, goal: str | None, remarks: dict[st
     if len(result.metrics) == 1 and deciding.goal == goal and deciding.best is not None:
         result.values, result.tick = {first: to_float(deciding.best)}, deciding.best_tick
         return
-    cache = ColumnCache(result.row.run)
-    points = [point for point in whole_points_of(cache, deciding) if _is_number(point[2])]
+    points = [point for point in _whole_points(result.row, deciding) if _is_number(point[2])]
     if (place := best_place([to_float(value) for _, _, value in points], goal)) is None:
         return
     seq, result.tick, best = points[place]
     result.values[first] = to_float(best)
     for name, metric in list(result.metrics.items())[1:]:
-        points = whole_points_of(cache, metric)
+        points = _whole_points(result.row, metric)
         if metric.tick_type == deciding.tick_type:
             there = [point for point in points if point[1] == result.tick]
         else:
@@ -160,6 +157,11 @@ def _pick_best(result: RunResult, first: str, goal: str | None, remarks: dict[st
             remarks[f"{name} was reported only once, so that value is taken, not one at the best {first}."] = None
         if there and _is_number(value := min(there, key=lambda point: abs(point[0] - seq))[2]):
             result.values[name] = to_float(value)
+
+
+def _whole_points(row: RunRow, metric: MetricSummary) -> list[tuple[int, Any, Any]]:
+    column = row.run.cache.column(metric.phase, metric.tick_type, metric.name).whole()
+    return list(zip(column.seqs, column.ticks, column.values, strict=True))
 
 
 def _why_left_out(result: RunResult, first: str, unfinished: bool) -> str | None:

@@ -9,11 +9,10 @@ from ..mirror.fetcher import MirrorFetcher
 from ..mirror.remote_folder import RemoteFolder
 from ..records import Alert, Record
 from ..runs.tags import TAGS_FILE, changed_tags
-from .cache.summaries import summary_from_text
 from .restarts.timeline import Resume
 from .rows import RunRow
 from .stored import StoredRun
-from .summary import Summary
+from .summary import Summary, summary_from_text
 
 _FRESH_FOR = 1.0  # seconds; a command that follows a run asks several times a second
 
@@ -23,7 +22,7 @@ class MirroredRun(StoredRun):
 
     def __init__(self, remote: RemoteFolder) -> None:
         self.fetcher = MirrorFetcher(remote)
-        self.info, self._info_damage, self._has_damaged_lines = self.fetcher.info, None, False
+        self.info, self._info_damage = self.fetcher.info, None
         self._refreshed_at = time.monotonic()
 
     @property
@@ -93,8 +92,8 @@ class MirroredRow(RunRow):
     run: MirroredRun
 
     @cached_property
-    def quick_summary(self) -> Summary | None:
-        return self._mirrored_summary or super().quick_summary
+    def summary(self) -> Summary:
+        return self._mirrored_summary or super().summary
 
     @cached_property
     def _mirrored_summary(self) -> Summary | None:
@@ -105,8 +104,8 @@ class MirroredRow(RunRow):
         return self.run.fetcher.status
 
     @cached_property
-    def _damage_at_first(self) -> list[str]:
-        return [] if self._mirrored_summary else super()._damage_at_first
+    def damage(self) -> list[str]:
+        return [] if self._mirrored_summary else super().damage
 
     def _last_heartbeat(self) -> float:
         return self.run.fetcher.manifest.alive_at

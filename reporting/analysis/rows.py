@@ -9,7 +9,6 @@ from .._values.config import dotted
 from ..errors import ReportingError, suggestion
 from ..records import COVERED
 from ..runs.liveness import last_heartbeat, may_be_running
-from .cache.summaries import SummaryCache
 from .stored import StoredRun
 from .summary import MetricSummary, Summary
 
@@ -19,31 +18,25 @@ FACTS = ("name", "status", "tags", "task", "started", "duration")
 class RunRow:
     """What tables say of `run`, which they call `name`. Each part is read once, when it is first asked for."""
 
-    def __init__(self, run: StoredRun, name: str, cache: SummaryCache | None = None) -> None:
+    def __init__(self, run: StoredRun, name: str) -> None:
         self.run = run
         self.name = name
         self.task: str = run.info["task"]
         self.started: float = run.info["created"]
-        self._cache = cache or SummaryCache(run)
 
     @property
     def status(self) -> str:
         return "damaged" if self.damage else self._told_status
 
-    @property
+    @cached_property
     def damage(self) -> list[str]:
-        """A sentence for each fault found in the run's files. A long journal's middle counts once it is read."""
-        return self._damage_at_first or ["Its journal has damaged lines."] * self._cache.met_damage
+        """A sentence for each fault in the run's files."""
+        return self.run.damage
 
     @cached_property
     def _told_status(self) -> str:
         status = self.run.info["status"]
         return self.run.status if may_be_running(self.run.info) else status
-
-    @cached_property
-    def _damage_at_first(self) -> list[str]:
-        _ = self.quick_summary  # it reads a short journal whole, and leaves a snapshot that spares the check
-        return self.run.damage
 
     @cached_property
     def tags(self) -> list[str]:
@@ -53,7 +46,7 @@ class RunRow:
     def duration(self) -> float | None:
         """From when the run was made to its end, or to its last sign of life."""
         end = time.time() if self._told_status == "running" else self.run.info.get("ended")
-        end = end or max(self._last_heartbeat(), self.quick_summary.time if self.quick_summary else 0.0)
+        end = end or max(self._last_heartbeat(), self.summary.time)
         return end - self.started if end and self.started else None
 
     def _last_heartbeat(self) -> float:
@@ -65,13 +58,9 @@ class RunRow:
 
     @cached_property
     def summary(self) -> Summary:
-        return self.quick_summary or self._cache.load()
-
-    @cached_property
-    def quick_summary(self) -> Summary | None:
-        """None for a long run that has none in its cache. A journal that can't be read is told of in `damage`."""
+        """A journal that can't be read gives an empty one, and is told of in `damage`."""
         try:
-            return self._cache.load_if_quick()
+            return self.run.cache.summary()
         except ReportingError:
             return Summary()
 

@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from .._text.messages import counted
 from ..errors import ReportingError
+from ..journal.decoding import decode
 from ..journal.lines import Sample
 from ..journal.reader import Reader
-from ..journal.scanning import batches_between, other_entries
+from ..journal.scanning import other_entries
 from ..journal.state import outside
 from ..naming import goal_of
 from ..records import Alert, Record
@@ -17,16 +19,12 @@ from ..runs.info_file import read_info
 from ..runs.liveness import status_of
 from ..runs.run import INFO_FILE, JOURNAL_FILE
 from ..runs.tags import tags_of
-from .cache.current import open_journal
-from .cache.files import QUICKLY_READ, is_known_damaged
-from .cache.frames import RecordColumns
-from .cache.summaries import SummaryCache
+from .cache import RunCache, open_journal
+from .frames import RecordColumns
 from .notebook import html_table
 from .restarts.goodput import TimeSpent, time_spent
 from .restarts.timeline import Resume, read_timeline
 from .summary import Summary
-
-_CHECKED_RECORDS = 1000
 
 
 class StoredRun:
@@ -40,7 +38,6 @@ class StoredRun:
     def __init__(self, directory: Path) -> None:
         self.dir = directory
         self.info, self._info_damage = read_info(directory)
-        self._has_damaged_lines = False
 
     def __repr__(self) -> str:
         return f"<StoredRun {self.location}>"
@@ -56,7 +53,13 @@ class StoredRun:
 
     def reopened(self) -> "StoredRun":
         """The run with its `info` read again."""
-        return StoredRun(self.dir)
+        run = StoredRun(self.dir)
+        run.cache, self.cache.run = self.cache, run
+        return run
+
+    @cached_property
+    def cache(self) -> RunCache:
+        return RunCache(self)
 
     @property
     def status(self) -> str:
@@ -71,21 +74,17 @@ class StoredRun:
 
     @property
     def damage(self) -> list[str]:
-        """A sentence for each thing that is wrong with the run's files; none if they are whole.
-
-        Of an ended run it checks up to 20,000 records whole. Of any other it checks the last thousand, and knows of a
-        damaged line before those once any reader has met it.
-        """
+        """A sentence for each thing that is wrong with the run's files; none if they are whole."""
         found = [self._info_damage] if self._info_damage else []
         try:
-            last = SummaryCache(self).checked_to() or self._check_end()
+            last, has_damaged_lines = self.cache.last_seq, self.cache.damaged
         except ReportingError as error:
             return [*found, str(error)]
         if not os.path.lexists(self.dir / JOURNAL_FILE) and self.info["status"] != "running":
             found.append(f"{JOURNAL_FILE} is missing.")
         elif self.info["status"] != "running" and (lacking := (self.info.get("last_seq") or 0) - last) > 0:
             found.append(f"{JOURNAL_FILE} lacks its last {counted(lacking, 'record')}.")
-        if self._has_damaged_lines or is_known_damaged(self.dir):
+        if has_damaged_lines:
             found.append(f"{JOURNAL_FILE} has damaged lines.")
         return found
 
@@ -98,12 +97,11 @@ class StoredRun:
                     for record in entry if superseded else outside(state.superseded, entry):
                         if record.seq <= state.seq:
                             yield record
-            self._has_damaged_lines |= source.damaged
 
     def alerts(self) -> list[Alert]:
         """What the program gave to `alert`, in order. A rewind supersedes none."""
-        with open_journal(self.dir) as source:
-            return [entry for entry in other_entries(source) if isinstance(entry, Alert)]
+        lines = b"".join(line for line in self.cache.other_lines() if line.startswith(b'{"kind":"alert"'))
+        return [entry for entry in decode(lines)[0] if isinstance(entry, Alert)]
 
     def system(self) -> list[Record]:
         """The samples of the `system` hook, in order. `records` leaves them out, and a rewind supersedes none.
@@ -120,11 +118,11 @@ class StoredRun:
 
     def time_spent(self) -> TimeSpent:
         """The seconds since the first start, and how many of them went to redone steps and to waiting."""
-        return time_spent(self, self.status, read_timeline(self))
+        return time_spent(self, self.status, read_timeline(self.cache))
 
     def resumes(self) -> list[Resume]:
         """Each restart or rewind, with how the redone records compare with those that they superseded."""
-        return read_timeline(self).resumes
+        return read_timeline(self.cache).resumes
 
     def goal(self, metric: str) -> str | None:
         """Which way `metric` is better: "min", "max", or None where neither `goals` nor its name tells."""
@@ -136,9 +134,9 @@ class StoredRun:
         return tags_of(self)
 
     def to_pandas(self) -> Any:
-        """A DataFrame with one row per record: `seq`, `time`, `phase`, `tick_type`, `tick`, and the metrics."""
+        """A DataFrame with one row per step: `seq`, `time`, `phase`, `tick_type`, `tick`, and the metrics."""
         columns = RecordColumns()
-        columns.add(self)
+        columns.add(self.cache)
         return columns.to_pandas()
 
     def _repr_html_(self) -> str:
@@ -153,17 +151,7 @@ class StoredRun:
 
     def summary(self, until_seq: int | None = None) -> Summary:
         """Each metric's last and best value, without superseded records; with `until_seq`, only up to that record."""
-        return SummaryCache(self).load(until_seq)
-
-    def _check_end(self) -> int:
-        """Read the journal's last records, and return the last seq."""
-        with open_journal(self.dir) as source:
-            last = source.current_state().seq
-            first = 0 if self.info["ended"] and last <= QUICKLY_READ else last - _CHECKED_RECORDS
-            for _ in batches_between(source, first, last):
-                pass
-            self._has_damaged_lines |= source.damaged
-        return last
+        return self.cache.summary(until_seq)
 
 
 def read_local_run(path: str | os.PathLike[str]) -> StoredRun:

@@ -1,16 +1,20 @@
 """What a run's records add up to: each metric's last and best value, and counts."""
 
+import json
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
+from operator import attrgetter
 from typing import Any
 
 from ..display import format_coverage, format_value, improves
 from ..naming import by_preference, goal_of, metric_matches
-from ..records import COVERED, Record, Stream, Tick
+from ..records import Record, Stream, Tick
+from .columns import METRIC, RECORD, Column, Key, columns_of
 
-Columns = dict[str, tuple[Sequence[Any], Sequence[Record]]]
-"""Each metric's values, and the records that they are from."""
+UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+"""What saved data raises that is whole, and yet not ours."""
 
 
 @dataclass(slots=True)
@@ -87,22 +91,52 @@ class Summary:
 
         Returns the batch's values by stream and metric, for a caller with sums of its own.
         """
+        columns = columns_of(records)
+        self.add_columns(columns)
         added: dict[Stream, dict[str, Sequence[Any]]] = {}
-        for key, batch in by_stream([record for record in records if record.metrics or not record.media]).items():
-            stream = self.streams.get(key) or self.streams.setdefault(key, StreamSummary())
-            stream.tick = batch[-1].tick
-            stream.count += len(batch)
-            columns = columns_of(batch)
-            added[key] = {name: values for name, (values, _) in columns.items()}
-            take = _take_marked if columns.pop(COVERED, None) else _take  # it marks the others, and is no metric
-            for name, (values, holders) in columns.items():
-                if name not in stream.metrics:
-                    stream.metrics[name] = MetricSummary(*key, name, self.goal(name))
-                take(stream.metrics[name], values, holders)
-        if records:
-            self.count += len(records)
-            self.seq, self.time = records[-1].seq, records[-1].time
+        for (role, phase, tick_type, name), column in columns.items():
+            if role == METRIC:
+                added.setdefault((phase, tick_type), {})[name] = column.values
         return added
+
+    def add_columns(self, columns: Mapping[Key, Column]) -> None:
+        """`add`, for records by column."""
+        for (role, phase, tick_type, name), column in columns.items():
+            if role == METRIC and column.seqs:
+                self._add_metric(_summarized(MetricSummary(phase, tick_type, name, self.goal(name)), column))
+            elif role == RECORD and column.seqs:
+                self.count += len(column.seqs)
+                self.seq, self.time = max((self.seq, self.time), (column.seqs[-1], column.times[-1]))
+                if count := sum(column.values):
+                    self._add_records((phase, tick_type), column.ticks[-1 - column.values[::-1].index(1)], count)
+
+    def extend(self, later: "Summary") -> None:
+        """Take in the summary of the next records."""
+        for key, stream in later.streams.items():
+            self._add_records(key, stream.tick, stream.count)
+        for metric in later:
+            self._add_metric(metric)
+        if later.count:
+            self.count, self.seq, self.time = self.count + later.count, later.seq, later.time
+
+    def _add_records(self, key: Stream, tick: Tick, count: int) -> None:
+        stream = self.streams.setdefault(key, StreamSummary())
+        stream.tick, stream.count = tick, stream.count + count
+
+    def _add_metric(self, later: MetricSummary) -> None:
+        metrics = self.streams[later.phase, later.tick_type].metrics
+        if (metric := metrics.get(later.name)) is None:
+            metrics[later.name] = replace(later)
+            return
+        metric.previous = later.previous if later.count > 1 else None if metric.ranks_covered else metric.last
+        metric.last, metric.last_tick, metric.ranks_covered = later.last, later.last_tick, later.ranks_covered
+        if improves(later.best, metric.best, metric.goal):
+            metric.best, metric.best_tick = later.best, later.best_tick
+        if not metric.non_finite:
+            metric.first_non_finite_tick = later.first_non_finite_tick
+        metric.count += later.count
+        metric.non_finite += later.non_finite
+        metric.partial += later.partial
 
     def named(self) -> dict[str, MetricSummary]:
         """Each metric under its shortest name: `Valid/acc`, and `Valid/STEP/acc` where EPOCHs have it too."""
@@ -142,55 +176,17 @@ def best_place(values: Sequence[Any], goal: str | None) -> int | None:
     return best
 
 
-def by_stream(records: Sequence[Record]) -> dict[Stream, list[Record]]:
-    streams: dict[Stream, list[Record]] = {}
-    phase = tick_type = None
-    for record in records:
-        if record.phase != phase or record.tick_type != tick_type:
-            phase, tick_type = record.phase, record.tick_type
-            batch = streams.setdefault((phase, tick_type), [])
-        batch.append(record)
-    return streams
-
-
-def columns_of(records: list[Record]) -> Columns:
-    """A batch by metric, so that sums and extremes are taken by built-ins and not value by value."""
-    rows = [record.marked_metrics() for record in records]
-    names = tuple(rows[0])
-    if list(map(tuple, rows)).count(names) == len(rows):
-        by_name = zip(*map(dict.values, rows), strict=True)
-        return {name: (values, records) for name, values in zip(names, by_name, strict=True)}
-    columns: dict[str, tuple[list[Any], list[Record]]] = {}
-    for record, row in zip(records, rows, strict=True):
-        for name, value in row.items():
-            values, holders = columns.get(name) or columns.setdefault(name, ([], []))
-            values.append(value)
-            holders.append(record)
-    return dict(columns)
-
-
-def _take_marked(metric: MetricSummary, values: Sequence[Any], holders: Sequence[Record]) -> None:
-    """`_take` for a batch in which some records leave ranks out."""
-    for value, record in zip(values, holders, strict=True):
-        best = metric.best, metric.best_tick
-        _take(metric, [value], [record])
-        if covered := record.ranks_covered:
-            metric.best, metric.best_tick = best
-            metric.partial, metric.ranks_covered = metric.partial + 1, covered
-
-
-def _take(metric: MetricSummary, values: Sequence[Any], holders: Sequence[Record]) -> None:
-    metric.previous = values[-2] if len(values) > 1 else None if metric.ranks_covered else metric.last
-    metric.last, metric.last_tick, metric.ranks_covered = values[-1], holders[-1].tick, None
-    metric.count += len(values)
-    place = best_place(values, metric.goal)
-    if place is not None and improves(values[place], metric.best, metric.goal):
-        metric.best, metric.best_tick = values[place], holders[place].tick
-    for value, record in () if _all_finite(values) else zip(values, holders, strict=True):
-        if type(value) is float and not math.isfinite(value):
-            if not metric.non_finite:
-                metric.first_non_finite_tick = record.tick
-            metric.non_finite += 1
+def _summarized(metric: MetricSummary, column: Column) -> MetricSummary:
+    values, ticks, covered, whole = column.values, column.ticks, column.ranks_covered, column.whole()
+    metric.last, metric.last_tick, metric.ranks_covered = values[-1], ticks[-1], covered[-1] or None
+    metric.previous = values[-2] if len(values) > 1 and not covered[-2] else None
+    metric.count, metric.partial = len(values), len(values) - len(whole.values)
+    if (place := best_place(whole.values, metric.goal)) is not None:
+        metric.best, metric.best_tick = whole.values[place], whole.ticks[place]
+    if not _all_finite(values):
+        odd = [tick for tick, value in zip(ticks, values, strict=True) if type(value) is float and value - value]
+        metric.non_finite, metric.first_non_finite_tick = len(odd), next(iter(odd), 0)
+    return metric
 
 
 def _all_finite(values: Sequence[Any]) -> bool:
@@ -198,3 +194,32 @@ def _all_finite(values: Sequence[Any]) -> bool:
         return math.isfinite(sum(values))
     except (TypeError, OverflowError):
         return False
+
+
+def summary_as_text(summary: Summary) -> str:
+    """For the cache, and for a mirror's manifest. It is empty if JSON can't hold the summary."""
+    row_of = attrgetter(*(field.name for field in fields(MetricSummary)))
+    streams = [[*key, it.tick, it.count, list(map(row_of, it.metrics.values()))] for key, it in summary.streams.items()]
+    with suppress(ValueError):  # an integer with too many digits
+        return f"{json.dumps([summary.seq, summary.time, summary.count, None])}\t{json.dumps(streams)}"
+    return ""
+
+
+def summary_from_text(text: str, goal: Callable[[str], str | None]) -> Summary | None:
+    """The reverse of `summary_as_text`; None if the text is anything else, or the goals have changed since."""
+    summary = Summary(goal)
+    with suppress(*UNREADABLE):
+        (seq, time, count, _), streams = map(json.loads, text.split("\t"))
+        summary.seq, summary.time, summary.count = int(seq), time + 0, int(count)
+        for phase, tick_type, tick, count, rows in streams:
+            metrics = {row[2]: MetricSummary(phase, tick_type, *row[2:]) for row in rows}
+            summary.streams[phase + "", tick_type + ""] = StreamSummary(tick + 0, int(count), metrics)
+        if all(_is_sound(metric) and metric.goal == goal(metric.name) for metric in summary):
+            return summary
+    return None
+
+
+def _is_sound(metric: MetricSummary) -> bool:
+    numbers = (metric.last_tick, metric.best or 0, metric.best_tick, metric.non_finite, metric.first_non_finite_tick)
+    counts = (metric.count, metric.partial, metric.ranks_covered or 0)
+    return type(metric.name) is str and set(map(type, counts)) == {int} and set(map(type, numbers)) <= {int, float}

@@ -11,7 +11,7 @@ from typing import Any
 from .._os.files import open_inside, read_inside, replace_inside
 from .._os.locks import FileLock
 from .._text.messages import Warnings
-from ..analysis.cache.files import journal_stamp
+from ..analysis.cache import journal_stamp
 from ..errors import ReportingError
 from ..runs.info_file import save_info
 from ..runs.repair import is_name

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..analysis.cache.files import UNREADABLE
+from ..analysis.summary import UNREADABLE
 from ..errors import ReportingError
 from ..journal.lines import LATEST_FORMAT
 from ..journal.reader import JournalFile

@@ -10,7 +10,8 @@ from typing import Any
 
 from .._os.files import open_inside
 from .._values.json_safe import strict
-from ..analysis.cache.summaries import SummaryCache, summary_as_text
+from ..analysis.cache import RunCache
+from ..analysis.summary import summary_as_text
 from ..errors import HookUnavailable, ReportingError
 from ..journal.reader import JournalFile
 from ..media import png
@@ -46,7 +47,7 @@ class MirrorWriter:
         self._sent: Manifest | None = None  # what the store holds, though its last manifest may say less
         self._saved: Manifest | None = None
         self._media: dict[str, int] = {}  # the store's, with their sizes
-        self._summaries = SummaryCache(run)
+        self._cache = RunCache(run)
         self._refusal: str | None = None
 
     def is_behind(self) -> bool:
@@ -136,8 +137,8 @@ class MirrorWriter:
 
     def _save(self, sent: Manifest, journal: JournalFile, info: dict[str, Any], files: dict[str, str]) -> None:
         if self._saved is None or self._saved.size != sent.size:
-            summary = self._summaries.load(_last_seq(journal, sent.size))
-            sent.summary = "" if self._summaries.met_damage else summary_as_text(summary)  # a reader must see damage
+            summary = self._cache.summary(_last_seq(journal, sent.size))
+            sent.summary = "" if self._cache.damaged else summary_as_text(summary)  # a reader must see damage
         sent.count += 1
         sent.info, sent.files, sent.alive_at = info, files, last_heartbeat(self._run.dir)
         sent.save(self._remote)

@@ -7,7 +7,7 @@ from typing import IO, Any
 from .._os.files import folder_inside, open_inside, replace_inside
 from .._text.messages import Warnings
 from .._values.config import dotted
-from .goals import goal_of
+from ..naming import goal_of
 
 INFO_FILE = "run.json"
 JOURNAL_FILE = "journal.jsonl"

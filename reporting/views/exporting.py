@@ -1,4 +1,4 @@
-"""Runs' records as CSV, JSON lines or Parquet, a record a row. With `several`, a row begins with its run's name."""
+"""Runs as JSON lines, or as CSV or Parquet with a row a step. With `several`, a row begins with its run's name."""
 
 import csv
 import json
@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from .._values.json_safe import strict
-from ..analysis.cache.frames import RecordColumns, library
+from ..analysis.frames import RecordColumns, library
 from ..analysis.rows import RunRow
+from ..analysis.steps import by_step
 from ..display import format_cell
 from ..naming import RECORD_FIELDS, metric_column
 from ..records import Record
@@ -41,7 +42,7 @@ def write_csv(runs: Sequence[RunRow], several: bool, file: TextIO) -> None:
             ends[place] = record.seq
 
     def rows(run: RunRow, end: int) -> Iterator[Any]:
-        for record in takewhile(lambda record: record.seq <= end, run.run.records()):
+        for record in by_step(takewhile(lambda record: record.seq <= end, run.run.records())):
             yield chain(_fields(run, record)[not several :], map(_values(record).get, names))
 
     fields = _headings(several)
@@ -55,7 +56,7 @@ def write_parquet(runs: Sequence[RunRow], several: bool, path: Path) -> None:
     parquet = library("pyarrow.parquet", "parquet")
     columns = RecordColumns(_headings(several), "parquet")
     for run in runs:
-        columns.add(run.run, run.name)
+        columns.add(run.run.cache, run.name)
     table = columns.to_arrow()
     with path.open("wb") as file:
         parquet.write_table(table, file)

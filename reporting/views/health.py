@@ -28,7 +28,7 @@ class RunHealth:
     def __init__(self, row: RunRow) -> None:
         self._run, self._status = row.run, row.run.status
         try:
-            self._timeline = read_timeline(row.run)
+            self._timeline = read_timeline(row.run.cache)
         except ReportingError:
             self._timeline = Timeline()
 

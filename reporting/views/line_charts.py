@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ..analysis.cache.columns import ColumnCache
 from ..analysis.comparison import Comparison, RunResult
 from ..analysis.rows import RunRow, phase_order
 from ..analysis.summary import MetricSummary
@@ -93,7 +92,7 @@ def comparison_charts(comparison: Comparison, keys: Sequence[MetricKey]) -> list
     rows = [run.row for group in comparison.groups for run in (*group.runs, *group.counted[1:2] * 2)]
     limit = _point_limit(rows, keys)
     for place, group in enumerate(comparison.groups):
-        caches = [ColumnCache(run.row.run) for run in group.runs]
+        caches = [run.row.run.cache for run in group.runs]
         for key, chart in charts.items():
             read = [
                 (run, metric, line)
@@ -117,7 +116,7 @@ def run_charts(rows: Sequence[RunRow], keys: Sequence[MetricKey]) -> tuple[list[
     limit = _point_limit([*rows, *rows], keys)
     charts: dict[tuple[str, ...], LineChart] = {}
     for place, row in enumerate(rows):
-        cache = ColumnCache(row.run)
+        cache = row.run.cache
         for key in keys:
             if metric := _metric(row, key):
                 chart = charts.setdefault(key if several else key[1:], _new_chart(key, with_phase=several))

@@ -1,17 +1,13 @@
 """A metric's values as a line to draw: of one run, or the mean of several. It needs numpy."""
 
 import math
-from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from ..analysis.cache.columns import ColumnCache
-from ..analysis.cache.curves import columns_by_segment, whole_points_of
+from ..analysis.cache import RunCache
 from ..analysis.summary import MetricSummary
-from ..records import to_float
 
 
 @dataclass(slots=True)
@@ -24,14 +20,11 @@ class Line:
     high: np.ndarray | None = None
 
 
-def read_line(cache: ColumnCache, metric: MetricSummary, all_ranks_only: bool = False) -> Line:
+def read_line(cache: RunCache, metric: MetricSummary, all_ranks_only: bool = False) -> Line:
     """Every value of a run's metric. Of those at one tick it has the latest, as the run's summary does."""
-    if all_ranks_only and metric.partial:
-        points = whole_points_of(cache, metric)
-        parts = [(_floats([tick for _, tick, _ in points]), _floats([value for _, _, value in points]))]
-    else:
-        parts = [(_floats(ticks), _floats(values)) for _, ticks, values in columns_by_segment(cache, metric)]
-    ticks, values = (np.concatenate([[], *(part[place] for part in parts)]) for place in (0, 1))
+    column = cache.column(metric.phase, metric.tick_type, metric.name)
+    column = column.whole() if all_ranks_only else column
+    ticks, values = np.asarray(column.ticks, dtype=float), np.asarray(column.floats())
     ticks, latest = np.unique(ticks[::-1], return_index=True)
     return Line(ticks, _finite(values[::-1][latest]))
 
@@ -94,12 +87,6 @@ def _window_means(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
     known = ~np.isnan(values)
     with np.errstate(all="ignore"):
         return _finite(np.add.reduceat(np.where(known, values, 0), starts) / np.add.reduceat(known, starts, dtype=int))
-
-
-def _floats(column: Sequence[Any]) -> np.ndarray:
-    if isinstance(column, array):
-        return np.asarray(column, dtype=float)
-    return np.array([to_float(value) if isinstance(value, (int, float)) else math.nan for value in column], dtype=float)
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

@@ -17,7 +17,6 @@ from ..display import format_coverage, format_duration, format_tick, format_valu
 from ..naming import TIMINGS
 from ..records import TRAIN_EPOCH, TRAIN_STEP
 from .cells import aligned_numbers, param_columns, status_text
-from .latest import latest_of
 
 _METRICS_A_PHASE = 2
 _UNASKED_METRICS = 8
@@ -26,7 +25,7 @@ _UNASKED_PARAMS = 12
 
 def listing_columns(rows: Sequence[RunRow], patterns: Sequence[str], sort: str | None, room: float) -> list[TextColumn]:
     """What was asked for always stays. Then come the hyperparameters that differ, and the most telling metrics."""
-    summaries = [row.quick_summary or latest_of(row.run) for row in rows]
+    summaries = [row.summary for row in rows]
     asked = metric_columns(rows, patterns)
     sorted_by, metrics = "", []
     if sort is not None:

@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ..analysis.cache.columns import ColumnCache
-from ..analysis.cache.curves import Point, media_records, thinned_curves
-from ..analysis.cache.summaries import SummaryCache
 from ..analysis.rows import RunRow
-from ..analysis.summary import MetricSummary, Summary
+from ..analysis.summary import MetricSummary
 from ..naming import TIMINGS, metric_matches
-from ..records import Record
+from ..thinning import kept_places
 from .media import MediaIndex
+
+Point = tuple[int, float, float]
 
 _UNASKED_CURVES = 12  # a stream has so many of metrics with a goal, and as many of the others
 _ASKED_CURVES = 100
@@ -23,33 +22,19 @@ class RunOverview:
 
     def __init__(self, row: RunRow, patterns: Sequence[str] = ()) -> None:
         self._patterns = patterns
-        self._summaries, self._columns = SummaryCache(row.run), ColumnCache(row.run)
         self.row = row
         self.update()
 
     def update(self) -> None:
         """The status is read first, so a run that is shown as ended is shown whole."""
         self.running = self.row.run.status == "running"
-        self.row = RunRow(self.row.run.reopened(), self.row.name, self._summaries)
-        if self.row.quick_summary is None:
-            self._read_for_both_caches()
+        self.row = RunRow(self.row.run.reopened(), self.row.name)
         self.metrics = [metric for metric in self.row.summary if is_named(metric, self._patterns)]
         self.notes: dict[str, Any] = self.row.run.notes
 
-    def _read_for_both_caches(self) -> None:
-        """The columns are needed anyway, so a long run's first reading leaves snapshots of its summary on the way."""
-        summary = Summary(self.row.run.goal)
-
-        def take(records: list[Record]) -> None:
-            summary.add(records)
-            self._summaries.offer(summary)
-
-        for _ in self._columns.segments(take):
-            pass
-
     def media(self) -> MediaIndex:
         index = MediaIndex()
-        index.add(media_records(self._columns, self.row.run))
+        index.add(self.row.run.cache.media())
         return index
 
     def curves(self) -> list[tuple[MetricSummary, list[Point]]]:
@@ -67,7 +52,13 @@ class RunOverview:
                 of_stream[stream] += 1
                 of_chart[chart] += 1
                 drawn.append(metric)
-        return list(zip(drawn, thinned_curves(self._columns, drawn), strict=True))
+        return [(metric, self._thinned(metric)) for metric in drawn]
+
+    def _thinned(self, metric: MetricSummary) -> list[Point]:
+        column = self.row.run.cache.column(metric.phase, metric.tick_type, metric.name)
+        values = column.floats()
+        places = [place for place in kept_places(values, 1500) if type(column.values[place]) in (int, float)]
+        return [(column.seqs[place], column.ticks[place], values[place]) for place in places]
 
 
 def is_named(metric: MetricSummary, patterns: Sequence[str]) -> bool:

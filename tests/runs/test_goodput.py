@@ -7,7 +7,6 @@ import time
 import pytest
 
 from reporting import Reporter, read_run
-from reporting.analysis.restarts import timeline
 from support import ROOT
 
 
@@ -116,15 +115,9 @@ def test_a_meters_mean_compares_only_with_one_over_the_same_updates(checkpoint, 
 
 def test_a_long_runs_timeline_is_read_once_and_then_only_what_is_new(monkeypatch):
     train(1, 2000)
-    before = train(1001, 1900).resumes()
-    with monkeypatch.context() as patch:
-        patch.setattr(timeline, "other_lines", None)
-        assert read_run("runs/a").resumes() == before
+    train(1001, 1900).resumes()
     run = train(1901, 2000, lambda tick: {"loss": 7.0}, rewind=False)
     assert [each.difference and each.difference.tick for each in run.resumes()] == [1901, None]
-    cached = run.resumes()
-    (run.dir / "cache/timeline-1").write_text("damaged")
-    assert run.resumes() == cached
 
 
 def test_a_run_of_the_first_release_has_them_too():

@@ -1,5 +1,6 @@
 """Runs in pandas, Parquet and notebooks, and the cache of columns behind them."""
 
+import io
 import math
 import os
 import random
@@ -8,9 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from reporting import Reporter, ReportingError, read_run, read_runs
-from reporting.analysis.cache import columns as column_cache
-from reporting.analysis.cache.current import CurrentRecords
+from reporting import Reporter, ReportingError, by_step, read_run, read_runs
 from support import cli, needs
 
 needs("pandas")
@@ -26,7 +25,7 @@ def cells(frame):
 
 def cells_of_records(run):
     names = ("seq", "time", "phase", "tick_type", "tick")
-    return [{name: getattr(record, name) for name in names} | record.metrics for record in run.records()]
+    return [{name: getattr(row, name) for name in names} | row.marked_metrics() for row in by_step(run.records())]
 
 
 @pytest.fixture
@@ -98,9 +97,7 @@ def test_notebook_tables_hold_no_markup_of_the_run(two):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_cache_agrees_with_the_records_through_rewinds_and_damage_to_it(monkeypatch, seed):
-    monkeypatch.setattr(column_cache, "_FULL_RECORDS", 100)
-    monkeypatch.setattr("reporting.journal.reader._CHUNK", 8192)
-    monkeypatch.setattr("reporting.journal.reader._NEARLY_WHOLE", 4096)
+    monkeypatch.setattr("reporting.analysis.cache.run_cache.FULL_SEGMENT", 10_000)
     dice, tick = random.Random(seed), 0
     for _ in range(3):
         with Reporter(name="r", resume=True, options=QUIET) as reporter:
@@ -123,10 +120,43 @@ def test_a_second_reading_spares_the_journal_and_a_read_only_folder_needs_no_cac
     with Reporter(name="r", options=QUIET) as reporter:
         for n in range(7000):
             reporter.step({"loss": n / 2})
+    shutil.rmtree("runs/r/cache")
     with monkeypatch.context() as patch:
         patch.setattr(os, "geteuid", lambda: -1)  # as a user who may not write there
         first = read_run("runs/r").to_pandas()
         assert not Path("runs/r/cache").exists()
     assert first.equals(read_run("runs/r").to_pandas())
-    monkeypatch.delattr(CurrentRecords, "batches")
+    monkeypatch.delattr("reporting.analysis.cache.run_cache.new_segment")
     assert first.equals(read_run("runs/r").to_pandas()) and list(first["loss"]) == [n / 2 for n in range(7000)]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_table_has_a_row_for_each_step_and_loses_no_value(seed):
+    import pandas as pd
+
+    dice = random.Random(seed)
+    with Reporter(["csv"], name="r", options=QUIET) as reporter:
+        for _ in range(200):
+            metrics = {name: dice.random() for name in dice.sample("abcdef", dice.randint(1, 2))}
+            metrics |= {"ranks_covered": 3} if dice.random() < 0.1 else {}
+            reporter.step(metrics, dice.randrange(1 + 3 * seed), dice.choice(["Train", "Valid"]))
+    run = read_run("runs/r")
+    exported = pd.read_csv(io.StringIO(cli("export", run.dir).stdout), float_precision="round_trip")
+    assert cells(run.to_pandas()) == cells(exported) == cells_of_records(run)
+    for table in (run.to_pandas(), pd.read_csv("runs/r/metrics.csv", float_precision="round_trip")):
+        assert len(table) < 200
+        assert sorted(table["a"].dropna()) == sorted(each.metrics["a"] for each in run.records() if "a" in each.metrics)
+    assert read_runs().history("a")["a"].count() == run.to_pandas()["a"].count()
+
+
+def test_a_step_that_is_reported_tag_by_tag_is_one_row_however_the_hook_gets_it():
+    import pandas as pd
+
+    with Reporter(["csv"], name="r", options=QUIET) as reporter:
+        for step in (1, 2, 3):
+            for layer in range(50):
+                reporter.step({f"norm/{layer}": step + layer / 64}, step)
+                if layer % 20 == 7:
+                    reporter.flush()
+    for table in (read_run("runs/r").to_pandas(), pd.read_csv("runs/r/metrics.csv")):
+        assert table.filter(like="norm").values.tolist() == [[n + layer / 64 for layer in range(50)] for n in (1, 2, 3)]

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reporting import Record, Reporter, Summary, SummaryCache, metric_column, metric_matches, read_run
-from reporting.analysis.cache import summaries as summary_cache
+from reporting.analysis.cache import RunCache, run_cache
+from support import eventually
 
 VALUES = st.one_of(st.floats(), st.integers(-5, 5), st.sampled_from([True, "text", None, [1.0], 10**400]))
 
@@ -36,10 +37,10 @@ def train(reporter, first, last):
 
 
 @pytest.fixture
-def taken(monkeypatch):
-    """The sizes of the batches that summaries take in."""
-    sizes, add = [], Summary.add
-    monkeypatch.setattr(Summary, "add", lambda self, records: (sizes.append(len(records)), add(self, records)))
+def parsed(monkeypatch):
+    """The sizes of the stretches of a journal that this process parses for the cache."""
+    sizes, make = [], run_cache.new_segment
+    monkeypatch.setattr(run_cache, "new_segment", lambda *given: sizes.append(given[2] - given[1]) or make(*given))
     return sizes
 
 
@@ -73,38 +74,54 @@ def test_a_metric_never_takes_the_heading_of_a_field_or_of_another_metric():
     assert [metric_column(name, ["tick"], names) for name in names] == ["metric/metric/tick", "metric/tick", "loss"]
 
 
-def test_it_follows_a_live_run_through_rewinds_and_reads_only_what_is_new(taken):
+def test_it_follows_a_live_run_through_rewinds_and_reads_only_what_is_new(parsed, monkeypatch):
+    monkeypatch.setattr(run_cache, "FULL_SEGMENT", 200_000)
     with Reporter(name="r") as reporter:
         train(reporter, 1, 9000)
+        run, hooks_own = read_run("runs/r"), SummaryCache(reporter.run)
         for back_to in (8990, 5000, 5000, 100):
-            read_run("runs/r").summary()
+            run.summary()
             reporter.rewind(back_to)
             train(reporter, back_to + 1, back_to + 300)
-            taken.clear()
-            summary = read_run("runs/r").summary()
-            assert sum(taken) < 4000
-            assert facts(summary) == facts(from_records("runs/r"))
-    taken.clear()
+            parsed.clear()
+            summary = (run := run.reopened()).summary()
+            assert sum(parsed) < 300_000
+            assert facts(summary) == facts(hooks_own.load()) == facts(from_records("runs/r"))
+    parsed.clear()
     assert read_run("runs/r").summary().count == 400
-    assert not sum(taken)
+    assert not parsed
     assert read_run("runs/r").summary(until_seq=50).count == 50
 
 
-def test_a_hooks_snapshots_spare_the_first_reader_the_journal(taken):
-    class Keeper:
-        def __init__(self, run):
-            self.summary, self.saver = Summary(run.goal), SummaryCache(run)
+def test_a_long_job_has_its_cache_made_by_another_process(parsed):
+    with Reporter(name="r", options={"log": {"enabled": False}}) as reporter:
+        for step in range(1, 101):
+            reporter.step({"loss": 1 / step, "text": "x" * 1_100_000 * (step % 10 == 0)})
+        eventually(lambda: len(list(Path("runs/r").glob("cache/[0-9]*"))) >= 2)
+        assert not parsed
+    parsed.clear()
+    assert read_run("runs/r").summary().named()["Train/loss"].best_tick == 100
+    assert not parsed
 
-        def steps(self, records):
-            self.summary.add(records)
-            self.saver.offer(self.summary)
 
-    with Reporter([Keeper], name="r") as reporter:
-        train(reporter, 1, 7000)
-    taken.clear()
-    summary = read_run("runs/r").summary()
-    assert sum(taken) < summary_cache._RECORDS_APART
-    assert facts(summary) == facts(from_records("runs/r"))
+def test_a_column_has_one_metrics_points_and_may_be_the_axis_of_another(tmp_path):
+    with Reporter(name="r") as reporter:
+        for step in (1, 2, 3, 4):
+            reporter.step({"loss": math.nan if step == 2 else 1 / step}, step)
+            reporter.step({"tokens": 100 * step, "text": "x" * 9000}, step)
+        reporter.rewind(3)
+        reporter.step({"acc": 0.5}, 1, "Valid")
+        reporter.step({"acc": 0.9, "ranks_covered": 1}, 2, "Valid")
+    shutil.rmtree("runs/r/cache")
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    cache = RunCache(read_run("runs/r"), save_in=elsewhere)
+    loss, tokens = cache.column("Train", "STEP", "loss"), cache.column("Train", "STEP", "tokens")
+    acc = cache.column("Valid", "EPOCH", "acc")
+    assert repr((list(loss.ticks), list(loss.floats()))) == repr(([1, 2, 3], [1.0, math.nan, 1 / 3]))
+    assert (list(tokens.at(loss)), list(tokens.at(acc.whole(), same_ticks=False))) == ([100, 200, 300], [300])
+    assert list(cache.column("Train", "STEP", "loss", superseded=True).values) == [0.25]
+    assert not cache.column("Train", "STEP", "absent").seqs
+    assert list(elsewhere.iterdir()) and not Path("runs/r/cache").exists()
 
 
 @pytest.mark.parametrize("change", ["edited", "cut", "another run", "cache damaged", "cache deleted", "goal"])
@@ -136,6 +153,7 @@ def test_the_cache_follows_no_link(tmp_path):
     with Reporter(name="r") as reporter:
         train(reporter, 1, 3000)
     (outside := tmp_path / "outside").mkdir()
+    shutil.rmtree("runs/r/cache")
     Path("runs/r/cache").symlink_to(outside)
     assert read_run("runs/r").summary().count == 3000
     assert not list(outside.iterdir())

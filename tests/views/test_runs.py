@@ -1,4 +1,3 @@
-import random
 import re
 import sys
 from pathlib import Path
@@ -7,7 +6,6 @@ import pytest
 
 from reporting import Reporter, read_run
 from reporting.journal import reader, writer
-from reporting.views import latest
 from support import run, script
 from support.terminal import Terminal
 
@@ -62,28 +60,7 @@ def test_a_long_journal_is_not_read_whole(command, monkeypatch):
     assert sum(sizes) < Path("runs/r/journal.jsonl").stat().st_size / 3
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_the_last_values_are_those_of_the_last_records_that_stand(monkeypatch, seed):
-    monkeypatch.setattr(writer, "MARK_EVERY", 1)
-    monkeypatch.setattr(latest, "_TAIL", 10)
-    dice, tick = random.Random(seed), 0
-    with Reporter(name="r", options={"log": {"enabled": False}}) as reporter:
-        for _ in range(6):
-            for _ in range(dice.randrange(300)):
-                reporter.step({"loss": dice.random()}, tick := tick + 1)
-                if dice.random() < 0.01:
-                    reporter.step({"loss": dice.random()}, phase="Valid")
-            if dice.random() < 0.5:
-                reporter.rewind(tick := dice.randint(tick // 2, tick))
-    stored = read_run("runs/r")
-    assert {each.phase: {each.name: each.last} for each in latest.latest_of(stored)} == {
-        record.phase: record.metrics for record in stored.records()
-    }
-
-
-def test_a_rewind_right_after_another_keeps_the_last_evaluation(monkeypatch):
-    monkeypatch.setattr(writer, "MARK_EVERY", 1)
-    monkeypatch.setattr(latest, "_TAIL", 2)
+def test_a_rewind_right_after_another_keeps_the_last_evaluation():
     with Reporter(name="r") as reporter:
         for steps, loss in ((100, 0.5), (3, 0.25), (100, 0.125)):
             for _ in range(steps):
@@ -93,4 +70,4 @@ def test_a_rewind_right_after_another_keeps_the_last_evaluation(monkeypatch):
         reporter.rewind(102)
         for _ in range(50):
             reporter.step({})
-    assert latest.latest_of(read_run("runs/r")).named()["Valid/loss"].last == 0.5
+    assert read_run("runs/r").summary().named()["Valid/loss"].last == 0.5

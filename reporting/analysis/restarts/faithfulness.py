@@ -51,8 +51,8 @@ def _measures_machine(name: str) -> bool:
 
 def compare_redone(
     superseded: Iterable[Record], redone: Iterable[Record], ticks: tuple[Tick | None, Tick | None]
-) -> tuple[int, Difference | None, bool]:
-    """How many `redone` records were compared, the first difference, and whether more of them could change that.
+) -> tuple[int, Difference | None]:
+    """How many `redone` records were compared, and the first difference.
 
     `ticks` are where training stood before the first Train STEP of each of the two.
     """
@@ -73,8 +73,8 @@ def compare_redone(
             if not (math.isclose(before, after, rel_tol=_TOLERANCE) or (math.isnan(before) and math.isnan(after)))
         ]
         if differences or not left or room <= 0:
-            return compared, max(differences, key=lambda each: each.relative, default=None), False
-    return compared, None, bool(left)
+            return compared, max(differences, key=lambda each: each.relative, default=None)
+    return compared, None
 
 
 def _numbers(records: Iterable[Record], since: Tick | None) -> Iterator[tuple[Record, dict[_Key, float]]]:

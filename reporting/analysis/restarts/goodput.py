@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ...runs.liveness import last_heartbeat
-from ..cache.files import RunLike
+from ..cache import RunLike
 from .timeline import Timeline
 
 

@@ -1,24 +1,20 @@
-"""What a journal holds besides records: restarts, rewinds, alerts and system samples. A long run's is cached."""
+"""What a journal holds besides records: restarts, rewinds, alerts and system samples."""
 
-import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
-from itertools import islice
+from dataclasses import dataclass, field
 
 import orjson
 
 from ...journal.decoding import decode
-from ...journal.lines import Mark, Sample
+from ...journal.lines import Mark
 from ...journal.reader import JournalFile
-from ...journal.scanning import other_lines, records_between, time_at
+from ...journal.scanning import records_between, time_at
 from ...journal.state import Ranges, add_range, count_outside
 from ...records import TRAIN_STEP, Alert, Tick
-from ..cache.current import open_journal
-from ..cache.files import UNREADABLE, CacheFile, RunLike
+from ..cache import RunCache, open_journal
+from ..summary import UNREADABLE
 from .faithfulness import Difference, compare_redone
-from .restoring import restored
 
-_WORTH_SAVING = 64 * 1024  # bytes of the journal
 _LAST_ALERTS = 10
 _PROMPT = 0.1  # seconds within which a mark that only indexes the journal follows its record
 
@@ -55,7 +51,6 @@ class Break:
     first: int = 0  # the first seq that it supersedes, if any
     kept_time: float | None = None  # of the record before that
     kept_tick: Tick | None = None  # of the last Train STEP that is not superseded
-    compared_to: int | None = 0  # the last seq that was compared; None once later ones can't matter
 
 
 @dataclass(slots=True)
@@ -71,7 +66,7 @@ class SampledMetric:
 
 @dataclass
 class Timeline:
-    """What the journal holds up to `offset`. `last_alerts` are the latest of `alert_count`."""
+    """What the journal holds. `last_alerts` are the latest of `alert_count`."""
 
     breaks: list[Break] = field(default_factory=list)
     system: dict[str, SampledMetric] = field(default_factory=dict)
@@ -79,52 +74,39 @@ class Timeline:
     alert_count: int = 0
     first_record_time: float | None = None
     last_record_time: float | None = None
-    offset: int = 0
-    fingerprint: int = 0  # of the bytes before `offset`
 
     @property
     def resumes(self) -> list[Resume]:
         return [each.resume for each in self.breaks]
 
 
-def read_timeline(run: RunLike) -> Timeline:
-    """Reads only what the journal has gained since the cache was saved. Raises ReportingError."""
-    cache = CacheFile(run.dir, "timeline-1")
-    with open_journal(run.dir) as source:
-        timeline = _cached(cache, source) or Timeline()
-        start, end = timeline.offset, source.whole_size()
-        if start < end:
-            _read_on(timeline, source, end, run.info["created"])
-    if end - start >= _WORTH_SAVING:
-        cache.replace(json.dumps(asdict(timeline)))
+def read_timeline(cache: RunCache) -> Timeline:
+    """Raises ReportingError."""
+    timeline = Timeline()
+    for name, samples in cache.system().items():
+        values = samples.values
+        timeline.system[name] = SampledMetric(values[-1], samples.times[-1], max(values), sum(values), len(values))
+    with open_journal(cache.run.dir) as source:
+        _read_lines(timeline, source, cache)
     return timeline
 
 
-def _read_on(timeline: Timeline, source: JournalFile, end: int, created: float) -> None:
-    last_seq = source.current_state().seq
-    after_first_start = timeline.offset or source.lines_at(0, end, 1024).find(b"\n") + 1
-    for line in other_lines(source, after_first_start, end):
+def _read_lines(timeline: Timeline, source: JournalFile, cache: RunCache) -> None:
+    last_seq, created = cache.last_seq, cache.run.info["created"]
+    first_start = source.lines_at(0, source.whole_size(), 1024)
+    for line in cache.other_lines():
+        if first_start.startswith(line):
+            continue
         entries, damaged = decode(line)
         entry = entries[0] if entries else None
-        if isinstance(entry, Sample):
-            _add_sample(timeline, entry)
-        elif isinstance(entry, Alert):
+        if isinstance(entry, Alert):
             timeline.alert_count += 1
             timeline.last_alerts = [*timeline.last_alerts, entry][-_LAST_ALERTS:]
         elif isinstance(entry, Mark) or (line.startswith(b'{"kind":"start"') and not damaged):
             with suppress(*UNREADABLE):
                 _add_break(timeline.breaks, source, line, entry if isinstance(entry, Mark) else None, created)
     timeline.first_record_time, timeline.last_record_time = time_at(source, 1), time_at(source, last_seq)
-    timeline.offset, timeline.fingerprint = end, source.fingerprint(end)
     _compare_rewinds([each for each in timeline.breaks if each.first], source, last_seq)
-
-
-def _add_sample(timeline: Timeline, sample: Sample) -> None:
-    for name, value in sample.metrics.items():
-        metric = timeline.system.setdefault(name, SampledMetric(value, sample.time, value, 0.0, 0))
-        metric.last, metric.time, metric.peak = value, sample.time, max(metric.peak, value)
-        metric.total += value
-        metric.count += 1
 
 
 def _add_break(breaks: list[Break], source: JournalFile, data: bytes, mark: Mark | None, created: float) -> None:
@@ -146,7 +128,7 @@ def _add_break(breaks: list[Break], source: JournalFile, data: bytes, mark: Mark
     resume.restarted |= is_start
     resume.waited = max(0.0, resume.time - (record_time or created or resume.time))
     if mark and rewind:
-        resume.tick, resume.epoch, found.first, found.compared_to = rewind.tick, rewind.epoch, rewind.first, 0
+        resume.tick, resume.epoch, found.first = rewind.tick, rewind.epoch, rewind.first
         found.kept_time, found.kept_tick = time_at(source, rewind.first - 1), mark.state.ticks.get(TRAIN_STEP)
 
 
@@ -155,23 +137,10 @@ def _compare_rewinds(rewinds: list[Break], source: JournalFile, last_seq: int) -
     earlier: Ranges = []
     for each, until in zip(rewinds, [*(each.seq for each in rewinds[1:]), last_seq], strict=False):
         resume = each.resume
-        if each.compared_to not in (None, until):
-            resume.superseded = count_outside(earlier, each.first, each.seq)
-            resume.compared, resume.difference, may_change = compare_redone(
-                records_between(source, each.first, each.seq, earlier),
-                records_between(source, each.seq + 1, until),
-                (each.kept_tick, each.kept_tick if resume.tick is None else resume.tick),
-            )
-            each.compared_to = until if may_change else None
+        resume.superseded = count_outside(earlier, each.first, each.seq)
+        resume.compared, resume.difference = compare_redone(
+            records_between(source, each.first, each.seq, earlier),
+            records_between(source, each.seq + 1, until),
+            (each.kept_tick, each.kept_tick if resume.tick is None else resume.tick),
+        )
         add_range(earlier, each.first, each.seq)
-
-
-def _cached(cache: CacheFile, source: JournalFile) -> Timeline | None:
-    """None if there is none, or the journal has changed other than by growing."""
-    for line in islice(cache.lines_backwards(), 1):
-        with suppress(*UNREADABLE):
-            timeline: Timeline = restored(Timeline, json.loads(line))
-            is_inside = 0 < timeline.offset <= source.extent()[0]
-            if is_inside and timeline.fingerprint == source.fingerprint(timeline.offset):
-                return timeline
-    return None

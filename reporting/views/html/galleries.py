@@ -9,8 +9,6 @@ from typing import Any
 
 import PIL.Image
 
-from ...analysis.cache.columns import ColumnCache
-from ...analysis.cache.curves import media_records
 from ...analysis.rows import RunRow
 from ...display import format_tick, format_value
 from ...errors import ReportingError
@@ -52,7 +50,7 @@ def galleries_of(runs: Sequence[tuple[str, RunRow]], patterns: Sequence[str] = (
     by_name: dict[tuple[str, str, str], list[tuple[GalleryPanel, MediaSeries]]] = {}
     for label, row in runs:
         index = MediaIndex()
-        index.add(media_records(ColumnCache(row.run), row.run))
+        index.add(row.run.cache.media())
         for series in index.select(patterns):
             panel = GalleryPanel(label, format_value(row.name), series.count)
             by_name.setdefault((series.phase, series.tick_type, series.name), []).append((panel, series))

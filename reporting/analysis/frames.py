@@ -1,19 +1,18 @@
-"""Runs' records as whole columns, and those as a pandas DataFrame or an Arrow table."""
+"""Runs as a table with a row for each step, for pandas or Arrow."""
 
 import importlib
 import json
 import math
+from array import array
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...errors import ReportingError, install_hint
-from ...naming import RECORD_FIELDS, metric_column
-from ...records import COVERED
-from .columns import ColumnCache
-from .curves import media_items
-from .files import RunWithMedia
-from .segments import Key, Packed
+from ..errors import ReportingError, install_hint
+from ..naming import RECORD_FIELDS, metric_column
+from ..records import COVERED
+from .cache import RunCache
+from .columns import MEDIA, METRIC, RECORD, Column
 
 Array = Any
 _EXACT_IN_A_FLOAT = 2**53
@@ -36,7 +35,10 @@ class _Pieces:
 
 
 class RecordColumns:
-    """Gathers records run by run. `fields` are the headings before the metrics, of `run` and RECORD_FIELDS."""
+    """Gathers rows run by run. `fields` are the headings before the metrics, of `run` and RECORD_FIELDS.
+
+    The rows are those of `by_step`, found here with numpy from the cache's columns.
+    """
 
     def __init__(self, fields: Sequence[str] = RECORD_FIELDS, extra: str = "pandas") -> None:
         self._np = library("numpy", extra)
@@ -46,20 +48,34 @@ class RecordColumns:
         self._texts: dict[str, dict[str, int]] = {"run": {}, "phase": {}, "tick_type": {}}  # each with its code
         self._length = 0
 
-    def add(self, run: RunWithMedia, label: str = "", only: Container[tuple[str, str, str]] | None = None) -> None:
+    def add(self, cache: RunCache, label: str = "", only: Container[tuple[str, str, str]] | None = None) -> None:
         """With `only`, the records that have one of those phases, tick types and metrics, and no other metric."""
-        cache = ColumnCache(run)
-        for segment in cache.segments():
-            keys = [key for key in segment.layout if key[2] not in ("field", "outline")]
-            keys = keys if only is None else [key for key in keys if (key[0], key[1], key[3]) in only]
-            streams = {key[:2] for key in keys}
-            keys += [key for key in segment.layout if key[2] == "field" and (only is None or key[:2] in streams)]
-            if keys:
-                arrays = dict(zip(keys, map(self._array, cache.columns(segment, keys)), strict=True))
-                for key in (key for key in keys if key[2] == "media"):
-                    paths = [item and str(item.path) for item in media_items(arrays[key], run)]
-                    arrays[key] = self._np.array(paths, object)
-                self._add_segment(arrays, label)
+        np = self._np
+        roles = (METRIC, MEDIA)
+        columns = cache.columns(lambda key: key[0] == RECORD or (key[0] in roles and (only is None or key[1:] in only)))
+        streams = {key[1:3]: _Stream(np, column) for key, column in columns.items() if key[0] == RECORD}
+        for (role, phase, tick_type, name), column in columns.items():
+            if role == MEDIA:
+                column = column._replace(values=[item and str(item.path) for item in cache.media_items(column)])
+            if role != RECORD:
+                streams[phase, tick_type].add(name, column)
+        for stream in streams.values():
+            stream.find_rows(only_with_metrics=only is not None)
+        firsts = [np.empty(0, int), *(stream.seqs[stream.firsts] for stream in streams.values())]
+        in_order = np.sort(np.concatenate(firsts), kind="stable")
+        for key, stream in streams.items():
+            rows = self._length + np.searchsorted(in_order, stream.seqs[stream.firsts])
+            for name, text in zip(self._texts, (label, *key), strict=True):
+                code = self._texts[name].setdefault(text, len(self._texts[name])) if len(rows) else 0
+                _put(self._columns[name], np.full(len(rows), code), rows)
+            for name, values in (("seq", stream.seqs), ("time", stream.times), ("tick", stream.ticks)):
+                _put(self._columns[name], values[stream.firsts], rows)
+            own_rows = rows[stream.row_of]
+            for name, values, places in stream.metrics:
+                _put(self._metrics.setdefault(name, _Pieces()), values, own_rows[places], stream.in_order)
+            if (covered := stream.covered[stream.firsts]).any():
+                _put(self._metrics.setdefault(COVERED, _Pieces()), covered[covered > 0], rows[covered > 0])
+        self._length += len(in_order)
 
     def to_pandas(self, only_with_values: bool = False) -> Any:
         pd = library("pandas", "pandas")
@@ -93,36 +109,6 @@ class RecordColumns:
                 columns[name] = pa.array([_as_text(value) for value in values], pa.string())
         return pa.table(columns)
 
-    def _array(self, column: Packed) -> Array:
-        if column.kind != "json":
-            return self._np.frombuffer(column.data, column.kind)
-        return self._np.fromiter(column.values(), object)
-
-    def _add_segment(self, arrays: dict[Key, Array], label: str) -> None:
-        np = self._np
-        seqs = {key[:2]: values for key, values in arrays.items() if key[2:] == ("field", "seq")}
-        in_order = np.sort(np.concatenate(list(seqs.values())))
-        rows = {stream: self._length + np.searchsorted(in_order, values) for stream, values in seqs.items()}
-        self._length += len(in_order)
-        for stream, own_rows in rows.items():
-            for name, text in zip(self._texts, (label, *stream), strict=True):
-                code = self._texts[name].setdefault(text, len(self._texts[name]))
-                self._put(self._columns[name], np.full(len(own_rows), code), own_rows)
-        for (phase, tick_type, role, name), values in arrays.items():
-            own_rows = rows[phase, tick_type]
-            if role == "field":
-                self._put(self._columns[name], values, own_rows)
-            elif role in ("values", "media"):
-                some = arrays.get((phase, tick_type, "rows" if role == "values" else "media rows", name), slice(None))
-                self._put(self._metrics.setdefault(name, _Pieces()), values, own_rows[some])
-
-    @staticmethod
-    def _put(pieces: _Pieces, values: Array, rows: Array) -> None:
-        if len(rows):
-            pieces.first_row = min(pieces.first_row, rows[0])
-            pieces.values.append(values)
-            pieces.rows.append(slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] + 1 == len(rows) else rows)
-
     def _whole(self) -> list[tuple[str, Array, Array]]:
         """Each column's heading, its values, and which rows have one."""
         np = self._np
@@ -141,6 +127,62 @@ class RecordColumns:
                 values[rows], present[rows] = part, True
             columns.append((name, values, present))
         return columns
+
+
+class _Stream:
+    """The records of one phase and tick type, and the rows that they make.
+
+    `firsts` picks each row's first record, and `row_of` gives each record's row among those.
+    """
+
+    def __init__(self, np: Any, records: Column) -> None:
+        self._np = np
+        self.seqs, self.ticks, times, _, self.covered = (_as_array(np, part) for part in records)
+        self.times = times.astype(float, copy=False)
+        self.metrics: list[tuple[str, Array, Array]] = []  # each one's name, values, and places among the records
+        self.firsts: Array = slice(None)
+        self.row_of: Array = slice(None)
+        self.in_order = True
+
+    def add(self, name: str, column: Column) -> None:
+        is_in_all = len(column.seqs) == len(self.seqs)
+        places = slice(None) if is_in_all else self._np.searchsorted(self.seqs, column.seqs)
+        self.metrics.append((name, _as_array(self._np, column.values), places))
+
+    def find_rows(self, only_with_metrics: bool) -> None:
+        np = self._np
+        wanted = np.full(len(self.seqs), not only_with_metrics)
+        for _, _, places in self.metrics if only_with_metrics else ():
+            wanted[places] = True
+        if wanted.all() and (self.ticks[1:] > self.ticks[:-1]).all():
+            return
+        by_tick = np.flatnonzero(wanted)[np.argsort(self.ticks[wanted], kind="stable")]
+        ticks, covered, count = self.ticks[by_tick], self.covered[by_tick], np.arange(len(by_tick))
+        begins = np.ones(len(by_tick), bool)
+        begins[1:] = (ticks[1:] != ticks[:-1]) | (covered[1:] != covered[:-1])
+        rank, repeats = np.zeros(len(wanted), int), np.full(len(by_tick), -1)
+        rank[by_tick] = count
+        for _, _, places in self.metrics:  # `repeats` gets the last earlier record that shares a name with each
+            own = np.sort(rank[places], kind="stable")
+            repeats[own[1:]] = np.maximum(repeats[own[1:]], own[:-1])
+        begun = -1
+        for place in np.flatnonzero(repeats >= np.maximum.accumulate(count * begins)).tolist():
+            if repeats[place] >= begun:
+                begins[place], begun = True, place
+        self.firsts, rows = np.unique(by_tick[begins], return_inverse=True)
+        self.row_of = rows[np.cumsum(begins) - 1][rank] if len(rows) else rows
+        self.in_order = False
+
+
+def _as_array(np: Any, values: Sequence[Any]) -> Array:
+    return np.asarray(values) if isinstance(values, array) else np.fromiter(values, object)
+
+
+def _put(pieces: _Pieces, values: Array, rows: Array, in_order: bool = True) -> None:
+    if len(rows):
+        pieces.first_row = min(pieces.first_row, rows[0])
+        pieces.values.append(values)
+        pieces.rows.append(slice(rows[0], rows[-1] + 1) if in_order and rows[-1] - rows[0] + 1 == len(rows) else rows)
 
 
 def _common_type(parts: list[Array]) -> str:

@@ -1,0 +1,73 @@
+"""Keeps a job's cache up, so that the first reader need not parse the journal, and the loop does not pay for it."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from ...errors import ReportingError
+from ..stored import StoredRun
+from .run_cache import FULL_SEGMENT, WORTH_SAVING, RunCache, RunLike, journal_stamp
+
+_LONGEST_FINISH = 0.5  # seconds; what is left then is for the first reader
+_PROGRAM = (
+    "import os, sys; os.nice(10); folder, *sys.path = sys.argv[1:]; "
+    "from reporting.analysis.cache.builder import build; build(folder)"
+)
+
+
+class CacheBuilder:
+    """Has a short-lived process of low priority parse what the journal of `run` gains. It never raises."""
+
+    def __init__(self, run: RunLike) -> None:
+        self._run = run
+        self._megabytes = 0
+        self._thread: threading.Thread | None = None
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def on_growth(self) -> None:
+        """For the loop to call after each megabyte or so."""
+        self._megabytes += 1
+        if self._megabytes << 20 >= 2 * FULL_SEGMENT and not (self._thread and self._thread.is_alive()):
+            self._megabytes = 0
+            with suppress(RuntimeError):  # no thread can be started
+                (thread := threading.Thread(target=self._run_process, name="reporting-cache", daemon=True)).start()
+                self._thread = thread
+
+    def finish(self, deadline: float) -> None:
+        """Add the journal's end in this process, until `deadline` on the monotonic clock at the latest."""
+        deadline = min(deadline, time.monotonic() + _LONGEST_FINISH)
+        while self._thread and self._thread.is_alive():
+            if self._process:
+                self._process.kill()
+            self._thread.join(0.01)
+            if time.monotonic() > deadline:
+                return
+        if journal_stamp(self._run.dir)[0] >= WORTH_SAVING:
+            with suppress(ReportingError, MemoryError):
+                for _ in RunCache(self._run).catch_up():
+                    if time.monotonic() > deadline:
+                        break
+
+    def _run_process(self) -> None:
+        if sys.executable and not getattr(sys, "frozen", False):
+            path = [*(entry for entry in sys.path if isinstance(entry, str)), str(Path(__file__).parents[3])]
+            with suppress(OSError, ValueError, RuntimeError):
+                self._process = subprocess.Popen(
+                    [sys.executable, "-c", _PROGRAM, os.fspath(self._run.dir), *path],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                )
+                self._process.wait()
+
+
+def build(folder: str) -> None:
+    """Catch up with the journal, for as long as it grows by a segment in the time that this takes."""
+    run, size = StoredRun(Path(folder)), 0
+    while (grown := journal_stamp(run.dir)[0]) >= size + FULL_SEGMENT:
+        size = grown
+        list(run.cache.catch_up())

@@ -1,0 +1,256 @@
+"""Reads a run by column, from the segments that its folder holds and the journal's lines after those."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+
+from ..._text.messages import Warnings
+from ...errors import ReportingError
+from ...journal.reader import JournalFile
+from ...journal.state import Ranges, add_range, overlapping
+from ...records import Record
+from ...runs.run import JOURNAL_FILE
+from ..columns import MEDIA, METRIC, RECORD, SYSTEM, Column, Key, joined
+from ..summary import UNREADABLE, Summary, summary_from_text
+from .segment import Segment, new_segment, saved_segment
+
+if TYPE_CHECKING:
+    from ...media import MediaFile
+
+FULL_SEGMENT = 4 << 20  # bytes of the journal
+WORTH_SAVING = 16 << 10  # a shorter journal is parsed as quickly as a file is opened
+_MOST_PIECES = 16
+
+Stamp = tuple[int, int]
+"""A journal's size and time of change."""
+
+_Read = TypeVar("_Read")
+
+
+class RunLike(Protocol):
+    """A run, as its hooks or its readers have it."""
+
+    @property
+    def dir(self) -> Path: ...
+
+    @property
+    def info(self) -> dict[str, Any]: ...
+
+    def goal(self, metric: str) -> str | None: ...
+
+
+def journal_stamp(run_dir: Path) -> Stamp:
+    """It changes whenever the journal does, and costs one call to the file system."""
+    try:
+        status = os.lstat(run_dir / JOURNAL_FILE)
+    except OSError:
+        return 0, 0
+    return status.st_size, status.st_mtime_ns
+
+
+@contextmanager
+def open_journal(directory: Path) -> Iterator[JournalFile]:
+    """The journal of the run in `directory`. Raises ReportingError if it can't be read."""
+    with closing(JournalFile(directory / JOURNAL_FILE)) as source:
+        try:
+            yield source
+        except OSError as error:
+            raise ReportingError(f"Cannot read {source.path}: {error.strerror}.") from None
+
+
+class _View(NamedTuple):
+    """The whole journal as it was at `stamp`. It is replaced and never changed, so threads may share a cache."""
+
+    stamp: Stamp
+    segments: list[Segment]
+    superseded: Ranges
+    damaged: bool
+
+
+class RunCache:
+    """The summary and the columns of `run`. Each call sees the journal as it is now, and parses only what is new.
+
+    What it parses is saved in the run's `cache/`, or with `save_in` in that folder, which must exist. A file that is
+    missing, damaged or stale is made anew, and where none can be written, memory holds it. Calls raise ReportingError
+    if the journal can't be read.
+    """
+
+    def __init__(self, run: RunLike, save_in: Path | None = None) -> None:
+        self.run = run
+        self._save_in = save_in
+        self._view: _View | None = None
+        self._warnings = Warnings()
+
+    @property
+    def damaged(self) -> bool:
+        """Whether some of the journal's lines are damaged."""
+        return self._now().damaged
+
+    @property
+    def last_seq(self) -> int:
+        """That of the last record, superseded or not."""
+        return max((segment.last_seq for segment in self._now().segments), default=0)
+
+    def superseded(self) -> Ranges:
+        """The seqs that rewinds have superseded."""
+        return self._now().superseded
+
+    def summary(self, until_seq: int | None = None) -> Summary:
+        """Without superseded records; with `until_seq`, only up to that record."""
+        view, summary = self._now(), Summary(self.run.goal)
+        last = max((segment.last_seq for segment in view.segments), default=0)
+        end, left_out = last if until_seq is None else min(until_seq, last), list(view.superseded)
+        add_range(left_out, end + 1, last + 1)
+        for segment in view.segments:
+            is_whole = not overlapping(left_out, segment.first_seq, segment.last_seq)
+            if is_whole and (saved := summary_from_text(segment.summary, self.run.goal)):
+                summary.extend(saved)
+            elif segment.first_seq <= end:
+                summary.add_columns(self._columns(segment, lambda key: key[0] in (RECORD, METRIC), left_out))
+        summary.seq = end
+        return summary
+
+    def column(self, phase: str, tick_type: str, name: str, superseded: bool = False) -> Column:
+        """A metric's points that no rewind has superseded; with `superseded`, the others. No other metric is read."""
+        view, key = self._now(), (METRIC, phase, tick_type, name)
+        holders = [segment for segment in view.segments if key in segment.columns]
+        column = joined(part for each in holders for part in self._read(each, lambda it: it.read([key])).values())
+        return column.within(view.superseded) if superseded else column.outside(view.superseded)
+
+    def columns(self, wanted: Callable[[Key], bool]) -> dict[Key, Column]:
+        """All those whose key is `wanted`, without superseded records. They may share their parts."""
+        view = self._now()
+        pieces: dict[Key, list[Column]] = {}
+        for segment in view.segments:
+            for key, column in self._columns(segment, wanted, view.superseded).items():
+                pieces.setdefault(key, []).append(column)
+        shared: dict[tuple[int, ...], Sequence[Any]] = {}
+        return {key: joined(parts, shared) for key, parts in pieces.items()}
+
+    def system(self) -> dict[str, Column]:
+        """The samples of each system metric."""
+        return {key[3]: column for key, column in self.columns(lambda key: key[0] == SYSTEM).items()}
+
+    def media(self) -> list[Record]:
+        """A record without metrics for each item of media, in order."""
+        records = [
+            Record({}, tick, phase, tick_type, time, seq, media={name: item})
+            for (_, phase, tick_type, name), column in self.columns(lambda key: key[0] == MEDIA).items()
+            for seq, tick, time, item in zip(*column[:3], self.media_items(column), strict=True)
+            if item
+        ]
+        return sorted(records, key=lambda record: record.seq)
+
+    def media_items(self, column: Column) -> Iterator["MediaFile | None"]:
+        """Those of a MEDIA column, with None for one whose file is not inside the run."""
+        from ...media import MediaFile  # a run of plain numbers never loads it
+
+        folder = self.run.fetch_media() if hasattr(self.run, "fetch_media") else self.run.dir
+        for text in column.values:
+            try:
+                yield MediaFile.from_dict(json.loads(text), folder)
+            except (ValueError, TypeError):
+                yield None
+
+    def other_lines(self) -> Iterator[bytes]:
+        """The journal's lines that are neither records nor system samples: notes, alerts, marks and the like."""
+        for segment in self._now().segments:
+            yield from self._read(segment, Segment.other_lines)
+
+    def catch_up(self) -> Iterator[Segment]:
+        """Bring the cache up to date, and give each segment that has to be made. It may be left at any point."""
+        directory = self.run.dir
+        stamp, view = journal_stamp(directory), self._view
+        if view and view.stamp == stamp:
+            return
+        with open_journal(directory) as source:
+            size = source.whole_size()
+            known = view.segments if view and not _was_rewritten(view.stamp, stamp) else []
+            segments = [each for each in known[-1:] if _fits(each, source, size)] and list(known)
+            # A live run's growth is taken in small pieces, and now and then these are made one with those before them.
+            pieces = next((n for n, each in enumerate(reversed(segments)) if _is_full(each)), len(segments))
+            is_piece = 0 < pieces < _MOST_PIECES and size - segments[-pieces].start < FULL_SEGMENT
+            if not is_piece:
+                del segments[len(segments) - pieces :]
+                segments += self._saved_from(segments[-1].end if segments else 0, source, size, stamp)
+            while (start := segments[-1].end if segments else 0) < size:
+                end = min(size, start + FULL_SEGMENT)
+                end += source.lines_at(end - 1, size, 1024).find(b"\n")
+                segments.append(new_segment(source, start, max(end, start + 1), stamp, self.run.goal))
+                if size >= WORTH_SAVING and not is_piece:
+                    segments[-1].save(self._save_in or directory)
+                yield segments[-1]
+        superseded: Ranges = []
+        for first, last in sorted({each for segment in segments for each in segment.superseded}):
+            add_range(superseded, first, last)
+        self._view = _View(stamp, segments, superseded, source.damaged or any(each.damaged for each in segments))
+
+    def _now(self) -> _View:
+        for _ in self.catch_up():
+            pass
+        assert self._view
+        if self._view.damaged:
+            self._warnings.once(f"{self.run.dir / JOURNAL_FILE} has damaged lines, or lacks some. They are skipped.")
+        return self._view
+
+    def _saved_from(self, start: int, source: JournalFile, size: int, stamp: Stamp) -> list[Segment]:
+        """The saved segments from the offset `start` on that still hold, and can't grow or need not."""
+        segments: list[Segment] = []
+        folders = [*filter(None, [self._save_in]), source.path.parent] if size >= WORTH_SAVING else []
+        while start < size:
+            saved = (saved_segment(folder, start) for folder in folders)
+            usable = (each for each in saved if each and (_is_full(each) or each.end == size))
+            if not (segment := next((each for each in usable if _fits(each, source, size)), None)):
+                return segments
+            segments.append(segment)
+            start = segment.end
+        return [] if segments and _was_rewritten(segments[-1].stamp, stamp) else segments
+
+    def _columns(self, segment: Segment, wanted: Callable[[Key], bool], left_out: Ranges) -> dict[Key, Column]:
+        columns = self._read(segment, lambda it: it.read(filter(wanted, it.columns)))
+        if not overlapping(left_out, segment.first_seq, segment.last_seq):
+            return columns
+        kept = {key: column if key[0] == SYSTEM else column.outside(left_out) for key, column in columns.items()}
+        in_order = sorted((key for key in kept if kept[key].seqs), key=lambda key: kept[key].seqs[0])
+        return {key: kept[key] for key in in_order}
+
+    def _read(self, segment: Segment, read: Callable[[Segment], _Read]) -> _Read:
+        with suppress(OSError, *UNREADABLE):
+            return read(segment)
+        with open_journal(self.run.dir) as source:  # its file is damaged, or another has taken its place
+            vars(segment).update(vars(new_segment(source, segment.start, segment.end, segment.stamp, self.run.goal)))
+        found = read(segment)
+        if _is_full(segment) or tuple(segment.stamp) == journal_stamp(self.run.dir):
+            segment.save(self._save_in or self.run.dir)
+        return found
+
+
+class SummaryCache:
+    """Gives a hook the Summary of its `run` so far, quickly however long the run is."""
+
+    def __init__(self, run: RunLike) -> None:
+        self._cache = RunCache(run)
+
+    def load(self, until_seq: int | None = None) -> Summary:
+        """The run's summary, without superseded records; with `until_seq`, only up to that record."""
+        return self._cache.summary(until_seq)
+
+    def offer(self, summary: Summary) -> None:
+        """Does nothing, since the job keeps the cache up itself."""
+
+
+def _is_full(segment: Segment) -> bool:
+    return segment.end - segment.start >= FULL_SEGMENT
+
+
+def _fits(segment: Segment, source: JournalFile, size: int) -> bool:
+    """After a power loss, other lines may have taken the place of its own."""
+    return segment.end <= size and segment.fingerprint == source.fingerprint(segment.end)
+
+
+def _was_rewritten(then: Sequence[int], now: Stamp) -> bool:
+    """Whether the journal has changed other than by growing."""
+    return tuple(then) != now and now[0] <= then[0]

@@ -1,0 +1,181 @@
+"""What a stretch of a journal holds, by column: the unit in which the cache is made, saved and checked.
+
+Its file has the checksum and size of a head of JSON, that head, and then the parts of the columns that it lists.
+"""
+
+import json
+import os
+import struct
+import sys
+import zlib
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from ..._os.files import open_inside, replace_inside
+from ...journal.decoding import untag
+from ...journal.lines import Mark, Sample, tag
+from ...journal.reader import JournalFile
+from ...journal.scanning import other_lines
+from ...records import Record
+from ..columns import MEDIA, RECORD, SYSTEM, Column, Key, columns_of
+from ..summary import UNREADABLE, Summary, summary_as_text
+
+_PREFIX = struct.Struct("<II")
+_SAMPLE_LINE = b'{"kind":"system"'
+
+
+@dataclass
+class Segment:
+    """The journal's lines from the offset `start` to `end`, superseded records too. No later line changes it."""
+
+    start: int
+    end: int
+    fingerprint: int  # of the journal at `end`
+    stamp: Sequence[int]  # the journal's, when this was made
+    first_seq: int
+    last_seq: int
+    superseded: list[tuple[int, int]]  # as its marks tell
+    damaged: bool
+    summary: str
+    columns: dict[Key, Sequence[int]]  # the numbers of each one's parts; columns share those that are equal
+    parts: list[tuple[str, int, int, int]]  # each one's kind, offset, size and checksum; the first is the other lines
+    _data: bytes | None = field(default=None, repr=False)  # the parts, while no file has them
+    _file: tuple[Path, int] | None = None  # else the folder of that file, and where they begin in it
+
+    def read(self, keys: Iterable[Key]) -> dict[Key, Column]:
+        """Raises OSError or one of UNREADABLE if its file is no longer whole."""
+        numbers = {key: self.columns[key] for key in keys if key in self.columns}
+        parts = self._read_parts({number for own in numbers.values() for number in own})
+        return {key: Column(*map(parts.__getitem__, own)) for key, own in numbers.items()}
+
+    def other_lines(self) -> list[bytes]:
+        """The lines that are neither records nor system samples. Raises as `read` does."""
+        return list(bytes(self._read_parts([0])[0]).splitlines(keepends=True))
+
+    def save(self, folder: Path) -> None:
+        """Move the parts from memory to a file in `folder`, if that can be written."""
+        facts = {name: value for name, value in vars(self).items() if name[0] != "_"}
+        with suppress(OSError, orjson.JSONEncodeError):
+            head = orjson.dumps({**facts, "columns": list(self.columns.items())})
+            # Another user's files would keep the run's owner from deleting it.
+            if self._data is not None and folder.stat().st_uid == os.geteuid():
+                prefix = _PREFIX.pack(zlib.crc32(head), len(head))
+                replace_inside(folder, _file_name(self.start), [prefix, head, self._data])
+                self._file, self._data = (folder, len(prefix) + len(head)), None
+
+    def _read_parts(self, numbers: Iterable[int]) -> dict[int, Sequence[Any]]:
+        places = {number: self.parts[number] for number in numbers}
+        if (data := self._data) is not None:
+            return {n: _unpacked(kind, data[at : at + size]) for n, (kind, at, size, _) in places.items()}
+        found: dict[int, Sequence[Any]] = {}
+        if places and self._file:
+            with open_inside(self._file[0], _file_name(self.start)) as file:
+                most = os.fstat(file.fileno()).st_size
+                for number, (kind, offset, size, checksum) in places.items():
+                    data = os.pread(file.fileno(), min(size, most), self._file[1] + offset)
+                    if zlib.crc32(data) != checksum:
+                        raise ValueError
+                    found[number] = _unpacked(kind, data)
+        return found
+
+
+def saved_segment(folder: Path, start: int) -> Segment | None:
+    """The one in `folder` that begins at the offset `start`, if it is there and its head is whole."""
+    with suppress(OSError, struct.error, *UNREADABLE), open_inside(folder, _file_name(start)) as file:
+        checksum, size = _PREFIX.unpack(file.read(_PREFIX.size))
+        if zlib.crc32(head := file.read(min(size, os.fstat(file.fileno()).st_size))) == checksum:
+            segment = Segment(**orjson.loads(head), _data=None, _file=(folder, file.tell()))
+            segment.columns = {tuple(key): parts for key, parts in segment.columns}  # type: ignore[misc]
+            segment.superseded = [(int(low), int(high)) for low, high in segment.superseded]
+            if segment.start == start < segment.end:
+                return segment
+    return None
+
+
+def new_segment(
+    source: JournalFile, start: int, end: int, stamp: Sequence[int], goal: Callable[[str], str | None]
+) -> Segment:
+    """Parse the journal's whole lines from the offset `start` to `end`."""
+    records: list[Record] = []
+    samples: list[Record] = []
+    superseded: set[tuple[int, int]] = set()
+    offset, last_seq, damaged = start, 0, 0
+    while offset < end:
+        length, entries, lines_damaged = source.parsed_at(offset, end)
+        offset, damaged = offset + length if length else end, damaged + lines_damaged
+        for entry in entries:
+            if isinstance(entry, list):
+                records += entry
+            elif isinstance(entry, Sample):
+                samples.append(entry.as_record())
+            elif isinstance(entry, Mark):
+                last_seq = entry.state.seq
+                superseded.update(entry.state.superseded)
+                superseded.update([(entry.rewind.first, entry.rewind.last)] if entry.rewind else [])
+    columns, summary = columns_of(records), Summary(goal)
+    summary.add_columns(columns)
+    media = [replace(record, metrics=_media_as_text(record)) for record in records if record.media]
+    for role, holders in ((MEDIA, media), (SYSTEM, samples)):
+        columns.update(item for item in columns_of(holders, role).items() if item[0][0] != RECORD)
+    others = b"".join(line for line in other_lines(source, start, end) if not line.startswith(_SAMPLE_LINE))
+    packer = _Packer(others)
+    return Segment(
+        start,
+        end,
+        source.fingerprint(end),
+        stamp,
+        first_seq=records[0].seq if records else last_seq + 1,
+        last_seq=max(last_seq, summary.seq),
+        superseded=sorted(superseded),
+        damaged=bool(damaged),
+        summary=summary_as_text(summary),
+        columns={key: list(map(packer.number_of, column)) for key, column in columns.items()},
+        parts=packer.parts,
+        _data=bytes(packer.data),
+    )
+
+
+class _Packer:
+    """Lays the parts of columns end to end, each distinct one once."""
+
+    def __init__(self, first: bytes) -> None:
+        self.data = bytearray(first)
+        self.parts = [("B", 0, len(first), zlib.crc32(first))]
+        self._by_identity: dict[int, int] = {}  # spares packing a stream's ticks for each of its metrics
+        self._by_content: dict[tuple[str, bytes], int] = {}
+
+    def number_of(self, values: Sequence[Any]) -> int:
+        if id(values) not in self._by_identity:
+            kind, data = packed = _packed(values)
+            number = self._by_identity[id(values)] = self._by_content.setdefault(packed, len(self.parts))
+            if number == len(self.parts):
+                self.parts.append((kind, len(self.data), len(data), zlib.crc32(data)))
+                self.data += data
+        return self._by_identity[id(values)]
+
+
+def _packed(values: Sequence[Any]) -> tuple[str, bytes]:
+    """The kind is an array's type code, or "json" for values of any other mix."""
+    types = set(map(type, values))
+    if types == {float} or (types == {int} and min(values) >= -(2**63) and max(values) < 2**63):
+        kind = "d" if float in types else "q"
+        return kind, struct.pack(f"{len(values)}{kind}", *values)
+    return "json", json.dumps(tag(list(values))).encode()
+
+
+def _unpacked(kind: str, data: bytes) -> Sequence[Any]:
+    return untag(json.loads(data)) if kind == "json" else array(kind, data)
+
+
+def _media_as_text(record: Record) -> dict[str, str]:
+    return {name: json.dumps(item.to_dict()) for name, item in record.media.items()}
+
+
+def _file_name(start: int) -> str:
+    return f"cache/{start}.columns-2-{sys.byteorder}"

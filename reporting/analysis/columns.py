@@ -1,0 +1,140 @@
+"""Records by column: each metric's values, with the seq, tick and time of each."""
+
+import math
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+from ..journal.state import Ranges, overlapping
+from ..records import Record, Stream, Tick, to_float
+
+Key = tuple[str, str, str, str]
+"""A role, a phase, a tick type and a name.
+
+The roles are METRIC, MEDIA (each item as JSON), SYSTEM, and RECORD: every record, with 0 for one that has only media.
+"""
+METRIC, MEDIA, SYSTEM, RECORD = "metric", "media", "system", "record"
+
+
+class Column(NamedTuple):
+    """The points of one metric, in the order in which they were reported.
+
+    From the cache, each part is an `array` of "q" or "d", which numpy takes without a copy, or a list of mixed types.
+    `ranks_covered` is 0 for a point that leaves no rank out.
+    """
+
+    seqs: Sequence[int]
+    ticks: Sequence[Tick]
+    times: Sequence[float]
+    values: Sequence[Any]
+    ranks_covered: Sequence[int]
+
+    def floats(self) -> "array[float]":
+        """The values, with NaN for one that is no number."""
+        if isinstance(self.values, array):
+            return self.values if self.values.typecode == "d" else array("d", self.values)
+        return array("d", [to_float(value) if isinstance(value, (int, float)) else math.nan for value in self.values])
+
+    def whole(self) -> "Column":
+        """Without the points that leave ranks out."""
+        if not any(self.ranks_covered):
+            return self
+        return self._cut([slice(place, place + 1) for place, covered in enumerate(self.ranks_covered) if not covered])
+
+    def at(self, other: "Column", same_ticks: bool = True) -> "array[float]":
+        """Its value at each point of `other`: that of the same tick, or else the latest before; NaN before its first.
+
+        Pass `same_ticks=False` if the two differ in their tick type.
+        """
+        values = self.floats()
+        if self.seqs == other.seqs:
+            return values
+        found = array("d")
+        for seq, tick in zip(other.seqs, other.ticks, strict=True):
+            place = bisect_right(self.seqs, seq)  # of the next point
+            if same_ticks and tick in self.ticks[place : place + 1] and not (place and self.ticks[place - 1] == tick):
+                place += 1
+            found.append(values[place - 1] if place else math.nan)
+        return found
+
+    def within(self, ranges: Ranges) -> "Column":
+        """The points whose seqs are in `ranges`."""
+        return self._cut(self._spans(ranges))
+
+    def outside(self, ranges: Ranges) -> "Column":
+        """The points whose seqs are in none of `ranges`."""
+        if not (spans := self._spans(ranges)):
+            return self
+        starts, stops = [0, *(span.stop for span in spans)], [*(span.start for span in spans), None]
+        return self._cut(list(map(slice, starts, stops)))
+
+    def _spans(self, ranges: Ranges) -> list[slice]:
+        near = overlapping(ranges, self.seqs[0], self.seqs[-1]) if self.seqs else []
+        return [slice(bisect_left(self.seqs, low), bisect_right(self.seqs, high)) for low, high in near]
+
+    def _cut(self, spans: list[slice]) -> "Column":
+        return Column(*(_joined([part[span] for span in spans]) for part in self))
+
+
+def joined(columns: Iterable[Column], shared: dict[tuple[int, ...], Sequence[Any]] | None = None) -> Column:
+    """One column of several that follow each other. Calls with one `shared` join the very same parts only once."""
+    shared = {} if shared is None else shared
+    whole = []
+    for parts in list(zip(*columns, strict=True)) or [()] * len(Column._fields):
+        if (identity := tuple(map(id, parts))) not in shared:
+            shared[identity] = _joined(parts)
+        whole.append(shared[identity])
+    return Column(*whole)
+
+
+def _joined(parts: Sequence[Any]) -> Sequence[Any]:
+    parts = [part for part in parts if part]
+    if len(parts) == 1:
+        return parts[0]  # type: ignore[no-any-return]
+    kinds = {getattr(part, "typecode", None) for part in parts} or {"d"}
+    if len(kinds) > 1 or None in kinds:
+        return list(chain.from_iterable(parts))
+    whole = array(str(kinds.pop()))
+    for part in parts:
+        whole += part
+    return whole
+
+
+def columns_of(records: Sequence[Record], role: str = METRIC) -> dict[Key, Column]:
+    """A batch's RECORD column for each stream, and the column of each metric, in the order of their first points."""
+    columns: dict[Key, Column] = {}
+    for stream, batch in _by_stream(records).items():
+        rows = [record.metrics for record in batch]
+        every = columns[(RECORD, *stream, "")] = Column(
+            [record.seq for record in batch],
+            [record.tick for record in batch],
+            [record.time for record in batch],
+            [1 if record.metrics or not record.media else 0 for record in batch],
+            [record.ranks_covered or 0 for record in batch],
+        )
+        names = tuple(rows[0])
+        if list(map(tuple, rows)).count(names) == len(rows):  # the usual case, by built-ins
+            for name, values in zip(names, zip(*map(dict.values, rows), strict=True), strict=True):
+                columns[(role, *stream, name)] = Column(*every[:3], values, every.ranks_covered)
+            continue
+        holders: dict[str, list[int]] = {}
+        for place, row in enumerate(rows):
+            for name in row:
+                (holders.get(name) or holders.setdefault(name, [])).append(place)
+        for name, places in holders.items():
+            own = every if len(places) == len(rows) else Column(*([part[n] for n in places] for part in every))
+            columns[(role, *stream, name)] = own._replace(values=[rows[place][name] for place in places])
+    return columns
+
+
+def _by_stream(records: Sequence[Record]) -> dict[Stream, list[Record]]:
+    streams: dict[Stream, list[Record]] = {}
+    phase = tick_type = None
+    for record in records:
+        if record.phase != phase or record.tick_type != tick_type:
+            phase, tick_type = record.phase, record.tick_type
+            batch = streams.setdefault((phase, tick_type), [])
+        batch.append(record)
+    return streams
