@@ -89,9 +89,10 @@ def command(
 
 def _draw(comparison: Comparison, conditions: tuple[str, ...], path: Path) -> None:
     if is_page(path):
-        from ..views.html import save_comparison_page
+        from ..dashboard.report import save_report
 
-        save_comparison_page(comparison, path, conditions)
+        rows = [run.row for group in comparison.groups for run in group.runs]
+        save_report(path, rows, comparison=comparison, conditions=conditions)
     else:
         from ..views.picture import save_comparison_picture
 

@@ -45,9 +45,9 @@ def command(runs: tuple[str, ...], patterns: tuple[str, ...], follow: bool, outp
 
 def _draw(overviews: list[RunOverview], patterns: tuple[str, ...], path: Path) -> None:
     if is_page(path):
-        from ..views.html import save_run_page
+        from ..dashboard.report import save_report
 
-        save_run_page([each.row for each in overviews], patterns, path)
+        save_report(path, [each.row for each in overviews], patterns)
         remark(f"The report is in {format_path(path)}.")
     else:
         from ..views.picture import save_picture
