@@ -76,7 +76,7 @@ class XpctlHook(Hook):
 
     def _archive(self) -> Path | str | None:
         try:
-            return archive_checkpoint(self._run, self._checkpoint, self._checkpoint_store)
+            return archive_checkpoint(self._run, self._checkpoint, self._checkpoint_store, self._writer.database)
         except ReportingError as error:
             command = shlex.join(["xpctl", "putmodel", self._run.info["task"], self._run.id, "PATH"])
             self._run.warn(f"xpctl did not save the model. {error} Set the option checkpoint, or run: {command}")

@@ -13,7 +13,7 @@ from ..errors import ReportingError
 class LazyGroup(click.Group):
     """A group whose subcommand `x`, one of `names`, is `command` in the module `x` of `package`."""
 
-    def __init__(self, *args: Any, package: str, names: Sequence[str], **kwargs: Any) -> None:
+    def __init__(self, *args: Any, package: str = "", names: Sequence[str] = (), **kwargs: Any) -> None:
         super().__init__(*args, **{**kwargs, "context_settings": {"help_option_names": ["-h", "--help"]}})
         self._package = package
         self._names = list(names)
@@ -25,10 +25,10 @@ class LazyGroup(click.Group):
             raise click.ClickException(printable(str(error))) from None
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return self._names
+        return [*self._names, *self.commands]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self._names:
-            return None
+            return super().get_command(ctx, cmd_name)
         command: click.Command = importlib.import_module(f"{self._package}.{cmd_name}").command
         return command

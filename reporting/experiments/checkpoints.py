@@ -23,13 +23,13 @@ _OLD_STORE = Path("/data/model-checkpoints")  # the old tool's default
 _SHA1 = "[0-9a-f]{40}"
 
 
-def archive_checkpoint(run: Run, checkpoint: Path, store: Path | str | None = None) -> Path | str:
+def archive_checkpoint(run: Run, checkpoint: Path, store: Path | str | None = None, database: str = "") -> Path | str:
     """Archive the model of `run`, unless that has been done, and return its path or URL. Raises ReportingError.
 
     `checkpoint` is a zip, a file, a folder, or what the model's file names start with. `store` is the folder of
-    archives or an fsspec URL, by default ~/.xpctl/checkpoints.
+    archives or an fsspec URL, by default ~/.xpctl/checkpoints. Each `database` gets an archive that is its own.
     """
-    return store_model(checkpoint, run.info["sha1"], store, SendReceipt(run.dir, run.id, "model"))
+    return store_model(checkpoint, run.info["sha1"], store, SendReceipt(run.dir, run.id, f"model {database}".strip()))
 
 
 def check_store(store: Path | str | None) -> None:

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from typing import Any
 
-from ..records import Tick
+from ..records import TRAIN_STEP, Tick
 
 FINISHED = "finished"
 RUNNING = "running"
 INCOMPLETE = "incomplete"
 """The job ended, and the store lacks some of its records."""
+
+SHARED_MODEL = "shared_model"
+"""The key in `progress` of a checkpoint that another database points to as well."""
 
 VERSION = "reporting-hooks"
 """What `version` says in our experiments, where the old tool put mead's release."""
@@ -25,6 +28,11 @@ class Event:
     tick_type: str
     tick: Tick
     metrics: dict[str, Any]
+
+    @property
+    def is_passing(self) -> bool:
+        """Whether the next event of its phase takes its place."""
+        return (self.phase, self.tick_type) == TRAIN_STEP
 
 
 @dataclass(slots=True)

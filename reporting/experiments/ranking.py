@@ -10,20 +10,20 @@ from typing import Any
 from ..analysis.spread import mean_and_std
 from ..analysis.summary import best_place
 from ..errors import ReportingError, suggestion
-from ..naming import goal_of, ranking_key
+from ..naming import goal_of, importance, is_loss, ranking_key
 from ..records import COVERED, ranks_covered
 from .model import Event, Experiment
 
 
 @dataclass
 class Ranking:
-    """The metric that orders things. Where nothing tells its goal, higher counts as better."""
+    """The metric that orders things. Where nothing tells its goal, nothing is ordered."""
 
     metric: str
     goal: str | None
 
     def key(self, value: Any) -> tuple[int, float]:
-        return ranking_key(value, self.goal)
+        return ranking_key(value, self.goal) if self.goal else (0, 0)
 
     def event_key(self, event: Event) -> tuple[int, float]:
         """An event that leaves ranks out comes last."""
@@ -42,23 +42,26 @@ def metric_names(experiments: Iterable[Experiment], wanted: Sequence[str] = ()) 
 
 
 def ranking_of(experiments: Sequence[Experiment], candidates: Sequence[str], goal: str | None) -> Ranking:
-    """By the first of `candidates` whose goal is known, or else by the first. The newest run's `goals` count most."""
+    """By the most telling of `candidates`. The newest run's `goals` count most."""
     goals = {name: way for each in experiments for name, way in each.goals.items()}
-    rankings = [Ranking(name, goal or goal_of(name, goals)) for name in candidates]
-    return next((ranking for ranking in rankings if ranking.goal), rankings[0])
+    name = min(candidates, key=lambda name: importance("Test", "EPOCH", name, goal_of(name, goals)))
+    return Ranking(name, goal or goal_of(name, goals))
 
 
 def picked(events: list[Event], pick: str, ranking: Ranking) -> list[Event]:
-    """With "all" every event; else the last or the best of those that have the ranking's metric.
+    """With "all" every event; else the last or the best of those that have the ranking's metric, EPOCHs if any do.
 
     That one gains the other metrics that were reported at its tick. Without the metric, several events have no best.
     One that leaves ranks out is never the best.
     """
     if pick == "best":
+        if any(event.is_passing for event in events):
+            raise ReportingError("xpctl keeps only the latest Train STEP. For the best, use reporting compare.")
         events = whole_events(events)
     if pick == "all" or len(events) < 2:
         return events
     ranked = [event for event in events if ranking.metric in event.metrics]
+    ranked = [event for event in ranked if event.tick_type == "EPOCH"] or ranked
     if pick == "best" and not ranked:
         return []
     chosen = (ranked or events)[-1] if pick == "last" else _best(ranked, ranking)
@@ -67,6 +70,22 @@ def picked(events: list[Event], pick: str, ranking: Ranking) -> list[Event]:
         if (event.tick, event.tick_type) == (chosen.tick, chosen.tick_type):
             metrics.update(event.metrics)
     return [replace(chosen, metrics=metrics | chosen.metrics)]
+
+
+def result_events(events: list[Event], pick: str, ranking: Ranking) -> list[Event]:
+    """What a run adds to a mean, as in `reporting compare`. With "last", that is each metric's own last value."""
+    if pick != "last" or len(events) < 2:
+        return whole_events(picked(events, pick, ranking))
+    ordered = sorted(events, key=lambda event: event.tick_type == "EPOCH")
+    holders = {name: event for event in ordered for name in event.metrics}
+    metrics = {name: event.metrics[name] for name, event in holders.items() if not ranks_covered(event.metrics)}
+    return [replace(ordered[-1], metrics=metrics)] if metrics else []
+
+
+def has_diverged(events: list[Event], ranking: Ranking) -> bool:
+    """Whether the ranking's metric or a loss is not finite in a run's `result_events`."""
+    values = ((name, value) for event in events for name, value in event.metrics.items() if type(value) is float)
+    return any(not math.isfinite(value) and (name == ranking.metric or is_loss(name)) for name, value in values)
 
 
 def _best(events: list[Event], ranking: Ranking) -> Event:
@@ -98,9 +117,10 @@ def columns(events: list[Event], metrics: list[str]) -> Sequence[Sequence[float]
     return list(found.values())
 
 
-def statistics(values: Sequence[float], extremes: bool = False) -> dict[str, float]:
-    """avg, the population's std as xpctl has it, and with `extremes` min and max. One NaN makes each of them NaN."""
-    mean, spread = mean_and_std(values, sample=False)
+def statistics(values: Sequence[float], extremes: bool = False) -> dict[str, float | None]:
+    """avg, the sample's std if there are two values, and with `extremes` min and max. One NaN makes each NaN."""
+    mean, std = mean_and_std(values, sample=True)
+    spread = std if len(values) > 1 else None
     if not extremes:
         return {"avg": mean, "std": spread}
     low, high = (math.nan, math.nan) if any(value != value for value in values) else (min(values), max(values))

@@ -35,8 +35,8 @@ class ExperimentFilter:
 class Change:
     """One atomic step of a running experiment.
 
-    It applies only while the experiment's seq is `expected`. Events past the seq `keep` go; `events` come, each
-    displacing a STEP of its phase; and `seq` and the fields after it are set.
+    It applies only while the experiment's seq is `expected`. Events past the seq `keep` go; `events` come, and
+    displace one that `is_passing`; and `seq` and the fields after it are set.
     """
 
     task: str
@@ -52,8 +52,8 @@ class Change:
 
     def applied_to(self, stored: list[Event]) -> list[Event]:
         """The experiment's events after this change, given those before it."""
-        displaced = {(event.phase, "STEP") for event in self.events}
-        kept = [each for each in stored if each.seq <= self.keep and (each.phase, each.tick_type) not in displaced]
+        phases = {event.phase for event in self.events}
+        kept = [each for each in stored if each.seq <= self.keep and not (each.is_passing and each.phase in phases)]
         return kept + self.events
 
 

@@ -28,7 +28,7 @@ class ExperimentWriter:
 
     The database is `db`, a SQLite file or its folder; or `cred`, a cred file, its keys as a mapping, or a mongodb://
     URI; or `host`, an xpctl server. By default it is $XPCTL_DB, else ~/.xpctl/xpctl.db. `label` and `user` are stored
-    with the experiment, in place of a label made from the config and of the login name.
+    with the experiment, in place of a label made from the config and of the login name. `database` is then its name.
 
     Construction raises ReportingError for a mistake in the set-up, and writes nothing. After that any failure of the
     database is a HookUnavailable, and `last_seq` finds out what it holds.
@@ -58,6 +58,8 @@ class ExperimentWriter:
         if isinstance(cred, str) and not os.path.exists(cred) and os.path.isfile(there := Path(run.info["cwd"], cred)):
             cred = there  # a replay from another folder
         self._sink = open_sink(db, cred, host)
+        self.database = self._sink.name
+        self._progress: dict[str, Any] = {}
         try:
             with suppress(StoreUnreachable):
                 self._sink.check(self._experiment.task)
@@ -98,7 +100,7 @@ class ExperimentWriter:
     def write(self) -> None:
         """Write what has changed. With nothing to show, write only now and then, as a sign of life."""
         selection = self._selection
-        wait = 0 if selection.epochs or self._notes_changed else self._sink.pause if selection.steps else math.inf
+        wait = 0 if selection.lasting or self._notes_changed else self._sink.pause if selection.latest else math.inf
         if self._stored_seq is not None and time.monotonic() - self._written_at >= min(wait, HEARTBEAT_EVERY):
             with self._attempt():
                 self._apply(RUNNING)
@@ -161,7 +163,7 @@ class ExperimentWriter:
             self._introduced, self._written_at = True, time.monotonic() - self._sink.pause
         ended = self._run.info.get("ended") or math.inf
         self._found_whole = stored.status == FINISHED and (stored.heartbeat or 0) > ended
-        self._selection = EventSelection(stored.seq, stored.progress)
+        self._selection, self._progress = EventSelection(stored.seq, stored.progress), stored.progress
         self._notes, self._stored_seq = stored.notes | self._notes, stored.seq
         self._notes_changed = self._notes.keys() != stored.notes.keys() or self._notes_changed
 
@@ -177,7 +179,7 @@ class ExperimentWriter:
             seq=selection.seq,
             status=status,
             heartbeat=time.time(),
-            progress={**selection.progress(), "given": self._given},
+            progress={**self._progress, **selection.progress(), "given": self._given},
             notes=self._notes,
         )
         self._found_whole = False

@@ -9,6 +9,7 @@ import pytest
 from reporting import ReportingError
 from reporting.experiments import checkpoints
 from reporting.experiments.checkpoints import store_model
+from support import cli
 
 SHA1 = "a" * 40
 
@@ -118,3 +119,20 @@ def test_delete_removes_nothing_outside_a_checkpoint_store(sqlite, tmp_path, loc
     eid = sqlite.add(checkpoint=location.replace("SHA1", SHA1).format(tmp_path)).eid
     assert "stays" in sqlite.xpctl("delete", "t", eid, "--cstore", "store").stderr
     assert all(Path(name).exists() for name in ("thesis.tex", f"mine/{SHA1}/1.zip", f"store/{SHA1}/1.zip"))
+
+
+@pytest.mark.parametrize("deleted_from", [0, 1])
+@pytest.mark.parametrize("way", ["copy", "replay"])
+def test_delete_leaves_the_model_that_another_database_has(place, xpctl, way, deleted_from):
+    write("m")
+    with place.reporter({"save_model": True, "checkpoint": "m"}) as reporter:
+        reporter.step({"acc": 1}, 0, "Test")
+    if way == "copy":
+        xpctl("copy", place.name, "team.db")
+    else:
+        assert not cli(
+            "replay", reporter.run.dir, "--reporting", "xpctl", "--xpctl:db", "team.db", "--xpctl:cred", ""
+        ).returncode
+    commands = [place.xpctl, lambda *words: xpctl("--db", "team.db", *words)]
+    commands[deleted_from]("delete", "t", reporter.run.id)
+    assert Path(commands[1 - deleted_from]("getmodelloc", "t", reporter.run.id).stdout.strip()).is_file()

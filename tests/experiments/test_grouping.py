@@ -20,7 +20,7 @@ def test_ignoring_the_seed_joins_its_configs_and_shows_the_keys_that_differ(plac
         sha1s.append(reporter.run.info["sha1"])
     assert sorted(row["sha1"] for row in place.json("results", "t", "d")) == sorted(sha1s)
     best, worst = place.json("results", "t", "d", "--ignore", "seed")
-    acc = {"acc": {"avg": 0.625, "std": 0.125}}
+    acc = {"acc": {"avg": 0.625, "std": pytest.approx(0.125 * 2**0.5)}}
     assert best == {"dataset": "d", "sha1": sha1s[2], "train.lr": 0.1, "num_exps": 2, "metrics": acc}
     result = place.xpctl("results", "t", "d", "--ignore", "seed")
     assert result.stdout.splitlines()[2].split()[:4] == ["d", worst["sha1"][:8], "1e-07", "2"]
@@ -28,7 +28,7 @@ def test_ignoring_the_seed_joins_its_configs_and_shows_the_keys_that_differ(plac
     assert "Did you mean 'seed'?" in place.xpctl("results", "t", "d", "--ignore", "sede", status=1).stderr
 
 
-def test_a_pick_keeps_every_record_of_its_tick_and_pooling_is_explained(sqlite):
+def test_a_pick_keeps_every_record_of_its_tick(sqlite):
     with sqlite.reporter() as reporter:
         for epoch, (acc, bleu) in enumerate([(0.25, 10), (1.0, 20), (0.25, 30)], 1):
             reporter.step({"acc": acc}, epoch, "Valid")
@@ -36,7 +36,7 @@ def test_a_pick_keeps_every_record_of_its_tick_and_pooling_is_explained(sqlite):
     words = ("results", "t", "d", "--event_type", "valid")
     for pick, expected in {"last": [0.25, 30], "best": [1.0, 20], "all": [0.5, 20]}.items():
         assert [each["avg"] for each in sqlite.json(*words, "--pick", pick)[0]["metrics"].values()] == expected
-        assert ("pool all Valid epochs" in sqlite.xpctl(*words, "--pick", pick).stderr) == (pick == "all")
+    assert sqlite.json(*words) == sqlite.json(*words, "--pick", "last")
 
 
 @pytest.mark.parametrize(("store", "sha1"), [(os.fsdecode(b"caf\xe9"), "a" * 40), ("models", "b" * 40)])

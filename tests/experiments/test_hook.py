@@ -23,10 +23,12 @@ from support import cli, eventually, mead_file, run, script
 
 
 def expected_events(run_dir):
-    records = [record for record in read_run(run_dir).records() if record.tick_type in ("EPOCH", "STEP")]
-    with_epochs = {record.phase for record in records if record.tick_type == "EPOCH"}
-    latest = {record.phase: record for record in records if record.phase not in with_epochs}
-    kept = [record for record in records if record.tick_type == "EPOCH" or latest.get(record.phase) is record]
+    kept, with_epochs = [], set()
+    for record in read_run(run_dir).records():
+        if record.tick_type == "EPOCH" or (record.tick_type == "STEP" and record.phase not in with_epochs):
+            kept = [each for each in kept if (each.phase, each.tick_type, record.phase) != ("Train", "STEP", "Train")]
+            kept.append(record)
+            with_epochs |= {record.phase} if record.tick_type == "EPOCH" else set()
     return [(record.phase, record.tick_type, record.tick, record.metrics) for record in kept]
 
 
@@ -54,7 +56,7 @@ def test_the_variable_moves_the_database(monkeypatch, xpctl, place):
     assert "0.500000" in xpctl("results", "t", "default").stdout
 
 
-def test_it_stores_the_facts_every_epoch_and_the_latest_step_of_other_phases(place):
+def test_it_stores_the_facts_every_epoch_and_the_steps_of_other_phases(place):
     for folder in ("objects", "refs"):
         Path(".git", folder).mkdir(parents=True)
     Path(".git/HEAD").write_text("c" * 40 + "\n")
@@ -68,6 +70,7 @@ def test_it_stores_the_facts_every_epoch_and_the_latest_step_of_other_phases(pla
             reporter.step({"loss": -n}, n, "Train", "EPOCH")
         reporter.step({"path": "m.onnx"}, 0, "Export")
     assert place.events(reporter) == [
+        ("Rollout", "STEP", 1, {"kl": 1}),
         ("Train", "EPOCH", 1, {"loss": -1}),
         ("Rollout", "STEP", 2, {"kl": 2}),
         ("Train", "EPOCH", 2, {"loss": -2}),

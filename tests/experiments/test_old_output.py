@@ -31,9 +31,14 @@ def test_results(four):
         if "--nconfig" in words:  # the old tool ignored it
             assert four.json(*words)[0]["metrics"]["acc"] == {"min": 0.852, "max": 0.852}
             words[words.index("--nconfig") + 1] = "2"
+        if "dev" in words:  # it pooled the epochs, so its deviation is of other numbers
+            words, aggregates = [*words, "--pick", "all"], ["avg"]
+            rows = [row[:-1] for row in rows]
         for ours, (_, dataset, sha1, count, *numbers) in zip(four.json(*words), rows, strict=True):
             assert (ours["dataset"], ours["sha1"], ours["num_exps"]) == (dataset, sha1, int(count))
             assert ours["metrics"].keys() == set(header[3:])
+            for figures in ours["metrics"].values():  # its deviation was the population's
+                figures["std"] = (figures.get("std") or 0) * (1 - 1 / int(count)) ** 0.5
             figures = [ours["metrics"][metric][name] for metric in header[3:] for name in aggregates[:2]]
             assert figures == pytest.approx(list(map(float, numbers)), abs=1e-6)
 
@@ -55,7 +60,9 @@ def test_lbsummary(four):
 
 def test_the_csv_file_is_the_same(four):
     four.xpctl("results", "classify", "trec", "--metric", "acc", "--output", "acc.csv")
-    assert Path("acc.csv").read_text() == mead_file("results-trec-acc.csv").read_text()
+    ours, theirs = (path.read_text().splitlines() for path in (Path("acc.csv"), mead_file("results-trec-acc.csv")))
+    assert ours[:2] == theirs[:2]
+    assert [line.split(",")[:-1] for line in ours] == [line.split(",")[:-1] for line in theirs]  # but for the std
 
 
 def test_diff_shows_the_keys_beside_the_metrics(four):

@@ -1,12 +1,16 @@
 import json
+import math
+import random
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from click.testing import CliRunner
 
 from reporting import Reporter, read_run
 from reporting.cli.xpctl import main
 from reporting.experiments import ExperimentWriter
+from support import cli
 
 
 def test_a_run_without_the_deciding_metric_has_no_best_event():
@@ -38,3 +42,37 @@ def test_xpctl_and_the_runs_summary_agree_on_the_best_value():
     result = CliRunner().invoke(main, "results default default --event_type valid --pick best --format json")
     best = json.loads(result.stdout)[0]["metrics"]["loss"]["avg"]
     assert best == read_run(reporter.run.dir).summary().named()["Valid/loss"].best == 0.25
+
+
+@pytest.mark.parametrize("tick_type", ["STEP", "EPOCH"])
+@pytest.mark.parametrize("pick", ["last", "best"])
+def test_results_are_those_of_compare(place, tick_type, pick):
+    chance = random.Random(0)
+    for seed, length in enumerate([3, 5, 4, 4]):
+        with place.reporter(params={"seed": seed}) as reporter:
+            for tick in range(1, length + 1):
+                reporter.step({"loss": 1 / tick}, tick)
+                reporter.step({"acc": chance.random() if seed else math.nan}, tick, "Valid", tick_type)
+                reporter.step({"f1": chance.random()}, tick, "Valid", tick_type)
+                reporter.flush()
+    (ours,) = place.json(
+        "results", "t", "d", "--event_type", "valid", "--ignore", "seed", "--pick", pick, "--sort", "acc"
+    )
+    (theirs,) = json.loads(
+        cli("compare", "-m", "Valid/acc", "-m", "Valid/f1", "--pick", pick, "--format", "json").stdout
+    )
+    for name in ("acc", "f1"):
+        expected = theirs["metrics"][f"Valid/{name}"]
+        assert (ours["metrics"][name], ours["num_exps"]) == ({"avg": expected["mean"], "std": expected["std"]}, 3)
+    assert (
+        "latest Train STEP"
+        in place.xpctl("results", "t", "d", "--event_type", "train", "--pick", "best", status=1).stderr
+    )
+
+
+def test_the_latest_step_has_all_that_was_reported_at_its_tick(sqlite):
+    with sqlite.reporter() as reporter:
+        for tick, name in [(1, "old"), (2, "loss"), (2, "lr")]:
+            reporter.step({name: 0.5}, tick)
+            reporter.flush()
+    assert sqlite.events(reporter) == [("Train", "STEP", 2, {"loss": 0.5, "lr": 0.5})]

@@ -18,11 +18,11 @@ def test_the_best_comes_first_whichever_way_the_metric_runs(place):
     place.add({"loss": math.nan, "acc": math.nan, "gap": 2, "z": 2}, sha1=A)
     place.add({"loss": 2, "acc": 0.9, "gap": 3, "z": 3}, sha1=B, goals={"gap": "min"})
     place.add({"loss": 1, "acc": 0.1, "gap": 1, "z": 1}, sha1=C)
-    assert order(place) == order(place, "--metric", "acc", "--sort", "loss") == "cba"
+    assert order(place, "--metric", "acc", "--sort", "loss") == "cba"
     assert order(place, "--metric", "acc", "--metric", "loss") == "bca"
-    assert order(place, "--sort", "gap") == order(place, "--sort", "z", "--goal", "min") == "cab"
-    assert order(place, "--sort", "z", "--n", "2") == "ba"
-    assert "highest is first" in place.xpctl("results", "t", "d", "--sort", "z").stderr
+    assert order(place, "--sort", "gap") == order(place, "--sort", "z", "--goal", "min") == "cba"
+    assert order(place, "--sort", "z", "--goal", "max", "--n", "2") == "bc"
+    assert "not ranked" in place.xpctl("results", "t", "d", "--sort", "z").stderr
 
 
 def test_pick_takes_one_whole_event_of_each_run(sqlite):
@@ -32,7 +32,7 @@ def test_pick_takes_one_whole_event_of_each_run(sqlite):
     def x(pick):
         return sqlite.json("results", "t", "d", "--event_type", "Dev", "--pick", pick)[0]["metrics"]["x"]
 
-    assert (x("all")["avg"], x("last"), x("best")) == (30, {"avg": 35, "std": 5}, {"avg": 30, "std": 10})
+    assert (x("all")["avg"], x("last")["avg"], x("best")["avg"]) == (20, 35, 30)
     refused = sqlite.xpctl("results", "t", "d", "--event_type", "dev", "--pick", "best", "--sort", "x", status=1)
     assert "--goal min" in refused.stderr
 
@@ -43,7 +43,7 @@ def test_what_is_left_out_is_counted(place):
     place.add({"acc": 0.0}, status="failed")
     place.add({"acc": 0.0}, status="running", heartbeat=1.0)
     place.add({"acc": 0.0}, phase="Valid")
-    assert place.json("results", "t", "d")[0]["metrics"]["acc"] == {"avg": 0.75, "std": 0.25}
+    assert place.json("results", "t", "d")[0]["metrics"]["acc"] == {"avg": 0.75, "std": pytest.approx(0.125**0.5)}
     said = place.xpctl("results", "t", "d").stderr
     assert "2 unfinished runs (1 crashed, 1 failed)" in said
     assert "1 run with no Test event" in said
@@ -67,11 +67,15 @@ def test_odd_numbers_give_honest_figures(sqlite):
     )
     sqlite.add({"inf": -math.inf, "huge": 1, "wide": -1e308, "small": 1e-5, "same": 0.1, "text": "y", "n": 1})
     functions = [word for name in ("avg", "std", "max") for word in ("--aggregate_fn", name)]
-    metrics = sqlite.json("results", "t", "d", *functions)[0]["metrics"]
+    metrics = sqlite.json("results", "t", "d", "--sort", "same", *functions)[0]["metrics"]
     assert metrics["inf"] == {"avg": "NaN", "std": "NaN", "max": "Infinity"}
     assert (metrics["huge"]["max"], metrics["n"]["max"]) == (10**400, hex(10**5000))
-    assert (metrics["wide"]["std"], metrics["same"]["std"], metrics["text"]["avg"]) == (pytest.approx(1e308), 0, None)
-    assert "1e-05" in sqlite.xpctl("results", "t", "d", *functions).stdout
+    assert (metrics["wide"]["std"], metrics["same"]["std"], metrics["text"]["avg"]) == (
+        pytest.approx(2**0.5 * 1e308),
+        0,
+        None,
+    )
+    assert "1e-05" in sqlite.xpctl("results", "t", "d", "--sort", "same", *functions).stdout
 
 
 def test_text_stays_text_in_every_format(sqlite):
@@ -143,7 +147,7 @@ def test_diff_tells_absent_from_null_and_types_apart(sqlite):
     sides = sqlite.json("diff", "t", "aaaa", "bbbb")
     assert sides["a"]["config"] == {"a": None, "b": 1, "l[0].x": 1, "m.k": 1}
     assert sides["b"]["config"] == {"b": True, "l[0].x": 2, "['m.k']": 1}
-    assert sides["b"]["metrics"] == {"f1": {"avg": 0.5, "std": 0}}
+    assert sides["b"]["metrics"] == {"f1": {"avg": 0.5, "std": None}}
 
 
 def test_config2json_prints_and_writes(sqlite):

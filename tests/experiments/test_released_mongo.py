@@ -48,6 +48,6 @@ def test_layout_1_opens_whole(released):
 
 
 def test_layout_1_answers_queries_and_takes_new_experiments(released):
-    assert released.json("results", "classify", "trec")[0]["metrics"]["acc"] == {"avg": 0.8, "std": 0}
+    assert released.json("results", "classify", "trec")[0]["metrics"]["acc"] == {"avg": 0.8, "std": None}
     released.reporter(task="classify").done()
     assert len(released.store.find("classify", ExperimentFilter())) == 3

@@ -128,6 +128,6 @@ def test_a_file_of_schema_version_1_opens_whole(sqlite):
     ]
     assert sqlite.store.get("classify", second.eid).progress["trails"] == {"Train": [1, 2]}
     assert [(e.tick_type, e.tick) for e in sqlite.store.events("classify", second.eid)] == [("STEP", 2)]
-    assert sqlite.json("results", "classify", "trec")[0]["metrics"]["acc"] == {"avg": 0.8, "std": 0}
+    assert sqlite.json("results", "classify", "trec")[0]["metrics"]["acc"] == {"avg": 0.8, "std": None}
     sqlite.reporter().done()
     assert sqlite.store.tasks() == ["classify", "t"]

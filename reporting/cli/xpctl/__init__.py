@@ -1,17 +1,19 @@
-"""The `xpctl` command. Each subcommand is a module here, imported when it is needed."""
+"""The `xpctl` command."""
 
 import click
 
 from ..group import LazyGroup
+from .changes import delete, putmodel, putresult, updatelabel
+from .copy import copy
 from .database import NamedDatabase
+from .diff import diff
+from .listing import config2json, details, experiment, getmodelloc, lbsummary, searchlabel
+from .results import results
 
-_COMMANDS = (
-    "results", "details", "searchlabel", "experiment", "diff", "lbsummary", "config2json", "putresult", "putmodel",
-    "updatelabel", "getmodelloc", "delete", "copy",
-)  # fmt: skip
+_QUERIES = [results, details, searchlabel, experiment, diff, lbsummary, config2json, getmodelloc]
 
 
-@click.group(cls=LazyGroup, package=__name__, names=_COMMANDS)
+@click.group(cls=LazyGroup, commands=[*_QUERIES, putresult, putmodel, updatelabel, delete, copy])
 @click.option("--db", metavar="PATH", help="A SQLite file or its folder. Default: $XPCTL_DB, else ~/.xpctl/xpctl.db.")
 @click.option("--config", "--cred", "cred", metavar="CREDFILE", help="mead's cred file, or a mongodb:// URI.")
 @click.option("--host", metavar="URL", help="An xpctl server. Only putresult can use one.")

@@ -1,27 +1,29 @@
 """`xpctl copy`: experiments from one database to another."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 
 import click
 
 from ..._text.masking import mask
 from ..._text.messages import counted
+from ...errors import ReportingError
 from ...experiments.liveness import status_of
 from ...experiments.locate import open_named
-from ...experiments.model import FINISHED, Experiment
+from ...experiments.model import FINISHED, SHARED_MODEL, Experiment
 from ...experiments.store import ExperimentFilter, Store
 from ..output import say
 from . import flags
 from .database import check_task, close, queryable
 
 
-@click.command()
+@click.command("copy")
 @click.argument("source")
 @click.argument("target")
 @flags.text_option("--task", "Only this task.")
 @click.pass_context
-def command(context: click.Context, source: str, target: str, task: str | None) -> None:
+def copy(context: click.Context, source: str, target: str, task: str | None) -> None:
     """Copy experiments to another database.
 
     SOURCE and TARGET are each a SQLite file, a cred file or a mongodb:// URI. Experiments keep their ids, so copying
@@ -49,15 +51,20 @@ def command(context: click.Context, source: str, target: str, task: str | None) 
 def _copy(ours: Experiment, theirs: Experiment | None, origin: Store, destination: Store) -> str:
     """An experiment that the destination has keeps its label there, and is replaced only by a later state."""
     ours.status = status_of(ours)
-    if theirs and not _is_later(ours, theirs):
-        if not ours.checkpoint or theirs.checkpoint:
-            return "same"
-        destination.update(ours.task, ours.eid, checkpoint=ours.checkpoint)
-        return "updated"
+    is_newer = not theirs or _is_later(ours, theirs)
+    if theirs and not is_newer and (theirs.checkpoint or not ours.checkpoint):
+        return "same"
     if (whole := origin.get(ours.task, ours.eid)) is None:
         return "gone"
-    events = origin.events(ours.task, ours.eid)
-    whole = replace(whole, status=ours.status, config=mask(whole.config), events=events)
+    if whole.checkpoint:  # from here on, neither database may delete the file
+        whole.progress[SHARED_MODEL] = whole.checkpoint
+        with suppress(ReportingError):  # one that can't be written deletes nothing
+            origin.update(ours.task, ours.eid, progress=whole.progress)
+    if not is_newer:
+        progress = (destination.get(ours.task, ours.eid) or whole).progress | {SHARED_MODEL: whole.checkpoint}
+        destination.update(ours.task, ours.eid, checkpoint=whole.checkpoint, progress=progress)
+        return "updated"
+    whole = replace(whole, status=ours.status, config=mask(whole.config), events=origin.events(ours.task, ours.eid))
     if theirs:
         whole.label, whole.checkpoint = theirs.label, whole.checkpoint or theirs.checkpoint
     destination.put(whole)

@@ -10,28 +10,28 @@ from ...errors import ReportingError
 from ...experiments import codec
 from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Experiment
-from ...experiments.ranking import columns, metric_names, picked, statistics, whole_events
+from ...experiments.ranking import columns, metric_names, statistics
 from ...experiments.store import ExperimentFilter
 from ...views.formats import json_text
 from ..output import answer, format_option, remark
 from . import flags
-from .choosing import chosen_ranking, finished_only, remark_on_missing_ranks, remark_on_pooling
+from .choosing import chosen_ranking, counted_events, finished_only
 from .database import NamedDatabase, check_task, check_unique, checked_prefix
 from .tables import Answer, emit, short_length
 
 
-@click.command()
+@click.command("diff")
 @flags.task
 @flags.text_argument("a")
 @flags.text_argument("b")
 @flags.metric
 @flags.goal
 @flags.event_type
-@flags.pick
+@flags.pick("last")
 @format_option
 @click.option("--output", type=flags.path, metavar="FILE", help="Write to a file.")
 @click.pass_obj
-def command(
+def diff(
     database: NamedDatabase,
     task: str,
     a: str,
@@ -51,13 +51,13 @@ def command(
     both = [*runs[0], *runs[1]]
     names = metric_names(both, metrics)
     ranking = chosen_ranking(both, names, metrics, None, goal, pick)
-    events = [[event for each in side for event in whole_events(picked(each.events, pick, ranking))] for side in runs]
-    remark_on_missing_ranks(both)
+    events_of = counted_events(both, pick, ranking)
+    runs = tuple([each for each in side if each.eid in events_of] for side in runs)
+    events = [[event for each in side for event in events_of[each.eid]] for side in runs]
     keys = [key for key in sorted({*configs[0], *configs[1]}) if len({_spelled(side, key) for side in configs}) > 1]
     figures = dict(zip(names, zip(*(columns(side, names) for side in events), strict=True), strict=True))
     if not keys:
         remark("No key of the configs differs.")
-    remark_on_pooling(both, pick, phase)
 
     if form == "json":
         sides = {

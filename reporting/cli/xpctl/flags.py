@@ -45,6 +45,11 @@ def limit_option(name: str, help: str) -> Callable[[Command], Command]:
     return click.option(name, type=int, callback=_limit, help=help)
 
 
+def pick(default: str) -> Callable[[Command], Command]:
+    choices = click.Choice(["all", "last", "best"], case_sensitive=False)
+    return click.option("--pick", type=choices, default=default, help=f"Which events of a run. Default: {default}.")
+
+
 task = text_argument("task")
 metric = click.option("--metric", "metrics", multiple=True, help="Show this metric; repeatable. Default: all.")
 sort = click.option("--sort", metavar="METRIC", help="Put the best by this metric first.")
@@ -60,12 +65,6 @@ event_type = click.option(
     default="test",
     callback=_phase,
     help="test (the default), train, valid or dev, or a phase of your own.",
-)
-pick = click.option(
-    "--pick",
-    type=click.Choice(["all", "last", "best"], case_sensitive=False),
-    default="all",
-    help="Take one event of each run, its last or its best. Default: all.",
 )
 output = click.option(
     "--output",

@@ -1,20 +1,24 @@
-"""Experiments with a row for each event: what `details`, `searchlabel` and `experiment` share."""
+"""The commands that show what is stored: runs with a row for each event, counts, a config and a model."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+from ..._text.masking import mask
 from ...errors import ReportingError
 from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Event, Experiment
 from ...experiments.ranking import metric_names, picked
+from ...experiments.store import ExperimentFilter
 from ...records import COVERED
-from ..output import format_option, remark
+from ...views.formats import json_text
+from ..output import answer, format_option, remark, say
 from . import flags
 from .choosing import chosen_ranking, remark_on_order
-from .database import NamedDatabase
+from .database import NamedDatabase, check_task
 from .tables import Answer, emit
 
 _OF_AN_EVENT = ("tick", "tick_type", "phase")
@@ -38,7 +42,7 @@ def listing_flags(function: flags.Command) -> flags.Command:
         metavar="FIELD",
         help=f"Show this beside the metrics; repeatable. One of {', '.join(_FIELDS)}.",
     )
-    choosing = (flags.pick, flags.event_type, flags.goal, flags.sort, flags.metric)
+    choosing = (flags.pick("all"), flags.event_type, flags.goal, flags.sort, flags.metric)
     for flag in (flags.output, format_option, fields, *choosing):
         function = flag(function)
     return function
@@ -102,3 +106,88 @@ def _field(experiment: Experiment, event: Event | None, name: str) -> Any:
     if name in _OF_AN_EVENT:
         return event and getattr(event, name)
     return getattr(experiment, name.removeprefix("exp_"))
+
+
+@click.command("details")
+@flags.task
+@flags.text_argument("sha1")
+@users
+@limit
+@listing_flags
+@click.pass_obj
+def details(database: NamedDatabase, /, task: str, sha1: str, **options: Any) -> None:
+    """List the runs of one config."""
+    list_events(database, database.of_config(task, sha1, options["phase"]), ["username", "eid"], **options)
+
+
+@click.command("searchlabel")
+@flags.task
+@flags.text_argument("label")
+@users
+@limit
+@listing_flags
+@click.pass_obj
+def searchlabel(database: NamedDatabase, /, task: str, label: str, **options: Any) -> None:
+    """List the runs with one label."""
+    found = database.some(task, ExperimentFilter(label=label), f"with the label '{label}'", options["phase"])
+    list_events(database, found, ["username", "eid"], **options)
+
+
+@click.command("experiment")
+@flags.task
+@flags.text_argument("eid")
+@listing_flags
+@click.pass_obj
+def experiment(database: NamedDatabase, /, task: str, eid: str, **options: Any) -> None:
+    """Show the events of one run."""
+    list_events(database, [database.one(task, eid, options["phase"])], ["username", "sha1"], **options)
+
+
+@click.command("lbsummary")
+@flags.text_option("--task", "Only this task.")
+@format_option
+@flags.output
+@click.pass_obj
+def lbsummary(database: NamedDatabase, task: str | None, form: str | None, output: Path | None) -> None:
+    """Count the runs of each task, user and dataset."""
+    tasks = check_task(database.store, task)
+    statuses = defaultdict(list)
+    for name in tasks if task is None else [task]:
+        for each in database.store.find(name, ExperimentFilter()):
+            statuses[name, each.username, each.dataset].append(each.status)
+    rows = [[*key, len(found), len(found) - found.count(FINISHED)] for key, found in sorted(statuses.items())]
+    first = 0 if task is None else 1
+    fields = ["task", "user", "dataset", "num_exps", "unfinished"]
+    emit(Answer(fields[first:], [], [row[first:] for row in rows]), form, output)
+
+
+@click.command("config2json")
+@flags.task
+@flags.text_argument("sha1")
+@click.argument("file", required=False, type=flags.path)
+@click.option("--indent", type=click.IntRange(0, 16), default=2, help="Spaces for each level. Default: 2.")
+@click.pass_obj
+def config2json(database: NamedDatabase, task: str, sha1: str, file: Path | None, indent: int) -> None:
+    """Print a config, or write it to FILE.
+
+    A FILE named .yml or .yaml is written as YAML.
+    """
+    config = mask(database.whole(database.of_config(task, sha1)[0]).config)
+    if file and file.suffix.lower() in (".yml", ".yaml"):
+        import yaml
+
+        answer(yaml.safe_dump(config, indent=indent, sort_keys=False), file)
+    else:
+        answer(json_text(config, indent), file)
+
+
+@click.command("getmodelloc")
+@flags.task
+@flags.text_argument("eid")
+@click.pass_obj
+def getmodelloc(database: NamedDatabase, task: str, eid: str) -> None:
+    """Print where a run's model is."""
+    experiment = database.one(task, eid)
+    if not experiment.checkpoint:
+        raise ReportingError(f"The experiment {experiment.eid} has no model. Add one with putmodel.")
+    say(experiment.checkpoint)

@@ -10,24 +10,29 @@ import click
 from ..._text.messages import counted
 from ...errors import ReportingError, suggestion
 from ...experiments.model import Experiment
-from ...experiments.ranking import columns, metric_names, picked, statistics, whole_events
+from ...experiments.ranking import columns, metric_names, statistics
 from ...experiments.store import ExperimentFilter, Store
 from ..output import format_option, remark
 from . import flags
-from .choosing import chosen_ranking, finished_only, remark_on_missing_ranks, remark_on_order, remark_on_pooling
+from .choosing import (
+    chosen_ranking,
+    counted_events,
+    finished_only,
+    remark_on_order,
+)
 from .database import NamedDatabase, check_task
 from .groups import grouped_by_sha1, grouped_ignoring
 from .tables import Answer, emit
 
 
-@click.command()
+@click.command("results")
 @flags.task
 @flags.text_argument("dataset")
 @flags.metric
 @flags.sort
 @flags.goal
 @flags.event_type
-@flags.pick
+@flags.pick("last")
 @flags.limit_option("--nconfig", "Keep the newest N runs of each config.")
 @flags.limit_option("--n", "Show the first N rows.")
 @flags.text_option("--label", "Only runs with this label.")
@@ -47,7 +52,7 @@ from .tables import Answer, emit
 @format_option
 @flags.output
 @click.pass_obj
-def command(
+def results(
     database: NamedDatabase,
     task: str,
     dataset: str,
@@ -82,21 +87,16 @@ def command(
     experiments = [each for group in groups for each in group.runs]
     names = metric_names(experiments, metrics)
     ranking = chosen_ranking(experiments, names, metrics, sort, goal, pick)
-    if unranked := sum(not picked(each.events, pick, ranking) for each in experiments if pick == "best"):
-        remark(f"No '{ranking.metric}' to pick the best by in {counted(unranked, 'run')}; --metric chooses another.")
+    events_of = counted_events(experiments, pick, ranking)
     aggregates = tuple(dict.fromkeys(aggregates))
     extremes = "min" in aggregates or "max" in aggregates
 
     rows: list[tuple[Any, list[Any]]] = []
     partial: set[str] = set()
     for group in groups:
-        of_runs = [whole_events(picked(each.events, pick, ranking)) for each in group.runs]
+        of_runs = [events_of[each.eid] for each in group.runs if each.eid in events_of]
         events = [event for each in of_runs for event in each]
-        lacking = sum(
-            not kept and whole_events(each.events) != each.events
-            for kept, each in zip(of_runs, group.runs, strict=True)
-        )
-        row: list[Any] = [group.dataset, group.sha1, *group.params.values(), len(of_runs) - lacking]
+        row: list[Any] = [group.dataset, group.sha1, *group.params.values(), len(of_runs)]
         sparse = []
         for name, values in zip(names, columns(events, names), strict=True):
             row += map((statistics(values, extremes) if values else {}).get, aggregates)
@@ -108,7 +108,6 @@ def command(
         rows.append(((group.dataset, ranking.key(statistics(ranked)["avg"] if ranked else None), group.sha1), row))
     if partial:
         remark(f"Some runs lack {', '.join(sorted(partial))}; those figures are over fewer runs than num_exps.")
-    remark_on_missing_ranks(experiments)
     remark_on_order(ranking, len(rows))
     rows.sort(key=itemgetter(0))
     keys = list(groups[0].params)
@@ -117,7 +116,6 @@ def command(
         form,
         output,
     )
-    remark_on_pooling(experiments, pick, phase)
 
 
 def _on_dataset(store: Store, task: str, dataset: str, label: str | None, phase: str) -> list[Experiment]:

@@ -81,7 +81,7 @@ class EventAdditions:
                 shape = self.shapes[name] = ListShape()
             self._rows[name], self._marks[name] = [], []
             self._kept[name] = len(shape.columns) if shape.count else None
-            shape.is_step = event.tick_type == "STEP"
+            shape.is_step = event.is_passing
         numbers = numbers_of(event)
         faithful = numbers.keys() == event.metrics.keys() and all(
             value == value and value is numbers[key] for key, value in event.metrics.items()

@@ -143,7 +143,9 @@ def _stored(name: str, value: Any) -> Any:
 
 
 def _event_row(event: Event) -> list[Any]:
-    return [_key(event.phase), event.seq, _key(event.tick_type), codec.dump_event(event)]
+    """The schema displaces the rows whose tick type is STEP, so an evaluation's goes by another name there."""
+    tick_type = "EVALUATION" if event.tick_type == "STEP" and not event.is_passing else _key(event.tick_type)
+    return [_key(event.phase), event.seq, tick_type, codec.dump_event(event)]
 
 
 def _key(text: str) -> str:

@@ -1,0 +1,142 @@
+"""The commands that change the database: putresult, putmodel, updatelabel and delete."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from ..._text.messages import plain_text, printable
+from ...errors import ReportingError
+from ...experiments.checkpoints import store_model, stored_file
+from ...experiments.liveness import status_of
+from ...experiments.model import RUNNING, SHARED_MODEL, Experiment
+from ...experiments.remote_checkpoints import RemoteArchive
+from ...experiments.store import ExperimentFilter, Store
+from ..output import remark, say
+from . import flags
+from .database import NamedDatabase
+
+
+@click.command("putresult")
+@flags.task
+@click.argument("config")
+@click.argument("log", type=flags.path)
+@click.argument("datasets", required=False, type=flags.path)
+@flags.text_option("--user", "Whose run it is. Default: you.")
+@flags.text_option("--label", "Default: the config's description, else TASK-BACKEND-MODEL_TYPE.")
+@click.option("--cbase", type=flags.path, metavar="PATH", help="Archive this model too, as putmodel does.")
+@flags.cstore
+@click.pass_obj
+def putresult(
+    database: NamedDatabase,
+    task: str,
+    config: str,
+    log: Path,
+    datasets: Path | None,
+    user: str | None,
+    label: str | None,
+    cbase: Path | None,
+    cstore: str | None,
+) -> None:
+    """Store a run from its config and log, and print its id.
+
+    DATASETS is mead's index of datasets, which gives the config's dataset its full label.
+    """
+    from ...experiments.from_files import experiment_from_files  # the importers, which no query needs
+
+    if not task.strip():
+        raise ReportingError("The task is empty. Give it a name, such as classify.")
+    experiment = experiment_from_files(task, config, log, datasets, label, user)
+    sink = database.sink
+    sink.check(task)
+    sink.put(experiment)
+    eid = sink.publish(None) or experiment.eid
+    say(eid)
+    if cbase is not None:
+        try:
+            path = store_model(cbase, experiment.sha1, cstore)
+        except ReportingError as error:
+            raise ReportingError(f"{error} The results are stored; add the model with putmodel.") from None
+        remark(f"The model is in {path}.")
+        sink.update(task, eid, checkpoint=plain_text(path))
+
+
+@click.command("putmodel")
+@flags.task
+@flags.text_argument("eid")
+@click.argument("cbase", type=flags.path)
+@flags.cstore
+@click.pass_obj
+def putmodel(database: NamedDatabase, task: str, eid: str, cbase: Path, cstore: str | None) -> None:
+    """Archive a run's model, and print where.
+
+    CBASE is a zip, a file, a folder, or what the model's file names start with.
+    """
+    experiment = database.one(task, eid)
+    path = plain_text(store_model(cbase, experiment.sha1, cstore))
+    database.store.update(task, experiment.eid, checkpoint=path)
+    say(path)
+    if experiment.checkpoint:
+        remark(f"The earlier model, {experiment.checkpoint}, is left where it is.")
+
+
+@click.command("updatelabel")
+@flags.task
+@flags.text_argument("eid")
+@flags.text_argument("label")
+@click.pass_obj
+def updatelabel(database: NamedDatabase, task: str, eid: str, label: str) -> None:
+    """Give a run another label."""
+    if not label.strip():
+        raise ReportingError("The label is empty. Give it some text.")
+    experiment = database.one(task, eid)
+    database.store.update(task, experiment.eid, label=label)
+    say(f"The label of {experiment.eid} was '{experiment.label}', and is now '{label}'.")
+
+
+@click.command("delete")
+@flags.task
+@flags.text_argument("eid")
+@click.option("--yes", "-y", is_flag=True, help="Don't ask.")
+@click.option("--keep-model", is_flag=True, help="Keep the model's file.")
+@flags.cstore
+@click.pass_obj
+def delete(database: NamedDatabase, task: str, eid: str, yes: bool, keep_model: bool, cstore: str | None) -> None:
+    """Remove a run, and its model from a checkpoint store.
+
+    On a terminal it asks first.
+    """
+    experiment = database.one(task, eid)
+    if status_of(experiment) == RUNNING:
+        raise ReportingError(
+            f"{experiment.eid} is running on {experiment.hostname}, and would come back. Stop it first."
+        )
+    model = None if keep_model else _own_model(database.store, database.whole(experiment), cstore)
+    if not yes and sys.stdin.isatty():
+        what = f"{experiment.eid} ('{experiment.label}' on {experiment.dataset}, by {experiment.username})"
+        click.confirm(printable(f"Delete {what}{f' and its model {model}' if model else ''}?"), abort=True, err=True)
+    database.store.delete(task, experiment.eid)
+    say(f"Deleted the experiment {experiment.eid}.")
+    if model:
+        try:
+            model.unlink(missing_ok=True)
+        except OSError as error:
+            raise ReportingError(f"Cannot remove its model {model}: {error.strerror}. Remove it yourself.") from None
+        say(f"Deleted its model {model}.")
+
+
+def _own_model(store: Store, experiment: Experiment, cstore: str | None) -> Path | RemoteArchive | None:
+    location = experiment.checkpoint
+    if not location:
+        return None
+    if experiment.progress.get(SHARED_MODEL) == location:
+        remark(f"Its model {location} stays: a copy of the experiment in another database has it too.")
+        return None
+    if (model := stored_file(location, cstore)) is None:
+        remark(f"Its model {location} stays: it is not in a checkpoint store on this host. --cstore names one.")
+        return None
+    for other in (each for task in store.tasks() for each in store.find(task, ExperimentFilter())):
+        if other.eid != experiment.eid and other.checkpoint and stored_file(other.checkpoint, cstore) == model:
+            remark(f"Its model {location} stays: the experiment {other.eid} has it too.")
+            return None
+    return model
