@@ -2,15 +2,50 @@
 
 import os
 import threading
+from collections import deque
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from .._os.files import blocks_of, descriptor_inside, is_at, mend_for, replace_inside
 from .._text.messages import warn
-from .pending import PendingLines
 from .reader import JournalFile
 
 _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+MOST_PENDING_BYTES = 16 * 1024 * 1024
+_STEP = b'{"kind":"step"'
+
+
+class _PendingLines:
+    """A bounded queue of numbered lines. When it is full, the oldest records go and are counted."""
+
+    def __init__(self) -> None:
+        self.lines: deque[bytes] = deque()
+        self.end = 0  # the number after the last line
+        self.dropped = 0
+        self._bytes = 0
+
+    def add(self, line: bytes) -> None:
+        self.lines.append(line)
+        self.end += 1
+        self._bytes += len(line)
+        while self._bytes > MOST_PENDING_BYTES and len(self.lines) > 1:
+            self.dropped += self.pop().startswith(_STEP)
+
+    def pop(self) -> bytes:
+        line = self.lines.popleft()
+        self._bytes -= len(line)
+        return line
+
+    def read(self, start: int) -> tuple[bytes, int]:
+        """Some lines from number `start` on, or from the oldest that is left; and the number after them."""
+        first = self.end - len(self.lines)
+        start = max(start, first)
+        lines = list(islice(self.lines, start - first, start - first + 512))
+        return b"".join(lines), start + len(lines)
+
+    def records(self) -> int:
+        return sum(line.startswith(_STEP) for line in self.lines)
 
 
 class JournalAppender(JournalFile):
@@ -23,7 +58,7 @@ class JournalAppender(JournalFile):
         super().__init__(path)
         self.gone = False  # whether what was written is no longer at `path`, and can't be put back
         self._lock = threading.RLock()
-        self._pending = PendingLines()
+        self._pending = _PendingLines()
         self._fd = -1
         self._size = self._synced = 0
         self._disk_error = disk_error  # why the disk takes nothing, while that is so

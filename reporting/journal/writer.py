@@ -10,10 +10,9 @@ from typing import Any
 
 from orjson import OPT_APPEND_NEWLINE, dumps
 
-from .._text.messages import warn
+from .._text.messages import Warnings, warn
 from ..records import TRAIN_STEP, Alert, Stream, Tick
 from .appender import JournalAppender
-from .limits import MOST_METRICS, MOST_NOTES, MOST_PHASES, MOST_RECORD_BYTES, too_many, within_size
 from .lines import (
     Mark,
     Note,
@@ -27,10 +26,15 @@ from .lines import (
     encode_start,
     tag_each,
 )
-from .parse_cache import Parsed
-from .reader import JournalFile
+from .reader import JournalFile, Parsed
 from .rewinding import Rewinder
 from .state import State, with_range
+
+# Beyond these a run is warned. docs/reference/guarantees.md states the same figures.
+MOST_RECORD_BYTES = 8 * 1024 * 1024
+MOST_METRICS = 10_000
+MOST_PHASES = 1_000
+MOST_NOTES = 10_000
 
 MARK_EVERY = 1024 * 1024  # bytes; it bounds what a resume has to read
 # A state beyond either is not repeated at each rewind and start, or a journal would grow with their square.
@@ -98,7 +102,7 @@ class Journal(JournalAppender):
             if media:
                 line["media"] = media
             if len(self.state.ticks) >= MOST_PHASES and stream not in self.state.ticks:
-                too_many("phases", MOST_PHASES, stream[0], self.warnings)
+                _too_many("phases", MOST_PHASES, stream[0], self.warnings)
         try:
             self._lock.acquire()  # `with` costs a loop 5 µs more; inside `try`, since Ctrl-C strikes as a call returns
             state = self.state
@@ -174,7 +178,7 @@ class Journal(JournalAppender):
     ) -> float:
         """Append a record of any plain values, and of `media` as its store has listed it."""
         tagged = tag_each(metrics)
-        now = self.append(within_size(tagged, self.warnings), tick, stream, updates, True, media, at)
+        now = self.append(_within_size(tagged, self.warnings), tick, stream, updates, True, media, at)
         if self.on_not_plain and at is None:  # a record with a time of its own is from an imported log
             self.on_not_plain(metrics, stream, self.state.ticks.get(stream, 0) if tick is None else tick)
         return now
@@ -187,14 +191,14 @@ class Journal(JournalAppender):
             self.state.ticks[TRAIN_STEP] = latest
 
     def note(self, facts: dict[str, Any]) -> None:
-        kept = within_size(tag_each(facts), self.warnings)
+        kept = _within_size(tag_each(facts), self.warnings)
         facts = {key: facts[key] for key in kept}
         with self._lock:
             self.state.notes.update(facts)
             self.state.note_count += 1
             self._write_and_mark(encode_note(Note(facts, self.state.seq, self.state.note_count)))
         if len(self.state.notes) > MOST_NOTES:
-            too_many("names of notes", MOST_NOTES, next(iter(facts), ""), self.warnings)
+            _too_many("names of notes", MOST_NOTES, next(iter(facts), ""), self.warnings)
 
     def alert(self, text: str, level: str) -> None:
         with self._lock:
@@ -250,7 +254,7 @@ class Journal(JournalAppender):
                 if isinstance(entry, list):
                     self._metric_names.update(*[record.metrics for record in entry])
                     if len(self._metric_names) > MOST_METRICS:
-                        too_many("metrics", MOST_METRICS, next(reversed(entry[-1].metrics), ""), self.warnings)
+                        _too_many("metrics", MOST_METRICS, next(reversed(entry[-1].metrics), ""), self.warnings)
         return parsed
 
     def _write_and_mark(self, line: bytes) -> None:
@@ -272,3 +276,32 @@ class Journal(JournalAppender):
 
     def _recovered(self) -> None:
         self._mark(Mark(self.state))
+
+
+def _within_size(values: dict[str, Any], warnings: Warnings) -> dict[str, Any]:
+    """A record's or a note's tagged values, less the largest if together they are over the limit."""
+    sizes = {name: len(dumps({name: value})) for name, value in values.items()}
+    excess = sum(sizes.values()) - MOST_RECORD_BYTES
+    if excess <= 0:
+        return values
+    kept, left_out = dict(values), []
+    for name in reversed(sorted(sizes, key=sizes.__getitem__)):  # noqa: C413 (among equals, the last go first)
+        if excess > 0:
+            excess -= sizes[name]
+            left_out.append(name)
+            del kept[name]
+    others = f" and {len(left_out) - 1:,} more" if len(left_out) > 1 else ""
+    warnings.once(
+        f"a record or note may have {MOST_RECORD_BYTES >> 20} MB, so '{left_out[0][:80]}'{others} is left out of one, "
+        "and the rest is kept. Save large values to a file of their own.",
+        ("size", left_out[0]),
+    )
+    return kept
+
+
+def _too_many(what: str, limit: int, example: str, warnings: Warnings) -> None:
+    warnings.once(
+        f"this run has over {limit:,} {what}, such as '{example[:80]}'. All are kept, but reporting slows down. "
+        "If a name holds a counter, report that as the tick or as a value.",
+        what,
+    )

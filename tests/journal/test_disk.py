@@ -72,7 +72,7 @@ def test_when_there_is_room_again_nothing_is_lost():
 
 def test_full_from_the_start_and_beyond_the_buffer():
     outcome, said = job("""
-        reporting.journal.pending.MOST_BYTES = 10_000
+        reporting.journal.appender.MOST_PENDING_BYTES = 10_000
         room(0)
         reporter = reporting.Reporter([hook], name="a", timeout=2)
         steps(1, 5000)

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from reporting import Reporter, read_run
-from reporting.journal import limits, reader
+from reporting.journal import reader, writer
 from support import ROOT, json_lines, trackers
 
 
@@ -63,9 +63,9 @@ def test_a_resume_does_not_repeat_a_large_state():
 @pytest.mark.parametrize(
     ("what", "report"),
     [
-        ("metrics", lambda reporter: reporter.step({f"m{n}": 1.0 for n in range(limits.MOST_METRICS + 1)})),
-        ("phases", lambda reporter: [reporter.step({}, 1, f"p{n}") for n in range(limits.MOST_PHASES + 5)]),
-        ("names of notes", lambda reporter: reporter.note(**{f"n{n}": 1 for n in range(limits.MOST_NOTES + 1)})),
+        ("metrics", lambda reporter: reporter.step({f"m{n}": 1.0 for n in range(writer.MOST_METRICS + 1)})),
+        ("phases", lambda reporter: [reporter.step({}, 1, f"p{n}") for n in range(writer.MOST_PHASES + 5)]),
+        ("names of notes", lambda reporter: reporter.note(**{f"n{n}": 1 for n in range(writer.MOST_NOTES + 1)})),
     ],
 )
 def test_past_a_limit_there_is_one_warning(what, report, caplog):
@@ -77,7 +77,7 @@ def test_past_a_limit_there_is_one_warning(what, report, caplog):
 
 
 def test_of_a_record_or_note_that_is_too_large_the_rest_is_kept(caplog):
-    values = {"loss": 0.5, "dump": "x " * (limits.MOST_RECORD_BYTES // 2)}
+    values = {"loss": 0.5, "dump": "x " * (writer.MOST_RECORD_BYTES // 2)}
     with Reporter(name="a") as reporter:
         reporter.step(values)
         reporter.note(**values)
