@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .analysis.finding import read_run
     from .analysis.steps import by_step
     from .analysis.summary import MetricSummary, Summary
+    from .attached import attach
     from .media import Audio, Histogram, Image, MediaFile, Table, Video
     from .meters.meter import Meter
     from .mirror.writer import MirrorWriter
@@ -59,6 +60,7 @@ __all__ = [
     "Video",
     "add_argparse_flags",
     "add_click_flags",
+    "attach",
     "by_step",
     "error_for_status",
     "meaning_of",
@@ -81,6 +83,7 @@ _LOADED_ON_USE = {
     **dict.fromkeys(("Runs", "read_runs"), ".analysis.collection"),
     **dict.fromkeys(("TIMINGS", "metric_column", "metric_matches"), ".naming"),
     "MirrorWriter": ".mirror.writer",
+    "attach": ".attached",
     "read_run": ".analysis.finding",
     "SummaryWriter": ".summary_writer",
     "SummaryCache": ".analysis.cache",

@@ -36,6 +36,7 @@ class Record:
         updates: The run's count of optimizer updates at the time, if a meter or an adapter kept one.
         media: Images, histograms, audio, video and tables, by name.
         ranks_covered: How many ranks its numbers cover, if they leave some out. Such a number is never a best.
+        extra: Whether it was reported beside the loop: by `extra_step`, a worker or `attach`.
     """
 
     metrics: dict[str, Any]
@@ -47,6 +48,12 @@ class Record:
     updates: int | None = None
     media: dict[str, "MediaFile"] = field(default_factory=dict)
     ranks_covered: int | None = None
+    extra: bool = False
+
+    @property
+    def stream(self) -> Stream:
+        """Its phase and its tick type."""
+        return self.phase, self.tick_type
 
     @property
     def only_media(self) -> bool:
@@ -85,14 +92,17 @@ class Rewind:
     Attributes:
         first: The `seq` of the first record that is superseded.
         last: The `seq` of the last one.
-        tick: The step that the program went back to, if it gave one.
-        epoch: The epoch that it went back to, if it gave one.
+        tick: The step that training went back to, if that is known.
+        epoch: The epoch that it went back to. With neither, a record was reported again, and replaces the old one.
+        kept: How many of these records still hold, such as a late score for an earlier checkpoint. They come again as
+            the next records, with new seqs.
     """
 
     first: int
     last: int
     tick: Tick | None = None
     epoch: Tick | None = None
+    kept: int = 0
 
 
 @dataclass(slots=True)

@@ -13,13 +13,14 @@ from ._os import lifecycle
 from ._text.masking import mask, mask_text
 from ._text.messages import Warnings, plain_text, warn
 from ._values.config import overlay, plain_data, plain_params
+from ._values.json_safe import strict as strict_json
 from ._values.metrics import plain_metrics, plain_tick
 from .delivery.cursor import furthest_seq
 from .delivery.dispatcher import Dispatcher
 from .delivery.signatures import sign_hooks
-from .distributed.ranks import find_rank
+from .distributed.ranks import find_rank, torch_distributed
 from .errors import ReportingError, describe
-from .journal.writer import NotPlain
+from .journal.writer import NotPlain, note_line
 from .meters.context import MeterContext
 from .meters.resumed_epoch import Checkpoint
 from .records import ALERT_LEVELS, TRAIN_STEP, Progress, Stream, Tick, stream_of
@@ -30,6 +31,7 @@ from .runs.info import new_info
 from .runs.non_finite import NonFiniteCheck
 from .runs.params import changes, updates_in
 from .runs.run import Run, base_dir_of
+from .runs.sender import Sender
 from .runs.writer import RunWriter
 from .settings import run_setup
 from .settings.active import given_hooks, plan_hooks
@@ -129,7 +131,7 @@ class Reporter:
                     "If it is a job of its own, pass rank=0."
                 )
         elif lifecycle.is_spawned_worker_starting():  # it has run the program's first lines again
-            self._is_copy = True
+            self._sender = Sender(self.run, self._warnings, is_worker=True)
         else:
             if resume and (earlier := open_reporter(folder)) and not earlier._in_with_block:
                 earlier._end("interrupted", None)  # a notebook's cell that is run again has left it open
@@ -194,6 +196,8 @@ class Reporter:
                 writer.journal.append_extra(plain, saved, self._tick(tick))
             self._hooks.after_append(TRAIN_STEP)
             self._non_finite.raise_error()
+        elif (sender := self._open_sender()) and (plain := plain_metrics(metrics, self._warnings, media)) is not None:
+            sender.step(plain, media, self._tick(tick), TRAIN_STEP, extra=True)
 
     def meter(
         self, phase: str = "Train", *, total: int | None = None, every: int = 1, perplexity: bool | str = False
@@ -230,6 +234,8 @@ class Reporter:
         """
         plan = {"is_epoch": True, "epoch": self._tick(n), "epochs": self._meters.whole_number("epochs", epochs, 0)}
         if _stream(phase, None) is TRAIN_STEP:
+            if self._writer and plan["epoch"] is not None and self._writer.journal.repeats_epoch(plan["epoch"]):
+                self.rewind(epoch=plan["epoch"] - 1)
             saved, self._checkpoint = self._checkpoint, None
             if saved and self._writer and saved.tick == self.updates and saved.is_within_epoch():
                 plan["resumed_at"] = saved.tick
@@ -241,6 +247,8 @@ class Reporter:
             if plain := plain_metrics(facts, self._warnings):
                 writer.journal.note(mask(plain))
             self._tell_hooks()
+        elif (sender := self._open_sender()) and (plain := plain_metrics(facts, self._warnings)):
+            sender.post(note_line(mask(plain), self._warnings))
 
     def update_params(self, params: Any) -> None:
         """Add or change hyperparameters that are known only now, such as the learning rate that a search has found.
@@ -256,24 +264,23 @@ class Reporter:
         except ReportingError as error:
             self._warnings.once(f"update_params has changed nothing. {error}")
             return
-        self.config = overlay(self.config, plain)
-        if writer := self._open_writer():
-            with self._updating:
-                config = overlay(self.run.info["config"], self._context["config_file"])  # whose secrets are not masked
-                if changes(config, plain):
-                    self._context["config_file"] = config = overlay(config, plain)
-                    writer.save_config(config)
-                    self._hooks.share_info()
+        self._save_params(plain)
+        if self._open_writer():
             self._tell_hooks()
+        elif sender := self._open_sender():
+            sender.post({"kind": "config", "changes": strict_json(mask(plain))})
 
     def alert(self, text: str, level: Literal["info", "warning", "error"] = "warning") -> None:
         """Keep `text` with the run, at that `level`. The console shows it, and the `alerts` hook sends it."""
         if str(level).lower() not in ALERT_LEVELS:
             self._warnings.once(f"an alert's level is one of {', '.join(ALERT_LEVELS)}; {level!r} is taken as warning.")
             level = "warning"
+        text = mask_text(plain_text(text))[:_LONGEST_ALERT]
         if writer := self._open_writer():
-            writer.journal.alert(mask_text(plain_text(text))[:_LONGEST_ALERT], str(level).lower())
+            writer.journal.alert(text, str(level).lower())
             self._tell_hooks()
+        elif sender := self._open_sender():
+            sender.post({"kind": "alert", "level": str(level).lower(), "text": text})
 
     def rewind(self, tick: Any = None, *, epoch: Any = None) -> None:
         """Call this after loading a checkpoint. Records made after it are superseded: hooks and readers drop them.
@@ -289,10 +296,13 @@ class Reporter:
         self._meters.flush()
         if writer := self._open_writer():
             try:
+                writer.take_in()
                 writer.journal.rewind(tick, epoch)
                 self._checkpoint = Checkpoint(writer.journal, tick) if tick and epoch is None else None
             except OSError as error:
                 warn(f"cannot read {writer.journal.path} to rewind ({describe(error)}); nothing is superseded.")
+        elif self._open_sender():
+            self._warnings.once("only the process that writes a run can rewind it; nothing is superseded.")
         self._meters.go_back(tick)
         self._rewind_count += 1
         if writer:
@@ -300,7 +310,7 @@ class Reporter:
 
     @property
     def is_writing(self) -> bool:
-        """Whether what is reported is kept. It is False on ranks other than 0, in a forked worker, and after `done`."""
+        """Whether this process writes the run. It is False on ranks other than 0, in a worker, and after `done`."""
         return self._writer is not None
 
     @property
@@ -346,7 +356,8 @@ class Reporter:
         if not hooks:
             return True
         if (writer := self._writer) is None:
-            return self._all_arrived
+            return self._sender.flush(deadline - monotonic()) if self._sender else self._all_arrived
+        writer.take_in()
         arrived = self._hooks.flush(deadline - monotonic()) and not writer.journal.unwritten()
         self._hooks.raise_error()
         return arrived
@@ -379,13 +390,14 @@ class Reporter:
     ) -> None:
         self.done(error=error)
 
-    def __getstate__(self) -> tuple[Run, dict[str, Any]]:
-        return self.run, self.config
+    def __getstate__(self) -> tuple[Run, dict[str, Any], bool]:
+        return self.run, self.config, bool(self._writer or self._sender)
 
-    def __setstate__(self, state: tuple[Run, dict[str, Any]]) -> None:
-        """A copy in another process, such as a spawned DataLoader worker, is inert, and says so if it is used."""
-        self._set_up(*state)
-        self._is_copy = True
+    def __setstate__(self, state: tuple[Run, dict[str, Any], bool]) -> None:
+        """A copy in another process, such as a spawned worker, reports through the run's inbox."""
+        run, config, reports = state
+        self._set_up(run, config)
+        self._sender = Sender(run, self._warnings, is_worker=True) if reports else None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Reporter":
         return self
@@ -397,6 +409,7 @@ class Reporter:
         """A reporter that writes nothing, until `_open`."""
         self.run, self.config = run, config
         self._writer: RunWriter | None = None  # None once done, and in a process that leaves the reporting to another
+        self._sender: Sender | None = None  # in a worker, and after `attach`
         self._warnings = Warnings()
         self._meters = MeterContext(self._append, self.show_progress, self._warnings)
         self._meters.timeout = self._timeout = timeout
@@ -405,7 +418,7 @@ class Reporter:
         self._rewind_count = 0
         self._updating = threading.RLock()
         self._right_to_end = [True]  # whoever pops this ends the run; a lock could deadlock a signal handler
-        self._is_copy = self._in_with_block = self._is_cut_short = self._ended = False
+        self._in_with_block = self._is_cut_short = self._ended = False
         self._all_arrived = True
 
     def _open(self, plans: Sequence[HookPlan], resume: bool, strict: bool) -> None:
@@ -434,23 +447,33 @@ class Reporter:
         writer.begin()
         self._hooks.begin()
         self._meters.follow(journal.current_state)
-        self._writer, self.run = writer, run
+        self._writer, self.run, writer.on_params = writer, run, self._save_params
         lifecycle.watch(self, self._end_after, self._detach)
 
     def _open_writer(self) -> RunWriter | None:
-        """The writer, if there is one. After the run's end, and in a copy, this warns, once."""
+        """The writer, if there is one. After the run's end this warns, once."""
         if self._ended:
             self._warnings.once(f"the run '{self.run.name}' is done, so what is reported now is left out.")
-        elif self._is_copy:
-            self._warnings.once(
-                "this Reporter is a copy in another process, so what it is given is lost. Make "
-                "the Reporter in the process that trains; in Ray, call reporting.integrations.ray.get_reporter there."
-            )
         return self._writer
+
+    def _open_sender(self) -> Sender | None:
+        """Workers that have joined a process group are ranks, of which only the first reports."""
+        is_other_rank = self._sender and self._sender.is_worker and (group := torch_distributed()) and group.get_rank()
+        return None if is_other_rank else self._sender
+
+    def _save_params(self, params: dict[str, Any]) -> None:
+        with self._updating:
+            self.config = overlay(self.config, params)
+            if writer := self._writer:
+                config = overlay(self.run.info["config"], self._context["config_file"])  # whose secrets are not masked
+                if changes(config, params):
+                    self._context["config_file"] = config = overlay(config, params)
+                    writer.save_config(config)
+                    self._hooks.share_info()
 
     def _step(self, metrics: Mapping[str, Any], tick: Any, phase: Any, tick_type: Any, at: float | None = None) -> None:
         """A step of any kind, made `at` that time or now."""
-        if self._open_writer() is None:
+        if not (self._open_writer() or self._sender):
             return
         stream = _stream(phase, tick_type)
         self._meters.notice_step(stream)
@@ -478,6 +501,8 @@ class Reporter:
                 self._hooks.after_append(stream)
             if self._non_finite.error:
                 self._non_finite.raise_error()
+        elif sender := self._open_sender():
+            sender.step(metrics, media or {}, tick, stream, at)
 
     def _tell_hooks(self) -> None:
         self._hooks.wake()
@@ -513,6 +538,11 @@ class Reporter:
         deadline = monotonic() + self._timeout
         self._non_finite.may_raise = False
         self._meters.finish(failed=status != "finished")
+        if sender := self._sender:
+            self._sender, self._ended, self._all_arrived = None, True, not sender.has_lost
+            sender.close(deadline)
+        if self._writer:
+            self._writer.take_in()  # while its hyperparameters can still be saved
         writer, self._writer = self._writer, None
         if writer is None:
             return False
@@ -536,8 +566,11 @@ class Reporter:
         return True
 
     def _detach(self) -> None:
-        """In a forked child: leave the run to the parent."""
-        self._writer = None
+        """In a forked child: leave the run, and the meters that are open, to the parent. Report through the inbox."""
+        is_worker = self._sender is None or self._sender.is_worker
+        self._meters.report = lambda *_: None
+        self._set_up(self.run, self.config, self._timeout)
+        self._sender = Sender(self.run, self._warnings, is_worker)
         self._right_to_end.clear()
 
 

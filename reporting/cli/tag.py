@@ -4,7 +4,8 @@ import click
 
 from ..analysis.finding import find_local_run
 from ..errors import ReportingError
-from ..runs.tags import change_tags, checked_tags
+from ..runs.inbox import post_now
+from ..runs.tags import checked_tags
 from .output import say
 
 
@@ -21,7 +22,8 @@ def command(word: str, tags: tuple[str, ...], remove: bool) -> None:
     if remove and (absent := [tag for tag in tags if tag not in run.tags]):
         raise ReportingError(f"{run.dir.name} has no tag '{absent[0]}'. It has: {_listed(run.tags)}.")
     if tags:
-        change_tags(run, tags if remove else checked_tags(tags), keep=not remove)
+        changes = dict.fromkeys(tags if remove else checked_tags(tags), not remove)
+        post_now(run.dir, {"kind": "tags", "changes": changes})
     say(f"{run.dir.name}: {_listed(run.tags)}")
 
 

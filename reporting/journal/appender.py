@@ -1,5 +1,6 @@
 """Appends bytes to a journal, and never raises because of the disk."""
 
+import errno
 import os
 import threading
 from collections import deque
@@ -13,6 +14,7 @@ from .reader import JournalFile
 
 _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
 MOST_PENDING_BYTES = 16 * 1024 * 1024
+_NO_SYNC = (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.EBADF)  # the file system has none, or the run has ended
 _STEP = b'{"kind":"step"'
 
 
@@ -62,6 +64,7 @@ class JournalAppender(JournalFile):
         self._fd = -1
         self._size = self._synced = 0
         self._disk_error = disk_error  # why the disk takes nothing, while that is so
+        self._sync_failed = False
         self._warned = self._stopped = False
 
     def open(self) -> None:
@@ -76,14 +79,48 @@ class JournalAppender(JournalFile):
             except OSError as error:
                 self._disk_error = error
 
+    @property
+    def is_writable(self) -> bool:
+        """Whether a line would reach the disk now."""
+        return self._fd >= 0 and self._disk_error is None and not self.gone
+
     def sync(self) -> None:
         """Offer the disk what it refused, and make what it has safe from a power loss. Slow: not for the loop."""
         self._write_pending()
         size, fd = self._size, self._fd
-        if size != self._synced and fd >= 0:
-            with suppress(OSError):
-                getattr(os, "fdatasync", os.fsync)(fd)
-                self._synced = size
+        if size == self._synced or fd < 0:
+            return
+        to_disk = getattr(os, "fdatasync", os.fsync)
+        try:
+            to_disk(fd)
+            if self._sync_failed:  # the system reports a failure once, and may have dropped those lines
+                self._write_again(self._synced, size)
+                to_disk(fd)
+        except OSError as error:
+            if error.errno not in _NO_SYNC:
+                self._sync_failed = True
+                self.warnings.once(
+                    f"cannot write {self.path} ({error.strerror}). Training goes on, but the disk may lack the newest "
+                    f"records. {mend_for(error)}, or choose another base_dir.",
+                    "sync",
+                )
+                return
+        self._synced, self._sync_failed = size, False
+
+    def unwritten(self) -> int:
+        """How many records the disk has refused, at a write or at a sync."""
+        with self._lock:
+            unsynced = b"".join(blocks_of(self._read_fd, self._synced, self._size)) if self._sync_failed else b""
+            return self._pending.dropped + self._pending.records() + unsynced.count(_STEP)
+
+    def _write_again(self, start: int, end: int) -> None:
+        with open(descriptor_inside(self.path.parent, self.path.name, os.O_WRONLY), "wb") as file:
+            file.seek(start)
+            for block in blocks_of(self._read_fd, start, end):
+                file.write(block)
+                start += len(block) - block.count(0)
+        if start < end:
+            self._lose("the disk has dropped some that it could not sync")
 
     def keep_in_place(self) -> None:
         """Open the file if the disk refused that so far, and put it back if it was deleted. Raises OSError."""

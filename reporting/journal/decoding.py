@@ -55,6 +55,8 @@ def decode(
                 if COVERED in metrics and (count := ranks_covered(metrics)):
                     record.ranks_covered = count
                     del metrics[COVERED]
+                if "extra" in line:
+                    record.extra = True
                 if not records:
                     entries.append(records)
                 records.append(record)
@@ -95,6 +97,7 @@ def _mark(line: dict[str, Any]) -> Mark:
         ticks={(_of(phase, str), _of(kind, str)): _of(tick, *_NUMBER) for phase, kind, tick in saved["ticks"]},
         peak=_of(saved["peak"], *_NUMBER, NoneType),
         updates=_of(saved["updates"], int, NoneType),
+        kept=[_of(seq, int) for seq in line.get("kept", [])],
     )
     mark = Mark(state, partial=partial)
     if partial:
@@ -105,7 +108,8 @@ def _mark(line: dict[str, Any]) -> Mark:
         state.notes, state.note_count = untag_each(saved["notes"]), _of(saved["note_count"], int)
     if line["kind"] == "rewind":
         ((first, last),) = _ranges([(line["first"], state.seq)], state.seq)
-        mark.rewind = Rewind(first, last, _of(line["tick"], *_NUMBER, NoneType), _of(line["epoch"], *_NUMBER, NoneType))
+        tick, epoch = (_of(line[key], *_NUMBER, NoneType) for key in ("tick", "epoch"))
+        mark.rewind = Rewind(first, last, tick, epoch, len(state.kept))
     return mark
 
 

@@ -62,6 +62,7 @@ class Mark:
         if not self.partial:
             return self.state
         before.seq, before.peak, before.updates = self.state.seq, self.state.peak, self.state.updates
+        before.kept = self.state.kept
         before.ticks.update(self.state.ticks)
         for stream in self.emptied:
             before.ticks.pop(stream, None)
@@ -71,6 +72,21 @@ class Mark:
 
 
 Entry = list[Record] | Note | Alert | Sample | Mark
+
+
+def take(state: State, entry: Entry) -> State:
+    """The state after `entry`, given the one before it, which is changed unless the entry is a mark."""
+    if isinstance(entry, Mark):
+        return entry.applied_to(state)
+    if isinstance(entry, list):
+        del state.kept[: len(entry)]
+        for record in entry:
+            if record.seq > state.seq:
+                state.add(record)
+    else:
+        state.notes.update(entry.facts if isinstance(entry, Note) else {})
+        state.note_count = entry.number
+    return state
 
 
 def tag(value: Any) -> Any:
@@ -92,27 +108,6 @@ def blank_step(stream: Stream, tagged: bool = False) -> dict[str, Any]:
     return {**line, "tagged": True} if tagged else line
 
 
-def encode_note(note: Note) -> bytes:
-    line = {
-        "kind": "note",
-        "seq": note.seq,
-        "time": time.time(),
-        "number": note.number,
-        "facts": tag_each(note.facts),
-    }
-    return _sealed(line)
-
-
-def encode_alert(alert: Alert) -> bytes:
-    line = {"kind": "alert", "seq": alert.seq, "time": alert.time, "number": alert.number}
-    return _sealed({**line, "level": alert.level, "text": alert.text})
-
-
-def encode_sample(sample: Sample) -> bytes:
-    line = {"kind": "system", "seq": sample.seq, "time": sample.time, "number": sample.number}
-    return _sealed({**line, "metrics": sample.metrics})
-
-
 def encode_mark(mark: Mark, run: dict[str, Any] | None = None) -> bytes:
     """With `run`, the line also holds a copy of `run.json`."""
     state, rewind = mark.state, mark.rewind
@@ -124,6 +119,8 @@ def encode_mark(mark: Mark, run: dict[str, Any] | None = None) -> bytes:
     }
     if rewind:
         line.update(first=rewind.first, tick=rewind.tick, epoch=rewind.epoch)
+    if state.kept:
+        line["kept"] = state.kept
     ticks = [[*stream, tick] for stream, tick in state.ticks.items()]
     saved: dict[str, Any] = {"ticks": ticks, "peak": state.peak, "updates": state.updates}
     if mark.partial:
@@ -133,21 +130,11 @@ def encode_mark(mark: Mark, run: dict[str, Any] | None = None) -> bytes:
         if state.lost:
             saved["lost"] = state.lost
         line["state"] = saved
-    return _sealed(line, run)
+    return sealed(line, run)
 
 
-def encode_start(seq: int, run: dict[str, Any] | None) -> bytes:
-    """The line that holds the copy of `run.json` where a mark would be too long to repeat at each start."""
-    return _sealed({"kind": "start", "seq": seq, "time": time.time()}, run)
-
-
-def encode_params(seq: int, run: dict[str, Any]) -> bytes:
-    """The line that holds a newer copy of `run.json`, after its hyperparameters have changed."""
-    return _sealed({"kind": "params", "seq": seq, "time": time.time()}, run)
-
-
-def _sealed(line: dict[str, Any], run: dict[str, Any] | None = None) -> bytes:
-    """A wrong digit in any line but a step's could cost other lines, so those carry a checksum."""
+def sealed(line: dict[str, Any], run: dict[str, Any] | None = None) -> bytes:
+    """Any line but a step's. A wrong digit in it could cost other lines, so it carries a checksum."""
     line["check"] = checksum(line)
     if run is not None:
         line["run"] = orjson.Fragment(json.dumps(strict(run), separators=(",", ":")))  # orjson refuses long integers

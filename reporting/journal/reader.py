@@ -13,9 +13,8 @@ from typing import Any
 
 from .._os.files import descriptor_inside, open_inside
 from .._text.messages import Warnings
-from ..records import Alert
 from .decoding import decode
-from .lines import STATE_PREFIXES, Entry, Mark, Note, Sample
+from .lines import STATE_PREFIXES, Entry, Mark, take
 from .state import State
 
 _CHUNK = 128 * 1024
@@ -93,17 +92,7 @@ class JournalFile:
         """The state at the journal's end: its last mark and the lines after that."""
         offset, state = next(self.marks_backwards(), (0, State()))
         for entry in Reader(self, offset).to_end():
-            if isinstance(entry, Mark):
-                state = entry.applied_to(state)
-            elif isinstance(entry, Note):
-                state.notes.update(entry.facts)
-                state.note_count = entry.number
-            elif isinstance(entry, Alert | Sample):
-                state.note_count = entry.number
-            else:
-                for record in entry:
-                    if record.seq > state.seq:
-                        state.add(record)
+            state = take(state, entry)
         return state
 
     def marks_backwards(self) -> Iterator[tuple[int, State]]:

@@ -1,15 +1,19 @@
 """Finds the few lines that are no records, and stretches of records, without parsing the rest of a journal."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import Any
 
 from ..records import Record
+from .damage import parse
 from .decoding import decode
 from .lines import Entry
 from .reader import JournalFile, Reader
-from .state import Ranges, overlapping
+from .state import Ranges, State, outside, overlapping
 
 _CHUNK = 1024 * 1024
+_WORTH_A_SEEK = 1000  # records
+_MOST_LAST_RECORDS = 100_000
 _OTHER_LINE = re.compile(rb'\n(\{"kind":"(?!step")[^\n]*)')
 
 
@@ -37,11 +41,39 @@ def batches_between(source: JournalFile, first: int, last: int) -> Iterator[list
 
 
 def records_between(source: JournalFile, first: int, last: int, skipping: Ranges | None = None) -> Iterator[Record]:
-    """`batches_between`, one by one. The ranges of `skipping` are jumped over."""
-    for low, high in [*overlapping(skipping or [], first, last), (last + 1, last + 1)]:
+    """`batches_between`, one by one, less the ranges of `skipping`. Long ones are jumped over."""
+    skipping = overlapping(skipping or [], first, last)
+    for low, high in [*(each for each in skipping if each[1] - each[0] > _WORTH_A_SEEK), (last + 1, last + 1)]:
         for batch in batches_between(source, first, low - 1):
-            yield from batch
+            yield from outside(skipping, batch)
         first = high + 1
+
+
+def last_records(source: JournalFile, state: State, count: int) -> list[Record]:
+    """The loop's current records among the last `count` seqs, or as many more as hold two ticks of training."""
+    axis, last = state.axis, state.last_current
+    while True:
+        records = [each for each in records_between(source, last - count, last, state.superseded) if not each.extra]
+        if count >= min(last, _MOST_LAST_RECORDS) or len({each.tick for each in records if each.stream == axis}) > 1:
+            return records
+        count *= 8
+
+
+def step_lines(source: JournalFile, seqs: Collection[int]) -> Iterator[dict[str, Any]]:
+    """The lines of these records, which have been read before, with all their fields."""
+    wanted, (end, _) = set(seqs), source.extent()
+    offset, held = source.offset_before(min(wanted)) if wanted else end, 0
+    while wanted:
+        chunk = source.lines_at(offset, end)
+        offset += len(chunk)
+        if not chunk:
+            chunk, held = source.in_memory(held, end) or (b"", held)
+        if not chunk:
+            return
+        for line in parse(chunk, None)[0]:
+            if isinstance(line, dict) and line.get("kind") == "step" and line.get("seq") in wanted:
+                wanted.remove(line["seq"])
+                yield line
 
 
 def time_at(source: JournalFile, seq: int) -> float | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from typing import Any
 
-from ..records import TRAIN_STEP, Record, Stream, Tick
+from ..records import TRAIN_EPOCH, TRAIN_STEP, Record, Stream, Tick
 
 Ranges = list[tuple[int, int]]
 """Sorted, disjoint, inclusive ranges of seqs."""
@@ -25,28 +25,34 @@ class State:
     notes: dict[str, Any] = field(default_factory=dict)
     note_count: int = 0
     lost: Ranges = field(default_factory=list)  # records that hooks got and the journal lacks, as after a power loss
+    kept: list[int] = field(default_factory=list)  # seqs that the last rewind keeps, and that are yet to come again
 
     @property
     def last_current(self) -> int:
         """The last seq that is not superseded."""
         return next((low - 1 for low, _ in overlapping(self.superseded, self.seq, self.seq)), self.seq)
 
+    @property
+    def axis(self) -> Stream:
+        """The stream that counts the run's training: Train STEP, or else what it has instead."""
+        if TRAIN_STEP in self.ticks or self.updates is not None:
+            return TRAIN_STEP
+        return min(self.ticks, key=lambda stream: (stream[0] != "Train", stream == TRAIN_EPOCH), default=TRAIN_STEP)
+
     def add(self, record: Record) -> None:
         self.seq = record.seq
-        self.ticks[record.phase, record.tick_type] = record.tick
+        if record.extra:  # it moves no tick, but a rewind must find it
+            position = record.tick if record.tick_type == "STEP" else None
+        else:
+            self.ticks[record.stream] = record.tick
+            position = record.tick if record.stream == TRAIN_STEP else record.updates
         if record.updates is not None:
             self.updates = record.updates
-        position = position_of(record)
         if position is not None and (self.peak is None or position > self.peak):
             self.peak = position
 
     def copy(self) -> "State":
         return replace(self, ticks=dict(self.ticks), superseded=list(self.superseded), notes=dict(self.notes))
-
-
-def position_of(record: Record) -> Tick | None:
-    """How far training had come when `record` was made, where the record tells."""
-    return record.tick if (record.phase, record.tick_type) == TRAIN_STEP else record.updates
 
 
 def overlapping(ranges: Ranges, first: int, last: int) -> Ranges:

@@ -1,7 +1,9 @@
 """Appends to a journal: one encode and one write for each record, and never an exception from the disk."""
 
+import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from os import write
 from pathlib import Path
@@ -10,24 +12,16 @@ from typing import Any
 
 from orjson import OPT_APPEND_NEWLINE, dumps
 
+from .._text.masking import mask_metrics
 from .._text.messages import Warnings, warn
-from ..records import TRAIN_STEP, Alert, Stream, Tick
+from ..records import TRAIN_STEP, Stream, Tick
 from .appender import JournalAppender
-from .lines import (
-    Mark,
-    Note,
-    Sample,
-    blank_step,
-    encode_alert,
-    encode_mark,
-    encode_note,
-    encode_params,
-    encode_sample,
-    encode_start,
-    tag_each,
-)
+from .decoding import decode
+from .lines import Mark, blank_step, encode_mark, sealed, tag_each, take
 from .reader import JournalFile, Parsed
-from .rewinding import Rewinder
+from .redoing import Redoing
+from .rewinding import Checkpoint, Rewinder
+from .scanning import records_between, step_lines
 from .state import State, with_range
 
 # Beyond these a run is warned. docs/reference/guarantees.md states the same figures.
@@ -39,6 +33,8 @@ MOST_NOTES = 10_000
 MARK_EVERY = 1024 * 1024  # bytes; it bounds what a resume has to read
 # A state beyond either is not repeated at each rewind and start, or a journal would grow with their square.
 _SMALL_MARK_BYTES, _SMALL_MARK_RANGES = 8192, 16
+_NUMBERED = ("note", "alert", "system")
+_OWN_KINDS = ("mark", "rewind", "start", "params")
 
 
 class NotPlain(Exception):
@@ -55,6 +51,8 @@ class Journal(JournalAppender):
         self.on_not_plain: Callable[[dict[str, Any], Stream, Tick], None] | None = None  # after one that may hold a NaN
         self._step_line, self._update_line = blank_step(TRAIN_STEP), blank_step(TRAIN_STEP)  # refilled under the lock
         self._rewinder = Rewinder(self)
+        self._redoing: Redoing | None = None
+        self._quick_stream: Stream | None = TRAIN_STEP  # None while a Train STEP may turn out to be redone
         self._takes_samples = True
         self._metric_names: set[str] = set()
         self._named_until = 0  # the offset up to which `_metric_names` has been taken
@@ -65,6 +63,7 @@ class Journal(JournalAppender):
         except OSError as error:
             self._size, self._disk_error, self.state = 0, error, State()
             self._stopped = os.path.lexists(path)  # what can't be read must not be written over
+        self._synced = self._size
         self._seq_on_disk = self.state.seq
         self._mark_size = len(encode_mark(Mark(self.state)))
         self._found_mark = next(self.marks_backwards(), (0,))[0]
@@ -81,8 +80,11 @@ class Journal(JournalAppender):
         if lost or self._state_is_small() or self._size > self._found_mark + 4 * self._mark_size:
             self._mark(Mark(state), run)
         else:
-            self._write(encode_start(state.seq, run))
-            self._rewinder.remember(self._size, state)
+            self._write(sealed({"kind": "start", "seq": state.seq, "time": time()}, run))
+            self._rewinder.remember(state)
+        with suppress(OSError):
+            self.finish_rewind()
+            self._expect_redoing(None)
 
     def append(
         self,
@@ -95,12 +97,16 @@ class Journal(JournalAppender):
         at: float | None = None,
     ) -> float:
         """Append a record of finite Python numbers, and return its time, `at` or now. Raises NotPlain for others."""
-        if stream is TRAIN_STEP and not tagged:
+        if stream is self._quick_stream and not tagged:
             line = self._step_line if updates is None else self._update_line
         else:
             line = blank_step(stream, tagged)
             if media:
                 line["media"] = media
+            if tick is None and stream is not TRAIN_STEP:
+                line["counted"] = True
+            if self._redoing and at is None and type(metrics) is dict:  # else it is imported, or comes again
+                self._supersede_redone(stream, tick, {**metrics, **media} if media else metrics)
             if len(self.state.ticks) >= MOST_PHASES and stream not in self.state.ticks:
                 _too_many("phases", MOST_PHASES, stream[0], self.warnings)
         try:
@@ -177,7 +183,7 @@ class Journal(JournalAppender):
         at: float | None = None,
     ) -> float:
         """Append a record of any plain values, and of `media` as its store has listed it."""
-        tagged = tag_each(metrics)
+        tagged = tag_each(mask_metrics(metrics))
         now = self.append(_within_size(tagged, self.warnings), tick, stream, updates, True, media, at)
         if self.on_not_plain and at is None:  # a record with a time of its own is from an imported log
             self.on_not_plain(metrics, stream, self.state.ticks.get(stream, 0) if tick is None else tick)
@@ -185,31 +191,46 @@ class Journal(JournalAppender):
 
     def append_extra(self, metrics: dict[str, Any], media: dict[str, Any], tick: Tick | None) -> None:
         """Append a Train STEP, by default at the latest tick. The next default tick stays what it was."""
+        self.append_line(step_line(metrics, media, tick, TRAIN_STEP, self.warnings, extra=True))
+        if self.on_not_plain:
+            self.on_not_plain(metrics, TRAIN_STEP, self.state.ticks.get(TRAIN_STEP, 0) if tick is None else tick)
+
+    def append_line(self, fields: dict[str, Any]) -> bool:
+        """Append a line with these `fields`, which may be anyone's. Returns False if a reader would refuse it."""
         with self._lock:
-            latest = self.state.ticks.get(TRAIN_STEP, 0)
-            self.append_with_media(metrics, media, latest if tick is None else tick, TRAIN_STEP, None)
-            self.state.ticks[TRAIN_STEP] = latest
+            kind = fields["kind"]
+            if type(kind) is not str or kind in _OWN_KINDS:
+                return False
+            line = {"kind": kind, "seq": 0, "time": time(), **fields}
+            line["seq"] = self.state.seq + (kind == "step")
+            if kind in _NUMBERED:
+                line["number"] = self.state.note_count + 1
+            if kind == "step" and line.get("tick") is None:
+                last = self.state.ticks.get((str(line.get("phase")), str(line.get("tick_type"))), 0)
+                line.update({"tick": last} if "extra" in line else {"tick": last + 1, "counted": True})
+            data = dumps(line, None, OPT_APPEND_NEWLINE) if kind == "step" else sealed(line)
+            entries, damaged = decode(data)
+            if damaged:
+                return False
+            for entry in entries:
+                take(self.state, entry)
+            self._write(data)
+            if self._size > self._next_mark:
+                self._mark(Mark(self.state))
+        return True
 
     def note(self, facts: dict[str, Any]) -> None:
-        kept = _within_size(tag_each(facts), self.warnings)
-        facts = {key: facts[key] for key in kept}
-        with self._lock:
-            self.state.notes.update(facts)
-            self.state.note_count += 1
-            self._write_and_mark(encode_note(Note(facts, self.state.seq, self.state.note_count)))
+        self.append_line(note_line(facts, self.warnings))
         if len(self.state.notes) > MOST_NOTES:
             _too_many("names of notes", MOST_NOTES, next(iter(facts), ""), self.warnings)
 
     def alert(self, text: str, level: str) -> None:
-        with self._lock:
-            self.state.note_count += 1
-            self._write_and_mark(encode_alert(Alert(text, level, time(), self.state.seq, self.state.note_count)))
+        self.append_line({"kind": "alert", "level": level, "text": text})
 
     def sample(self, metrics: dict[str, float]) -> None:
         with self._lock:
             if self._takes_samples:
-                self.state.note_count += 1
-                self._write_and_mark(encode_sample(Sample(metrics, time(), self.state.seq, self.state.note_count)))
+                self.append_line({"kind": "system", "metrics": metrics})
 
     def stop_sampling(self) -> None:
         """The run is ending, and a hook that has ended could not get a later sample."""
@@ -217,29 +238,40 @@ class Journal(JournalAppender):
             self._takes_samples = False
 
     def save_params(self, run: dict[str, Any]) -> None:
+        """Append a newer copy of `run.json`, after its hyperparameters have changed."""
         with self._lock:
-            self._write(encode_params(self.state.seq, run))
+            self._write(sealed({"kind": "params", "seq": self.state.seq, "time": time()}, run))
 
     def rewind(self, tick: Tick | None, epoch: Tick | None) -> None:
+        """Supersede what came after a checkpoint. A negative `tick` is before everything."""
         with self._lock:
             before = self.state
-            mark = self._rewinder.rewound(before, tick, epoch)
-            self.state = after = mark.state
-            if self._state_is_small() or self._size > self._next_mark:
-                self._mark(mark)
-            elif mark.rewind or after.updates != before.updates:
-                changed = replace(after, ticks=dict(after.ticks.items() - before.ticks.items()))
-                if self.on_partial_mark:
-                    self.on_partial_mark()
-                self._write(
-                    encode_mark(Mark(changed, mark.rewind, True, list(before.ticks.keys() - after.ticks.keys())))
-                )
-                self._rewinder.remember(self._size, after)
+            mark = self._rewinder.rewound(before, Checkpoint.of(before, tick, epoch))
+            if mark.rewind:
+                mark.rewind.tick, mark.rewind.epoch = tick, epoch
+            if tick is not None and before.updates is not None:
+                mark.state.updates = max(0, int(tick))
+            self._supersede(mark)
+            self._expect_redoing(before)
+
+    def repeats_epoch(self, epoch: Tick) -> bool:
+        """Whether a resumed job that begins this epoch has gone back to a checkpoint without a rewind."""
+        return self._redoing is not None and self._redoing.repeats_epoch(epoch)
+
+    def finish_rewind(self) -> dict[int, int]:
+        """Append the records that the last rewind keeps, or the rest of them after a kill. Returns their new seqs."""
+        state, seqs = self.state, {}
+        updates = state.updates
+        for line in list(step_lines(self, state.kept)):
+            if "updates" in line:  # a late record was made further on than the checkpoint
+                line["updates"] = line["updates"] if updates is None else min(line["updates"], updates)
+            seqs[line["seq"]] = state.seq + 1
+            self.append_line(line)
+        state.kept, state.updates = [], updates
+        return seqs
 
     def unwritten(self) -> int:
-        """How many records are not on disk."""
-        with self._lock:
-            return self.state.seq if self.gone else self._pending.dropped + self._pending.records()
+        return self.state.seq if self.gone else super().unwritten()
 
     def current_state(self) -> State:
         # Without the lock: a signal handler may be waiting for the hooks in the middle of an append.
@@ -257,25 +289,89 @@ class Journal(JournalAppender):
                         _too_many("metrics", MOST_METRICS, next(reversed(entry[-1].metrics), ""), self.warnings)
         return parsed
 
-    def _write_and_mark(self, line: bytes) -> None:
-        """Write a line that is no record, and then a mark if one is due."""
-        self._write(line)
-        if self._size > self._next_mark:
-            self._mark(Mark(self.state))
+    def _expect_redoing(self, before: State | None) -> None:
+        if self.state.last_current:
+            self._redoing, self._quick_stream = Redoing(self, self.state, before), None
+        else:
+            self._redoing, self._quick_stream = None, TRAIN_STEP
+
+    def _supersede_redone(self, stream: Stream, tick: Tick | None, names: Collection[str]) -> None:
+        """Make room for a record that may be made for the second time."""
+        with self._lock, suppress(OSError):
+            if (redoing := self._redoing) is None:
+                return
+            stale = []
+            if tick is not None and redoing.goes_back(stream, tick, names):
+                stale = self._rewind_unasked(redoing, stream, tick, names)
+            if (redoing := self._redoing) is None:
+                return
+            if redoing.is_past_the_end(stream, tick) and stream is TRAIN_STEP:
+                self._quick_stream = TRAIN_STEP
+            if stale := stale + ([] if tick is None else redoing.repeated(self.state, stream, tick, names)):
+                redoing.renumber(self._supersede(self._rewinder.without(self.state, set(stale))))
+
+    def _rewind_unasked(self, redoing: Redoing, stream: Stream, tick: Tick, names: Collection[str]) -> list[int]:
+        """Go back to just before `tick`. Returns the seqs of the kept records that the job has reported again."""
+        redoing.stop_watching()
+        before = self.state
+        checkpoint = Checkpoint(stream, tick - 1 if type(tick) is int else math.nextafter(tick, -math.inf))
+        if self._rewinder.counts_anew(before, checkpoint, tick, names):
+            return []
+        mark = self._rewinder.rewound(before, checkpoint, redoing.is_new)
+        if mark.rewind:
+            setattr(mark.rewind, "epoch" if stream[1] == "EPOCH" else "tick", mark.state.ticks.get(stream, 0))
+        new = {seq for old, seq in self._supersede(mark).items() if redoing.is_new(old)}
+        self._expect_redoing(before)
+        records = records_between(self, min(new), max(new)) if new else ()
+        return [
+            seq
+            for record in records
+            if record.seq in new and self._redoing
+            for seq in self._redoing.repeated(self.state, record.stream, record.tick, {*record.metrics, *record.media})
+            if seq not in new
+        ]
+
+    def _supersede(self, mark: Mark) -> dict[int, int]:
+        """Write a rewind, and `finish_rewind`."""
+        before, after = self.state, mark.state
+        self.state = after
+        if self._state_is_small() or self._size > self._next_mark:
+            self._mark(mark)
+        elif mark.rewind or after.updates != before.updates:
+            changed = replace(after, ticks=dict(after.ticks.items() - before.ticks.items()))
+            if self.on_partial_mark:
+                self.on_partial_mark()
+            self._write(encode_mark(Mark(changed, mark.rewind, True, list(before.ticks.keys() - after.ticks.keys()))))
+            self._rewinder.remember(after)
+        return self.finish_rewind()
 
     def _state_is_small(self) -> bool:
         return self._mark_size <= _SMALL_MARK_BYTES and len(self.state.superseded) <= _SMALL_MARK_RANGES
 
     def _mark(self, mark: Mark, run: dict[str, Any] | None = None) -> None:
         data = encode_mark(mark, run)
-        if run is None:
+        if run is None and not mark.state.kept:
             self._mark_size = len(data)
         self._next_mark = self._size + len(data) + max(MARK_EVERY, 20 * self._mark_size)
         self._write(data)
-        self._rewinder.remember(self._size, mark.state)
+        self._rewinder.remember(mark.state)
 
     def _recovered(self) -> None:
         self._mark(Mark(self.state))
+
+
+def step_line(
+    metrics: dict[str, Any], media: dict[str, Any], tick: Tick | None, stream: Stream, warnings: Warnings, extra: bool
+) -> dict[str, Any]:
+    """A record of plain values, for `append_line`."""
+    line = {**blank_step(stream, True), "time": time(), "tick": tick}
+    line["metrics"] = _within_size(tag_each(mask_metrics(metrics)), warnings)
+    return {**line, **({"media": media} if media else {}), **({"extra": True} if extra else {})}
+
+
+def note_line(facts: dict[str, Any], warnings: Warnings) -> dict[str, Any]:
+    """A note of plain values, for `append_line`."""
+    return {"kind": "note", "facts": _within_size(tag_each(facts), warnings)}
 
 
 def _within_size(values: dict[str, Any], warnings: Warnings) -> dict[str, Any]:

@@ -27,11 +27,13 @@ _FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 class MediaStore:
     """Each file is named by its content as first written, so equal content is stored once.
 
-    `run_dir` tells where the run's folder is now. Any thread may call `save`, and so may a signal handler.
+    `run_dir` tells where the run's folder is now. Any thread may call `save`, and so may a signal handler. A store
+    that `is_shared` writes beside the job's own, and leaves the flag to that one.
     """
 
-    def __init__(self, run_dir: Callable[[], Path]) -> None:
+    def __init__(self, run_dir: Callable[[], Path], is_shared: bool = False) -> None:
         self._run_dir = run_dir
+        self._is_shared = is_shared
         self._warnings = Warnings()
         self._waiting: SimpleQueue[str | None] = SimpleQueue()  # images to compress; None ends the thread
         self._threads: list[threading.Thread] = []
@@ -101,7 +103,7 @@ class MediaStore:
         run_dir = self._run_dir()
         name = f"{MEDIA_DIR}/{content_hash(content.data)}.{content.suffix}"
         if not _holds(run_dir, name, content.data):
-            if not self._flagged:
+            if not (self._flagged or self._is_shared):
                 replace_inside(run_dir, UNFINISHED_FLAG, [])
                 self._flagged = True
             replace_inside(run_dir, name, [content.data])

@@ -1,15 +1,15 @@
-"""A run's tags: those of its program, in `run.json`, and later changes, in a file that its writer leaves alone."""
+"""A run's tags: those of its program, in `run.json`, and later changes, which come through its inbox."""
 
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from .._os.files import read_inside, replace_inside
 from ..errors import ReportingError
+from .inbox import TAGS_FILE as TAGS_FILE
+from .inbox import tag_changes
 from .run import Run
 
-TAGS_FILE = "tags.json"
 _LONGEST = 100
 
 
@@ -25,34 +25,19 @@ def checked_tags(tags: object) -> list[str]:
 
 
 def tags_of(run: Run) -> list[str]:
-    return changed_tags(run.info, _stored(run))
+    return changed_tags(run.info, tag_changes(run.dir))
 
 
-def changed_tags(info: Mapping[str, Any], changes: str | bytes) -> list[str]:
-    """The tags in a run's `info`, with the `changes` that its file of tags holds."""
+def changed_tags(info: Mapping[str, Any], changes: Mapping[str, bool] | str) -> list[str]:
+    """The tags in a run's `info`, with the `changes` that were made from outside its program."""
+    if isinstance(changes, str):
+        changes = _parsed(changes)
     given = info.get("tags")
     tags = {tag: True for tag in given if isinstance(tag, str)} if isinstance(given, list) else {}
-    return [tag for tag, kept in (tags | _parsed(changes)).items() if kept]
+    return [tag for tag, kept in {**tags, **changes}.items() if kept]
 
 
-def change_tags(run: Run, tags: Iterable[str], keep: bool) -> None:
-    """Add `tags`, or without `keep` remove them."""
-    changes = _parsed(_stored(run)) | dict.fromkeys(tags, keep)
-    try:
-        replace_inside(run.dir, TAGS_FILE, [json.dumps(changes, indent=2).encode(), b"\n"])
-    except OSError as error:
-        raise ReportingError(
-            f"Cannot write {run.dir / TAGS_FILE}: {error.strerror}. The tags are as they were."
-        ) from None
-
-
-def _stored(run: Run) -> bytes:
-    with suppress(OSError):
-        return read_inside(run.dir, TAGS_FILE)
-    return b""
-
-
-def _parsed(text: str | bytes) -> dict[str, bool]:
+def _parsed(text: str) -> dict[str, bool]:
     with suppress(ValueError, RecursionError):
         if isinstance(changes := json.loads(text), dict):
             return changes

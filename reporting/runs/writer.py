@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +17,7 @@ from ..journal.lines import PARTIAL_MARKS_FORMAT
 from ..journal.writer import Journal
 from .claim import lock_after_another_host, lock_folder, one_at_a_time, taken
 from .copies import place_of
+from .inbox import INBOX_DIR, Inbox, params_in, turn_to_write
 from .info import resumed_info
 from .info_file import load_info, read_info, save_ending, save_ending_in_place, save_info
 from .liveness import HEARTBEAT_EVERY, may_be_running, still_beats
@@ -28,16 +29,19 @@ if TYPE_CHECKING:
     from ..media import MediaValue
     from ..media.store import MediaStore
 
+_LONGEST_SETTLING = 60.0  # seconds to wait for another process that is adding to a run without a job
 _LONGEST_CHECK = 5.0  # seconds to wait for the heartbeat's thread, which may need a lock that the caller holds
 
 
 class RunWriter:
     """Claims a folder, or finds that the disk refuses and goes on without one for now.
 
-    A thread beats, syncs the journal, follows the folder if it is moved, and writes it anew if it is deleted.
+    A thread beats, takes the inbox in, syncs the journal, follows the folder if it is moved, and writes it anew if it
+    is deleted.
     """
 
     def __init__(self, directory: Path, info: dict[str, Any], resume: bool) -> None:
+        self.on_params: Callable[[dict[str, Any]], None] | None = None  # gets those that come through the inbox
         self._lock: FileLock | None = None
         self._earlier: dict[str, Any] | None = None
         self._made = not os.path.exists(directory)
@@ -49,11 +53,15 @@ class RunWriter:
         self._media: list[MediaStore] = []  # made for the first media; two only if threads race for that
         try:
             disk_error = self._take_lock(directory, resume)
+            if os.path.isdir(directory / INBOX_DIR):
+                with suppress(OSError), turn_to_write(directory, _LONGEST_SETTLING):
+                    pass
             with one_at_a_time(directory, self._lock):
                 if is_run(directory):
                     info = self._resume(directory, info, resume)
                 self.run = Run(directory, info, resumed=self._earlier is not None)
                 self.journal = Journal(directory / JOURNAL_FILE, disk_error)
+                self._inbox = Inbox(self.journal)
                 self._beat()
                 self.save()
         except BaseException:
@@ -65,10 +73,17 @@ class RunWriter:
             save_ending(self._lock.fd, None)
         self.journal.on_partial_mark = self._raise_format
         self.journal.begin(self.run.info)
+        self.take_in()
         drop_request(self.run.dir)  # it was meant for an earlier process
         self._heartbeat.start()
         if self.run.resumed and os.path.isdir(self.run.dir / "media"):
             self._media_store().resume()
+
+    def take_in(self) -> None:
+        """Move what others have left in the inbox into the journal."""
+        for params in params_in(self._inbox.take_in()):
+            if self.on_params:
+                self.on_params(params)
 
     def save_media(self, media: Mapping[str, "MediaValue"]) -> dict[str, Any]:
         """Write the files, and return what the journal is to hold of them."""
@@ -115,6 +130,9 @@ class RunWriter:
         """Say how the run ended, and start the last sync."""
         self.journal.stop_sampling()
         self.check()
+        self.take_in()
+        self._inbox.close()
+        self.on_params = None
         self.run.info.update(status=status, ended=time.time(), last_seq=self.journal.state.seq)
         self.save()
         if self._lock is not None and not self.journal.gone:
@@ -192,6 +210,7 @@ class RunWriter:
             self._beat()
             self.check()
             answer_request(self.run.dir)
+            self.take_in()
             self.journal.sync()
         self.journal.sync()
 

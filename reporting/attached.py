@@ -1,0 +1,71 @@
+"""`attach`: reporting to a run that another process writes, or that has ended."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from time import monotonic
+
+from ._os import lifecycle
+from ._os.clock import wait_for
+from ._os.files import descriptor_inside, mend_for
+from ._os.locks import is_locked
+from .analysis.finding import find_local_run
+from .analysis.stored import StoredRun
+from .delivery.replay import Replay
+from .errors import ReportingError
+from .reporter import Reporter
+from .runs import inbox
+from .runs.run import INFO_FILE, LOCK_FILE, Run
+from .runs.sender import Sender
+from .settings.arguments import Arguments
+
+
+def attach(run: str | os.PathLike[str], *, timeout: float = 30.0) -> Reporter:
+    """A reporter that adds records, media, notes and alerts to a run, whether it is live, ended or on another host.
+
+    It is no attempt, and changes no status. Raises ReportingError if there is no such run, or it can't be written.
+
+    Args:
+        run: The run's folder, or its name under ./runs.
+        timeout: The seconds that `flush` and `done` wait for the run's job or its hooks.
+    """
+    folder = Path(run)
+    wait_for(lambda: os.path.lexists(folder / INFO_FILE) or not is_locked(folder / LOCK_FILE), timeout)
+    stored = find_local_run(os.fspath(run))
+    try:
+        descriptor = descriptor_inside(stored.dir, f"{inbox.INBOX_DIR}/.lock", os.O_WRONLY | os.O_CREAT, own_copy=False)
+    except OSError as error:
+        raise ReportingError(f"Cannot add to {stored.dir}: {error.strerror}. {mend_for(error)}.") from None
+    os.close(descriptor)
+    return _Attached(stored, timeout)
+
+
+class _Attached(Reporter):
+    """A live job feeds the run's hooks. With none, this does at its end."""
+
+    def __init__(self, stored: StoredRun, timeout: float) -> None:
+        self._set_up(Run(stored.dir, stored.info, resumed=True), stored.info["config"], timeout)
+        self._stored = stored
+        self._sender = Sender(self.run, self._warnings, is_worker=False)
+        lifecycle.watch(self, self._end_after, self._detach)
+
+    def _end(self, status: str | None, error: BaseException | None) -> bool:
+        ends, sender = bool(self._right_to_end), self._sender
+        super()._end(status, error)
+        if ends and sender:
+            lifecycle.forget(self)
+            if sender.has_sent:
+                self._all_arrived &= self._feed_hooks(monotonic() + self._timeout)
+        return False
+
+    def _feed_hooks(self, deadline: float) -> bool:
+        folder = self.run.dir
+        with suppress(OSError, ReportingError):
+            if self._stored.status == "running":
+                return True
+            wait_for(lambda: not inbox.has_job(folder), deadline - monotonic())  # it may be waiting for its hooks
+            inbox.settle(folder, deadline - monotonic())
+            with inbox.turn_to_write(folder, deadline - monotonic()):
+                replay = Replay(self._stored.reopened(), Arguments(), self._timeout, lambda *_: None)
+                return inbox.has_job(folder) or replay.run(follow=False, again=False)
+        return False

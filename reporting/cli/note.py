@@ -1,0 +1,45 @@
+"""`reporting note`."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from .._text.masking import mask
+from .._text.messages import Warnings
+from .._values.metrics import plain_metrics
+from ..analysis.finding import find_local_run
+from ..journal.writer import note_line
+from ..runs.inbox import post_now
+from .output import say
+
+
+@click.command("note")
+@click.argument("word", metavar="RUN")
+@click.argument("pairs", metavar="KEY=VALUE...", nargs=-1, required=True)
+def command(word: str, pairs: tuple[str, ...]) -> None:
+    """Add notes to a run, live or ended. Its status stays as it is.
+
+    RUN is a run's folder, or its name under ./runs. A VALUE that is JSON, such as 31.5 or true, is kept as that, and
+    any other as text.
+    """
+    facts, warnings = {}, Warnings()
+    for pair in pairs:
+        key, is_pair, value = pair.partition("=")
+        if not (is_pair and key.strip()):
+            raise click.UsageError(f"{pair!r} is not KEY=VALUE. Write a note as in bleu=31.5 or 'why=a bad shard'.")
+        facts[key.strip()] = _typed(value)
+    run = find_local_run(word)
+    plain = mask(plain_metrics(facts, warnings) or {})
+    post_now(run.dir, note_line(plain, warnings))
+    say(f"{run.dir.name}: noted {', '.join(plain)}")
+
+
+def _typed(value: str) -> Any:
+    """A commit such as 1234e56 looks like a number, but is not how one is written."""
+    with suppress(ValueError, RecursionError):
+        typed = json.loads(value)
+        if not isinstance(typed, float) or not value.isalnum() or value in ("NaN", "Infinity"):
+            return typed
+    return value

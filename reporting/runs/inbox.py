@@ -1,0 +1,230 @@
+"""How anyone but a run's job adds to it: by a file in `inbox/`, which the job moves into the journal.
+
+With no job alive, any writer or reader does the moving, in `settle`. An entry's line names its file, and `.taking`
+tells from where on the journal may have lines whose files are still there. So a kill loses and doubles nothing.
+"""
+
+import os
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from .._os.files import folder_inside, mend_for, read_inside, replace_inside
+from .._os.locks import FileLock, is_locked
+from .._text.messages import warn
+from .._values.config import overlay
+from ..errors import ReportingError
+from ..journal.reader import JournalFile
+from ..journal.writer import Journal
+from .claim import one_at_a_time
+from .info_file import load_info, save_info
+from .liveness import status_of
+from .params import with_params
+from .run import JOURNAL_FILE, LOCK_FILE
+
+INBOX_DIR = "inbox"
+TAGS_FILE = "tags.json"
+ENTRY_NAME = re.compile(r"\d{20}-[0-9a-f]{12}\.json")
+
+_TAKING = f"{INBOX_DIR}/.taking"
+_SOURCE = re.compile(rb'"from":"(%b)"' % ENTRY_NAME.pattern.encode())
+_BATCH = 1000  # entries for each sync of the journal
+
+Entry = dict[str, Any]
+"""Has the `kind` "tags" and the `changes`; or else it is a line of the journal, less its `seq`."""
+
+_last_stamp = 0
+
+
+def new_name() -> str:
+    """An entry's file name. Those of one process sort in the order in which they were made."""
+    global _last_stamp
+    _last_stamp = max(_last_stamp + 1, time.time_ns())
+    return f"{_last_stamp:020d}-{os.urandom(6).hex()}.json"
+
+
+def encoded(entry: Entry) -> bytes:
+    return orjson.dumps({"time": time.time(), **entry})
+
+
+def post(directory: Path, entry: Entry) -> None:
+    """Leave `entry` for the run in `directory`, whole or not at all. Raises OSError."""
+    replace_inside(directory, f"{INBOX_DIR}/{new_name()}", [encoded(entry)])
+
+
+def post_now(directory: Path, entry: Entry) -> None:
+    """`post` and `settle`, for a command. Raises ReportingError."""
+    try:
+        post(directory, entry)
+    except OSError as error:
+        raise ReportingError(f"Cannot add to {directory}: {error.strerror}. {mend_for(error)}.") from None
+    settle(directory)
+
+
+def waiting(directory: Path, kind: str) -> list[Entry]:
+    """The entries of a kind that are still in the inbox, oldest first. Some may be in the journal too."""
+    return [entry for name in _names(directory) if (entry := _read(directory, name)) and entry["kind"] == kind]
+
+
+def tag_changes(directory: Path) -> dict[str, bool]:
+    """Each tag that was added or removed from outside the program, and whether the run has it now."""
+    entries = waiting(directory, "tags")  # first, since they move from there to the file
+    return _with_changes(directory, entries)
+
+
+class Inbox:
+    """The inbox beside `journal`, in the hands of that journal's writer."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._lock = threading.RLock()
+        self._is_closed = False
+        self._taken: set[str] | None = None  # in the journal, while their files may still be there
+
+    def take_in(self, may_go_on: Callable[[], bool] = lambda: True) -> list[Entry]:
+        """Move what waits into the journal, and return it. While the disk refuses, it goes on waiting."""
+        entries: list[Entry] = []
+        with self._lock, suppress(OSError):
+            names = [] if self._is_closed else _names(self._journal.path.parent)
+            for start in range(0, len(names), _BATCH):
+                if may_go_on():
+                    self._take(names[start : start + _BATCH], entries)
+            if names and self._taken == set():
+                os.unlink(self._journal.path.parent / _TAKING)
+        return entries
+
+    def close(self) -> None:
+        """The run is ending, and its hooks could not get more."""
+        with self._lock:
+            self._is_closed = True
+
+    def _take(self, names: list[str], entries: list[Entry]) -> None:
+        journal, directory = self._journal, self._journal.path.parent
+        if not journal.is_writable:
+            raise OSError
+        if self._taken is None:
+            self._taken = _left_by_a_kill(journal).intersection(_names(directory))
+        if not os.path.lexists(directory / _TAKING):
+            replace_inside(directory, _TAKING, [b"%d" % journal.extent()[0]], sync=True)
+        tags = {}
+        for name in names:
+            if name in self._taken or (entry := _read(directory, name)) is None:
+                continue
+            if entry["kind"] == "tags":
+                tags[name] = entry
+            elif journal.append_line({**entry, "from": name}):
+                entries.append(entry)
+                self._taken.add(name)
+            else:
+                warn(f"{directory / INBOX_DIR / name} is damaged, so it is left out and renamed to .damaged.")
+                os.rename(directory / INBOX_DIR / name, directory / INBOX_DIR / f"{name}.damaged")
+        if tags:
+            changes = orjson.dumps(_with_changes(directory, [*tags.values()]), option=orjson.OPT_INDENT_2)
+            replace_inside(directory, TAGS_FILE, [changes, b"\n"], sync=True)
+        journal.sync()
+        if journal.unwritten() or not journal.is_writable:
+            raise OSError
+        for name in names:
+            if name in self._taken or name in tags:
+                (directory / INBOX_DIR / name).unlink(missing_ok=True)
+                self._taken.discard(name)
+
+
+def settle(directory: Path, patience: float = 2.0, before: str = "~") -> bool:
+    """If the run has no job, do the job's part. Returns whether no entry is left whose name sorts `before` that one.
+
+    It waits `patience` seconds for another process that is doing the same.
+    """
+    if _names(directory) and not has_job(directory) and os.access(directory / JOURNAL_FILE, os.W_OK):
+        with suppress(OSError, ReportingError), turn_to_write(directory, patience):
+            if not has_job(directory):
+                _stand_in_for_job(directory)
+    return all(name >= before for name in _names(directory))
+
+
+def _stand_in_for_job(directory: Path) -> None:
+    with closing(Journal(directory / JOURNAL_FILE)) as journal:
+        try:
+            journal.open()
+            journal.finish_rewind()
+            for params in params_in(Inbox(journal).take_in(lambda: not has_job(directory))):
+                info = load_info(directory)
+                save_info(directory, {**info, **with_params(info, overlay(info["config"], params))})
+        finally:
+            journal.stop()
+
+
+def params_in(entries: list[Entry]) -> list[dict[str, Any]]:
+    """What the others have given to `update_params`."""
+    return [each["changes"] for each in entries if each["kind"] == "config" and isinstance(each.get("changes"), dict)]
+
+
+@contextmanager
+def turn_to_write(directory: Path, patience: float) -> Iterator[None]:
+    """Waits for whoever is in `settle`. A job does so once it has the run's lock, which keeps later ones out.
+
+    Raises OSError if the wait is in vain.
+    """
+    inbox = folder_inside(directory, INBOX_DIR)
+    lock = FileLock(inbox / ".lock", patience)
+    try:
+        with one_at_a_time(inbox, lock):
+            yield
+    finally:
+        lock.release()
+
+
+def has_job(directory: Path) -> bool:
+    try:
+        return bool(is_locked(directory / LOCK_FILE)) or status_of(directory) == "running"
+    except ReportingError:  # its job is making it
+        return True
+
+
+def _names(directory: Path) -> list[str]:
+    inbox = directory / INBOX_DIR
+    try:
+        newest = max(filter(ENTRY_NAME.fullmatch, os.listdir(inbox)), default="")
+        if not newest or inbox.is_symlink():
+            return []
+        # A listing may have an entry that was made meanwhile, and lack the one before it.
+        return sorted(name for name in os.listdir(inbox) if name <= newest and ENTRY_NAME.fullmatch(name))
+    except OSError:
+        return []
+
+
+def _read(directory: Path, name: str) -> Entry | None:
+    """None if it can't be read now. One that is damaged has no kind."""
+    try:
+        return {"kind": None, **orjson.loads(read_inside(directory, f"{INBOX_DIR}/{name}"))}
+    except OSError:
+        return None
+    except (ValueError, TypeError):
+        return {"kind": None}
+
+
+def _left_by_a_kill(source: JournalFile) -> set[str]:
+    try:
+        offset = max(0, int(read_inside(source.path.parent, _TAKING)))
+    except FileNotFoundError:
+        return set()
+    except ValueError:
+        offset = 0
+    names = set()
+    while chunk := source.lines_at(offset, source.extent()[0]):
+        names.update(name.decode() for name in _SOURCE.findall(chunk))
+        offset += len(chunk)
+    return names
+
+
+def _with_changes(directory: Path, entries: list[Entry]) -> dict[str, bool]:
+    layers = [entry.get("changes") for entry in entries]
+    with suppress(OSError, ValueError):
+        layers.insert(0, orjson.loads(read_inside(directory, TAGS_FILE)))
+    return {tag: bool(kept) for layer in layers if isinstance(layer, dict) for tag, kept in layer.items()}

@@ -1,0 +1,114 @@
+"""What a reporter writes with in any process but the run's job: a worker, or a program that has attached."""
+
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from .._os.clock import wait_for
+from .._os.files import mend_for
+from .._text.messages import Warnings
+from ..errors import ReportingError
+from ..journal.writer import step_line
+from ..records import TRAIN_STEP, Stream, Tick
+from . import inbox
+from .info_file import load_info
+from .liveness import HEARTBEAT_EVERY, STALE_AFTER, last_heartbeat
+from .run import Run, host_name
+
+if TYPE_CHECKING:
+    from ..media import MediaValue
+    from ..media.store import MediaStore
+
+
+class Sender:
+    """Posts to the inbox of `run`, and never raises. A worker's default ticks count on like those of a thread.
+
+    Attributes:
+        is_worker: Whether the reporter came from a parent process.
+        has_sent: Whether anything was posted.
+        has_lost: Whether anything could not be.
+    """
+
+    def __init__(self, run: Run, warnings: Warnings, is_worker: bool) -> None:
+        self.has_sent = self.has_lost = False
+        self._run, self._warnings, self.is_worker = run, warnings, is_worker
+        self._is_found = False
+        self._media: MediaStore | None = None
+        self._settle_at = time.monotonic() + HEARTBEAT_EVERY
+
+    def step(
+        self,
+        metrics: dict[str, Any],
+        media: Mapping[str, "MediaValue"],
+        tick: Tick | None,
+        stream: Stream,
+        at: float | None = None,
+        extra: bool = False,
+    ) -> None:
+        """Post a record of plain values, made `at` that time or now. If it is only bad media, there is none."""
+        if media and self._media is None:
+            from ..media.store import MediaStore
+
+            self._media = MediaStore(lambda: self._run.dir, is_shared=True)
+        saved = self._media.save(media) if self._media and self._finds_run() else {}
+        if metrics or saved or not media:
+            extra = extra or tick is not None or (stream is TRAIN_STEP and not self.is_worker)
+            line = step_line(metrics, saved, tick, stream, self._warnings, extra)
+            self.post(line if at is None else {**line, "time": at})
+
+    def post(self, entry: inbox.Entry) -> None:
+        if not self._finds_run():
+            return
+        try:
+            inbox.post(self._run.dir, entry)
+        except OSError as error:
+            self._lose(f"its inbox can't be written ({error.strerror}). {mend_for(error)}.")
+            return
+        self.has_sent = True
+        if time.monotonic() >= self._settle_at:
+            inbox.settle(self._run.dir, 0)
+            self._settle_at = time.monotonic() + HEARTBEAT_EVERY
+
+    def flush(self, timeout: float) -> bool:
+        """Wait until what was posted is in the journal."""
+        newest = inbox.new_name()
+        return wait_for(lambda: inbox.settle(self._run.dir, 0, newest), timeout, poll=0.05) and not self.has_lost
+
+    def close(self, deadline: float) -> None:
+        if self._media:
+            self._media.close(deadline)
+
+    def _finds_run(self) -> bool:
+        """A pickled reporter may be on a machine without the run. A spawned worker that has run the program's first
+        lines again has made up a run of its own, and means its parent's.
+        """
+        if not self._is_found:
+            with suppress(OSError, ReportingError):
+                self._is_found = load_info(self._run.dir)["id"] == self._run.id
+        if not self._is_found and self._run.info["pid"] == os.getpid() and len(runs := self._runs_of_parent()) == 1:
+            self._run, self._is_found = runs[0], True
+        if not self._is_found:
+            self._lose(
+                "this Reporter is a copy in another process, which can't find that run. Make the Reporter in the "
+                "process that trains; in Ray, call reporting.integrations.ray.get_reporter there."
+            )
+        return self._is_found
+
+    def _runs_of_parent(self) -> list[Run]:
+        from multiprocessing import parent_process
+
+        if (parent := parent_process()) is None:
+            return []
+        runs = []
+        for folder in self._run.dir.parent.glob("*"):
+            with suppress(OSError, ReportingError):
+                info = load_info(folder) if time.time() - last_heartbeat(folder) < STALE_AFTER else {}
+                if (info.get("pid"), info.get("host"), info.get("status")) == (parent.pid, host_name(), "running"):
+                    runs.append(Run(folder, info))
+        return [run for run in runs if run.dir == self._run.dir] or runs
+
+    def _lose(self, cause: str) -> None:
+        self.has_lost = True
+        self._warnings.once(f"what is reported to {self._run.dir} is lost: {cause}")
