@@ -1,29 +1,33 @@
 """`reporting replay`."""
 
+import os
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
 
-from .._text.messages import printable
+from .._text.messages import Warnings, counted, printable
 from .._values.paths import is_url, local_path
 from ..analysis.finding import read_run
 from ..analysis.mirrored_run import MirroredRun
 from ..delivery.replay import Replay, ShowProgress
 from ..errors import ReportingError
-from ..importers import read_source
+from ..importers.importer import ImportedRun, Importer, find_sources
+from ..importers.logs import LogStream
 from ..runs.run import INFO_FILE, JOURNAL_FILE, is_run
 from ..settings.arguments import parse_arguments
 from ..settings.parsers import add_click_flags, current_argv
-from .importing import LogImporter
+
+_POLL = 1.0
 
 
 @add_click_flags
 @click.command("replay")
 @click.argument("source", required=False)
-@click.option("--follow", is_flag=True, help="Follow a live run until it ends.")
+@click.option("--follow", is_flag=True, help="Follow a live run until it ends, or growing logs until Ctrl-C.")
 @click.option("--again", is_flag=True, help="Send everything again, even to hooks that have it.")
 @click.option("--trust", is_flag=True, help="Use the servers and files that someone else's run names.")
 @click.option(
@@ -39,8 +43,9 @@ from .importing import LogImporter
 def command(source: str | None, follow: bool, again: bool, trust: bool, timeout: float, **new_run: str | None) -> None:
     """Send a run, or another tool's log, to hooks.
 
-    SOURCE is a run's folder or URL; a TensorBoard event file or a folder of them; a log in JSON lines or CSV with a
+    SOURCE is a run's folder or URL; a TensorBoard event file or a tree of them; a log in JSON lines or CSV with a
     step or an epoch; or - for such lines on standard input. Without --reporting, a run's own hooks get what they lack.
+    Each training in a log becomes one run, which a later call brings up to date.
     """
     if source is None:
         raise click.UsageError("SOURCE is missing. It goes before --reporting, which takes every word after it.")
@@ -49,8 +54,9 @@ def command(source: str | None, follow: bool, again: bool, trust: bool, timeout:
     path = None if source == "-" or is_url(source) else local_path(source, "SOURCE")
     if path and not path.exists() and Path("runs", source).is_dir():
         path = Path("runs", source)
-    with _progress_bar(wanted="console" not in arguments.hooks) as show:
-        if is_url(source) or (path and (is_run(path) or path.name in (INFO_FILE, JOURNAL_FILE))):
+    is_a_run = is_url(source) or bool(path and (is_run(path) or path.name in (INFO_FILE, JOURNAL_FILE)))
+    with _progress_bar("console" not in arguments.hooks, is_a_run) as show:
+        if is_a_run:
             if arguments.config or any(new_run.values()):
                 raise ReportingError("--config, --name, --task and --base-dir are for a log. A run has its own.")
             run = read_run(path or source)
@@ -62,34 +68,57 @@ def command(source: str | None, follow: bool, again: bool, trust: bool, timeout:
             reports = [f"Up to date: {', '.join(replay.sent_to)}." if replay.sent_to else "Nothing is left to send."]
             if isinstance(run, MirroredRun):
                 reports.append(f"The run's files on this machine are in {run.dir}.")
-        elif path and follow:
-            raise ReportingError(
-                f"--follow takes a run's folder. For a log: tail -n +1 -f {source} | reporting replay -"
-            )
         else:
-            importer = LogImporter(argv, new_run, timeout, show)
-            if path is None:
-                importer.add_stream(read_source(None))
-            elif path.is_dir():
-                importer.add_folder(path)
-            else:
-                importer.add_file(read_source(path))
-            whole, reports = importer.whole, importer.reports
-    if not whole:
-        sys.exit(1)  # the last warning has said what is missing
-    for report in reports:
+            with Importer(argv=argv, follow=follow, timeout=timeout, show=show, **new_run) as importer:
+                runs = _import(importer, path, follow)
+            whole = all(run.is_whole for run in runs) and not importer.errors
+            reports = [_report(run) for run in runs]
+    for report in reports if whole or not is_a_run else ():
         click.echo(printable(report), err=True)
+    if not whole:
+        sys.exit(1)  # a warning has said what is missing
+
+
+def _import(importer: Importer, path: Path | None, follow: bool) -> list[ImportedRun]:
+    if path is None:
+        return [importer.take_stream(LogStream(sys.stdin.buffer, "standard input"))]
+    sources, warnings, runs = find_sources(path), Warnings(), []
+    if sources and isinstance(sources[0], LogStream):
+        return [importer.take_stream(sources[0])]
+    with suppress(*[KeyboardInterrupt] if follow else []):
+        while True:
+            began = time.monotonic()
+            runs = importer.update(sources)
+            if not runs and not follow:
+                nothing = (
+                    f"{path} is not a run, and holds no records to import. Runs are the folders in <base_dir>/runs/."
+                )
+                raise ReportingError(next(iter(importer.errors.values()), nothing))
+            for error in importer.errors.values():
+                warnings.once(error)
+            if not follow:
+                break
+            time.sleep(min(max(_POLL, time.monotonic() - began), 10 * _POLL))
+            with suppress(ReportingError):  # a table that is being written anew
+                sources = find_sources(path)
+    return runs
+
+
+def _report(run: ImportedRun) -> str:
+    where = os.path.relpath(run.dir)
+    return f"Reported {counted(run.added, 'record')} as the run {where}." if run.added else f"Up to date: {where}."
 
 
 @contextmanager
-def _progress_bar(wanted: bool) -> Iterator[ShowProgress]:
+def _progress_bar(wanted: bool, counts_records: bool) -> Iterator[ShowProgress]:
     if not wanted or not sys.stderr.isatty():
         yield lambda reached, total: None
         return
     from rich import progress
     from rich.console import Console
 
-    columns = progress.TextColumn("records"), progress.BarColumn(), progress.MofNCompleteColumn()
+    reached = progress.MofNCompleteColumn() if counts_records else progress.TaskProgressColumn()
+    columns = progress.TextColumn("records" if counts_records else "importing"), progress.BarColumn(), reached
     with progress.Progress(*columns, progress.TimeRemainingColumn(), console=Console(stderr=True)) as bar:
         task = bar.add_task("", total=None, visible=False)
         yield lambda reached, total: bar.update(task, completed=min(reached, total), total=total, visible=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from .._values.config import plain_data
 from ..errors import ReportingError, suggestion
-from ..importers.logs import read_log
-from ..importers.rows import NOTE
+from ..importers.logs import LogStream
+from ..importers.sources import NOTE
 from ..records import Record, Stream, Tick, stream_of
 from ..runs.info import new_info
 from ..settings.documents import parse, read_document, read_text
@@ -27,7 +27,7 @@ def experiment_from_files(
     ticks: dict[Stream, Tick] = {}
     try:
         with log.open("rb") as stream:
-            for row in read_log(stream, str(log)):
+            for row in LogStream(stream, str(log)).rows({}):
                 if row.tick_type == NOTE:
                     experiment.notes.update(row.metrics)
                     continue

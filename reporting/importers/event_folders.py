@@ -1,57 +1,210 @@
-"""Finds the runs in a TensorBoard folder, and makes records of their events."""
+"""Finds the trainings in a tree of TensorBoard logs, and makes rows of their events."""
 
 import heapq
+import math
 import os
 import re
 import textwrap
 from collections.abc import Iterator
-from itertools import chain
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from .._text.messages import Warnings
 from ..errors import check_installed, describe
-from .naming import phase_named, phase_rows, phases_of
-from .rows import NOTE, PARAMS, REWIND, Row
+from ..naming import phase_named
+from ..runs.run import is_run
+from .sources import NOTE, PARAMS, REWIND, Row, Source
 
 _OUR_TAG = re.compile(r"(?:timing/)?([^/]+)/(STEP|EPOCH|EXPORT)/(.+)", re.DOTALL)
-_SESSION_START = 1
+_HPARAMS_CALL = re.compile(r"\d{10}\.\d+")
 _LATEST_TIME = 1e10
+_OPENING_EVENTS = 100
+_EVERY_TAG = ""
 
 
-def find_event_runs(top: Path) -> dict[Path, list[Path]]:
-    """The event files under `top`, by the folder of their run."""
-    folders = {}
-    for place, _, names in sorted(os.walk(top)):
-        if files := [path for name in sorted(names) if "tfevents" in name and (path := Path(place, name)).is_file()]:
-            folders[Path(place)] = files
-    runs: dict[Path, list[Path]] = {}
-    for folder, files in folders.items():
-        runs.setdefault(_run_of(folder, top, folders), []).extend(files)
-    return runs
-
-
-def read_event_files(files: list[Path], run: Path) -> Iterator[Row]:
-    """The rows in the event `files` of the folder `run`, in the order of their times."""
-    _check_installed()
-    warnings = Warnings()
+def find_event_folders(top: Path) -> Iterator[Source]:
+    """The trainings under the folder `top`, or in that event file. Runs are left out: they need no import."""
+    top = Path(os.path.realpath(top)) if top.is_dir() else top
     folders: dict[Path, list[Path]] = {}
-    for path in files:
-        folders.setdefault(path.parent, []).append(path)
-    readers = [_FolderReader(folder, run, warnings).rows(paths) for folder, paths in folders.items()]
-    return chain(_params_in(files, warnings), heapq.merge(*readers, key=lambda row: row.time or 0.0))
+    for place, below, names in os.walk(top):
+        if is_run(Path(place)):
+            below.clear()
+        elif files := [path for name in sorted(names) if _is_event_file(path := Path(place, name))]:
+            folders[Path(place)] = files
+    if folders or _is_event_file(top):
+        check_installed("Reading event files", "tensorboard", "tensorboard", "google_crc32c")
+    if _is_event_file(top):
+        yield EventFolder(os.path.realpath(top), top.absolute().parent.name, [top], top.parent)
+    runs: dict[Path, list[Path]] = {}
+    for folder in sorted(folders):
+        runs.setdefault(_run_of(folder, top, folders), []).extend(folders[folder])
+    for run, files in runs.items():
+        for training in _trainings(files):
+            yield EventFolder(str(run), "-".join(run.relative_to(top).parts) or top.name, training, run)
 
 
-def _params_in(files: list[Path], warnings: Warnings) -> Iterator[Row]:
-    """They may be written last, and a run needs them first."""
-    from .event_files import hyperparameters, read_events
+class EventFolder(Source):
+    """The event `files` of one training, in the folder `run` and below it.
 
-    for event in (event for path in files for event in read_events(path, warnings, b"_hparams_/session_start_info")):
-        for value in event.summary.value:
-            try:
-                yield Row(hyperparameters(value), None, "Run", PARAMS)
-            except Exception as error:
-                warnings.once(f"{files[0].parent}: the hyperparameters are left out ({describe(error)}).")
+    Its position has, for each file, the byte that is reached; for each folder, the tags that it has given; and the
+    metric that each tag has become.
+    """
+
+    def __init__(self, place: str, name: str, files: list[Path], run: Path) -> None:
+        super().__init__(place, name, files)
+        self.run = run
+        self.ends: dict[Path, int] = {}
+
+    def beginning(self) -> str:
+        return repr(min(_opening(path)[0] for path in self.files))
+
+    def rows(self, position: dict[str, Any]) -> Iterator[Row]:
+        reached = {self.run / name: byte for name, byte in position.get("bytes", {}).items()}
+        is_void = any(
+            path.exists() and (path not in self.files or path.stat().st_size < byte) for path, byte in reached.items()
+        )
+        readers = self._readers(position)
+        params = [row for reader in readers for row in reader.look_ahead()]
+        if is_void or any(reader.purges_the_past for reader in readers):
+            position.clear()
+            yield Row({}, tick_type=REWIND)
+            yield from self.rows(position)
+            return
+        yield from params  # they may be written last, and hooks want them first
+        size = sum(self.ends.values()) or 1
+        for number, row in enumerate(heapq.merge(*map(iter, readers), key=lambda row: row.time or 0.0)):
+            if number % 1000 == 0:
+                self.share_read = sum(position["bytes"].values()) / size
+            yield row
+        if any(end < path.stat().st_size for path, end in self.ends.items()):
+            self.status = "interrupted"  # within an event
+
+    def _readers(self, position: dict[str, Any]) -> list["_FolderReader"]:
+        self.left_out = position.setdefault("left_out", [])
+        return [_FolderReader(self, folder, position) for folder in sorted({path.parent for path in self.files})]
+
+
+class _FolderReader:
+    """The rows in one folder of `source`, less the events that TensorBoard drops.
+
+    A purge drops a folder's earlier events from its step on. So does, for one tag, a later file that goes back.
+    """
+
+    def __init__(self, source: EventFolder, folder: Path, position: dict[str, Any]) -> None:
+        self.purges_the_past = False
+        self._source, self._folder, self._phase = source, folder, phase_named(folder.name)
+        self._files = {
+            str(path.relative_to(source.run)): path for path in sorted(source.files) if path.parent == folder
+        }
+        self._bytes: dict[str, int] = position.setdefault("bytes", {})
+        self._metrics: dict[str, list[str]] = position.setdefault("metrics", {})
+        own = position.setdefault("folders", {}).setdefault(str(folder.relative_to(source.run)), {})
+        self._plugins: dict[str, str] = own.setdefault("plugins", {})
+        self._furthest: dict[str, tuple[int, str]] = own.setdefault(
+            "furthest", {}
+        )  # each tag's step, and in which file
+        self._purges: dict[tuple[str, int], dict[str, int]] = {}  # by file and byte: from which step on, by tag
+
+    def look_ahead(self) -> Iterator[Row]:
+        """Find the purges and the hyperparameters among the new events, and settle where those end."""
+        from ..tfevents.files import is_purge, read_events
+        from ..tfevents.hparams import hparams_in
+
+        furthest, given = self._furthest, dict(self._furthest)
+        for name, path in self._files.items():
+            end = self._bytes.get(name, 0)
+            for event, end in read_events(path, end, self._source.leave_out):  # noqa: B020
+                step, purged = event.step, [_EVERY_TAG] if is_purge(event) else []
+                for value in event.summary.value:
+                    last, file = furthest.get(tag := value.tag, (step, name))
+                    if step <= last and file < name:
+                        purged.append(tag)
+                    if step >= last or file < name or tag not in furthest:
+                        furthest[tag] = step, name
+                    if tag.startswith("_hparams_") and (params := hparams_in(value)):
+                        yield Row(params, tick_type=PARAMS)
+                for tag in purged:
+                    self._purges.setdefault((name, end), {})[tag] = step
+                    steps = [last for each, (last, _) in given.items() if tag in (each, _EVERY_TAG)]
+                    self.purges_the_past |= max(steps, default=-math.inf) >= step
+            self._source.ends[path] = end
+
+    def __iter__(self) -> Iterator[Row]:
+        """The events that follow each other at one step make one record for each phase."""
+        from ..tfevents.summaries import contents
+
+        held: dict[str, Any] = {}
+        step, time = 0, None
+        for event, purged in self._events():
+            for tag, content in contents(event, self._plugins, self._unreadable):
+                if purged and event.step >= min(purged.get(each, math.inf) for each in (tag, _EVERY_TAG)):
+                    continue
+                if held and (event.step != step or tag in held):
+                    yield from self._records(held, step, time)
+                    held = {}
+                if not held:
+                    step, time = event.step, event.wall_time if 0 < event.wall_time < _LATEST_TIME else None
+                held[tag] = content
+        yield from self._records(held, step, time)
+
+    def _events(self) -> Iterator[tuple[Any, dict[str, int]]]:
+        """Each new event, with the step from which a later purge drops each tag."""
+        from ..tfevents.files import read_events
+
+        def earliest() -> dict[str, int]:
+            steps = sorted((step, tag) for purge in self._purges.values() for tag, step in purge.items())
+            return {tag: step for step, tag in reversed(steps)}
+
+        purged = earliest()
+        for name, path in self._files.items():
+            for event, end in read_events(path, self._bytes.get(name, 0)):
+                if end > self._source.ends[path]:
+                    break
+                if self._purges.pop((name, end), None):
+                    purged = earliest()
+                self._bytes[name] = end
+                yield event, purged
+
+    def _records(self, contents: dict[str, Any], step: int, time: float | None) -> Iterator[Row]:
+        streams: dict[tuple[str, str], dict[str, Any]] = {}
+        for tag, content in contents.items():
+            phase, tick_type, name = self._metrics.get(f"{self._folder.name}:{tag}") or self._name(tag, contents)
+            if isinstance(content, str) and not tag.endswith("/text_summary") and content.startswith("    "):
+                content = textwrap.dedent(content).removesuffix("\n")  # the hook writes text as a block of code
+            streams.setdefault((phase, tick_type), {})[name] = content
+        for stream, metrics in streams.items():
+            yield Row(metrics, step, *stream, time)
+
+    def _name(self, tag: str, others: dict[str, Any]) -> list[str]:
+        """The phase, tick type and name that `tag` gets, and keeps."""
+        from ..tfevents.tags import free_metric
+
+        if ours := _OUR_TAG.fullmatch(tag):
+            metric = list(ours.groups())
+        elif tag.startswith("notes/") and isinstance(others[tag], str):
+            metric = ["Run", NOTE, tag.removeprefix("notes/")]
+        elif self._phase and tag.startswith("epoch_"):  # Keras
+            metric = [self._phase, "EPOCH", tag.removeprefix("epoch_")]
+        else:
+            curve = _curve_name(tag, self._folder, self._source.run)
+            taken = {(phase, name) for phase, tick_type, name in self._metrics.values() if tick_type == "STEP"}
+            own = f"{tag}/{curve}" if curve else tag.removeprefix("ray/tune/")
+            phase, name = free_metric(own, self._phase or "Train", others, taken)
+            metric = [phase, "STEP", name]
+        self._metrics[f"{self._folder.name}:{tag}"] = metric
+        return metric
+
+    def _unreadable(self, tag: str, error: Exception | None) -> None:
+        if error:
+            self._source.leave_out(f"{self._folder}: values of '{tag}' are left out ({describe(error)}).")
+        else:
+            kind = self._plugins.get(tag, "tensor")
+            self._source.warnings.once(f"{self._folder}: '{tag}' is left out, like all of the kind '{kind}'.", kind)
+
+
+def _is_event_file(path: Path) -> bool:
+    return "tfevents" in path.name and path.is_file()
 
 
 def _run_of(folder: Path, top: Path, folders: dict[Path, list[Path]]) -> Path:
@@ -61,12 +214,9 @@ def _run_of(folder: Path, top: Path, folders: dict[Path, list[Path]]) -> Path:
     above = next((parent for parent in folder.parents if parent in folders), None)
     if above is None:
         return folder
-    is_only_call = _is_hparams_call(folder) and sum(map(_is_hparams_call, above.iterdir())) == 1
-    return above if is_only_call or _curve_name(_first_tag(folders[folder][0]), folder, above) else folder
-
-
-def _is_hparams_call(folder: Path) -> bool:
-    return re.fullmatch(r"\d{10}\.\d+", folder.name) is not None
+    if _HPARAMS_CALL.fullmatch(folder.name):
+        return above if sum(bool(_HPARAMS_CALL.fullmatch(name)) for name in os.listdir(above)) == 1 else folder
+    return above if any(_curve_name(tag, folder, above) for tag in _opening(folders[folder][0])[1]) else folder
 
 
 def _curve_name(tag: str, folder: Path, run: Path) -> str | None:
@@ -75,85 +225,35 @@ def _curve_name(tag: str, folder: Path, run: Path) -> str | None:
     return name.removeprefix(start) if name.startswith(start) else None
 
 
-def _first_tag(path: Path) -> str:
-    _check_installed()
-    from .event_files import read_events
-
-    return next((value.tag for event in read_events(path, Warnings()) for value in event.summary.value), "")
-
-
-def _check_installed() -> None:
-    check_installed("Reading event files", "tensorboard", "tensorboard", "google_crc32c")
-
-
-class _FolderReader:
-    """Joins the events that follow each other at one step into records."""
-
-    def __init__(self, folder: Path, run: Path, warnings: Warnings) -> None:
-        self._folder, self._run, self._warnings = folder, run, warnings
-        self._phase = phase_named(folder.name)
-        self._plugins: dict[str, str] = {}  # only a tag's first event need name it
-        self._values: dict[str, Any] = {}
-        self._step, self._furthest = 0, -1
-        self._time: float | None = None
-
-    def rows(self, files: list[Path]) -> Iterator[Row]:
-        from .event_files import read_events
-
-        for event in (event for path in files for event in read_events(path, self._warnings)):
-            if event.session_log.status == _SESSION_START and event.step <= self._furthest:
-                yield from self._records()
-                if self._phase in (None, "Train"):
-                    yield Row({}, event.step - 1, "Run", REWIND, event.wall_time)
-            for value in event.summary.value:
-                if event.step != self._step or value.tag in self._values:
-                    yield from self._records()
-                if not self._values:
-                    self._step = event.step
-                    self._time = event.wall_time if 0 < event.wall_time < _LATEST_TIME else None
-                yield from self._take(value)
-        yield from self._records()
-
-    def _take(self, value: Any) -> Iterator[Row]:
-        from .event_files import content_of
-
-        tag = value.tag
-        plugin = self._plugins[tag] = value.metadata.plugin_data.plugin_name or self._plugins.get(tag, "")
-        if plugin == "hparams":
-            return
-        try:
-            content = content_of(value, plugin)
-        except Exception as error:  # the protocol allows any tensor under any plugin
-            self._warnings.once(f"{self._folder}: a value of '{tag}' is left out ({describe(error)}).", tag)
-            return
-        if content is None:
-            self._warnings.once(f"{self._folder}: '{tag}' is left out, like all of the kind '{plugin}'.", plugin)
-        elif plugin == "text" and tag.startswith("notes/"):
-            yield Row({tag.removeprefix("notes/"): _as_written(content)}, None, "Run", NOTE, self._time)
-        elif isinstance(content, list):
-            self._values.update({f"{tag}/{n}" if content[1:] else tag: item for n, item in enumerate(content)})
-        elif (tag, content) != ("hp_metric", -1):  # Lightning's placeholder
-            self._values[tag] = content
-
-    def _records(self) -> Iterator[Row]:
-        values, self._values = self._values, {}
-        self._furthest = max(self._furthest, self._step) if values else self._furthest
-        named: dict[tuple[str, str], dict[str, Any]] = {}
-        others: dict[str, Any] = {}
-        for tag, value in values.items():
-            if ours := _OUR_TAG.fullmatch(tag):
-                named.setdefault((ours[1], ours[2]), {})[ours[3]] = _as_written(value)
-            elif self._phase and tag.startswith("epoch_"):  # Keras
-                named.setdefault((self._phase, "EPOCH"), {})[tag.removeprefix("epoch_")] = value
-            elif self._folder != self._run and (curve := _curve_name(tag, self._folder, self._run)):
-                others[f"{tag}/{curve}"] = value
-            else:
-                others[tag.removesuffix("/text_summary").removeprefix("ray/tune/")] = value
-        for stream, metrics in named.items():
-            yield Row(metrics, self._step, *stream, self._time)
-        yield from phase_rows(phases_of(others, self._phase or "Train"), self._step, "STEP", self._time)
+def _trainings(files: list[Path]) -> list[list[Path]]:
+    """A file whose curves all start again from their first step is another training's, as after a rerun."""
+    trainings: list[list[Path]] = [[]]
+    first_steps: dict[tuple[Path, str], int] = {}
+    for path in sorted(files, key=lambda path: _opening(path)[0]):
+        steps = {(path.parent, tag): step for tag, step in _opening(path)[1].items()}
+        shared = steps.keys() & first_steps.keys()
+        if shared and _EVERY_TAG not in _opening(path)[1] and all(steps[key] <= first_steps[key] for key in shared):
+            trainings.append([])
+            first_steps = {}
+        trainings[-1].append(path)
+        first_steps = steps | first_steps
+    return trainings
 
 
-def _as_written(value: Any) -> Any:
-    """The hook `tensorboard` writes text as a block of code."""
-    return textwrap.dedent(value).removesuffix("\n") if isinstance(value, str) else value
+def _opening(path: Path) -> tuple[float, dict[str, int]]:
+    """When a file's curves begin, and at which step each does. A purge stands for every tag."""
+    found = path.stat()
+    return _read_opening(path, found.st_size, found.st_mtime)
+
+
+@lru_cache(4096)
+def _read_opening(path: Path, *version: float) -> tuple[float, dict[str, int]]:
+    from ..tfevents.files import is_purge, read_events
+
+    began, steps = math.inf, {}
+    for event, _ in islice(read_events(path), _OPENING_EVENTS):
+        steps.update({_EVERY_TAG: event.step} if is_purge(event) else {})
+        for value in event.summary.value:
+            began = event.wall_time if began == math.inf else began
+            steps.setdefault(value.tag, event.step)
+    return began, steps

@@ -1,19 +1,22 @@
 """Reads a table with a column of steps or epochs, also after a spreadsheet has saved it."""
 
 import csv
-import io
+import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
-from typing import IO
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
 
 from ..errors import ReportingError
 from ..settings.documents.text import NOT_UNICODE, malformed
-from .naming import TICKS, is_label, plain_name, rows_of
-from .rows import Row, text_lines
+from .fields import TICKS, TIMES, plain_name
+from .lines import CUT, Entry, text_lines
+from .tools import RAY_FACTS, tool_of
 
-_DELIMITERS = (",", ";", "\t", "|")
 _LINES_ABOVE_HEADER = 20
 _PLAIN_FORM = "save the file with commas between cells, decimal points and no thousands marks"
 _BLANK = ("", "-", "na", "n/a", "#n/a", "null", "none")
@@ -25,129 +28,112 @@ _NUMBERS = {
 }
 
 
-@dataclass
-class _TableRow:
-    """A row's cells that are not blank, by column."""
+class Table:
+    """The table at `path`. `names` are its header's cells."""
 
-    number: int
-    cells: dict[str, str]
-    delimiter: str
+    def __init__(self, path: Path) -> None:
+        self._path, self._origin = path, str(path)
+        self._about: list[Entry] = []  # Stable-Baselines3 puts a line of JSON above the header
+        with path.open("rb") as file:
+            for self._header_at, line in islice(text_lines(file, self._origin), _LINES_ABOVE_HEADER):  # noqa: B020
+                with suppress(csv.Error, ValueError):
+                    if line.startswith("#{"):
+                        self._about.append((f"line {self._header_at}", json.loads(line[1:])))
+                        continue
+                    self._delimiter = csv.Sniffer().sniff(line[:2000].rstrip(), ",;\t|").delimiter
+                    self.names = [cell.strip() for cell in next(self._reader([line]))]
+                    if tool_of(self.names):
+                        break
+            else:
+                raise ReportingError(f"{path} has no header with a column named step or epoch. Name one so.")
+        if any("\ufffd" in name for name in self.names):
+            raise malformed(self._origin, self._header_at, NOT_UNICODE)
+        if twice := [name for name, count in Counter(filter(None, self.names)).items() if count > 1]:
+            raise malformed(self._origin, self._header_at, f"the column '{twice[0]}' is there twice; rename one")
+        self.share_read = 0.0
 
+    def entries(self) -> Iterator[Entry]:
+        """The file is read twice, so that all is checked before anything is given."""
+        mark, texts, last = self._survey
+        yield from self._about
+        for number, cells in self._rows():
+            if number > last:  # it has grown
+                return
+            self.share_read = number / last
+            fields = {name: cell if name in texts else _number(cell, mark) for name, cell in (cells or {}).items()}
+            yield f"line {number}", CUT if cells is None else fields
 
-def read_table(stream: IO[bytes], origin: str) -> Iterator[Row]:
-    """The rows of `stream`, the file `origin`. It is read twice, so that all is checked before anything is given."""
-    with open(stream.fileno(), "rb", closefd=False) as first_pass:
-        mark, texts = _survey(_lines(first_pass, origin), origin)
-    with open(stream.fileno(), "rb", closefd=False) as second_pass:
-        second_pass.seek(0)
-        for line in _lines(second_pass, origin):
-            metrics = {name: cell if name in texts else _number(cell, mark) for name, cell in line.cells.items()}
+    def _reader(self, lines: Iterable[str]) -> Any:
+        return csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=True)
+
+    def _rows(self) -> Iterator[tuple[int, dict[str, str] | None]]:
+        """Each row's line, and its cells that are not blank, by column. A last line that may be cut has None."""
+        names, cut = self.names, []
+
+        def whole_lines(file: IO[bytes]) -> Iterator[str]:
+            for number, line in islice(text_lines(file, self._origin), self._header_at, None):
+                if line.endswith("\n") or (line.endswith('"') and line.count('"') % 2 == 0):
+                    yield line
+                elif re.search(r"\w", line):
+                    cut.append((number, None))
+
+        with self._path.open("rb") as file:
+            reader, widths, header = self._reader(whole_lines(file)), set(), [name.lower() for name in names]
             try:
-                yield from rows_of(metrics)
-            except ValueError as error:
-                raise malformed(origin, line.number, f"{error}; fix it") from None
+                for row in reader:
+                    number, cells = self._header_at + reader.line_num, [cell.strip() for cell in row]
+                    # Where files are joined end to end, the header comes again.
+                    if not any(cells) or _is_comment(cells[0]) or [cell.lower() for cell in cells] == header:
+                        continue
+                    # Every row may end in a spare comma. Where only some are longer, a decimal comma has split a cell.
+                    widths.add(max(len(cells), len(names)) if self._delimiter == "," else 0)
+                    if any(cells[len(names) :]) or len(widths) > 1 or any(names[len(cells) :]):
+                        cause = f"the rows up to here don't all have the header's {len(names)} cells; fix them"
+                        raise malformed(self._origin, number, cause)
+                    pairs = zip(names, cells, strict=False)
+                    yield number, {name: cell for name, cell in pairs if name and cell.lower() not in _BLANK}
+            except csv.Error as error:
+                raise malformed(self._origin, self._header_at + reader.line_num, f"{error}; fix the quotes") from None
+        yield from cut
 
-
-def _lines(stream: io.BufferedReader, origin: str) -> Iterator[_TableRow]:
-    lines = text_lines(stream, origin)
-    header_at, header, delimiter = _find_header(lines, origin)
-    reader = csv.reader(
-        chain([header], (line for _, line in lines)), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    try:
-        names = _names(next(reader), origin, header_at)
-        counters = _counters(names)
-        if not counters:
-            raise malformed(origin, header_at, "no column is named step or epoch; fix the quotes")
-        widths = set()
-        for row in reader:
-            number, cells = header_at + reader.line_num - 1, [cell.strip().strip("\x1a") for cell in row]
-            if not any(cells) or _is_comment(cells[0]):
-                continue
-            if [cell.lower() for cell in cells] == [name.lower() for name in names]:  # files joined end to end
-                continue
-            # Every row may end in a spare comma. Where only some are longer, a decimal comma has split a cell.
-            widths.add(max(len(cells), len(names)) if delimiter == "," else 0)
-            if any(cells[len(names) :]) or len(widths) > 1 or len(cells) < len(list(filter(None, names))):
-                cause = f"the rows up to here don't all have the header's {len(names)} cells; fix them"
-                raise malformed(origin, number, cause)
-            named = {
-                name: cell for name, cell in zip(names, cells, strict=False) if name and cell.lower() not in _BLANK
-            }
-            if not any(name in named for name in counters):
-                raise malformed(origin, number, f"this row has no {counters[0]}; fill it in, or remove the row")
-            yield _TableRow(number, named, delimiter)
-    except csv.Error as error:
-        raise malformed(origin, header_at + reader.line_num - 1, f"{error}; fix the quotes") from None
+    @cached_property
+    def _survey(self) -> tuple[str, set[str], int]:
+        """The decimal mark that the numbers show, the columns of text, and the last line. `1,234` proves no mark."""
+        proof: dict[str, str] = {}
+        doubt: ReportingError | None = None
+        numeric: set[str] = set()
+        texts: dict[str, ReportingError] = {}
+        labels = {name for name in self.names if plain_name(name) in (*TIMES, *RAY_FACTS)}  # may only look like numbers
+        number = 0
+        for number, cells in self._rows():
+            for name, cell in (cells or {}).items():
+                text, is_tick = _bare(cell), plain_name(name) in TICKS
+                fits = [mark for mark, pattern in _NUMBERS.items() if len(text) < 400 and pattern.fullmatch(text)]
+                if fits or (not is_tick and _NOT_FINITE.fullmatch(text)):
+                    numeric.add(name)
+                else:
+                    cause = f"'{cell[:40]}' under {name} is not a number; fix it, or leave it empty"
+                    texts.setdefault(name, malformed(self._origin, number, cause))
+                    if is_tick or re.fullmatch(_NUMBER_WITH_UNIT, text):
+                        numeric.add(name)
+                if name in numeric and name in texts and name not in labels:
+                    raise texts[name]
+                if len(fits) == 1:
+                    proof.setdefault(fits[0], f"{cell} on line {number}")
+                    if len(proof) == 2:
+                        cause = f"{' and '.join(proof.values())} have different decimal marks; use one"
+                        raise malformed(self._origin, number, cause)
+                elif fits and not doubt and ("," in text or ("." in text and self._delimiter != ",")):
+                    cause = f"'{cell}' under {name} may have a decimal or a thousands mark; {_PLAIN_FORM}"
+                    doubt = malformed(self._origin, number, cause)
+        if doubt and not proof:
+            raise doubt
+        return next(iter(proof), "."), set(texts), number
 
 
 def _is_comment(cell: str) -> bool:
     """A spreadsheet's `#N/A` and `#DIV/0!` are values."""
     return cell.startswith("#") and not re.fullmatch(r"#(?i:n/a)|#[A-Z/0]+[!?]", cell)
-
-
-def _find_header(lines: Iterator[tuple[int, str]], origin: str) -> tuple[int, str, str]:
-    for number, line in islice(lines, _LINES_ABOVE_HEADER):
-        for delimiter in _DELIMITERS:
-            if delimiter in line and _counters([cell.strip().strip("\"'") for cell in line.split(delimiter)]):
-                return number, line, delimiter
-    raise ReportingError(f"{origin} has no header with a column named step or epoch. Name one so.")
-
-
-def _counters(names: list[str]) -> list[str]:
-    """The columns of steps if there are any, else that of epochs."""
-    ticks = [name for name in names if plain_name(name) in TICKS]
-    return [name for name in ticks if plain_name(name) != "epoch"] or ticks
-
-
-def _names(cells: list[str], origin: str, number: int) -> list[str]:
-    names = [cell.strip() for cell in cells]
-    names = [name.lower() if name.lower() in ("step", "epoch") else name for name in names]
-    seen = set()
-    for name in filter(None, names):
-        if name in seen:
-            raise malformed(origin, number, f"the column '{name}' is there twice; rename one")
-        if re.search("[\udc80-\udcff]", name):
-            raise malformed(origin, number, NOT_UNICODE)
-        seen.add(name)
-    return names
-
-
-def _survey(lines: Iterator[_TableRow], origin: str) -> tuple[str, set[str]]:
-    """The decimal mark that the file's numbers show, and the columns of text. `1,234` proves neither mark."""
-    proof: dict[str, str] = {}
-    doubt: ReportingError | None = None
-    numeric: set[str] = set()
-    labels: set[str] = set()
-    texts: dict[str, ReportingError] = {}
-    for line in lines:
-        for name, cell in line.cells.items():
-            text = _bare(cell)
-            fits = [mark for mark, pattern in _NUMBERS.items() if len(text) < 400 and pattern.fullmatch(text)]
-            is_tick = plain_name(name) in TICKS
-            if not fits and is_label(name, line.cells):
-                labels.add(name)
-                continue
-            if fits or (not is_tick and _NOT_FINITE.fullmatch(text)):
-                numeric.add(name)
-            else:
-                cause = f"'{cell[:40]}' under {name} is not a number; fix it, or leave it empty"
-                texts.setdefault(name, malformed(origin, line.number, cause))
-                if is_tick or re.fullmatch(_NUMBER_WITH_UNIT, text):
-                    numeric.add(name)
-            if name in numeric and name in texts:
-                raise texts[name]
-            if len(fits) == 1:
-                proof.setdefault(fits[0], f"{cell} on line {line.number}")
-                if len(proof) == 2:
-                    cause = f"{' and '.join(proof.values())} have different decimal marks; use one"
-                    raise malformed(origin, line.number, cause)
-            elif fits and not doubt and ("," in text or ("." in text and line.delimiter != ",")):
-                cause = f"'{cell}' under {name} may have a decimal or a thousands mark; {_PLAIN_FORM}"
-                doubt = malformed(origin, line.number, cause)
-    if doubt and not proof:
-        raise doubt
-    return next(iter(proof), "."), {*texts, *labels}
 
 
 def _bare(cell: str) -> str:

@@ -148,12 +148,12 @@ class ScalarWriter:
 
     def export_scalars_to_json(self, path: str | os.PathLike[str]) -> None:
         """Write what `add_scalars` has logged since the last export: by subfolder, lists of time, step and value."""
-        from ..importers.event_files import read_events
+        from ..tfevents import read_events
 
         curves = {}
         for subfolder, exported in self._exported.items():
             files = sorted((self._out.path / subfolder).glob("*tfevents*"))
-            events = (event for file in files for event in read_events(file, self._out.warnings))
+            events = (event for file in files for event, _ in read_events(file))
             points = [[e.wall_time, e.step, value.simple_value] for e in events for value in e.summary.value]
             curves[os.path.join(self.log_dir, subfolder)], self._exported[subfolder] = points[exported:], len(points)
         Path(path).write_text(json.dumps({name: points for name, points in curves.items() if points}))

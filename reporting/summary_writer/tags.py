@@ -6,7 +6,8 @@ from pathlib import Path
 
 from .._os.files import open_inside
 from .._text.messages import plain_text
-from ..importers.naming import phase_named, phases_of
+from ..naming import phase_named
+from ..tfevents.tags import free_metric
 
 TAGS_FILE = "tensorboard_tags.jsonl"
 """A line `[phase, name, tag]` for each tag. The hook `tensorboard` reads it, to write none of them a second time."""
@@ -31,22 +32,11 @@ class TagNames:
         if tag not in self._metrics:
             self._read()
         if tag not in self._metrics:
-            phase, name = self._metrics[tag] = self._choose(plain_text(tag))
+            phase, name = self._metrics[tag] = free_metric(tag, self._default_phase, self._metrics, self._taken)
             self._taken.add((phase, name))
             with suppress(OSError), open_inside(self._folder, TAGS_FILE, "ab") as file:
                 file.write(json.dumps([phase, name, tag]).encode() + b"\n")
         return self._metrics[tag]
-
-    def _choose(self, tag: str) -> tuple[str, str]:
-        sibling = f"{tag.rpartition('_')[0]}_train"  # it tells that `acc_val` is no "value"
-        known = {sibling: False} if sibling in self._metrics else {}
-        phases = phases_of({**known, tag: True}, self._default_phase)
-        phase, name = next((phase, name) for phase, names in phases.items() for name in names if names[name])
-        if (phase, name) in self._taken:
-            name = tag
-        while (phase, name) in self._taken:
-            name += "_"
-        return phase, name
 
     def _read(self) -> None:
         """Take in what other writers have added."""

@@ -52,7 +52,7 @@ class SummaryWriter(ScalarWriter):
         bucket_counts: Any, global_step: Any = None, walltime: float | None = None,
     ) -> None:  # fmt: skip
         """Log a histogram that is counted already. `bucket_limits` are right edges, one for each count."""
-        from ..importers.event_files import content_of
+        from ..tfevents.summaries import content_of
         from .summaries import raw_histogram
 
         def build() -> tuple[Any, Any]:

@@ -1,6 +1,6 @@
 """Numbers, text and media as `Summary.Value` messages, and such messages as numbers, text and media again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tensorboard.compat.proto.summary_pb2 import Summary
@@ -52,11 +52,38 @@ def of_plugin(plugin: str, tag: str, held: Any, about: bytes = b"") -> Any:
     return Summary.Value(tag=tag, tensor=held, metadata={"plugin_data": {"plugin_name": plugin, "content": about}})
 
 
-def content_of(value: Any, plugin: str) -> Any:
+def contents(
+    event: Any, plugins: dict[str, str], unreadable: Callable[[str, Exception | None], None]
+) -> Iterator[tuple[str, Any]]:
+    """Each tag in `event` with its number, text or media. Hyperparameters are left to `hparams_in`.
+
+    Only a tag's first event need name its plugin, so `plugins` keeps them. `unreadable` is told of a tag that has no
+    such form, such as a mesh's, or of its error.
+    """
+    for value in event.summary.value:
+        tag = value.tag
+        if value.HasField("simple_value"):
+            if tag != "hp_metric" or value.simple_value != -1:  # Lightning's placeholder
+                yield tag, value.simple_value
+            continue
+        if plugin := value.metadata.plugin_data.plugin_name:
+            plugins[tag] = plugin
+        try:
+            content = content_of(value, plugins.get(tag, ""))
+        except Exception as error:  # the protocol allows any tensor under any plugin
+            unreadable(tag, error)
+            continue
+        if isinstance(content, list):
+            yield from ((f"{tag}/{n}" if content[1:] else tag, item) for n, item in enumerate(content))
+        elif content is not None:
+            yield tag, content
+        elif plugins.get(tag) != "hparams":
+            unreadable(tag, None)
+
+
+def content_of(value: Any, plugin: str = "") -> Any:
     """`value` as a number, text, media or a list of media. None if `plugin`, its tag's, has no such form."""
     match value.WhichOneof("value"):
-        case "simple_value":
-            return value.simple_value
         case "image":
             return _picture(value.image.encoded_image_string)
         case "audio":
@@ -69,6 +96,8 @@ def content_of(value: Any, plugin: str) -> Any:
 
 
 def _from_tensor(held: Any, plugin: str) -> Any:
+    if plugin == "scalars" and len(held.float_val) == 1:  # the usual case, at a tenth of the cost
+        return held.float_val[0]
     from tensorboard.util.tensor_util import make_ndarray
 
     array = make_ndarray(held)

@@ -144,8 +144,7 @@ def test_standard_input_is_reported_as_it_comes():
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [(["nowhere"], "Cannot read nowhere"), (["."], "is not a run"), (["notes.txt"], "holds no records"),
-     (["notes.txt", "--follow"], "tail -n +1 -f")],
+    [(["nowhere"], "Cannot read nowhere"), (["."], "is not a run"), (["notes.txt"], "holds no records")],
 )  # fmt: skip
 def test_a_bad_source_is_one_message_and_makes_no_run(words, message):
     Path("notes.txt").write_text("hello\n")

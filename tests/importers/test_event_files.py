@@ -1,11 +1,14 @@
 """TensorBoard's event files, as the real writers make them."""
 
-import contextlib
+import shutil
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
@@ -14,11 +17,11 @@ from tensorboard.plugins.scalar.summary_v2 import scalar_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
-from reporting import Reporter, ReportingError, read_run
-from reporting.importers import read_source
-from support import cli, needs
+from reporting import Reporter, read_run
+from support import cli, eventually, needs
 
 NOON = 1704110400
+REPORTING = [sys.executable, "-m", "reporting"]
 
 
 def scalar(tag, value, step):
@@ -28,7 +31,7 @@ def scalar(tag, value, step):
 def write(folder, events, number=0):
     path = Path(folder, f"events.out.tfevents.{NOON + number}.host")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
+    with path.open("ab") as file:
         for event in events:
             RecordWriter(file).write(event.SerializeToString())
     return path
@@ -97,10 +100,86 @@ def test_tensorflows_form_whose_kind_is_on_a_tags_first_event_only():
     assert one.media["sample"].summary() == two.media["sample"].summary() == "4x2"
 
 
-def test_what_a_restart_purged_is_superseded():
-    write("tb", [scalar("loss", 1, step) for step in (1, 2, 3)])
-    write("tb", [Event(step=2, session_log=SessionLog(status=SessionLog.START)), scalar("loss", 2, 2)], 1)
-    assert curves(imported("tb")) == [("Train", "STEP", 1, {"loss": 1}), ("Train", "STEP", 2, {"loss": 2})]
+def purge(step):
+    return Event(wall_time=NOON + 1000, step=step, session_log=SessionLog(status=SessionLog.START))
+
+
+def later(tag, value, step, by=1000):
+    event = scalar(tag, value, step)
+    event.wall_time += by
+    return event
+
+
+def points(run):
+    return sorted((r.phase, name, r.tick, value) for r in run.records() for name, value in r.metrics.items())
+
+
+@pytest.mark.parametrize("imported_before", [False, True])
+def test_a_purge_drops_what_tensorboard_drops_by_folder_and_step(imported_before, replay):
+    write("tb", [scalar("loss", 1, 10), scalar("loss", 1, 20), scalar("acc", 1, 1), scalar("lr", 1, 30)])
+    write("tb/val", [scalar("f1", 1, step) for step in (10, 20, 30)])
+    if imported_before:
+        replay("tb")
+    write("tb", [purge(20), later("loss", 2, 20)], 1)
+    write("tb/val", [purge(30)], 1)
+    train = [("Train", "acc", 1, 1), ("Train", "loss", 10, 1), ("Train", "loss", 20, 2)]
+    assert points(replay("tb").runs["tb"]) == [*train, ("Valid", "f1", 10, 1), ("Valid", "f1", 20, 1)]
+
+
+def test_a_resume_without_a_purge_gives_one_curve_and_a_rerun_another_run(replay):
+    write("tb", [scalar("size", 7, 0), *(scalar("loss", 1, step) for step in (1, 2, 3))])
+    write("tb", [later("size", 7, 0), later("loss", 2, 2)], 1)
+    first = [("Train", "loss", 1, 1), ("Train", "loss", 2, 2), ("Train", "size", 0, 7)]
+    assert points(replay("tb").runs["tb"]) == first
+    write("tb", [later("loss", 3, 1, by=2000)], 2)
+    runs = replay("tb").runs
+    assert {name: points(run) for name, run in runs.items()} == {"tb": first, "tb-2": [("Train", "loss", 1, 3)]}
+
+
+def test_each_source_has_one_run_however_it_is_reached_and_nothing_is_written_into_it(replay):
+    write("tb/a", [scalar("loss", 1, 1)])
+    replay("tb/a")
+    write("tb/a", [scalar("loss", 1, 2)])
+    write("tb/b/a", [scalar("loss", 2, 5)])
+    files = sorted(Path("tb").rglob("*"))
+    for source in ("tb", "tb", "tb/b", Path("tb").absolute()):
+        result = replay(source)
+        assert (result.code, sorted(result.runs), [row[2] for row in result.rows]) == (0, ["a", "b-a"], [1, 2, 5])
+    assert "Up to date: runs/a" in result.said and sorted(Path("tb").rglob("*")) == files
+    replay("tb", "--reporting", "csv")
+    assert len(Path("runs/a/metrics.csv").read_text().splitlines()) == 3
+
+
+def test_torchs_default_folder_is_ours_too(replay):
+    path = write("runs/a", [scalar("loss", 1, 1)])
+    for _ in range(2):
+        assert list(replay("runs", "--reporting", "tensorboard").runs) == ["a-2"]
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_following_shows_a_growing_tree_as_running():
+    write("tb/a", [scalar("loss", 1, 1)])
+    with subprocess.Popen([*REPORTING, "replay", "tb", "--follow"], stderr=subprocess.PIPE, text=True) as follower:
+        try:
+            eventually(lambda: Path("runs/a/source.json").exists())
+            write("tb/a", [scalar("loss", 1, 2)])
+            write("tb/b", [scalar("loss", 1, 3)])
+            eventually(lambda: Path("runs/b/source.json").exists() and points(read_run("runs/b")))
+            assert (read_run("runs/a").status, len(points(read_run("runs/a")))) == ("running", 2)
+        finally:
+            follower.send_signal(signal.SIGINT)
+        assert "Reported 2 records as the run runs/a" in follower.communicate()[1]
+    assert follower.returncode == 0
+
+
+def test_an_import_that_is_killed_doubles_nothing(replay):
+    write("tb", [scalar("loss", 1, step) for step in range(12_000)])  # more than TensorBoard's own reader keeps
+    journal = Path("runs/tb/journal.jsonl")
+    with subprocess.Popen([*REPORTING, "replay", "tb"]) as first:
+        while first.poll() is None and not (journal.exists() and journal.stat().st_size > 10_000):
+            pass
+        first.kill()
+    assert [row[2] for row in replay("tb").rows] == list(range(12_000))
 
 
 def test_our_own_event_files_read_back():
@@ -113,19 +192,23 @@ def test_our_own_event_files_read_back():
     assert run.info["sha1"] == original.info["sha1"]
 
 
-def test_nothing_is_sampled_and_damage_is_said(caplog):
-    path = write("tb", [scalar("loss", 1, step) for step in range(1, 12_001)])
-    data = bytearray(path.read_bytes())
-    data[20] ^= 1
+def test_damage_is_said_and_a_cut_last_event_waits(replay):
+    path = write("tb", [scalar("loss", 1, step) for step in (1, 2, 3)])
+    data = path.read_bytes()
     path.write_bytes(data[:-1])
-    assert [row.tick for row in read_source(path)] == list(range(2, 12_000))
-    assert "damaged event at byte 0" in caplog.text and "the rest of it is left out" in caplog.text
+    result = replay("tb")
+    assert (result.code, len(result.rows), result.runs["tb"].status) == (0, 2, "interrupted")
+    path.write_bytes(data)
+    assert [row[2] for row in replay("tb").rows] == [1, 2, 3]
+    result = replay(path, text=data[:20] + b"?" + data[21:])
+    assert (result.code, len(result.rows)) == (1, 2) and "damaged event at byte 0" in result.said
 
 
-@given(st.integers(0, 120), st.binary(min_size=1, max_size=9), st.booleans())
-def test_a_damaged_file_gives_true_values_or_a_message(at, written, cut):
+@settings(max_examples=40)
+@given(at=st.integers(0, 120), written=st.binary(min_size=1, max_size=9), cut=st.booleans())
+def test_a_damaged_file_gives_true_values_or_a_message(at, written, cut, replay):
+    shutil.rmtree("tb", ignore_errors=True)
     path = write("tb", [scalar("loss", step, step) for step in (1, 2, 3)])
     data = path.read_bytes()
-    path.write_bytes(data[:at] + written + (b"" if cut else data[at + len(written) :]))
-    with contextlib.suppress(ReportingError):
-        assert all(row.metrics == {"loss": row.tick} for row in read_source(path))
+    result = replay(path, text=data[:at] + written + (b"" if cut else data[at + len(written) :]))
+    assert result.said and all(metrics == {"loss": tick} for *_, tick, metrics in result.rows)

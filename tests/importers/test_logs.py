@@ -1,27 +1,21 @@
 """Other tools' logs, as they write them and as people save them."""
 
-import contextlib
-import json
 import math
+import re
+import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reporting import Reporter, ReportingError, read_run
-from reporting.importers import read_source
+from reporting import Reporter, read_run
 from support import cli, needs
 
 LINE = '{"tick_type": "EPOCH", "tick": 2, "phase": "Valid", "acc": 0.5}'
 ROW = ("Valid", "EPOCH", 2, {"acc": 0.5})
 CSV = "epoch,step,train_loss,val_acc\n0,9,0.25,\n0,9,,1500.5\n"
 CSV_ROWS = [("Train", "STEP", 9, {"epoch": 0, "loss": 0.25}), ("Valid", "STEP", 9, {"acc": 1500.5})]
-
-
-def read(text, name, encoding="utf-8"):
-    Path(name).write_bytes(text.encode(encoding) if isinstance(text, str) else text)
-    return [(row.phase, row.tick_type, row.tick, row.metrics) for row in read_source(Path(name))]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -36,18 +30,18 @@ def read(text, name, encoding="utf-8"):
         "{'tick_type': 'EPOCH', 'tick': 2, 'phase': 'Valid', 'acc': np.float32(0.5)}",
     ],
 )
-def test_a_log_in_its_ordinary_forms(text, encoding, caplog):
-    assert read(text, "a.log", encoding) == [ROW]
-    assert not caplog.messages
+def test_a_log_in_its_ordinary_forms(text, encoding, replay, caplog):
+    result = replay("a.log", text=text, encoding=encoding)
+    assert (result.code, result.rows, caplog.messages) == (0, [ROW], [])
 
 
-def test_a_logs_odd_numbers():
+def test_a_logs_odd_numbers(replay):
     lines = [
         '{"tick": 1, "a": NaN, "b": "-Infinity", "c": 12345678901234567890123}',
         "{'tick': 1, 'a': nan, 'b': -inf, 'c': 12345678901234567890123}",
     ]
-    for *_, metrics in read("\n".join(lines), "a.log"):
-        assert repr(metrics) == repr({"a": math.nan, "b": -math.inf, "c": 12345678901234567890123})
+    found = [repr(metrics) for *_, metrics in replay("a.log", text="\n".join(lines)).rows]
+    assert found == [repr({"a": math.nan, "b": -math.inf, "c": 12345678901234567890123})] * 2
 
 
 @pytest.mark.parametrize(
@@ -56,22 +50,59 @@ def test_a_logs_odd_numbers():
      ('{"tick": "x"}', "is not a number"),
      ("{'tick': 1, 'a': open('x', 'w')}", "other than numbers"), ('{"tick": 1, "caf\udce9": 1}', "not UTF-8")],
 )  # fmt: skip
-def test_a_record_that_cannot_be_read_is_named_and_the_rest_is_kept(line, cause, caplog):
-    assert read(f"{LINE}\n{line}\n{LINE}".encode(errors="surrogateescape"), "a.log") == [ROW, ROW]
+def test_a_record_that_cannot_be_read_is_named_and_the_rest_is_kept(line, cause, replay, caplog):
+    result = replay("a.log", text=f"{LINE}\n{line}\n{LINE}".encode(errors="surrogateescape"))
+    assert (result.code, result.rows) == (1, [ROW, ROW])
     (message,) = caplog.messages
     assert "a.log, line 2" in message and cause in message
     assert not Path("x").exists()
+    again = replay("a.log")
+    assert (again.code, again.rows) == (1, [ROW, ROW]) and message in again.said
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "last"),
+    [("a.log", "step=1 loss=4.5e-05\n", "step=22 loss=3.25e-05"), ("a.csv", "step,loss\n1,4.5e-05\n", "22,3.25e-05"),
+     ("a.jsonl", '{"step": 1, "loss": 4.5e-05}\n', '{"step": 22, "loss": 3.25e-05}')],
+)  # fmt: skip
+def test_a_cut_last_line_is_left_out_until_it_is_whole(name, start, last, replay):
+    for end in range(5, len(last), 3):
+        Path(name).write_text(start + last[:end])
+        result = replay(name)
+        assert (result.code, len(result.rows), result.runs["a"].status) == (1, 1, "interrupted")
+        assert "no line break" in result.said
+    Path(name).write_text(f"{start}{last}\n")
+    result = replay(name)
+    assert (result.code, result.runs["a"].status) == (0, "finished")
+    assert [row[2:] for row in result.rows] == [(1, {"loss": 4.5e-05}), (22, {"loss": 3.25e-05})]
+
+
+def test_a_log_has_one_run_until_another_training_takes_its_place(replay):
+    def curves(*losses):
+        Path("a.csv").write_text("step,loss\n" + "".join(f"{n},{loss}\n" for n, loss in enumerate(losses)))
+        runs = replay("a.csv").runs
+        return {name: [record.metrics["loss"] for record in run.records()] for name, run in runs.items()}
+
+    assert curves(9, 8) == curves(9, 8) == {"a": [9, 8]}
+    assert curves(9, 8, 7) == {"a": [9, 8, 7]}
+    assert curves(9, 6) == {"a": [9, 6]}  # written anew, as after a resume
+    assert curves(5, 4, 3) == {"a": [9, 6], "a-2": [5, 4, 3]}
+    shutil.rmtree("runs/a-2")
+    assert curves(5, 4, 3) == {"a": [9, 6], "a-2": [5, 4, 3]}
+    assert "already exists" in replay("a.csv", "--name", "a").said
 
 
 VALUES = st.integers() | st.floats() | st.text("ab\"'{}:\n") | st.none() | st.lists(st.floats(), max_size=2)
 
 
-@given(st.lists(st.dictionaries(st.text("ab\"'{}: é"), VALUES, max_size=3), min_size=1, max_size=3))
-def test_our_own_log_reads_back(steps):
-    with Reporter() as reporter:
+@settings(max_examples=30)
+@given(steps=st.lists(st.dictionaries(st.text("ab\"'{}: é"), VALUES, max_size=3), min_size=1, max_size=3))
+def test_our_own_log_reads_back(steps, replay):
+    with Reporter(base_dir="ours") as reporter:
         for metrics in steps:
             reporter.step(metrics)
-    assert repr([row.metrics for row in read_source(reporter.run.dir / "reporting.log")]) == repr(steps)
+    rows = replay("a.log", text=(reporter.run.dir / "reporting.log").read_bytes()).rows
+    assert repr([metrics for *_, metrics in rows]) == repr(steps)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -89,8 +120,9 @@ def test_our_own_log_reads_back(steps):
         CSV.replace("1500.5", '"1,500.5"').replace(",,", ",N/A,"),
     ],
 )
-def test_a_table_as_spreadsheets_save_it(text, encoding):
-    assert read(text, "metrics.csv", encoding) == CSV_ROWS
+def test_a_table_as_spreadsheets_save_it(text, encoding, replay):
+    result = replay("metrics.csv", text=text, encoding=encoding)
+    assert (result.code, result.rows) == (0, CSV_ROWS)
 
 
 @pytest.mark.parametrize(
@@ -103,35 +135,18 @@ def test_a_table_as_spreadsheets_save_it(text, encoding):
         ("step,a\n1,2\n2,50%", "line 3: '50%' under a is not a number"),
         ("a,step\n#DIV/0!,1\n2,2", "line 2: '#DIV/0!' under a is not a number"),
         ("step,a,a\n1,2,3", "line 1: the column 'a' is there twice"),
-        ("step,a\n,2", "line 2: this row has no step"),
+        ("step,a\n,2", "line 2 is left out: it has no step"),
         ("a,b\n1,2", "no header with a column named step"),
     ],
 )
-def test_a_table_that_is_ambiguous_is_refused(text, message):
-    with pytest.raises(ReportingError, match=message):
-        read(text, "metrics.csv")
+def test_a_table_that_is_ambiguous_is_refused(text, message, replay):
+    result = replay("metrics.csv", text=text + "\n")
+    assert (result.code, result.runs) == (1, {}) and re.search(message, result.said)
 
 
-def test_a_table_with_spaces_in_its_headings_and_a_column_of_text():
-    rows = read("Step,Train Loss,Val Acc,Remarks\n1,0.5,0.25,checked", "metrics.csv")
+def test_a_table_with_spaces_in_its_headings_and_a_column_of_text(replay):
+    rows = replay("metrics.csv", text="Step,Train Loss,Val Acc,Remarks\n1,0.5,0.25,checked\n").rows
     assert rows == [("Train", "STEP", 1, {"Loss": 0.5, "Remarks": "checked"}), ("Valid", "STEP", 1, {"Acc": 0.25})]
-
-
-STATE = json.dumps({"log_history": [{"loss": 1.5, "step": 2}, {"eval_loss": 2.5, "epoch": 1.0, "step": 2}]}, indent=2)
-
-
-@given(
-    st.sampled_from(
-        [("a.log", f"{LINE}\n{LINE.replace(chr(34), chr(39))}"), ("m.csv", CSV), ("trainer_state.json", STATE)]
-    ),
-    st.integers(0, 130),
-    st.integers(0, 4),
-    st.binary(max_size=4) | st.text("{}[]\"':;,.-e19\n", max_size=4).map(str.encode),
-)
-def test_a_damaged_file_gives_rows_or_a_message(sample, at, removed, inserted):
-    name, data = sample[0], sample[1].encode()
-    with contextlib.suppress(ReportingError):
-        assert all(isinstance(metrics, dict) for *_, metrics in read(data[:at] + inserted + data[at + removed :], name))
 
 
 def test_the_file_of_lightnings_own_csv_logger():

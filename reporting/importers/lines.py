@@ -1,38 +1,77 @@
-"""Finds the fields in a line of a log: as JSON, as a printed Python dict, or as `key=value` pairs."""
+"""Finds the fields in each line of a log: as JSON, as a printed Python dict, or as `key=value` pairs."""
 
 import ast
+import io
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 import orjson
 
-from ..settings.documents.text import NOT_UNICODE
-from .naming import TICKS
+from ..settings.documents.text import NOT_UNICODE, malformed
+from .fields import TICKS, plain_name
+
+Entry = tuple[str, dict[str, Any] | str]
+"""Where in a log something stands, and its fields or else why it can't be read."""
+
+CUT = "it has no line break, so its last number may be cut. If it is whole, add one"
 
 _OUR_FIELD = re.compile(r"""["'](?:tick_type|tick|phase)["']\s*:""")
 _FIELD = re.compile(rf"""["'] ?_?(?:tick_type|tick|phase|{"|".join(TICKS).replace("_", ".?")}) ?["']\s*:""", re.I)
 _PAIRS = re.compile(r"\s*(?:(\d+)\s+)?((?:[^\s={\"']+=\S*(?:\s+|$))+)")
 _LONG_NUMBER = re.compile(r"(?<![\d.])\d{19}")
+_LONGEST_LINE = 16 * 1024 * 1024
 _LONGEST_PYTHON_LINE = 1024 * 1024
 
 
-def fields_in(line: str, has_ticks: bool) -> Iterator[Any]:
-    """Each object in `line`. Once a log `has_ticks`, only those in mead's form count. Raises for a malformed one."""
-    if _OUR_FIELD.search(line) or (not has_ticks and "{" in line and _FIELD.search(line)):
-        yield from _objects(line)
-    elif not has_ticks and "=" in line and (found := _PAIRS.fullmatch(line)):
-        fields = _unique(pair.split("=", 1) for pair in found[2].split())
+def text_lines(stream: IO[bytes], origin: str) -> Iterator[tuple[int, str]]:
+    """Each line of the file `origin` with its number, as soon as `stream` has it. A bad byte becomes U+FFFD."""
+    binary = stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream)  # type: ignore[type-var]
+    text = io.TextIOWrapper(binary, json.detect_encoding(binary.peek(4)), "replace")
+    for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+        if len(line) == _LONGEST_LINE and not line.endswith("\n"):
+            cause = f"this line is over {_LONGEST_LINE >> 20} MB long. Check that it is the right file"
+            raise malformed(origin, number, cause)
+        yield number, line
+
+
+def line_entries(stream: IO[bytes], origin: str) -> Iterator[Entry]:
+    """The entries in `stream`, the log `origin`. Whatever else a program has printed is passed over."""
+    has_ticks = False  # a log in mead's form has no other records
+    for number, line in text_lines(stream, origin):
+        found: list[dict[str, Any] | str] = []
+        try:
+            if not line.endswith("\n") and "}" not in line and re.search("{" if has_ticks else r"{|\w=", line):
+                found.append(CUT)
+            elif _OUR_FIELD.search(line) or (not has_ticks and "{" in line and _FIELD.search(line)):
+                found += _objects(line)
+            elif not has_ticks and line.lstrip().startswith(("{'", '{"')):
+                found.append("it has no step or epoch")
+            elif not has_ticks and "=" in line and (pairs := _PAIRS.fullmatch(line)):
+                found += _pairs(pairs[1], pairs[2])
+        except (ValueError, SyntaxError, RecursionError, MemoryError) as error:
+            is_syntax = isinstance(error, (json.JSONDecodeError, SyntaxError))
+            found = [error.msg if is_syntax else str(error) or "too deep"]  # type: ignore[union-attr]
+        for fields in found:
+            has_ticks = has_ticks or (isinstance(fields, dict) and "tick" in fields)
+            yield f"line {number}", fields
+
+
+def _pairs(checkpoint: str | None, text: str) -> Iterator[dict[str, Any]]:
+    """Sockeye's lines start with the `checkpoint`'s number. Without a step or an epoch, pairs are just output."""
+    fields = _unique(pair.split("=", 1) for pair in text.split())
+    if checkpoint or any(plain_name(key) in (*TICKS, "phase") for key in fields):
         if split := next((f"{key}={text}" for key, text in fields.items() if re.fullmatch(r"-?\d+,[\d.]+", text)), ""):
             raise ValueError(f"{split} may have a decimal or a thousands mark; write it with a decimal point only")
         fields = {key: text.removesuffix(",") for key, text in fields.items() if text}
-        # Sockeye's lines start with the checkpoint's number.
-        yield {"step": found[1], **fields} if found[1] else fields
+        yield {"step": checkpoint, **fields} if checkpoint else fields
 
 
 def _objects(line: str) -> Iterator[Any]:
     """The objects in a line, which a time stamp, a logger's name or a progress bar may surround."""
+    if "\ufffd" in line.partition("{")[2].rpartition("}")[0]:
+        raise ValueError(NOT_UNICODE)
     try:
         fields = orjson.loads(line)
     except ValueError:
@@ -42,8 +81,6 @@ def _objects(line: str) -> Iterator[Any]:
         if isinstance(fields, dict) and line.count(":") == len(fields) and not _LONG_NUMBER.search(line):
             yield fields
             return
-    if not line.isascii() and re.search("[\udc80-\udcff]", line):
-        raise ValueError(NOT_UNICODE)
     position = 0
     while field := _FIELD.search(line, position):
         start = _start_of_object(line, position, field.start())

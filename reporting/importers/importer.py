@@ -1,0 +1,230 @@
+"""Finds the sources under a path, and keeps a run up to date for each."""
+
+import math
+import os
+import re
+import time
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, count, islice
+from pathlib import Path
+from typing import Any
+
+from .._text.messages import Warnings, printable
+from ..delivery.replay import ShowProgress, drain
+from ..errors import ReportingError
+from ..reporter import Reporter
+from ..runs.state_file import StateFile
+from ..settings.arguments import parse_arguments
+from ..settings.run_setup import read_flags, runs_folder
+from .event_folders import find_event_folders
+from .logs import find_logs
+from .sources import NOTE, PARAMS, REWIND, Row, Source
+
+_FINDERS: Sequence[Callable[[Path], Iterable[Source]]] = (find_event_folders,)
+_STATE_FILE = "source.json"
+_QUIET_SECONDS = 300  # after which a source that is followed is taken to have stopped
+_ROWS_BETWEEN_REDRAWS = 1000
+_LONGEST_NAME = 150  # bytes
+_BEFORE_ALL = -(2**62)
+
+
+def find_sources(path: Path) -> list[Source]:
+    """The sources in the folder `path` and below it, or in that file. Raises ReportingError."""
+    try:
+        found = [source for find in _FINDERS for source in find(path)]
+        return found if found or path.is_dir() else find_logs(path)
+    except OSError as error:
+        raise ReportingError(f"Cannot read {path}: {error.strerror}. Give a run's folder, a log file, or -.") from None
+
+
+def _show_nothing(reached: int, total: int) -> None:
+    pass
+
+
+class ImportedRun:
+    """A source's run in the folder `dir`. This importer has `added` so many records to it.
+
+    `state` is kept in that folder. It says which source this is, and has its `position`, except while rows are being
+    written: so an import that was killed begins again, and doubles nothing.
+    """
+
+    def __init__(self, directory: Path, state: dict[str, Any], reporter: Reporter | None = None) -> None:
+        self.dir, self.state, self.reporter = directory, state, reporter
+        self.added = 0
+        self.stamp: list[float] | None = state.get("stamp")  # the source's, when it was last read to its end
+        self._status = "interrupted"
+        self._hooks_have_all = True
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has every row of the source, and its hooks have every record."""
+        return self._hooks_have_all and not self.state.get("left_out")
+
+    def take(self, source: Source, rows: Iterable[Row], position: dict[str, Any], show: ShowProgress) -> None:
+        """Report the `rows` of `source`, which lead to `position`."""
+        reporter, self._status, self.stamp = self.reporter, "interrupted", None
+        assert reporter is not None
+        self._save(position=None, stamp=None)
+        first, last = self.state.get("times") or (math.inf, 0.0)
+        for row in rows:
+            if row.tick_type == NOTE:
+                reporter.note(**row.metrics)
+            elif row.tick_type == PARAMS:
+                reporter.update_params(row.metrics)
+            elif row.tick_type == REWIND:
+                reporter.rewind(_BEFORE_ALL if row.tick is None else row.tick)
+            else:
+                reporter._step(row.metrics, row.tick, row.phase, row.tick_type, row.time or time.time())
+                if row.time:
+                    first, last = min(first, row.time), max(last, row.time)
+                self.added += 1
+                if self.added % _ROWS_BETWEEN_REDRAWS == 0:
+                    delivered, reported = reporter._hooks.place()
+                    show(int(source.share_read * delivered), reported)
+        self._status = source.status
+        self._save(position=position, left_out=source.left_out, times=[first, last] if last else None)
+
+    def end(self, timeout: float, show: ShowProgress) -> None:
+        """Wait for the hooks for as long as they get on, and end the run as its source has."""
+        reporter, self.reporter = self.reporter, None
+        if reporter is not None:
+            if not drain(reporter._hooks, timeout, show):
+                reporter._timeout = min(timeout, 1.0)
+            self._hooks_have_all = reporter.done(self._status)
+            self._save(stamp=self.stamp if self._hooks_have_all else None)
+
+    def _save(self, **changes: Any) -> None:
+        self.state.update(changes)
+        StateFile(self.dir, _STATE_FILE, must_save=True).save(self.state)
+
+
+class Importer:
+    """Gives each source one run in `<base_dir>/runs`, however often it is called. It writes into no source.
+
+    Args:
+        base_dir: By default the `basedir` of the config that `argv` names, else ".".
+        argv: A command line, whose reporting flags give the runs their hooks and their config.
+        name: The run's name or, where there are several sources, what their names begin with.
+        task: The runs' task.
+        follow: Keep a run open, and so "running", while its source grows. `close` ends them.
+        timeout: The seconds to wait for hooks that make no progress.
+        show: Is told how far an update has come, as a number and a total.
+
+    Attributes:
+        errors: Why a source could not be read at the last update, by its place.
+    """
+
+    def __init__(
+        self,
+        base_dir: str | Path | None = None,
+        *,
+        argv: Sequence[str] = (),
+        name: str | None = None,
+        task: str | None = None,
+        follow: bool = False,
+        timeout: float = 30.0,
+        show: ShowProgress = _show_nothing,
+    ) -> None:
+        self.errors: dict[str, str] = {}
+        base_dir = base_dir or (read_flags(argv, None, [])[1] or {}).get("basedir") or "."
+        self._arguments: dict[str, Any] = {
+            "argv": argv,
+            "task": task,
+            "base_dir": base_dir,
+            "timeout": timeout,
+            "rank": 0,
+        }
+        self._name, self._follow, self._show = name, follow, show
+        self._folder = runs_folder(base_dir, {})
+        self._warnings = Warnings()
+        self._runs: dict[str, list[ImportedRun]] = {}  # by their source's place
+        for path in sorted(self._folder.glob(f"*/{_STATE_FILE}")):
+            with StateFile(path.parent, _STATE_FILE).restoring() as state:
+                if parse_arguments(argv).hooks:  # they may lack what an earlier call has imported
+                    state["stamp"] = None
+                if state["name"] == name:
+                    self._runs.setdefault(state["place"], []).append(ImportedRun(path.parent, state))
+
+    def __enter__(self) -> "Importer":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def update(self, sources: Sequence[Source]) -> list[ImportedRun]:
+        """Bring the runs of `sources` up to date, and return them. A source that holds nothing yet gets none."""
+        self.errors, runs = {}, []
+        for done, source in enumerate(sources):
+
+            def show(reached: int, total: int, done: int = done) -> None:
+                self._show(100 * done + 100 * reached // max(total, 1), 100 * len(sources))
+
+            try:
+                if run := self._update(source, self._name if len(sources) == 1 else None, show):
+                    runs.append(run)
+                    if not self._follow or source.has_ended or _is_quiet(run):
+                        self._end(run, show)
+            except (OSError, ReportingError) as error:
+                self.errors[source.place] = str(error)
+            show(1, 1)
+        for run in chain(*self._runs.values()):
+            if run.reporter and run not in runs:
+                self._end(run)
+        return runs
+
+    def take_stream(self, source: Source) -> ImportedRun:
+        """Make a run at once, and report each row of `source` as it comes."""
+        run = self._new_run(source, self._name, "")
+        run.take(source, source.rows({}), {}, _show_nothing)
+        return run
+
+    def close(self) -> None:
+        """End the runs that are still open."""
+        for run in chain(*self._runs.values()):
+            if run.reporter:
+                self._end(run)
+
+    def _update(self, source: Source, name: str | None, show: ShowProgress) -> ImportedRun | None:
+        source.warnings, stamp = self._warnings, source.stamp()
+        known = [run for run in self._runs.get(source.place, ()) if run.reporter or run.dir.exists()]
+        if run := next((run for run in known if run.stamp == stamp), None):
+            return run
+        beginning = source.beginning()
+        if run := next((run for run in known if run.state.get("beginning") == beginning), None):
+            if run.reporter is None:
+                run.reporter = Reporter(name=run.dir.name, resume=True, **self._arguments)
+                run.state = StateFile(run.dir, _STATE_FILE).load() or run.state  # another process may have gone on
+            position = run.state.get("position") or {}
+            rows = chain([] if position else [Row({}, tick_type=REWIND)], source.rows(position))
+        else:
+            rest = source.rows(position := {})
+            if not (first := list(islice(rest, 1))):
+                return None
+            name = name if name and not known else self._free_name(name, source)
+            run, rows = self._new_run(source, name, beginning), chain(first, rest)
+        run.take(source, rows, position, show)
+        run.stamp = stamp
+        return run
+
+    def _new_run(self, source: Source, name: str | None, beginning: str) -> ImportedRun:
+        source.warnings, reporter = self._warnings, Reporter(name=name, **self._arguments)
+        run = ImportedRun(
+            reporter.run.dir, {"place": source.place, "beginning": beginning, "name": self._name}, reporter
+        )
+        self._runs.setdefault(source.place, []).append(run)
+        return run
+
+    def _free_name(self, given: str | None, source: Source) -> str:
+        wanted = given or "-".join(filter(None, [self._name, source.name]))
+        stem = re.sub(r"[/\\]", "-", printable(wanted)).encode()[-_LONGEST_NAME:].decode(errors="ignore").strip(". ")
+        names = (f"{stem or 'run'}-{number}" for number in count(2))
+        return next(name for name in chain([stem], names) if name and not os.path.lexists(self._folder / name))
+
+    def _end(self, run: ImportedRun, show: ShowProgress = _show_nothing) -> None:
+        for message in run.state.get("left_out", ()):
+            self._warnings.once(message)
+        run.end(self._arguments["timeout"], show)
+
+
+def _is_quiet(run: ImportedRun) -> bool:
+    return run.stamp is None or time.time() - run.stamp[0] > _QUIET_SECONDS

@@ -1,0 +1,91 @@
+"""What every kind of source has in common."""
+
+import os
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from .._text.messages import Warnings
+from ..records import Tick
+
+NOTE = "NOTE"
+PARAMS = "\0params"  # this and the next are no tick type that a log could hold
+REWIND = "\0rewind"
+_MOST_MESSAGES = 20
+
+
+@dataclass(slots=True)
+class Row:
+    """One record of another tool, with its `time` in seconds since 1970 if the source has it.
+
+    The tick type NOTE makes `metrics` facts about the run, and PARAMS its hyperparameters. REWIND goes back to `tick`,
+    or without one takes back all earlier rows.
+    """
+
+    metrics: dict[str, Any]
+    tick: Tick | None = None
+    phase: str = "Train"
+    tick_type: str | None = None
+    time: float | None = None
+
+
+class Source:
+    """What another tool has kept of one training, in `files` at `place`, a real path or a URL. `name` suits its run.
+
+    It is found anew for each update, so what it must remember between two is in the `position` that `rows` gets.
+
+    Attributes:
+        status: That of its run if nothing more comes. `rows` settles it.
+        has_ended: Whether the source itself says that nothing more comes.
+        share_read: How far `rows` has come, from 0 to 1.
+        left_out: A message for each of the first rows that are dropped.
+        warnings: For what is odd, and is no loss.
+    """
+
+    def __init__(self, place: str, name: str, files: Sequence[Path]) -> None:
+        self.place, self.name, self.files = place, name, files
+        self.status = "finished"
+        self.has_ended = False
+        self.share_read = 0.0
+        self.left_out: list[str] = []
+        self.warnings = Warnings()
+
+    def stamp(self) -> list[float]:
+        """The time of its last change, and then any other numbers that change when it does. This must be cheap."""
+        found = [os.stat(path) for path in self.files]
+        return [max(each.st_mtime for each in found), sum(each.st_size for each in found), len(found)]
+
+    def beginning(self) -> str:
+        """Text that stays as the source grows, and that tells it from another training at the same place."""
+        return ""
+
+    def rows(self, position: dict[str, Any]) -> Iterator[Row]:
+        """The rows after `position`, which is empty at first. Once all are taken, it holds JSON data for the next call.
+
+        Raises ReportingError or OSError if the source can't be read.
+        """
+        raise NotImplementedError
+
+    def leave_out(self, message: str, *, for_now: bool = False) -> None:
+        """A row is dropped. If only `for_now`, as one that is being written, that is not said while it is followed."""
+        if len(self.left_out) < _MOST_MESSAGES and message not in self.left_out:
+            self.left_out.append(message)
+            if not for_now:
+                self.warnings.once(message)
+
+
+def rows_after(position: dict[str, Any], read: Callable[[], Iterator[Row]]) -> Iterator[Row]:
+    """`Source.rows`, for a source that can only be `read` from its start. If it has changed, all of it comes again."""
+    rows, count, checksum = read(), 0, 0
+    for row in islice(rows, position.get("count", 0)):
+        count, checksum = count + 1, zlib.crc32(ascii(row).encode(), checksum)
+    if checksum != position.get("checksum", 0):
+        yield Row({}, tick_type=REWIND)
+        rows, count, checksum = read(), 0, 0
+    for row in rows:
+        count, checksum = count + 1, zlib.crc32(ascii(row).encode(), checksum)
+        yield row
+    position.update(count=count, checksum=checksum)

@@ -1,0 +1,178 @@
+"""The tools whose logs the general rule would misread. Each is known by the names in a log's first entries."""
+
+import re
+from collections.abc import Collection
+from pathlib import PurePath
+from typing import Any
+
+from ..naming import phase_and_set, timed_prefix
+from .fields import STEPS, TICKS, plain_name, rows_of, tick_of
+from .sources import NOTE, PARAMS, Row
+
+RAY_FACTS = frozenset(
+    "done date hostname node_ip pid trial_id experiment_id experiment_tag checkpoint_dir_name should_checkpoint".split()  # noqa: SIM905
+)
+"""Ray repeats these in every row. They describe the trial, and measure nothing."""
+
+
+class Tool:
+    """Any program. It makes rows of the entries of the log `origin`, the first of which have these `names`.
+
+    `part` is one of its `parts`.
+    """
+
+    def __init__(self, names: Collection[str], origin: str, part: str) -> None:
+        self.names, self.origin, self.part = names, origin, part
+
+    @staticmethod
+    def wrote(names: Collection[str]) -> bool:
+        return any(plain_name(name) in TICKS for name in names)
+
+    @staticmethod
+    def parts(names: Collection[str]) -> list[str]:
+        """The trainings that the log holds side by side."""
+        return [""]
+
+    def rows(self, fields: dict[str, Any]) -> list[Row]:
+        """The rows in the next entry's flat `fields`, which may be changed. Raises ValueError for a bad one."""
+        return rows_of(fields)
+
+
+class HuggingFace(Tool):
+    """A Trainer's printed dicts, or the `log_history` in its state. Metrics are named as by our callback."""
+
+    @staticmethod
+    def wrote(names: Collection[str]) -> bool:
+        return {"loss", "learning_rate", "epoch"} <= set(names) or timed_prefix(dict.fromkeys(names)) is not None
+
+    def rows(self, fields: dict[str, Any]) -> list[Row]:
+        if (prefix := timed_prefix(fields)) is None:
+            return rows_of(fields)
+        ticks = {name: fields.pop(name) for name in ("step", "epoch") if name in fields}
+        if prefix == "train" and "train_loss" in fields:  # the closing totals: this loss is the whole run's mean
+            return [Row(fields, tick_type=NOTE)]
+        phase, name = phase_and_set(prefix, "Valid")
+        metrics = {name + key.removeprefix(f"{prefix}_"): value for key, value in fields.items()}
+        return [
+            Row(metrics, tick_of(ticks.get("step", ticks.get("epoch"))), phase, "STEP" if "step" in ticks else "EPOCH")
+        ]
+
+
+class Mmengine(Tool):
+    """`scalars.json`. An evaluation has no learning rate, and where training counts epochs, so does its `step`."""
+
+    @staticmethod
+    def wrote(names: Collection[str]) -> bool:
+        return {"data_time", "time", "step", "loss"} <= set(names) and ("iter" in names or "memory" in names)
+
+    def rows(self, fields: dict[str, Any]) -> list[Row]:
+        if any(name in ("loss", "iter") or name.endswith("lr") for name in fields):
+            return rows_of({name: value for name, value in fields.items() if name != "iter" or "step" not in fields})
+        return rows_of({"epoch" if "epoch" in self.names else "step": fields.pop("step", None), **fields}, "Valid")
+
+
+class Ray(Tool):
+    """`progress.csv` or `result.json`."""
+
+    _told: list[Row] | None = None
+
+    @staticmethod
+    def wrote(names: Collection[str]) -> bool:
+        return "training_iteration" in map(plain_name, names)
+
+    def rows(self, fields: dict[str, Any]) -> list[Row]:
+        facts = {plain_name(name): fields.pop(name) for name in list(fields) if plain_name(name) in RAY_FACTS}
+        facts = {name: value for name, value in facts.items() if name not in ("date", "done") and value is not None}
+        params = {name.removeprefix("config/"): fields.pop(name) for name in list(fields) if name.startswith("config/")}
+        records = rows_of({name: value for name, value in fields.items() if not name.endswith("_since_restore")})
+        about = [row for row in (Row(params, tick_type=PARAMS), Row(facts, tick_type=NOTE)) if row.metrics]
+        told, self._told = self._told, about
+        return records if about == told else [*about, *records]
+
+
+class EpisodeMonitor(Tool):
+    """Stable-Baselines3's `monitor.csv`: a line of JSON, then each episode's reward, length and time."""
+
+    _began: float | None = None
+    _steps = 0
+
+    @staticmethod
+    def wrote(names: Collection[str]) -> bool:
+        return {"r", "l", "t"} <= set(names)
+
+    def rows(self, fields: dict[str, Any]) -> list[Row]:
+        if "t_start" in fields:
+            self._began = fields.pop("t_start")
+            return [
+                Row({name: value for name, value in fields.items() if value not in (None, "None")}, tick_type=PARAMS)
+            ]
+        reward, length, seconds = (fields.pop(name, None) for name in "rlt")
+        if not isinstance(length, (int, float)) or not isinstance(seconds, (int, float)):
+            raise ValueError("it has no length or time")
+        self._steps += int(length)
+        time = {"timestamp": self._began + seconds} if isinstance(self._began, (int, float)) else {"seconds": seconds}
+        return rows_of({"step": self._steps, **time, "episode_reward": reward, "episode_length": length, **fields})
+
+
+class TensorBoardDownload(Tool):
+    """One curve as CSV. Only the file's name has its tag."""
+
+    @staticmethod
+    def wrote(names: Collection[str]) -> bool:
+        return set(map(plain_name, names)) == {"wall_time", "step", "value"}
+
+    def rows(self, fields: dict[str, Any]) -> list[Row]:
+        tag = re.sub(r"^run[-_].*?-tag-| ?\(\d+\)$", "", PurePath(self.origin).stem)  # a browser numbers repeats
+        return rows_of({tag if plain_name(name) == "value" else name: value for name, value in fields.items()})
+
+
+class WandbHistory(Tool):
+    """A run's history. Its `_step` may only count calls, so a step that the program has logged comes first."""
+
+    _step: Any = None
+
+    @staticmethod
+    def wrote(names: Collection[str]) -> bool:
+        return "_step" in names
+
+    def rows(self, fields: dict[str, Any]) -> list[Row]:
+        count = fields.pop("_step", None)
+        media = tuple(name.removesuffix("_type") for name in fields if name.endswith("/_type"))
+        fields = {name: value for name, value in fields.items() if not name.startswith(("_runtime", "_wandb", *media))}
+        own = {plain_name(name): name for name in (*self.names, *fields) if name != "_step"}
+        if counter := next((own[name] for name in STEPS if name in own), None):
+            given = fields.pop(counter, None)
+            count = self._step = (self._step or 0) if given is None else given
+        if any(name.removeprefix("train/") == "train_runtime" for name in fields):  # a Hugging Face Trainer's totals
+            totals = {name.removeprefix("train/"): value for name, value in fields.items() if name[0] != "_"}
+            return [Row(totals, tick_type=NOTE)]
+        return rows_of(fields if count is None else {**fields, "global_step": count})
+
+
+class WandbChart(WandbHistory):
+    """A chart's export: its x axis, and then `<run> - <metric>` with the copies `__MIN` and `__MAX`."""
+
+    @staticmethod
+    def wrote(names: Collection[str]) -> bool:
+        return any(" - " in name and f"{name}__MIN" in names for name in names)
+
+    @staticmethod
+    def parts(names: Collection[str]) -> list[str]:
+        return list(dict.fromkeys(name.rpartition(" - ")[0] for name in names if f"{name}__MIN" in names))
+
+    def rows(self, fields: dict[str, Any]) -> list[Row]:
+        axis = next(iter(self.names))
+        own = {
+            name.rpartition(" - ")[2]: value
+            for name, value in fields.items()
+            if name.rpartition(" - ")[0] == self.part and not name.endswith(("__MIN", "__MAX"))
+        }
+        return super().rows({**own, axis: fields.get(axis)}) if own.keys() - {"_step"} else []
+
+
+TOOLS = (WandbChart, WandbHistory, TensorBoardDownload, EpisodeMonitor, Ray, Mmengine, HuggingFace, Tool)
+
+
+def tool_of(names: Collection[str]) -> type[Tool] | None:
+    """The tool that wrote a log with these `names`. None if none of them tells when a row was made."""
+    return next((tool for tool in TOOLS if tool.wrote(names)), None)
