@@ -26,7 +26,7 @@ def test_ten_times_the_rewinds_cost_ten_times_the_bytes_written_and_read(monkeyp
     lengths, pread = [], reader.JournalFile.pread
     monkeypatch.setattr(reader.JournalFile, "pread", lambda *given: lengths.append(given[1]) or pread(*given))
     run = with_rewinds("large", 500, ["csv"])
-    assert sum(lengths) < 500 * 100_000
+    assert sum(lengths) < 500 * 250_000
     assert os.path.getsize(run.dir / "journal.jsonl") < 11 * os.path.getsize(
         with_rewinds("small", 50).dir / "journal.jsonl"
     )

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from reporting import Reporter, read_run
+from reporting import Reporter, attach, read_run
 from support import ROOT
 
 
@@ -70,6 +70,45 @@ def test_a_resume_without_a_rewind_has_only_waited(clock):
 def test_a_run_that_starts_over_has_lost_all_before(clock):
     train(1, 10, clock=clock)
     assert spent(train(1, 30, clock=clock)) == (40, 10, 0)
+
+
+def test_a_rewind_that_nobody_asked_for_costs_the_same(clock):
+    train(1, 30, clock=clock)
+    clock[0] += 49
+    with attach("a") as other:
+        other.step({"bleu": 1.0}, 10, "Valid", "STEP")
+    run = train(21, 41, clock=clock, rewind=False)
+    assert spent(run) == (100, 10, 50)
+    assert [(each.restarted, each.tick, each.superseded, each.faithful) for each in run.resumes()] == [
+        (True, 20, 10, True)
+    ]
+
+
+@pytest.mark.parametrize(("status", "hung"), [("failed", 1300), ("finished", 301)])
+def test_a_hang_is_lost_and_an_evaluation_is_not(clock, status, hung):
+    reporter = Reporter(name="a")
+    for tick in range(1, 101):
+        clock[0] += 301 if tick == 70 else 1
+        reporter.step({"loss": 1.0}, tick)
+        if tick == 50:
+            clock[0] += 100
+            reporter.step({"acc": 1.0}, phase="Valid")
+    clock[0] += 999
+    reporter.done(status)
+    found = read_run("runs/a").time_spent()
+    assert (found.total, found.waiting, found.hung) == (1499, hung, hung)
+
+
+def test_a_branch_pays_nothing_for_its_origin(clock):
+    train(1, 30, clock=clock)
+    clock[0] += 500
+    shutil.copytree("runs/a", "runs/b")
+    with Reporter(name="b", resume=True) as reporter:
+        reporter.rewind(10)
+        for tick in range(11, 21):
+            clock[0] += 1
+            reporter.step({"loss": 1.0}, tick)
+    assert spent(read_run("runs/b")) == (10, 0, 0)
 
 
 def test_a_rewind_in_a_live_run_is_no_restart(clock):

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from ..._text.messages import Warnings
 from ...errors import ReportingError
+from ...journal.decoding import decode
+from ...journal.lines import Mark
 from ...journal.reader import JournalFile
 from ...journal.state import Ranges, add_range, overlapping
 from ...records import Record
+from ...runs.inbox import settle
 from ...runs.run import JOURNAL_FILE
 from ..columns import MEDIA, METRIC, RECORD, SYSTEM, Column, Key, joined
 from ..summary import UNREADABLE, Summary, summary_from_text
@@ -98,6 +101,11 @@ class RunCache:
         """The seqs that rewinds have superseded."""
         return self._now().superseded
 
+    def written_again(self) -> set[int]:
+        """Those of the superseded seqs whose records still hold, under later seqs."""
+        entries, _ = decode(b"".join(line for line in self.other_lines() if b',"kept":[' in line))
+        return {seq for entry in entries if isinstance(entry, Mark) for seq in entry.state.kept}
+
     def summary(self, until_seq: int | None = None) -> Summary:
         """Without superseded records; with `until_seq`, only up to that record."""
         view, summary = self._now(), Summary(self.run.goal)
@@ -118,7 +126,9 @@ class RunCache:
         view, key = self._now(), (METRIC, phase, tick_type, name)
         holders = [segment for segment in view.segments if key in segment.columns]
         column = joined(part for each in holders for part in self._read(each, lambda it: it.read([key])).values())
-        return column.within(view.superseded) if superseded else column.outside(view.superseded)
+        if superseded:
+            return column.within(view.superseded).outside([(seq, seq) for seq in sorted(self.written_again())])
+        return column.outside(view.superseded)
 
     def columns(self, wanted: Callable[[Key], bool]) -> dict[Key, Column]:
         """All those whose key is `wanted`, without superseded records. They may share their parts."""
@@ -163,6 +173,8 @@ class RunCache:
     def catch_up(self) -> Iterator[Segment]:
         """Bring the cache up to date, and give each segment that has to be made. It may be left at any point."""
         directory = self.run.dir
+        if self._save_in is None:
+            settle(directory)
         stamp, view = journal_stamp(directory), self._view
         if view and view.stamp == stamp:
             return

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+from ...naming import is_timing
 from ...records import TRAIN_EPOCH, TRAIN_STEP, Record, Tick
 
 _TOLERANCE = 1e-6  # relative: a few roundings of a 32-bit float
 _MOST_VALUES = 50_000  # of a rewind's superseded ones; what was not restored shows long before
 _SPARE_VALUES = 10_000  # that have no superseded one, before the search ends
 _MEASURED = re.compile(
-    r"\b(time|times|timing|timer|timestamp|walltime|runtime|wall|clock|elapsed|duration|latency|remaining|eta|[mun]s|"
+    r"\b(time|times|timing|timer|timestamp|walltime|runtime|wall|clock|elapsed|duration|latency|lag|remaining|eta|[mun]s|"
     r"secs?|seconds?|millis|milliseconds|minutes|hours|speed|throughput|[fistw]ps|[mh]fu|[tg]?flops|per s|per min|"
     r"mem|memory|rss|vram|[mg]i?b|util|utili[sz]ation|cpu|gpu|power|pid|perf)\d*\b|. s$"
 )
@@ -46,7 +47,7 @@ class Difference:
 def _measures_machine(name: str) -> bool:
     """Whether a metric's name tells of a time, a rate or a resource, which no resume repeats."""
     words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower()
-    return bool(_MEASURED.search(words))
+    return is_timing(name) or bool(_MEASURED.search(words))
 
 
 def compare_redone(
@@ -82,7 +83,7 @@ def _numbers(records: Iterable[Record], since: Tick | None) -> Iterator[tuple[Re
     epoch_may_be_cut = True
     has_steps = False
     for record in records:
-        stream, start = (record.phase, record.tick_type), None
+        stream, start = record.stream, None
         has_steps |= stream == TRAIN_STEP
         if record.updates is not None and stream == TRAIN_STEP:
             start, since = since or 0, record.tick
