@@ -3,7 +3,8 @@
 import os
 import sys
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from types import TracebackType
@@ -18,11 +19,10 @@ from ._values.metrics import plain_metrics, plain_tick
 from .delivery.cursor import furthest_seq
 from .delivery.dispatcher import Dispatcher
 from .delivery.signatures import sign_hooks
-from .distributed.ranks import find_rank, torch_distributed
+from .distributed.ranks import Task, announce_reporter, find_rank, torch_distributed
 from .errors import ReportingError, describe
 from .journal.writer import NotPlain, note_line
-from .meters.context import MeterContext
-from .meters.resumed_epoch import Checkpoint
+from .meters.context import Epoch, MeterContext
 from .records import ALERT_LEVELS, TRAIN_STEP, Progress, Stream, Tick, stream_of
 from .registry.discovery import PluginSource
 from .runs.endings import STATUSES, error_info, status_after
@@ -65,7 +65,8 @@ class Reporter:
         resume: Continue the run `name`, or start it if it isn't there. Without this, a name in use is an error.
         goals: Which way a metric is better, where its name doesn't tell: `{"wer": "min"}`.
         rank: This process's rank, by default the launcher's. Only rank 0 writes a run.
-        reduce: Combine the meters of all ranks, through torch.distributed.
+        reduce: Combine the meters of all ranks, through torch.distributed. By default this happens in the phases in
+            which other ranks open meters. True always expects them, and False never does.
         strict: Raise a hook's exception once the next call has done its work. An outage still only warns.
         on_nan: At a NaN or infinite metric: "warn" once, "raise" ReportingError once it is stored, or "ignore".
         timeout: The seconds that `flush` and `done` wait for the hooks, in all.
@@ -94,7 +95,7 @@ class Reporter:
         resume: bool = False,
         goals: Mapping[str, str] | None = None,
         rank: int | None = None,
-        reduce: bool = False,
+        reduce: bool | None = None,
         strict: bool = False,
         timeout: float = 30.0,
         on_nan: Literal["warn", "raise", "ignore"] = "warn",
@@ -120,19 +121,10 @@ class Reporter:
 
             info["tags"] = checked_tags(tags)
         folder = folder or run_setup.runs_folder(base_dir, config) / info["name"]
-        self._set_up(Run(folder, info), config, run_setup.checked_timeout(timeout), on_nan)
-        self._meters.reduce = bool(reduce)
+        reduce = None if reduce is None else bool(reduce)
+        self._set_up(Run(folder, info), config, run_setup.checked_timeout(timeout), on_nan, reduce)
 
-        found = find_rank(rank)
-        if found.number != 0:
-            if variable := found.scheduler_variable:
-                warn(
-                    f"{variable} is {found.number}, so this process reports nothing and leaves that to rank 0. "
-                    "If it is a job of its own, pass rank=0."
-                )
-        elif lifecycle.is_spawned_worker_starting():  # it has run the program's first lines again
-            self._sender = Sender(self.run, self._warnings, is_worker=True)
-        else:
+        def start() -> None:
             if resume and (earlier := open_reporter(folder)) and not earlier._in_with_block:
                 earlier._end("interrupted", None)  # a notebook's cell that is run again has left it open
             run_setup.warn_of_bucket(folder)
@@ -141,6 +133,17 @@ class Reporter:
 
                 check_mirror(mirror, folder, info, resume=resume, timeout=self._timeout)
             self._open(plans, resume, strict)
+
+        if found := find_rank(rank):
+            announce_reporter()
+        elif lifecycle.is_spawned_worker_starting():  # it has run the program's first lines again
+            self._sender = Sender(self.run, self._warnings, is_worker=True)
+        elif found == 0 or (launched := Task.of_this_process()) is None:
+            start()
+        elif launched.must_wait(folder, resume):
+            self._undecided[os.getpid()] = partial(launched.start, self.run, start)
+        else:
+            launched.start(self.run, start)
 
     @classmethod
     def from_args(cls, argv: Sequence[str] | None = None, **same: Any) -> "Reporter":
@@ -210,7 +213,7 @@ class Reporter:
             every: The number of updates between Train STEPs.
             perplexity: True adds `perplexity`, the exp of the mean of `loss`. A name picks another metric.
         """
-        return self._meter(phase, total, every, perplexity)
+        return self._meter(phase, total, every, perplexity, None)
 
     def epoch(
         self,
@@ -232,14 +235,12 @@ class Reporter:
             every: The number of updates between Train STEPs.
             perplexity: True adds `perplexity`, the exp of the mean of `loss`. A name picks another metric.
         """
-        plan = {"is_epoch": True, "epoch": self._tick(n), "epochs": self._meters.whole_number("epochs", epochs, 0)}
-        if _stream(phase, None) is TRAIN_STEP:
-            if self._writer and plan["epoch"] is not None and self._writer.journal.repeats_epoch(plan["epoch"]):
-                self.rewind(epoch=plan["epoch"] - 1)
-            saved, self._checkpoint = self._checkpoint, None
-            if saved and self._writer and saved.tick == self.updates and saved.is_within_epoch():
-                plan["resumed_at"] = saved.tick
-        return self._meter(phase, total, every, perplexity, **plan)
+        number = self._tick(n)
+        is_training = _stream(phase, None) is TRAIN_STEP
+        if is_training and self._writer and number is not None and self._writer.journal.repeats_epoch(number):
+            self.rewind(epoch=number - 1)
+        epoch = Epoch(number, self._meters.whole_number("epochs", epochs, 0))
+        return self._meter(phase, total, every, perplexity, epoch)
 
     def note(self, /, **facts: Any) -> None:
         """Record `facts` about the run, such as `trainable_parameters=1_200_000`. A fact given again is replaced."""
@@ -298,12 +299,11 @@ class Reporter:
             try:
                 writer.take_in()
                 writer.journal.rewind(tick, epoch)
-                self._checkpoint = Checkpoint(writer.journal, tick) if tick and epoch is None else None
             except OSError as error:
                 warn(f"cannot read {writer.journal.path} to rewind ({describe(error)}); nothing is superseded.")
         elif self._open_sender():
             self._warnings.once("only the process that writes a run can rewind it; nothing is superseded.")
-        self._meters.go_back(tick)
+        self._meters.go_back(tick, epoch)
         self._rewind_count += 1
         if writer:
             self._tell_hooks()
@@ -311,6 +311,7 @@ class Reporter:
     @property
     def is_writing(self) -> bool:
         """Whether this process writes the run. It is False on ranks other than 0, in a worker, and after `done`."""
+        self._decide()
         return self._writer is not None
 
     @property
@@ -349,7 +350,7 @@ class Reporter:
     def flush(self, *, hooks: bool = True) -> bool:
         """Wait for the hooks, `timeout` seconds at most, and return whether everything has arrived.
 
-        With `hooks=False`, wait only until the reports that `reduce` holds back are in the journal, and return True.
+        With `hooks=False`, wait only until the reports held back for other ranks are in the journal, and return True.
         """
         deadline = monotonic() + self._timeout
         self._meters.flush()
@@ -390,13 +391,13 @@ class Reporter:
     ) -> None:
         self.done(error=error)
 
-    def __getstate__(self) -> tuple[Run, dict[str, Any], bool]:
-        return self.run, self.config, bool(self._writer or self._sender)
+    def __getstate__(self) -> tuple[Run, dict[str, Any], bool, bool | None]:
+        return self.run, self.config, bool(self._writer or self._sender), self._meters.reduce
 
-    def __setstate__(self, state: tuple[Run, dict[str, Any], bool]) -> None:
+    def __setstate__(self, state: tuple[Run, dict[str, Any], bool, bool | None]) -> None:
         """A copy in another process, such as a spawned worker, reports through the run's inbox."""
-        run, config, reports = state
-        self._set_up(run, config)
+        run, config, reports, reduce = state
+        self._set_up(run, config, reduce=reduce)
         self._sender = Sender(run, self._warnings, is_worker=True) if reports else None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Reporter":
@@ -405,16 +406,18 @@ class Reporter:
     def __copy__(self) -> "Reporter":
         return self
 
-    def _set_up(self, run: Run, config: dict[str, Any], timeout: float = 30.0, on_nan: str = "warn") -> None:
+    def _set_up(
+        self, run: Run, config: dict[str, Any], timeout: float = 30.0, on_nan: str = "warn", reduce: bool | None = False
+    ) -> None:
         """A reporter that writes nothing, until `_open`."""
         self.run, self.config = run, config
         self._writer: RunWriter | None = None  # None once done, and in a process that leaves the reporting to another
         self._sender: Sender | None = None  # in a worker, and after `attach`
         self._warnings = Warnings()
-        self._meters = MeterContext(self._append, self.show_progress, self._warnings)
-        self._meters.timeout = self._timeout = timeout
+        self._meters = MeterContext(self._append, self.show_progress, self._warnings, reduce, timeout)
+        self._timeout = timeout
         self._non_finite = NonFiniteCheck(on_nan)
-        self._checkpoint: Checkpoint | None = None
+        self._undecided: dict[int, Callable[[], None]] = {}  # by process id: how a task starts, once it is used
         self._rewind_count = 0
         self._updating = threading.RLock()
         self._right_to_end = [True]  # whoever pops this ends the run; a lock could deadlock a signal handler
@@ -446,7 +449,7 @@ class Reporter:
         journal.on_growth, journal.on_not_plain = self._hooks.hurry, self._non_finite.check
         writer.begin()
         self._hooks.begin()
-        self._meters.follow(journal.current_state)
+        self._meters.follow(journal)
         self._writer, self.run, writer.on_params = writer, run, self._save_params
         lifecycle.watch(self, self._end_after, self._detach)
 
@@ -454,7 +457,13 @@ class Reporter:
         """The writer, if there is one. After the run's end this warns, once."""
         if self._ended:
             self._warnings.once(f"the run '{self.run.name}' is done, so what is reported now is left out.")
+        self._decide()
         return self._writer
+
+    def _decide(self) -> None:
+        if self._undecided:
+            with self._updating:
+                self._undecided.pop(os.getpid(), lambda: None)()
 
     def _open_sender(self) -> Sender | None:
         """Workers that have joined a process group are ranks, of which only the first reports."""
@@ -517,12 +526,11 @@ class Reporter:
             )
         return plain
 
-    def _meter(self, phase: Any, total: Any, every: Any, perplexity: bool | str, **epoch: Any) -> "Meter":
+    def _meter(self, phase: Any, total: Any, every: Any, perplexity: bool | str, epoch: Epoch | None) -> "Meter":
         from .meters.meter import Meter  # a tenth of the start-up, which a loop of plain steps can do without
-        from .meters.metered_pass import PassPlan
 
-        total, every = self._meters.whole_number("total", total, 0), self._meters.whole_number("every", every, 1) or 1
-        return Meter(self._meters, PassPlan(_stream(phase, None)[0], total, every, perplexity, **epoch))
+        self._decide()
+        return Meter(self._meters, _stream(phase, None)[0], total, every, perplexity, epoch)
 
     def _end_after(self, error: BaseException | None) -> None:
         self._end(None, error)
@@ -536,7 +544,7 @@ class Reporter:
         if status is None and (status := status_after(error)) == "finished" and self._is_cut_short:
             status = "interrupted"
         deadline = monotonic() + self._timeout
-        self._non_finite.may_raise = False
+        self._non_finite.may_raise, self._undecided = False, {}
         self._meters.finish(failed=status != "finished")
         if sender := self._sender:
             self._sender, self._ended, self._all_arrived = None, True, not sender.has_lost
@@ -569,7 +577,8 @@ class Reporter:
         """In a forked child: leave the run, and the meters that are open, to the parent. Report through the inbox."""
         is_worker = self._sender is None or self._sender.is_worker
         self._meters.report = lambda *_: None
-        self._set_up(self.run, self.config, self._timeout)
+        reduce = False if torch_distributed() else self._meters.reduce  # a rank's child is no rank
+        self._set_up(self.run, self.config, self._timeout, reduce=reduce)
         self._sender = Sender(self.run, self._warnings, is_worker)
         self._right_to_end.clear()
 

@@ -1,6 +1,6 @@
 """Weighted means, kept as sums, since sums add up exactly over batches and ranks, and means don't."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import mul
@@ -63,6 +63,13 @@ class BatchTotals:
     tokens: float | None = None
     ragged: set[str] = field(default_factory=set)  # metrics whose length changed, so that their means lack some values
     _pending: list[tuple[dict[str, Any], float]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, parts: Iterable["BatchTotals"]) -> "BatchTotals":
+        whole = cls()
+        for part in parts:
+            whole.merge(part)
+        return whole
 
     def add(self, values: dict[str, Any], samples: float, tokens: float | None, weight: float) -> None:
         """Add one batch's `values`, which are floats or lists of them, and which nobody changes afterwards."""

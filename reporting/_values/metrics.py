@@ -23,6 +23,10 @@ class Unreportable(Exception):
     """A value with no plain form. The message says what it is."""
 
 
+class SpreadOverRanks(Unreportable):
+    """A partial or sharded tensor. The message has the mend too."""
+
+
 def plain_metrics(
     metrics: object, warnings: Warnings, media: dict[str, "MediaValue"] | None = None
 ) -> dict[str, Any] | None:
@@ -78,7 +82,8 @@ def warn_left_out(key: str, error: Exception, warnings: Warnings, value: object 
         why, mend = "it is media, which is neither averaged nor noted", "Report it with step, or with a meter's set"
     elif is_array(value):
         mend += ", or wrap it in reporting.Histogram or reporting.Image"
-    warnings.once(f"the value of '{key}' is left out: {why}. {mend}.", ("value", key))
+    advice = why if isinstance(error, SpreadOverRanks) else f"{why}. {mend}"
+    warnings.once(f"the value of '{key}' is left out: {advice}.", ("value", key))
 
 
 def plain_value(value: Any) -> Any:
@@ -127,6 +132,18 @@ def non_finite_in(metrics: Mapping[str, Any]) -> dict[str, float]:
 
 def is_array(value: object) -> bool:
     return hasattr(value, "dtype") and hasattr(value, "shape")
+
+
+def local_whole(array: Any) -> Any:
+    """`array`, or this rank's copy of a replicated DTensor. Raises Unreportable for one that is spread over ranks.
+
+    Nearly any operation on such a one is a collective, and would wait for ranks that may never make it.
+    """
+    if not hasattr(array, "placements") or not hasattr(array, "to_local"):
+        return array
+    if all(place.is_replicate() or array.device_mesh.size(n) == 1 for n, place in enumerate(array.placements)):
+        return array.to_local()
+    raise SpreadOverRanks("a partial or sharded DTensor. Call its full_tensor() on every rank, and report that")
 
 
 def _known_numbers(metrics: dict[Any, Any]) -> dict[str, Any] | None:
@@ -184,6 +201,7 @@ def _scalar(value: Any) -> Any:
 
 
 def _from_array(array: Any) -> Any:
+    array = local_whole(array)
     shape = tuple(array.shape)
     size = math.prod(shape)
     if size != 1:

@@ -1,7 +1,7 @@
 """What an adapter for a trainer needs besides the Reporter. The built-in adapters use nothing else."""
 
 from .._values.means import WeightedMean
-from ..meters.reports import perplexity_of
+from ..meters.meter import perplexity_of
 from ..naming import by_phase, phase_and_set, timed_prefix
 from .lazy_reporter import LazyReporter
 from .pass_timer import PassTimer

@@ -1,33 +1,42 @@
-"""With `reduce=True`: joins this process's meters to those of the other ranks."""
+"""Joins this process's meters to those of the other ranks."""
 
 import atexit
 import os
 import sys
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary, ref
 
 from .._text.messages import Warnings
+from .._values.means import BatchTotals
 from ..records import Tick
 from .collector import Collector
+from .ranks import default_store
 from .sender import Sender
-from .transport import GRACE, LONGEST_WAIT
+from .transport import GRACE, WHOLE_PASS, Deliver, RankTotals
+
+_joined: "WeakKeyDictionary[Any, int]" = WeakKeyDictionary()  # how many reporters have joined each process group
 
 
 class RankGroup:
     """One reporter's connection to the other ranks: a collector on rank 0, and a sender on each other."""
 
-    def __init__(self, distributed: Any, timeout: float, warnings: Warnings) -> None:
-        store, rank = distributed.distributed_c10d._get_default_store(), distributed.get_rank()
+    def __init__(self, distributed: Any, timeout: float, warnings: Warnings, expects_all: bool) -> None:
+        store, rank, world = default_store(distributed), distributed.get_rank(), distributed.group.WORLD
+        _joined[world] = _joined.get(world, 0) + 1
+        prefix = f"reporting/{_joined[world]}"
+        self.world = ref(world)  # which must be free to go at destroy_process_group
         self.open_passes: dict[str, Callable[[], int]] = {}  # by key, how to count each one's batches
         self.error: Exception | None = None  # a strict reporter's, from a report that another thread made
         self._pid = os.getpid()
         self.collects: bool = rank == 0
-        self._timeout = timeout = min(timeout, LONGEST_WAIT)
+        self._timeout = timeout
         self.transport: Collector | Sender = (
-            Collector(store, distributed.get_world_size(), timeout, warnings)
+            Collector(store, prefix, distributed.get_world_size(), timeout, warnings, expects_all)
             if self.collects
-            else Sender(store, rank, timeout, warnings, self._activity)
+            else Sender(store, prefix, rank, timeout, warnings, self._activity)
         )
         self._trainings: Counter[Tick | None] = Counter()
         self._others: Counter[tuple[str, Tick | None]] = Counter()
@@ -77,3 +86,91 @@ class RankGroup:
 
     def _at_exit(self) -> None:
         self.finish(failed=hasattr(sys, "last_value"))
+
+
+class ReducedPass:
+    """Sends this rank's totals off. On rank 0, each `report` is then called on another thread with all ranks'."""
+
+    def __init__(
+        self, group: RankGroup, phase: str, epoch: Tick | None, count_batches: Callable[[], int], has_run: bool
+    ) -> None:
+        self.so_far: RankTotals | None = None  # all ranks' windows that have been reported
+        self._whole: RankTotals | None = None  # the pass, once all ranks have ended it
+        self._group, self._phase, self._has_run = group, phase, has_run
+        self._key = group.key_for(phase, epoch)
+        self._windows = self._combined_windows = 0
+        group.open_passes[self._key] = count_batches
+        group.transport.open_pass(phase)
+
+    @property
+    def is_shared(self) -> bool:
+        return self._group.transport.is_shared(self._phase)
+
+    def add_window(self, totals: RankTotals, seconds: float, report: Deliver) -> None:
+        def deliver(combined: RankTotals) -> None:
+            self.so_far = _followed_by(self.so_far or RankTotals(), combined, seconds)
+            self._combined_windows += 1
+            report(combined)
+
+        totals.seconds = seconds
+        self._windows += 1
+        self._submit(self._windows - 1, totals, deliver, report)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether `so_far` lacks windows, since they still wait for other ranks."""
+        return self._combined_windows < self._windows
+
+    def catch_up(self) -> None:
+        """Before the pass's means are shown: give those windows a moment."""
+        if self.is_behind and self._group.is_open:
+            self._group.transport.wait_briefly(self._phase)
+
+    def end(self, totals: RankTotals, report: Deliver) -> None:
+        def deliver(combined: RankTotals) -> None:
+            self._whole = combined
+            if self._group.collects:
+                report(combined)
+
+        totals.windows = self._windows
+        try:
+            self._submit(WHOLE_PASS, totals, deliver, report)
+        finally:
+            self._group.open_passes.pop(self._key, None)
+        if totals.completed and self._group.is_open:
+            if not self.is_behind:  # else `catch_up` has waited in vain
+                self._group.transport.wait_briefly(self._phase)
+            self._group.raise_error()
+
+    def result(self, own: RankTotals) -> RankTotals:
+        """The whole pass over all ranks if that comes within `timeout`, else this rank's `own`."""
+        if self._whole is None and self._group.is_open:
+            self._group.transport.wait_for(self._key)
+        return self._whole or replace(own, covered=1 if self.is_shared else None)
+
+    def _submit(self, window: int, totals: RankTotals, deliver: Deliver, report: Deliver) -> None:
+        group = self._group
+
+        def guarded(combined: RankTotals) -> None:
+            try:
+                deliver(combined)
+            except Exception as error:
+                group.error = error
+
+        totals.batches.sum_up()
+        if group.is_open:
+            group.transport.submit((self._key, window), totals, guarded)
+        if self._has_run and not (group.is_open and group.collects):  # `rank=0` has given this rank a run too
+            report(replace(totals, covered=1 if self.is_shared else None))
+        group.raise_error()
+
+
+def _followed_by(earlier: RankTotals, window: RankTotals, seconds: float) -> RankTotals:
+    """New totals, since the loop's thread may be reading the old ones. Rates are weighted by this rank's time."""
+    batches, both = BatchTotals.of((earlier.batches, window.batches)), earlier.seconds + seconds
+    rates = {
+        key: (earlier.rates.get(key, 0) * earlier.seconds + window.rates.get(key, 0) * seconds) / both
+        for key in {**earlier.rates, **window.rates}
+        if both > 0
+    }
+    return RankTotals(batches, window.set_values, rates, both, covered=window.covered or earlier.covered)

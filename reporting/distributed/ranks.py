@@ -3,16 +3,22 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from .._text.messages import warn
 from ..errors import ReportingError, describe
+from ..runs.info_file import load_info
+from ..runs.run import Run, is_run
 
-# A scheduler numbers independent tasks just as it numbers the ranks of one job.
-_SCHEDULER_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID")
+HAS_REPORTER = "reporting/has_reporter"  # a key in the process group's store
+_TASK_KEY = "scheduler_task"  # in run.json
+
+_LAUNCH_VARIABLES = ("SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT", "PMIX_NAMESPACE")
+_TASK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID")
 _SIZE_VARIABLES = (
     "WORLD_SIZE", "HOROVOD_SIZE", "PADDLE_TRAINERS_NUM",
     "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS",
@@ -21,28 +27,81 @@ _HOROVOD_MODULES = ("horovod.torch", "horovod.tensorflow", "horovod.mxnet")  # t
 _SERVER = 1  # a parameter server has no rank, and is as silent as this one
 
 
-@dataclass
-class Rank:
-    """A process's number in its job."""
-
-    number: int
-    scheduler_variable: str | None = None  # set if that is the only evidence
-
-
-def find_rank(given: int | None) -> Rank:
+def find_rank(given: int | None) -> int | None:
+    """None if no framework and no launcher tells."""
     if given is not None:
         if not isinstance(given, int) or isinstance(given, bool) or given < -1:
             raise ReportingError(f"rank must be a whole number from 0, not {given!r}.")
-        return Rank(max(given, 0))  # torch's launchers say -1 for "not distributed"
+        return max(given, 0)  # torch's launchers say -1 for "not distributed"
     if place := _from_a_framework():
-        return Rank(place[0])
+        return place[0]
     if said := dict(_from_launchers()):
         _warn_of_contradiction(said)
-        return Rank(next(iter(said.values())))
-    for variable in _SCHEDULER_VARIABLES:
-        if (rank := _number(variable)) is not None:
-            return Rank(rank, variable)
-    return Rank(0)
+        return next(iter(said.values()))
+    return None
+
+
+@dataclass
+class Task:
+    """One of the processes that srun or mpirun has started. They number independent jobs just as the ranks of one.
+
+    `launch` is the same for all that were started together.
+    """
+
+    number: int
+    launch: str
+
+    @classmethod
+    def of_this_process(cls) -> "Task | None":
+        number = next((n for n in map(_number, _TASK_VARIABLES) if n is not None), None)
+        return None if number is None else cls(number, ".".join(os.environ.get(name, "") for name in _LAUNCH_VARIABLES))
+
+    def must_wait(self, folder: Path, resume: bool) -> bool:
+        """Whether to `start` only at the first report, by which time the ranks of one job have joined their group."""
+        is_settled = is_run(folder) and (not resume or _writer_of(folder).get("number") == self.number)
+        return self.number > 0 and not is_settled
+
+    def start(self, run: Run, open_run: Callable[[], None]) -> None:
+        """Open the `run`, unless the tasks prove to be one job, and another of them writes it."""
+        if self.number and find_rank(None):
+            return announce_reporter()
+        signs = [f"{name} is set" for name in ("MASTER_ADDR", "WORLD_SIZE") if os.environ.get(name, "1") != "1"]
+        signs += ["it uses mpi4py"] if "mpi4py.MPI" in sys.modules else []
+        if self.number and signs:
+            return warn(f"task {self.number} reports nothing, as {signs[0]}. If it is a job of its own, pass rank=0.")
+        if (other := self._other_writer(run.dir)) is None:
+            run.info[_TASK_KEY] = vars(self)
+            try:
+                return open_run()
+            except ReportingError:
+                if (other := self._other_writer(run.dir)) is None:  # else it has just got there first
+                    raise
+        return warn(
+            f"task {self.number} reports nothing, as task {other} writes the run '{run.name}'. "
+            "If it is a job of its own, give it another name."
+        )
+
+    def _other_writer(self, folder: Path) -> Any:
+        writer = _writer_of(folder)
+        return writer.get("number") if writer.get("launch") == self.launch and writer != vars(self) else None
+
+
+def _writer_of(folder: Path) -> dict[str, Any]:
+    with suppress(ReportingError):
+        if isinstance(task := load_info(folder).get(_TASK_KEY), dict):
+            return task
+    return {}
+
+
+def announce_reporter() -> None:
+    """Tell rank 0 that this rank may open meters too. Nothing waits for an answer."""
+    if distributed := torch_distributed():
+        with suppress(Exception):
+            default_store(distributed).set(HAS_REPORTER, "1")
+
+
+def default_store(distributed: Any) -> Any:
+    return distributed.distributed_c10d._get_default_store()
 
 
 def torch_distributed() -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median_high
 
 from .._text.messages import Warnings
-from .rank_totals import RankTotals
+from .transport import RankTotals
 
 _SLOW = 0.8  # of the median rank's rate
 _LEAST_REPORTS, _LEAST_UPDATES, _LEAST_SECONDS_LOST = 5, 20, 1.0  # so that no hiccup counts as steady

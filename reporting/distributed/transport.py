@@ -1,35 +1,101 @@
-"""The one thread that talks to the process group's store, so that a dead store can hold up nothing else."""
+"""What ranks send each other through the process group's store, and the one thread of each that talks to it."""
 
-import itertools
-import os
+import json
 import threading
+import uuid
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._text.messages import Warnings
+from .._values.means import BatchTotals, WeightedMean
 from ..errors import describe
 
 BUSY = 0.01  # seconds between visits to the store while something is awaited
 GRACE = 1.0  # the longest that a rank waits for others where it doesn't have to
-LONGEST_WAIT = 1e6  # longer than this overflows a lock's timeout on some systems
+MOST_RESULTS = 16  # of passes, that the store holds
 
-_reporters = itertools.count()
+WHOLE_PASS = -1
+"""In place of a window's number: the whole pass."""
+
+ReportId = tuple[str, int]
+"""A pass's key, which is the same on every rank, and a window's number in it."""
+
+
+@dataclass(slots=True)
+class RankTotals:
+    """What one rank, or several together, add to a report."""
+
+    batches: BatchTotals = field(default_factory=BatchTotals)
+    set_values: dict[str, Any] = field(default_factory=dict)
+    rates: dict[str, float] = field(default_factory=dict)
+    seconds: float = 0.0
+    windows: int = 0  # of a whole pass: how many it had
+    completed: bool = True
+    covered: int | None = None  # how many ranks are in it, if not all
+    lag: float | None = None  # of the slowest rank, in a window that rank 0 has combined
+
+    @classmethod
+    def of(cls, ranks: Sequence["RankTotals"]) -> "RankTotals":
+        """The sum over `ranks`, in their order. All make one update together, so that rate is the first one's."""
+        whole = replace(ranks[0], batches=BatchTotals.of(rank.batches for rank in ranks), rates=ranks[0].rates.copy())
+        for other in ranks[1:]:
+            whole.set_values = {**other.set_values, **whole.set_values}
+            whole.seconds = max(whole.seconds, other.seconds)
+            for key, rate in other.rates.items():
+                if key != "updates_per_sec":
+                    whole.rates[key] = whole.rates.get(key, 0.0) + rate
+        if any(rank.batches.samples and not rank.rates for rank in ranks):  # the sum would lack that rank's
+            whole.rates = {}
+        return whole
+
+    def encode(self) -> str:
+        """One line of JSON. Python's own dialect keeps NaN and every bit of a float."""
+        batches = self.batches
+        sums = {key: (item.total, item.weight, item.constant) for key, item in batches.sums.items()}
+        rest = (self.set_values, self.rates, self.seconds, self.windows, self.completed, self.covered)
+        return json.dumps([sums, batches.samples, batches.tokens, *rest], separators=(",", ":"))
+
+    @classmethod
+    def decode(cls, text: str) -> "RankTotals":
+        sums, samples, tokens, *rest = json.loads(text)
+        return cls(BatchTotals({key: WeightedMean(*item) for key, item in sums.items()}, samples, tokens), *rest)
+
+
+Deliver = Callable[[RankTotals], None]
+
+
+def phase_of(key: str) -> str:
+    return key.partition("\0")[0]
 
 
 class StoreTransport(ABC):
-    """The store holds a mailbox and a receipt for each rank, and the latest results. All are overwritten in place."""
+    """The store holds a mailbox and a receipt for each rank, and the latest results. All are overwritten in place.
 
-    def __init__(self, store: Any, timeout: float, warnings: Warnings) -> None:
+    The store outlives an elastic restart. So mail names the `token` of its sender and of rank 0, and so does a receipt:
+    what the workers before the restart have left names others.
+    """
+
+    def __init__(self, store: Any, prefix: str, timeout: float, warnings: Warnings) -> None:
+        self.token = uuid.uuid4().hex
         self.changed = threading.Condition()  # guards the state of a subclass too
         self.broken = False
         self._timeout = timeout
         self._idle = max(BUSY, min(1.0, timeout / 4))
         self._warnings = warnings
         self._store = store  # kept, since on rank 0 the server lives only as long as this does
-        self._prefix = f"reporting/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}/{next(_reporters)}"
+        self._prefix = prefix
         self._wake = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="reporting-store", daemon=True)
+
+    def open_pass(self, phase: str) -> None:
+        self._wake.set()
+
+    def is_shared(self, phase: str) -> bool:
+        """Whether other ranks are known to take part in the passes of `phase`."""
+        return True
 
     @abstractmethod
     def _keys(self) -> list[str]:

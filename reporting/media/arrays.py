@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._values.metrics import Unreportable, local_whole
 from .content import UnusableMedia, is_instance
 
 _OVERSHOOT = 0.3
@@ -31,10 +32,11 @@ def to_numpy(data: Any) -> Any:
 
 
 def plain_tensor(tensor: Any) -> Any:
-    """A dense torch tensor without a graph, on the same device. Of a sharded tensor, this process's part."""
-    tensor = tensor.detach()
-    if hasattr(tensor, "to_local"):  # gathering the whole would wait for ranks that may never ask
-        tensor = tensor.to_local()
+    """A dense torch tensor without a graph, on the same device."""
+    try:
+        tensor = local_whole(tensor).detach()
+    except Unreportable as error:
+        raise UnusableMedia(f"it is {error}") from None
     return tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
 
 

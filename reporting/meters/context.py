@@ -1,58 +1,64 @@
 """What a reporter's meters share."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._text.messages import Warnings
 from .._values.metrics import plain_tick
 from ..distributed.ranks import launched_size, torch_distributed
 from ..errors import describe
-from ..journal.state import State
-from ..records import TRAIN_STEP, Progress, Stream, Tick
+from ..journal.reader import Reader
+from ..journal.writer import Journal
+from ..records import TRAIN_EPOCH, TRAIN_STEP, Progress, Stream, Tick
 
 if TYPE_CHECKING:
     from ..distributed.group import RankGroup
-    from .stopwatch import Stopwatch
+    from .meter import Meter
 
 Report = Callable[[dict[str, Any], Tick | None, Stream, int | None, dict[str, Any] | None], None]
 """Takes a record's metrics, tick, stream, count of updates and media."""
 
+_RECORDS_SEARCHED = 2000  # an evaluation's records may lie between an epoch's and its checkpoint
 
-class OpenPass(Protocol):
-    """A meter inside its block, as far as the others and a rewind affect it."""
 
-    is_training: bool
-    stopwatch: "Stopwatch"
+class Epoch(NamedTuple):
+    """Which epoch a meter covers, and of how many."""
 
-    def show(self, stage: str) -> None: ...
-    def go_back(self, updates_lost: int) -> None: ...
+    number: Tick | None
+    of: int | None
 
 
 class MeterContext:
-    """The run's count of updates, the passes that are open, and the way to the journal and to the other ranks."""
+    """The run's count of updates, the meters that are open, and the way to the journal and to the other ranks."""
 
-    def __init__(self, report: Report, show: Callable[[Progress], None], warnings: Warnings) -> None:
+    def __init__(
+        self, report: Report, show: Callable[[Progress], None], warnings: Warnings, reduce: bool | None, timeout: float
+    ) -> None:
         self.report = report
         self.show = show
         self.warnings = warnings
         self.updates: int | None = None  # the run's count, once a meter or a trainer's adapter keeps it
-        self._open: list[OpenPass] = []
-        self.reduce = False
-        self.timeout = 30.0
-        self.has_run = False  # whether this process writes one
-        self._state: Callable[[], State] = State
-        self._checkpoint: int | None = None
+        self.open_meters: list[Meter] = []
+        self.reduce = reduce
+        self.timeout = timeout
+        self._journal: Journal | None = None
+        self._checkpoint = 0  # the update of the last rewind
+        self._seq_at_checkpoint = 0  # the last current record then, until an epoch has asked
         self._group: RankGroup | None = None
 
-    def follow(self, state: Callable[[], State]) -> None:
-        self._state, self.has_run = state, True
-        self.updates = state().updates
+    @property
+    def has_run(self) -> bool:
+        return self._journal is not None
+
+    def follow(self, journal: Journal) -> None:
+        self._journal, self.updates = journal, journal.state.updates
 
     def count_updates(self) -> int:
         """The updates so far. Where nothing has kept their count, the run's plain steps tell."""
         if self.updates is not None:
             return self.updates
-        return max(self._checkpoint or 0, int(self._state().ticks.get(TRAIN_STEP, 0)))
+        return max(self._checkpoint, int(self._journal.state.ticks.get(TRAIN_STEP, 0)) if self._journal else 0)
 
     def set_updates(self, count: Any) -> None:
         number = plain_tick(count)
@@ -60,22 +66,6 @@ class MeterContext:
             self.warnings.once("a reporter's updates must be a number from 0; this one is ignored.")
         else:
             self.updates = int(number)
-
-    def open(self, new: OpenPass) -> None:
-        """An evaluation stops the clock of the training around it, until `close`."""
-        if new.is_training:
-            self.updates = self.count_updates()
-        for outer in self._open:
-            if outer.is_training and not new.is_training:
-                outer.stopwatch.pause()
-                outer.show("running")  # its bar stands still from here, and should do so at its true count
-        self._open.append(new)
-
-    def close(self, ended: OpenPass) -> None:
-        self._open = [outer for outer in self._open if outer is not ended]
-        if all(outer.is_training for outer in self._open):
-            for outer in self._open:
-                outer.stopwatch.resume()
 
     def whole_number(self, name: str, value: Any, least: int) -> int | None:
         """A meter's argument, or None, with a warning, if it is no whole number from `least`."""
@@ -86,41 +76,60 @@ class MeterContext:
             self.warnings.once(f"a meter's {name} must be a whole number from {least}; this one is ignored.")
         return None
 
-    def go_back(self, tick: Tick | None) -> None:
-        """After a rewind, to `tick` or else to an epoch. A run of plain steps still keeps no count."""
-        self._checkpoint = None if tick is None else int(tick)
-        before = self.updates
-        self.updates = self._state().updates if tick is None or before is None else self._checkpoint
-        for open_pass in self._open:
-            open_pass.go_back((before or 0) - (self.updates or 0))
+    def go_back(self, tick: Tick | None, epoch: Tick | None) -> None:
+        """After a rewind, to `tick` or else to `epoch`. A run of plain steps still keeps no count."""
+        state, before = self._journal.state if self._journal else None, self.updates
+        self._checkpoint = int(tick or 0)
+        self._seq_at_checkpoint = state.last_current if state and tick and epoch is None else 0
+        if tick is None or before is None:
+            self.updates = state.updates if state else None
+        else:
+            self.updates = self._checkpoint
+        for meter in self.open_meters:
+            if meter._is_training:
+                meter._go_back((before or 0) - (self.updates or 0))
+
+    def is_within_epoch(self) -> bool:
+        """Whether training goes on from a checkpoint that has records before it, and none of an epoch's end."""
+        journal, last, self._seq_at_checkpoint = self._journal, self._seq_at_checkpoint, 0
+        if journal is None or not last or self._checkpoint != self.count_updates():
+            return False
+        with suppress(OSError):
+            for entry in Reader(journal, journal.offset_before(max(0, last - _RECORDS_SEARCHED))).to_end():
+                for record in entry if isinstance(entry, list) else ():
+                    if (record.phase, record.tick_type) == TRAIN_EPOCH and record.updates in (self._checkpoint, None):
+                        return False
+                    if record.seq >= last:
+                        return True
+        return False
 
     def notice_step(self, stream: Stream) -> None:
         """A plain step tells that an evaluation has just ended, and it is no part of training's time."""
-        if stream[0] in ("Valid", "Test"):
-            for outer in self._open:
-                if outer.is_training:
-                    outer.stopwatch.discount_this_lap()
+        for meter in self.open_meters if stream[0] in ("Valid", "Test") else ():
+            if meter._is_training:
+                meter._stopwatch.discount_this_lap()
 
     def other_ranks(self) -> "tuple[RankGroup | None, int | None]":
         """The ranks to combine a new pass with; or, if it must do without them, the count that it covers."""
-        if not self.reduce:
-            return None, None
-        if self._group is not None:
+        distributed = torch_distributed()
+        if self._group and distributed and self._group.world() is not distributed.group.WORLD:
+            self._group.finish(failed=True)  # the program has made its process group anew
+            self._group = None
+        if self.reduce is False or self._group or launched_size() == 1:
             return self._group, None
-        if launched_size() == 1:
-            return None, None
         cause = "it needs torch.distributed, which is not initialised. Call init_process_group before the first meter"
-        if distributed := torch_distributed():
+        # By default, a process other than rank 0 that has a run of its own keeps its numbers to itself.
+        if distributed and (self.reduce or not (self.has_run and distributed.get_rank())):
             from ..distributed.group import RankGroup
 
             try:
-                self._group = RankGroup(distributed, self.timeout, self.warnings)
+                self._group = RankGroup(distributed, self.timeout, self.warnings, expects_all=bool(self.reduce))
                 return self._group, None
             except Exception as error:
                 cause = f"the process group has no store ({describe(error)})"
-        if self.has_run:
+        if self.reduce and self.has_run:
             self.warnings.once(f"reduce=True can't reach the other ranks, so meters cover only this one: {cause}.")
-        return None, 1
+        return None, 1 if self.reduce else None
 
     def flush(self) -> None:
         """Bring out the reports that wait for other ranks, within `timeout`."""

@@ -12,6 +12,8 @@ class Stopwatch:
         self._lap_start = perf_counter()
         self._start = self._lap_start - head_start  # it moves on by what is left out
         self._laps = 0
+        self._uneven_lap: int | None = 1  # the first lap after a start, until `as_whole_laps` has made up for it
+        self._uneven_seconds = 0.0
         self._paused_at: float | None = None
         self._paused_in_lap = -1
         self._evaluated_at: float | None = None
@@ -33,8 +35,25 @@ class Stopwatch:
             self._start += whole - (after if after > min(_NO_BATCH, mean_lap / 2) else min(mean_lap, whole))
             self._evaluated_at = None
         self._laps += 1
+        if self._laps == self._uneven_lap:
+            self._uneven_seconds = now - self._lap_start
         self._lap_start = now
         return now
+
+    def as_whole_laps(self, seconds: float) -> float:
+        """The time for a rate over the last `seconds`, or 0 if it can't be known.
+
+        A loop may note a batch before it has done most of the work on it. So the first lap after a start counts as no
+        shorter than the mean of the others.
+        """
+        if self._uneven_lap is None:
+            return seconds
+        others, self._uneven_lap = self._laps - self._uneven_lap, None
+        return max(seconds, (seconds - self._uneven_seconds) * (others + 1) / others) if others > 0 else 0.0
+
+    def count_anew(self) -> None:
+        """The loop starts again, as after a rewind."""
+        self._uneven_lap, self._lap_start, self._evaluated_at = self._laps + 1, self._start + self.elapsed(), None
 
     def pause(self, since_last_lap: bool = False) -> float:
         """Stop the clock, and return for how long it has been stopped."""

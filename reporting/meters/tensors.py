@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from .._values.metrics import LONGEST_LIST, is_array, plain_value
+from .._values.metrics import LONGEST_LIST, is_array, local_whole, plain_value
 
 
 class UnreadTensor:
@@ -25,6 +25,7 @@ def plain_or_unread(value: Any) -> Any:
         return plain_value(value)
     if math.prod(value.shape) != 1 and (len(value.shape) != 1 or value.shape[0] > LONGEST_LIST):
         return plain_value(value)  # refuses it by its shape
+    value = local_whole(value)
     # It is copied, since the loop may go on to change its own in place, or to donate it to a jitted function.
     if hasattr(value, "detach"):
         stream = sys.modules["torch"].cuda.current_stream(value.device) if getattr(value, "is_cuda", False) else None

@@ -14,9 +14,13 @@ _LARGEST_COUNT = 2**63
 
 
 class Window:
-    """Checks batches and adds them up. From the first tensor on they wait, in order, for `read_tensors`."""
+    """Checks batches and adds them up. From the first tensor on they wait, in order, for `read_tensors`.
 
-    def __init__(self, warnings: Warnings) -> None:
+    The metrics named in `per_token` are weighted by a batch's tokens, unless it is given a weight.
+    """
+
+    def __init__(self, warnings: Warnings, per_token: tuple[str, ...]) -> None:
+        self._per_token = per_token
         self.totals = BatchTotals()
         self.latest: dict[str, Any] = {}
         self.set_values: dict[str, Any] = {}  # what is not averaged
@@ -26,7 +30,6 @@ class Window:
 
     def add(self, metrics: Mapping[str, Any], samples: Any, tokens: Any, weight: Any, reports_now: bool) -> None:
         samples = 1 if samples is None else samples
-        weight = samples if weight is None else weight
         if not self.unread and _are_counts(samples, tokens, weight) and (floats := as_floats(metrics, reports_now)):
             self._add_floats(floats, samples, tokens, weight)
         else:
@@ -105,14 +108,19 @@ class Window:
                 warn_left_out(key, Unreportable("too large to average"), self._warnings)
         self._add_floats(floats, samples, tokens, weight)
 
-    def _add_floats(self, floats: dict[str, Any], samples: float, tokens: float | None, weight: float) -> None:
+    def _add_floats(self, floats: dict[str, Any], samples: float, tokens: float | None, weight: float | None) -> None:
+        if weight is None:
+            weight = samples
+            for name in self._per_token if tokens is not None else ():
+                if name in floats:
+                    self._add_floats({name: floats.pop(name)}, 0, None, tokens)
         self.totals.add(floats, samples, tokens, weight)
         if weight:
             self.latest.update(floats)
 
 
 def _are_counts(samples: Any, tokens: Any, weight: Any) -> bool:
-    return _is_count(samples) and (weight is samples or _is_count(weight)) and (tokens is None or _is_count(tokens))
+    return _is_count(samples) and (weight is None or _is_count(weight)) and (tokens is None or _is_count(tokens))
 
 
 def _is_count(count: Any) -> bool:

@@ -10,9 +10,11 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
+from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, init_device_mesh
 
-from reporting import Reporter
+from reporting import Histogram, Reporter
 from reporting.distributed import sender
+from reporting.integrations.torch import watch
 from reporting.meters import stopwatch
 
 dist.init_process_group("gloo")
@@ -33,12 +35,12 @@ def tell(scene, value):
 
 
 def silent(name):
-    with Reporter(["console"], name=name) as reporter, reporter.epoch(1) as epoch:
+    with Reporter(["console"], name=name, reduce=False) as reporter, reporter.epoch(1) as epoch:
         batch(epoch, 1)
 
 
 def level(name):
-    with Reporter(name=name, reduce=True) as reporter:
+    with Reporter(name=name) as reporter:
         for n in (1, 2):
             with reporter.epoch(n, every=2, perplexity=True) as epoch:
                 for step in range(1, 6):
@@ -47,6 +49,7 @@ def level(name):
         with reporter.meter("Valid") as valid:
             batch(valid, 1)
             valid.update({"nan": float("nan") if RANK else 1.0})
+            valid.update({"loss": float("nan")}, weight=0)
         tell(name, [epoch.metrics, valid.metrics["loss"], str(valid.metrics["nan"])])
 
 
@@ -95,7 +98,7 @@ def shown_late(name):
 
 def uneven(name):
     """Each rank waits in a collective, after its pass, for the ranks with more batches."""
-    with Reporter(name=name, reduce=True) as reporter:
+    with Reporter(name=name) as reporter:
         for n in (1, 2):
             with reporter.epoch(n, every=2) as epoch:
                 for step in range(1, 1 + (3 + 2 * RANK if n == 1 else 6 - 2 * RANK)):
@@ -144,6 +147,62 @@ def alone(name):
                     batch(valid, 1)
                 assert valid.metrics["ranks_covered"] == 1
         dist.barrier()
+
+
+def late(name):
+    """The other ranks open their meter when rank 0 has left its own."""
+    with Reporter(name=name) as reporter:
+        if RANK:
+            dist.barrier()
+        with reporter.epoch(1, "Valid") as valid:
+            batch(valid, 1)
+        if not RANK:
+            dist.barrier()
+        tell(name, valid.metrics["loss"])
+
+
+def evaluates_alone(name):
+    """Were rank 0 to wait for the others, it would do so for longer than the test lasts."""
+    with Reporter(name=name, timeout=1000) as reporter:
+        for n in (1, 2):
+            with reporter.epoch(n) as epoch:
+                batch(epoch, 1)
+            if RANK == 0:
+                with reporter.epoch(n, "Valid") as valid:
+                    batch(valid, 1)
+                assert valid.metrics == {"loss": 1, "only_0": 1}
+            dist.barrier()
+
+
+def reports_alone(name):
+    """It comes last, since ranks pair their reporters in order."""
+    if RANK == 0:
+        with Reporter(name=name, timeout=1000) as reporter:
+            for n in (1, 2):
+                with reporter.epoch(n) as epoch:
+                    batch(epoch, 1)
+                assert epoch.metrics == {"loss": 1, "only_0": 1}
+    dist.barrier()
+
+
+def spread(name):
+    """Only rank 0 hands its tensors over, so a collective would meet the all_reduce."""
+    mesh = init_device_mesh("cpu", (SIZE,))
+    part, whole = (DTensor.from_local(torch.tensor(1.0), mesh, [place]) for place in (Partial(), Replicate()))
+    shard = DTensor.from_local(torch.ones(2), mesh, [Shard(0)])
+    values = {"part": part, "shard": shard, "listed": [part], "whole": whole}
+    model = torch.nn.Linear(1, 1)
+    model.weight = torch.nn.Parameter(shard)
+    with Reporter(name=name, reduce=False) as reporter:
+        if RANK == 0:
+            reporter.step({**values, "histogram": Histogram(shard)}, part)
+            with reporter.meter(every=2) as meter:
+                meter.update(values)
+                meter.update({"part": part})
+                meter.update({"lost": 1.0}, samples=part)
+            watch(reporter, model).report(9)
+        dist.all_reduce(count := torch.tensor(100.0))
+        tell(name, count.item())
 
 
 def failing(name):

@@ -115,3 +115,36 @@ def test_a_file_store_serves_too_and_ranks_need_not_call_done(start):
     """)
     assert not any("reporting:" in said_by(process) for process in start(2, job))
     assert [record.metrics["loss"] for record in read_run("runs/run").records()] == [0.5, 0.5]
+
+
+def test_after_an_elastic_restart_nothing_of_the_old_workers_counts():
+    """The agent's store lives on. Each rank in turn is the one that comes late."""
+    job = support.script("""
+        import multiprocessing, socket, time
+        import torch.distributed as dist
+        import torch.testing._internal.distributed.fake_pg
+        from reporting import Reporter
+
+        def work(rank, loss, late):
+            dist.init_process_group("fake", store=dist.TCPStore("127.0.0.1", port), rank=rank, world_size=2)
+            with Reporter(name="run", resume=True) as reporter:
+                started.wait()
+                time.sleep(0.3 * (rank == late))
+                with reporter.meter() as meter:
+                    meter.update({"loss": loss + rank})
+                assert meter.metrics == {"loss": loss + 0.5}
+
+        listener, fork = socket.create_server(("127.0.0.1", 0)), multiprocessing.get_context("fork")
+        port, started = listener.getsockname()[1], fork.Barrier(2)
+        agent = dist.TCPStore("127.0.0.1", port, None, True, wait_for_workers=False, master_listen_fd=listener.detach())
+        for loss, late in ((100.0, None), (1.0, 0), (5.0, 1)):
+            ranks = [fork.Process(target=work, args=(rank, loss, late)) for rank in range(2)]
+            for process in ranks:
+                process.start()
+            for process in ranks:
+                process.join()
+                assert process.exitcode == 0
+    """)
+    result = support.run(job)
+    assert result.returncode == 0, result.stderr
+    assert [record.metrics["loss"] for record in read_run("runs/run").records()] == [100.5, 1.5, 5.5]

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 import support
-from reporting import Reporter, ReportingError, read_run
+from reporting import Reporter, ReportingError, read_run, read_runs
 
 SCHEDULERS = ["SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK"]
 
@@ -58,14 +58,51 @@ def test_a_launchers_variables_choose_who_reports_without_a_word(monkeypatch, ca
     assert (makes_a_run(), caplog.text) == (reports, "")
 
 
+def tasks(monkeypatch, order, variable="SLURM_PROCID", step="0", **arguments):
+    """Each task in turn reports its number. Returns the numbers in each run."""
+    monkeypatch.setenv("SLURM_STEP_ID", step)
+    for number in order:
+        monkeypatch.setenv(variable, str(number))
+        with Reporter(**{"name": f"seed-{number}", **arguments}) as reporter:
+            reporter.step({"task": number})
+    return sorted([record.metrics["task"] for record in run.records()] for run in read_runs("."))
+
+
+@pytest.mark.parametrize("names", [{}, {"name": None}, {"resume": True}])
 @pytest.mark.parametrize("variable", SCHEDULERS)
-def test_a_process_that_only_a_scheduler_silences_says_so_once(monkeypatch, caplog, variable):
-    monkeypatch.setenv(variable, "3")
-    assert not makes_a_run()
-    assert makes_a_run(rank=0)
-    (said,) = caplog.messages
-    assert f"{variable} is 3" in said
-    assert "rank=0" in said
+def test_independent_tasks_each_get_their_run(monkeypatch, caplog, variable, names):
+    assert (tasks(monkeypatch, (2, 0, 1), variable, **names), caplog.text) == ([[0], [1], [2]], "")
+
+
+def test_a_task_knows_before_its_first_report_that_its_run_is_there(monkeypatch):
+    tasks(monkeypatch, [1])
+    monkeypatch.setenv("SLURM_STEP_ID", "1")
+    with pytest.raises(ReportingError, match="already exists"):
+        Reporter(name="seed-1")
+    with Reporter(name="seed-1", resume=True) as reporter:
+        assert reporter.run.resumed
+
+
+@pytest.mark.parametrize("resume", [False, True])
+def test_tasks_that_name_one_run_make_one(monkeypatch, caplog, resume):
+    assert tasks(monkeypatch, (0, 1, 2), name="job", resume=resume) == [[0]]
+    assert caplog.text.count("as task 0 writes the run 'job'") == 2
+    assert tasks(monkeypatch, (0, 1), step="1", name="job", resume=True) == [[0, 0]]
+
+
+@pytest.mark.parametrize(("name", "value"), [("MASTER_ADDR", "node-1"), ("WORLD_SIZE", "2")])
+def test_tasks_that_are_to_meet_make_one_run(monkeypatch, caplog, name, value):
+    monkeypatch.setenv(name, value)
+    assert tasks(monkeypatch, (1, 0), name=None) == [[0]]
+    assert f"task 1 reports nothing, as {name} is set" in caplog.text
+
+
+def test_a_task_that_joins_a_group_after_making_its_reporter_is_a_rank(monkeypatch, caplog):
+    monkeypatch.setenv("SLURM_PROCID", "1")
+    with Reporter() as reporter:
+        monkeypatch.setitem(sys.modules, "horovod.torch", SimpleNamespace(rank=lambda: 1, size=lambda: 2))
+        reporter.step({"loss": 1.0})
+    assert (Path("runs").exists(), caplog.text) == (False, "")
 
 
 @pytest.mark.parametrize(
@@ -94,7 +131,7 @@ def test_ranks_that_reduce_cannot_reach_are_missed(monkeypatch, variables):
         monkeypatch.setenv(name, value)
     with Reporter(reduce=True) as reporter, reporter.epoch(1) as epoch:
         epoch.update({"loss": 1.0})
-    assert (epoch.metrics, epoch.ranks_covered) == ({"loss": 1.0}, 1)
+    assert epoch.metrics == {"loss": 1.0, "ranks_covered": 1}
 
 
 def test_horovod_is_asked_once_it_is_initialised(monkeypatch):

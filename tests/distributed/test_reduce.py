@@ -25,6 +25,10 @@ SCENES = (
     "failing",
     "rewound",
     "many",
+    "late",
+    "evaluates_alone",
+    "spread",
+    "reports_alone",
 )
 
 
@@ -71,7 +75,7 @@ def test_means_are_exact_and_throughput_is_summed(job):
 
 
 def test_the_bar_has_all_ranks_over_the_whole_pass(job):
-    loss, rate = mean_loss(dict.fromkeys(job.ranks, (1, 5))), sum((3 + rank) / 2**rank for rank in job.ranks)
+    loss, rate = mean_loss(dict.fromkeys(job.ranks, (1, 5))), sum((5 + rank) / 2**rank for rank in job.ranks)
     assert job.told("shown") == [[[loss, rate]], *[[]] * job.ranks[-1]]
 
 
@@ -104,8 +108,8 @@ def test_a_slow_rank_is_waited_for_while_it_moves(job):
 
 
 def test_the_slowest_ranks_lag_is_reported_and_only_a_steadily_slow_one_is_named(job):
-    assert {step["slowest_rank_lag"] for step in job.stream("lagging").values()} == {0.75}
-    assert {step["slowest_rank_lag"] for step in job.stream("hiccups").values()} == {0.9}
+    assert {step.get("slowest_rank_lag") for step in job.stream("lagging").values()} == {None, 0.75}
+    assert {step.get("slowest_rank_lag") for step in job.stream("hiccups").values()} == {None, 0.9}
     assert job.said.count("steadily slow") == 1
     assert f"rank {job.ranks[-1]} on {os.uname().nodename} is steadily slow: 75% below" in job.said
 
@@ -116,6 +120,26 @@ def test_an_evaluation_on_rank_0_alone_says_so_and_spoils_nothing(job):
     assert (
         job.said.count("for a Valid report") == job.said.count(f"Valid report, so it covers 1 of {len(job.ranks)}") == 1
     )
+
+
+def test_ranks_that_open_their_meter_late_count_by_default(job):
+    loss = mean_loss(dict.fromkeys(job.ranks, (1,)))
+    assert (job.stream("late", "Valid", "EPOCH")[1]["loss"], job.told("late")) == (loss, [loss] * len(job.ranks))
+
+
+@pytest.mark.parametrize(("scene", "phase"), [("evaluates_alone", "Valid"), ("reports_alone", "Train")])
+def test_by_default_a_phase_that_only_rank_0_meters_is_whole(job, scene, phase):
+    epochs = job.stream(scene, phase, "EPOCH").values()
+    assert [(metrics["loss"], metrics.get("ranks_covered")) for metrics in epochs] == [(1, None)] * 2
+    assert job.stream("evaluates_alone")[2]["loss"] == mean_loss(dict.fromkeys(job.ranks, (1,)))
+
+
+def test_a_part_of_a_dtensor_is_never_stored_and_starts_no_collective(job):
+    assert job.told("spread") == [100 * len(job.ranks)] * len(job.ranks)
+    records = list(read_run(job.folder / "runs/spread").records())
+    names = {name for record in records for name in (*record.metrics, *record.media) if "_per_sec" not in name}
+    assert names == {"whole", "weights/bias", "weight_norm/bias"}
+    assert "'part' is left out: it is a partial or sharded DTensor" in job.said
 
 
 def test_a_rank_that_an_exception_takes_out_of_a_pass_is_not_counted_as_whole(job):

@@ -2,10 +2,10 @@ import math
 import random
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
 from reporting import Reporter
-from reporting.distributed.rank_totals import RankTotals
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -151,11 +151,18 @@ def test_a_batch_of_weight_0_counts_for_nothing(reporter, reported, every, maske
     assert {step["loss"] for step in reported().values() if "loss" in step} <= {1.0, 2.0, 3.0}
 
 
-def test_a_rank_of_weight_0_counts_for_nothing():
-    masked, other = RankTotals(), RankTotals()
-    for totals, loss, weight in ((masked, math.nan, 0), (other, 0.1, 3)):
-        totals.batches.add({"loss": loss}, 1, None, weight)
-        totals.batches.sum_up()
-    masked.add(RankTotals.decode(other.encode()))
-    other.add(RankTotals.decode(RankTotals().encode()))
-    assert masked.batches.means() == other.batches.means() == {"loss": 0.1}
+@pytest.mark.parametrize("as_array", [False, True])
+@pytest.mark.parametrize(("perplexity", "name"), [(True, "loss"), (True, "avg_loss"), ("nll", "nll")])
+def test_perplexity_weighs_its_loss_by_tokens_and_nothing_else(reporter, reported, perplexity, name, as_array):
+    with reporter.epoch(1, every=3, perplexity=perplexity) as epoch:
+        for loss, acc, tokens in ((1.0, 0.0, 300), (5.0, 1.0, 100), (math.nan, 0.5, 0)):
+            epoch.update({name: loss, "acc": acc}, samples=8, tokens=np.array(tokens) if as_array else tokens)
+    for metrics in (reported()[3], reported("Train", "EPOCH")[1]):
+        assert (metrics[name], metrics["perplexity"], metrics["acc"]) == (2, math.exp(2), 0.5)
+
+
+def test_a_given_weight_wins_over_tokens(reporter):
+    with reporter.meter("Valid", perplexity=True) as valid:
+        valid.update({"loss": 1.0}, tokens=300, weight=1)
+        valid.update({"loss": 5.0}, tokens=100, weight=1)
+    assert valid.metrics["loss"] == 3

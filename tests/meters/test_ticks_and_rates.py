@@ -1,6 +1,8 @@
+from contextlib import suppress
+
 import pytest
 
-from reporting import Reporter, read_run
+from reporting import Reporter
 
 RATES = ("samples_per_sec", "tokens_per_sec", "updates_per_sec")
 
@@ -167,17 +169,39 @@ def test_reduce_without_a_process_group_says_that_it_covers_one_rank(reported, m
     assert caplog.text.count("init_process_group") == 1
 
 
+@pytest.mark.parametrize("inside", [False, True])
 @pytest.mark.parametrize(("checkpoint", "resumed_at"), [(0, None), (2, 2), (4, None), (6, 6)])
-def test_an_epoch_that_goes_on_from_its_middle_says_so(checkpoint, resumed_at):
-    def train(start):
-        with Reporter(name="a", resume=True) as reporter:
-            reporter.rewind(start)
+def test_an_epoch_that_goes_on_from_its_middle_says_so_and_has_no_means(reported, checkpoint, resumed_at, inside):
+    def train(start, stop):
+        with Reporter(name="run", resume=True) as reporter, suppress(InterruptedError):
+            if not inside:
+                reporter.rewind(start)
             for n in range(start // 4 + 1, 4):
                 with reporter.epoch(n) as meter:
-                    for _ in range(max(start, 4 * n - 4), 4 * n):
+                    if inside and n == start // 4 + 1:
+                        reporter.rewind(start)
+                    for update in range(max(start, 4 * n - 4), 4 * n):
                         meter.update({"loss": 1.0})
+                        meter.set({"lr": 0.1})
+                        if update == stop:
+                            raise InterruptedError
 
-    train(0)
-    train(checkpoint)
-    said = [record.metrics.get("resumed_at") for record in read_run("runs/a").records() if record.tick_type == "EPOCH"]
-    assert said == [resumed_at if n == checkpoint // 4 else None for n in range(3)]
+    train(0, stop=checkpoint + 1)
+    train(checkpoint, stop=None)
+    said = [(it.get("resumed_at"), it.get("loss"), it["lr"]) for it in reported("Train", "EPOCH").values()]
+    assert said == [
+        (resumed_at, None, 0.1) if resumed_at and n == checkpoint // 4 else (None, 1, 0.1) for n in range(3)
+    ]
+
+
+@pytest.mark.parametrize(("every", "expected"), [(1, [None, 16, 16, 16]), (2, [16, 16])])
+def test_a_loop_that_notes_a_batch_before_its_work_has_true_rates_from_each_start(
+    reporter, reported, clock, every, expected
+):
+    with reporter.meter(every=every) as meter:
+        for _ in range(2):
+            for _ in range(4):
+                meter.update({"loss": 1.0}, samples=8)
+                clock.now += 0.5
+            reporter.rewind(reporter.updates)
+    assert [step.get("samples_per_sec") for step in reported().values()] == expected * 2
