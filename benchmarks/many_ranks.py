@@ -20,14 +20,13 @@ from torch import distributed
 from reporting import Reporter, read_run
 from reporting._text.messages import Warnings
 from reporting._values.means import BatchTotals
-from reporting.distributed import transport
-from reporting.distributed.rank_totals import WHOLE_PASS, RankTotals
 from reporting.distributed.sender import Sender
+from reporting.distributed.transport import WHOLE_PASS, RankTotals
 
 ROUNDS, REPORTS_A_ROUND = 7, 4
 STEP_SECONDS = 0.02
 TIMEOUT = 120
-PASS_KEY = "Train\0None/1"
+PREFIX, PASS_KEY = "reporting/1", "Train\0None/1"
 
 
 class SimulatedRank(Sender):
@@ -38,8 +37,10 @@ class SimulatedRank(Sender):
             self._store.append(key, "")
 
     def post(self):
+        """Returns whether rank 0 has answered this rank."""
         self._thread.join()
         self._visit(self._store)
+        return self._is_heard
 
 
 def metrics_of(rank):
@@ -60,17 +61,18 @@ def other_ranks(size, pipe):
     )
     pipe.send(port)
     store = join(server, 1, size)
-    transport._reporters = itertools.repeat(0)  # each is the first reporter of its own process
-    senders = [SimulatedRank(store, rank, TIMEOUT, Warnings(), lambda: {PASS_KEY: 0}) for rank in range(1, size)]
+    senders = [
+        SimulatedRank(store, PREFIX, rank, TIMEOUT, Warnings(), lambda: {PASS_KEY: 0}) for rank in range(1, size)
+    ]
     while (windows := pipe.recv()) is not None:
         for (rank, sender), window in itertools.product(enumerate(senders, 1), windows):
             batches = BatchTotals()
             batches.add(metrics_of(rank), 32, None, 32)
             batches.sum_up()
             totals = RankTotals(batches, rates=batches.rates(1, TIMEOUT), seconds=TIMEOUT)  # so that rank 0 isn't slow
-            sender.submit((PASS_KEY, window), totals, "Train", lambda result: None)
-        for sender in senders:
-            sender.post()
+            sender.submit((PASS_KEY, window), totals, lambda result: None)
+        while sum(sender.post() for sender in senders) < len(senders):
+            time.sleep(0.1)
         pipe.send("posted")
 
 
@@ -79,6 +81,8 @@ def rank_0(size, pipe, results):
     cpus, calls = [], []
     with tempfile.TemporaryDirectory() as folder:
         with Reporter(base_dir=folder, reduce=True, timeout=TIMEOUT) as reporter, reporter.meter() as meter:
+            pipe.send([])  # the ranks get to know each other
+            pipe.recv()
             for first in range(0, ROUNDS * REPORTS_A_ROUND, REPORTS_A_ROUND):
                 pipe.send(range(first, first + REPORTS_A_ROUND))
                 cpu = time.process_time()
