@@ -5,6 +5,7 @@ import math
 import weakref
 from typing import Any
 
+import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from reporting import Histogram, Reporter, ReportingError
@@ -58,7 +59,7 @@ class Watcher:
         """Report now, at `tick` or else at the reporter's count of updates. For a loop that has no torch optimizer."""
         if (model := self._model()) is not None and self._reporter.is_writing:
             try:
-                values = _measure(model, self._prefix)
+                values = _measure(model, self._prefix, self._sharded(model))
             except Exception as error:
                 self._reporter.run.warn(f"watch cannot read the model's parameters ({error}); training goes on.")
             else:
@@ -88,7 +89,10 @@ class Watcher:
     def _begins_update(self, optimizer: Any) -> bool:
         """Where several optimizers share the model, an update lasts until some parameter is stepped again."""
         if optimizer not in self._trained_by:
-            own = set() if (model := self._model()) is None else set(map(id, model.parameters()))
+            own = set()
+            if (model := self._model()) is not None:
+                own = set(map(id, model.parameters()))
+                self._sharded(model)  # their optimizer may hold other tensors, and then no report is ever due
             self._trained_by[optimizer] = own & {
                 id(item) for group in optimizer.param_groups for item in group["params"]
             }
@@ -97,6 +101,13 @@ class Watcher:
         begins = not self._stepped or any(not trained.isdisjoint(stepped) for stepped in self._stepped)
         self._stepped = [trained] if begins else [*self._stepped, trained]
         return begins
+
+    def _sharded(self, model: Any) -> set[str]:
+        """The names of the parameters of which this rank has only a part. Gathering them would be a collective."""
+        names = [name for name, tensor in model.named_parameters() if _is_part(tensor) or _is_part(tensor.grad)]
+        if names:
+            self._reporter.run.warn(f"watch leaves out parameters that are sharded over ranks, such as {names[0]}.")
+        return set(names)
 
     def _count_update(self) -> bool:
         """Returns whether a report is due. The tick counts on from the loop's latest, through resumes and rewinds."""
@@ -111,14 +122,24 @@ class Watcher:
         return self._since_report == 0
 
 
-def _measure(model: Any, prefix: str) -> dict[str, Any]:
-    parameters = {prefix + name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}
+def _is_part(tensor: Any) -> bool:
+    """Of a DTensor, of FSDP's flat parameter, or of a parameter under DeepSpeed's ZeRO-3."""
+    if hasattr(tensor, "placements"):
+        return any(not it.is_replicate() and tensor.device_mesh.size(n) > 1 for n, it in enumerate(tensor.placements))
+    return getattr(tensor, "_fsdp_flattened", False) or (
+        hasattr(tensor, "ds_numel") and tensor.ds_numel > tensor.numel()
+    )
+
+
+def _measure(model: Any, prefix: str, sharded: set[str]) -> dict[str, Any]:
+    trained = {name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}
+    parameters = {prefix + name: tensor for name, tensor in trained.items() if name not in sharded}
     gradients = {name: tensor.grad for name, tensor in parameters.items() if tensor.grad is not None}
     values: dict[str, Any] = {}
     for kind, tensors in (("weight", parameters), ("gradient", gradients)):
         histograms = {name: Histogram(_real(tensor)) for name, tensor in tensors.items() if tensor.numel()}
         norms = {name: _norm(histogram.details) for name, histogram in histograms.items() if not histogram.problem}
-        if norms and len(norms) == len(histograms):
+        if norms and len(norms) == len(histograms) and len(parameters) == len(trained):
             values[f"{kind}_norm/{prefix}total"] = math.sqrt(sum(norm * norm for norm in norms.values()))
         values.update((f"{kind}_norm/{name}", norm) for name, norm in norms.items())
         values.update((f"{kind}s/{name}", histogram) for name, histogram in histograms.items())
@@ -149,8 +170,9 @@ def _listen_to_optimizers() -> None:
         for watcher in _all_watchers():
             watcher._after_step()
 
-    register_optimizer_step_pre_hook(before)
-    register_optimizer_step_post_hook(after)
+    # Under torch.compile, they would be traced with the optimizer's step, and anew for each count.
+    register_optimizer_step_pre_hook(torch.compiler.disable(before))
+    register_optimizer_step_post_hook(torch.compiler.disable(after))
 
 
 def _all_watchers() -> list[Watcher]:

@@ -136,3 +136,27 @@ def test_the_console_gives_a_watched_model_one_line_and_its_two_total_norms(caps
     assert progress.count("(histogram)") == 2 and progress.count("Media") == 1
     assert [word for word in closing.split() if "_norm/" in word] == ["weight_norm/total", "gradient_norm/total"]
     assert "and 52 more" in closing
+
+
+def test_it_is_not_compiled_with_the_optimizer(model):
+    def graphs_compiled(reporter):
+        torch.compiler.reset()
+        graphs, optimizer = [], torch.optim.SGD(model.parameters(), 0.1)
+        optimizer.step = torch.compile(optimizer.step, backend=lambda graph, _: graphs.append(graph) or graph.forward)
+        train(reporter, model, range(1, 7), optimizer)
+        return len(graphs)
+
+    with Reporter() as plain, Reporter() as watched:
+        before = graphs_compiled(plain)
+        watch(watched, model, every=2)
+        assert graphs_compiled(watched) <= before
+    assert [record.tick for record in reports(watched)] == [2, 4, 6]
+
+
+def test_parameters_that_deepspeed_has_partitioned_are_named_and_make_no_total(model, caplog):
+    model[0].weight.ds_numel, model[0].weight.data = 12, torch.empty(0)
+    with Reporter() as reporter:
+        watch(reporter, model).report(1)
+    (record,) = reports(reporter)
+    assert set(record.metrics) == {"weight_norm/0.bias", "weight_norm/1.weight", "weight_norm/1.bias"}
+    assert "sharded over ranks, such as 0.weight" in caplog.text
