@@ -33,13 +33,14 @@ _TALKATIVE = (
 )
 
 
-def connect_to_mead(always: bool = False) -> None:
-    """Have mead's hooks built here: `always`, or else only where mead lacks one of them."""
+def connect_to_mead() -> None:
+    """Have mead's hooks built here, unless REPORTING_MEAD turns that off."""
+    if os.environ.get("REPORTING_MEAD", "").strip().lower() in ("0", "off", "false", "no"):
+        return
     tasks: Any = importlib.import_module("mead.tasks")
     if not isinstance(tasks.create_reporting, _HookBuilder):
         tasks.create_reporting = _HookBuilder(tasks.create_reporting)
         tasks.import_user_module = _also_from_working_directory(tasks.import_user_module)
-    tasks.create_reporting.always |= always
 
 
 def connect_once_mead_is_loaded() -> None:
@@ -59,13 +60,10 @@ class _HookBuilder:
     """Takes the place of `mead.tasks.create_reporting`."""
 
     def __init__(self, meads_own: Any) -> None:
-        self.always = False
         self._meads_own = meads_own
 
     def __call__(self, names: list[str], hook_settings: Any, proc_info: dict[str, Any]) -> Any:
         registry = importlib.import_module("baseline.reporting").BASELINE_REPORTING
-        if not self.always and all(name in registry for name in names):
-            return self._meads_own(names, hook_settings, proc_info)
         # `hook_settings` lacks the hooks that mead was not told of, such as `log`. The calling Task has them all.
         meads_settings = getattr(sys._getframe(1).f_locals.get("self"), "mead_settings_config", {})
         hooks = sorted(name for name in names if name not in _MEAD_LOGS)  # mead has them from a set

@@ -1,10 +1,10 @@
-"""Makes mead report through this library always: `mead-train --modules reporting.integrations.mead`.
+"""Makes mead report through this library, in a program other than `mead-train` or where the package is not installed.
 
-Without this module, that happens only for a job with a hook that mead lacks, such as `xpctl`.
+Import it before mead reads its config, or name it in mead's `--modules`.
 """
 
 from ._mead_bridge import connect_to_mead
 
 __all__: list[str] = []
 
-connect_to_mead(always=True)
+connect_to_mead()

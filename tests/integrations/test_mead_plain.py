@@ -55,9 +55,9 @@ def mead_train(site_packages):
     assert support.run([sys.executable, EXAMPLE / "make_data.py"]).returncode == 0
     write("config/datasets.json", Path("out/weather/datasets.json").read_text())
 
-    def mead_train(*flags, status=0, **config):
+    def mead_train(*flags, status=0, program=(MEAD / "bin/mead-train",), **config):
         write("sst2.json", {**json.loads((EXAMPLE / "config.json").read_text()), **config})
-        command = ["env/bin/python", MEAD / "bin/mead-train", "--config", "sst2.json", *flags]
+        command = ["env/bin/python", *program, "--config", "sst2.json", *flags]
         result = support.run(command, env={**os.environ, "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"})
         assert result.returncode == status, result.stderr
         return result.stdout + result.stderr
@@ -126,6 +126,25 @@ def test_settings_that_mead_would_go_on_without_stop_the_job(mead_train):
     assert "ReportingError: team.json" in mead_train("--settings", "team.json", reporting=["xpctl"], status=1)
 
 
-def test_a_job_that_mead_can_report_alone_is_left_to_it(mead_train):
+def test_meads_own_line_trains_and_draws(mead_train, server):
+    write("mead-settings.json", {"reporting_hooks": {"visdom": {"server": server.url}}})
+    said = mead_train("--reporting", "visdom", "console")
+    (folder,) = Path("out/mead/runs").iterdir()
+    run = read_run(folder)
+    valid = [(record.tick, record.metrics["acc"]) for record in run.records() if record.phase == "Valid"]
+    assert (run.status, len(valid), folder.name in said) == ("finished", 3, True)
+    assert list(server.curves("main")["(Valid - EPOCH) acc"].values()) == [valid]
+
+
+def test_a_job_that_names_no_hook_gets_a_run_too(mead_train):
+    mead_train(program=["-m", "mead.trainer"], reporting=None)
+    (folder,) = Path("out/mead/runs").iterdir()
+    (their_log,) = Path().glob("reporting-*.log")
+    ours = [line for line in support.json_lines(folder / "reporting.log") if line["tick_type"] == "EPOCH"]
+    assert ours == support.json_lines(their_log)
+
+
+def test_a_variable_leaves_the_job_to_mead(mead_train, monkeypatch):
+    monkeypatch.setenv("REPORTING_MEAD", "0")
     assert "EPOCH [0] [Test]" in mead_train(reporting=["console"])
     assert not Path("out/mead/runs").exists()
