@@ -1,26 +1,41 @@
 """`reporting rm`."""
 
 import os
-import shutil
+import re
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from .._text.messages import printable
+from .._text.messages import counted, printable
 from ..analysis.finding import find_local_run
 from ..analysis.stored import StoredRun
 from ..display import format_path
 from ..errors import ReportingError
-from ..runs.run import INFO_FILE, JOURNAL_FILE
+from ..runs.hook_files.output_path import OutputPath
+from ..runs.run import INFO_FILE, JOURNAL_FILE, Run
+
+_FILES_NAMED = 5
+_DRAFT = r"\.[0-9a-f]{12}\.tmp"
+# What a run writes, besides the hooks' files that have an index. docs/reference/run-folder.md lists the same.
+_OWN_FILE = re.compile(
+    rf"""(run|tags|source|alerts|visdom|xpctl|wandb-[\w-]+)\.json | journal\.jsonl | tensorboard_tags\.jsonl
+    | (writer|companion)\.lock | stacks\.(txt|request) | reporting\.log | fetched\.state | {_DRAFT}
+    | cursors/[^/]+ | inbox/(\.\w+|\d{{20}}-[^/]+) | attempts/\d+/(attempt\.json|packages\.json|diff\.patch|output\.log)
+    | cache/(\d+\.columns-|columns|summar|timeline|damaged)[\w.-]* | media/([0-9a-f]{{32}}\.\w+|\.unfinished)
+    | (attempts/\d+|cache|inbox|media)/{_DRAFT}""",
+    re.VERBOSE,
+)
 
 
 @click.command("rm")
 @click.argument("words", metavar="RUN...", nargs=-1, required=True)
 @click.option("--yes", "-y", is_flag=True, help="Don't ask.")
 def command(words: tuple[str, ...], yes: bool) -> None:
-    """Delete runs, and everything in their folders. It asks first.
+    """Delete runs. It asks first.
 
-    RUN is a run's folder, or its name under ./runs. What was sent to hooks elsewhere stays there.
+    RUN is a run's folder, or its name under ./runs. Files that it did not write, such as checkpoints, stay in the
+    folder, and what was sent to hooks elsewhere stays there.
     """
     runs = list({run.dir: run for run in map(find_local_run, words)}.values())
     for run in runs:
@@ -32,13 +47,50 @@ def command(words: tuple[str, ...], yes: bool) -> None:
     for run in runs:
         _refuse_if_live(run)  # it may have been resumed while the question stood
         try:
-            if run.dir.is_symlink():
-                run.dir.unlink()
-            else:
-                shutil.rmtree(run.dir)
+            others = _delete(run)
         except OSError as error:
             raise ReportingError(f"Cannot delete all of {run.dir}: {error.strerror} ({error.filename}).") from None
-        click.echo(f"Deleted {format_path(run.dir)}.")
+        left = f" Its folder stays, with {_named(run, others)}." if others else ""
+        click.echo(printable(f"Deleted {format_path(run.dir)}.{left}"))
+
+
+def _delete(run: StoredRun) -> list[Path]:
+    """Returns the files that are left. Those that make the folder a run go last, so that it can be done again."""
+    if run.dir.is_symlink():
+        run.dir.unlink()
+        return []
+    own, others = _files(run)
+    for path in sorted(own, key=lambda path: (path.name in (INFO_FILE, JOURNAL_FILE), path.parent.name == "cursors")):
+        path.unlink(missing_ok=True)
+    for folder, _, _ in os.walk(run.dir, topdown=False):
+        with suppress(OSError if others else FileNotFoundError):
+            os.rmdir(folder)
+    return others
+
+
+def _files(run: StoredRun) -> tuple[list[Path], list[Path]]:
+    """The run's own files, and the others in its folder. A link counts as a file."""
+    own, others, as_written = [], [], Run(run.dir, run.info)
+    for folder, folders, names in os.walk(run.dir):
+        if INFO_FILE in names and JOURNAL_FILE in names and Path(folder) != run.dir:
+            raise ReportingError(f"{run.dir} holds another run, {folder}. Delete or move that first.")
+        for name in [*names, *(name for name in folders if Path(folder, name).is_symlink())]:
+            inside = (path := Path(folder, name)).relative_to(run.dir)
+            if (
+                _OWN_FILE.fullmatch(inside.as_posix())
+                or (inside.parts[0] == "wandb" and "wandb" in run.info["hooks"])
+                or (name.startswith("events.out.tfevents.") and run.info["id"] in name)
+                or os.path.lexists(OutputPath(path, as_written).index)
+            ):
+                own.append(path)
+            else:
+                others.append(path)
+    return own, sorted(others)
+
+
+def _named(run: StoredRun, others: list[Path]) -> str:
+    names = ", ".join(str(path.relative_to(run.dir)) for path in others[:_FILES_NAMED])
+    return f"{counted(len(others), 'file')} that the run did not write: {names}{', …' * (len(others) > _FILES_NAMED)}"
 
 
 def _refuse_if_live(run: StoredRun) -> None:
@@ -58,10 +110,6 @@ def _described(run: StoredRun) -> str:
         raise ReportingError(
             f"{run.dir} lacks {INFO_FILE} or {JOURNAL_FILE}, so it may not be a run. Delete it yourself."
         )
-    files = size = 0
-    for folder, _, names in os.walk(run.dir):
-        if INFO_FILE in names and JOURNAL_FILE in names and Path(folder) != run.dir:
-            raise ReportingError(f"{run.dir} holds another run, {folder}. Delete or move that first.")
-        files += len(names)
-        size += sum(os.lstat(Path(folder, name)).st_size for name in names)
-    return printable(f"{format_path(run.dir)}  {run.status}, {files:,} files, {size / 1e6:,.1f} MB")
+    own, others = _files(run)
+    size, left = sum(path.lstat().st_size for path in own), f"; leaves {_named(run, others)}" if others else ""
+    return printable(f"{format_path(run.dir)}  {run.status}, {len(own):,} files, {size / 1e6:,.1f} MB{left}")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from reporting import Reporter, ReportingError, read_run
+from reporting import Reporter, ReportingError, Table, read_run
 from reporting.cli import main
 
 
@@ -43,7 +43,22 @@ def test_rm_deletes_nothing_but_the_run(command, trained):
     command("rm", "project", "-y", status=1)
     Path("runs/r/runs/inner/data").symlink_to(Path("project").resolve())
     command("rm", "runs/r/runs/inner", "-y")
-    assert Path("project/run.json").exists() and not Path("runs/r/runs/inner").exists()
+    assert Path("project/run.json").exists() and [*Path("runs/r/runs/inner").iterdir()] == [
+        Path("runs/r/runs/inner/data")
+    ]
+
+
+def test_rm_leaves_the_files_that_the_run_did_not_write_and_names_them(command):
+    with Reporter(["csv", "tensorboard"], name="r") as reporter:
+        for tick in range(500):
+            reporter.step({"loss": 0.5, "table": Table([{"a": tick % 2}])})
+    command("tag", "r", "best")
+    others = ["best.pt", "cache/train.arrow", "events.out.tfevents.1.node", "lightning/metrics.csv", "media/cat.png"]
+    for path in (Path("runs/r", name) for name in others):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("theirs")
+    assert ", ".join(others) in command("rm", "r", "-y")
+    assert sorted(str(path.relative_to("runs/r")) for path in Path("runs").rglob("*") if path.is_file()) == others
 
 
 @pytest.mark.parametrize("damage", ["no run.json", "a line", "no journal", "a later format"])
