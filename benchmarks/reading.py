@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import os
 import random
 import shutil
 import time
@@ -26,11 +25,11 @@ def main():
     with scratch() as folder:
         call(folder, write_run, "long", records, [])
         call(folder, write_run, "short", few, ["tensorboard"] * peers)
-        cases = [("records() into pandas", records, through_records, "long")]
-        cases += [(f"to_pandas, {which}", records, to_pandas, "long") for which in ("first", "second")]
-        cases += [("history of one metric, cached", records, history, "long")]
-        for name, count in (("long", records), ("short", few)):
-            cases += [(f"show, {which}", count, command, "show", name) for which in ("first", "second")]
+        cases = [("orjson.loads of each line into pandas", records, through_orjson, "long")]
+        cases += [("to_pandas, first", records, to_pandas, "long"), ("show", records, command, "show", "long")]
+        cases += [("history of one metric", records, history, "long"), ("show", few, command, "show", "short")]
+        cases += [("to_pandas, with the cache deleted", records, uncached, to_pandas, "long")]
+        cases += [("show, with the cache deleted", records, uncached, command, "show", "long")]
         if peers:
             call(folder, write_mlflow_history, few)
             cases += [("TensorBoard's reader, 10 metrics", few, read_events, "short")]
@@ -39,9 +38,9 @@ def main():
     table("Reading a long run", ["what", "records", "seconds", "CPU seconds"], rows)
     with scratch() as folder:
         call(folder, write_sweep, arguments.runs)
-        cases = [(f"compare, {which}", command, "compare", "-m", "Valid/acc") for which in ("first", "second")]
+        cases = [("compare", command, "compare", "-m", "Valid/acc")]
         best = (command, "compare", "-m", "Valid/acc", "-m", "Test/acc", "--pick", "best")
-        cases += [(f"compare --pick best, {which}", *best) for which in ("first", "second")]
+        cases += [("compare --pick best", *best)]
         cases += [("runs", command, "runs"), ("read_runs().to_pandas()", sweep_to_pandas)]
         if peers:
             call(folder, write_mlflow_sweep, arguments.runs)
@@ -77,14 +76,20 @@ def write_sweep(runs):
                     reporter.step({"loss": dice.random(), "acc": dice.random()}, epoch, phase, "EPOCH")
 
 
-def through_records(name):
+def through_orjson(name):
+    import orjson
     import pandas as pd
 
-    from reporting import read_run
+    def work():
+        with open(f"runs/{name}/journal.jsonl", "rb") as file:
+            pd.DataFrame([line.pop("metrics") | line for line in map(orjson.loads, file) if line["kind"] == "step"])
 
-    fields = ("seq", "time", "phase", "tick_type", "tick")
-    records = read_run(f"runs/{name}").records()
-    return timed(lambda: pd.DataFrame([{key: getattr(each, key) for key in fields} | each.metrics for each in records]))
+    return timed(work)
+
+
+def uncached(read, *arguments):
+    shutil.rmtree(f"runs/{arguments[-1]}/cache")
+    return read(*arguments)
 
 
 def to_pandas(name):
@@ -100,7 +105,6 @@ def history(name):
 
     from reporting import read_runs
 
-    read_runs(f"runs/{name}").history("metric_9")
     return timed(lambda: read_runs(f"runs/{name}").history("metric_9"))
 
 
@@ -119,9 +123,6 @@ def command(*words):
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             main(words, standalone_mode=False)
 
-    if words[0] == "show" and not os.path.exists(shown := f"{words[1]}.shown"):  # the first starts with no cache
-        shutil.rmtree(f"runs/{words[1]}/cache", ignore_errors=True)
-        Path(shown).touch()
     return timed(work)
 
 

@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...errors import ReportingError
-from ..stored import StoredRun
 from .run_cache import FULL_SEGMENT, WORTH_SAVING, RunCache, RunLike, journal_stamp
 
 _LONGEST_FINISH = 0.5  # seconds; what is left then is for the first reader
@@ -67,6 +66,8 @@ class CacheBuilder:
 
 def build(folder: str) -> None:
     """Catch up with the journal, for as long as it grows by a segment in the time that this takes."""
+    from ..stored import StoredRun  # the job itself does without the readers
+
     run, size = StoredRun(Path(folder)), 0
     while (grown := journal_stamp(run.dir)[0]) >= size + FULL_SEGMENT:
         size = grown
