@@ -1,4 +1,4 @@
-"""What ten times the rewinds, notes, phases, metrics, resumes or reporters cost, in each hook and command."""
+"""What ten times the rewinds, notes, phases, metrics, tags, resumes or reporters cost, in each hook and command."""
 
 import contextlib
 import io
@@ -16,7 +16,7 @@ COMMANDS = {
     "export": ["export", "runs/run"],
     "replay": ["replay", "runs/run", "--again", "--reporting", "log", "--log:file", "replayed.log"],
 }
-SIZES = {"rewinds": 200, "notes": 500, "phases": 100, "metrics": 500, "resumes": 20, "reporters": 20}
+SIZES = {"rewinds": 200, "notes": 500, "phases": 100, "metrics": 500, "tags": 500, "resumes": 20, "reporters": 20}
 
 
 def main(kinds, hooks):
@@ -78,6 +78,9 @@ def _report(reporter, kind, n, count=0):
     elif kind == "phases":
         reporter.step({"loss": 1.0}, 1, f"client{n}")
         reporter.step({"loss": 1.0}, 1, f"client{n}", "EPOCH")
+    elif kind == "tags":  # each in a call of its own, as SummaryWriter reports them
+        for m in range(count if n <= 20 else 0):
+            reporter.step({f"metric{m}": 0.5}, n)
     elif n <= 20:
         reporter.step({f"metric{m}": 0.5 for m in range(count)}, n)
 
