@@ -3,8 +3,10 @@
 import math
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from ..journal.state import Ranges, overlapping
@@ -78,15 +80,22 @@ class Column(NamedTuple):
         return Column(*(_joined([part[span] for span in spans]) for part in self))
 
 
-def joined(columns: Iterable[Column], shared: dict[tuple[int, ...], Sequence[Any]] | None = None) -> Column:
-    """One column of several that follow each other. Calls with one `shared` join the very same parts only once."""
-    shared = {} if shared is None else shared
-    whole = []
-    for parts in list(zip(*columns, strict=True)) or [()] * len(Column._fields):
-        if (identity := tuple(map(id, parts))) not in shared:
-            shared[identity] = _joined(parts)
-        whole.append(shared[identity])
-    return Column(*whole)
+def joined(stretches: Iterable[Mapping[Key, Column]]) -> dict[Key, Column]:
+    """The columns of several stretches of records that follow each other. Parts that they share stay shared."""
+    pieces: dict[Key, list[Column]] = {}
+    for columns in stretches:
+        for key, column in columns.items():
+            pieces.setdefault(key, []).append(column)
+    shared: dict[tuple[int, ...], Sequence[Any]] = {}
+    whole = {}
+    for key, own in pieces.items():
+        parts = []
+        for each in zip(*own, strict=True):
+            if (identity := tuple(map(id, each))) not in shared:
+                shared[identity] = _joined(each)
+            parts.append(shared[identity])
+        whole[key] = Column(*parts)
+    return whole
 
 
 def _joined(parts: Sequence[Any]) -> Sequence[Any]:
@@ -114,10 +123,9 @@ def columns_of(records: Sequence[Record], role: str = METRIC) -> dict[Key, Colum
             [1 if record.metrics or not record.media else 0 for record in batch],
             [record.ranks_covered or 0 for record in batch],
         )
-        names = tuple(rows[0])
-        if list(map(tuple, rows)).count(names) == len(rows):  # the usual case, by built-ins
-            for name, values in zip(names, zip(*map(dict.values, rows), strict=True), strict=True):
-                columns[(role, *stream, name)] = Column(*every[:3], values, every.ranks_covered)
+        if same := by_name(rows):
+            for name, values in same.items():
+                columns[(role, *stream, name)] = every._replace(values=values)
             continue
         holders: dict[str, list[int]] = {}
         for place, row in enumerate(rows):
@@ -127,6 +135,14 @@ def columns_of(records: Sequence[Record], role: str = METRIC) -> dict[Key, Colum
             own = every if len(places) == len(rows) else Column(*([part[n] for n in places] for part in every))
             columns[(role, *stream, name)] = own._replace(values=[rows[place][name] for place in places])
     return columns
+
+
+def by_name(rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]] | None:
+    """The values under each name, if all `rows` have the same names. This is the usual case, and built-ins do it."""
+    with suppress(KeyError):
+        if len(set(map(len, rows))) == 1:
+            return {name: list(map(itemgetter(name), rows)) for name in rows[0]}
+    return None
 
 
 def _by_stream(records: Sequence[Record]) -> dict[Stream, list[Record]]:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
@@ -167,7 +168,7 @@ def best_place(values: Sequence[Any], goal: str | None) -> int | None:
     """Where the first of the best finite numbers is among `values`. None if there is none, or no `goal`."""
     if not goal or not values:
         return None
-    if _all_finite(values) and bool not in set(map(type, values)):  # the usual case, by built-ins
+    if _all_finite(values) and (isinstance(values, array) or bool not in set(map(type, values))):  # by built-ins
         return values.index((min if goal == "min" else max)(values))
     best = None
     for place, value in enumerate(values):

@@ -2,6 +2,7 @@
 
 import json
 import os
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -125,20 +126,15 @@ class RunCache:
         """A metric's points that no rewind has superseded; with `superseded`, the others. No other metric is read."""
         view, key = self._now(), (METRIC, phase, tick_type, name)
         holders = [segment for segment in view.segments if key in segment.columns]
-        column = joined(part for each in holders for part in self._read(each, lambda it: it.read([key])).values())
-        if superseded:
-            return column.within(view.superseded).outside([(seq, seq) for seq in sorted(self.written_again())])
+        columns = joined(self._read(segment, lambda it: it.read([key])) for segment in holders)
+        column = columns.get(key) or Column(*(array(kind) for kind in "qqddq"))
+        return column.within(view.superseded).outside([(seq, seq) for seq in sorted(self.written_again())])
         return column.outside(view.superseded)
 
     def columns(self, wanted: Callable[[Key], bool]) -> dict[Key, Column]:
         """All those whose key is `wanted`, without superseded records. They may share their parts."""
         view = self._now()
-        pieces: dict[Key, list[Column]] = {}
-        for segment in view.segments:
-            for key, column in self._columns(segment, wanted, view.superseded).items():
-                pieces.setdefault(key, []).append(column)
-        shared: dict[tuple[int, ...], Sequence[Any]] = {}
-        return {key: joined(parts, shared) for key, parts in pieces.items()}
+        return joined(self._columns(segment, wanted, view.superseded) for segment in view.segments)
 
     def system(self) -> dict[str, Column]:
         """The samples of each system metric."""

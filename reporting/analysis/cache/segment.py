@@ -22,11 +22,14 @@ from ...journal.decoding import untag
 from ...journal.lines import Mark, Sample, tag
 from ...journal.reader import JournalFile
 from ...journal.scanning import other_lines
-from ...records import Record
-from ..columns import MEDIA, RECORD, SYSTEM, Column, Key, columns_of
+from ...records import COVERED, Record
+from ..columns import MEDIA, METRIC, RECORD, SYSTEM, Column, Key, by_name, columns_of, joined
 from ..summary import UNREADABLE, Summary, summary_as_text
 
 _PREFIX = struct.Struct("<II")
+_CHUNK = 64 << 10  # bytes; what is parsed from so many stays in the processor's cache
+_WORTH_OWN_COLUMNS = 32  # lines
+_KINDS = {frozenset({float}): "d", frozenset({int}): "q"}
 _SAMPLE_LINE = b'{"kind":"system"'
 
 
@@ -102,35 +105,44 @@ def new_segment(
     source: JournalFile, start: int, end: int, stamp: Sequence[int], goal: Callable[[str], str | None]
 ) -> Segment:
     """Parse the journal's whole lines from the offset `start` to `end`."""
-    records: list[Record] = []
+    stretches: list[dict[Key, Column]] = []
+    records: list[Record] = []  # since the last of those
+    with_media: list[Record] = []
     samples: list[Record] = []
+    others: list[bytes] = []
     superseded: set[tuple[int, int]] = set()
     offset, last_seq, damaged = start, 0, 0
-    while offset < end:
-        length, entries, lines_damaged = source.parsed_at(offset, end)
-        offset, damaged = offset + length if length else end, damaged + lines_damaged
+    while chunk := source.lines_at(offset, end, _CHUNK):
+        at, offset = offset, offset + len(chunk)
+        if plain := _plain_columns(chunk):
+            stretches += map(_in_arrays, [columns_of(records), plain])
+            records = []
+            continue
+        _, entries, lines_damaged = source.parsed_at(at, offset, len(chunk))
+        damaged += lines_damaged
+        others += [line for line in other_lines(source, at, offset) if not line.startswith(_SAMPLE_LINE)]
         for entry in entries:
             if isinstance(entry, list):
                 records += entry
+                with_media += [record for record in entry if record.media]
             elif isinstance(entry, Sample):
                 samples.append(entry.as_record())
             elif isinstance(entry, Mark):
                 last_seq = entry.state.seq
                 superseded.update(entry.state.superseded)
                 superseded.update([(entry.rewind.first, entry.rewind.last)] if entry.rewind else [])
-    columns, summary = columns_of(records), Summary(goal)
+    columns, summary = joined([*stretches, _in_arrays(columns_of(records))]), Summary(goal)
     summary.add_columns(columns)
-    media = [replace(record, metrics=_media_as_text(record)) for record in records if record.media]
+    media = [replace(record, metrics=_media_as_text(record)) for record in with_media]
     for role, holders in ((MEDIA, media), (SYSTEM, samples)):
-        columns.update(item for item in columns_of(holders, role).items() if item[0][0] != RECORD)
-    others = b"".join(line for line in other_lines(source, start, end) if not line.startswith(_SAMPLE_LINE))
-    packer = _Packer(others)
+        columns.update(item for item in _in_arrays(columns_of(holders, role)).items() if item[0][0] != RECORD)
+    packer = _Packer(b"".join(others))
     return Segment(
         start,
         end,
         source.fingerprint(end),
         stamp,
-        first_seq=records[0].seq if records else last_seq + 1,
+        first_seq=min((column.seqs[0] for key, column in columns.items() if key[0] == RECORD), default=last_seq + 1),
         last_seq=max(last_seq, summary.seq),
         superseded=sorted(superseded),
         damaged=bool(damaged),
@@ -139,6 +151,43 @@ def new_segment(
         parts=packer.parts,
         _data=bytes(packer.data),
     )
+
+
+def _plain_columns(chunk: bytes) -> dict[Key, Column] | None:
+    """The columns of lines that are all whole steps of one stream, with the same metrics. None for any others.
+
+    Most of a long journal is like that, and without a Record for each line it is read in half the time.
+    """
+    if (lines := chunk.count(b"\n")) < _WORTH_OWN_COLUMNS or chunk.count(b"{") != 2 * lines:
+        return None
+    with suppress(*UNREADABLE):
+        fields = by_name(orjson.loads(b"[%b]" % chunk[:-1].replace(b"\n", b","))) or {}
+        ((kind,), (phase,), (tick_type,)) = (set(fields.pop(name)) for name in ("kind", "phase", "tick_type"))
+        seqs, ticks, times, rows = (fields.pop(name) for name in ("seq", "tick", "time", "metrics"))
+        if (
+            (kind, type(phase), type(tick_type)) == ("step", str, str)
+            and set(map(type, [*seqs, *fields.pop("updates", ())])) == {int}
+            and set(map(type, ticks + times)) <= {int, float}
+            and seqs == list(range(seqs[0], seqs[0] + lines))
+            and 0 <= min(times) <= max(times) < 1e11
+            and not fields
+            and (metrics := by_name(rows))
+            and COVERED not in metrics
+        ):
+            every = Column(seqs, ticks, times, [1] * lines, [0] * lines)
+            own = {(METRIC, phase, tick_type, name): every._replace(values=values) for name, values in metrics.items()}
+            return {(RECORD, phase, tick_type, ""): every, **own}
+    return None
+
+
+def _in_arrays(columns: dict[Key, Column]) -> dict[Key, Column]:
+    """With each part as an array, if it has only floats, or only integers of 64 bits."""
+    parts = {id(part): part for column in columns.values() for part in column}
+    for identity, part in parts.items():
+        if kind := _KINDS.get(frozenset(map(type, part))):
+            with suppress(struct.error):
+                parts[identity] = array(kind, struct.pack(f"{len(part)}{kind}", *part))  # quicker than from a list
+    return {key: Column(*(parts[id(part)] for part in column)) for key, column in columns.items()}
 
 
 class _Packer:
@@ -162,10 +211,8 @@ class _Packer:
 
 def _packed(values: Sequence[Any]) -> tuple[str, bytes]:
     """The kind is an array's type code, or "json" for values of any other mix."""
-    types = set(map(type, values))
-    if types == {float} or (types == {int} and min(values) >= -(2**63) and max(values) < 2**63):
-        kind = "d" if float in types else "q"
-        return kind, struct.pack(f"{len(values)}{kind}", *values)
+    if isinstance(values, array):
+        return values.typecode, values.tobytes()
     return "json", json.dumps(tag(list(values))).encode()
 
 
