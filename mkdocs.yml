@@ -73,6 +73,7 @@ nav:
   - Reference:
       - Python API: reference/api.md
       - Configuration: reference/configuration.md
+      - Metrics and their values: reference/metrics.md
       - Meters: reference/meters.md
       - Media: reference/media.md
       - Commands for runs: reference/runs.md
