@@ -55,13 +55,13 @@ def long_run(is_down):
 def block(reporter):
     """The µs a step, until every hook that is there has them all."""
     samples = sample_steps()
-    present = [driver for name, driver in reporter._hooks.drivers.items() if name != "visdom"]
     began = time.perf_counter()
     for n in range(BLOCK):
         reporter.step(samples[n & 255])
-    for driver in present:
-        driver.request()
-    assert all(driver.served(600) for driver in present)
+    reporter._hooks.wake()
+    last = reporter._journal.state.seq
+    while any(state.safe_seq < last for name, state in reporter._hooks.states().items() if name != "visdom"):
+        time.sleep(0.002)
     return 1e6 * (time.perf_counter() - began) / BLOCK
 
 

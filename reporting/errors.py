@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from ._text.masking import mask_text
 
-_NO_ROUTE = (errno.EHOSTUNREACH, errno.EHOSTDOWN, errno.ENETUNREACH, errno.ENETDOWN)
+_OUTAGES = (errno.EHOSTUNREACH, errno.EHOSTDOWN, errno.ENETUNREACH, errno.ENETDOWN, errno.ENOSPC, errno.EDQUOT)
 
 
 class ReportingError(Exception):
@@ -40,7 +40,7 @@ def error_for_status(status: int, message: str) -> HookUnavailable | Refused:
 
 
 def meaning_of(error: BaseException) -> HookUnavailable | Refused | None:
-    """What any library's `error` says of a destination, by its HTTP status or the socket's error under it.
+    """What any library's `error` says of a destination, by its HTTP status or the system's error under it.
 
     None if it says nothing: then it is a fault in the code.
     """
@@ -50,8 +50,8 @@ def meaning_of(error: BaseException) -> HookUnavailable | Refused | None:
     for cause in _causes(error):
         if status := _status_of(cause):
             return error_for_status(status, text)
-        no_route = isinstance(cause, OSError) and (cause.errno in _NO_ROUTE or type(cause).__name__ == "gaierror")
-        if no_route or isinstance(cause, ConnectionError | TimeoutError):
+        passes = isinstance(cause, OSError) and (cause.errno in _OUTAGES or type(cause).__name__ == "gaierror")
+        if passes or isinstance(cause, ConnectionError | TimeoutError):
             return HookUnavailable(text)
     return None
 

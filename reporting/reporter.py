@@ -18,13 +18,12 @@ from ._values.json_safe import strict as strict_json
 from ._values.metrics import plain_metrics, plain_tick
 from .delivery.cursor import furthest_seq
 from .delivery.dispatcher import Dispatcher
-from .delivery.signatures import sign_hooks
+from .delivery.signatures import record_hooks
 from .distributed.ranks import Task, announce_reporter, find_rank, torch_distributed
 from .errors import ReportingError, describe
 from .journal.writer import NotPlain, note_line
 from .meters.context import Epoch, MeterContext
 from .records import ALERT_LEVELS, TRAIN_STEP, Progress, Stream, Tick, stream_of
-from .registry.discovery import PluginSource
 from .runs.endings import STATUSES, error_info, status_after
 from .runs.goals import checked_goals
 from .runs.info import new_info
@@ -364,8 +363,9 @@ class Reporter:
         return arrived
 
     def done(self, status: str | None = None, *, error: BaseException | None = None) -> bool:
-        """End the run, wait for the hooks as `flush` does, and return whether everything has arrived.
+        """End the run, wait for the hooks, and return whether everything has arrived.
 
+        A hook is given up after `timeout` seconds without progress; in an interrupted run, after that long in all.
         This also happens on leaving `with`, and at exit. A second call does nothing, and later reports warn once.
 
         Args:
@@ -427,9 +427,7 @@ class Reporter:
     def _open(self, plans: Sequence[HookPlan], resume: bool, strict: bool) -> None:
         """Become the run's writer, and start its hooks. If one of them can't start, the folder stays as it was."""
         info = self.run.info
-        named = [plan for plan in plans if plan.plugin.origin.source != PluginSource.OBJECT]
-        info["hooks"] = {plan.name: plan.masked(plan.given) for plan in named}
-        sign_hooks(info, [plan.name for plan in named if plan.options or not plan.stays_in_run])
+        record_hooks(info, plans)
         writer = RunWriter(self.run.dir, info, resume)
         run, journal = writer.run, writer.journal
         self._context: dict[str, Any] = {  # what mead gives every hook's constructor
@@ -441,8 +439,10 @@ class Reporter:
             if run.resumed:
                 journal.state.seq = max(journal.state.seq, furthest_seq(run.dir))
             by_name = {plan.name: plan for plan in plans}
-            self._hooks = Dispatcher(by_name, run, journal, self._context, strict=strict, keep_sample=journal.sample)
-            self._hooks.open(self._timeout)
+            self._hooks = Dispatcher(
+                by_name, run, journal, self._context, self._timeout, strict=strict, keep_sample=journal.sample
+            )
+            self._hooks.open()
         except BaseException:
             writer.abandon()
             raise
@@ -478,7 +478,6 @@ class Reporter:
                 if changes(config, params):
                     self._context["config_file"] = config = overlay(config, params)
                     writer.save_config(config)
-                    self._hooks.share_info()
 
     def _step(self, metrics: Mapping[str, Any], tick: Any, phase: Any, tick_type: Any, at: float | None = None) -> None:
         """A step of any kind, made `at` that time or now."""
@@ -559,7 +558,7 @@ class Reporter:
         writer.journal.on_growth = None  # or the journal and the hooks would keep each other alive
         try:
             writer.compress_media(deadline - self._timeout / 2)  # first, for a hook that copies files
-            self._hooks.wait_for_samples(min(_LONGEST_SAMPLE, self._timeout / 5))
+            self._hooks.flush(min(_LONGEST_SAMPLE, self._timeout / 5), only_samples=True)
         finally:
             if status == "failed" and error is not None:
                 self.run.info["error"] = error_info(error)
@@ -568,7 +567,7 @@ class Reporter:
                 arrived = self._hooks.close(status, max(0.0, deadline - monotonic()))
             finally:
                 is_whole = writer.close(deadline)
-                if all(driver.ended.is_set() for driver in self._hooks.drivers.values()):
+                if all(state.ended for state in self._hooks.states().values()):
                     writer.journal.close()
         self._all_arrived = arrived and is_whole
         return True

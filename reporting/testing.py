@@ -188,8 +188,7 @@ class _Trial:
                 timeout=120,
             )
             with reporter:
-                *_, driver = reporter._hooks.drivers.values()
-                self.rewinds = "rewind" in driver.hook_state().methods
+                self.rewinds = "rewind" in list(reporter._hooks.states().values())[-1].methods
                 yield reporter
                 arrived = reporter.done(status)
         except ReportingError:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from ..journal.state import Ranges, State, count_outside, with_range
-from ..runs.run import CURSORS_DIR
+from ..runs.run import CURSORS_DIR, Run
 from ..runs.state_file import StateFile
 
-_MOST_RANGES = 90  # twice as many fit in a StateFile
+_MOST_RANGES = 90  # twice as many fit in a page, which a full disk can't refuse
 _LARGEST_COUNT = 2**48
 
 
@@ -39,14 +39,12 @@ class Cursor:
 
 
 class CursorFile:
-    """Where the cursor called `key` is kept."""
+    """Where the cursor called `key` is kept, in the `folder` of a run."""
 
-    def __init__(self, directory: Path, key: str) -> None:
-        self._path = directory / CURSORS_DIR / f"{key}.json"
-        self._file = StateFile(directory, f"{CURSORS_DIR}/{key}.json")
-
-    def exists(self) -> bool:
-        return self._path.exists()
+    def __init__(self, folder: Run | Path, key: str) -> None:
+        self._file = StateFile(folder, f"{CURSORS_DIR}/{key}.json")
+        self.existed = Path(folder.dir if isinstance(folder, Run) else folder, CURSORS_DIR, f"{key}.json").exists()
+        self.close = self._file.close
 
     def load(self) -> Cursor:
         """A file that is missing or damaged gives a cursor at the start, which costs repeats and never records."""
@@ -62,9 +60,6 @@ class CursorFile:
     def save(self, cursor: Cursor) -> None:
         place = {"seq": cursor.seq, "notes": cursor.notes, "skipped": cursor.skipped + cursor.retry}
         self._file.save({**place, "away": cursor.unreachable, "closed": cursor.closed})
-
-    def close(self) -> None:
-        self._file.close()
 
 
 def stamp(state: State, status: str) -> list[Any]:

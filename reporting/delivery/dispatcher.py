@@ -1,65 +1,42 @@
-"""All of a run's hooks: starts them, waits for them, and ends them."""
+"""All of a run's hooks: starts them, gives them their turns, waits for them, and says what they have missed."""
 
 import math
-import threading
+import shlex
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
-from .._text.messages import warn
+from .._os.clock import WAKE_EVERY
+from .._text.masking import mask
+from .._text.messages import counted, warn
 from ..journal.reader import JournalFile
+from ..journal.state import count_outside
 from ..records import TRAIN_STEP, Progress, Stream
+from ..registry.discovery import PluginSource
 from ..runs.run import Run
+from ..settings.layers import COMMAND_LINE
 from ..settings.plans import HookPlan
-from .companion.lock import wait_for_earlier_companion
-from .drivers import InlineDriver, ThreadDriver
-from .factory import FollowerFactory
-from .follower import HookState
-from .pacing import GilYielder
-from .shortfalls import report_shortfalls
+from .companion import wait_for_earlier_companion
+from .drivers import GRACE, Driver, InlineDriver, ThreadDriver
+from .follower import Follower
+from .orders import Delivery, Ending, HookState
 
-if TYPE_CHECKING:
-    from .companion.supervisor import Supervisor
+ShowProgress = Callable[[int, int], None]
+"""Takes the seq that the slowest hook has reached, and the journal's last."""
 
 _SHORTEST_INIT_WAIT = 5.0
-
-
-class Driver(Protocol):
-    """What the dispatcher asks of whatever runs one hook. Only `open` and `served` may make the program wait."""
-
-    ended: threading.Event
-
-    def open(self, wait: float) -> bool:
-        """Build the hook, or raise ReportingError. Returns False if it is still starting after `wait` seconds."""
-
-    def begin(self) -> None:
-        """Start delivering: every hook has been built."""
-
-    def wake(self) -> None:
-        """Deliver now, without waiting for the next turn."""
-
-    def show(self, progress: Progress) -> None:
-        """Pass on a meter's progress, after the records that came before it."""
-
-    def request(self) -> None:
-        """Ask for all that the journal holds now."""
-
-    def served(self, wait: float) -> bool:
-        """Whether the last request has been met, waiting `wait` seconds at most."""
-
-    def end(self, status: str, stop_at: float) -> None:
-        """Deliver until `stop_at` at the latest, on the monotonic clock; then call `done`, and set `ended`."""
-
-    def abandon(self) -> None:
-        """The program goes on although the hook has not ended: keep its place for a replay."""
-
-    def hook_state(self) -> HookState:
-        """How the hook is doing."""
+_SOONEST_POLL, _LATEST_POLL = 0.0005, 0.05
+_YIELD = 0.00002
+_YIELD_OF_USE = 0.0003  # someone has taken a yield that lasts this long
+_SOONEST_YIELD, _LATEST_YIELD = 0.0005, 0.04
 
 
 class Dispatcher:
-    """Gives each hook a driver. `plans` are keyed by their cursors' names; `context` is what a hook's `init` gets."""
+    """Gives each hook a follower and a driver. `plans` are keyed by their cursors' names.
+
+    `context` is what a hook's `init` gets, and `timeout` the seconds that the program will wait without progress.
+    """
 
     def __init__(
         self,
@@ -67,60 +44,70 @@ class Dispatcher:
         run: Run,
         source: JournalFile,
         context: Mapping[str, Any],
+        timeout: float,
         *,
         strict: bool = False,
         replaying: bool = False,
         keep_sample: Callable[[dict[str, float]], None] | None = None,
     ) -> None:
-        self.errors: deque[BaseException] = deque(maxlen=1)  # only if `strict`
+        self.after_append_at = 0.0  # a Train STEP needs `after_append` only from then on, by the monotonic clock
+        self.show_progress: ShowProgress | None = None  # called while the program waits
         self._plans = plans
-        self._run = run
-        self._source = source
-        self._replaying = replaying
-        on_error = self.errors.append if strict else None
-        self._factory = FollowerFactory(run, source, context, on_error, replaying, keep_sample)
-        self._supervisor: Supervisor | None = None
+        self._errors: deque[BaseException] = deque(maxlen=1)
+        on_error = self._errors.append if strict else None
+        self._delivery = delivery = Delivery(run, source, context, timeout, replaying, on_error, keep_sample)
+        self._order = delivery.order
+        self._yield_at, self._yield_every = 0.0, _SOONEST_YIELD
         if run.resumed:
             wait_for_earlier_companion(run.dir, replaying)
-        if apart := {key: plan for key, plan in plans.items() if not replaying and plan.own_process}:
-            from .companion import supervisor  # only a job that has a companion pays for importing its parts
+        self._apart = {key: plan for key, plan in plans.items() if plan.own_process and not replaying}
+        self._local = [
+            (InlineDriver if plan.inline and not replaying else ThreadDriver)(
+                Follower(key, plan.plugin, plan.options, delivery)
+            )
+            for key, plan in plans.items()
+            if key not in self._apart
+        ]
+        self.inline = [driver for driver in self._local if isinstance(driver, InlineDriver)]
+        self._threaded = [driver for driver in self._local if isinstance(driver, ThreadDriver)]
+        self._drivers: list[Driver] = [*self._threaded, *self.inline]  # the others work while an inline one is called
 
-            self._supervisor = supervisor.Supervisor(apart, self._factory)
-        self.drivers = {key: self._driver(key, plan) for key, plan in plans.items()}
-        self.threaded = [driver for driver in self.drivers.values() if isinstance(driver, ThreadDriver)]
-        self.inline = [driver for driver in self.drivers.values() if isinstance(driver, InlineDriver)]
-        self.after_append_at = 0.0  # a Train STEP needs `after_append` only from then on, by the monotonic clock
-        self._strict = strict
-        self._yielder, self._yield_at = GilYielder(self.threaded), 0.0
-
-    def open(self, timeout: float) -> None:
+    def open(self) -> None:
         """Build every hook. If one can't be built, end the others and raise its ReportingError."""
-        deadline = time.monotonic() + max(timeout, _SHORTEST_INIT_WAIT)
-        started = []
+        deadline = time.monotonic() + max(self._delivery.timeout, _SHORTEST_INIT_WAIT)
         try:
-            if self._supervisor:
-                self._supervisor.start(timeout)
+            if self._apart:
+                from .companion.supervisor import Supervisor  # only a job that has a companion imports its parts
+
+                self._drivers.insert(0, Supervisor(self._apart, self._delivery))
             # One at a time: hooks that import their libraries side by side can deadlock on Python's import locks.
-            for key, driver in self.drivers.items():
-                started.append(driver)
-                if not driver.open(max(1.0, _left(deadline))):
-                    warn(f"the hook {self._plans[key].name} is still starting; its records wait for it.")
-        except BaseException as error:
-            for driver in started:
-                driver.end("failed", -math.inf)
-            for driver in started if isinstance(error, Exception) else started[:-1]:  # Ctrl-C ends the wait for one
-                driver.ended.wait(_left(deadline))
-            if self._supervisor:
-                self._supervisor.close(_left(deadline))
+            for driver in self._local:
+                driver.start()
+                self._wait_until_built(driver.follower.key, deadline)
+            for key in self._apart:
+                self._wait_until_built(key, deadline)
+        except BaseException:
+            self._order.ending = Ending("failed", deadline)
+            self.wake()
+            self._wait(lambda state: state.opened and not state.ended, deadline)
+            for each in self._drivers:
+                each.abandon()
             raise
 
     def begin(self) -> None:
-        for driver in self.drivers.values():
-            driver.begin()
+        self._order.begun = True
+        self.wake()
+        for driver in self.inline:
+            driver.due_at = 0.0  # the first record comes at once
 
     def wake(self) -> None:
-        for driver in self.drivers.values():
+        self._order.woken_at = time.monotonic()
+        for driver in self._drivers:
             driver.wake()
+
+    def show(self, progress: Progress) -> None:
+        for driver in self._drivers:
+            driver.show(progress)
 
     def after_append(self, stream: Stream) -> None:
         """On the loop's thread: call the inline hooks that are due, and let the others' threads have their turn."""
@@ -132,85 +119,144 @@ class Dispatcher:
                 if now >= driver.due_at or stream is not TRAIN_STEP:
                     driver.wake()
         if now >= self._yield_at:
-            self._yield_at = self._yielder.pace() + time.monotonic()
-        if not self._strict:
+            self._yield_at = self._yield_if_overdue() + time.monotonic()
+        if not self._delivery.on_error:
             self.after_append_at = min([self._yield_at, *(driver.due_at for driver in self.inline)])
         self.raise_error()
 
     def hurry(self) -> None:
-        """The journal has grown by much."""
-        self._yielder.hurry()
+        """The journal has grown by much. A loop that floods the hooks could otherwise pile up seconds of their work."""
+        for driver in self._threaded:
+            driver.hurry()
         self._yield_at = self.after_append_at = 0.0
 
     def raise_error(self) -> None:
         """Raise a hook's exception, if `strict` has kept one."""
-        if self.errors:
-            raise self.errors.pop()
+        if self._errors:
+            raise self._errors.pop()
 
-    def show(self, progress: Progress) -> None:
-        for driver in self.drivers.values():
-            driver.show(progress)
-
-    def share_info(self) -> None:
-        """Bring each hook's own copy of `run.info` up to date."""
-        self._factory.share_info()
-        if self._supervisor:
-            self._supervisor.share_info()
+    def states(self) -> dict[str, HookState]:
+        """How each hook is doing, in the order of the plans."""
+        states = {key: state for driver in self._drivers for key, state in driver.states().items()}
+        return {key: states[key] for key in self._plans if key in states}
 
     def place(self) -> tuple[int, int]:
-        """The seq that the slowest hook has reached, and the journal's last."""
-        reached = min((driver.hook_state().delivered_seq for driver in self.drivers.values()), default=0)
-        return reached, self._source.current_state().seq
+        last = self._delivery.source.current_state().seq
+        return min((last if each.closed else each.delivered_seq for each in self.states().values()), default=0), last
 
-    def flush(self, timeout: float) -> bool:
-        """Wait `timeout` seconds at most for the hooks, and return whether each has all that the journal holds."""
-        deadline = time.monotonic() + timeout
-        for driver in self.drivers.values():
-            driver.request()
-        waiting = [driver for driver in self.drivers.values() if not driver.served(0)]
-        while (alive := [driver for driver in waiting if not driver.hook_state().gave_up]) and _left(deadline):
-            waiting = [driver for driver in waiting if not driver.served(min(0.05, _left(deadline) / len(alive)))]
-        states = [driver.hook_state() for driver in self.drivers.values()]
-        return not waiting and not any(state.skipped or state.lost_notices for state in states)
+    def report_progress(self) -> None:
+        if self.show_progress:
+            self.show_progress(*self.place())
 
-    def wait_for_samples(self, timeout: float) -> None:
-        """Let the hooks that sample do so before the run ends, so that even a short one has a sample."""
-        deadline = time.monotonic() + timeout
-        for driver in self.drivers.values():
-            if "sample_system" in driver.hook_state().methods:
-                driver.request()
-                driver.served(_left(deadline))
+    def flush(self, timeout: float, only_samples: bool = False) -> bool:
+        """Wait `timeout` seconds at most for the hooks, and return whether each has all that the journal holds.
+
+        With `only_samples`, wait only for those that sample, so that even a short run has a sample.
+        """
+        order = self._order
+        if only_samples and not any("sample_system" in state.methods for state in self.states().values()):
+            return True
+        order.requested_at = requested_at = time.monotonic()
+        self.wake()
+        self._wait(
+            lambda state: order.awaits(state) and (not only_samples or "sample_system" in state.methods),
+            requested_at + timeout,
+        )
+        states = self.states().values()
+        return all(state.served_at >= requested_at and not (state.skipped or state.lost_notices) for state in states)
 
     def close(self, status: str, timeout: float) -> bool:
-        """Deliver the rest and call each hook's `done`, within `timeout`. Returns whether everything arrived."""
-        deadline = time.monotonic() + timeout
-        stop_at = deadline - min(1.0, timeout / 5)  # leaves time for `done`
-        drivers = sorted(self.drivers.values(), key=lambda driver: driver in self.inline)  # the others work meanwhile
-        self.share_info()
+        """Deliver the rest and call each hook's `done`. Returns whether everything arrived.
+
+        `timeout` counts from each hook's last progress, unless the job was told to stop and should be gone soon.
+        """
+        deadline, patient = time.monotonic() + timeout, status in ("finished", "failed") or self.show_progress
+        self._order.ending = ending = Ending(status, deadline, timeout if patient else 0.0, min(1.0, timeout / 5))
+
+        def is_at_work(state: HookState) -> bool:
+            return not state.ended and time.monotonic() < ending.deadline_of(state)
+
         try:
-            for driver in drivers:
-                driver.end(status, stop_at)
-            for driver in drivers:
-                driver.ended.wait(_left(deadline))
-            for driver in drivers:
-                while driver.hook_state().holds_exit and not driver.ended.wait(0.1):
-                    pass
+            self.wake()
+            self._wait(is_at_work, deadline + _LATEST_POLL)
+            if (slow := [key for key, state in self.states().items() if is_at_work(state)]) and not self.show_progress:
+                warn(f"still sending to {', '.join(self._plans[key].name for key in slow)}. Ctrl-C stops waiting.")
+            self._wait(is_at_work, math.inf)
         finally:
-            for driver in drivers:
-                if not driver.ended.is_set():
-                    driver.abandon()
-            if self._supervisor:
-                self._supervisor.close(_left(deadline))
-            states = [(self._plans[key], driver.hook_state()) for key, driver in self.drivers.items()]
-            arrived = report_shortfalls(states, self._source, self._run.dir, self._replaying)
+            for driver in self._drivers:
+                driver.abandon()
+            arrived = self._tell_shortfalls()
         return arrived
 
-    def _driver(self, key: str, plan: HookPlan) -> Driver:
-        if self._supervisor and key in self._supervisor.drivers:
-            return self._supervisor.drivers[key]
-        follower = self._factory.follower(key, plan.plugin, plan.options)
-        return InlineDriver(follower) if plan.inline and not self._replaying else ThreadDriver(follower)
+    def _wait(self, is_awaited: Callable[[HookState], bool], deadline: float) -> None:
+        """Until no hook's state `is_awaited`. Inline hooks have no thread, so they get their turns here."""
+        began = time.monotonic()
+        while any(map(is_awaited, self.states().values())) and (now := time.monotonic()) < deadline:
+            self.report_progress()
+            time.sleep(min(max((now - began) / 8, _SOONEST_POLL), _LATEST_POLL, deadline - now))
+            for driver in self.inline:
+                if driver.follower.is_awaited:
+                    driver.wake()
+        self.report_progress()
+
+    def _wait_until_built(self, key: str, deadline: float) -> None:
+        self._wait(lambda _: not self.states()[key].opened, max(deadline, time.monotonic() + 1))
+        if error := (state := self.states()[key]).setup_error:
+            raise error
+        if not state.opened:
+            warn(f"the hook {self._plans[key].name} is still starting; its records wait for it.")
+
+    def _yield_if_overdue(self) -> float:
+        """Let go of the GIL for a moment if a hook's thread is overdue. Returns the seconds until the next look.
+
+        A thread that waits for the GIL asks for it only after 5 ms in which it was never released. A loop that releases
+        it for an instant at each step, as a write does, takes it back before the waiter has woken, again and again.
+        """
+        now = time.monotonic()
+        ahead = min((driver.due_at for driver in self._threaded), default=math.inf) + GRACE - now
+        if ahead > 0:
+            self._yield_every = _SOONEST_YIELD
+            return min(ahead, WAKE_EVERY)
+        time.sleep(_YIELD)
+        # A hook that waits for a network, or hangs, has no use for the GIL, so such yields get rarer.
+        was_of_use = time.monotonic() - now > _YIELD_OF_USE
+        self._yield_every = _SOONEST_YIELD if was_of_use else min(1.5 * self._yield_every, _LATEST_YIELD)
+        return self._yield_every
+
+    def _tell_shortfalls(self) -> bool:
+        """A run's last message: what each hook has missed, and the command that sends it. True if there is none."""
+        source = self._delivery.source
+        end, shortfalls, behind = source.current_state(), [], []
+        for plan, state in zip(self._plans.values(), self.states().values(), strict=True):
+            if missed := state.skipped + count_outside(end.superseded, state.safe_seq + 1, end.seq):
+                what = counted(missed, "record")
+            elif lost := state.lost_notices:
+                what = "a note or rewind" if lost == 1 else f"{lost:,} notes or rewinds"
+            else:
+                what = "no record, but did not finish"
+            if state.lost_notices or not state.closed:
+                shortfalls.append(f"{plan.name} missed {what} ({state.trouble or 'out of time'})")
+            if not state.closed and not plan.plugin.wants_only_new and source.path.exists():
+                behind.append(plan)
+        if shortfalls:
+            rest = f" To send the rest: {_replay_command(behind, self._delivery)}" if behind else ""
+            warn(f"{'; '.join(shortfalls)}.{rest}")
+        return not shortfalls
 
 
-def _left(deadline: float) -> float:
-    return max(0.0, deadline - time.monotonic())
+def _replay_command(plans: Sequence[HookPlan], delivery: Delivery) -> str:
+    words = ["reporting", "replay", str(delivery.run.dir)]
+    plugins = [plan.plugin for plan in plans if not plan.plugin.is_built_in]
+    if delivery.replaying or plugins:  # a run's files alone never get a plugin imported
+        words += ["--reporting", *(plan.name for plan in plans)]
+    for plugin in plugins:
+        module = plugin.origin.path or plugin.origin.module
+        if plugin.origin.source != PluginSource.ENTRY_POINT:
+            words += [f"--{plugin.name}:module", str(module) if module not in (None, "__main__") else "ITS_FILE.py"]
+    for plan in plans:
+        for key, value in plan.options.items():
+            if key in plan.plugin.secret_options or mask(value, key) != value:
+                words += [f"--{plan.name}:{key}", key.upper()]
+            elif delivery.replaying and plan.origins[key] == COMMAND_LINE:
+                words.append(f"--{plan.name}:{key}={value}")
+    return shlex.join(words)

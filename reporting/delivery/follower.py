@@ -1,194 +1,220 @@
 """One hook's life, from its building to its `done`. A follower has no thread and never sleeps: a driver runs it."""
 
+import copy
 import math
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from .._os.interrupts import is_user_interrupt
-from ..journal.reader import JournalFile
+from .._text.masking import mask_text
+from .._values.config import overlay
+from ..errors import HookUnavailable, LoginRefused, Refused, ReportingError, describe
 from ..records import Progress
 from ..registry.hook import BoundHook
-from .caller import OUTAGES, HookCaller
+from ..registry.plugin import Plugin
+from ..runs.params import changes
+from .caller import HookCaller, sorted_error, where
 from .cursor import Cursor, CursorFile, stamp
 from .feed import Feed
+from .orders import Delivery, HookState
 from .position import Position
 
-_SAVE_EVERY = 2.0
-
-
-@dataclass
-class HookState:
-    """How one hook is doing, as plain data that can go to another process."""
-
-    methods: Sequence[str] = ()  # those that it defines, once it is built
-    delivered_seq: int = 0
-    safe_seq: int = 0  # the cursor's
-    safe_notes: int = 0
-    skipped: int = 0  # records on which it has raised, and that are not superseded
-    lost_notices: int = 0  # notes and rewinds on which it has raised
-    trouble: str | None = None  # why it is unreachable, or else its last exception
-    gave_up: bool = False
-    holds_exit: bool = False  # it is in a `done` that the timeout must not cut off
-    closed: bool = False  # it has had every record, and its `done` has returned
+_HEARTBEAT_EVERY = _SAVE_EVERY = 2.0
 
 
 class Follower:
-    """Call `open`, then `advance` again and again, then `finish`.
+    """Call `open`, and then `turn` until it has ended. `key` names its cursor.
 
-    A hook that wants only new records starts at `now`, or else at `start`, the journal's state at this moment.
-    `keep_sample` takes what the hook's `sample_system` returns; a replay has none.
+    `earlier` is the hook's state in a companion that has died.
     """
 
     def __init__(
-        self,
-        build: Callable[[], BoundHook],
-        caller: HookCaller,
-        source: JournalFile,
-        cursor_file: CursorFile,
-        now: Cursor | None = None,
-        *,
-        replaying: bool = False,
-        sharing: bool = False,
-        keep_sample: Callable[[dict[str, float]], None] | None = None,
-        send_params: Callable[[], bool] = lambda: False,
+        self, key: str, plugin: Plugin, options: Mapping[str, Any], delivery: Delivery, earlier: HookState | None = None
     ) -> None:
-        self.caller = caller
-        self.hook: BoundHook | None = None
-        self.stop_at = math.inf  # on the monotonic clock; -inf once the hook is given up
-        self.finishing = False
-        self.start = source.current_state()
-        self._build = build
-        self._source = source
-        self._cursor_file = cursor_file
-        self._cursor = cursor_file.load()
-        self._was_killed = cursor_file.exists() and not self._cursor.closed
-        self._now = now
-        self._replaying = replaying
-        self._sharing = sharing
-        self._keep_sample = keep_sample
-        self._send_params = send_params
+        self.key, self.name, self.order = key, plugin.name, delivery.order
+        self.start = start = delivery.source.current_state()
+        self.wake_every: float | None = None
+        self._state = HookState(earlier.now if earlier else Cursor(start.seq, start.note_count))
+        self._state.lost_notices = earlier.lost_notices if earlier else 0
+        self._plugin, self._options, self._delivery = plugin, options, delivery
+        self._caller = HookCaller(self.name, delivery.on_error, not (delivery.on_error or delivery.replaying))
+        # What a hook does to its run or its config must reach neither run.json nor the other hooks.
+        self._info, self._run = dict(delivery.run.info), copy.copy(delivery.run)
+        self._run.info, self._context = copy.deepcopy(self._info), copy.deepcopy(dict(delivery.context))
+        self._config_sent = self._info["config"]
+        self._cursor_file = CursorFile(delivery.run, key)
+        self._position = Position(self._cursor_file.load(), start)
+        self._hook: BoundHook | None = None
         self._feed: Feed | None = None
-        self._saved_at = -math.inf
-        self._closed = False
+        self._progress: deque[Progress] = deque(maxlen=256)
+        self._saved_at = self._beat_at = -math.inf
+        self._finishing = False
+        delivery.source.parse_cache.readers += plugin.is_built_in  # they change no record, so one parse serves them all
+
+    def state(self) -> HookState:
+        state, position = copy.copy(self._state), self._position
+        state.delivered_seq, state.safe_seq = position.delivered_seq, position.cursor.seq
+        state.skipped, state.trouble = position.cursor.missing(position.superseded, 0), self._caller.trouble
+        if self._hook:
+            state.now = Cursor(position.cursor.seq, position.cursor.notes)
+        return state
+
+    @property
+    def is_awaited(self) -> bool:
+        return self.order.awaits(self._state)
 
     def open(self) -> None:
-        """Build the hook. One that is unreachable is built later; any other exception is the driver's."""
+        """Build the hook. One that is unreachable is built at a later turn; any other failure is its `setup_error`."""
         try:
-            self._open()
-        except OUTAGES as error:
-            self.caller.unreachable(error)
-
-    def advance(self, awaited: bool = False) -> bool:
-        """Deliver what the journal holds now, and return whether the end was reached."""
-        if self.stop_at == -math.inf or not self.caller.may_try(awaited):
-            return False
-        try:
-            feed = self._feed or self._open()
-            if self._saved_at == -math.inf:
-                self.save_cursor()  # so that a resume after a kill knows that the hook was at work
-            if self._keep_sample and (metrics := self.caller.sample_system()):
-                self._keep_sample(metrics)
-            while not feed.catch_up():
-                if self._out_of_time():
-                    return False
+            if not self.order.is_out_of_time(self._state):
+                self._build()
         except BaseException as error:
-            self._handle(error)
-            return False
-        self.caller.reachable()
-        self._save_reachability()
-        return True
+            meaning = sorted_error(error)
+            if isinstance(meaning, HookUnavailable) and (self.order.begun or not isinstance(meaning, LoginRefused)):
+                self._caller.hold_back(meaning)
+            else:
+                self._state.setup_error = _setup_error(self.name, error, meaning)
+        self._state.opened = True
 
     def show(self, progress: Progress) -> None:
-        if not self.caller.outage:
-            self.caller.call("progress", progress, outages=())
+        """Keep a meter's progress for the next turn, in which it follows the records that came before it."""
+        if "progress" in self._caller.methods:
+            self._progress.append(progress)
+
+    def turn(self) -> bool:
+        """Deliver what the journal holds now, and return whether that is done. If the run has ended, finish then."""
+        began, ending, progress = time.monotonic(), self.order.ending, len(self._progress)
+        caught_up = is_barred = False
+        if not self._finishing and not self.order.is_out_of_time(self._state) and self._caller.may_try(self.is_awaited):
+            caught_up = self._advance()
+            is_barred = self._caller.is_barred or self._state.setup_error is not None
+        for each in [self._progress.popleft() for _ in range(progress)]:
+            if not self._caller.outage:
+                self._guarded("progress", self._caller.methods["progress"], each)
+        self._state.served_at = began if caught_up else self._state.served_at
+        self._state.barred_at = began if is_barred else self._state.barred_at
+        if ending and (caught_up or is_barred or self.order.is_out_of_time(self._state)):
+            self.finish(ending.status, caught_up)
+        return caught_up
 
     def finish(self, status: str, caught_up: bool) -> None:
-        self.finishing = True
-        state = self._source.current_state()
-        complete = caught_up and not self._cursor.missing(state.superseded, state.seq)
+        if self._finishing:
+            return
+        self._finishing, self._state.holds_exit = True, bool(self._hook and self._hook.wait_for_done)
+        end, cursor = self._delivery.source.current_state(), self._position.cursor
+        complete = caught_up and not cursor.missing(end.superseded, end.seq)
         try:
-            self._closed = self.caller.call("done", status, complete) and complete
-        except OUTAGES as error:
-            self.caller.unreachable(error)
+            self._follow_run()
+            self._state.closed = self._caller.call("done", status, complete) and complete
+        except HookUnavailable as error:
+            self._caller.hold_back(error)
         finally:
-            if self.hook:
-                self._cursor.closed = stamp(state, status) if self._closed else None
-                self.save_cursor()
-            self._cursor_file.close()
-
-    def give_up(self, error: BaseException) -> None:
-        """The hook can't be built, and training has begun."""
-        self.caller.failed("init", error)
-        self.stop_at = -math.inf
-
-    def hook_state(self) -> HookState:
-        cursor, feed = self._cursor, self._feed
-        return HookState(
-            methods=list(self.caller.methods),
-            delivered_seq=feed.position.delivered_seq if feed else 0,
-            safe_seq=cursor.seq,
-            safe_notes=cursor.notes,
-            skipped=cursor.missing(feed.position.superseded if feed else self.start.superseded, 0),
-            lost_notices=feed.lost_notices if feed else 0,
-            trouble=self.caller.outage or self.caller.failure,
-            gave_up=self.stop_at == -math.inf,
-            holds_exit=self.finishing and self.hook is not None and self.hook.wait_for_done,
-            closed=self._closed,
-        )
-
-    def _open(self) -> Feed:
-        hook, start = self._build(), self.start
-        if hook.resume_from != "cursor":
-            only_new = hook.resume_from == "now" and not self._replaying
-            self._cursor = (self._now or Cursor(start.seq, start.note_count)) if only_new else Cursor()
-        cursor = self._cursor
-        may_be_ahead = self._was_killed and hook.resume_from == "cursor"
-        cursor.closed = None
-        if self._replaying:
-            cursor.retry, cursor.skipped = cursor.skipped, []
-        self.hook, self.caller.methods = hook, hook.methods
-        self._saved_at = -math.inf
-        self._feed = Feed(
-            self._source,
-            Position(cursor, start, buffers="flush" in hook.methods, may_be_ahead=may_be_ahead),
-            self.caller,
-            sharing=self._sharing,
-            takes_media=hook.takes_media,
-            drop_after=None if self._replaying else start.seq,
-            save=self._save,
-            send_params=self._send_params,
-            out_of_time=self._out_of_time,
-        )
-        return self._feed
-
-    def _handle(self, error: BaseException) -> None:
-        if is_user_interrupt(error):
-            raise error
-        if isinstance(error, OUTAGES):
-            self.caller.unreachable(error)
-            self._save_reachability()
-            if self._feed:
-                self._feed.shrink_batches()
-        elif self._feed:
-            self.caller.failed("delivery", error)
-        else:
-            self.give_up(error)
-
-    def _out_of_time(self) -> bool:
-        return time.monotonic() >= self.stop_at
-
-    def _save_reachability(self) -> None:
-        if self._cursor.unreachable != (self.caller.outage is not None):
-            self._cursor.unreachable = not self._cursor.unreachable
+            cursor.closed = stamp(end, status) if self._state.closed else None
             self.save_cursor()
+            self._cursor_file.close()
+            self._state.ended = True
+
+    def save_cursor(self) -> None:
+        if self._hook or self._caller.outage:
+            self._saved_at = time.monotonic()
+            self._cursor_file.save(self._position.cursor)
+
+    def _build(self) -> None:
+        hook = self._plugin.build(self._options, {**self._context, "run": self._run})
+        cursor, replaying = self._position.cursor, self._delivery.replaying
+        may_be_ahead = hook.resume_from == "cursor" and self._cursor_file.existed and not cursor.closed
+        if hook.resume_from != "cursor":
+            cursor = copy.copy(self._state.now) if hook.resume_from == "now" and not replaying else Cursor()
+        cursor.closed, self._saved_at = None, -math.inf
+        if replaying:
+            cursor.retry, cursor.skipped = cursor.skipped, []
+        self._position = Position(cursor, self.start, buffers="flush" in hook.methods, may_be_ahead=may_be_ahead)
+        self._feed = Feed(self._delivery, self._position, self._caller, self._state, self._save, self.start.seq)
+        self._feed.takes_media, self._feed.shares_records = hook.takes_media, self._plugin.is_built_in
+        self._hook, self.wake_every = hook, hook.wake_every
+        self._caller.methods, self._state.methods = hook.methods, list(hook.methods)
+
+    def _advance(self) -> bool:
+        if not self._hook and not self._state.setup_error:
+            self.open()
+        if self._state.setup_error and self._state.barred_at == -math.inf:  # it came too late to stop the set-up
+            self._caller.failed("init", self._state.setup_error)
+        caught_up = False
+        try:
+            caught_up = self._feed is not None and self._catch_up(self._feed)
+        except BaseException as error:
+            if isinstance(meaning := sorted_error(error), HookUnavailable):
+                self._caller.hold_back(meaning)
+            else:
+                self._caller.failed("delivery", meaning)
+        if caught_up:
+            self._caller.reachable()
+        if (cursor := self._position.cursor).unreachable != (self._caller.outage is not None):
+            cursor.unreachable = not cursor.unreachable
+            self.save_cursor()
+        return caught_up
+
+    def _catch_up(self, feed: Feed) -> bool:
+        if self._saved_at == -math.inf:
+            self.save_cursor()  # so that a resume after a kill knows that the hook was at work
+        if self._delivery.keep_sample and "sample_system" in self._caller.methods:
+            self._guarded("sample_system", self._sample, self._delivery.keep_sample)
+        while not self.order.is_out_of_time(self._state):
+            self._follow_run()
+            reader, feed.reader = feed.reader, None  # after any exception it would be ahead of the hook
+            if reader is None and (error := self._caller.attempt("connect")):
+                self._caller.hold_back(error)
+                break
+            if reader is None or time.monotonic() >= self._beat_at + _HEARTBEAT_EVERY:
+                self._beat_at = time.monotonic()
+                self._caller.call("heartbeat")
+            if feed.catch_up(None if self._send_params() else reader):
+                return True
+        return False
+
+    def _follow_run(self) -> None:
+        """Bring the hook's own copy of the run up to date."""
+        vars(self._run).update(vars(self._delivery.run), info=self._run.info)
+        if (info := dict(self._delivery.run.info)) != self._info:
+            self._info = info
+            self._run.info.update(copy.deepcopy(info))
+
+    def _send_params(self) -> bool:
+        """Returns whether the hook got changed hyperparameters, after which its `last_seq` is asked again."""
+        config = self._info["config"]
+        if changed := config is not self._config_sent and changes(self._config_sent, config):
+            own = self._context["config_file"]
+            own.update(overlay(own, copy.deepcopy(changed)))
+            self._caller.call("update_params", copy.deepcopy(changed))
+        self._config_sent = config
+        return bool(changed) and "update_params" in self._caller.methods
+
+    def _sample(self, keep: Callable[[dict[str, float]], None]) -> None:
+        found = self._caller.methods["sample_system"]() or {}
+        if finite := {str(name): float(value) for name, value in found.items() if math.isfinite(value)}:
+            keep(finite)
+
+    def _guarded(self, method: str, action: Callable[[Any], object], argument: object) -> None:
+        """For a call that is not made again, and whose failure must not keep records from the hook."""
+        try:
+            action(argument)
+        except BaseException as error:
+            sorted_error(error)
+            self._caller.failed(method, error)
 
     def _save(self, urgent: bool) -> None:
         """Each write hands the GIL to and fro, so those that can wait are made only now and then."""
-        is_needed = self.hook is not None and self.hook.resume_from == "cursor"
+        is_needed = self._hook is not None and self._hook.resume_from == "cursor"
         if is_needed and (urgent or time.monotonic() >= self._saved_at + _SAVE_EVERY):
             self.save_cursor()
 
-    def save_cursor(self) -> None:
-        self._saved_at = time.monotonic()
-        self._cursor_file.save(self._cursor)
+
+def _setup_error(name: str, error: BaseException, meaning: BaseException) -> ReportingError:
+    if isinstance(meaning, ReportingError | LoginRefused | Refused):
+        why = f"{'its login is refused: ' * isinstance(meaning, LoginRefused)}{meaning}"
+    else:
+        why = f"{describe(error)}{where(error)}. Check its options, or leave it out."
+    made = ReportingError(f"The hook '{name}' can't start: {why}")
+    made.__cause__ = error if mask_text(describe(error)) == describe(error) else None  # a traceback must show no secret
+    return made

@@ -8,7 +8,6 @@ import os
 import shlex
 import time
 import zlib
-from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
 
@@ -27,11 +26,8 @@ from ..settings.arguments import Arguments
 from ..settings.layers import COMMAND_LINE, Layer, settings_layer
 from ..settings.plans import COMMON_OPTIONS, HookPlan, check_inactive, plan_hook
 from .cursor import Cursor, CursorFile, stamp
-from .dispatcher import Dispatcher
-from .signatures import is_signed
-
-ShowProgress = Callable[[int, int], None]
-"""Takes the seq that the slowest hook has reached, and the journal's last."""
+from .dispatcher import Dispatcher, ShowProgress
+from .signatures import is_signed, stays_in_run
 
 _POLL = 0.2
 _INSTALLED = (PluginSource.BUILT_IN, PluginSource.SYS_PATH, PluginSource.ENTRY_POINT)
@@ -101,21 +97,22 @@ class Replay:
         if not (self._trust or any(is_signed(stored.info, name) for name in self._own)):
             info = {**info, "cwd": os.getcwd(), "unsigned": True}  # a hook's relative paths start at `cwd`
         run = Run(stored.dir, info, resumed=True)
-        dispatcher = Dispatcher(plans, run, source, context, replaying=True)
-        dispatcher.open(self._timeout)
+        dispatcher = Dispatcher(plans, run, source, context, self._timeout, replaying=True)
+        dispatcher.open()
+        dispatcher.show_progress = self._show
         self.sent_to += [plan.name for plan in plans.values()]
-        patience = min(1.0, self._timeout)
         try:
             dispatcher.begin()
             while follow and self._is_live():
-                self._show(*dispatcher.place())
+                dispatcher.report_progress()
                 time.sleep(_POLL)
                 _refresh_params(run)
             _refresh_params(run)
-            if drain(dispatcher, self._timeout, self._show):
-                patience = self._timeout
-        finally:
-            self._whole &= dispatcher.close(stored.status, patience)
+        except BaseException:
+            dispatcher.show_progress = None
+            dispatcher.close("running", 1.0)
+            raise
+        self._whole &= dispatcher.close(stored.status, self._timeout)
 
     def _plan(self, name: str) -> HookPlan | None:
         """The hook `name` with its options, or None if it is to get nothing."""
@@ -150,7 +147,7 @@ class Replay:
         )
         if is_named and unused:
             self._warnings.once(f"{_UNSIGNED}, so {unused} is not used. To use it, give it yourself or add --trust.")
-        if is_named or (not unused and (plan.given or plan.stays_in_run)):
+        if is_named or (not unused and (plan.given or stays_in_run(plan))):
             return plan
         return self._leave_out(
             f"{_UNSIGNED}, so its hook '{plan.name}' is left out. If you want the run sent there, "
@@ -184,20 +181,3 @@ def _refresh_params(run: Run) -> None:
     with suppress(ReportingError):
         now = load_info(run.dir)
         run.info.update({key: now[key] for key in (INITIAL, "sha1", "config") if key in now})
-
-
-def drain(dispatcher: Dispatcher, timeout: float, show: ShowProgress) -> bool:
-    """Wait for the hooks for as long as they get on, and give up after `timeout` seconds in which none does."""
-    drivers = dispatcher.drivers.values()
-    for driver in drivers:
-        driver.request()
-    places, moved_at = None, time.monotonic()
-    while not all(driver.served(_POLL) for driver in drivers if not driver.hook_state().gave_up):
-        show(*dispatcher.place())
-        if (now := [driver.hook_state().delivered_seq for driver in drivers]) != places:
-            places, moved_at = now, time.monotonic()
-        elif time.monotonic() > moved_at + timeout:
-            return False
-    _, last = dispatcher.place()
-    show(last, last)
-    return True

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from ..delivery.signatures import is_own, sign
+from ..delivery.signatures import sign
 from ..errors import ReportingError
 from ..runs.info_file import load_info
 from ..runs.state_file import StateFile
@@ -21,10 +21,10 @@ class SendReceipt:
         self._key = f"{destination} {run_id}" if _is_copy(run_dir, run_id) else destination
         saved = self._file.load().get(self._key)
         self.fields = {name: str(text) for name, text in saved.items()} if isinstance(saved, dict) else {}
-        self.is_own = is_own(self.fields.pop("signature", None), [self._key, run_id, self.fields])
+        self.is_own = self.fields.pop("signature", None) == sign([self._key, run_id, self.fields])
 
     def save(self, **fields: str) -> None:
-        signed = {**fields, "signature": sign([self._key, self._run_id, fields]) or ""}
+        signed = {**fields, "signature": sign([self._key, self._run_id, fields])}
         self._file.save({**self._file.load(), self._key: signed})
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .._text.messages import Warnings, printable
-from ..delivery.replay import ShowProgress, drain
+from ..delivery.dispatcher import ShowProgress
 from ..errors import ReportingError
 from ..reporter import Reporter
 from ..runs.state_file import StateFile
@@ -84,12 +84,11 @@ class ImportedRun:
         self._status = source.status
         self._save(position=position, left_out=source.left_out, times=[first, last] if last else None)
 
-    def end(self, timeout: float, show: ShowProgress) -> None:
+    def end(self, show: ShowProgress) -> None:
         """Wait for the hooks for as long as they get on, and end the run as its source has."""
         reporter, self.reporter = self.reporter, None
         if reporter is not None:
-            if not drain(reporter._hooks, timeout, show):
-                reporter._timeout = min(timeout, 1.0)
+            reporter._hooks.show_progress = show
             self._hooks_have_all = reporter.done(self._status)
             self._save(stamp=self.stamp if self._hooks_have_all else None)
 
@@ -223,7 +222,7 @@ class Importer:
     def _end(self, run: ImportedRun, show: ShowProgress = _show_nothing) -> None:
         for message in run.state.get("left_out", ()):
             self._warnings.once(message)
-        run.end(self._arguments["timeout"], show)
+        run.end(show)
 
 
 def _is_quiet(run: ImportedRun) -> bool:

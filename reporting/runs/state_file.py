@@ -13,7 +13,6 @@ from .._os.files import descriptor_inside, read_inside, replace_inside
 from .run import Run
 
 _PAGE = 4096
-_CHECK = b',"check":'
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
@@ -34,8 +33,8 @@ class StateFile:
     def load(self) -> dict[str, Any]:
         """What was saved, or nothing if the file is missing or damaged."""
         with suppress(OSError, *_MALFORMED):
-            state = dict(json.loads(data := read_inside(self._folder, self._name)))
-            if state.pop("check", None) in (None, zlib.crc32(data.rpartition(_CHECK)[0] + b"}")):
+            state = dict(json.loads(read_inside(self._folder, self._name)))
+            if state.pop("check", None) in (None, zlib.crc32(_encoded(state))):
                 return state
         return {}
 
@@ -47,8 +46,8 @@ class StateFile:
 
     def save(self, state: dict[str, Any]) -> None:
         """Put `state` in the place of what the file holds. The keys `format` and `check` are added."""
-        data = json.dumps({"format": 1, **state}, separators=(",", ":")).encode()
-        data = (b"%b%b%d}" % (data[:-1], _CHECK, zlib.crc32(data))).ljust(_PAGE - 1) + b"\n"
+        data = _encoded({"format": 1, **state})
+        data = (b'%b,"check":%d}' % (data[:-1], zlib.crc32(data))).ljust(_PAGE - 1) + b"\n"
         if data == self._saved:
             return
         with suppress(*() if self._must_save else [OSError]):
@@ -74,3 +73,7 @@ class StateFile:
     @property
     def _folder(self) -> Path:
         return self._owner.dir if isinstance(self._owner, Run) else self._owner
+
+
+def _encoded(state: dict[str, Any]) -> bytes:
+    return json.dumps(state, separators=(",", ":")).encode()

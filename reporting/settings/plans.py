@@ -49,11 +49,6 @@ class HookPlan:
         return {**mask(plain_data(options)), **hidden}
 
     @property
-    def stays_in_run(self) -> bool:
-        """Whether, with no options, it writes only to the run's folder or the terminal."""
-        return self.plugin.is_built_in and self.name in ("console", "csv", "log", "output", "system", "tensorboard")
-
-    @property
     def inline(self) -> bool:
         return bool(self.given.get("inline", self.plugin.inline))
 

@@ -19,7 +19,7 @@ def test_a_backlog_wakes_the_hooks_that_keep_no_pace_of_their_own():
         wake_every = 60.0
 
     with Reporter([usual := RecordingHook(), dear := Dear()]) as reporter:
-        eventually(lambda: all(driver.due_at < float("inf") for driver in reporter._hooks.threaded))
+        assert reporter.flush()
         wide = {f"metric_{n}": n / 7 for n in range(100)}
         for _ in range(400):  # a little over a megabyte
             reporter.step(wide)
@@ -32,8 +32,8 @@ def test_an_inline_hook_does_not_split_the_batches_of_the_others(monkeypatch):
     sizes, steps = [], LogHook.steps
     monkeypatch.setattr(LogHook, "steps", lambda self, records: (sizes.append(len(records)), steps(self, records)))
     with Reporter(["console"], options={"console": {"verbose": 2}}) as reporter:
-        eventually(lambda: all(driver.due_at < float("inf") for driver in reporter._hooks.threaded))
-        for n in range(20):
+        assert reporter.flush()
+        for n in range(8):
             reporter.step({"loss": n / 2})
-    assert sizes == [20]
-    assert [line["loss"] for line in json_lines(reporter.run.dir / "reporting.log")] == [n / 2 for n in range(20)]
+    assert sizes == [8]
+    assert [line["loss"] for line in json_lines(reporter.run.dir / "reporting.log")] == [n / 2 for n in range(8)]

@@ -282,12 +282,11 @@ def test_a_hook_that_outlives_the_timeout_leaves_what_a_replay_has_sent(monkeypa
     answers, last_seq = threading.Event(), ExperimentWriter.last_seq
     monkeypatch.setattr(ExperimentWriter, "last_seq", lambda self: answers.wait() and last_seq(self))
     reporter = Reporter(["xpctl"], task="t", name="r", options={"xpctl": {"db": "x.db"}}, timeout=0.5)
-    drivers = reporter._hooks.drivers.values()
     reporter.step({"acc": 1}, 1, "Valid")
     assert not reporter.done()
     eventually(lambda: cli("replay", "runs/r").returncode == 0)
     answers.set()
-    eventually(lambda: all(driver.ended.is_set() for driver in drivers))
+    eventually(lambda: not any(thread.name == "reporting-xpctl" for thread in threading.enumerate()))
     with closing(open_named("x.db")) as store:
         (only,) = store.find("t", ExperimentFilter(), "Valid")
     assert ([event.tick for event in only.events], only.status) == ([1], "finished")

@@ -1,5 +1,27 @@
 """The one process in which a run's `own_process` hooks run. It reads the journal's file itself.
 
-In the job, `supervisor` keeps it alive, and a `driver` stands for each of its hooks. In the companion, `main` runs a
-`host`, which drives the same followers on the same threads as the job would. `messages` is what passes between them.
+In the job, `supervisor` keeps it alive. In the companion, `main` runs the same followers on the same threads as the
+job would. It outlives a killed job for a moment, and its lock keeps a resume or a replay from feeding its hooks too.
 """
+
+from pathlib import Path
+
+from ..._os.clock import wait_for
+from ..._os.locks import is_locked
+from ...runs.run import LOCK_FILE as WRITER_LOCK_FILE
+
+LOCK_FILE = "companion.lock"
+
+LONGEST_ALONE = 30.0
+"""The most seconds that a companion goes on delivering after its job has died."""
+
+LONGEST_AFTER_RESUME = 1.0
+"""The seconds that it may still take once another job has resumed the run."""
+
+
+def wait_for_earlier_companion(directory: Path, replaying: bool) -> None:
+    """Wait for a dead job's companion to exit. A resume cuts its work short, and a replay lets it finish."""
+    if replaying and is_locked(directory / WRITER_LOCK_FILE):
+        return
+    longest = (LONGEST_ALONE if replaying else LONGEST_AFTER_RESUME) + 2.0
+    wait_for(lambda: not is_locked(directory / LOCK_FILE), longest, poll=0.01)

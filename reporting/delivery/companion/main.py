@@ -12,6 +12,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
+from ..._os.clock import WAKE_EVERY, until_next
 from ..._os.locks import FileLock
 from ..._text.masking import declare_secrets, mask
 from ...errors import ReportingError, describe
@@ -19,11 +20,13 @@ from ...journal.reader import JournalFile
 from ...registry.plugin import load_plugin
 from ...runs.info_file import load_info
 from ...runs.run import JOURNAL_FILE, Run
-from ..factory import FollowerFactory
-from .host import POLL, Host
-from .lock import LOCK_FILE, LONGEST_AFTER_RESUME, LONGEST_ALONE
-from .messages import CannotStart, Failure, Orders, Output, Sampled, Setup
+from ..drivers import ThreadDriver, start_in_turn
+from ..follower import Follower
+from ..orders import Delivery, Ending, HookState
+from . import LOCK_FILE, LONGEST_AFTER_RESUME, LONGEST_ALONE
+from .messages import Failure, Orders, Setup
 
+_POLL = 0.005  # while the job waits
 _SHORTEST_ALONE = 5.0
 _LONGEST_STALL = 60  # then SIGALRM ends the process, even if a hook holds the GIL
 _LONGEST_EXIT = 5
@@ -38,12 +41,11 @@ def main(fd: int) -> None:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     signal.alarm(_LONGEST_STALL)
-    connection = Connection(fd)
-    channel = ChannelToJob(connection)
+    job = ChannelToJob(Connection(fd))
     try:
-        companion = Companion(connection.recv(), connection, channel)
+        companion = Companion(job.connection.recv(), job)
     except Exception as error:
-        channel.send(CannotStart(str(error) if isinstance(error, ReportingError) else describe(error)))
+        job.send("cannot start", str(error) if isinstance(error, ReportingError) else describe(error))
     else:
         companion.run()
 
@@ -56,19 +58,19 @@ class ChannelToJob(logging.Handler):
 
     def __init__(self, connection: Connection) -> None:
         super().__init__()
-        self._connection = connection
+        self.connection = connection
         self._sending = threading.RLock()
         logging.getLogger("reporting").addHandler(self)
         logging.getLogger("reporting").propagate = False
         for name in ("stdout", "stderr"):
             setattr(sys, name, io.TextIOWrapper(_RelayedStream(self, name), "utf-8", "replace", line_buffering=True))
 
-    def send(self, message: object) -> None:
+    def send(self, kind: str, content: object) -> None:
         with self._sending, suppress(OSError):
-            self._connection.send(message)
+            self.connection.send((kind, content))
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.send(Output("warning", record.getMessage().removeprefix("reporting: ")))
+        self.send("warning", record.getMessage().removeprefix("reporting: "))
 
 
 class _RelayedStream(io.RawIOBase):
@@ -85,17 +87,17 @@ class _RelayedStream(io.RawIOBase):
         return 1 if self.name == "stdout" else 2
 
     def write(self, data: Any) -> int:
-        self._channel.send(Output(self.name, bytes(data).decode(errors="replace")))
+        self._channel.send(self.name, bytes(data).decode(errors="replace"))
         return len(data)
 
 
 class Companion:
     """Takes the run's companion lock and imports the hooks; or raises, and the job runs them itself."""
 
-    def __init__(self, setup: Setup, connection: Connection, channel: ChannelToJob) -> None:
-        self._setup = setup
-        self._connection = connection
+    def __init__(self, setup: Setup, job: ChannelToJob) -> None:
+        self._setup, self._job, self._order = setup, job, setup.order
         self._terminated_at = math.inf
+        self._dismissed = False
         signal.signal(signal.SIGTERM, self._on_sigterm)
         self._lock = FileLock(setup.directory / LOCK_FILE, patience=1.0)
         if not self._job_lives():
@@ -103,65 +105,79 @@ class Companion:
         mask([setup.context, *(hook.options for hook in setup.hooks.values())])  # so that messages hide these secrets
         declare_secrets(secret for hook in setup.hooks.values() for secret in hook.secrets)
         self._run = run = Run(setup.directory, setup.info, setup.resumed)
-        on_error = (lambda error: channel.send(Failure.of(error))) if setup.strict else None
-        self._factory = FollowerFactory(run, JournalFile(run.dir / JOURNAL_FILE), setup.context, on_error)
-        self._factory.keep_sample = lambda metrics: channel.send(Sampled(metrics))
-        followers = {}
+        delivery = Delivery(run, JournalFile(run.dir / JOURNAL_FILE), setup.context, setup.timeout, order=setup.order)
+        delivery.on_error = (lambda error: job.send("failure", Failure.of(error))) if setup.strict else None
+        delivery.keep_sample = lambda metrics: job.send("sample", metrics)
+        self._drivers = []
         for key, hook in setup.hooks.items():
-            followers[key] = self._factory.follower(key, load_plugin(hook.name, hook.location), hook.options, hook.now)
-            followers[key].start.seq = max(followers[key].start.seq, setup.last_seq)
-        self._host = Host(followers, connection, channel.send, self._follow_run)
+            follower = Follower(key, load_plugin(hook.name, hook.location), hook.options, delivery, hook.state)
+            follower.start.seq = max(follower.start.seq, setup.last_seq)
+            self._drivers.append(ThreadDriver(follower))
 
     def run(self) -> None:
+        self._job.send("states", {})
+        threading.Thread(target=start_in_turn, args=[self._drivers], daemon=True).start()
         if not self._serve_job():
             self._finish_alone()
         signal.alarm(_LONGEST_EXIT)
-        if self._host.abandon():
+        for driver in self._drivers:
+            driver.abandon()
+        if not all(state.ended for state in self._states().values()):
             os._exit(1)  # a hook that is still at work must not go on beside whoever takes over
 
     def _serve_job(self) -> bool:
         """Returns False if the job has died."""
-        host = self._host
+        connection, reported = self._job.connection, None
         with suppress(EOFError, OSError):
             while self._job_lives():
                 signal.alarm(_LONGEST_STALL)
-                host.exchange()
-                is_ending = any(hook.order.status for hook in host.hooks.values())
-                if host.dismissed or (time.monotonic() > self._terminated_at + _OUTLIVES_SIGTERM and not is_ending):
+                if (states := self._states()) != reported:
+                    self._job.send("states", reported := states)
+                is_awaited = any(not state.opened or self._order.awaits(state) for state in states.values())
+                if connection.poll(_POLL if is_awaited else until_next(WAKE_EVERY)):
+                    self._take(connection.recv())
+                is_terminated = time.monotonic() > self._terminated_at + _OUTLIVES_SIGTERM
+                if self._dismissed or (is_terminated and not self._order.ending):
                     return True
-            while self._connection.poll():
-                host.receive()
+            while connection.poll():
+                self._take(connection.recv())
         return False
 
+    def _take(self, orders: Orders) -> None:
+        self._run.dir, self._run.info, self._dismissed = orders.directory, orders.info or self._run.info, orders.leave
+        os.environ.update({name: value for name, value in orders.logins.items() if os.environ.get(name) != value})
+        has_changed = orders.order != self._order
+        vars(self._order).update(vars(orders.order))
+        for driver in self._drivers:
+            for progress in orders.progress:
+                driver.show(progress)
+            if has_changed:
+                driver.wake()
+
     def _finish_alone(self) -> None:
-        status, info = "crashed", self._stored_info()
+        order, status, info = self._order, "crashed", self._stored_info()
         if info["started"] == self._setup.info["started"] and info["status"] != "running":  # killed while it ended
             status, self._run.info = info["status"], info
-            self._factory.share_info()
+        order.begun |= order.ending is None  # the job may have died before it could say so
         deadline = time.monotonic() + min(max(self._setup.timeout, _SHORTEST_ALONE), LONGEST_ALONE)
         signal.alarm(math.ceil(deadline - time.monotonic()) + 1)
-        hooks = [hook for hook in self._host.hooks.values() if hook.order.open]
-        while time.monotonic() < deadline and not all(hook.report.ended for hook in hooks):
+        while time.monotonic() < deadline and not all(state.ended for state in self._states().values()):
             deadline = min(deadline, self._terminated_at + _SHORTEST_ALONE)
             if self._stored_info()["started"] != self._setup.info["started"]:
                 deadline = min(deadline, time.monotonic() + LONGEST_AFTER_RESUME)
-            for hook in hooks:
-                hook.order.status = hook.order.status or status
-                hook.order.stop_at = min(hook.order.stop_at, deadline - LONGEST_AFTER_RESUME / 2)  # time for `done`
-            self._host.advance()
-            time.sleep(10 * POLL)
+            order.ending = Ending(order.ending.status if order.ending else status, deadline)
+            for driver in self._drivers:
+                driver.wake()
+            time.sleep(10 * _POLL)
+
+    def _states(self) -> dict[str, HookState]:
+        return {driver.follower.key: driver.follower.state() for driver in self._drivers}
 
     def _stored_info(self) -> dict[str, Any]:
         try:
             return load_info(self._run.dir)
         except ReportingError:
             return self._setup.info
-
-    def _follow_run(self, orders: Orders) -> None:
-        self._run.dir = orders.directory
-        if orders.info is not None:
-            self._run.info = orders.info
-            self._factory.share_info()
 
     def _job_lives(self) -> bool:
         """The socket can't tell, since a forked data loader holds the job's end of it too."""

@@ -1,15 +1,21 @@
 """What a job and its companion send each other, pickled, over a socket that only they hold.
 
-Orders and reports state how things stand, not what has changed. So neither side has a queue that could grow, and a
-companion that is started again needs only the latest orders.
+The job sends a `Setup`, and then `Orders`. The companion sends a kind and its content:
+
+- "states": each hook's HookState, by its key. The first tells that the companion has started.
+- "stdout", "stderr" and "warning": text for the job to say.
+- "sample": numbers for the job to store, since a journal has one writer.
+- "failure": a `Failure`, for a strict reporter.
+- "cannot start": the reason.
+
+Orders and states say how things stand, so neither side has a queue that could grow.
 """
 
-import math
 import pickle
 import sys
 import traceback
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,24 +23,23 @@ from ..._text.masking import mask_text
 from ...errors import describe
 from ...records import Progress
 from ...registry.discovery import Location
-from ..cursor import Cursor
-from ..follower import HookState
+from ..orders import HookState, Order
 
 
 @dataclass
 class HookSetup:
-    """Where a hook is found, its options with their secrets, and where it starts if it wants only new records."""
+    """Where a hook is found, its options with their secrets, and its state in an earlier companion."""
 
     name: str
     location: Location
     options: dict[str, Any]
     secrets: list[str]
-    now: Cursor
+    state: HookState
 
 
 @dataclass
 class Setup:
-    """The job's first message. `hooks` are keyed by their cursors' names, here and in `Orders` and `Reports`."""
+    """The job's first message."""
 
     job_pid: int
     directory: Path
@@ -45,28 +50,18 @@ class Setup:
     hooks: dict[str, HookSetup]
     strict: bool
     timeout: float
-
-
-@dataclass
-class Order:
-    """What the dispatcher has asked of one hook. Times are on the monotonic clock, which processes share."""
-
-    open: bool = False
-    begun: bool = False
-    woken_at: float = -math.inf
-    requested_at: float = -math.inf
-    status: str | None = None  # once the run has ended
-    stop_at: float = math.inf
-    progress: list[Progress] = field(default_factory=list)  # since the last message
+    order: Order
 
 
 @dataclass
 class Orders:
     """All that the job wants. With `leave`, it no longer waits for the hooks."""
 
-    hooks: dict[str, Order]
+    order: Order
+    progress: list[Progress]  # since the last message
     directory: Path
     info: dict[str, Any] | None  # if it has changed
+    logins: dict[str, str]  # the variables that may hold a token, which the job may renew
     leave: bool
 
 
@@ -95,43 +90,3 @@ class Failure:
                 error = pickle.loads(self.pickled)
         error.__cause__ = RuntimeError(f"in the companion process:\n{mask_text(self.trace)}")
         return error
-
-
-@dataclass
-class Report:
-    """How far one hook has come with its order."""
-
-    opened: bool = False
-    setup_error: Failure | None = None
-    served_at: float = -math.inf  # the `requested_at` that has been met
-    ended: bool = False
-    state: HookState = field(default_factory=HookState)
-
-
-@dataclass
-class Reports:
-    """A report for each hook. The first tells that the companion has started."""
-
-    hooks: dict[str, Report]
-
-
-@dataclass
-class Output:
-    """Text for the job's `stream`: "stdout", "stderr", or "warning" for the `reporting` logger."""
-
-    stream: str
-    text: str
-
-
-@dataclass
-class Sampled:
-    """A system sample for the job to store, since a journal has one writer."""
-
-    metrics: dict[str, float]
-
-
-@dataclass
-class CannotStart:
-    """The companion's only message, if it can't take on the hooks."""
-
-    reason: str

@@ -1,30 +1,41 @@
-"""In the job: keeps a companion running, or else runs its hooks on threads."""
+"""In the job: keeps a companion running, or else runs its hooks on threads. Nothing here makes the loop wait."""
 
 import os
 import pickle
+import re
+import signal
 import subprocess
+import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
 
-from ..._os.clock import WAKE_EVERY, until_next
+from ..._os.clock import WAKE_EVERY, until_next, wait_for
 from ..._text.messages import warn
 from ...errors import ReportingError, describe
+from ...records import Progress
 from ...settings.plans import HookPlan
 from ..cursor import Cursor
-from ..factory import FollowerFactory
-from .driver import CompanionDriver
-from .host import Host
-from .link import OrderSender, OutputRelay
-from .messages import CannotStart, Failure, HookSetup, Orders, Output, Report, Reports, Sampled, Setup
-from .process import Launcher
+from ..drivers import Bell, ThreadDriver, start_in_turn
+from ..follower import Follower
+from ..orders import Delivery, HookState
+from .messages import HookSetup, Orders, Setup
 
+_PROGRAM = (
+    "import sys; fd, *sys.path = sys.argv[1:]; del sys.argv[1:]; "
+    "from reporting.delivery.companion.main import main; main(int(fd))"
+)
+_LOGIN_VARIABLE = re.compile("TOKEN|KEY|SECRET|PASSWORD")
+_RENEW_EVERY = 4 * WAKE_EVERY  # for a renewed token or a moved folder to reach the companion
 _LONGEST_START = 60.0
-_LONGEST_EXIT = 5.0
-_SHORTEST_EXIT = 0.5
+_SHORTEST_EXIT, _LONGEST_EXIT = 0.5, 5.0
 _MOST_DEATHS_AT_START = 3
 _LONGEST_PAUSE = 30.0  # between the starts of a companion that keeps dying
 
@@ -34,35 +45,49 @@ class _UseThreads(Exception):
 
 
 class Supervisor:
-    """Has a driver for each of `plans`, and a thread that listens to whichever host runs their hooks."""
+    """The driver of the hooks in `plans`. Each companion gets the job's environment, directory and path of now."""
 
-    def __init__(self, plans: Mapping[str, HookPlan], factory: FollowerFactory) -> None:
-        self._plans = plans
-        self._factory = factory
-        self._timeout = 0.0
-        self._launcher, self._relay, self._sender = Launcher(), OutputRelay(), OrderSender(self._orders)
+    def __init__(self, plans: Mapping[str, HookPlan], delivery: Delivery) -> None:
+        self._plans, self._delivery, self._order = plans, delivery, delivery.order
+        self._names = ", ".join(plan.name for plan in plans.values())
+        self._environment, self._cwd = dict(os.environ), None
+        with suppress(OSError):
+            self._cwd = os.getcwd()
+        self._path = [*(entry for entry in sys.path if isinstance(entry, str)), str(Path(__file__).parents[3])]
+        end = delivery.source.current_state()
+        self._states = {key: HookState(Cursor(end.seq, end.note_count), safe_seq=end.seq) for key in plans}
+        self._progress: deque[Progress] = deque(maxlen=256)
+        self._said: dict[str, object] = {}  # each warning, and the process that gave it
+        self._threads: list[ThreadDriver] = []
         self._process: subprocess.Popen[bytes] | None = None
         self._journal_inode: int | None = None
-        self._info_changed = self._dismissed = False
-        state = factory.source.current_state()
-        self.drivers = {key: CompanionDriver(Cursor(state.seq, state.note_count), self._sender.notify) for key in plans}
+        self._bell, self._dismissed = Bell(), False
         self._thread = threading.Thread(target=self._run, name="reporting-companion", daemon=True)
-
-    def start(self, timeout: float) -> None:
-        """`timeout` is the reporter's, which also bounds a companion that is left alone."""
-        self._timeout = timeout
         self._thread.start()
 
-    def share_info(self) -> None:
-        self._info_changed = True
-        self._sender.notify()
+    def wake(self) -> None:
+        self._bell.ring()
+        for driver in self._threads:
+            driver.wake()
 
-    def close(self, wait: float) -> None:
-        """Dismiss the companion, and kill it if it has not left in about `wait` seconds."""
+    def show(self, progress: Progress) -> None:
+        for driver in self._threads:
+            driver.show(progress)
+        if any("progress" in state.methods for state in self._states.values()):
+            self._progress.append(progress)
+            self._bell.ring()
+
+    def states(self) -> dict[str, HookState]:
+        return self._states | {driver.follower.key: driver.follower.state() for driver in self._threads}
+
+    def abandon(self) -> None:
+        """Dismiss the companion, which keeps its hooks' places, and kill it if it doesn't leave soon."""
         self._dismissed = True
-        self._sender.notify()
+        self._bell.ring()
+        for driver in self._threads:
+            driver.abandon()
         try:
-            self._thread.join(min(max(wait, _SHORTEST_EXIT), _LONGEST_EXIT))
+            self._thread.join(_SHORTEST_EXIT if self._unended() else _LONGEST_EXIT)
         finally:
             if process := self._process:
                 process.kill()
@@ -73,10 +98,12 @@ class Supervisor:
             self._keep_companion()
         except _UseThreads as reason:
             if not self._dismissed:
-                warn(f"{self._names()} will run on threads of the job, which may slow it: {reason}.")
-                self._use_threads()
-        finally:
-            self._sender.close()
+                warn(f"{self._names} will run on threads of the job, which may slow it: {reason}.")
+                self._threads = [
+                    ThreadDriver(Follower(key, plan.plugin, plan.options, self._delivery, self._states[key]))
+                    for key, plan in self._unended().items()
+                ]
+                start_in_turn(self._threads)
 
     def _keep_companion(self) -> None:
         deaths = deaths_at_start = 0
@@ -90,108 +117,121 @@ class Supervisor:
             if deaths_at_start >= _MOST_DEATHS_AT_START:
                 raise _UseThreads(f"the companion process can't start ({how})")
             if started and deaths - deaths_at_start == 1:
-                warn(f"the companion process of {self._names()} has died ({how}), and is started again.")
-            self._note_death(how, give_up=deaths >= _MOST_DEATHS_AT_START)
+                warn(f"the companion process of {self._names} has died ({how}), and is started again.")
+            for key, plan in self._unended().items():
+                state = self._states[key]
+                state.holds_exit, state.trouble = False, f"the companion process died: {how}"
+                # A hook that kills each process that builds it is a set-up error. On a thread it would kill the job.
+                if deaths >= _MOST_DEATHS_AT_START and not state.opened and not self._order.begun:
+                    state.setup_error = ReportingError(f"The hook '{plan.name}' can't start: its process dies ({how}).")
+                    state.opened = state.ended = True
             self._pause(min(0.05 * 2 ** min(deaths, 10), _LONGEST_PAUSE))
+
+    def _pause(self, seconds: float) -> None:
+        """It is cut short once the program begins to wait for the hooks."""
+        order, began = self._order, time.monotonic()
+        time.sleep(0.1)
+        wait_for(lambda: self._dismissed or order.ending or order.requested_at > began, seconds - 0.1, poll=0.1)
 
     def _run_companion(self) -> tuple[bool, str]:
         """Start a companion and listen to it until it exits. Returns whether it got going, and how it ended."""
         try:
-            greeting = pickle.dumps(self._setup())
-            process, connection = self._launcher.launch()
+            setup = pickle.dumps(self._setup())
+            process, connection = self._launch()
         except Exception as error:
             raise _UseThreads(f"the companion process can't start ({describe(error)})") from None
-        self._process = process
+        self._process, self._bell = process, Bell()
+        arguments = (connection, setup, self._bell)
+        threading.Thread(target=self._send_orders, args=arguments, name="reporting-orders", daemon=True).start()
         try:
-            self._sender.connect(connection, greeting)
-            started = self._listen(connection)
+            started = self._listen(process, connection)
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_LONGEST_EXIT)
         finally:
             process.kill()
             code, self._process = process.wait(), None
+            self._bell.ring()
         return started, f"signal {-code}" if code < 0 else f"exit status {code}"
 
-    def _use_threads(self) -> None:
-        followers = {
-            key: self._factory.follower(key, self._plans[key].plugin, self._plans[key].options, driver.start_over())
-            for key, driver in self._unended().items()
-        }
+    def _launch(self) -> tuple["subprocess.Popen[bytes]", Connection]:
+        """It has its own session, so that Ctrl-C and a kill of the job's group miss it."""
+        if not sys.executable or getattr(sys, "frozen", False):
+            raise OSError("this program has no Python executable")
         ours, theirs = Pipe()
-        host = Host(followers, theirs, self._take)
-        self._sender.connect(ours)
-        while not host.dismissed:
-            host.exchange()
-        host.abandon()
+        with theirs:
+            process = subprocess.Popen(
+                [sys.executable, "-c", _PROGRAM, str(theirs.fileno()), *self._path],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                cwd=self._cwd,
+                env=self._environment,
+                start_new_session=True,
+            )
+        return process, ours
 
-    def _listen(self, connection: Connection) -> bool:
+    def _setup(self) -> Setup:
+        delivery, run = self._delivery, self._delivery.run
+        hooks = {
+            key: HookSetup(plan.name, plan.plugin.origin, plan.options, plan.secrets, self._states[key])
+            for key, plan in self._unended().items()
+        }
+        last_seq, context, strict = delivery.source.current_state().seq, dict(delivery.context), bool(delivery.on_error)
+        order, info = replace(self._order), dict(run.info)
+        return Setup(os.getpid(), run.dir, info, run.resumed, last_seq, context, hooks, strict, delivery.timeout, order)
+
+    def _send_orders(self, connection: Connection, setup: bytes, bell: Bell) -> None:
+        """On a thread of its own, since a companion that hangs would stall it."""
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGPIPE])  # which the program may have made fatal
+        sent, run = None, self._delivery.run
+        with suppress(OSError):  # the listener sees that the companion is gone
+            connection.send_bytes(setup)
+            while self._process and bell is self._bell:
+                order, info = replace(self._order), dict(run.info)  # in this order, so that `done` has the ending
+                progress = [self._progress.popleft() for _ in range(len(self._progress))]
+                logins = {name: value for name, value in os.environ.copy().items() if _LOGIN_VARIABLE.search(name)}
+                if is_useless := bool(self._journal_problem()):
+                    order.ending = None  # its hooks would end without what is only in memory
+                leave = self._dismissed or is_useless
+                connection.send(Orders(order, progress, run.dir, None if info == sent else info, logins, leave))
+                sent = info
+                bell.wait(until_next(_RENEW_EVERY))
+
+    def _listen(self, process: "subprocess.Popen[bytes]", connection: Connection) -> bool:
         """Until the companion is gone, or is of no more use. Returns whether it has ever reported."""
         started, start_by = False, time.monotonic() + _LONGEST_START
         with suppress(EOFError, OSError):
-            while self._process and (started or time.monotonic() < start_by):
-                message = connection.recv() if connection.poll(until_next(WAKE_EVERY)) else None
+            while started or time.monotonic() < start_by:
+                kind, content = connection.recv() if connection.poll(until_next(WAKE_EVERY)) else (None, None)
                 # After the message has come: a report that all is delivered leaves out what is only in memory.
-                if isinstance(message, Reports | None) and self._journal_problem():
-                    self._sender.notify()
+                if kind in ("states", None) and self._journal_problem():
+                    self._bell.ring()
                     break
-                if message is None and self._process.poll() is not None:
+                if kind is None and process.poll() is not None:
                     break
-                started |= isinstance(message, Reports)
-                self._take(message)
+                started |= kind == "states"
+                self._take(kind, content)
         return started
 
-    def _take(self, message: object) -> None:
-        if isinstance(message, Reports):
-            for key, report in message.hooks.items():
-                self.drivers[key].take(report)
-        elif isinstance(message, Output):
-            self._relay.say(message)
-        elif isinstance(message, Failure) and self._factory.on_error:
-            self._factory.on_error(message.exception())
-        elif isinstance(message, Sampled) and self._factory.keep_sample:
-            self._factory.keep_sample(message.metrics)
-        elif isinstance(message, CannotStart):
-            raise _UseThreads(f"the companion process can't start ({message.reason})")
-
-    def _note_death(self, how: str, give_up: bool) -> None:
-        """A hook that kills each process that builds it is a set-up error. On a thread it would kill the job."""
-        self._relay.start_over()
-        for key, driver in self._unended().items():
-            driver.report.state.holds_exit = False
-            driver.report.state.trouble = f"the companion process died: {how}"
-            if give_up and driver.order.open and not driver.report.opened and not driver.order.begun:
-                error = ReportingError(f"The hook '{self._plans[key].name}' can't start: its process dies ({how}).")
-                driver.take(Report(opened=True, setup_error=Failure.of(error), ended=True))
-
-    def _pause(self, seconds: float) -> None:
-        """It is cut short once the program begins to wait for the hooks."""
-        began = time.monotonic()
-        while time.monotonic() < began + seconds and not self._dismissed:
-            time.sleep(0.1)
-            if any(driver.order.status or driver.order.requested_at > began for driver in self.drivers.values()):
-                return
-
-    def _setup(self) -> Setup:
-        factory, run = self._factory, self._factory.run
-        hooks = {
-            key: HookSetup(plan.name, plan.plugin.origin, plan.options, plan.secrets, self.drivers[key].start_over())
-            for key, plan in self._plans.items()
-            if key in self._unended()
-        }
-        last_seq, strict = factory.source.current_state().seq, factory.on_error is not None
-        context = dict(factory.context)
-        return Setup(os.getpid(), run.dir, run.info, run.resumed, last_seq, context, hooks, strict, self._timeout)
-
-    def _orders(self) -> Orders:
-        run, orders = self._factory.run, {key: driver.next_order() for key, driver in self.drivers.items()}
-        changed, self._info_changed = self._info_changed, False  # read after the orders, so that `done` has the ending
-        if self._process and self._journal_problem():
-            return Orders({}, run.dir, None, leave=True)
-        return Orders(orders, run.dir, dict(run.info) if changed else None, self._dismissed)
+    def _take(self, kind: str | None, content: Any) -> None:
+        if kind == "states":  # until a hook is built, what the last companion said is the better guess
+            self._states = self._states | {key: state for key, state in content.items() if state.opened}
+        elif kind == "warning" and self._said.setdefault(content, self._process) is self._process:
+            warn(content)  # but not again if a new companion builds the hooks
+        elif kind in ("stdout", "stderr"):
+            with suppress(Exception):  # the program may have closed or replaced the stream
+                print(content, end="", file=getattr(sys, kind), flush=True)
+        elif kind == "failure" and self._delivery.on_error:
+            self._delivery.on_error(content.exception())
+        elif kind == "sample" and self._delivery.keep_sample:
+            self._delivery.keep_sample(content)
+        elif kind == "cannot start":
+            raise _UseThreads(f"the companion process can't start ({content})")
 
     def _journal_problem(self) -> str | None:
         """Why another process can't read all of the journal, if it can't."""
-        source = self._factory.source
+        source = self._delivery.source
         if source.extent()[1]:
             return "the journal is only in memory"
         with suppress(OSError):  # a folder that is moved or deleted leaves the open file readable
@@ -201,8 +241,5 @@ class Supervisor:
                 return "the journal's file was replaced"
         return None
 
-    def _unended(self) -> dict[str, CompanionDriver]:
-        return {key: driver for key, driver in self.drivers.items() if not driver.ended.is_set()}
-
-    def _names(self) -> str:
-        return ", ".join(plan.name for plan in self._plans.values())
+    def _unended(self) -> dict[str, HookPlan]:
+        return {key: plan for key, plan in self._plans.items() if not self._states[key].ended}
