@@ -1,13 +1,23 @@
 """Follows a Lightning Trainer's loops, since what it hands a logger names neither the phase nor the kind of tick."""
 
 import re
+import sys
 from collections.abc import Mapping
+from importlib.util import find_spec
 from typing import Any
 
 from reporting import Reporter
 from reporting.adapters import LazyReporter, PassTimer, by_phase
 
-from ._lightning_package import Callback
+# Lightning has two packages.
+if ("pytorch_lightning" in sys.modules and "lightning" not in sys.modules) or not find_spec("lightning"):
+    from pytorch_lightning import Callback
+    from pytorch_lightning.loggers import CSVLogger, Logger
+else:
+    from lightning.pytorch import Callback
+    from lightning.pytorch.loggers import CSVLogger, Logger
+
+__all__ = ["CSVLogger", "Logger", "LoopFollower"]
 
 # What Lightning appends to a name that is logged both on_step and on_epoch.
 _FORK = re.compile(r"(?<!\bper)(?<!_per)(?<!global)_(step|epoch)(?=$|/dataloader_idx_)")
@@ -53,6 +63,8 @@ class LoopFollower(Callback):  # type: ignore[misc]
         if self._past_last_batch and metrics.get("epoch") == trainer.current_epoch:
             del metrics["epoch"]  # it counts from 0, and would contradict the tick
         phases = by_phase(metrics, own)
+        if own == "Train" and self._past_last_batch and self._resumed_at is not None:
+            phases.pop(own, None)  # Lightning's means are over the batches since, and would pass for the epoch's
         if self._timings:
             phases[own], self._timings = {**self._timings, **phases.get(own, {})}, {}
         for phase, named in phases.items():
@@ -71,11 +83,7 @@ class LoopFollower(Callback):  # type: ignore[misc]
 
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         reporter = self._lazy.begin_training(trainer.global_step, rank=trainer.global_rank)
-        sizes = [(parameter.numel(), parameter.requires_grad) for parameter in _built(pl_module.parameters())]
-        reporter.note(
-            trainable_parameters=sum(size for size, trainable in sizes if trainable),
-            total_parameters=sum(size for size, _ in sizes),
-        )
+        reporter.note(**_parameter_counts(pl_module))
 
     def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
         self._end_pass()
@@ -143,7 +151,7 @@ class LoopFollower(Callback):  # type: ignore[misc]
         """An epoch in which nothing was logged `on_epoch` still gets its record."""
         if self._timings:
             self._open().step(self._timings, self._ended_epoch, "Train", "EPOCH")
-        self._past_last_batch, self._timings = False, {}
+        self._past_last_batch, self._timings, self._resumed_at = False, {}, None
 
 
 def _unforked(metrics: Mapping[str, Any]) -> dict[str, Any]:
@@ -167,6 +175,14 @@ def _validates_within_epochs(trainer: Any) -> bool:
     return not (isinstance(trainer.val_check_interval, float) and trainer.val_check_interval == 1.0)
 
 
-def _built(parameters: Any) -> list[Any]:
-    """A lazy module's parameters have no size before its first batch."""
-    return [parameter for parameter in parameters if not type(parameter).__name__.startswith("Uninitialized")]
+def _parameter_counts(model: Any) -> dict[str, int]:
+    """Nothing under FSDP's first version, whose parameters tell only the size of this rank's part."""
+    # A lazy module's parameters have no size before its first batch.
+    built = [it for it in model.parameters() if not type(it).__name__.startswith("Uninitialized")]
+    if any(getattr(it, "_fsdp_flattened", False) for it in built):
+        return {}
+    sizes = [(getattr(it, "ds_numel", it.numel()), it.requires_grad) for it in built]  # ZeRO-3 empties a parameter
+    return {
+        "trainable_parameters": sum(size for size, trainable in sizes if trainable),
+        "total_parameters": sum(size for size, _ in sizes),
+    }

@@ -16,10 +16,54 @@ __all__ = ["ReportingCallback"]
 _LOCK = threading.RLock()  # not an attribute, since tuners copy a callback for each trial
 
 
+class _Intervals:
+    """Keras logs running means over the epoch. With the weight behind each, they give the means between two logs."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, Any] = {}  # by the name in the logs, the variable with a mean's weight
+        self._others: set[str] = set()  # metrics such as AUC, whose value for an interval can't be had
+        self._places: list[int] | None = None  # of those variables among the model's
+        self._sums: dict[str, tuple[float, float]] = {}  # the total and the weight at the last log
+
+    def weights(self, model: Any) -> Any:
+        """A copy of the weights as they are now, which stays on the device."""
+        model = getattr(model, "module", model)  # under torch's DistributedDataParallel
+        if self._places is None:
+            self._places = self._find_means(model)
+        # JAX keeps the values apart from the model, and handing them all back at each batch would slow the loop.
+        state = None if getattr(model, "_jax_state_synced", True) else getattr(model, "_jax_state", None)
+        counts = [state["metrics_variables"][n] for n in self._places] if state else list(self._counts.values())
+        return keras.ops.stack([keras.ops.cast(count, "float32") for count in counts]) if counts else ()
+
+    def since_last(self, logs: dict[str, Any], weights: Any) -> dict[str, Any]:
+        metrics = {name: value for name, value in logs.items() if name not in self._others}
+        for name, weight in zip(self._counts, keras.ops.convert_to_numpy(weights).tolist(), strict=False):
+            if weight and isinstance(metrics.get(name), float):  # else a train_step of its own has logged this name
+                last_total, last_weight = self._sums.get(name, (0.0, 0.0))
+                total, _ = self._sums[name] = metrics.pop(name) * weight, weight
+                if weight > last_weight:
+                    metrics[name] = (total - last_total) / (weight - last_weight)
+        return metrics
+
+    def _find_means(self, model: Any) -> list[int]:
+        getattr(model, "state_sync", getattr(model, "jax_state_sync", lambda: None))()
+        for metric in model.metrics:
+            with suppress(ValueError):  # it is not built
+                names = list(result) if isinstance(result := metric.result(), dict) else [metric.name]
+                parts = getattr(metric, "metrics", None) or [metric]  # those given to `compile` are one metric
+                for name, part in zip(names, parts if len(parts) == len(names) else [None] * len(names), strict=True):
+                    if part is not None and type(part).result is keras.metrics.Mean.result:
+                        self._counts[name] = part.count
+                    else:
+                        self._others.add(name)
+        places = {id(variable): n for n, variable in enumerate(model.metrics_variables)}
+        return [places[id(count)] for count in self._counts.values()]
+
+
 class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
     """Reports `fit` and `evaluate`, to `reporter` or to one built from `reporter_arguments`.
 
-    A Train STEP is made every `every` updates. It holds what Keras's own bar shows: the means over the epoch so far.
+    A Train STEP is made every `every` updates. It holds the means over the batches since the last.
     """
 
     # Keras then hands over a batch's logs on other threads, and the loop need not wait for the device.
@@ -33,8 +77,11 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         self._every = every
         self._train_timer: PassTimer | None = None
         self._eval_timer: PassTimer | None = None
-        self._due_batches: deque[int] = deque()  # the batches whose logs are due, in order
-        self._early_logs: dict[int, Any] = {}  # logs that have overtaken an earlier batch's
+        self._intervals = _Intervals()
+        self._due_steps: deque[tuple[int, int, Any]] = deque()  # each one's count of batches, tick and weights
+        self._logs: dict[int, Any] = {}  # by count of batches, since the last STEP
+        self._last_weights: Any = None  # the epoch's, taken before its evaluation resets them
+        self._fit_thread = 0
         self._starting = False
         self._epoch = self._updates = self._reported = self._batches = 0  # as of the epoch's start
         self._accumulation = 1
@@ -61,35 +108,37 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         if self._starting:
             self._start(epoch)
         self._epoch = self._earlier_epochs + epoch + 1
-        self._due_batches.clear()
-        self._early_logs.clear()
+        self._intervals, self._last_weights, self._fit_thread = _Intervals(), None, threading.get_ident()
+        self._due_steps.clear()
+        self._logs.clear()
         self._train_timer = PassTimer(self.reporter, "Train", self._epoch, self.params.get("steps"), self._last_epoch())
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        self._due_batches.append(batch)
+        self._count_batches(batch)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        count = self._clipped(batch, True)
+        if threading.get_ident() == self._fit_thread:  # else the model is further on by now
+            self._count_batches(count)
         with _LOCK:
-            self._early_logs[batch] = logs
-            # With steps_per_execution, one call stands for several batches: it begins with one and ends with another.
-            span = getattr(self._model, "steps_per_execution", 1) or 1
-            while (
-                self._due_batches and self._early_logs and (last := min(self._early_logs)) < self._due_batches[0] + span
-            ):
-                self._due_batches.popleft()
-                self._report_batch(last, self._early_logs.pop(last) or {})
+            self._logs[count] = logs = dict(logs or {})
+            if self._train_timer:
+                self._train_timer.means = logs
+            self._report_steps()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        timer, self._train_timer = self._train_timer, None
-        if timer is None:
+        if (timer := self._train_timer) is None:
             return
         timer.pause()
-        reporter, logs = self.reporter, dict(logs or {})
-        self._updates = self._updates_after(max(0, self._optimizer_batches() - self._batches) or timer.count)
+        reporter, logs, count = self.reporter, dict(logs or {}), max((timer.count, *self._logs))
+        timer.count, self._train_timer = count, None
+        self._updates = self._updates_after(max(0, self._optimizer_batches() - self._batches) or count)
         reporter.updates = self._updates
         if self._updates > self._reported:
             self._reported = self._updates
-            reporter.step(timer.means, self._updates)
+            weights = self._intervals.weights(self._model) if self._last_weights is None else self._last_weights
+            self._due_steps.append((count, self._updates, weights))
+        self._report_steps()
         valid = {key[4:]: logs.pop(key) for key in list(logs) if str(key).startswith("val_")}
         logs.setdefault("epoch_time", timer.end())
         reporter.step(logs, self._epoch, "Train", "EPOCH")
@@ -103,6 +152,7 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
     def on_test_begin(self, logs: Any = None) -> None:
         if self._train_timer:
             self._train_timer.pause()
+            self._last_weights = self._intervals.weights(self._model)
             self._eval_timer = PassTimer(self.reporter, "Valid", self._epoch, None, self._last_epoch())
         else:
             if not self._lazy.params:
@@ -154,15 +204,23 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
                 total_parameters=model.count_params(),
             )
 
-    def _report_batch(self, batch: int, logs: Any) -> None:
-        if (timer := self._train_timer) is None:
+    def _count_batches(self, count: int) -> None:
+        """On the loop's thread, when the model has had `count` batches of the epoch."""
+        if (timer := self._train_timer) is None or count <= timer.count:
             return
-        timer.means = dict(logs)
-        timer.advance(self._clipped(batch, True) - timer.count)
-        updates = self.reporter.updates = self._updates_after(timer.count)
+        timer.advance(count - timer.count)
+        updates = self.reporter.updates = self._updates_after(count)
         if updates - self._reported >= self._every:
             self._reported = updates
-            self.reporter.step(timer.means, updates)
+            self._due_steps.append((count, updates, self._intervals.weights(self._model)))
+
+    def _report_steps(self) -> None:
+        """Those whose logs have come, in order. One batch's logs may overtake another's."""
+        while self._due_steps and self._due_steps[0][0] in self._logs:
+            count, tick, weights = self._due_steps.popleft()
+            metrics = self._intervals.since_last(self._logs[count], weights)
+            self._logs = {later: logs for later, logs in self._logs.items() if later > count}
+            self.reporter.step(metrics, tick, "Train")
 
     def _last_epoch(self) -> int | None:
         epochs = self.params.get("epochs")

@@ -10,8 +10,7 @@ from typing import Any
 from reporting import Reporter
 from reporting.adapters import LazyReporter, by_phase
 
-from ._lightning_loops import LoopFollower
-from ._lightning_package import CSVLogger, Logger
+from ._lightning_loops import CSVLogger, Logger, LoopFollower
 
 __all__ = ["ReportingLogger"]
 

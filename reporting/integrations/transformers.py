@@ -9,18 +9,19 @@ from transformers import TrainerCallback
 from transformers.integrations import INTEGRATION_TO_CALLBACK
 from transformers.trainer_pt_utils import get_model_param_count
 
-from reporting import Reporter
+from reporting import Reporter, ReportingError
 from reporting.adapters import LazyReporter, PassTimer, by_phase, phase_and_set, timed_prefix
 
-from ._log_file import name_log_file
-from ._trainer_control import SigtermWatch, silence_trainer
-from ._trainer_logs import (
+from ._trainer import (
     EpochLoss,
+    SigtermWatch,
     epochs_done,
     hyperparameters,
     is_language_model,
     length_of,
+    let_nan_through,
     reloaded_best,
+    silence_trainer,
     with_perplexity,
 )
 
@@ -43,7 +44,7 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
         **reporter_arguments: Any,
     ) -> None:
         self._lazy = LazyReporter("ReportingCallback", reporter, reporter_arguments)
-        name_log_file(self._lazy, log_file_path)
+        _name_log_file(self._lazy, log_file_path)
         self._asked_for_perplexity, self._perplexity = perplexity, bool(perplexity)
         self._train_timer: PassTimer | None = None
         self._eval_timer: PassTimer | None = None
@@ -62,11 +63,13 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
         return self._lazy.current()
 
     def on_init_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        let_nan_through(args)
         if not self._lazy.has_trained:  # else this is another Trainer, whose arguments are not those of the run so far
             self._learn(args, state, kwargs.get("model"))
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._end_timers()
+        let_nan_through(args)
         is_retry = self._in_train and args.auto_find_batch_size  # the last try has run out of memory
         if not is_retry and not state.global_step:
             self._lazy.next_run()
@@ -87,11 +90,6 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
             "train_samples": length_of(getattr(kwargs.get("train_dataloader"), "dataset", None)),
         }
         reporter.note(**{key: value for key, value in facts.items() if value is not None})
-        if args.logging_nan_inf_filter and state.is_world_process_zero:
-            reporter.run.warn(
-                "the Trainer hides a NaN or infinite loss behind the mean of the others. "
-                "To see one, pass logging_nan_inf_filter=False to TrainingArguments."
-            )
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._report_epoch()
@@ -139,6 +137,7 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
 
     def on_prediction_step(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         if self._eval_timer is None:
+            let_nan_through(args)
             # This is the first sign of an evaluation, and nothing tells it from a prediction until it has ended.
             spent = self._train_timer.pause(since_last_batch=True) if self._train_timer else 0.0
             reporter, total = self._open(args, state, kwargs.get("model")), length_of(kwargs.get("eval_dataloader"))
@@ -263,3 +262,19 @@ INTEGRATION_TO_CALLBACK["reporting"] = _NamedCallback
 def _leave_printing_to_console(reporter: Reporter) -> None:
     if (console := reporter.run.info["hooks"].get("console")) is not None and str(console.get("verbose")) != "0":
         silence_trainer()
+
+
+def _name_log_file(lazy: LazyReporter, path: Any) -> None:
+    """One file for the records and the notes, through the log hook's options."""
+    if path is None:
+        return
+    if not isinstance(path, (str, os.PathLike)) or not os.fspath(path):
+        raise ReportingError(f"log_file_path must be a file's path, not {path!r}.")
+    if not lazy.owns:
+        raise ReportingError(
+            "log_file_path can't move the log of a Reporter that is already built. Make it a key of that one's config."
+        )
+    options = lazy.arguments.get("options") or {}
+    log = (options.get("log") or {}) if isinstance(options, Mapping) else None
+    if isinstance(log, Mapping):  # else the Reporter refuses it
+        lazy.arguments["options"] = {**options, "log": {"notes": True, **log, "file": os.fspath(path)}}

@@ -34,11 +34,11 @@ def fit(model, *callbacks, **arguments):
 
 
 def test_the_records_hold_keras_own_numbers(curve):
-    model, callback, batches = model_for(), ReportingCallback(name="run"), []
-    watcher = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: batches.append(logs["loss"]))
-    history = fit(model, callback, watcher)
+    model, callback = model_for(), ReportingCallback(name="run")
+    history = fit(model, callback)
     tested = model.evaluate(X, Y, callbacks=[callback], verbose=0, return_dict=True)
-    assert curve(RUN, "Train", "STEP") == list(enumerate(batches, 1))
+    losses = [loss for _, loss in curve(RUN, "Train", "STEP")]
+    assert np.average(np.reshape(losses, (2, 8)), 1, [4] * 7 + [2]) == pytest.approx(history["loss"], rel=1e-5)
     for key in ("loss", "mae"):
         assert curve(RUN, "Train", "EPOCH", key) == list(enumerate(history[key], 1))
         assert curve(RUN, "Valid", "EPOCH", key) == list(enumerate(history[f"val_{key}"], 1))
@@ -61,6 +61,30 @@ def test_ticks_count_the_optimizers_updates(curve, building, every, ticks):
     fit(model := model_for(**building), ReportingCallback(name="run", every=every))
     assert [tick for tick, _ in curve(RUN, "Train", "STEP")] == ticks
     assert int(model.optimizer.iterations) == ticks[-1]
+
+
+@pytest.mark.parametrize("backend", ["torch", "jax"])
+def test_a_step_has_the_means_of_its_own_batches(stream, backend):
+    """The model says 0 throughout. The batches have 2, 2, 2 and 1 samples, with the targets 1, 1, 3 and 2."""
+    support.needs(backend)
+    job = support.script("""
+        import keras, numpy as np
+        from reporting.integrations.keras import ReportingCallback
+
+        x, y = np.ones((7, 1)), np.repeat([1.0, 1, 3, 2], 2)[:7, None]
+        for name, every, others in (("async", 1, []), ("sync", 1, [lambda batch, logs: None]), ("pairs", 2, [])):
+            model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, kernel_initializer="zeros")])
+            model.compile(keras.optimizers.SGD(0.0), "mse", metrics=["mae", keras.metrics.RootMeanSquaredError()])
+            callbacks = [keras.callbacks.LambdaCallback(on_train_batch_end=other) for other in others]
+            callbacks.append(ReportingCallback(name=name, every=every))
+            model.fit(x, y, 2, 2, 0, callbacks, shuffle=False, validation_data=(x, y), validation_freq=2)
+    """)
+    result = support.run(job, env={**os.environ, "KERAS_BACKEND": backend})
+    assert result.returncode == 0, result.stderr
+    each, pairs = [(1, 1), (1, 1), (9, 3), (4, 2)], [(1, 1), (22 / 3, 8 / 3)]
+    for name, expected in (("async", each), ("sync", each), ("pairs", pairs)):
+        steps = [metrics for _, metrics in stream(f"runs/{name}", "Train", "STEP")]
+        assert steps == [pytest.approx({"loss": loss, "mae": mae}, rel=1e-5) for loss, mae in expected * 2]
 
 
 def test_logs_that_arrive_out_of_order_are_reported_in_order(curve):

@@ -137,8 +137,20 @@ def test_a_failure_ends_the_run_and_resuming_rewinds(curve, saving):
     fit("whole")
     for key in [("Train", "STEP"), ("Train", "EPOCH"), ("Valid", "EPOCH")]:
         resumed, whole = curve(RUN, *key), curve("runs/whole", *key)
+        if saving and key == ("Train", "EPOCH"):  # the resumed epoch's mean would be that of its last part
+            ((epoch, _),) = curve(RUN, *key, "resumed_at")
+            whole = [point for point in whole if point[0] != epoch]
         # Within an epoch Lightning starts its loader anew, so the losses differ.
         assert [tick for tick, _ in resumed] == [tick for tick, _ in whole] if saving else resumed == whole
+
+
+def test_a_parameter_that_deepspeed_has_partitioned_counts_whole():
+    model = Line()
+    plain = sum(parameter.numel() for parameter in model.parameters())
+    model.partitioned = torch.nn.Parameter(torch.empty(0))
+    model.partitioned.ds_numel = 1000
+    trainer_for(ReportingLogger(name="run"), max_epochs=1).fit(model, points(8), points(8))
+    assert read_run(RUN).notes["total_parameters"] == plain + 1000
 
 
 def test_a_given_reporter_gets_hyperparameters_as_notes_and_stays_open():

@@ -44,7 +44,7 @@ def trainer_for(callback, *, labels=None, train=None, valid=None, **arguments):
     model = (transformers.GPT2ForSequenceClassification if labels else transformers.GPT2LMHeadModel)(config)
     model.transformer.wpe.requires_grad_(False)
     defaults = {"num_train_epochs": 2, "logging_steps": 3, "eval_strategy": "epoch", "save_strategy": "no"}
-    quiet = {"logging_nan_inf_filter": False, "disable_tqdm": True}
+    quiet = {"disable_tqdm": True}
     fixed = {"per_device_train_batch_size": 4, "learning_rate": 0.01, "use_cpu": True}
     args = transformers.TrainingArguments("out", **{**quiet, **defaults, **arguments}, **fixed)
     data = {"train_dataset": train or rows(28, labels), "eval_dataset": valid or rows(10, labels)}
@@ -170,12 +170,38 @@ def test_a_second_training_from_scratch_is_a_run_of_its_own(curve):
     assert [len(curve(run, "Train", "EPOCH")) for run in Path("runs").iterdir()] == [1, 1]
 
 
-def test_a_given_reporter_is_left_open_and_hidden_nans_are_pointed_out(curve, caplog):
+def test_a_given_reporter_is_left_open(curve):
     with Reporter(name="run") as reporter:
-        trainer_for(ReportingCallback(reporter), logging_nan_inf_filter=True).train()
+        trainer_for(ReportingCallback(reporter)).train()
         assert read_run(RUN).status == "running"
     assert len(curve(RUN, "Train", "EPOCH")) == 2
-    assert caplog.text.count("logging_nan_inf_filter=False") == 1
+
+
+def test_a_nan_loss_stays_nan_under_the_trainers_default_filter(curve):
+    class Diverging(torch.nn.Linear):
+        def forward(self, x, labels):
+            return {"loss": super().forward(x).mean() * 0 + labels.mean()}
+
+    data = [{"x": [1.0], "labels": loss} for loss in (2.0, math.nan)]
+    args = transformers.TrainingArguments(
+        "out",
+        per_device_train_batch_size=1,
+        per_device_eval_batch_size=1,
+        num_train_epochs=1,
+        logging_steps=1,
+        use_cpu=True,
+    )
+    for name in ("first", "second"):  # the arguments serve again, as for a fold
+        trainer = transformers.Trainer(
+            Diverging(1, 1), args, train_dataset=data, callbacks=[ReportingCallback(name=name)]
+        )
+        trainer.train()
+        trainer.evaluate(data)
+        found = [
+            curve(f"runs/{name}", *stream) for stream in (("Train", "STEP"), ("Train", "EPOCH"), ("Valid", "EPOCH"))
+        ]
+        assert [sorted(str(loss) for _, loss in points) for points in found] == [["2.0", "nan"], ["nan"], ["nan"]]
+        assert read_run(f"runs/{name}").info["config"]["training_args"]["logging_nan_inf_filter"] is True
 
 
 def test_mistakes_are_refused_before_training():

@@ -1,8 +1,14 @@
-"""Reads what a Hugging Face Trainer has and logs. It imports no framework."""
+"""What a callback needs from a Hugging Face Trainer, and has to work out: from its logs, its signals, its callbacks."""
 
+import inspect
 import math
+import signal
+import threading
 from contextlib import suppress
 from typing import Any
+
+from transformers import PrinterCallback, ProgressCallback, TrainerCallback
+from transformers.trainer_callback import CallbackHandler
 
 from reporting.adapters import WeightedMean, perplexity_of
 
@@ -11,8 +17,16 @@ _LANGUAGE_MODELS = ("ForCausalLM", "ForMaskedLM", "LMHeadModel", "ForSeq2SeqLM",
 _INCIDENTAL = ("output_dir", "run_name", "logging_dir", "local_rank", "resume_from_checkpoint")
 
 
+def let_nan_through(args: Any) -> None:
+    """By default a Trainer logs the mean of the other losses for a NaN, or 0. The switch changes only what it logs."""
+    if args.logging_nan_inf_filter:
+        args.logging_nan_inf_filter = 0  # not False, so that `hyperparameters` can tell what the user gave
+
+
 def hyperparameters(args: Any, state: Any, model: Any) -> dict[str, Any]:
     params = {"training_args": {key: value for key, value in args.to_dict().items() if key not in _INCIDENTAL}}
+    if type(args.logging_nan_inf_filter) is int:
+        params["training_args"]["logging_nan_inf_filter"] = True
     if args.auto_find_batch_size and state.train_batch_size:
         params["training_args"]["per_device_train_batch_size"] = state.train_batch_size // max(1, args.n_gpu)
     params.update(state.trial_params or {})  # in `hyperparameter_search`
@@ -80,3 +94,36 @@ def reloaded_best(args: Any, state: Any) -> tuple[int, int] | None:
 
 def epochs_done(state: Any) -> int:
     return math.floor(float(state.epoch or 0) + 1e-9)
+
+
+class SigtermWatch:
+    """With `enable_jit_checkpoint`, a SIGTERM makes the Trainer save and end as if training were over."""
+
+    def __init__(self) -> None:
+        self.received = False
+
+    def begin(self, args: Any) -> None:
+        """The Trainer takes this handler away with its own, when training ends."""
+        self.received, trainers = False, signal.getsignal(signal.SIGTERM)
+
+        def handler(*details: Any) -> None:
+            self.received = True
+            if callable(trainers):
+                trainers(*details)
+
+        is_main_thread = threading.current_thread() is threading.main_thread()
+        if getattr(args, "enable_jit_checkpoint", False) and callable(trainers) and is_main_thread:
+            signal.signal(signal.SIGTERM, handler)
+
+
+def silence_trainer() -> None:
+    """Stop the Trainer's own bar and its printing of logs. A callback is not given the handler that calls it."""
+    frame = inspect.currentframe()
+    while frame and not isinstance(frame.f_locals.get("self"), CallbackHandler):
+        frame = frame.f_back
+    callbacks = frame.f_locals["self"].callbacks if frame else []
+    for n, callback in enumerate(callbacks):
+        if type(callback) in (PrinterCallback, ProgressCallback):
+            if (bar := getattr(callback, "training_bar", None)) is not None:
+                bar.close()
+            callbacks[n] = TrainerCallback()  # the handler is in the middle of this list
