@@ -2,7 +2,7 @@
 
 import pytest
 
-from reporting import Reporter, metric_matches, read_run
+from reporting import Reporter, Table, metric_matches, read_run
 from reporting.adapters import by_phase
 from reporting.naming import by_importance
 
@@ -84,3 +84,23 @@ def test_a_sibling_settles_a_doubtful_name():
 def test_the_default_metric_is_the_one_that_a_practitioner_would_pick(names):
     metrics = {name: float(place) for place, name in enumerate(names.split())}
     assert by_importance(summary_of(metrics))[0].last == len(metrics) - 1
+
+
+def test_step_files_names_under_their_phase_unless_it_is_given_one():
+    with Reporter() as reporter:
+        reporter.step({"loss": 1.0})
+        reporter.step({"loss": 2.0})
+        reporter.step({"val": {"loss": 4.0, "rows": Table([[1]])}, "train/loss": 3.0, "ranks_covered": 2})
+        reporter.step({"Loss/test": 5.0})
+        reporter.step({"val_acc": 6.0}, 7, tick_type="EPOCH")
+        reporter.step({"val_acc": 8.0}, 9, "Train")
+    records = read_run(reporter.run.dir).records()
+    assert [(it.phase, it.tick_type, it.tick, it.metrics, list(it.media), it.ranks_covered) for it in records] == [
+        ("Train", "STEP", 1, {"loss": 1.0}, [], None),
+        ("Train", "STEP", 2, {"loss": 2.0}, [], None),
+        ("Train", "STEP", 3, {"loss": 3.0}, [], 2),
+        ("Valid", "STEP", 3, {"loss": 4.0}, ["rows"], 2),
+        ("Test", "STEP", 3, {"Loss": 5.0}, [], None),
+        ("Valid", "EPOCH", 7, {"acc": 6.0}, [], None),
+        ("Train", "STEP", 9, {"val_acc": 8.0}, [], None),
+    ]
