@@ -128,7 +128,8 @@ class RunCache:
         holders = [segment for segment in view.segments if key in segment.columns]
         columns = joined(self._read(segment, lambda it: it.read([key])) for segment in holders)
         column = columns.get(key) or Column(*(array(kind) for kind in "qqddq"))
-        return column.within(view.superseded).outside([(seq, seq) for seq in sorted(self.written_again())])
+        if superseded:
+            return column.within(view.superseded).outside([(seq, seq) for seq in sorted(self.written_again())])
         return column.outside(view.superseded)
 
     def columns(self, wanted: Callable[[Key], bool]) -> dict[Key, Column]:
