@@ -80,7 +80,8 @@ class HookCaller:
         self._recent_outages = self._recent_outages + 1 if self._tried_at < self._back_at + _STABLE_AFTER else 0
         if not _passes(error):
             self._on_error(error)
-            what = "refuses the login" if isinstance(error, LoginRefused | Refused) else f"can't connect{where(error)}"
+            what = "refuses the login" if isinstance(error, LoginRefused) else "can't connect"
+            what += "" if isinstance(error, LoginRefused | Refused) else where(error)
             self._warnings.once(f"{self.name} {what}: {self.trouble.rstrip('.')}. Its records wait.{self._reassurance}")
         elif self._recent_outages < _MOST_OUTAGES_TOLD:
             warn(f"{self.name} is unreachable ({self.trouble}). Its records wait for it.{self._reassurance}")

@@ -64,8 +64,7 @@ class LocalDriver:
         return {self.follower.key: self.follower.state()}
 
     def abandon(self) -> None:
-        if not self.follower.state().ended:
-            self.follower.save_cursor()
+        self.follower.abandon()
 
     def _start_thread(self, target: Callable[[], None]) -> None:
         """A daemon, so that a hang can't hold the exit."""

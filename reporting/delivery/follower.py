@@ -111,11 +111,17 @@ class Follower:
             self._caller.hold_back(error)
         finally:
             cursor.closed = stamp(end, status) if self._state.closed else None
-            self.save_cursor()
+            self._save_cursor()
             self._cursor_file.close()
             self._state.ended = True
 
-    def save_cursor(self) -> None:
+    def abandon(self) -> None:
+        """The program goes on, while the hook may be stuck in a call."""
+        if not self._state.ended:
+            self._follow_run()
+            self._save_cursor()
+
+    def _save_cursor(self) -> None:
         if self._hook or self._caller.outage:
             self._saved_at = time.monotonic()
             self._cursor_file.save(self._position.cursor)
@@ -152,12 +158,12 @@ class Follower:
             self._caller.reachable()
         if (cursor := self._position.cursor).unreachable != (self._caller.outage is not None):
             cursor.unreachable = not cursor.unreachable
-            self.save_cursor()
+            self._save_cursor()
         return caught_up
 
     def _catch_up(self, feed: Feed) -> bool:
         if self._saved_at == -math.inf:
-            self.save_cursor()  # so that a resume after a kill knows that the hook was at work
+            self._save_cursor()  # so that a resume after a kill knows that the hook was at work
         if self._delivery.keep_sample and "sample_system" in self._caller.methods:
             self._guarded("sample_system", self._sample, self._delivery.keep_sample)
         while not self.order.is_out_of_time(self._state):
@@ -207,7 +213,7 @@ class Follower:
         """Each write hands the GIL to and fro, so those that can wait are made only now and then."""
         is_needed = self._hook is not None and self._hook.resume_from == "cursor"
         if is_needed and (urgent or time.monotonic() >= self._saved_at + _SAVE_EVERY):
-            self.save_cursor()
+            self._save_cursor()
 
 
 def _setup_error(name: str, error: BaseException, meaning: BaseException) -> ReportingError:

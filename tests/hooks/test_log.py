@@ -1,3 +1,4 @@
+import errno
 import json
 import math
 import mmap
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from reporting import Reporter, ReportingError
-from support import json_lines, mead_file, run, script
+from support import cli, json_lines, mead_file, run, script
 
 
 def ticks(path):
@@ -149,3 +150,18 @@ def test_a_folder_is_no_log_file():
 def test_it_can_write_to_standard_output():
     result = run([*script("import reporting; reporting.Reporter.from_args().step({'a': 1})"), "--log:file=/dev/stdout"])
     assert result.stdout == '{"tick_type": "STEP", "tick": 1, "phase": "Train", "a": 1}\n'
+
+
+def test_a_sync_that_fails_is_a_failed_write_which_a_replay_mends(monkeypatch, caplog):
+    def over_quota(fd, sync=os.fsync):
+        if os.path.samestat(os.fstat(fd), os.stat("runs/a/reporting.log")):
+            os.ftruncate(fd, 0)
+            raise OSError(errno.EDQUOT, os.strerror(errno.EDQUOT))
+        sync(fd)
+
+    reporter = Reporter(name="a")
+    reporter.step({"loss": 0.5})
+    monkeypatch.setattr(os, "fsync", over_quota)
+    assert not reporter.done() and "quota exceeded" in caplog.messages[-1]
+    assert cli("replay", "a").returncode == 0
+    assert [line["loss"] for line in json_lines("runs/a/reporting.log")] == [0.5]

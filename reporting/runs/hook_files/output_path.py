@@ -56,6 +56,6 @@ class OutputPath:
 
     def replace(self, parts: Iterable[bytes]) -> None:
         if self.inside is None:
-            replace_inside(self._given.parent, self._given.name, parts)
+            replace_inside(self._given.parent, self._given.name, parts, sync=True)
         else:
-            replace_inside(self._run.dir, self.inside, parts)
+            replace_inside(self._run.dir, self.inside, parts, sync=True)

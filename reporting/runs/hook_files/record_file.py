@@ -47,7 +47,7 @@ class RecordFile:
         try:
             self._open()
         except OSError as error:
-            self.close()
+            self._release()
             if error.errno in _MISTAKES:
                 raise ReportingError(f"{path} can't be used ({error.strerror}). Choose another path.") from None
             raise self._refused(error) from None
@@ -108,7 +108,20 @@ class RecordFile:
             raise self._refused(error) from None
 
     def close(self) -> None:
-        """Close the file. If it was deleted from the run's folder meanwhile, it is put back."""
+        """Sync and close the file. If it was deleted from the run's folder meanwhile, it is put back.
+
+        A network file system may tell only now that it has not taken the writes, which raises HookUnavailable.
+        """
+        try:
+            if self._fd >= 0 and self._regular:
+                os.fsync(self._fd)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # it has no such call
+                raise self._refused(error) from None
+        finally:
+            self._release()
+
+    def _release(self) -> None:
         fd, self._fd = self._fd, -1
         if fd >= 0:
             with suppress(OSError), open(fd, "rb", 0):
