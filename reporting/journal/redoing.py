@@ -46,15 +46,8 @@ class Redoing:
         return True
 
     def goes_back(self, stream: Stream, tick: Tick, names: Collection[str]) -> bool:
-        """Whether a record shows that training goes on from an earlier checkpoint.
-
-        A metric that ended far behind the others doesn't tell: it was reported once, or counts epochs beside steps.
-        """
-        if stream != self._watched:
-            return False
-        last_ticks = self._last_ticks[stream]
-        least = max(last_ticks.values(), default=0) / 2
-        return any(tick < last_ticks[name] >= least for name in names if name in last_ticks)
+        """Whether a record shows that training goes on from an earlier checkpoint."""
+        return stream == self._watched and self._is_behind(stream, tick, names)
 
     def stop_watching(self) -> None:
         """The job has shown where it goes on."""
@@ -66,7 +59,8 @@ class Redoing:
 
     def repeated(self, state: State, stream: Stream, tick: Tick, names: Collection[str]) -> list[int]:
         """The seqs of the records that this one replaces: it has their tick, and all their metrics."""
-        if state.ticks.get(self._axis, 0) > self._reached:
+        counts_anew = stream == self._axis and self._is_behind(stream, tick, names)  # as it may in each epoch
+        if counts_anew or state.ticks.get(self._axis, 0) > self._reached:
             self._at_the_end.clear()
         found = self._at_the_end.get((stream, tick), [])
         seqs = [each.seq for each in found if (held := {*each.metrics, *each.media}) and held.issubset(names)]
@@ -83,3 +77,9 @@ class Redoing:
         for records in self._at_the_end.values():
             for record in records:
                 record.seq = seqs.get(record.seq, record.seq)
+
+    def _is_behind(self, stream: Stream, tick: Tick, names: Collection[str]) -> bool:
+        """A metric that ended far behind the others doesn't tell: it was reported once, or counts epochs."""
+        last_ticks = self._last_ticks[stream]
+        least = max(last_ticks.values(), default=0) / 2
+        return any(tick < last_ticks[name] >= least for name in names if name in last_ticks)

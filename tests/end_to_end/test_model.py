@@ -1,5 +1,6 @@
 """Any sequence of steps, rewinds, cuts at any byte and resumes reads back as a simple model says."""
 
+import itertools
 import json
 import os
 import shutil
@@ -14,12 +15,15 @@ from reporting.journal import writer
 from reporting.runs.hook_files import file_index
 from support import json_lines, trackers
 
-STREAMS = [("Train", "STEP")] * 3 + [("Valid", "EPOCH"), ("Valid", "STEP")]
+TRAIN, SCORE = ("Train", "STEP"), ("Valid", "STEP")
 ACTIONS = st.one_of(
-    st.tuples(st.just("steps"), st.sampled_from(STREAMS), st.none() | st.integers(0, 40), st.integers(1, 30)),
-    st.tuples(st.just("rewind"), st.integers(0, 60)),
+    st.tuples(
+        st.just("steps"), st.sampled_from([TRAIN, TRAIN, ("Valid", "EPOCH")]), st.integers(0, 9), st.integers(1, 30)
+    ),
+    st.tuples(st.sampled_from(["score", "rewind"]), st.integers(0, 60)),
     st.tuples(st.sampled_from(["flush", "note", "resume", "lose cursors"])),
 )
+UNASKED = st.tuples(st.just("resume from"), st.integers(0, 60))
 CUT = st.tuples(st.just("cut"), st.floats(0, 1))
 
 
@@ -30,14 +34,14 @@ class Model:
         self.records = []
         self.history = [(0, [])]
 
-    def step(self, stream, tick, value):
-        if tick is None:
-            tick = next((t for *of, t, _ in reversed(self.records) if tuple(of) == stream), 0) + 1
-        self.records = [*self.records, (*stream, tick, value)]
+    def last(self, stream):
+        return next((tick for *of, tick, _ in reversed(self.records) if tuple(of) == stream), 0)
 
     def rewind(self, tick):
-        past = (n for n, (*stream, t, _) in enumerate(self.records) if stream == ["Train", "STEP"] and t > tick)
-        self.records = self.records[: next(past, None)]
+        past = (n for n, record in enumerate(self.records) if record[:2] == TRAIN and record[2] > tick)
+        cut = next(past, len(self.records))
+        late = [record for record in self.records[cut:] if record[:2] == SCORE and record[2] <= tick]
+        self.records = self.records[:cut] + late
 
     def cut(self, size):
         self.history = [entry for entry in self.history if entry[0] <= size]
@@ -58,7 +62,7 @@ class Mirror:
 
 
 def play(actions, folder):
-    model, mirror, value = Model(), Mirror(), 0
+    model, mirror, values = Model(), Mirror(), itertools.count()
     journal = f"{folder}/runs/a/journal.jsonl"
 
     def start():
@@ -69,34 +73,43 @@ def play(actions, folder):
             file.seek(size_before)
             model.history.append((size_before + len(file.readline()), model.records))
 
+    def step(stream, tick):
+        size, value = os.path.getsize(journal), next(values)
+        reporter.step({"v": value}, tick, *stream)
+        model.records = [*model.records, (*stream, model.last(stream) + 1 if tick is None else tick, value)]
+        remember(size)
+
     reporter = start()
     for kind, *details in actions:
         if kind == "steps":
-            stream, tick, count = details
-            for _ in range(count):
-                value, size = value + 1, os.path.getsize(journal)
-                reporter.step({"v": value}, tick, *stream)
-                model.step(stream, tick, value)
-                remember(size)
-                tick = None
+            stream, jump, count = details
+            for n in range(count):
+                step(stream, model.last(stream) + jump if jump and not n and stream == TRAIN else None)
+        elif kind == "score":
+            if (tick := min(*details, model.last(TRAIN))) and all(it[:3] != (*SCORE, tick) for it in model.records):
+                step(SCORE, tick)
         elif kind == "rewind":
-            size = os.path.getsize(journal)
-            reporter.rewind(*details)
-            model.rewind(*details)
-            remember(size)
+            if model.last(TRAIN):
+                size = os.path.getsize(journal)
+                reporter.rewind(*details)
+                model.rewind(*details)
+                remember(size)
         elif kind == "flush":
             assert reporter.flush()
         elif kind == "note":
-            reporter.note(v=value)
+            reporter.note(v=next(values))
         else:
-            assert reporter.done()
+            assert reporter.done("interrupted")
             if kind == "cut":
                 os.truncate(journal, size := int(details[0] * os.path.getsize(journal)))
                 model.cut(size)
             elif kind == "lose cursors":
                 shutil.rmtree(f"{folder}/runs/a/cursors")
-            assert stored(reporter) == model.records
             reporter = start()
+            assert stored(reporter) == model.records
+            if kind == "resume from" and details[0] + 1 < model.last(TRAIN):
+                model.rewind(*details)
+                step(TRAIN, details[0] + 1)
     assert reporter.done()
     assert stored(reporter) == model.records
     assert json_lines(journal)
@@ -124,7 +137,7 @@ def test_the_journal(actions):
 
 
 @with_frequent_marks
-@given(st.lists(ACTIONS, max_size=25))
+@given(st.lists(ACTIONS | UNASKED, max_size=25))
 def test_the_hooks(actions):
     with tempfile.TemporaryDirectory() as folder:
         run, records, mirror = play(actions, folder)
