@@ -8,15 +8,17 @@ from itertools import takewhile
 from typing import Any, overload
 
 from .._text.messages import warn
+from .._text.tables import as_html, columns_of
+from ..display import format_value
 from ..errors import ReportingError
 from ..mirror.remote_folder import MirrorUnreachable, NoRunThere, RemoteFolder
+from .comparison import compare
 from .conditions import rows_where
 from .finding import Folder, open_run, run_folders
 from .frames import RecordColumns, library
 from .grouping import differing_keys
 from .mirrored_run import MirroredRow, MirroredRun
-from .notebook import html_table
-from .rows import RunRow, metric_columns
+from .rows import RunRow, metric_columns, telling_metrics
 from .stored import StoredRun
 
 Place = str | os.PathLike[str] | StoredRun
@@ -81,18 +83,50 @@ class Runs(Sequence[StoredRun]):
             table.add(row.run.cache, row.name, own if metrics else None)
         return table.to_pandas(only_with_values=bool(metrics))
 
+    def compare(
+        self,
+        *metrics: str | Sequence[str],
+        over: str | Sequence[str] = (),
+        by: str | Sequence[str] = (),
+        pick: str = "last",
+        goal: str | None = None,
+        at: float | None = None,
+        last: int = 1,
+        x: str = "tick",
+        baseline: str | Sequence[str] = (),
+        unfinished: bool = False,
+    ) -> Any:
+        """The table of `reporting compare` as a DataFrame, with the columns of its CSV. The arguments are its options.
+
+        The command's remarks are in the frame's `attrs["remarks"]`.
+        """
+        pd = library("pandas", "pandas")
+        if not self:
+            raise ReportingError("There are no runs to compare.")
+        names = [name for each in metrics for name in _words(each)]
+        comparison = compare(
+            rows_of(self), names, over=_words(over), by=_words(by), pick=pick, goal=goal, unfinished=unfinished,
+            at=at, last=last, x=x, baseline=_words(baseline),
+        )  # fmt: skip
+        rows = comparison.as_rows()
+        frame = pd.DataFrame({heading: _series(pd, [row[heading] for row in rows]) for heading in rows[0]})
+        frame.attrs["remarks"] = comparison.remarks
+        if not comparison.ranked and len(rows) > 1:
+            warn("these groups are not ranked. Name a metric, and give goal='min' or goal='max'.")
+        return frame
+
     def _repr_html_(self) -> str:
         rows = rows_of(self)
         shown = rows[-50:]
         keys = differing_keys([row.params for row in rows])[:12]
-        names = list(dict.fromkeys(name for row in shown for name, metric in row.metrics.items() if metric.goal))[:12]
+        names = list(telling_metrics(shown))[:12]
         cells = [
             [row.name, row.status, ", ".join(row.tags), *(str(row.params.get(key, "")) for key in keys)]
-            + [row.metrics[name].marked_last if name in row.metrics else None for name in names]
+            + [row.metrics[name].marked_last if name in row.metrics else "" for name in names]
             for row in shown
         ]
         caption = f"{len(rows):,} runs" + ", the last 50" * (len(rows) > 50)
-        return html_table(caption, ["name", "status", "tags", *keys, *names], cells)
+        return as_html(columns_of(["name", "status", "tags", *keys, *names], cells, format_value), caption)
 
 
 def read_runs(*places: Place | Iterable[Place]) -> Runs:
@@ -131,6 +165,10 @@ def rows_of(runs: Sequence[StoredRun]) -> list[RunRow]:
         MirroredRow(run, name) if isinstance(run, MirroredRun) else RunRow(run, name)
         for run, name in zip(runs, names, strict=True)
     ]
+
+
+def _words(given: str | Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or ())
 
 
 def _name_of(run: StoredRun) -> str:

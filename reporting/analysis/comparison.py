@@ -1,44 +1,41 @@
 """Which setting is best: runs grouped over their seeds, with each metric's mean and spread. Data for any view."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import shlex
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from .._text.messages import counted
+from ..display import format_value
 from ..errors import ReportingError
-from ..naming import TIMINGS, no_best_without_goal, order_without_goal, ranking_key
-from ..records import Tick, to_float
-from .grouping import group_by_params
-from .rows import RunRow, metric_columns, phase_order
-from .spread import mean_and_std
-from .summary import MetricSummary, best_place
+from ..naming import by_preference, is_loss, no_best_without_goal, prominence, ranking_key
+from ..records import TRAIN_EPOCH, TRAIN_STEP
+from .conditions import rows_where
+from .curves import TICK, check_axis, unit_of
+from .grouping import RUN, Grouping, group_runs
+from .picking import Picker, RunResult, place_text
+from .rows import RunRow, metric_columns, telling_metrics
+from .spread import mean_and_std, welch_interval
+from .summary import MetricSummary
 
 _UNASKED_METRICS = 3
-
-
-@dataclass
-class RunResult:
-    """One run's `row`, its `metrics` and their picked `values` by name, and the `tick` of the first metric's value.
-
-    `left_out` says why it is in no mean: its status, "NaN", or that the first metric is absent or leaves ranks out.
-    It is None if it counts.
-    """
-
-    row: RunRow
-    metrics: dict[str, MetricSummary]
-    values: dict[str, float] = field(default_factory=dict)
-    tick: Tick | None = None
-    left_out: str | None = None
+_NAMED_RUNS = 5
 
 
 @dataclass
 class Score:
-    """A metric's `mean` and sample standard deviation `std` over `n` runs. `std` is None for one run."""
+    """A metric's `mean` and sample standard deviation `std` over `n` runs. `std` is None for one run.
+
+    With a baseline, `difference` is this mean less the baseline's, and `interval` Welch's 95% interval for that. It
+    takes two runs on each side.
+    """
 
     mean: float
     std: float | None
     n: int
+    difference: float | None = None
+    interval: tuple[float, float] | None = None
 
 
 @dataclass
@@ -53,13 +50,29 @@ class RunGroup:
     def counted(self) -> list[RunResult]:
         return [run for run in self.runs if run.left_out is None]
 
+    @property
+    def left_out_text(self) -> str:
+        """Such as `1 failed, 2 NaN`."""
+        reasons = Counter(run.left_out for run in self.runs if run.left_out)
+        return ", ".join(f"{count:,} {format_value(why)}" for why, count in reasons.items())
+
+    @property
+    def ends(self) -> list[float]:
+        """How far its shortest and its longest run came, if any counts."""
+        ends = [run.end for run in self.counted if run.end is not None]
+        return ends and [min(ends), max(ends)]
+
+    def values(self, metric: str) -> list[float]:
+        return [run.values[metric] for run in self.counted if metric in run.values]
+
 
 @dataclass
 class Comparison:
-    """`groups`, the best first by the first of `metrics`, which maps each name to its goal.
+    """`groups`, and `metrics`, which maps each name to its goal. If they are `ranked`, the best by the first is first.
 
     `keys` are the hyperparameters that differ between groups, `over` those that were averaged over, and `set_aside`
-    those that differ from run to run. `pick` is "last" or "best". `remarks` are what a reader must be told besides.
+    those that only name their runs. Curves have the axis `x`. Where runs differ in length, `length_unit` says what the
+    groups' `ends` count. `remarks` say what the numbers are, and everything that was left aside.
     """
 
     groups: list[RunGroup]
@@ -67,8 +80,42 @@ class Comparison:
     keys: list[str]
     over: list[str]
     set_aside: list[str]
-    pick: str
+    x: str
+    ranked: bool
+    length_unit: str | None
+    baseline: RunGroup | None
     remarks: list[str]
+
+    def as_objects(self) -> list[dict[str, Any]]:
+        """An object a group, for JSON."""
+        parts = ("mean", "std", "n", *(("difference", "interval") if self.baseline else ()))
+        return [
+            {
+                "params": group.params,
+                "n": len(group.counted),
+                "metrics": {name: {part: getattr(it, part) for part in parts} for name, it in group.scores.items()},
+                **({"length": {self.length_unit: group.ends}} if self.length_unit else {}),
+                "runs": [run.row.name for run in group.counted],
+                "left_out": {run.row.name: run.left_out for run in group.runs if run.left_out},
+            }
+            for group in self.groups
+        ]
+
+    def as_rows(self) -> list[dict[str, Any]]:
+        """A flat row a group, for CSV and pandas."""
+        rows = []
+        for group in self.groups:
+            row = {f"params.{key}": group.params.get(key) for key in self.keys} | {"n": len(group.counted)}
+            for name in self.metrics:
+                score = vars(group.scores[name]) if name in group.scores else {}
+                row |= {f"{name}.{part}": score.get(part) for part in ("mean", "std", "n")}
+                if self.baseline:
+                    low, high = score.get("interval") or (None, None)
+                    row |= {f"{name}.difference": score.get("difference"), f"{name}.low": low, f"{name}.high": high}
+            if self.length_unit:
+                row["length.min"], row["length.max"] = group.ends or (None, None)
+            rows.append(row | {"left_out": group.left_out_text})
+        return rows
 
 
 def compare(
@@ -80,118 +127,172 @@ def compare(
     pick: str = "last",
     goal: str | None = None,
     unfinished: bool = False,
+    at: float | None = None,
+    last: int = 1,
+    x: str = TICK,
+    baseline: Sequence[str] = (),
 ) -> Comparison:
-    """`patterns` name the metrics, and `goal` overrides the first one's. With `unfinished`, any status counts."""
+    """`patterns` name the metrics, and the rest are the options of `reporting compare`."""
+    if pick not in ("last", "best") or goal not in (None, "min", "max"):
+        raise ReportingError(f"pick is 'last' or 'best', and goal is 'min' or 'max'; got {pick!r} and {goal!r}.")
+    check_axis(rows, x)
+    eligible = [unfinished or row.status == "finished" for row in rows]
     columns = metric_columns(rows, patterns or _usual_metrics(rows))
     goals = {name: next(each.goal for each in reversed(column) if each) for name, column in columns.items()}
     first = next(iter(columns))
     goals[first] = goal or goals[first]
     if pick == "best" and goals[first] is None:
         raise no_best_without_goal(first)
-    results = [
-        RunResult(row, {name: metric for name, column in columns.items() if (metric := column[place])})
-        for place, row in enumerate(rows)
-    ]
-    remarks: dict[str, None] = {}
-    for result in results:
-        if pick == "best":
-            _pick_best(result, first, goals[first], remarks)
-        else:
-            _pick_last(result, first)
-        result.left_out = _why_left_out(result, first, unfinished)
-    if partial := [name for name, column in columns.items() if any(each and each.partial for each in column)]:
-        remarks[f"Some values of {', '.join(partial)} leave ranks out. None of those is in a mean."] = None
-    several_tasks = len({row.task for row in rows}) > 1
-    params = [_params(row, several_tasks) for row in rows]
-    grouping = group_by_params(params, over, by)
-    groups = [
-        _group({key: params[places[0]][key] for key in grouping.keys if key in params[places[0]]}, results, places)
-        for places in grouping.members
-    ]
-    groups.sort(
-        key=lambda group: ranking_key(group.scores[first].mean if first in group.scores else None, goals[first])
-    )
-    if goals[first] is None and len(groups) > 1:
-        remarks[order_without_goal(first)] = None
-    if unfinished and (count := sum(each.row.status != "finished" and not each.left_out for each in results)):
-        remarks[f"The means include {counted(count, 'unfinished run')}."] = None
-    return Comparison(groups, goals, grouping.keys, grouping.over, grouping.set_aside, pick, list(remarks))
+    notes = [note for name, column in columns.items() for note in _align_tick_types(name, column, rows, eligible)]
+
+    picker = Picker(first, goals[first], pick == "best", at, last, x)
+    results = []
+    for place, row in enumerate(rows):
+        result = RunResult(row, {name: metric for name, column in columns.items() if (metric := column[place])})
+        result.left_out = picker.pick(result) if eligible[place] else row.status
+        results.append(result)
+    grouping = group_runs(rows, over, by)
+    groups = [_group(grouping, places, results, list(columns)) for places in grouping.members]
+
+    unranked = None if goal else _why_unranked(first, goals[first], rows, asked=bool(patterns))
+    if not unranked:
+        groups.sort(key=lambda it: ranking_key(it.scores[first].mean if first in it.scores else None, goals[first]))
+    unit = unit_of(x, next(metric.tick_type for metric in columns[first] if metric))
+    averaged = f" over {', '.join(grouping.over)}" if grouping.over else ""
+    remarks = [f"Mean ± sample standard deviation{averaged}, {picker.describe(unit)}."]
+    base = _set_against(groups, rows_where(rows, baseline), baseline, remarks) if baseline else None
+    remarks += [unranked] if unranked and len(groups) > 1 else []
+    remarks += [*_on_runs(results, columns), *_on_grouping(grouping, groups), *notes, *picker.remarks]
+    length_unit = _length_unit([run for run in results if not run.left_out], picker, unit, remarks)
+    keys, over, labels = grouping.keys, grouping.over, grouping.set_aside
+    return Comparison(groups, goals, keys, over, labels, x, not unranked, length_unit, base, remarks)
 
 
 def _usual_metrics(rows: Sequence[RunRow]) -> list[str]:
-    """Those with a goal, of the phase that settings are chosen by; scores before losses."""
-    metrics = {name: each for row in rows for name, each in row.metrics.items() if _is_number(each.last)}
-    names = [name for name, each in metrics.items() if each.goal] or [
-        name for name, each in metrics.items() if each.name not in TIMINGS
-    ]
-    if not names:
+    if not (metrics := telling_metrics(rows)):
         raise ReportingError("These runs have reported no number, so there is nothing to compare.")
-    return sorted(names, key=lambda name: (phase_order(metrics[name]), metrics[name].goal != "max"))[:_UNASKED_METRICS]
+    return ([name for name, metric in metrics.items() if metric.goal] or list(metrics))[:_UNASKED_METRICS]
 
 
-def _pick_last(result: RunResult, first: str) -> None:
-    whole = {name: each.last for name, each in result.metrics.items() if not each.ranks_covered}
-    result.values = {name: to_float(value) for name, value in whole.items() if _is_number(value)}
-    result.tick = result.metrics[first].last_tick if first in result.metrics else None
+def _why_unranked(first: str, goal: str | None, rows: Sequence[RunRow], asked: bool) -> str | None:
+    """One of training's several losses, such as a critic's, says nothing of how good a model is."""
+    if goal is None:
+        return f"Not ranked: nothing tells which way '{first}' is better. Add --goal min or --goal max."
+    metrics = {} if asked else telling_metrics(rows)
+    losses = {name: it for name, it in metrics.items() if it.phase == "Train" and is_loss(it.name)}
+    if first in losses and len(losses) > 1 and all(prominence(it.name, it.goal) for it in losses.values()):
+        return f"Not ranked: '{first}' is only one of training's losses. Name the metric with --metric, and its --goal."
+    return None
 
 
-def _pick_best(result: RunResult, first: str, goal: str | None, remarks: dict[str, None]) -> None:
-    if (deciding := result.metrics.get(first)) is None:
-        return
-    if len(result.metrics) == 1 and deciding.goal == goal and deciding.best is not None:
-        result.values, result.tick = {first: to_float(deciding.best)}, deciding.best_tick
-        return
-    points = [point for point in _whole_points(result.row, deciding) if _is_number(point[2])]
-    if (place := best_place([to_float(value) for _, _, value in points], goal)) is None:
-        return
-    seq, result.tick, best = points[place]
-    result.values[first] = to_float(best)
-    for name, metric in list(result.metrics.items())[1:]:
-        points = _whole_points(result.row, metric)
-        if metric.tick_type == deciding.tick_type:
-            there = [point for point in points if point[1] == result.tick]
-        else:
-            there = [point for point in points if point[0] <= seq][-1:]
-        if not there and len(points) == metric.count == 1:
-            there = points
-            remarks[f"{name} was reported only once, so that value is taken, not one at the best {first}."] = None
-        if there and _is_number(value := min(there, key=lambda point: abs(point[0] - seq))[2]):
-            result.values[name] = to_float(value)
+def _align_tick_types(
+    name: str, column: list[MetricSummary | None], rows: Sequence[RunRow], eligible: Sequence[bool]
+) -> list[str]:
+    """An epoch's mean is never set against one batch's value: `column` gets the tick type that most runs have."""
+    if len({metric.tick_type for metric in column if metric}) < 2:
+        return []
+    kinds = [
+        {it.tick_type: it for it in row.summary if (it.phase, it.name) == (metric.phase, metric.name)} if metric else {}
+        for row, metric in zip(rows, column, strict=True)
+    ]
+    counts = Counter(kind for own, counts in zip(kinds, eligible, strict=True) if counts for kind in own)
+    kind = min({kind for own in kinds for kind in own}, key=lambda kind: (-counts[kind], by_preference(kind), kind))
+    column[:] = [own.get(kind) for own in kinds]
+    return [f"Runs differ in what they report {name} by, so only its values by {kind.lower()} are compared."]
 
 
-def _whole_points(row: RunRow, metric: MetricSummary) -> list[tuple[int, Any, Any]]:
-    column = row.run.cache.column(metric.phase, metric.tick_type, metric.name).whole()
-    return list(zip(column.seqs, column.ticks, column.values, strict=True))
-
-
-def _why_left_out(result: RunResult, first: str, unfinished: bool) -> str | None:
-    if result.row.status != "finished" and not unfinished:
-        return result.row.status
-    # A model whose loss is NaN still has an accuracy, and that says nothing about its setting.
-    losses = [metric for metric in result.row.summary if metric.goal == "min" and "loss" in metric.name.lower()]
-    ends = [*result.values.values(), *(metric.last for metric in (*losses, *result.metrics.values()))]
-    if any(type(value) is float and not math.isfinite(value) for value in ends):
-        return "NaN"
-    if first in result.values:
-        return None
-    return "with ranks missing" if first in result.metrics and result.metrics[first].partial else f"without {first}"
-
-
-def _group(params: dict[str, Any], results: list[RunResult], places: list[int]) -> RunGroup:
-    group = RunGroup(params, [results[place] for place in places], {})
-    counted = group.counted
-    for name in dict.fromkeys(name for run in counted for name in run.values):
-        values = [run.values[name] for run in counted if name in run.values]
-        mean, std = mean_and_std(values, sample=True)
-        group.scores[name] = Score(mean, std if len(values) > 1 else None, len(values))
+def _group(grouping: Grouping, places: list[int], results: list[RunResult], metrics: list[str]) -> RunGroup:
+    """Of the runs with one seed, the newest counts."""
+    trials: dict[Hashable, list[RunResult]] = {}
+    for place in places:
+        if grouping.trials[place] is not None and not results[place].left_out:
+            trials.setdefault(grouping.trials[place], []).append(results[place])
+    for runs in trials.values() if len({grouping.trials[place] for place in places}) > 1 else ():
+        for run in sorted(runs, key=lambda run: run.row.started or 0)[:-1]:
+            run.left_out = "repeated seed"
+    params = min((grouping.params[place] for place in places[:_NAMED_RUNS]), key=lambda it: _noise(it, grouping.keys))
+    group = RunGroup({key: params[key] for key in grouping.keys if key in params}, [results[n] for n in places], {})
+    for name in metrics:
+        if values := group.values(name):
+            mean, std = mean_and_std(values, sample=True)
+            group.scores[name] = Score(mean, std if len(values) > 1 else None, len(values))
     return group
 
 
-def _params(row: RunRow, with_task: bool) -> dict[str, Any]:
-    """Where a run was sent is no difference between settings, and its task is one."""
-    params = {key: value for key, value in row.params.items() if key.partition(".")[0] != "reporting"}
-    return {"task": row.task, **params} if with_task else params
+def _noise(params: dict[str, Any], keys: list[str]) -> int:
+    """Least for the run that spells its group's floats without rounding errors."""
+    return len(repr([params.get(key) for key in keys]))
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, (int, float))
+def _set_against(
+    groups: list[RunGroup], chosen: list[RunRow], conditions: Sequence[str], remarks: list[str]
+) -> RunGroup:
+    """Give each score its difference from that of the one group that has `chosen` runs, and return that group."""
+    rows, text = set(chosen), " and ".join(conditions)
+    found = [group for group in groups if any(run.row in rows for run in group.runs)]
+    if not found:
+        raise ReportingError(f"No run has {text}, so that can't be the baseline.")
+    if len(found) > 1:
+        keys = [key for key in found[0].params if len({repr(group.params.get(key)) for group in found}) > 1]
+        raise ReportingError(
+            f"{len(found):,} groups have {text}, and the baseline must be one. "
+            f"Repeat --baseline with a condition on {', '.join(keys[:5]) or 'what tells them apart'}."
+        )
+    if not (base := found[0]).counted:
+        raise ReportingError(f"No run of the baseline counts: {base.left_out_text}. Choose another.")
+    pairs = [(group, name, score) for group in groups for name, score in group.scores.items() if name in base.scores]
+    for group, name, score in pairs:
+        score.difference = score.mean - base.scores[name].mean
+        score.interval = None if group is base else welch_interval(group.values(name), base.values(name))
+    remarks.append(f"Differences are from {text}, with Welch's 95% interval.")
+    if any(score.interval is None and group is not base for group, _, score in pairs):
+        remarks.append("With one seed on either side there is no interval. Run more seeds to get one.")
+    return base
+
+
+def _length_unit(runs: list[RunResult], picker: Picker, unit: str, remarks: list[str]) -> str | None:
+    """None if they are equally long. A final score says nothing of length, so then training's ticks are taken."""
+    if picker.x == TICK and len({run.end for run in runs}) == 1 and runs[0].metrics[picker.first].count == 1:
+        streams = [key for key in (TRAIN_EPOCH, TRAIN_STEP) if all(key in run.row.summary.streams for run in runs)]
+        for stream in streams[:1] if picker.at is None else ():
+            unit = unit_of(TICK, stream[1])
+            for run in runs:
+                run.end = run.row.summary.streams[stream].tick
+    if len(ends := {run.end for run in runs if run.end is not None}) < 2:
+        return None
+    if picker.at is None:
+        shortest = place_text(min(ends), unit)
+        remarks.append(f"The runs differ in length: the shortest ends at {shortest}. --at compares them at one point.")
+    return unit
+
+
+def _on_runs(runs: list[RunResult], columns: dict[str, list[MetricSummary | None]]) -> list[str]:
+    remarks = []
+    if out := sorted((run for run in runs if run.left_out), key=lambda run: run.left_out != "repeated seed"):
+        named = _some([f"{run.row.name} ({run.left_out})" for run in out])
+        remarks.append(f"Left out {len(out):,} of {len(runs):,} runs: {named}.")
+    if count := sum(run.row.status != "finished" and not run.left_out for run in runs):
+        remarks.append(f"The means include {counted(count, 'unfinished run')}.")
+    if partial := [name for name, column in columns.items() if any(each and each.partial for each in column)]:
+        remarks.append(f"Some values of {', '.join(partial)} leave ranks out. None of those is in a mean.")
+    return remarks
+
+
+def _on_grouping(grouping: Grouping, groups: list[RunGroup]) -> list[str]:
+    remarks = []
+    if grouping.set_aside:
+        keys = ", ".join(grouping.set_aside)
+        remarks.append(f"Ignored as labels that change from run to run: {keys}. --by KEY groups by one.")
+    if grouping.doubtful:
+        option = f"--over {shlex.quote(','.join([*grouping.over, *grouping.doubtful]))}"
+        if grouping.doubtful == [RUN]:
+            which = _some([group.params[RUN] for group in groups if RUN in group.params])
+            remarks.append(f"Nothing shows that these runs are repeats with new seeds: {which}. {option} joins them.")
+        else:
+            keys = ", ".join(grouping.doubtful)
+            remarks.append(f"Runs that differ in {keys} are kept apart. If they are repeats, {option} joins them.")
+    return remarks
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(map(str, names[:_NAMED_RUNS])) + f" and {len(names) - _NAMED_RUNS:,} more" * (len(names) > 5)

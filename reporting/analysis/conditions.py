@@ -1,6 +1,5 @@
 """Choosing and ordering runs by a fact, a hyperparameter or a metric."""
 
-import math
 import operator
 import re
 import time
@@ -10,7 +9,7 @@ from typing import Any
 
 from ..errors import ReportingError, suggestion
 from ..naming import ranking_key
-from .grouping import keys_named
+from .grouping import flattened, keys_named, same_number
 from .rows import FACTS, RunRow, metric_columns
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|==|!=|=|<|>)\s*(.*?)\s*", re.DOTALL)
@@ -23,13 +22,16 @@ def column_named(rows: Sequence[RunRow], key: str, ranked: bool = False) -> tupl
 
     Where they are to be `ranked`, a value that leaves ranks out is None.
     """
-    if (fact := {"tag": "tags", "run": "name"}.get(key, key)) in FACTS:
+    is_setting = key in ("owner", "idle") and any(key in row.params for row in rows)
+    if (fact := {"tag": "tags", "run": "name"}.get(key, key)) in FACTS and not is_setting:
         return fact, [getattr(row, fact) for row in rows], None
-    params = dict.fromkeys(name for row in rows for name in row.params)
-    if keys := keys_named(key, params, required=key.startswith("params.")):
-        if len(keys) > 1:
-            raise ReportingError(f"'{key}' could be {' or '.join(keys[:5])}. Give the whole name.")
-        return f"params.{keys[0]}", [row.params.get(keys[0]) for row in rows], None
+    for inside_lists in (False, True):
+        settings = [flattened(row.params, every_list=True) if inside_lists else row.params for row in rows]
+        params = dict.fromkeys(name for each in settings for name in each)
+        if keys := keys_named(key, params, required=inside_lists and key.startswith("params.")):
+            if len(keys) > 1:
+                raise ReportingError(f"'{key}' could be {' or '.join(keys[:5])}. Give the whole name.")
+            return f"params.{keys[0]}", [each.get(keys[0]) for each in settings], None
     pattern = key.removeprefix("best.")
     try:
         name, metrics = next(iter(metric_columns(rows, [pattern]).items()))
@@ -83,22 +85,52 @@ def _test(condition: str, sign: str, text: str, values: list[Any]) -> Callable[[
     if number is None and text.lower() not in _WORDS and {type(each) for each in values} - {type(None)} <= {int, float}:
         raise ReportingError(f"In '{condition}', '{text}' is not a number. Give each condition a --where of its own.")
 
+    listed = _listed(text)
+
     def equals(value: Any) -> bool:
-        if isinstance(value, list):
-            return any(map(equals, value)) or str(value).replace(" ", "") == text.replace(" ", "")
-        if isinstance(value, str):
-            return value == text or fnmatchcase(value, text)
-        if value is None or isinstance(value, bool):
-            return _WORDS.get(text.lower(), text) is value
-        return bool(value == number or (value != value and number is not None and math.isnan(number)))
+        is_item = isinstance(value, list) and any(_equals(item, listed or text) for item in value)
+        return is_item or _equals(value, listed if isinstance(value, (list, dict)) else text)
 
     def is_in_order(value: Any) -> bool:
         if isinstance(value, str) and number is None:
             return bool(_ORDERS[sign](value, text))
         value = _number(value) if isinstance(value, str) else value  # YAML reads 1e-3 as text
-        return type(value) in (int, float) and number is not None and bool(_ORDERS[sign](value, number))
+        if type(value) not in (int, float) or number is None:
+            return False
+        return "=" in sign if same_number(value, number) else bool(_ORDERS[sign](value, number))
 
     return is_in_order if sign in _ORDERS else (lambda value: not equals(value)) if sign == "!=" else equals
+
+
+def _equals(value: Any, typed: Any) -> bool:
+    """`typed` is text, or lists and sections of it."""
+    if isinstance(value, list):
+        return isinstance(typed, list) and len(value) == len(typed) and all(map(_equals, value, typed))
+    if isinstance(value, dict):
+        return (
+            isinstance(typed, dict) and value.keys() == typed.keys() and all(_equals(value[k], typed[k]) for k in value)
+        )
+    if not isinstance(typed, str):
+        return False
+    if isinstance(value, str):
+        return value == typed or fnmatchcase(value, typed)
+    if value is None or isinstance(value, bool):
+        return _WORDS.get(typed.lower(), typed) is value
+    return (number := _number(typed)) is not None and (
+        same_number(value, number) or (value != value and number != number)
+    )
+
+
+def _listed(text: str) -> Any:
+    """A list or a section as JSON, Python or YAML writes it, with its values as text; else None."""
+    if not text.startswith(("[", "{")):
+        return None
+    import yaml
+
+    try:
+        return yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError:
+        return None
 
 
 def _number(text: str) -> float | None:

@@ -1,18 +1,20 @@
 """A run as one row of a table: its facts, hyperparameters and metrics."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from .._values.config import dotted
 from ..errors import ReportingError, suggestion
+from ..naming import importance, is_timing, phase_order
 from ..records import COVERED
 from ..runs.liveness import last_heartbeat, may_be_running
 from .stored import StoredRun
 from .summary import MetricSummary, Summary
 
-FACTS = ("name", "status", "tags", "task", "started", "duration")
+FACTS = ("name", "status", "tags", "task", "owner", "started", "duration", "idle")
 
 
 class RunRow:
@@ -22,6 +24,7 @@ class RunRow:
         self.run = run
         self.name = name
         self.task: str = run.info["task"]
+        self.owner: str | None = run.info.get("user")
         self.started: float = run.info["created"]
 
     @property
@@ -48,6 +51,12 @@ class RunRow:
         end = time.time() if self._told_status == "running" else self.run.info.get("ended")
         end = end or max(self._last_heartbeat(), self.summary.time)
         return end - self.started if end and self.started else None
+
+    @cached_property
+    def idle(self) -> float | None:
+        """The seconds since its last record, or else since its start. None once it has finished."""
+        since = self.summary.time or self.started
+        return max(0.0, time.time() - since) if since and self._told_status != "finished" else None
 
     def _last_heartbeat(self) -> float:
         return last_heartbeat(self.run.dir)
@@ -94,11 +103,20 @@ def metric_columns(rows: Sequence[RunRow], patterns: Sequence[str]) -> dict[str,
         if pattern.count("/") > 1 and len({(each.phase, each.tick_type, each.name) for each in named.values()}) == 1:
             columns[max(named, key=len)] = [next(iter(metrics.values()), None) for metrics in found]
             continue
-        for name in sorted(named, key=lambda name: phase_order(named[name])):
+        for name in sorted(named, key=lambda name: phase_order(named[name].phase)):
             columns[name] = [metrics.get(name) for metrics in found]
     return columns
 
 
-def phase_order(metric: MetricSummary) -> int:
-    """Sorts first what a setting should be chosen by."""
-    return {"Valid": 0, "Test": 2, "Train": 3}.get(metric.phase, 1)
+def telling_metrics(rows: Sequence[RunRow]) -> dict[str, MetricSummary]:
+    """The numbers that tell of results, the most telling first. Those that under half of the runs have come last."""
+    runs = Counter(name for row in rows for name in row.metrics)
+    metrics = {name: it for row in rows for name, it in row.metrics.items() if type(it.last) in (int, float)}
+    names = [name for name, it in metrics.items() if name == f"{it.phase}/{it.name}" and not is_timing(it.name)]
+    half = max(runs.values(), default=0) / 2
+
+    def order(name: str) -> tuple[int, ...]:
+        it = metrics[name]
+        return not it.goal, runs[name] < half, *importance(it.phase, it.tick_type, it.name, it.goal)
+
+    return {name: metrics[name] for name in sorted(names, key=order)}

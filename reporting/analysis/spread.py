@@ -21,3 +21,32 @@ def mean_and_std(values: Sequence[float], sample: bool) -> tuple[float, float]:
     if spread <= 1e-15 * abs(mean) and values.count(values[0]) == count:  # rounding must not show as a spread
         mean, spread = float(values[0]), 0.0
     return mean, math.nan if sample and count == 1 else spread
+
+
+def welch_interval(one: Sequence[float], other: Sequence[float]) -> tuple[float, float] | None:
+    """Welch's 95% interval for the mean of `one` less that of `other`. None unless each has two values."""
+    if min(len(one), len(other)) < 2:
+        return None
+    (mean, std), (other_mean, other_std) = mean_and_std(one, sample=True), mean_and_std(other, sample=True)
+    error = math.hypot(std / math.sqrt(len(one)), other_std / math.sqrt(len(other)))
+    share = (std / error) ** 2 / len(one) if 0 < error < math.inf else 1.0  # of `one` in the variance
+    degrees = 1 / (share**2 / (len(one) - 1) + (1 - share) ** 2 / (len(other) - 1))
+    margin = error * _critical_t(degrees)
+    return mean - other_mean - margin, mean - other_mean + margin
+
+
+def _critical_t(degrees: float) -> float:
+    """The t that 5% of Student's distribution lies beyond, on both sides. scipy would be a large install for this.
+
+    Newton's method rises to it from the normal distribution's. The tails are the density times a hypergeometric series.
+    """
+    scale = math.exp(math.lgamma((degrees + 1) / 2) - math.lgamma(degrees / 2)) / math.sqrt(math.pi * degrees)
+    t, step = 1.959, math.inf
+    while step > 1e-10:
+        ratio = degrees / (degrees + t * t)
+        series, term, n = 0.0, 1.0, 0
+        while term > 1e-16:
+            series, term, n = series + term, term * ratio * (degrees + 1 + 2 * n) / (degrees + 2 + 2 * n), n + 1
+        step = t * series / degrees - 0.025 / (scale * ratio ** ((degrees + 1) / 2))
+        t += step
+    return t

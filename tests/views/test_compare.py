@@ -3,17 +3,19 @@ import io
 import json
 import math
 import re
+import shutil
 import statistics
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
-from reporting import Reporter
-from reporting.analysis.grouping import group_by_params
+from reporting import Reporter, read_run
 from reporting.cli import main
+from support import missing, run
 from support.terminal import Terminal
 
 
@@ -77,23 +79,6 @@ def test_a_single_test_is_taken_with_a_remark_and_one_of_other_epochs_is_not():
     assert "Test/acc" not in early["metrics"]
 
 
-@pytest.mark.parametrize(
-    ("runs", "groups", "aside"),
-    [
-        ([{"lr": 0.1 / n, "seed": n} for n in range(1, 7)], 6, []),  # a random search
-        ([{"lr": 0.1 / n, "bs": n % 3, "seed": n % 2} for n in range(1, 7)], 6, []),
-        ([{"model_name": name, "seed": n} for n, name in enumerate(["bert", "gpt"])], 2, []),
-        ([{"optimizer": name, "seed": 1} for name in ["adam", "sgd", "lion"]], 3, []),
-        ([{"seed": n, "t": 1.7e9 + n + 0.5, "nonce": f"x{n}"} for n in range(3)], 1, ["t", "nonce"]),
-        ([{"lr": n % 2, "seed": n // 2, "job_id": 70 + n} for n in range(4)], 2, ["job_id"]),
-        ([{"x": x} for x in (1, 1.0, True, "1", None)] + [{}], 5, []),
-    ],
-)
-def test_labels_of_runs_are_set_aside_and_settings_never(runs, groups, aside):
-    grouping = group_by_params(runs)
-    assert (len(grouping.members), grouping.set_aside) == (groups, aside)
-
-
 def test_the_table_fits_a_narrow_terminal_and_breaks_no_number(sweep):
     command = [sys.executable, "-m", "reporting", "compare", "-m", "acc", "-m", "loss"]
     with Terminal(command, columns=44, rows=60) as terminal:
@@ -122,6 +107,13 @@ def test_text_stays_text_in_every_format(command):
         ("compare --where lr<fast", "'fast' is not a number"),
         ("compare --where lr>5", "None of the 6 runs has lr>5"),
         ("compare -o c.xyz", "--format"),
+        ("compare --x tokns", "no run has 'tokns'"),
+        ("compare --x Valid/acc", "In a1, Valid/acc does not"),
+        ("compare --last 0", "--last takes a count"),
+        ("compare --at nan", "--at takes a number"),
+        ("compare --last 2 --pick best", "Give one"),
+        ("compare --baseline lr=5", "No run has lr=5"),
+        ("compare --baseline size=8", "a condition on opt.lr"),
         ("runs --sort sizes", "Did you mean 'size'?"),
         ("runs nowhere://bucket/x", "nowhere://bucket/x"),
     ],
@@ -148,3 +140,128 @@ def test_runs_are_chosen_and_ordered(sweep, words, names):
 
 def test_runs_shows_the_hyperparameters_that_differ(command, sweep):
     assert command("runs").split("\n")[0].split()[5:8] == ["opt.lr", "seed", "Valid/acc"]
+
+
+@pytest.mark.parametrize(
+    ("condition", "names"),
+    [
+        ('targets=["q","v"]', "both"),
+        ("targets=[q, v]", "both"),
+        ("targets!=['q']", "both"),
+        ("targets=q", "both one"),
+        ("frozen=[True,false]", "both"),
+        ("rates=[1e-5,1e-3]", "both"),
+        ("rates[0]>1e-5", "one"),
+        ("rates.1=0.001", "both one"),
+        ("envs.0.id=maze", "one"),
+        ('envs=[{"id":"maze"}]', "one"),
+        ("lr=0.3", "both one"),
+        ("lr>0.3", ""),
+    ],
+)
+def test_lists_can_be_selected_and_looked_into_and_rounding_is_no_difference(condition, names):
+    train("both", [1], targets=["q", "v"], frozen=[True, False], rates=[1e-5, 1e-3], envs=[{"id": "pong"}], lr=0.3)
+    train("one", [1], targets=["q"], frozen=[True, True], rates=[1e-4, 1e-3], envs=[{"id": "maze"}], lr=0.1 + 0.2)
+    assert [row["name"] for row in answer("runs", "--where", condition)[0]] == names.split()
+
+
+def test_without_a_goal_nothing_is_ranked():
+    for width, value in enumerate([5.0, 9.0, 1.0]):
+        with Reporter(params={"width": width}) as reporter:
+            reporter.step({"overshoot": value}, 1, "Valid")
+    groups, said = answer("compare")
+    assert [group["params"]["width"] for group in groups] == [0, 1, 2] and "Not ranked" in said and "--goal" in said
+    groups, said = answer("compare", "--goal", "min")
+    assert [group["params"]["width"] for group in groups] == [2, 0, 1] and "Not ranked" not in said
+
+
+@pytest.mark.parametrize(("score", "order"), [("charts/episodic_return", [1, 2, 0]), ("charts/tiles", [0, 1, 2])])
+def test_agents_are_ranked_by_their_return_and_never_by_a_critics_loss(score, order):
+    for lr, level in enumerate([90.0, 480.0, 200.0]):
+        with Reporter(params={"lr": lr}) as reporter:
+            reporter.step({"losses/value_loss": abs(level - 150), "losses/policy_loss": lr % 2, score: level})
+    assert [group["params"]["lr"] for group in answer("compare")[0]] == order
+
+
+def test_an_epochs_mean_is_never_set_against_a_batch():
+    for size, losses in {256: [0.9, 0.2], 16: [0.3, 1.1]}.items():
+        with Reporter(params={"size": size}) as reporter:
+            for loss in losses:
+                reporter.step({"loss": loss})
+            if size == 256:
+                reporter.step({"loss": 0.55}, 1, "Train", "EPOCH")
+    groups, said = answer("compare", "-m", "Train/loss", "--pick", "best")
+    assert [group["metrics"]["Train/loss"]["mean"] for group in groups] == [0.2, 0.3] and "by step" in said
+
+
+def test_lengths_show_and_at_gives_all_runs_one_budget(command):
+    for seed, epochs in enumerate([4, 4, 2]):
+        train(f"s{seed}", [n / 10 for n in range(1, epochs + 1)], seed=seed)
+    assert re.search(r"epoch\n.* 2 to 4\n(?s:.*)ends at epoch 2", command("compare"))
+    (group,), said = answer("compare", "--at", "2")
+    assert group["metrics"]["Valid/acc"] == {"mean": 0.2, "std": 0, "n": 3} and "length" not in group
+    (group,), said = answer("compare", "--at", "3")
+    assert group["left_out"] == {"s2": "ended before epoch 3"} and "up to epoch 3" in said
+
+
+def test_a_final_test_is_in_no_smaller_budget_and_shows_how_long_its_run_trained():
+    for seed, steps in enumerate([3, 5]):
+        with Reporter(params={"seed": seed}) as reporter:
+            for epoch in range(1, steps + 1):
+                reporter.step({"loss": 1.0})
+                reporter.step({"acc": 0.5}, epoch, "Valid")
+            reporter.step({"acc": 0.9}, 0, "Test")
+    assert list(answer("compare", "-m", "acc", "--at", "2")[0][0]["metrics"]) == ["Valid/acc"]
+    assert answer("compare", "-m", "Test/acc")[0][0]["length"] == {"step": [3, 5]}
+
+
+def test_time_on_the_axis_is_that_spent_training():
+    for loss in (0.5, 0.25):
+        time.sleep(0.5 if loss == 0.25 else 0)
+        with Reporter(name="r", resume=True) as reporter:
+            reporter.step({"loss": loss})
+    stored = read_run("runs/r")
+    _, last = stored.records()
+    budget = last.time - stored.info["created"] - stored.time_spent().waiting
+    (group,), _ = answer("compare", "--x", "time", "--at", str(budget - 1e-4))
+    assert stored.time_spent().waiting > 0.4
+    assert group["metrics"]["Train/loss"]["mean"] == 0.5
+    assert "ended before" in answer("compare", "--x", "time", "--at", str(budget + 0.1))[1]
+
+
+def test_one_seed_has_a_difference_and_no_interval(command, sweep):
+    (first, base), said = answer("compare", "-m", "Valid/acc", "--baseline", "lr=0.1")
+    assert first["metrics"]["Valid/acc"]["difference"] == pytest.approx(0.05) and "no interval" in said
+    assert first["metrics"]["Valid/acc"]["interval"] is base["metrics"]["Valid/acc"]["interval"] is None
+    assert re.search(r"\+0.0500 +needs 2 seeds(?s:.*)baseline", command("compare", "--baseline", "lr=0.1"))
+
+
+def test_the_latex_table_compiles_whatever_the_names_hold(command):
+    if not shutil.which("pdflatex") or not shutil.which("pdftotext"):
+        missing("pdflatex or pdftotext")
+    names = [
+        "[1cm]",
+        "*",
+        r"\input{x}",
+        "a&b%c#d",
+        "$<x^^M~",
+        "}{",
+        "--`!`",
+        "损失😀",
+        "é ñ Ĳ ő αΩς\u0301",
+        "x\n\ny",
+        "y" * 9000,
+    ]
+    for n, name in enumerate(names):
+        for seed in (1, 2):
+            with Reporter(params={"[k_&]": name, "seed": seed}) as reporter:
+                reporter.step({"acc@5_%": -n - seed / 10}, 1, "Valid")
+    command("compare", "--baseline", "params.[k_&]=}{", "-o", "table.tex")
+    assert command("compare", "--format", "latex").startswith("\\begin{tabular}{lrr}\n\\toprule")
+    Path("paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs}\pdfpagewidth=300cm\begin{document}\input{table}\end{document}"
+    )
+    result = run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"], errors="replace")
+    assert result.returncode == 0, result.stdout
+    text = run(["pdftotext", "-layout", "paper.pdf", "-"]).stdout
+    assert all(shown in text for shown in ("[1cm]", "\\input{x}", "a&b%c#d", "(U+635F)", "1.1500 ± 0.0707"))

@@ -1,0 +1,153 @@
+"""A metric as a curve over ticks, time or another metric; smoothed; and the mean of several runs' curves."""
+
+import math
+import operator
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, islice
+from typing import Any, cast
+
+from ..errors import ReportingError, suggestion
+from .columns import Column
+from .frames import library
+from .restarts.goodput import training_clock
+from .restarts.timeline import read_timeline
+from .rows import RunRow
+from .summary import MetricSummary
+
+TICK, TIME = "tick", "time"
+"""The axes that every run has. Any other is the name of a rising metric."""
+
+
+@dataclass(slots=True)
+class Curve:
+    """`ys` at `xs`, which never fall. A mean has a band from `low` to `high`."""
+
+    xs: Sequence[float]
+    ys: Sequence[float]
+    low: Sequence[float] = ()
+    high: Sequence[float] = ()
+
+
+@dataclass(slots=True)
+class RunCurve(Curve):
+    """One run's, with each point's `seqs` and `ticks`. The run came as far as `reach`, which may be past its last."""
+
+    seqs: Sequence[int] = ()
+    ticks: Sequence[float] = ()
+    reach: float = -math.inf
+
+
+def read_curve(row: RunRow, metric: MetricSummary, x: str = TICK) -> RunCurve:
+    """Every value of a metric of the run's summary, but those that leave ranks out or have no place on the axis `x`."""
+    column = row.run.cache.column(metric.phase, metric.tick_type, metric.name).whole()
+    xs, reach = _axis(row, metric, column, x)
+    parts: list[Sequence[Any]] = [xs, column.floats(), column.seqs, column.ticks]
+    if not _rises(xs) or (xs and math.isnan(xs[0])):
+        order = sorted((place for place, at in enumerate(xs) if not math.isnan(at)), key=xs.__getitem__)
+        parts = [[part[place] for place in order] for part in parts]
+    xs, ys, seqs, ticks = parts
+    return RunCurve(xs, ys, seqs=seqs, ticks=ticks, reach=max([reach, *xs[-1:]]))
+
+
+def check_axis(rows: Sequence[RunRow], x: str) -> None:
+    """Raise unless some run has it."""
+    if x not in (TICK, TIME) and not any(_axis_metrics(row, x) or _with_tick_type(row, x) for row in rows):
+        hint = suggestion(x, {TICK, TIME, *(metric.name for row in rows for metric in row.summary)})
+        raise ReportingError(f"--x takes tick, time or a rising metric, and no run has '{x}'.{hint}")
+
+
+def unit_of(x: str, tick_type: str) -> str:
+    """What the axis counts, such as `epoch`."""
+    return tick_type.lower() if x == TICK else "seconds of training" if x == TIME else x
+
+
+def smoothed(ys: Sequence[float], weight: float) -> Sequence[float]:
+    """The exponential moving average without a bias towards its start, as in TensorBoard. It needs numpy.
+
+    NaN and the infinities stay as they are, and are in no other point.
+    """
+    if not weight:
+        return ys
+    np = library("numpy", "plot")
+    means = np.array(ys, float)
+    is_finite = np.isfinite(means)
+    sums, reach = means[is_finite] * (1 - weight), 1
+    while reach < len(sums) and weight**reach > 0:  # each pass doubles how many values a sum holds
+        sums[reach:] += weight**reach * sums[:-reach]
+        reach *= 2
+    means[is_finite] = sums / (1 - weight ** np.arange(1, len(sums) + 1))
+    return cast(Sequence[float], means)
+
+
+def mean_curve(curves: Sequence[Curve]) -> Curve | None:
+    """The mean of two or more, with a band of one sample standard deviation each way. It needs numpy.
+
+    It has a point wherever a run has one, and the other runs are interpolated there. It covers only the span that all
+    runs do, since it would jump where one ends; with no such span it is None.
+    """
+    np = library("numpy", "plot")
+    start, end = shared_span(curves)
+    if start > end:
+        return None
+    xs = np.unique(np.concatenate([np.asarray(curve.xs, float) for curve in curves]))
+    xs = xs[(xs >= start) & (xs <= end)]
+    mean, squares = np.zeros(len(xs)), np.zeros(len(xs))
+    with np.errstate(all="ignore"):
+        for count, curve in enumerate(curves, 1):  # Welford's way, so that one run at a time is in memory
+            own, firsts, repeats = np.unique(np.asarray(curve.xs, float), return_index=True, return_counts=True)
+            ys = np.interp(xs, own, np.add.reduceat(np.asarray(curve.ys, float), firsts) / repeats)
+            change = ys - mean
+            mean += change / count
+            squares += change * (ys - mean)
+        std = np.sqrt(squares / (len(curves) - 1))
+        return Curve(xs, mean, mean - std, mean + std)
+
+
+def shared_span(curves: Sequence[Curve]) -> tuple[float, float]:
+    """The first and last x of the stretch that all cover. With no such stretch, the first is larger."""
+    return max(curve.xs[0] for curve in curves), min(curve.xs[-1] for curve in curves)
+
+
+def _axis(row: RunRow, metric: MetricSummary, column: Column, x: str) -> tuple[Sequence[float], float]:
+    """Each point's place, NaN where it has none, and the farthest that the run is known to have come."""
+    if x == TIME:
+        *xs, reach = _seconds_trained(row, [*column.times, row.summary.time])
+        return xs, reach
+    if x != TICK and (found := _axis_metrics(row, x)):
+        axis = min(found, key=lambda it: (it.tick_type != metric.tick_type, it.phase != metric.phase, -it.count))
+        points = row.run.cache.column(axis.phase, axis.tick_type, axis.name)
+        if not _rises(values := points.floats()) or (len(values) > 1 and values[0] == values[-1]):
+            raise ReportingError(f"--x needs a metric that rises, such as a total so far. In {row.name}, {x} does not.")
+        return points.at(column, same_ticks=axis.tick_type == metric.tick_type), values[-1]
+    others = _with_tick_type(row, metric.tick_type if x == TICK else x)
+    reach = max((other.last_tick for other in others), default=-math.inf)
+    if x == TICK or x.upper() == metric.tick_type.upper():
+        return column.ticks, reach
+    if not others:
+        return [math.nan] * len(column.seqs), reach
+    axis = max(others, key=lambda it: it.count)
+    points = row.run.cache.column(axis.phase, axis.tick_type, axis.name)
+    return points._replace(values=points.ticks).at(column, same_ticks=False), reach
+
+
+def _seconds_trained(row: RunRow, moments: Sequence[float]) -> list[float]:
+    """Up to each moment, without the waits, hangs and redone work."""
+    clock = training_clock(row.run, row.status, read_timeline(row.run.cache))
+    stops = [span.stop for span in clock.lost]
+    lost = list(accumulate((span.stop - span.start for span in clock.lost), initial=0.0))
+    return [moment - clock.begun - lost[bisect_right(stops, moment)] for moment in moments]
+
+
+def _axis_metrics(row: RunRow, x: str) -> list[MetricSummary]:
+    return list(row.summary.select(x).values())
+
+
+def _with_tick_type(row: RunRow, tick_type: str) -> list[MetricSummary]:
+    return [metric for metric in row.summary if metric.tick_type.upper() == tick_type.upper()]
+
+
+def _rises(values: Sequence[float]) -> bool:
+    """Or stays. Not with a NaN among them."""
+    return all(map(operator.le, values, islice(values, 1, None)))

@@ -1,0 +1,161 @@
+"""The page of `reporting show`: short by default, whole on request, and live for as long as a run goes on."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from .._text.layout import aligned, styled, text_width, wrapped
+from .._text.messages import counted
+from .._text.tables import TextColumn, as_text
+from ..analysis.grouping import differing_keys, settings_of
+from ..analysis.rows import RunRow, telling_metrics
+from ..analysis.summary import MetricSummary
+from ..display import format_duration, format_path, format_tick, format_value
+from ..records import Stream
+from .cells import clock_text, json_cell, labelled, shortened, status_text, value_text
+from .charts import is_named, remarks_on, run_charts
+from .health import attempt_lines, health_facts, health_sections
+from .media import media_section
+from .terminal_charts import CHART_ROWS, Screen, chart_grid, hued
+
+_TELLING_METRICS = 8
+_UNASKED_CHARTS = 6
+_LONGEST_NUMBER = 24
+
+
+@dataclass
+class RunPage:
+    """The runs of `rows` on a `screen`, with the metrics that `patterns` name, and curves over `x`."""
+
+    screen: Screen
+    rows: list[RunRow]
+    patterns: Sequence[str]
+    x: str
+    smooth: float
+
+    def lines(self, whole: bool, with_charts: bool) -> list[str]:
+        """Unless it is `whole`, it has the state, the attempts, and the metrics that are named or that matter."""
+        rows, width = self.rows, self.screen.width
+        parts = [self.headlines()]
+        if len(rows) > 1:
+            parts.append(_differences(rows, width))
+        else:
+            parts.append(attempt_lines(rows[0], width, whole))
+            parts += [labelled(_facts(rows[0]) | health_facts(rows[0]), width)] if whole else []
+        media = media_section(self.screen, rows, self.patterns) if whole or self.patterns else []
+        parts.append(self.values(whole) or [styled("No values yet.", "dim")] * (not media))
+        parts += [self._charts(None if self.patterns else _UNASKED_CHARTS) if with_charts else [], media]
+        if whole and len(rows) == 1:
+            parts += health_sections(rows[0], with_system=not self.patterns)
+        if not whole and not self.patterns:
+            hint = "--metric NAME draws a curve. --all shows every metric, the settings, media, alerts and errors."
+            parts.append([styled(line.strip(), "dim") for line in wrapped(hint.split(), width, gap=" ")])
+        return [line for part in parts if part for line in ("", *part)][1:]
+
+    def screenful(self, height: int) -> list[str]:
+        """One row of charts, more if the values leave room, and then the values: the screen's end cuts those off."""
+        head, values = self.headlines(), self.values(whole=False)
+        charts = max(1, (height - len(head) - len(values) - 2) // CHART_ROWS) * self.screen.charts_a_row
+        return [*head, "", *self._charts(charts, tell_of_more=False), "", *values]
+
+    def refresh(self) -> None:
+        self.rows = [type(row)(row.run.reopened(), row.name) for row in self.rows]
+
+    def headlines(self) -> list[str]:
+        lines = []
+        for number, row in enumerate(self.rows):
+            parts = [_tag(number)] * (len(self.rows) > 1) + [value_text(row.name, "bold"), status_text(row.status)]
+            parts += [] if row.duration is None else [format_duration(row.duration)]
+            parts.append(counted(row.summary.count, "record"))
+            if row.status == "running" and row.idle is not None:
+                parts.append(f"last progress {format_duration(row.idle)} ago")
+            lines += wrapped(parts, self.screen.width) + [value_text(sentence, "red") for sentence in row.damage]
+        return lines
+
+    def values(self, whole: bool) -> list[str]:
+        """Last and best values, under a heading for each phase and tick type."""
+        several = len(self.rows) > 1
+        table, asides = [[styled(word, "dim") for word in ("metric", "run" * several, "last", "best", "at")]], [""]
+        for stream, metrics in self._streams(whole).items():
+            ticks = {each.tick for row in self.rows if (each := row.summary.streams.get(stream))}
+            to = f" to {format_tick(stream[1], *ticks)}" if len(ticks) == 1 else f" by {stream[1].lower()}"
+            table.append([value_text(stream[0], "bold") + value_text("" if ticks == {0} else to, "dim")])
+            asides.append("")
+            for name, of_runs in metrics.items():
+                label = "  " + shortened(format_value(name), max(16, self.screen.width - 44))
+                for number, metric in of_runs.items():
+                    is_long = text_width(last := value_text(metric.marked_last)) > _LONGEST_NUMBER
+                    table.append([label, _tag(number) * several, "" if is_long else last])
+                    if metric.best is not None:
+                        at = "" if ticks == {0} else format_tick(stream[1], metric.best_tick)
+                        table[-1] += [value_text(metric.best, "yellow"), styled(at, "dim")]
+                    asides.append(last if is_long else styled("; ".join(remarks_on(metric)), "red"))
+                    label = ""
+        lines = zip(aligned(table, right=(2, 3)), asides, strict=True)
+        parts = [[line.rstrip(), aside] if aside else [line] for line, aside in lines] if len(table) > 1 else []
+        return [line for each in parts for line in wrapped(each, self.screen.width)]
+
+    def _streams(self, whole: bool) -> dict[Stream, dict[str, dict[int, MetricSummary]]]:
+        """The metrics to show, each by its run's number. One that has gone NaN matters, whatever its name."""
+        telling = telling_metrics(self.rows)
+        names = [*telling][:_TELLING_METRICS] + [name for name, it in telling.items() if it.non_finite][:2]
+        streams: dict[Stream, dict[str, dict[int, MetricSummary]]] = {}
+        for number, row in enumerate(self.rows):
+            for name, metric in row.metrics.items():
+                if is_named(metric, self.patterns) if self.patterns else whole or name in names or not names:
+                    streams.setdefault((metric.phase, metric.tick_type), {}).setdefault(metric.name, {})[number] = (
+                        metric
+                    )
+        return streams
+
+    def _charts(self, most: int | None, tell_of_more: bool = True) -> list[str]:
+        labels = [f"#{number}" for number in range(1, len(self.rows) + 1)]
+        charts = run_charts(self.rows, labels, self.patterns, self.x, self.smooth)
+        lines = chart_grid(self.screen, list(islice(charts, most)))
+        if tell_of_more and next(charts, None):
+            lines += ["", styled("There are more curves. Choose among them with --metric.", "dim")]
+        return lines
+
+
+def _facts(row: RunRow) -> dict[str, list[list[str]]]:
+    info = row.run.info
+    texts = {
+        "folder": format_path(row.run.location),
+        "task": row.task,
+        "tags": ", ".join(row.tags),
+        "started": clock_text(row.started),
+        "by": f"{row.owner} on {info.get('host')}",
+        "command": shlex.join(map(str, info.get("argv", []))),
+        "commit": info.get("git_commit"),
+    }
+    if texts["commit"] and (attempts := getattr(row.run, "attempts", list)()) and attempts[-1].git_diff:
+        texts["commit"] = f"{texts['commit']}, with uncommitted changes"
+    return {label: [[format_value(text)]] for label, text in texts.items() if text} | {
+        "notes": [[f"{format_value(name)} {value_text(value)}" for name, value in row.run.notes.items()]],
+        "settings": [[f"{format_value(name)}={json_cell(value)}" for name, value in row.params.items()]],
+    }
+
+
+def _differences(rows: Sequence[RunRow], room: int) -> list[str]:
+    """Long text goes below the table, where it has whole lines."""
+    settings: list[dict[str, Any]] = settings_of(rows)
+    for row, each in zip(rows, settings, strict=True):
+        info = row.run.info
+        about = {"(task)": row.task, "(commit)": (info["git_commit"] or "")[:10], "(command)": shlex.join(info["argv"])}
+        each.update({key: value for key, value in about.items() if value})
+    if not (keys := differing_keys(settings)):
+        return [styled("The runs have the same settings.", "dim")]
+    cells = {key: [json_cell(each[key]) if key in each else "(not set)" for each in settings] for key in keys}
+    short = [key for key in keys if max(map(len, cells[key])) <= _LONGEST_NUMBER]
+    columns = [TextColumn("settings that differ", list(map(format_value, short)))]
+    columns += [TextColumn(f"#{n + 1}", [cells[key][n] for key in short]) for n in range(len(rows))]
+    lines = as_text(columns, room).splitlines() if short else []
+    for key in (key for key in keys if key not in short):
+        lines += [format_value(key), *(f"  {_tag(n)} {text}" for n, text in enumerate(cells[key]))]
+    return lines
+
+
+def _tag(number: int) -> str:
+    return hued(f"#{number + 1}", number)
