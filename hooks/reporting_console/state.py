@@ -92,8 +92,9 @@ class ConsoleState:
     def rewind(self, rewind: Rewind) -> None:
         self._print_table()
         self._history.load(until_seq=rewind.first - 1)
-        self._series.clear()
-        self._printer.rewind(rewind)
+        if rewind.tick is not None or rewind.epoch is not None:  # else one record only replaces another
+            self._series.clear()
+            self._printer.rewind(rewind)
 
     def show(self) -> bool:
         """Show what is under way, and return whether anything is."""

@@ -6,10 +6,11 @@ No cell is ever broken across lines, and text stays text in each form.
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
+from typing import Any
 
 from .layout import GAP, aligned, text_width, unstyled
 from .messages import printable
@@ -50,6 +51,11 @@ class TextColumn:
     @cached_property
     def width(self) -> int:
         return max(map(text_width, {printable(self.heading), *self.cells}))
+
+
+def columns_of(headings: Sequence[str], rows: Sequence[Sequence[Any]], text: Callable[[Any], str]) -> list[TextColumn]:
+    """`text` makes a cell of a value."""
+    return [TextColumn(heading, [text(row[place]) for row in rows]) for place, heading in enumerate(headings)]
 
 
 def table_width(columns: Sequence[TextColumn]) -> int:

@@ -1,4 +1,4 @@
-"""How the commands over many runs choose them."""
+"""The options that commands share, and how those over many runs choose them."""
 
 from collections.abc import Sequence
 
@@ -18,6 +18,21 @@ where = click.option(
     metavar="CONDITION",
     multiple=True,
     help="Only runs that meet a condition, such as 'lr<0.01', status=finished or tag=baseline; repeatable.",
+)
+axis = click.option(
+    "--x", metavar="NAME", help="The axis: tick (the default), time, or a rising metric such as tokens."
+)
+smooth = click.option(
+    "--smooth",
+    type=click.FloatRange(0, 1, max_open=True),
+    is_flag=False,
+    flag_value=0.9,
+    default=0.0,
+    metavar="[WEIGHT]",
+    help="Smooth the curves as TensorBoard does. Without a weight, 0.9.",
+)
+with_code_and_output = click.option(
+    "--with-code-and-output", is_flag=True, help="Put uncommitted changes and printed output into an .html report."
 )
 
 

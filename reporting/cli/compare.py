@@ -1,23 +1,24 @@
 """`reporting compare`."""
 
 import math
-import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from .._text.tables import TextColumn, as_markdown, as_text, table_width
+from .._text.tables import TextColumn, as_latex, as_markdown, as_text, table_width
 from ..analysis.collection import open_runs, rows_of
 from ..analysis.comparison import Comparison, compare
-from ..display import format_path
+from ..analysis.curves import TICK
+from ..display import format_path, format_value
 from ..errors import ReportingError
-from ..views.comparison_table import comparison_columns, comparison_objects, comparison_rows, explanation
-from ..views.drawn_files import PICTURE_SUFFIXES, check_drawn_file, is_drawn, is_page
-from ..views.formats import dicts_as_csv, json_text
+from ..views.comparison_table import comparison_columns
+from ..views.formats import FORMATS, dicts_as_csv, json_text
+from ..views.output_file import drawing_kind
 from . import choosing
-from .output import answer, format_option, output_path, remark, terminal_width
+from .output import answer, can_print, output_path, remark, terminal_width
 
-_FORMATS_BY_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".txt": "table"}
+_FORMATS_BY_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".tex": "latex", ".txt": "table"}
 
 
 @click.command("compare")
@@ -33,7 +34,7 @@ _FORMATS_BY_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".txt":
 @click.option(
     "--over", metavar="KEY", multiple=True, help="Average over this hyperparameter; repeatable. Default: seed."
 )
-@click.option("--by", metavar="KEY", multiple=True, help="Group by this one, even if it differs in every run.")
+@click.option("--by", metavar="KEY", multiple=True, help="Group by this one, even if it only names the run.")
 @click.option(
     "--pick",
     type=click.Choice(["last", "best"], case_sensitive=False),
@@ -43,71 +44,85 @@ _FORMATS_BY_SUFFIX = {".csv": "csv", ".json": "json", ".md": "markdown", ".txt":
 @click.option(
     "--goal", type=click.Choice(["min", "max"], case_sensitive=False), help="Which way the first metric is better."
 )
+@click.option("--at", type=float, metavar="TICK", help="Take each run's value at this point of the axis.")
+@click.option("--last", type=int, default=1, metavar="N", help="Take the mean of each run's last N values.")
+@choosing.axis
+@click.option(
+    "--baseline",
+    metavar="CONDITION",
+    multiple=True,
+    help="Add each group's difference from this one, such as lr=0.01, with Welch's 95% interval; repeatable.",
+)
 @choosing.where
 @click.option("--unfinished", is_flag=True, help="Count runs that did not finish too.")
-@format_option
+@click.option("--format", "form", type=click.Choice([*FORMATS, "latex"], case_sensitive=False), help="Default: table.")
 @click.option(
     "--output",
     "-o",
     type=output_path,
     metavar="FILE",
-    help="Write a report to send (.html), the curves (.png, .svg), or the table (.csv, .json, .md).",
+    help="Write a report to send (.html), the curves (.pdf, .png, .svg), or the table (.tex, .csv, .json, .md).",
 )
+@choosing.smooth
+@choosing.with_code_and_output
 def command(
     folders: tuple[str, ...],
     patterns: tuple[str, ...],
-    over: tuple[str, ...],
-    by: tuple[str, ...],
-    pick: str,
-    goal: str | None,
     conditions: tuple[str, ...],
-    unfinished: bool,
+    x: str | None,
     form: str | None,
     output: Path | None,
+    smooth: float,
+    with_code_and_output: bool,
+    **options: Any,
 ) -> None:
     """Rank the settings of a sweep, averaged over seeds.
 
     FOLDER is a base_dir, a runs folder, a run or a pattern; by default, the working directory.
     """
-    drawing, table_file = (output, None) if output and is_drawn(output) else (None, output)
-    if drawing:
-        check_drawn_file(drawing)
+    drawing = drawing_kind(output)
+    table_file = None if drawing else output
     if table_file and not (form := form or _FORMATS_BY_SUFFIX.get(table_file.suffix.lower())):
-        suffixes = ", ".join([".html", *PICTURE_SUFFIXES, *_FORMATS_BY_SUFFIX])
+        suffixes = ", ".join([".html", ".pdf", ".png", ".svg", *_FORMATS_BY_SUFFIX])
         raise ReportingError(f"End --output's name in {suffixes}, or give --format; got {output}.")
     runs = open_runs(folders or ["."])
     rows = choosing.chosen_rows(runs, rows_of(runs), folders, conditions)
-    comparison = compare(rows, patterns, over=over or None, by=by, pick=pick, goal=goal, unfinished=unfinished)
-    plus_minus = "±" if table_file or "±".encode(sys.stdout.encoding or "ascii", "ignore") else "+/-"
+    comparison = compare(rows, patterns, x=x or TICK, **options)
+    plus_minus = "±" if table_file or can_print("±") else "+/-"
     answer(_text(comparison, form, math.inf if table_file else terminal_width(), plus_minus), table_file)
-    remark(*explanation(comparison, plus_minus))
-    if drawing:
-        _draw(comparison, conditions, drawing)
+    remark(*(sentence.replace("±", plus_minus) for sentence in comparison.remarks))
+    if smooth:
+        remark("--smooth changes only drawn curves. For a steadier table, use --last N.")
+    if output and drawing == "report":
+        from ..dashboard.report import save_report
+
+        save_report(output, rows, (), comparison, conditions, comparison.x, smooth, with_code_and_output)
+    elif output and drawing:
+        _save_figure(comparison, smooth, output)
     if output:
         remark(f"The comparison is in {format_path(output)}.")
 
 
-def _draw(comparison: Comparison, conditions: tuple[str, ...], path: Path) -> None:
-    if is_page(path):
-        from ..dashboard.report import save_report
+def _save_figure(comparison: Comparison, smooth: float, path: Path) -> None:
+    from ..views.charts import comparison_charts
+    from ..views.figure import MOST_PANELS, save_figure
 
-        rows = [run.row for group in comparison.groups for run in group.runs]
-        save_report(path, rows, comparison=comparison, conditions=conditions)
-    else:
-        from ..views.picture import save_comparison_picture
-
-        remark(*save_comparison_picture(comparison, path))
+    charts, remarks = comparison_charts(comparison, smooth, MOST_PANELS)
+    over = format_value(f" over {', '.join(comparison.over)}" if comparison.over else "")
+    notes = [f"Mean ± sample standard deviation{over}"] * any(len(group.counted) > 1 for group in comparison.groups)
+    save_figure(charts, path, notes + [f"Smoothed with the weight {smooth:g}"] * bool(smooth))
+    remark(*remarks)
 
 
 def _text(comparison: Comparison, form: str | None, room: float, plus_minus: str) -> str:
     if form == "json":
-        return json_text(comparison_objects(comparison))
+        return json_text(comparison.as_objects())
     if form == "csv":
-        return dicts_as_csv(comparison_rows(comparison))
+        return dicts_as_csv(comparison.as_rows())
+    if form == "latex":
+        return as_latex(comparison_columns(comparison, shorten=True))
+    columns = comparison_columns(comparison, form != "markdown" and room < math.inf, plus_minus)
     if form == "markdown":
-        return as_markdown(comparison_columns(comparison, False, plus_minus))
-    columns = comparison_columns(comparison, room < math.inf, plus_minus)
-    if table_width(columns) <= room:
-        return as_text(columns)
-    ranks = TextColumn("#", [str(rank) for rank in range(1, len(comparison.groups) + 1)], right=True)
-    return as_text([ranks, *columns], room)
+        return as_markdown(columns)
+    places = TextColumn("#", [str(place) for place in range(1, len(comparison.groups) + 1)], right=True)
+    return as_text(columns if table_width(columns) <= room else [places, *columns], room)

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from .._text.layout import aligned
 from .._text.masking import mask
 from .._text.messages import printable
 from .._values.config import plain_data
@@ -47,10 +48,8 @@ def command(config: str | None) -> None:
 
 def echo_rows(rows: list[Any]) -> None:
     """Indented columns. Lines are never folded, so that a path or a flag can be copied."""
-    rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        click.echo("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    for line in aligned([printable(cell) for cell in row] for row in rows):
+        click.echo(f"  {line}".rstrip())
 
 
 def shown(key: str, value: Any) -> str:

@@ -30,13 +30,26 @@ def terminal_width() -> float:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
 
 
+def is_live() -> bool:
+    """Whether standard output is a screen that can be redrawn."""
+    return sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def has_colour() -> bool:
+    return is_live() and not os.environ.get("NO_COLOR")
+
+
+def can_print(characters: str) -> bool:
+    encoding = sys.stdout.encoding or "ascii"
+    return characters.encode(encoding, "ignore").decode(encoding) == characters
+
+
 def answer(text: str, output: Path | None = None) -> None:
     """Print it, or write it to a file, without its colours."""
     if output is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
-        no_colour = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-        click.echo(text, nl=False, color=False if no_colour else None)
+        click.echo(text, nl=False, color=has_colour())
         return
     with writing(output):
         output.write_text(click.unstyle(text), encoding="utf-8", errors="backslashreplace", newline="")

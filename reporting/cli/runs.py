@@ -10,7 +10,7 @@ from ..analysis.conditions import rows_where, sorted_rows
 from ..analysis.rows import RunRow, metric_columns
 from ..display import format_path
 from ..views.formats import dicts_as_csv, json_text
-from ..views.listing import listing_columns, with_unreadable
+from ..views.listing import listing_columns
 from . import choosing
 from .output import answer, format_option, remark, terminal_width
 
@@ -18,6 +18,7 @@ from .output import answer, format_option, remark, terminal_width
 @click.command("runs")
 @choosing.folders
 @click.option("--metric", "-m", "patterns", metavar="NAME", multiple=True, help="Show this metric; * matches any text.")
+@click.option("--column", "-c", "keys", metavar="KEY", multiple=True, help="Add a column, such as owner, idle or lr.")
 @choosing.where
 @click.option("--tag", "tags", metavar="TAG", multiple=True, help="Only runs with this tag; repeatable.")
 @click.option("--sort", metavar="KEY", help="Sort by a metric (best first), best.METRIC, or any other column.")
@@ -26,6 +27,7 @@ from .output import answer, format_option, remark, terminal_width
 def command(
     folders: tuple[str, ...],
     patterns: tuple[str, ...],
+    keys: tuple[str, ...],
     conditions: tuple[str, ...],
     tags: tuple[str, ...],
     sort: str | None,
@@ -42,16 +44,17 @@ def command(
     rows = rows_where(rows_of(runs), conditions)
     if rows:
         rows = sorted_rows(rows, sort, reverse) if sort is not None else rows[::-1] if reverse else rows
+    keys += () if sort is None else (sort,)
     remarks = []
     unreadable = [] if conditions else [folder.name for folder in runs.unreadable]
     if form in ("csv", "json"):
         dicts = _dicts(rows, patterns) + [{"name": name, "status": "unreadable"} for name in unreadable]
         answer((json_text if form == "json" else dicts_as_csv)(dicts))
     elif rows and form == "markdown":
-        answer(as_markdown(with_unreadable(listing_columns(rows, patterns, sort, math.inf), unreadable)))
+        answer(as_markdown(listing_columns(rows, patterns, keys, math.inf, unreadable)))
     elif rows:
         room = terminal_width()
-        columns, dropped = fitted(with_unreadable(listing_columns(rows, patterns, sort, room), unreadable), room)
+        columns, dropped = fitted(listing_columns(rows, patterns, keys, room, unreadable), room)
         answer(as_text(columns, room))
         if dropped:
             remarks.append(f"No room for: {', '.join(column.heading for column in dropped)}.")

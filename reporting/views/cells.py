@@ -1,23 +1,27 @@
-"""What the tables of `runs` and `compare` share: columns of hyperparameters, and numbers that line up."""
+"""Values as the cells of a table: hyperparameters, numbers that line up, times and statuses."""
 
 import json
 import math
+import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._text.layout import styled
+from .._text.layout import GAP, styled, wrapped
 from .._text.messages import printable
 from .._text.tables import TextColumn
 from .._values.json_safe import spellable
-from ..display import format_value, is_non_finite
+from ..analysis.summary import Summary
+from ..display import format_tick, format_value, is_non_finite
+from ..records import TRAIN_EPOCH, TRAIN_STEP
 
-STATUS_COLOURS = {"running": "cyan", "finished": "green", "interrupted": "yellow"}  # any other is red
+_STATUS_COLOURS = {"running": "cyan", "finished": "green", "interrupted": "yellow"}  # any other is red
+_VAGUE_KEYS = ("name", "type", "kind", "size", "path", "value", "enabled", "id", "_target_")
 _LONGEST_TEXT, _LONGEST_FLOAT = 28, 14
 
 
 def status_text(status: str) -> str:
-    return styled(format_value(status), STATUS_COLOURS.get(status, "red"))
+    return styled(format_value(status), _STATUS_COLOURS.get(status, "red"))
 
 
 def value_text(value: Any, style: str = "") -> str:
@@ -25,60 +29,81 @@ def value_text(value: Any, style: str = "") -> str:
     return styled(format_value(value), "bold reverse red" if is_non_finite(value) else style)
 
 
-def short_keys(keys: Sequence[str]) -> dict[str, str]:
-    """Each dotted key's last part, where that is enough to tell it from the others."""
-    counts = Counter(key.rpartition(".")[2] for key in keys)
-    vague = ("name", "type", "kind", "size", "path", "value", "enabled", "_target_")
-    return {
-        key: last if counts[last := key.rpartition(".")[2]] == 1 and last not in vague and not last.isdigit() else key
-        for key in keys
-    }
+def clock_text(moment: float | None, form: str = "%Y-%m-%d %H:%M:%S") -> str:
+    try:
+        return time.strftime(form, time.localtime(moment)) if moment else ""
+    except (OverflowError, ValueError, OSError):  # a damaged line's time
+        return "?"
+
+
+def reached_text(summary: Summary) -> str:
+    """Such as `epoch 3`."""
+    stream = next((stream for stream in (TRAIN_EPOCH, TRAIN_STEP, *summary.streams) if stream in summary.streams), None)
+    return format_tick(stream[1], summary.streams[stream].tick) if stream else ""
+
+
+def shortened(text: str, room: int) -> str:
+    """Without its middle if it is too long, since names tend to differ at their ends."""
+    return text if len(text) <= room else f"{text[: room // 3]}...{text[room // 3 + 3 - room :]}"
+
+
+def labelled(facts: Mapping[str, list[list[str]]], width: int) -> list[str]:
+    """Each label beside its lines, which are given in parts and wrap between those."""
+    facts = {label: lines for label, lines in facts.items() if any(lines)}
+    margin = max(map(len, facts), default=0) + len(GAP)
+    texts = []
+    for label, lines in facts.items():
+        first, *rest = (line.lstrip() for parts in lines for line in wrapped(parts, width - margin))
+        texts += [styled(label.ljust(margin), "dim") + first, *(" " * margin + line for line in rest)]
+    return texts
+
+
+def json_cell(value: Any) -> str:
+    """With all its digits, so that two which differ never look alike."""
+    return printable(json.dumps(spellable(value), ensure_ascii=False, separators=(",", ":")))
 
 
 def param_text(value: Any) -> str:
-    """With all its digits, so that two which differ never look alike."""
-    if isinstance(value, str) and value.strip():
-        return printable(value)
-    return printable(json.dumps(spellable(value), ensure_ascii=False, separators=(",", ":")))
+    return printable(value) if isinstance(value, str) and value.strip() else json_cell(value)
 
 
 def param_columns(keys: Sequence[str], params: Sequence[Mapping[str, Any]], shorten: bool) -> list[TextColumn]:
     """With `shorten`, headings are short, long text loses its middle and a float its tail, where they stay distinct."""
-    columns = []
-    for key, heading in (short_keys(keys) if shorten else {key: key for key in keys}).items():
+    columns, last_parts = [], Counter(key.rpartition(".")[2] for key in keys)
+    for key in keys:
         values = [each[key] for each in params if key in each]
         plain = {param_text(value) for value in values if not isinstance(value, str)}
         cells = ["-" if key not in each else param_text(each[key]) for each in params]
         for row, each in enumerate(params):
             if isinstance(each.get(key), str) and cells[row] in plain:  # "8" beside 8
                 cells[row] = f'"{cells[row]}"'
-        cut = [f"{cell[:10]}...{cell[-15:]}" if len(cell) > _LONGEST_TEXT else cell for cell in cells]
-        if shorten and all(isinstance(value, str) for value in values) and len(set(cut)) == len(set(cells)):
-            cells = cut
-        elif shorten:
-            cells = _with_fewer_digits(cells, [each.get(key) for each in params])
-        columns.append(TextColumn(heading, cells, right=all(type(value) in (int, float) for value in values)))
+        last = key.rpartition(".")[2]
+        is_enough = shorten and last_parts[last] == 1 and last not in _VAGUE_KEYS and not last.isdigit()
+        cells = _shorter(cells, [each.get(key) for each in params]) if shorten else cells
+        columns.append(TextColumn(last if is_enough else key, cells, all(type(x) in (int, float) for x in values)))
     return columns
 
 
-def _with_fewer_digits(cells: list[str], values: Sequence[Any]) -> list[str]:
-    """A value that was drawn at random has 17 digits. It keeps four, or as many as tell it from the others."""
-    for digits in range(4, 17):
-        rounded = [
-            repr(float(f"{value:.{digits}g}")) if type(value) is float and len(cell) > _LONGEST_FLOAT else cell
-            for cell, value in zip(cells, values, strict=True)
-        ]
-        if len(set(rounded)) == len(set(cells)):
-            return rounded
-    return cells
-
-
-def aligned_numbers(values: Sequence[Any]) -> list[str] | None:
-    """Floats of like size with as many decimals each, so that their digits line up; None for any other column."""
+def number_cells(values: Sequence[Any]) -> tuple[list[str], int | None]:
+    """The cells, and their decimals: floats of like size get as many each, so that their digits line up."""
     sizes = [abs(value) for value in values if type(value) is float and math.isfinite(value) and value]
-    if not sizes or not {type(value) for value in values} <= {float, type(None)}:
-        return None
-    decimals = max(0, 3 - math.floor(math.log10(min(sizes))))
-    if decimals > 6 or max(sizes) >= 1e9 or any(1 - 10**-decimals < size < 1 or 99.99 < size < 100 for size in sizes):
-        return None
-    return ["" if value is None else "NaN" if value != value else f"{value:,.{decimals}f}" for value in values]
+    decimals = max(0, 3 - math.floor(math.log10(min(sizes, default=1e-9))))
+    would_be_perfect = any(1 - 10**-decimals < size < 1 or 99.99 < size < 100 for size in sizes)
+    if decimals > 6 or max(sizes) >= 1e9 or would_be_perfect or not set(map(type, values)) <= {float, type(None)}:
+        return ["" if value is None else value_text(value) for value in values], None
+    return ["" if x is None else f"{x:,.{decimals}f}" if math.isfinite(x) else value_text(x) for x in values], decimals
+
+
+def _shorter(cells: list[str], values: Sequence[Any]) -> list[str]:
+    """A value that was drawn at random has 17 digits. It keeps four, or as many as tell it from the others."""
+
+    def short(cell: str, value: Any, digits: int) -> str:
+        if type(value) is float and len(cell) > _LONGEST_FLOAT:
+            return repr(float(f"{value:.{digits}g}"))
+        return shortened(cell, _LONGEST_TEXT) if isinstance(value, str) else cell
+
+    for digits in range(4, 17):
+        cut = [short(cell, value, digits) for cell, value in zip(cells, values, strict=True)]
+        if len(set(cut)) == len(set(cells)):
+            return cut
+    return cells

@@ -1,67 +1,186 @@
-"""Which curves share a chart, whatever draws it."""
+"""The model of a chart, and the charts of some runs or of a comparison. `terminal_charts` and `figure` draw them."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
+from ..analysis.comparison import Comparison, RunGroup
+from ..analysis.curves import TICK, Curve, mean_curve, read_curve, shared_span, smoothed, unit_of
+from ..analysis.rows import RunRow, telling_metrics
 from ..analysis.summary import MetricSummary
 from ..display import format_tick, format_value
-from .overview import RunOverview
+from ..naming import by_importance, is_timing, metric_matches
+from ..thinning import kept_places
+from .comparison_table import group_labels
+
+_MOST_POINTS = 1500
+_MOST_LINES = 12  # of a chart of runs
+_MOST_NAMED, _NAMED_OF_MANY = 10, 6  # groups
+_UNASKED_CHARTS = 3
 
 
 @dataclass(slots=True)
-class Curve:
-    """One line of a chart."""
+class Line:
+    """A thinned `curve`. Its `hue` is the same for a run, a phase or a group in every chart.
 
-    label: str
-    hue: int  # the same for a run, or a phase, in every chart
-    points: list[tuple[float, float]]
-    remark: str  # about the values that can't be drawn, or that leave ranks out
+    Beside the "main" lines there are a run's "rest" beyond its group's mean, runs that are "left out" of a mean, and
+    the groups in the "background". `mark` is the x where it first was NaN, or where a run that is left out ends.
+    """
+
+    curve: Curve
+    hue: int
+    label: str = ""
+    role: Literal["main", "rest", "left out", "background"] = "main"
+    mark: float | None = None
+
+    def finite_points(self) -> list[tuple[float, float]]:
+        return [(x, float(y)) for x, y in zip(self.curve.xs, self.curve.ys, strict=True) if math.isfinite(y)]
 
 
 @dataclass(slots=True)
 class Chart:
-    """One metric's `curves` over the same `unit`, such as epochs. The lowest `rank` is shown first."""
+    """One metric's `lines` over a `unit`, such as epochs. `remarks` say where they are not just what was reported."""
 
     title: str
     unit: str
-    rank: tuple[bool, bool]
-    curves: list[Curve] = field(default_factory=list)
-
-    def finite_points(self) -> list[tuple[float, float]]:
-        return [point for curve in self.curves for point in curve.points if math.isfinite(point[1])]
+    lines: list[Line] = field(default_factory=list)
+    remarks: dict[str, None] = field(default_factory=dict)
 
 
-def charts_of(runs: Sequence[RunOverview], labels: Sequence[str], asked: bool) -> list[Chart]:
-    """One run's phases share a chart; several runs share one for each phase. The most telling come first."""
-    charts: dict[tuple[str, str], Chart] = {}
-    several = len(runs) > 1
-    for number, run in enumerate(runs):
-        hues = {phase: hue for hue, phase in enumerate(dict.fromkeys(phase for phase, _ in run.row.summary.streams))}
-        for metric, thinned in run.curves():
-            phase, tick_type, points = metric.phase, metric.tick_type, [(x, y) for _, x, y in thinned]
-            # A test at tick 0 has no place among the epochs.
-            if not points or (phase == "Test" and points[0][0] == points[-1][0] == 0):
-                continue
-            title = format_value(f"{phase} {metric.name}" if several else metric.name)
-            chart = Chart(title, format_value(tick_type.lower()), (not metric.goal, tick_type != "EPOCH"))
-            label, hue = (labels[number], number) if several else (format_value(phase), hues[phase])
-            curve = Curve(label, hue, points, remark_on(metric))
-            charts.setdefault((title, tick_type), chart).curves.append(curve)
-    return sorted((chart for chart in charts.values() if asked or _is_telling(chart)), key=lambda chart: chart.rank)
+def run_charts(
+    rows: Sequence[RunRow], labels: Sequence[str], patterns: Sequence[str], x: str, smooth: float
+) -> Iterator[Chart]:
+    """One run's phases share a chart; several runs share one for each phase. The most telling come first.
+
+    Without `patterns` there is none for timings and constants. Each is read when it is asked for.
+    """
+    several = len(rows) > 1
+    planned: dict[tuple[str, str], list[tuple[int, str, RunRow, MetricSummary]]] = {}
+    for number, row in enumerate(rows):
+        phases = list(dict.fromkeys(phase for phase, _ in row.summary.streams))
+        for metric in by_importance(_drawable(row, patterns, x)):
+            title = f"{metric.phase} {metric.name}" if several else metric.name
+            hue, label = (number, labels[number]) if several else (phases.index(metric.phase), metric.phase)
+            planned.setdefault((title, unit_of(x, metric.tick_type)), []).append(
+                (hue, format_value(label), row, metric)
+            )
+    for (title, unit), parts in planned.items():
+        chart = Chart(format_value(title), format_value(unit))
+        for hue, label, row, metric in sorted(parts, key=lambda part: part[0])[:_MOST_LINES]:
+            if len((curve := _read(row, metric, x, smooth)).xs):
+                chart.lines.append(Line(_thinned(curve), hue, label, mark=_first_non_finite(curve, metric)))
+                chart.remarks |= dict.fromkeys(f"{label}: {remark}" for remark in remarks_on(metric))
+        heights = [{y for _, y in line.finite_points()} for line in chart.lines]
+        if heights and (patterns or max(map(len, heights)) + bool(chart.remarks) > 1):
+            yield chart
 
 
-def remark_on(metric: MetricSummary) -> str:
-    """What a reader of the metric's curve must be told, if anything."""
+def comparison_charts(comparison: Comparison, smooth: float, most: int) -> tuple[list[Chart], list[str]]:
+    """At `most` so many charts, with each group's mean and band, and what a caption would have to say besides."""
+    groups, remarks = comparison.groups, []
+    runs = [run for group in groups for run in group.runs]
+    names = [name for name in comparison.metrics if any(_is_curve(run.metrics.get(name)) for run in runs)]
+    if not names:
+        others = telling_metrics([run.row for run in runs])
+        names = [name for name, metric in others.items() if _is_curve(metric)][:_UNASKED_CHARTS]
+        remarks.append("The chosen metrics have one value a run, so others are drawn.")
+    if len(names) > most:
+        remarks.append(f"Only the first {most} of {len(names):,} metrics are drawn.")
+    named = len(groups) if len(groups) <= _MOST_NAMED else _NAMED_OF_MANY
+    charts = []
+    for name in names[:most]:
+        metrics = {run.row: (run.metrics if name in comparison.metrics else run.row.metrics).get(name) for run in runs}
+        tick_type = next(metric.tick_type for metric in metrics.values() if metric)
+        metrics = {row: metric for row, metric in metrics.items() if metric and metric.tick_type == tick_type}
+        chart = Chart(format_value(name), format_value(unit_of(comparison.x, tick_type)))
+        for hue, (group, label) in enumerate(zip(groups, group_labels(comparison), strict=True)):
+            left_out = f"; left out: {group.left_out_text}" if group.left_out_text else ""
+            label = f"{label} (n={len(group.counted)}{left_out})"
+            lines = _group_lines(chart, Line(Curve((), ()), hue, label), group, metrics, comparison.x, smooth)
+            if hue >= named:
+                label = f"{len(groups) - named:,} other settings"
+                lines = [Line(line.curve, named, label, "background") for line in lines if line.role == "main"]
+            chart.lines += lines
+        charts.append(chart)
+        remarks += [f"{chart.title}: {remark}" for remark in chart.remarks]
+    return charts, remarks
+
+
+def remarks_on(metric: MetricSummary) -> list[str]:
+    """What a reader of the metric's values must be told."""
     since = format_tick(metric.tick_type, metric.first_non_finite_tick)
     remarks = [f"{metric.non_finite:,} NaN or inf, from {since}"] * bool(metric.non_finite)
-    remarks += [f"ranks are missing in {metric.partial:,} of {metric.count:,} values"] * bool(metric.partial)
-    return "; ".join(remarks)
+    return remarks + [f"ranks are missing in {metric.partial:,} of {metric.count:,} values"] * bool(metric.partial)
 
 
-def _is_telling(chart: Chart) -> bool:
-    for curve in chart.curves:
-        heights = {y for _, y in curve.points if math.isfinite(y)}
-        if len(heights) > 1 or (heights and curve.remark):
-            return True
-    return False
+def is_named(metric: MetricSummary, patterns: Sequence[str]) -> bool:
+    return any(metric_matches(pattern, metric.phase, metric.tick_type, metric.name) for pattern in patterns)
+
+
+def _drawable(row: RunRow, patterns: Sequence[str], x: str) -> list[MetricSummary]:
+    """A test at tick 0 has no place among the epochs. On any other axis, a metric's epochs would repeat its steps."""
+    if x == TICK:
+        metrics = [it for it in row.summary if not patterns or is_named(it, patterns)]
+        metrics = [it for it in metrics if (it.phase, it.last_tick) != ("Test", 0)]
+    else:
+        metrics = [it for pattern in patterns or ["*"] for it in row.summary.select(pattern).values() if it.name != x]
+    numbers = [it for it in metrics if isinstance(it.last, (int, float))]
+    return numbers if patterns else [it for it in numbers if not is_timing(it.name) and type(it.last) is not bool]
+
+
+def _group_lines(
+    chart: Chart, main: Line, group: RunGroup, metrics: dict[RunRow, MetricSummary | None], x: str, smooth: float
+) -> list[Line]:
+    """`main` gets the mean of the runs that count, or the curve of the only one."""
+    counted, lines = [], [main]
+    for run in group.runs:
+        if (metric := metrics.get(run.row)) and len((curve := _read(run.row, metric, x, smooth)).xs):
+            mark = _first_non_finite(curve, metric)
+            if run.left_out:
+                lines.append(Line(_thinned(curve), main.hue, role="left out", mark=mark or curve.xs[-1]))
+            else:
+                counted.append(curve)
+                main.mark = main.mark or mark
+    notes = {"Some runs lack this metric, so its n is lower.": len(counted) < len(group.counted)}
+    if len(counted) == 1:
+        main.curve = _thinned(counted[0])
+    elif counted:
+        start, end = shared_span(counted)
+        spans = [(curve, bisect_left(curve.xs, start), bisect_right(curve.xs, end)) for curve in counted]
+        rests = [_part(curve, 0, first + 1) for curve, first, _ in spans if first]
+        rests += [_part(curve, max(0, stop - 1), len(curve.xs)) for curve, _, stop in spans if stop < len(curve.xs)]
+        lines += [Line(_thinned(rest), main.hue, role="rest") for rest in rests]
+        notes["Runs differ in length: a mean covers what all its runs do, and thin lines show the rest."] = bool(rests)
+        if mean := mean_curve(counted):
+            main.curve = _thinned(mean)
+            is_interpolated = any(stop - first < len(mean.xs) for _, first, stop in spans)
+            notes["Runs report at different points, so they are interpolated linearly for the mean."] = is_interpolated
+    chart.remarks |= dict.fromkeys(note for note, applies in notes.items() if applies)
+    return lines
+
+
+def _read(row: RunRow, metric: MetricSummary, x: str, smooth: float) -> Curve:
+    curve = read_curve(row, metric, x)
+    return replace(curve, ys=smoothed(curve.ys, smooth))
+
+
+def _thinned(curve: Curve) -> Curve:
+    places = kept_places(curve.ys, _MOST_POINTS)
+    return Curve(
+        *([part[n] for n in places] if len(part) else () for part in (curve.xs, curve.ys, curve.low, curve.high))
+    )
+
+
+def _part(curve: Curve, start: int, stop: int) -> Curve:
+    return Curve(curve.xs[start:stop], curve.ys[start:stop])
+
+
+def _first_non_finite(curve: Curve, metric: MetricSummary) -> float | None:
+    points = zip(curve.xs, curve.ys, strict=True) if metric.non_finite else ()
+    return next((x for x, y in points if not math.isfinite(y)), None)
+
+
+def _is_curve(metric: MetricSummary | None) -> bool:
+    return metric is not None and metric.count > 1 and type(metric.last) in (int, float)

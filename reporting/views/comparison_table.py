@@ -1,99 +1,76 @@
-"""A comparison as a table with a row a group, as plain data, and the sentences that go with either."""
+"""A comparison as a table with a row a group, and its groups' names for a legend."""
 
 import math
-from collections import Counter
-from typing import Any
 
 from .._text.layout import styled
 from .._text.tables import TextColumn
-from ..analysis.comparison import Comparison, RunGroup, Score
+from ..analysis.comparison import Comparison, RunGroup
 from ..display import format_value
-from .cells import aligned_numbers, param_columns
+from .cells import number_cells, param_columns
+
+_LONGEST_LABEL = 80
 
 
 def comparison_columns(comparison: Comparison, shorten: bool, plus_minus: str = "±") -> list[TextColumn]:
-    """The hyperparameters that differ, n, each metric's mean and spread, and the runs that are left out."""
+    """The hyperparameters that differ, n, each metric's mean, spread and difference, and what else sets runs apart."""
     groups = comparison.groups
     columns = param_columns(comparison.keys, [group.params for group in groups], shorten)
     columns.append(TextColumn("n", [f"{len(group.counted):,}" for group in groups], right=True))
     for name in comparison.metrics:
-        columns.append(TextColumn(name, _score_cells(groups, name, plus_minus), right=True))
-    if any(left_out := [left_out_text(group) for group in groups]):
-        columns.append(TextColumn("left out", [styled(text, "yellow") for text in left_out]))
+        columns += _score_columns(comparison, name, plus_minus)
+    if comparison.length_unit:
+        spans = [" to ".join(dict.fromkeys(map(format_value, group.ends))) for group in groups]
+        columns.append(TextColumn(comparison.length_unit, spans, right=True))
+    if any(group.left_out_text for group in groups):
+        columns.append(TextColumn("left out", [styled(group.left_out_text, "yellow") for group in groups]))
     return columns
 
 
-def left_out_text(group: RunGroup) -> str:
-    """Such as `1 failed, 2 NaN`."""
-    return ", ".join(f"{count:,} {format_value(why)}" for why, count in _left_out(group).items())
+def group_labels(comparison: Comparison) -> list[str]:
+    """Such as `lr=0.01, hidden=64`, for each group. One that lacks room for some keys begins with the group's place."""
+    columns = param_columns(comparison.keys, [group.params for group in comparison.groups], shorten=True)
+    by_key = dict(zip(comparison.keys, columns, strict=True))
+    labels = []
+    for place, group in enumerate(comparison.groups):
+        label = ", ".join(f"{format_value(by_key[key].heading)}={by_key[key].cells[place]}" for key in group.params)
+        if len(label) > _LONGEST_LABEL:
+            start = label[:_LONGEST_LABEL]
+            label = f"#{place + 1} {start.rpartition(', ')[0] or start} …"  # a number that is cut would be wrong
+        labels.append(label or ("not set" if columns else "all runs"))
+    return labels
 
 
-def explanation(comparison: Comparison, plus_minus: str = "±") -> list[str]:
-    """What the numbers are, and everything that was left aside."""
-    runs = [run for group in comparison.groups for run in group.runs]
-    over = f" over {', '.join(comparison.over)}" if comparison.over else ""
-    first = next(iter(comparison.metrics))
-    which = f"at each run's best {first}" if comparison.pick == "best" else "of each run's last value"
-    lines = [f"Mean {plus_minus} sample standard deviation{over}, {which}."]
-    if out := [run for run in runs if run.left_out]:
-        named = ", ".join(f"{run.row.name} ({run.left_out})" for run in out[:5])
-        named += f" and {len(out) - 5:,} more" * (len(out) > 5)
-        lines.append(f"Left out {len(out):,} of {len(runs):,} runs: {named}.")
-    if comparison.set_aside:
-        keys = ", ".join(comparison.set_aside)
-        lines.append(f"Ignored as labels that change from run to run: {keys}. --by KEY groups by one.")
-    if len(comparison.groups) == len(runs) > 2:
-        lines.append("Each run is a group of its own. --over KEY averages over a hyperparameter.")
-    return [format_value(line) for line in (*lines, *comparison.remarks)]
-
-
-def comparison_objects(comparison: Comparison) -> list[dict[str, Any]]:
-    """An object a group, for JSON."""
-    return [
-        {
-            "params": group.params,
-            "n": len(group.counted),
-            "metrics": {name: vars(group.scores[name]) for name in comparison.metrics if name in group.scores},
-            "runs": [run.row.name for run in group.counted],
-            "left_out": {run.row.name: run.left_out for run in group.runs if run.left_out},
-        }
-        for group in comparison.groups
-    ]
-
-
-def comparison_rows(comparison: Comparison) -> list[dict[str, Any]]:
-    """A flat row a group, for CSV."""
-    rows = []
-    for group in comparison.groups:
-        row = {f"params.{key}": group.params.get(key) for key in comparison.keys} | {"n": len(group.counted)}
-        for name in comparison.metrics:
-            score = vars(group.scores[name]) if name in group.scores else {}
-            row |= {f"{name}.{part}": score.get(part) for part in ("mean", "std", "n")}
-        rows.append(row | {"left_out": left_out_text(group)})
-    return rows
-
-
-def _left_out(group: RunGroup) -> Counter[str]:
-    return Counter(run.left_out for run in group.runs if run.left_out)
-
-
-def _score_cells(groups: list[RunGroup], name: str, plus_minus: str) -> list[str]:
+def _score_columns(comparison: Comparison, name: str, plus_minus: str) -> list[TextColumn]:
     """Means and spreads each line up. A mean over fewer runs than the row's n says so."""
-    scores: list[Score | None] = [group.scores.get(name) for group in groups]
-    values = [score and score.mean for score in scores]
-    aligned = aligned_numbers(values)
-    means = aligned or ["" if value is None else format_value(value) for value in values]
-    decimals = max(len(mean.partition(".")[2]) for mean in aligned) if aligned else None
-    tails = []
-    for group, score in zip(groups, scores, strict=True):
-        tail = "" if score is None or score.std is None else f" {plus_minus} {_spread(score.std, decimals)}"
-        tails.append(tail + (f" (n={score.n})" if score and score.n < len(group.counted) else ""))
+    groups = comparison.groups
+    means, decimals = number_cells([group.scores[name].mean if name in group.scores else None for group in groups])
+
+    def tail(group: RunGroup) -> str:
+        if (score := group.scores.get(name)) is None:
+            return ""
+        spread = "" if score.std is None else f" {plus_minus} {_beside_mean(score.std, decimals)}"
+        return spread + (f" (n={score.n})" if score.n < len(group.counted) else "")
+
+    def difference(group: RunGroup) -> tuple[str, str]:
+        if (score := group.scores.get(name)) is None or score.difference is None:
+            return "-", ""
+        if group is comparison.baseline:
+            return "baseline", ""
+        ends = ", ".join(_beside_mean(end, decimals, "+") for end in score.interval or ())
+        return _beside_mean(score.difference, decimals, "+"), f"[{ends}]" if ends else "needs 2 seeds"
+
+    tails = list(map(tail, groups))
     width = max(map(len, tails))
-    return [(mean or "-") + tail.ljust(width) for mean, tail in zip(means, tails, strict=True)]
+    cells = [(mean or "-") + text.ljust(width) for mean, text in zip(means, tails, strict=True)]
+    columns = [TextColumn(name, cells, right=True)]
+    if comparison.baseline:
+        parts = zip(("difference", "95% interval"), zip(*map(difference, groups), strict=True), strict=True)
+        columns += [TextColumn(heading, list(texts), right=True, joined=True) for heading, texts in parts]
+    return columns
 
 
-def _spread(std: float, decimals: int | None) -> str:
-    """A small spread must not read as none."""
-    if decimals is None or not math.isfinite(std) or 0 < std < 10**-decimals:
-        return f"{std:.2g}"
-    return f"{std:,.{decimals}f}"
+def _beside_mean(number: float, decimals: int | None, sign: str = "") -> str:
+    """With the means' decimals, unless a small number would read as none."""
+    if decimals is None or not math.isfinite(number) or 0 < abs(number) < 10**-decimals:
+        return f"{number:{sign}.{2 if decimals is not None else 3}g}"
+    return f"{number:{sign},.{decimals}f}"

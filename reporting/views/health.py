@@ -1,85 +1,72 @@
-"""What `show` says of how a job went: its goodput, resumes, alerts, use of the machine, and ending."""
+"""What `show` says of how a job went: its attempts, goodput, resumes, alerts, use of the machine, and ending."""
 
 import math
 import time
 from collections.abc import Sequence
+from typing import Any as Attempt
 
-from rich.console import RenderableType
-from rich.padding import Padding
-from rich.text import Text
-
+from .._text.layout import aligned, styled, wrapped
 from .._text.messages import counted
 from ..analysis.restarts.faithfulness import Difference
 from ..analysis.restarts.goodput import TimeSpent, last_sign_of_life, time_spent
-from ..analysis.restarts.timeline import Resume, SampledMetric, Timeline, read_timeline
+from ..analysis.restarts.timeline import Resume, Timeline, read_timeline
 from ..analysis.rows import RunRow
 from ..display import format_duration, format_path, format_tick, format_value
 from ..errors import ReportingError
 from ..runs.stacks import STACKS_FILE, read_stacks
-from .rich_text import new_table, text_of
+from .cells import clock_text, shortened, status_text, value_text
 
-_LAST_RESUMES = 5
+_LAST_ATTEMPTS, _LAST_RESUMES = 10, 5
 _LEVEL_STYLES = {"warning": "yellow", "error": "red"}
+_ENDINGS = {"crashed": "died without a word: killed, or out of memory", "interrupted": "was told to stop"}
 
 
-class RunHealth:
-    """The parts of the page for the run of `row`. A journal that can't be read gives none, as the headline says why."""
+def attempt_lines(row: RunRow, width: int, whole: bool) -> list[str]:
+    """A line for each, with why it ended; unless `whole`, for the latest only."""
+    attempts = getattr(row.run, "attempts", list)()
+    shown = attempts if whole else attempts[-_LAST_ATTEMPTS:]
+    lines = _earlier(len(attempts) - len(shown))
+    for line, attempt in zip(aligned(map(_attempt_cells, shown)), shown, strict=True):
+        ending = shortened(_ending(attempt), 1000 if whole else width - 2)
+        lines += wrapped([line, ending], width)
+    return [line for line in lines if line]
 
-    def __init__(self, row: RunRow) -> None:
-        self._run, self._status = row.run, row.run.status
-        try:
-            self._timeline = read_timeline(row.run.cache)
-        except ReportingError:
-            self._timeline = Timeline()
 
-    def facts(self) -> list[RenderableType]:
-        timeline = self._timeline
-        has_records = timeline.last_record_time is not None
-        rows = {
-            "last seen": self._last_seen() if self._status == "crashed" else [],
-            "goodput": [Text(goodput_text(time_spent(self._run, self._status, timeline)))] if has_records else [],
-            "resumes": _resume_lines(timeline.resumes),
-            "alerts": self._alerts(),
-        }
-        table = new_table("", "")
-        for label, lines in rows.items():
-            if lines:
-                table.add_row(Text(label, "dim"), Text("\n").join(lines))
-        return [Text(), table] if table.row_count else []
+def health_facts(row: RunRow) -> dict[str, list[list[str]]]:
+    """Lines by their label, each in parts."""
+    timeline, status = _timeline(row), row.run.status
+    has_records = timeline.last_record_time is not None
+    alerts = [
+        [styled(clock_text(it.time), "dim"), value_text(it.level, _LEVEL_STYLES.get(it.level, "")), value_text(it.text)]
+        for it in timeline.last_alerts
+    ]
+    return {
+        "last seen": _last_seen(row, timeline) if status == "crashed" else [],
+        "goodput": [[goodput_text(time_spent(row.run, status, timeline))]] if has_records else [],
+        "resumes": _resume_lines(timeline.resumes),
+        "alerts": [_earlier(timeline.alert_count - len(alerts)), *alerts],
+    }
 
-    def sections(self, with_system: bool) -> list[RenderableType]:
-        """What ends the page, where the eye falls first."""
-        parts: list[RenderableType] = []
-        if with_system and self._timeline.system:
-            parts += [Text(), _system_table(self._timeline.system)]
-        if stacks := read_stacks(self._run.dir):
-            taken, main_thread = stacks
-            file = format_path(self._run.dir / STACKS_FILE)
-            heading = f"The run stalled at {clock_text(taken)}. All threads' stacks are in {file}."
-            # The place tells nothing of a job that went on from there.
-            went_on = taken < (self._timeline.last_record_time or 0) or self._status == "finished"
-            parts += [Text(), Text(heading, "dim")] if went_on else _quoted(f"{heading} The main one:", main_thread)
-        if traceback := (self._run.info.get("error") or {}).get("traceback"):
-            parts += _quoted("The run failed with:", str(traceback))
-        return parts
 
-    def _last_seen(self) -> list[Text]:
-        seen, system = last_sign_of_life(self._run, self._timeline), self._timeline.system
-        lines = [Text(f"{clock_text(seen)}, {format_duration(time.time() - seen)} ago")] if seen else []
-        if (rss := system.get("rss_mb")) and rss.time >= self._run.info["started"]:  # else it is an earlier process's
-            memory = f"memory at {clock_text(rss.time, '%H:%M:%S')}: the job had {rss.last:,.0f} MB"
-            if (used := system.get("memory_used_mb")) and (limit := system.get("memory_limit_mb")):
-                memory += f"; {used.last:,.0f} of {limit.last:,.0f} MB were in use"
-            lines.append(Text(memory))
-        return lines
-
-    def _alerts(self) -> list[Text]:
-        alerts = self._timeline.last_alerts
-        lines = _earlier(self._timeline.alert_count - len(alerts))
-        for alert in alerts:
-            level = text_of(alert.level, _LEVEL_STYLES.get(alert.level, ""))
-            lines.append(Text("  ").join([Text(clock_text(alert.time), "dim"), level, text_of(alert.text)]))
-        return lines
+def health_sections(row: RunRow, with_system: bool) -> list[list[str]]:
+    """What ends the page, where the eye falls first."""
+    timeline, sections = _timeline(row), []
+    if with_system and timeline.system:
+        count = max(metric.count for metric in timeline.system.values())
+        table = [[styled(word, "dim") for word in (f"system, {counted(count, 'sample')}", "last", "mean", "peak")]]
+        for name, it in timeline.system.items():
+            table.append([f"  {format_value(name)}", *(f"{x:,.1f}" for x in (it.last, it.total / it.count, it.peak))])
+        sections.append(aligned(table, right=(1, 2, 3)))
+    if stacks := read_stacks(row.run.dir):
+        taken, main_thread = stacks
+        file = format_path(row.run.dir / STACKS_FILE)
+        heading = f"The run stalled at {clock_text(taken)}. All threads' stacks are in {file}."
+        # The place tells nothing of a job that went on from there.
+        went_on = taken < (timeline.last_record_time or 0) or row.status == "finished"
+        sections.append([styled(heading, "dim")] if went_on else _quoted(f"{heading} The main one:", main_thread))
+    if traceback := (row.run.info.get("error") or {}).get("traceback"):
+        sections.append(_quoted("The run failed with:", str(traceback)))
+    return sections
 
 
 def goodput_text(spent: TimeSpent) -> str:
@@ -119,38 +106,55 @@ def _difference_text(found: Difference) -> str:
     return f"differs from {place}{size} ({format_value(f'{found.phase}/{found.metric}')} {after}, was {before})"
 
 
-def _resume_lines(found: Sequence[Resume]) -> list[Text]:
-    hidden = found[:-_LAST_RESUMES]
-    differing = sum(resume.faithful is False for resume in hidden)
-    lines = _earlier(len(hidden), f", of which {differing:,} not faithful" if differing else "")
-    for resume in found[-_LAST_RESUMES:]:
-        style = {True: "green", False: "yellow", None: "dim"}[resume.faithful]
-        lines.append(Text.assemble((clock_text(resume.time), "dim"), "  ", resume_text(resume)))
-        lines.append(Text.assemble("  ", (faithfulness_text(resume), style)))
+def _timeline(row: RunRow) -> Timeline:
+    """Empty for a journal that can't be read, as the headline says why."""
+    try:
+        return read_timeline(row.run.cache)
+    except ReportingError:
+        return Timeline()
+
+
+def _attempt_cells(attempt: Attempt) -> list[str]:
+    seconds = attempt.started and (attempt.ended or time.time()) - attempt.started
+    ticks = "ticks " + " to ".join(map(format_value, attempt.ticks)) if attempt.ticks else "no training"
+    started, took = clock_text(attempt.started, "%Y-%m-%d %H:%M"), format_duration(seconds) if seconds else ""
+    return [f"attempt {attempt.number}", status_text(attempt.status), styled(started, "dim"), took, ticks]
+
+
+def _ending(attempt: Attempt) -> str:
+    if not (error := attempt.error):
+        return _ENDINGS.get(attempt.status, "")
+    rank = f"rank {error['rank']}: " if error.get("rank") else ""
+    return format_value(rank + ": ".join(filter(None, [str(error["type"]), str(error["message"]).partition("\n")[0]])))
+
+
+def _last_seen(row: RunRow, timeline: Timeline) -> list[list[str]]:
+    seen, system = last_sign_of_life(row.run, timeline), timeline.system
+    lines = [[f"{clock_text(seen)}, {format_duration(time.time() - seen)} ago"]] if seen else []
+    if (rss := system.get("rss_mb")) and rss.time >= row.run.info["started"]:  # else it is an earlier process's
+        memory = f"memory at {clock_text(rss.time, '%H:%M:%S')}: the job had {rss.last:,.0f} MB"
+        if (used := system.get("memory_used_mb")) and (limit := system.get("memory_limit_mb")):
+            memory += f"; {used.last:,.0f} of {limit.last:,.0f} MB were in use"
+        lines.append([memory])
     return lines
 
 
-def _system_table(metrics: dict[str, SampledMetric]) -> RenderableType:
-    count = max(metric.count for metric in metrics.values())
-    columns = ("last", "mean", "peak")
-    table = new_table(f"system, {counted(count, 'sample')}", *columns, right=columns)
-    for name, metric in metrics.items():
-        values = (metric.last, metric.total / max(1, metric.count), metric.peak)
-        table.add_row(text_of(f"  {name}"), *(Text(f"{value:,.1f}") for value in values))
-    return table
+def _resume_lines(found: Sequence[Resume]) -> list[list[str]]:
+    hidden = found[:-_LAST_RESUMES]
+    differing = sum(resume.faithful is False for resume in hidden)
+    lines = [_earlier(len(hidden), f", of which {differing:,} not faithful" if differing else "")]
+    for it in found[-_LAST_RESUMES:]:
+        style = {True: "green", False: "yellow", None: "dim"}[it.faithful]
+        lines.append([styled(clock_text(it.time), "dim"), resume_text(it), styled(faithfulness_text(it), style)])
+    return lines
 
 
-def _quoted(heading: str, traceback: str) -> list[RenderableType]:
-    lines = Text("\n").join(text_of(line.expandtabs()) for line in traceback.rstrip().split("\n"))
-    return [Text(), Text(heading, "bold red"), Padding(lines, (0, 0, 0, 2), expand=False)]
+def _quoted(heading: str, traceback: str) -> list[str]:
+    return [
+        styled(heading, "bold red"),
+        *(f"  {format_value(it.expandtabs())}" for it in traceback.rstrip().split("\n")),
+    ]
 
 
-def _earlier(count: int, remark: str = "") -> list[Text]:
-    return [Text(f"{count:,} earlier{remark}, and then:", "dim")] if count > 0 else []
-
-
-def clock_text(moment: float, form: str = "%Y-%m-%d %H:%M:%S") -> str:
-    try:
-        return time.strftime(form, time.localtime(moment))
-    except (OverflowError, ValueError, OSError):  # a damaged line's time
-        return "?"
+def _earlier(count: int, remark: str = "") -> list[str]:
+    return [styled(f"{count:,} earlier{remark}, and then:", "dim")] if count > 0 else []

@@ -4,8 +4,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..errors import ReportingError
+from ..errors import ReportingError, check_installed
 from ..runs.run import INFO_FILE, JOURNAL_FILE
+
+_DRAWINGS = {".html": "report", ".htm": "report", ".png": "plot", ".svg": "plot", ".pdf": "plot"}
+_LIBRARIES = {"report": ("numpy", "PIL"), "plot": ("matplotlib",)}
+
+
+def drawing_kind(path: Path | None) -> str | None:
+    """What its name asks for: a "report", a "plot", or neither. Raises now what would come after a long read."""
+    if path is None or (extra := _DRAWINGS.get(path.suffix.lower())) is None:
+        return None
+    if not path.parent.is_dir():
+        raise ReportingError(f"Cannot write {path}: there is no folder {path.parent}. Make it first.")
+    check_installed("--output", extra, *_LIBRARIES[extra])
+    return extra
 
 
 @contextmanager

@@ -2,57 +2,61 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
 
-import plotext
-from rich.console import Console, Group, RenderableType
-from rich.table import Table
-from rich.text import Text
-
+from .._text.layout import aligned, styled, wrapped
 from ..display import format_value
+from .cells import shortened
 from .charts import Chart
 
-HUES = ("cyan", "magenta", "yellow", "green", "blue", "red")
 CHART_ROWS = 14  # with its title and the gap above it
 
-_CODES = {"cyan": 6, "magenta": 5, "yellow": 3, "green": 2, "blue": 4, "red": 1}
+_HUES = {"cyan": 6, "magenta": 5, "yellow": 3, "green": 2, "blue": 4, "red": 1}
 _MARKERS = "*o+x#@%&"
 _CHART_COLUMNS = 56  # at least
 
 
-def charts_a_row(console: Console) -> int:
-    return max(1, console.width // _CHART_COLUMNS)
+@dataclass
+class Screen:
+    """Where text is shown: its `width`, and whether it has `colour` and `unicode`."""
+
+    width: int
+    colour: bool
+    unicode: bool
+
+    @property
+    def charts_a_row(self) -> int:
+        return max(1, self.width // _CHART_COLUMNS)
 
 
-def chart_grid(console: Console, charts: Sequence[Chart]) -> RenderableType:
-    across = min(charts_a_row(console), len(charts)) or 1
-    width = min(100, (console.width - 2 * (across - 1)) // across)
-    grid = Table.grid(padding=(0, 2))
-    for _ in range(across):
-        grid.add_column(width=width, overflow="fold")
+def hued(text: str, hue: int) -> str:
+    return styled(text, list(_HUES)[hue % len(_HUES)])
+
+
+def chart_grid(screen: Screen, charts: Sequence[Chart]) -> list[str]:
+    across = min(screen.charts_a_row, len(charts)) or 1
+    width = min(100, (screen.width - 2 * (across - 1)) // across)
+    rows: list[Sequence[str]] = []
     for start in range(0, len(charts), across):
-        grid.add_row(*(_drawn(console, chart, width) for chart in charts[start : start + across]))
-    return grid
+        rows += [(), *zip_longest(*(_drawn(screen, it, width) for it in charts[start : start + across]), fillvalue="")]
+    return [line.rstrip() for line in aligned(rows[1:])]
 
 
-def _drawn(console: Console, chart: Chart, width: int) -> RenderableType:
-    ascii_only = console.options.ascii_only
-    # Where colour can't tell the curves apart, their markers do.
-    no_colour = console.no_color or console.color_system is None
-    lettered = ascii_only or (len(chart.curves) > 1 and (no_colour or chart.curves[-1].hue >= len(HUES)))
-    title = Text.assemble((chart.title, "bold"), (f" by {chart.unit}", "dim"))
-    remarks = []
-    for curve in chart.curves:
-        key = _MARKERS[curve.hue % len(_MARKERS)] if lettered else "━"
-        title.append(f"  {key} {curve.label}", HUES[curve.hue % len(HUES)])
-        if curve.remark:
-            remarks.append(Text(f"{curve.label}: {curve.remark}", "red"))
-    plot = [Text.from_ansi(_plot(chart, width, lettered, ascii_only), no_wrap=True)] if chart.finite_points() else []
-    return Group(Text(), title, *plot, *remarks)
+def _drawn(screen: Screen, chart: Chart, width: int) -> list[str]:
+    """Where colour can't tell the lines apart, their markers do."""
+    lettered = not screen.unicode or (len(chart.lines) > 1 and (not screen.colour or chart.lines[-1].hue >= len(_HUES)))
+    title = styled(shortened(chart.title, width // 2), "bold") + styled(f" by {chart.unit}", "dim")
+    keys = [hued(f"{_MARKERS[it.hue % len(_MARKERS)] if lettered else '━'} {it.label}", it.hue) for it in chart.lines]
+    plot = _plot(chart, width, lettered, not screen.unicode) if any(it.finite_points() for it in chart.lines) else []
+    return wrapped([title, *keys], width) + plot
 
 
-def _plot(chart: Chart, width: int, lettered: bool, ascii_only: bool) -> str:
+def _plot(chart: Chart, width: int, lettered: bool, ascii_only: bool) -> list[str]:
     """plotext gets numbers from 0 to 1 and our own labels, since its labels would round 1e-05 to 0.00."""
-    xs, ys = zip(*chart.finite_points(), strict=True)
+    import plotext  # slow, and the short page has no chart
+
+    xs, ys = zip(*(point for line in chart.lines for point in line.finite_points()), strict=True)
     across, up = _Axis(xs), _Axis(ys)
     plotext.terminal.limit(False, False)
     figure = plotext.figure
@@ -60,12 +64,12 @@ def _plot(chart: Chart, width: int, lettered: bool, ascii_only: bool) -> str:
     figure.theme("colorless")
     figure.plot_size(width, CHART_ROWS - 2)
     figure.axes(not ascii_only)
-    for curve in chart.curves:
-        pixel = plotext.pixel(foreground=_CODES[HUES[curve.hue % len(HUES)]])
-        marker = plotext.marker(_MARKERS[curve.hue % len(_MARKERS)] if lettered else "braille", pixel=pixel)
-        kept = [n for n, point in enumerate(curve.points) if math.isfinite(point[1])]
+    for line in chart.lines:
+        pixel = plotext.pixel(foreground=list(_HUES.values())[line.hue % len(_HUES)])
+        marker = plotext.marker(_MARKERS[line.hue % len(_MARKERS)] if lettered else "braille", pixel=pixel)
+        kept = [n for n, y in enumerate(line.curve.ys) if math.isfinite(y)]
         if kept:
-            points = [(across.share(curve.points[n][0]), up.share(curve.points[n][1])) for n in kept]
+            points = [(across.share(x), up.share(y)) for x, y in line.finite_points()]
             signal = figure.signal(*map(list, zip(*points, strict=True)), marker=marker)
             signal.lines()
             for place in range(1, len(kept)):
@@ -75,7 +79,7 @@ def _plot(chart: Chart, width: int, lettered: bool, ascii_only: bool) -> str:
     for name, axis, ticks in (("x", across, across.ticks(whole=True)), ("y", up, up.ticks(whole=False))):
         figure.ruler(name).lim(0, 1)
         figure.ruler(name).ticks([axis.share(tick) for tick in ticks.values()], [f"{label} " for label in ticks])
-    return str(figure.build().string()).rstrip("\n")
+    return str(figure.build().string()).splitlines()
 
 
 class _Axis:

@@ -13,7 +13,7 @@ from support import eventually, run, script
 def test_a_failed_run_shows_its_traceback_masked_and_as_text(command):
     with pytest.raises(ValueError, match="refused"), Reporter(name="r", config={"password": "hunter2"}):
         raise ValueError("refused hunter2 [red]\x1b[2J")
-    page = command("show", "r")
+    page = command("show", "r", "--all")
     assert "Traceback (most recent call last)" in page and "ValueError: refused *** [red]\\x1b[2J" in page
     assert "hunter2" not in page and "\x1b" not in page
 
@@ -26,9 +26,9 @@ def test_a_crashed_run_shows_its_last_sign_of_life_and_memory(command):
     """
     run(script(code))
     rss = read_run("runs/r").system()[-1].metrics["rss_mb"]
-    page = command("show", "r")
+    page = command("show", "r", "--all")
     assert re.search(r"last seen +\d{4}-.* ago", page) and f"the job had {rss:,.0f} MB" in page
-    assert re.search(rf"rss_mb +{rss:,.1f}", page) and "rss_mb" not in command("show", "r", "-m", "loss")
+    assert re.search(rf"rss_mb +{rss:,.1f}", page) and "rss_mb" not in command("show", "r", "--all", "-m", "loss")
 
 
 def test_resumes_goodput_and_the_latest_alerts(command):
@@ -39,7 +39,7 @@ def test_resumes_goodput_and_the_latest_alerts(command):
                 reporter.step({"loss": scale}, tick)
             for number in range(4):
                 reporter.alert(f"[b]{scale} {number}", "info")
-    page = command("show", "r")
+    page = command("show", "r", "--all")
     assert re.search(r"goodput +[\d.]+% of .*s: .*s to redone steps, .*s to waiting", page)
     assert page.count("resumed from tick 1200 after") == 2 and "the same in 10 redone records" in page
     assert "differs from tick 1201 by 12% (Train/loss 1.12, was 1)" in page
@@ -62,6 +62,6 @@ def test_a_stall_keeps_the_stacks_and_takes_no_signal(command):
         job.stdout.readline()
         eventually(lambda: "has stalled" in command("watch", "--stalled", "0.1", "--once"))
         eventually(Path("runs/r/stacks.txt").exists)
-        assert re.search(r"The run stalled at (?s:.*)in wait_for_a_batch", command("show", "r"))
-    page = command("show", "r")
+        assert re.search(r"The run stalled at (?s:.*)in wait_for_a_batch", command("show", "r", "--all"))
+    page = command("show", "r", "--all")
     assert job.returncode == 0 and "stacks.txt" in page and "wait_for_a_batch" not in page

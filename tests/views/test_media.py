@@ -21,7 +21,7 @@ def _run_with_media():
 
 
 def test_show_lists_media_and_draws_a_histograms_course():
-    page = cli("show", "a").stdout
+    page = cli("show", "a", "--all").stdout
     lines = [" ".join(line.split()) for line in page.splitlines()]
     assert "Valid/samples image 1 epoch 3, 5x5, [red]a\\x1b[31m" in lines
     assert any(line.startswith("Train/grads histogram 200 step 200, 2 values") for line in lines)

@@ -47,3 +47,21 @@ def test_a_picture_of_a_final_score_has_the_other_curves_and_plain_numbers_on_a_
 def test_a_missing_library_is_named_with_its_extra(name, module, extra):
     code = f"import sys; sys.modules[{module!r}] = None; from reporting.cli import main; main()"
     assert f"'.[{extra}]'" in run([*script(code), "compare", "-o", name]).stderr
+
+
+def test_a_mean_has_every_point_of_every_run_and_says_what_it_covers(command):
+    train("a", [(0, 0.0), (10, 10.0), (20, 20.0), (30, 30.0)], seed=1)
+    train("b", [(0, 2.0), (4, 6.0), (12, 14.0), (12, 514.0), (20, 22.0)], seed=2)
+    said = command("compare", "-o", "c.svg")
+    assert "thin lines show the rest" in said and "interpolated" in said
+    assert "300" in re.findall("<!-- (.*) -->", Path("c.svg").read_text())  # the band reaches that at b's spike
+
+
+def test_a_figure_for_a_paper_tells_its_lines_apart_without_colour(command):
+    for n in range(9):
+        train(f"r{n}", [(tick, n + 1 / tick) for tick in range(1, 9)], width=n)
+    command("compare", "--smooth", "-o", "c.svg")
+    text = Path("c.svg").read_text()
+    assert len(set(re.findall("stroke-dasharray: ([^;]*)", text))) == 8 and "Smoothed with the weight 0.9" in text
+    command("compare", "--smooth", "0.5", "-o", "c.pdf")
+    assert Path("c.pdf").read_bytes().startswith(b"%PDF") and b"Type3" not in Path("c.pdf").read_bytes()

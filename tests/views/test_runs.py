@@ -22,6 +22,16 @@ def test_each_run_has_its_status_duration_and_last_values(command, trained):
     assert live.split()[:2] == ["live", "running"]
 
 
+def test_the_owner_and_the_time_since_the_last_progress(command, trained, monkeypatch):
+    for owner in ("ann", "bo"):
+        monkeypatch.setenv("LOGNAME", owner)
+        trained(owner)
+    with Reporter(name="live") as reporter:
+        reporter.step({"loss": 1.0}), reporter.flush()
+        assert re.search(r"owner.*\nann +finished +ann ", command("runs")) and "idle" not in command("runs")
+        assert re.search(r"idle.*\nlive +running +bo ", command("runs", "-c", "idle", "-c", "owner", "-w", "idle<600"))
+
+
 def test_a_folder_and_a_metric_can_be_chosen(command, trained):
     trained(base_dir="out")
     assert re.search(r"reached  Train/lr\n.* epoch 3 +1e-05\n$", command("runs", "out", "-m", "l?"))

@@ -7,9 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from reporting import Reporter, read_run
-from reporting.analysis.rows import RunRow
-from reporting.views.overview import RunOverview
+from reporting import Reporter
 from support import needs
 from support.terminal import Terminal
 
@@ -19,13 +17,26 @@ BRAILLE = "[\u2801-\u28ff]"
 
 def test_facts_values_and_curves(command, trained):
     trained(config={"train": {"eta": 0.00012345678}, "api_key": "hunter2"})
-    page = command("show", "r")
-    assert page == command("show", "runs/r")
+    page = command("show", "r", "--all")
+    assert page == command("show", "runs/r", "--all")
     assert re.match(r"r  finished  .*  19 records", page)
     assert "trainable_parameters 1,234,567" in page and "train.eta=0.00012345678" in page and "hunter2" not in page
     assert re.search(r"Valid to epoch 3 *\n  loss +0.375 +0.25  epoch 2", page)
     assert "loss by epoch  * Train  o Valid" in page and re.search(BRAILLE, page)
     assert "lr by" not in page and "1e-05 ┤" in command("show", "r", "-m", "lr")
+
+
+def test_curves_can_have_any_rising_metric_as_their_axis(command):
+    with Reporter(name="r") as reporter:
+        for step in range(1, 7):
+            reporter.step({"loss": 1 / step, "tokens": 4096 * step})
+            if step % 3 == 0:
+                reporter.step({"acc": step / 10}, step // 3, "Valid")
+    page = command("show", "r", "--x", "tokens")
+    assert "acc by tokens" in page and "12,288" in page and "tokens by" not in page
+    assert "acc by step" in command("show", "r", "--x", "step")
+    assert "loss by seconds of training" in command("show", "r", "--x", "time")
+    assert "In r, loss does not" in command("show", "r", "--x", "loss", status=1)
 
 
 def test_several_runs_are_overlaid_with_the_settings_that_differ(command, trained):
@@ -44,7 +55,7 @@ def test_several_runs_are_overlaid_with_the_settings_that_differ(command, traine
         (["frist"], "Did you mean 'first'?"),
         (["runs"], "is not a run"),
         (["first", "-m", "los"], "Did you mean 'loss'?"),
-        (["first", "-o", "a.pdf"], ".html, .png or .svg"),
+        (["first", "-o", "a.gif"], ".html, .png, .svg or .pdf"),
         (["first", "-o", "no/a.png"], "no folder no"),
     ],
 )
@@ -57,7 +68,7 @@ def test_odd_values_and_names(command):
     with Reporter(name="[red]r") as reporter:
         for value in (1e308, math.nan, -1e308, math.inf, 0.0):
             reporter.step({"[/]\x1b[2J": value, "near": 1 + 1e-9 * (value == 0), "big": 10**400, "text": "[b]x"})
-    page = command("show", "[red]r")
+    page = command("show", "[red]r", "--all")
     assert "\x1b" not in page and page.startswith("[red]r") and r"[/]\x1b[2J by step" in page and "[b]x" in page
     assert "2 NaN or inf, from step 2" in page and "-1e+308 ┤" in page and "1.000000001 ┤" in page
 
@@ -66,7 +77,7 @@ def test_the_axis_of_a_nearly_flat_curve_has_only_the_digits_that_it_needs(comma
     with Reporter(name="r") as reporter:
         for value in (1.609406093672295, 1.6093932566657647):
             reporter.step({"norm": value})
-    page = command("show", "r")
+    page = command("show", "r", "-m", "norm")
     assert "1.609406 ┤" in page and "1.609393 ┤" in page
 
 
@@ -75,20 +86,19 @@ def test_a_run_with_no_records(command):
     assert "No values yet" in command("show", "r")
 
 
-def test_a_long_curve_is_bounded_and_keeps_its_spike_and_best():
+def test_a_long_curve_keeps_its_spike_and_best(command):
     with Reporter(name="r", options={"log": {"enabled": False}}) as reporter:
         for n in range(1, 30_001):
             reporter.step({"loss": {12_345: 99.0, 23_456: 0.5}.get(n, 1 + n % 7 / 10)})
     for _ in ("from the journal", "from the cache"):
-        ((loss, points),) = RunOverview(RunRow(read_run("runs/r"), "r")).curves()
-        assert 500 < len(points) <= 1500 and (12_345, 12_345, 99.0) in points
-        assert (loss.best, loss.best_tick) == (0.5, 23_456)
+        page = command("show", "r", "-m", "loss")
+        assert "99 ┤" in page and re.search(r"0.5  step 23,456", page)
 
 
 @pytest.mark.parametrize(("columns", "encoding"), [(60, "utf-8"), (140, "utf-8"), (60, "ascii")])
 def test_it_fits_a_terminal(trained, columns, encoding):
     trained()
-    with Terminal([*SHOW, "r"], columns=columns, rows=120, PYTHONIOENCODING=encoding) as terminal:
+    with Terminal([*SHOW, "r", "--all"], columns=columns, rows=120, PYTHONIOENCODING=encoding) as terminal:
         assert terminal.finish() == 0
         side_by_side = any("loss by epoch" in line and "acc by epoch" in line for line in terminal.lines)
         assert side_by_side == (columns == 140)
@@ -110,7 +120,7 @@ def test_follow_keeps_up_through_a_rewind_and_ends_with_the_run():
 
 
 def test_ctrl_c_ends_following_with_the_whole_page():
-    with Reporter(name="r"), Terminal([*SHOW, "r", "-f"]) as terminal:
+    with Reporter(name="r"), Terminal([*SHOW, "r", "-f", "--all"]) as terminal:
         terminal.wait_for("running").process.send_signal(signal.SIGINT)
         assert terminal.finish() == 0 and "folder" in terminal.text
 
