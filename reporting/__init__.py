@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     from .analysis.cache import SummaryCache
     from .analysis.collection import Runs, read_runs
     from .analysis.finding import read_run
+    from .analysis.mirrored_run import MirrorWriter
     from .analysis.steps import by_step
     from .analysis.summary import MetricSummary, Summary
     from .attached import attach
     from .media import Audio, Histogram, Image, MediaFile, Table, Video
     from .meters.meter import Meter
-    from .mirror.writer import MirrorWriter
     from .naming import TIMINGS, metric_column, metric_matches
     from .summary_writer import SummaryWriter
 
@@ -82,7 +82,7 @@ _LOADED_ON_USE = {
     "Meter": ".meters.meter",
     **dict.fromkeys(("Runs", "read_runs"), ".analysis.collection"),
     **dict.fromkeys(("TIMINGS", "metric_column", "metric_matches"), ".naming"),
-    "MirrorWriter": ".mirror.writer",
+    "MirrorWriter": ".analysis.mirrored_run",
     "attach": ".attached",
     "read_run": ".analysis.finding",
     "SummaryWriter": ".summary_writer",

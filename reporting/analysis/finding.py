@@ -2,13 +2,16 @@
 
 import glob
 import os
+import shlex
 from pathlib import Path
 
+from .._text.messages import warn
 from .._values.paths import path_or_url
 from ..errors import ReportingError, suggestion
-from ..mirror.listing import is_remote_run, remote_runs
 from ..mirror.manifest import MANIFESTS_DIR
 from ..mirror.remote_folder import RemoteFolder
+from ..mirror.store import is_remote_run, post, remote_runs
+from ..runs.inbox import Entry, post_now
 from ..runs.run import INFO_FILE, JOURNAL_FILE, is_run
 from .mirrored_run import MirroredRun
 from .stored import StoredRun, read_local_run
@@ -57,6 +60,17 @@ def find_local_run(word: str) -> StoredRun:
         raise ReportingError(
             f"{word} is a mirror, which only its job writes. Give the run's own folder, or use the store's tools."
         )
+    return run
+
+
+def add_to(run: StoredRun, entry: Entry) -> StoredRun:
+    """Put `entry` into the inbox of `run`, on disk or at a URL, and return the run as it is then."""
+    if isinstance(run, MirroredRun):
+        post(run.fetcher.remote, entry)
+        return MirroredRun(run.fetcher.remote)
+    post_now(run.dir, entry)
+    if "mirror" in run.info["hooks"] and run.status != "running":
+        warn(f"the run's mirror lacks this until you send it: reporting replay {shlex.quote(run.location)}")
     return run
 
 

@@ -1,24 +1,68 @@
-"""A mirrored run, read like a local one."""
+"""A mirrored run, read like a local one; and the summary that its mirror holds for that."""
 
 import time
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property, wraps
 from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from ..journal.decoding import untag_each
 from ..mirror.fetcher import MirrorFetcher
 from ..mirror.remote_folder import RemoteFolder
-from ..records import Alert, Record
-from ..runs.tags import TAGS_FILE, changed_tags
-from .restarts.timeline import Resume
+from ..mirror.uploader import Uploader
+from ..records import Record
+from ..runs.inbox import TAGS_FILE, Entry, merged_changes
+from ..runs.run import Run
+from ..runs.tags import changed_tags
+from .cache import RunCache
 from .rows import RunRow
 from .stored import StoredRun
-from .summary import Summary, summary_from_text
+from .summary import Summary, summary_as_text, summary_from_text
 
 _FRESH_FOR = 1.0  # seconds; a command that follows a run asks several times a second
+
+_Arguments, _Result = ParamSpec("_Arguments"), TypeVar("_Result")
+
+
+class MirrorWriter(Uploader):
+    """Keeps a copy of `run` at `<url>/runs/<name>/`. It is what the `mirror` hook is made of.
+
+    Args:
+        run: The run, as a hook gets it.
+        url: Any URL of fsspec's. A wrong one raises ReportingError here.
+        every: The seconds between calls of `upload`. Readers take a much longer silence for a crash.
+        storage_options: Arguments for the URL's file system, as fsspec takes them.
+    """
+
+    def __init__(self, run: Run, url: str, every: float, storage_options: Mapping[str, Any] | None = None) -> None:
+        super().__init__(run, url, every, storage_options)
+        self._cache = RunCache(run)
+
+    def _summary(self, seq: int | None) -> str:
+        summary = self._cache.summary(seq)
+        return "" if self._cache.damaged else summary_as_text(summary)  # a reader must see damage
+
+
+def _up_to_date(
+    read: Callable[Concatenate[StoredRun, _Arguments], _Result],
+) -> Callable[Concatenate[Any, _Arguments], _Result]:
+    @wraps(read)
+    def refreshed(run: "MirroredRun", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        run._refresh()
+        return read(run, *args, **kwargs)
+
+    return refreshed
 
 
 class MirroredRun(StoredRun):
     """The run at `remote`. Opening it reads only its manifest; its journal is fetched when `dir` is first used."""
+
+    to_pandas = _up_to_date(StoredRun.to_pandas)
+    alerts = _up_to_date(StoredRun.alerts)
+    system = _up_to_date(StoredRun.system)
+    resumes = _up_to_date(StoredRun.resumes)
+    time_spent = _up_to_date(StoredRun.time_spent)
 
     def __init__(self, remote: RemoteFolder) -> None:
         self.fetcher = MirrorFetcher(remote)
@@ -27,8 +71,7 @@ class MirroredRun(StoredRun):
 
     @property
     def dir(self) -> Path:  # type: ignore[override]
-        if self.fetcher.status == "running":
-            self._refresh_if_old()
+        self._refresh_if_old()
         return self.fetcher.folder()
 
     @property
@@ -42,7 +85,17 @@ class MirroredRun(StoredRun):
 
     @property
     def tags(self) -> list[str]:
-        return changed_tags(self.info, self.fetcher.manifest.files.get(TAGS_FILE, ""))
+        self._refresh_if_old()
+        return self.mirrored_tags()
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        self._refresh()
+        notes = super().notes
+        for entry in self._waiting("note"):
+            with suppress(ValueError, TypeError, LookupError, AttributeError):
+                notes.update(untag_each(entry["facts"]))
+        return notes
 
     def fetch_media(self) -> Path:
         self.fetcher.fetch_media()
@@ -56,18 +109,6 @@ class MirroredRun(StoredRun):
         self.fetch_media()
         yield from super().records(superseded=superseded)
 
-    def alerts(self) -> list[Alert]:
-        self._refresh()
-        return super().alerts()
-
-    def system(self) -> list[Record]:
-        self._refresh()
-        return super().system()
-
-    def resumes(self) -> list[Resume]:
-        self._refresh()
-        return super().resumes()
-
     def summary(self, until_seq: int | None = None) -> Summary:
         self._refresh()
         return (self.mirrored_summary() if until_seq is None else None) or super().summary(until_seq)
@@ -76,6 +117,13 @@ class MirroredRun(StoredRun):
         """The manifest's, unless it has none that covers the whole run."""
         summary = summary_from_text(self.fetcher.manifest.summary, self.goal)
         return summary if summary and summary.seq >= (self.info.get("last_seq") or 0) else None
+
+    def mirrored_tags(self) -> list[str]:
+        stored = self.fetcher.manifest.files.get(TAGS_FILE, "")
+        return changed_tags(self.info, merged_changes(stored, self._waiting("tags")))
+
+    def _waiting(self, kind: str) -> list[Entry]:
+        return [entry for entry in self.fetcher.waiting.values() if entry["kind"] == kind]
 
     def _refresh_if_old(self) -> None:
         if time.monotonic() > self._refreshed_at + _FRESH_FOR:
@@ -98,6 +146,10 @@ class MirroredRow(RunRow):
     @cached_property
     def _mirrored_summary(self) -> Summary | None:
         return self.run.mirrored_summary()
+
+    @cached_property
+    def tags(self) -> list[str]:
+        return self.run.mirrored_tags()
 
     @cached_property
     def _told_status(self) -> str:

@@ -9,9 +9,8 @@ import click
 from .._text.masking import mask
 from .._text.messages import Warnings
 from .._values.metrics import plain_metrics
-from ..analysis.finding import find_local_run
+from ..analysis.finding import add_to, find_run
 from ..journal.writer import note_line
-from ..runs.inbox import post_now
 from .output import say
 
 
@@ -21,7 +20,7 @@ from .output import say
 def command(word: str, pairs: tuple[str, ...]) -> None:
     """Add notes to a run, live or ended. Its status stays as it is.
 
-    RUN is a run's folder, or its name under ./runs. A VALUE that is JSON, such as 31.5 or true, is kept as that, and
+    RUN is a run's folder or URL, or its name under ./runs. A VALUE that is JSON, such as 31.5 or true, is kept as that, and
     any other as text.
     """
     facts, warnings = {}, Warnings()
@@ -30,10 +29,10 @@ def command(word: str, pairs: tuple[str, ...]) -> None:
         if not (is_pair and key.strip()):
             raise click.UsageError(f"{pair!r} is not KEY=VALUE. Write a note as in bleu=31.5 or 'why=a bad shard'.")
         facts[key.strip()] = _typed(value)
-    run = find_local_run(word)
+    run = find_run(word)
     plain = mask(plain_metrics(facts, warnings) or {})
-    post_now(run.dir, note_line(plain, warnings))
-    say(f"{run.dir.name}: noted {', '.join(plain)}")
+    run = add_to(run, note_line(plain, warnings))
+    say(f"{run.info['name']}: noted {', '.join(plain)}")
 
 
 def _typed(value: str) -> Any:

@@ -2,9 +2,8 @@
 
 import click
 
-from ..analysis.finding import find_local_run
+from ..analysis.finding import add_to, find_run
 from ..errors import ReportingError
-from ..runs.inbox import post_now
 from ..runs.tags import checked_tags
 from .output import say
 
@@ -16,15 +15,15 @@ from .output import say
 def command(word: str, tags: tuple[str, ...], remove: bool) -> None:
     """Tag a run, live or ended, and print its tags.
 
-    RUN is a run's folder, or its name under ./runs.
+    RUN is a run's folder or URL, or its name under ./runs.
     """
-    run = find_local_run(word)
+    run = find_run(word)
     if remove and (absent := [tag for tag in tags if tag not in run.tags]):
-        raise ReportingError(f"{run.dir.name} has no tag '{absent[0]}'. It has: {_listed(run.tags)}.")
+        raise ReportingError(f"{run.info['name']} has no tag '{absent[0]}'. It has: {_listed(run.tags)}.")
     if tags:
         changes = dict.fromkeys(tags if remove else checked_tags(tags), not remove)
-        post_now(run.dir, {"kind": "tags", "changes": changes})
-    say(f"{run.dir.name}: {_listed(run.tags)}")
+        run = add_to(run, {"kind": "tags", "changes": changes})
+    say(f"{run.info['name']}: {_listed(run.tags)}")
 
 
 def _listed(tags: list[str]) -> str:

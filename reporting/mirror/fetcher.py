@@ -4,49 +4,56 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from .._os.files import open_inside, read_inside, replace_inside
+from .._os.files import open_inside, replace_inside
 from .._os.locks import FileLock
 from .._text.messages import Warnings
-from ..analysis.cache import journal_stamp
 from ..errors import ReportingError
+from ..runs.copies import FETCHED
+from ..runs.inbox import Entry
 from ..runs.info_file import save_info
 from ..runs.repair import is_name
 from ..runs.run import JOURNAL_FILE, LOCK_FILE
+from ..runs.state_file import StateFile
+from .files import fetch_files, fetch_media
 from .local_folders import fetched_folder
-from .manifest import Manifest, latest_manifest
-from .pieces import fetch_media, journal_parts
+from .manifest import MANIFESTS_DIR, Listing, Manifest, latest_manifest
+from .pieces import journal_parts
 from .remote_folder import MirrorUnreachable, NoRunThere, RemoteFolder
-from .small_files import write_small_files
 
 _STATE_FILE = "fetched.state"
 _LONGEST_WAIT = 3600.0  # seconds, for another reader that is fetching the same run
 
 
 class MirrorFetcher:
-    """The run at `remote` as of the last `refresh`: its `manifest`, its `info` and its `status`."""
+    """The run at `remote` as of the last `refresh`: its `manifest`, its `info` and its `status`.
+
+    `waiting` has the entries of its inbox that no job has taken yet, by name.
+    """
 
     def __init__(self, remote: RemoteFolder) -> None:
-        manifest = latest_manifest(remote) if is_name(remote.name) else None
-        if manifest is None:
+        listing = Listing(remote) if is_name(remote.name) else None
+        if not listing or not (manifest := latest_manifest(remote, listing=listing)):
             raise NoRunThere(f"There is no run at {remote}. A job's run is at <base_dir>/runs/<name>.")
         self.remote = remote
         self._warnings = Warnings()
         self._folder: Path | None = None
         self._fetched: Manifest | None = None
         self._has_media_to: int | None = None  # the journal's size when they were last fetched
-        self._take(manifest)
+        self.waiting: dict[str, Entry] = {}
+        self._take(manifest, listing)
 
     def refresh(self) -> None:
         """Ask the store for news. While it can't be reached, the run stays as it was, and is not taken for crashed."""
         try:
-            manifest = latest_manifest(self.remote, self.manifest) or self.manifest
+            listing = Listing(self.remote)
+            manifest = latest_manifest(self.remote, self.manifest, listing) or self.manifest
             if self._fetched:
                 self._fetch(manifest)
-            self._take(manifest)
+            self._take(manifest, listing)
             if self._has_media_to is not None:
                 self.fetch_media()
         except MirrorUnreachable as error:
@@ -66,14 +73,21 @@ class MirrorFetcher:
                 fetch_media(self.remote, folder)
             self._has_media_to = self.manifest.size
 
-    def _take(self, manifest: Manifest) -> None:
+    def _take(self, manifest: Manifest, listing: Listing) -> None:
+        names = [name for name, size in listing.inbox.items() if size and name not in manifest.taken]
+        new = [(name, listing.inbox[name]) for name in names if name not in self.waiting]
+        for name, data in (self.remote / MANIFESTS_DIR).read_each(new):
+            with suppress(ValueError, TypeError, RecursionError):
+                self.waiting[name] = {"kind": None, **json.loads(data or b"")}
+        self.waiting = {name: self.waiting[name] for name in names if name in self.waiting}
         self.manifest, self.status, self.info = manifest, manifest.status, manifest.info_as(self.remote.name)
 
     def _fetch(self, manifest: Manifest) -> None:
         if self._fetched is manifest:
             return
         with self._locked() as folder:
-            state = _state_of(folder)
+            state: dict[str, Any] = {"id": "", "manifest": "", "size": 0, "writer": "", "files": {}}
+            state |= StateFile(folder, _STATE_FILE).load()
             is_ahead = state["id"] == manifest.info["id"] and state["manifest"] > manifest.name
             if is_ahead and (latest := latest_manifest(self.remote)):  # another reader has been here since
                 self._update(folder, latest, state)
@@ -83,7 +97,8 @@ class MirrorFetcher:
 
     def _update(self, folder: Path, manifest: Manifest, state: dict[str, Any]) -> None:
         size, files = state["size"], state["files"]
-        if manifest.writer_before(size) != state["writer"] or journal_stamp(folder)[0] < size:
+        has_all = os.path.lexists(folder / JOURNAL_FILE) and (folder / JOURNAL_FILE).lstat().st_size >= size
+        if manifest.writer_before(size) != state["writer"] or not has_all:
             shutil.rmtree(folder)  # it holds another history, or an earlier run of this name
             folder.mkdir()
             size, files, self._has_media_to = 0, {}, self._has_media_to and 0
@@ -93,14 +108,13 @@ class MirrorFetcher:
             if journal.tell() > size:  # a fetch was cut off
                 journal.truncate(size)
             journal.writelines(journal_parts(self.remote, manifest, size))
-        # Only those that have changed there, since a replay keeps its own cursors here.
-        write_small_files(folder, {name: text for name, text in manifest.files.items() if files.get(name) != text})
-        save_info(folder, manifest.info_as(self.remote.name))
+        files = fetch_files(self.remote, manifest, folder, files)  # a replay keeps its own cursors here
+        save_info(folder, {**manifest.info_as(self.remote.name), FETCHED: True})
         replace_inside(folder, LOCK_FILE, [])
         os.utime(folder / LOCK_FILE, (manifest.alive_at, manifest.alive_at))
-        place = {"size": manifest.size, "writer": manifest.writer_before(manifest.size), "files": manifest.files}
-        state = {"id": manifest.info["id"], "manifest": manifest.name, **place}
-        replace_inside(folder, _STATE_FILE, [json.dumps(state).encode()])
+        place = {"size": manifest.size, "writer": manifest.writer_before(manifest.size), "files": files}
+        with closing(StateFile(folder, _STATE_FILE, must_save=True)) as file:
+            file.save({"id": manifest.info["id"], "manifest": manifest.name, **place})
 
     @contextmanager
     def _locked(self) -> Iterator[Path]:
@@ -118,11 +132,3 @@ class MirrorFetcher:
             raise ReportingError(
                 f"Cannot fetch {self.remote} into {folder}: {error.strerror}. Set REPORTING_LOCAL_DIR to a folder."
             ) from None
-
-
-def _state_of(folder: Path) -> dict[str, Any]:
-    """What has been fetched into it."""
-    nothing = {"id": "", "manifest": "", "size": 0, "writer": "", "files": {}}
-    with suppress(OSError, ValueError, TypeError):
-        return {**nothing, **json.loads(read_inside(folder, _STATE_FILE))}
-    return nothing

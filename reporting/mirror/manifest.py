@@ -1,32 +1,39 @@
-"""The one object that says what a mirrored run is: its pieces, its `run.json`, its summary and its small files."""
+"""The one object that says what a mirrored run is: its pieces, its `run.json`, its summary and its files."""
 
+import gzip
 import json
 import os
 import re
 import time
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
-from ..analysis.summary import UNREADABLE
 from ..errors import ReportingError
 from ..journal.lines import LATEST_FORMAT
 from ..journal.reader import JournalFile
 from ..runs.copies import as_copy
+from ..runs.inbox import ENTRY_NAME
 from ..runs.liveness import STALE_AFTER
 from ..runs.repair import wrong_fields
-from .remote_folder import RemoteFolder
+from ..runs.state_file import StateFile
+from .remote_folder import MirrorRefused, MirrorUnreachable, RemoteFolder
 
 MANIFESTS_DIR = "manifests"
+"""It also holds what others send to the run's inbox, so that one listing tells all that is new."""
+
+HOLDER_FILE = "mirror.holder"
 WRITER = r"\d{8}-[0-9a-f]{8}"
 """A writer's name: its turn at the run, and random digits that settle a tie. The highest one has the run."""
 
-_FORMAT = 1
+_FORMAT = 2  # 1 had no holder, attached files or inbox, and no merged pieces
 _NAME = re.compile(rf"{WRITER}-\d{{10}}\.json\.gz")
 _GZIP = 31  # zlib's `wbits`
 _LARGEST = 2**28  # bytes, unpacked
 _TRIES = 5
+_PAUSE = 0.2  # seconds
 
 
 @dataclass
@@ -35,18 +42,22 @@ class Manifest:
 
     Attributes:
         writer: Who wrote this, and `count` how many manifests it has written.
+        holder: The folder that it writes from, as `holder_of` names it. No other folder may add to the run.
         job: When the job that it mirrors started. A restarted companion is a new writer for the same job.
         alive_at: That job's last sign of life, and `every` the seconds between its uploads.
         info: The run's `run.json`.
         spans: For each stretch of the journal, its writer and the offset of its end.
         tail: The checksum of the journal's last bytes.
-        recent: The names of the last pieces, which spare a reader that follows the run from listing all.
+        recent: The names of the last pieces, usually of all, which spare a reader from listing them.
         summary: The run's summary as text, so that a list of runs needs no journal.
         files: The text of the hooks' cursors and other small files, by name.
+        attached: For each larger file, by name: its object in `files/`, that object's size, and when it was changed.
+        taken: The entries of the inbox that the run has, and that the store may still list.
     """
 
     writer: str = ""
     count: int = 0
+    holder: str = ""
     job: float = 0.0
     alive_at: float = 0.0
     every: float = 0.0
@@ -56,6 +67,8 @@ class Manifest:
     recent: list[str] = field(default_factory=list)
     summary: str = ""
     files: dict[str, str] = field(default_factory=dict)
+    attached: dict[str, tuple[str, int, float]] = field(default_factory=dict)
+    taken: list[str] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -78,8 +91,14 @@ class Manifest:
             return info
         return as_copy(info, f"{info['id'][:16]}{zlib.crc32(name.encode()):08x}", name)
 
-    def next_writer(self) -> str:
-        return f"{int(self.writer[:8] or 0) + 1:08d}-{os.urandom(4).hex()}"
+    def is_held_by(self, directory: Path, job: float) -> bool:
+        """Whether the folder `directory`, whose attempt started at `job`, has the run."""
+        return self.job == job or (self.holder == holder_of(directory) if self.holder else self.job < job)
+
+    def handed_to(self, directory: Path, job: float) -> "Manifest":
+        """The first manifest of the run's next writer."""
+        writer = f"{int(self.writer[:8] or 0) + 1:08d}-{os.urandom(4).hex()}"
+        return replace(self, writer=writer, count=0, holder=holder_of(directory), job=job)
 
     def writer_before(self, offset: int) -> str | None:
         """Who wrote the journal's byte before `offset`."""
@@ -90,27 +109,68 @@ class Manifest:
         return journal.extent()[0] >= self.size and journal.fingerprint(self.size) == self.tail
 
     def save(self, run: RemoteFolder) -> None:
-        packer = zlib.compressobj(wbits=_GZIP)
-        data = packer.compress(json.dumps({"format": _FORMAT, **vars(self)}).encode()) + packer.flush()
-        (run / MANIFESTS_DIR).write({self.name: data})
+        data = json.dumps({"format": _FORMAT, **vars(self)}).encode()
+        (run / MANIFESTS_DIR).write({self.name: gzip.compress(data, 6)})
 
 
-def manifest_sizes(run: RemoteFolder) -> dict[str, int]:
-    """By name, the newest first."""
-    files = (run / MANIFESTS_DIR).files(few=True)
-    return {name: files[name] for name in sorted(filter(_NAME.fullmatch, files), reverse=True)}
+def holder_of(directory: Path) -> str:
+    """A name for a run's folder that no copy of it has, on this machine or another."""
+    file = StateFile(directory, HOLDER_FILE)
+    if not (token := file.load().get("token")):
+        file.save({"token": (token := os.urandom(8).hex())})
+        file.close()
+    return f"{token}-{directory.stat().st_ino}"
 
 
-def latest_manifest(run: RemoteFolder, known: Manifest | None = None) -> Manifest | None:
+class Listing:
+    """What the store lists for `run` at this moment: its `manifests`, the newest first, and its `inbox`, with sizes."""
+
+    def __init__(self, run: RemoteFolder) -> None:
+        self.files = (run / MANIFESTS_DIR).files(few=True)
+        self.manifests = {name: self.files[name] for name in sorted(filter(_NAME.fullmatch, self.files), reverse=True)}
+        self.inbox = {
+            name: min(self.files[name], _LARGEST) for name in sorted(filter(ENTRY_NAME.fullmatch, self.files))
+        }
+
+
+def certain_manifest(run: RemoteFolder) -> Manifest | None:
+    """`latest_manifest` for a writer, to whom None must mean that there is no run.
+
+    A missing bucket and a proxy's 404 both list as empty. So only a listing that shows an object just written counts.
+    """
+    folder, probe = run / MANIFESTS_DIR, f"probe-{os.urandom(4).hex()}"
+    for tries_left in reversed(range(_TRIES)):
+        try:
+            if manifest := latest_manifest(run):
+                return manifest
+            folder.write({probe: b""})
+            listing = Listing(run)
+        except MirrorRefused:
+            if not tries_left:
+                raise
+            time.sleep(_PAUSE)
+            continue
+        with suppress(MirrorUnreachable):  # the job may have no right to delete
+            folder.remove(probe)
+        if probe in listing.files and not listing.manifests:
+            return None
+    raise MirrorUnreachable(f"Cannot reach {run}: it does not list what it holds")
+
+
+def latest_manifest(
+    run: RemoteFolder, known: Manifest | None = None, listing: Listing | None = None
+) -> Manifest | None:
     """None if there is no such run. One that is `known` is not fetched again. Raises ReportingError."""
-    for _ in range(_TRIES):  # a writer deletes each manifest once it has written the next
-        if not (sizes := manifest_sizes(run)):
+    for tried in range(_TRIES):
+        if not (sizes := (listing if listing and not tried else Listing(run)).manifests):
             return None
         for name, size in sizes.items():  # on a plain file system, the newest may be half written
             if known and known.name == name:
                 return known
-            (data,) = (run / MANIFESTS_DIR).read([(name, min(size, _LARGEST))]) if size else [None]
-            if data and (manifest := _parsed(data, run)) and manifest.name == name:
+            (data,) = (run / MANIFESTS_DIR).read([(name, min(size, _LARGEST))]) if size else [b""]
+            if data is None:  # a writer deletes each manifest once it has written the next
+                break
+            if (manifest := _parsed(data, run)) and manifest.name == name:
                 return manifest
     raise ReportingError(
         f"The mirror at {run} is damaged: its manifest can't be read. Delete its folder {MANIFESTS_DIR}, "
@@ -118,16 +178,22 @@ def latest_manifest(run: RemoteFolder, known: Manifest | None = None) -> Manifes
     )
 
 
+def unpacked(data: bytes) -> bytes:
+    """Raises zlib.error. It stops at a size that nothing of ours has."""
+    return zlib.decompressobj(_GZIP).decompress(data, _LARGEST)
+
+
 def _parsed(data: bytes, run: RemoteFolder) -> Manifest | None:
     """It may be anyone's, so each field is checked."""
-    with suppress(zlib.error, *UNREADABLE):
-        found = json.loads(zlib.decompressobj(_GZIP).decompress(data, _LARGEST))
+    with suppress(zlib.error, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+        found = json.loads(unpacked(data))
         if found["format"] > _FORMAT or found["info"]["format"] > LATEST_FORMAT:
             raise ReportingError(f"{run} was written by a later version. Upgrade reporting-hooks.")
-        manifest = Manifest(**{key: type(usual)(found[key]) for key, usual in vars(Manifest()).items()})
+        manifest = Manifest(**{key: type(usual)(found.get(key, usual)) for key, usual in vars(Manifest()).items()})
         manifest.spans = [(str(writer), int(end)) for writer, end in manifest.spans]
+        manifest.attached = {name: (str(key), int(n), float(at)) for name, (key, n, at) in manifest.attached.items()}
         ends = [0, *(end for _, end in manifest.spans)]
-        texts = [*manifest.recent, *manifest.files.values()]
+        texts = [*manifest.recent, *manifest.taken, *manifest.files.values()]
         is_sound = ends == sorted(ends) and 0 <= manifest.alive_at < 1e11 and all(type(text) is str for text in texts)
         if is_sound and not wrong_fields(manifest.info):
             return manifest

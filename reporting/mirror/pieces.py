@@ -1,29 +1,25 @@
-"""Puts a mirrored run's journal together from its pieces, and fetches its media."""
+"""A mirrored journal's pieces: which to merge, and how they are put together again."""
 
-import os
 import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from .._os.files import replace_inside
 from .._text.messages import warn
 from ..errors import ReportingError
-from ..media.content import LARGEST_ITEM
-from ..media.file import FILE_NAME, MEDIA_DIR
-from .manifest import WRITER, Manifest
+from .manifest import WRITER, Manifest, latest_manifest
 from .remote_folder import RemoteFolder
 
 PIECES_DIR = "journal"
-BATCH_BYTES = 32 * 2**20  # so much is held in memory at a time
 
 _NAME = re.compile(rf"({WRITER})-(\d{{14}})-(\d{{14}})\.jsonl")
-_BATCH_FILES = 64
 _MOST_LOST = 64 * 2**20  # bytes
+_FULL = 48 * 2**20  # bytes; pieces are merged up to about this size
+_MANY = 64
+_TRIES = 3
 
 
 class Piece(NamedTuple):
-    """The journal's bytes from `start` to `end`, as `writer` has them. A retried upload may overlap another."""
+    """The journal's bytes from `start` to `end`, as `writer` has them. A merged or retried one overlaps others."""
 
     writer: str
     start: int
@@ -33,53 +29,21 @@ class Piece(NamedTuple):
     def name(self) -> str:
         return f"{self.writer}-{self.start:014d}-{self.end:014d}.jsonl"
 
-
-def journal_parts(run: RemoteFolder, manifest: Manifest, offset: int = 0) -> Iterator[bytes]:
-    """The journal from `offset` on. A piece that is gone reads as zeros, which cost only their own records."""
-    folder, lost = run / PIECES_DIR, 0
-    wanted = _covering(_pieces(manifest.recent), manifest, offset)
-    if sum(end - start for _, start, end in wanted) < manifest.size - offset:
-        sizes = folder.files()
-        whole = [piece for piece in _pieces(sizes) if sizes[piece.name] == piece.end - piece.start]
-        wanted = _covering(whole, manifest, offset)
-
-    def gap(until: int) -> bytes:
-        nonlocal lost
-        if (lost := lost + until - offset) > _MOST_LOST:
-            raise ReportingError(f"The mirror at {run} is damaged: much of its journal is missing.")
-        return b"\n".rjust(until - offset, b"\0") if until > offset else b""
-
-    contents = _fetched(folder, [(piece.name, piece.end - piece.start) for piece, _, _ in wanted])
-    for (piece, start, end), (_, data) in zip(wanted, contents, strict=True):
-        if data is not None and len(data) == piece.end - piece.start:
-            yield gap(start) + data[start - piece.start : end - piece.start]
-            offset = end
-    yield gap(manifest.size)
-    if lost:
-        warn(f"the mirror at {run} lacks {lost:,} bytes of its journal, so some records are missing.")
+    @property
+    def size(self) -> int:
+        return self.end - self.start
 
 
-def fetch_media(run: RemoteFolder, directory: Path) -> None:
-    """Add to the folder `directory` the media that it lacks. Raises OSError or ReportingError."""
-    folder = run / MEDIA_DIR
-    wanted = [
-        (name, size)
-        for name, size in folder.files().items()
-        if FILE_NAME.fullmatch(name) and 0 < size <= 2 * LARGEST_ITEM and _size(directory / MEDIA_DIR / name) != size
-    ]
-    for name, data in _fetched(folder, wanted):
-        if data is not None:
-            replace_inside(directory, f"{MEDIA_DIR}/{name}", [data])
+def stored_pieces(run: RemoteFolder) -> list[Piece]:
+    """Those that the store lists, and has whole."""
+    sizes = (run / PIECES_DIR).files()
+    return [piece for piece in _named(sizes) if sizes[piece.name] == piece.size]
 
 
-def _pieces(names: Iterable[str]) -> list[Piece]:
-    return [Piece(found[1], int(found[2]), int(found[3])) for name in names if (found := _NAME.fullmatch(name))]
-
-
-def _covering(pieces: list[Piece], manifest: Manifest, offset: int) -> list[tuple[Piece, int, int]]:
+def covering(pieces: Iterable[Piece], manifest: Manifest, offset: int = 0) -> list[tuple[Piece, int, int]]:
     """The pieces to read, each with the stretch to take from it. What a writer put beyond its span is left out."""
     ends, wanted = dict(manifest.spans), []
-    for piece in sorted(pieces):  # by turn, and then by offset
+    for piece in sorted(pieces, key=lambda piece: (piece.start, -piece.end)):
         start, end = max(offset, piece.start), min(piece.end, ends.get(piece.writer, 0))
         if start < end:
             wanted.append((piece, start, end))
@@ -87,14 +51,54 @@ def _covering(pieces: list[Piece], manifest: Manifest, offset: int) -> list[tupl
     return wanted
 
 
-def _fetched(folder: RemoteFolder, sizes: list[tuple[str, int]]) -> Iterator[tuple[str, bytes | None]]:
-    batch: list[tuple[str, int]] = []
-    for number, file in enumerate(sizes, 1):
-        batch.append(file)
-        if number == len(sizes) or len(batch) == _BATCH_FILES or sum(size for _, size in batch) >= BATCH_BYTES:
-            yield from zip((name for name, _ in batch), folder.read(batch), strict=True)
-            batch = []
+def to_merge(pieces: Sequence[Piece]) -> slice | None:
+    """Neighbours that are worth making one, if there are any.
+
+    They are many or large together, and none is much of their sum. So a byte is sent a few times at most, however
+    long the run, and about a hundred pieces stay small.
+    """
+    end, total, largest = len(pieces), 0, 0
+    for start in reversed(range(len(pieces))):
+        if (size := pieces[start].size) >= _FULL // 2:
+            end, total, largest = start, 0, 0
+            continue
+        total, largest, count = total + size, max(largest, size), end - start
+        if total >= _FULL or count >= 2 * _MANY or (count >= _MANY and total >= 16 * largest):
+            return slice(start, end)
+    return None
 
 
-def _size(path: Path) -> int | None:
-    return path.lstat().st_size if os.path.lexists(path) else None
+def journal_parts(run: RemoteFolder, manifest: Manifest, offset: int = 0) -> Iterator[bytes]:
+    """The journal of `manifest` from `offset` on. A piece that is gone reads as zeros, which cost only its records."""
+    size, lost, pieces = manifest.size, 0, _named(manifest.recent)
+    for tries_left in reversed(range(_TRIES + 1)):
+        wanted = [(piece, start, min(end, size)) for piece, start, end in covering(pieces, manifest, offset)]
+        wanted = [each for each in wanted if each[1] < size]
+        if not tries_left or sum(end - start for _, start, end in wanted) == size - offset:
+            contents = (run / PIECES_DIR).read_each([(piece.name, piece.size) for piece, _, _ in wanted])
+            for (piece, start, end), (_, data) in zip(wanted, contents, strict=True):
+                if data is not None and len(data) == piece.size:
+                    yield _gap(start - offset, lost, run) + data[start - piece.start : end - piece.start]
+                    lost, offset = lost + start - offset, end
+                elif tries_left:
+                    break
+        if offset == size or not tries_left:
+            break
+        # Its writer may have merged the piece meanwhile, or the store may have answered wrongly.
+        latest = latest_manifest(run, manifest)
+        if latest and latest.writer_before(size) == manifest.writer_before(size):
+            manifest = latest
+        pieces = stored_pieces(run)
+    yield _gap(size - offset, lost, run)
+    if lost := lost + size - offset:
+        warn(f"the mirror at {run} lacks {lost:,} bytes of its journal, so some records are missing.")
+
+
+def _gap(size: int, lost: int, run: RemoteFolder) -> bytes:
+    if lost + size > _MOST_LOST:
+        raise ReportingError(f"The mirror at {run} is damaged: much of its journal is missing.")
+    return b"\n".rjust(size, b"\0") if size else b""
+
+
+def _named(names: Iterable[str]) -> list[Piece]:
+    return [Piece(found[1], int(found[2]), int(found[3])) for name in names if (found := _NAME.fullmatch(name))]

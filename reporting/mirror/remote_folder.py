@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,8 +12,11 @@ from urllib.parse import unquote
 
 from .._text.masking import mask
 from .._values.paths import as_url
-from ..errors import HookUnavailable, ReportingError, describe, install_hint
+from ..errors import HookUnavailable, LoginRefused, ReportingError, describe, install_hint
 
+BATCH_BYTES = 32 * 2**20  # so much is held in memory at a time
+
+_BATCH_FILES = 64
 _AT_ONCE = 16  # requests
 _LONGEST_WAIT = 30.0  # seconds; a store's library may go on trying a frozen server for many minutes
 _SLOWEST_LINK = 50_000  # bytes a second
@@ -20,6 +24,10 @@ _SLOWEST_LINK = 50_000  # bytes a second
 
 class MirrorUnreachable(ReportingError, HookUnavailable):
     """The store did not answer, or refused. A reader gives up, and a hook tries again."""
+
+
+class MirrorRefused(MirrorUnreachable, LoginRefused):
+    """The store answered that there is no such bucket, or that this login may not use it."""
 
 
 class NoRunThere(ReportingError):
@@ -85,6 +93,15 @@ class RemoteFolder:
     def folders(self) -> list[str]:
         return sorted(name for name, entry in self._entries(few=False) if entry["type"] == "directory")
 
+    def read_each(self, sizes: Sequence[tuple[str, int]]) -> Iterator[tuple[str, bytes | None]]:
+        """`read`, for more than memory may hold: each name with its bytes."""
+        batch: list[tuple[str, int]] = []
+        for number, file in enumerate(sizes, 1):
+            batch.append(file)
+            if number == len(sizes) or len(batch) == _BATCH_FILES or sum(size for _, size in batch) >= BATCH_BYTES:
+                yield from zip((name for name, _ in batch), self.read(batch), strict=True)
+                batch = []
+
     def read(self, sizes: Sequence[tuple[str, int]]) -> list[bytes | None]:
         """So many bytes of each file, or None for one that is gone."""
         paths, ends = [f"{self.path}/{name}" for name, _ in sizes], [size for _, size in sizes]
@@ -120,6 +137,15 @@ class RemoteFolder:
         with self._reaching(), suppress(FileNotFoundError):
             self.fs.rm_file(f"{self.path}/{name}", **self._time_limit(0))
 
+    def remove_all(self, names: Iterable[str]) -> None:
+        with ThreadPoolExecutor(self.at_once) as pool:
+            list(pool.map(self.remove, names))
+
+    def remove_if_empty(self) -> None:
+        if not self.fs.async_impl:  # an object store has no folders
+            with suppress(OSError):
+                self.fs.rmdir(self.path)
+
     def _time_limit(self, size: int) -> dict[str, float]:
         """The argument for a call that moves `size` bytes. Only asynchronous file systems take it."""
         return {"timeout": _LONGEST_WAIT + size / _SLOWEST_LINK} if self.fs.async_impl else {}
@@ -142,4 +168,10 @@ class RemoteFolder:
         try:
             yield
         except Exception as error:
+            status = getattr(error, "code", None) or getattr(error, "status_code", None)
+            if isinstance(error, PermissionError) or status in (401, 403) or "Credentials" in type(error).__name__:
+                mend = "Check the login, and that it may list, read and write there"
+                raise MirrorRefused(f"{self.url} is forbidden ({describe(error)}). {mend}") from None
+            if isinstance(error, FileNotFoundError) and self.fs.async_impl:
+                raise MirrorRefused(f"{self.url} is in no bucket ({describe(error)}). Check the URL") from None
             raise MirrorUnreachable(f"Cannot reach {self.url}: {describe(error)}") from None

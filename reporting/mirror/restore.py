@@ -1,4 +1,4 @@
-"""Before a mirrored job starts: refuses a name that is in use, and brings back a run that is to be resumed."""
+"""Before a mirrored job starts: refuses a wrong bucket or a name in use, and brings back a run to resume."""
 
 import os
 import shutil
@@ -20,10 +20,10 @@ from ..runs.copies import is_copy, place_of
 from ..runs.info_file import load_info, save_info
 from ..runs.liveness import HEARTBEAT_EVERY
 from ..runs.run import CURSORS_DIR, JOURNAL_FILE, is_run
-from .manifest import Manifest, latest_manifest
-from .pieces import fetch_media, journal_parts
-from .remote_folder import MirrorUnreachable, RemoteFolder
-from .small_files import write_small_files
+from .files import fetch_files, fetch_media
+from .manifest import Manifest, certain_manifest, latest_manifest
+from .pieces import journal_parts
+from .remote_folder import MirrorRefused, MirrorUnreachable, RemoteFolder
 
 _SHORT_WAIT = 5.0  # seconds, for a store that the job can start without
 _LONGEST_WATCH = 30.0  # seconds, for a sign of life from another job
@@ -38,6 +38,8 @@ def check_mirror(
     try:
         remote = RemoteFolder.at(options["to"], options.get("storage_options")) / "runs" / info["name"]
         manifest = _latest_within(remote, max(timeout, _SHORT_WAIT) if needs_store else _SHORT_WAIT)
+    except MirrorRefused as error:
+        raise ReportingError(f"{error}.") from None
     except MirrorUnreachable as error:
         if needs_store:
             raise ReportingError(
@@ -52,6 +54,11 @@ def check_mirror(
             f"The run '{info['name']}' already exists at {remote}. "
             "Pass resume=True to continue it, or choose another name."
         )
+    if not is_run(directory) and _is_of_another_experiment(manifest.info, directory, info):
+        raise ReportingError(
+            f"{remote} holds another experiment of that name, from {manifest.info['folder']['path']}. "
+            "Choose another name, or give each experiment's mirror a URL of its own."
+        )
     try:
         lock = lock_folder(directory)
         try:
@@ -64,13 +71,31 @@ def check_mirror(
         raise ReportingError(f"Cannot fetch {remote} into {directory}: {error.strerror}.") from None
 
 
+def _is_of_another_experiment(mirrored: dict[str, Any], directory: Path, info: dict[str, Any]) -> bool:
+    """Whether a job in a new folder shares only its name with the mirrored run, and is not that run on a new node."""
+    path = Path((mirrored.get("folder") or {"path": directory})["path"])
+    if os.path.relpath(path, mirrored["cwd"] or ".") == os.path.relpath(directory) or path == directory.resolve():
+        return False
+    if path.parent.name != "runs" or directory.parent.name != "runs":  # the program has named it by its whole path
+        return True
+    with suppress(ReportingError):  # nodes may differ in their base_dir, but don't see each other's
+        return bool(
+            load_info(path)["id"] == mirrored["id"] and info["config"] and info["sha1"] != _first_sha1(mirrored)
+        )
+    return False
+
+
+def _first_sha1(info: dict[str, Any]) -> str:
+    return str((info.get("initial") or info)["sha1"])
+
+
 def _latest_within(remote: RemoteFolder, seconds: float) -> Manifest | None:
     """A store's library may go on trying for minutes."""
     answer: Future[Manifest | None] = Future()
 
     def ask() -> None:
         try:
-            answer.set_result(latest_manifest(remote))
+            answer.set_result(certain_manifest(remote))
         except Exception as error:
             answer.set_exception(error)
 
@@ -87,19 +112,22 @@ def _resume(remote: RemoteFolder, manifest: Manifest, directory: Path, info: dic
             f"{directory} and {remote} hold different runs of one name. "
             "Choose another name or URL; or remove that folder, to go on with the mirrored run."
         )
-    if local and manifest.job <= local["started"] and _is_up_to_date(directory, manifest):
-        return
-    manifest = _once_silent(remote, manifest)
+    if not (local and manifest.is_held_by(directory, local["started"])):
+        manifest = _once_silent(remote, manifest)
     if (name := manifest.info["name"]) != remote.name:
         warn(f"'{remote.name}' is a copy of the run '{name}', so it continues as a separate run, with a new id.")
         manifest = replace(manifest, info=manifest.info_as(remote.name))
     # From this manifest on, an earlier job that is still alive is shut out.
-    claim = replace(manifest, writer=manifest.next_writer(), count=0, job=info["started"])
+    claim = manifest.handed_to(directory, info["started"])
     if not _is_up_to_date(directory, manifest):
         _fetch(remote, manifest, directory)
         with closing(JournalFile(directory / JOURNAL_FILE)) as journal:
             claim.tail = journal.fingerprint(manifest.size)  # it differs if the last piece was lost
-    claim.save(remote)
+    try:
+        claim.save(remote)
+    except MirrorUnreachable as error:
+        if isinstance(error, MirrorRefused) or not manifest.is_held_by(directory, info["started"]):
+            raise
 
 
 def _is_up_to_date(directory: Path, manifest: Manifest) -> bool:
@@ -130,7 +158,7 @@ def _fetch(remote: RemoteFolder, manifest: Manifest, directory: Path) -> None:
     fetch_media(remote, directory)
     for derived in (CURSORS_DIR, "cache"):
         shutil.rmtree(directory / derived, ignore_errors=True)
-    write_small_files(directory, manifest.files)
+    fetch_files(remote, manifest, directory, {})
     status = "crashed" if manifest.info["status"] == "running" else manifest.info["status"]
     save_info(directory, {**manifest.info, "status": status, "folder": place_of(directory)})
     with suppress(FileNotFoundError), closing(JournalFile(journal)) as old, closing(JournalFile(fetched)) as new:

@@ -7,6 +7,9 @@ from typing import Any
 
 from .run import JOURNAL_FILE
 
+FETCHED = "fetched"
+"""The key in `run.json` that marks a reader's copy of a mirror."""
+
 
 def place_of(directory: Path) -> dict[str, Any] | None:
     """What `run.json` keeps as `folder`. A move within a file system keeps the inode, and a copy doesn't."""
@@ -18,6 +21,8 @@ def place_of(directory: Path) -> dict[str, Any] | None:
 def is_copy(directory: Path, info: dict[str, Any]) -> bool:
     """Whether the folder that `info` was written in is another one, which may still be in use."""
     place, here = info.get("folder"), _stat(directory)
+    if info.get(FETCHED):
+        return True
     if here is None or (place and place["path"] == os.path.realpath(directory)):
         return False
     original = _stat(_original(directory, info))
@@ -29,12 +34,13 @@ def is_copy(directory: Path, info: dict[str, Any]) -> bool:
 
 
 def as_copy(info: dict[str, Any], new_id: str, name: str) -> dict[str, Any]:
+    info = {key: value for key, value in info.items() if key != FETCHED}
     return {**info, "id": new_id, "name": name, "copy_of": {"id": info["id"], "name": info["name"]}}
 
 
 def info_for_replay(directory: Path, info: dict[str, Any]) -> dict[str, Any]:
     """A copy stands for its original until that has gone on. Then it would set the original's results back."""
-    if is_copy(directory, info):
+    if is_copy(directory, info) and not info.get(FETCHED):
         own, original = _stat(directory / JOURNAL_FILE), _stat(_original(directory, info) / JOURNAL_FILE)
         if own and original and own.st_size != original.st_size:
             return as_copy(info, f"{info['id'][:16]}{zlib.crc32(os.fsencode(directory)):08x}", directory.name)

@@ -1,12 +1,9 @@
 """A run's tags: those of its program, in `run.json`, and later changes, which come through its inbox."""
 
-import json
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from typing import Any
 
 from ..errors import ReportingError
-from .inbox import TAGS_FILE as TAGS_FILE
 from .inbox import tag_changes
 from .run import Run
 
@@ -28,17 +25,8 @@ def tags_of(run: Run) -> list[str]:
     return changed_tags(run.info, tag_changes(run.dir))
 
 
-def changed_tags(info: Mapping[str, Any], changes: Mapping[str, bool] | str) -> list[str]:
+def changed_tags(info: Mapping[str, Any], changes: Mapping[str, bool]) -> list[str]:
     """The tags in a run's `info`, with the `changes` that were made from outside its program."""
-    if isinstance(changes, str):
-        changes = _parsed(changes)
     given = info.get("tags")
     tags = {tag: True for tag in given if isinstance(tag, str)} if isinstance(given, list) else {}
     return [tag for tag, kept in {**tags, **changes}.items() if kept]
-
-
-def _parsed(text: str) -> dict[str, bool]:
-    with suppress(ValueError, RecursionError):
-        if isinstance(changes := json.loads(text), dict):
-            return changes
-    return {}

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from reporting import Image, Reporter, ReportingError, read_run, read_runs
+from reporting import Image, Reporter, ReportingError, attach, read_run, read_runs
 from reporting.cli import main
 from support import cli, eventually
 from support.mirrors import change_manifest, losses, mirrored, train
@@ -138,9 +138,8 @@ def test_wrong_places_and_changes_are_refused(bucket, node):
         read_runs(bucket.url)
     with pytest.raises(ReportingError, match="names no bucket"):
         read_runs("s3://")
-    for words in (["rm", "-y"], ["tag"]):
-        result = CliRunner().invoke(main, [*words, f"{bucket.url}/runs/job"])
-        assert result.exit_code and "which only its job writes" in result.output
+    with pytest.raises(ReportingError, match="which only its job writes"):
+        attach(f"{bucket.url}/runs/job")
 
 
 def test_a_login_in_a_url_is_used_and_is_stored_and_shown_nowhere(bucket, node, caplog, monkeypatch):

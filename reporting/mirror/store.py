@@ -1,11 +1,16 @@
-"""Finds the runs at a URL."""
+"""The runs in a store, for those who are not their jobs: finding them, adding to one, and deleting one."""
 
 import glob
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from ..media.file import MEDIA_DIR
+from ..runs.inbox import Entry, encoded, new_name
 from ..runs.repair import is_name
+from ..runs.run import INFO_FILE
+from .files import FILES_DIR
 from .manifest import MANIFESTS_DIR
+from .pieces import PIECES_DIR
 from .remote_folder import NoRunThere, RemoteFolder
 
 
@@ -20,6 +25,22 @@ def remote_runs(place: RemoteFolder) -> list[RemoteFolder]:
 
 def is_remote_run(place: RemoteFolder) -> bool:
     return bool((place / MANIFESTS_DIR).files(few=True))
+
+
+def post(run: RemoteFolder, entry: Entry) -> None:
+    """Leave `entry` for the run's job. Until one takes it, readers lay it over the run."""
+    (run / MANIFESTS_DIR).write({new_name(): encoded(entry)})
+
+
+def delete(run: RemoteFolder) -> list[str]:
+    """Returns the names in the run's folder that stay, since the mirror did not write them."""
+    ours = (MANIFESTS_DIR, PIECES_DIR, MEDIA_DIR, FILES_DIR)  # without its manifests it is no run, whatever is left
+    for name in ours:
+        (run / name).remove_all((run / name).files())
+    run.remove(INFO_FILE)
+    for folder in (*(run / name for name in ours), run):
+        folder.remove_if_empty()
+    return sorted([*run.files(), *run.folders()])
 
 
 def _runs_in(place: RemoteFolder) -> list[RemoteFolder]:
