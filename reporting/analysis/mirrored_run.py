@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, TypeVar
+
+import orjson
 
 from ..journal.decoding import untag_each
 from ..mirror.fetcher import MirrorFetcher
 from ..mirror.remote_folder import RemoteFolder
 from ..mirror.uploader import Uploader
 from ..records import Record
-from ..runs.inbox import TAGS_FILE, Entry, merged_changes
+from ..runs.inbox import TAGS_FILE, Entry
 from ..runs.run import Run
 from ..runs.tags import changed_tags
 from .cache import RunCache
@@ -22,7 +24,7 @@ from .summary import Summary, summary_as_text, summary_from_text
 
 _FRESH_FOR = 1.0  # seconds; a command that follows a run asks several times a second
 
-_Arguments, _Result = ParamSpec("_Arguments"), TypeVar("_Result")
+_Result = TypeVar("_Result")
 
 
 class MirrorWriter(Uploader):
@@ -44,13 +46,11 @@ class MirrorWriter(Uploader):
         return "" if self._cache.damaged else summary_as_text(summary)  # a reader must see damage
 
 
-def _up_to_date(
-    read: Callable[Concatenate[StoredRun, _Arguments], _Result],
-) -> Callable[Concatenate[Any, _Arguments], _Result]:
+def _up_to_date(read: Callable[[Any], _Result]) -> Callable[[Any], _Result]:
     @wraps(read)
-    def refreshed(run: "MirroredRun", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+    def refreshed(run: "MirroredRun") -> _Result:
         run._refresh()
-        return read(run, *args, **kwargs)
+        return read(run)
 
     return refreshed
 
@@ -119,8 +119,12 @@ class MirroredRun(StoredRun):
         return summary if summary and summary.seq >= (self.info.get("last_seq") or 0) else None
 
     def mirrored_tags(self) -> list[str]:
-        stored = self.fetcher.manifest.files.get(TAGS_FILE, "")
-        return changed_tags(self.info, merged_changes(stored, self._waiting("tags")))
+        changes: dict[str, bool] = {}
+        with suppress(ValueError, TypeError, LookupError):
+            changes.update(orjson.loads(self.fetcher.manifest.files.get(TAGS_FILE, "{}")))
+            for entry in self._waiting("tags"):
+                changes.update(entry["changes"])
+        return changed_tags(self.info, changes)
 
     def _waiting(self, kind: str) -> list[Entry]:
         return [entry for entry in self.fetcher.waiting.values() if entry["kind"] == kind]

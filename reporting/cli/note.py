@@ -20,8 +20,8 @@ from .output import say
 def command(word: str, pairs: tuple[str, ...]) -> None:
     """Add notes to a run, live or ended. Its status stays as it is.
 
-    RUN is a run's folder or URL, or its name under ./runs. A VALUE that is JSON, such as 31.5 or true, is kept as that, and
-    any other as text.
+    RUN is a run's folder or URL, or its name under ./runs. A VALUE that is JSON, such as 31.5 or true, is kept as
+    that, and any other as text.
     """
     facts, warnings = {}, Warnings()
     for pair in pairs:

@@ -8,10 +8,12 @@ from pathlib import Path
 import click
 
 from .._text.messages import counted, printable
-from ..analysis.finding import find_local_run
+from ..analysis.finding import find_run
+from ..analysis.mirrored_run import MirroredRun
 from ..analysis.stored import StoredRun
 from ..display import format_path
 from ..errors import ReportingError
+from ..mirror import store
 from ..runs.hook_files.output_path import OutputPath
 from ..runs.run import INFO_FILE, JOURNAL_FILE, Run
 
@@ -20,7 +22,7 @@ _DRAFT = r"\.[0-9a-f]{12}\.tmp"
 # What a run writes, besides the hooks' files that have an index. docs/reference/run-folder.md lists the same.
 _OWN_FILE = re.compile(
     rf"""(run|tags|source|alerts|visdom|xpctl|wandb-[\w-]+)\.json | journal\.jsonl | tensorboard_tags\.jsonl
-    | (writer|companion)\.lock | stacks\.(txt|request) | reporting\.log | fetched\.state | {_DRAFT}
+    | (writer|companion)\.lock | stacks\.(txt|request) | reporting\.log | fetched\.state | mirror\.holder | {_DRAFT}
     | cursors/[^/]+ | inbox/(\.\w+|\d{{20}}-[^/]+) | attempts/\d+/(attempt\.json|packages\.json|diff\.patch|output\.log)
     | cache/(\d+\.columns-|columns|summar|timeline|damaged)[\w.-]* | media/([0-9a-f]{{32}}\.\w+|\.unfinished)
     | (attempts/\d+|cache|inbox|media)/{_DRAFT}""",
@@ -34,10 +36,10 @@ _OWN_FILE = re.compile(
 def command(words: tuple[str, ...], yes: bool) -> None:
     """Delete runs. It asks first.
 
-    RUN is a run's folder, or its name under ./runs. Files that it did not write, such as checkpoints, stay in the
-    folder, and what was sent to hooks elsewhere stays there.
+    RUN is a run's folder or URL, or its name under ./runs. Files that it did not write, such as checkpoints, stay in
+    the folder, and what was sent to hooks elsewhere stays there.
     """
-    runs = list({run.dir: run for run in map(find_local_run, words)}.values())
+    runs = list({run.location: run for run in map(find_run, words)}.values())
     for run in runs:
         _refuse_if_live(run)
     described = [_described(run) for run in runs]
@@ -50,12 +52,16 @@ def command(words: tuple[str, ...], yes: bool) -> None:
             others = _delete(run)
         except OSError as error:
             raise ReportingError(f"Cannot delete all of {run.dir}: {error.strerror} ({error.filename}).") from None
-        left = f" Its folder stays, with {_named(run, others)}." if others else ""
-        click.echo(printable(f"Deleted {format_path(run.dir)}.{left}"))
+        left = f" Its folder stays, with {_named(others)}." if others else ""
+        click.echo(
+            printable(f"Deleted {run.location if isinstance(run, MirroredRun) else format_path(run.dir)}.{left}")
+        )
 
 
 def _delete(run: StoredRun) -> list[Path]:
     """Returns the files that are left. Those that make the folder a run go last, so that it can be done again."""
+    if isinstance(run, MirroredRun):
+        return list(map(Path, store.delete(run.fetcher.remote)))
     if run.dir.is_symlink():
         run.dir.unlink()
         return []
@@ -84,24 +90,26 @@ def _files(run: StoredRun) -> tuple[list[Path], list[Path]]:
             ):
                 own.append(path)
             else:
-                others.append(path)
+                others.append(inside)
     return own, sorted(others)
 
 
-def _named(run: StoredRun, others: list[Path]) -> str:
-    names = ", ".join(str(path.relative_to(run.dir)) for path in others[:_FILES_NAMED])
+def _named(others: list[Path]) -> str:
+    names = ", ".join(map(str, others[:_FILES_NAMED]))
     return f"{counted(len(others), 'file')} that the run did not write: {names}{', …' * (len(others) > _FILES_NAMED)}"
 
 
 def _refuse_if_live(run: StoredRun) -> None:
     if run.status == "running":
         raise ReportingError(
-            f"{run.dir.name} is running, as process {run.info['pid']} on {run.info['host']}. Stop that job first."
+            f"{run.info['name']} is running, as process {run.info['pid']} on {run.info['host']}. Stop that job first."
         )
 
 
 def _described(run: StoredRun) -> str:
     """Raises for a folder that is more than one run: a stray run.json must not take a project with it."""
+    if isinstance(run, MirroredRun):
+        return printable(f"{run.location}  {run.status}")
     if run.dir.is_symlink():
         return f"{format_path(run.dir)}  a link; the run that it leads to stays"
     if Path.cwd().is_relative_to(run.dir.resolve()):
@@ -111,5 +119,5 @@ def _described(run: StoredRun) -> str:
             f"{run.dir} lacks {INFO_FILE} or {JOURNAL_FILE}, so it may not be a run. Delete it yourself."
         )
     own, others = _files(run)
-    size, left = sum(path.lstat().st_size for path in own), f"; leaves {_named(run, others)}" if others else ""
+    size, left = sum(path.lstat().st_size for path in own), f"; leaves {_named(others)}" if others else ""
     return printable(f"{format_path(run.dir)}  {run.status}, {len(own):,} files, {size / 1e6:,.1f} MB{left}")

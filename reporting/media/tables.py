@@ -34,8 +34,8 @@ def encode_table(data: Any, columns: Iterable[Any] | None) -> Content:
         if len(row) != len(names):
             raise UnusableMedia(f"row {n} has {len(row)} cells for {len(names)} columns. Make the rows equally long")
     _check_cells(len(rows) * len(names))
-    names = [plain_text(_cell(name)) for name in names]
-    table = {"columns": names, "rows": [mask_cells(names, list(map(_cell, row))) for row in rows]}
+    headings = [plain_text(_cell(name)) for name in names]
+    table = {"columns": headings, "rows": [mask_cells(headings, list(map(_cell, row))) for row in rows]}
     encoded = json.dumps(table, ensure_ascii=False, separators=(",", ":")).encode()
     return Content(encoded, "json", {"rows": len(rows), "columns": len(names)})
 

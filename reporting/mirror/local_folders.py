@@ -23,6 +23,11 @@ def fetched_folder(url: str, name: str) -> Path:
     return _root() / "fetched" / _folder_name(url.removesuffix(name)) / "runs" / name
 
 
+def viewed_folder(place: str) -> Path:
+    """The folder in which the dashboard keeps what it derives from the folder `place`."""
+    return _root() / "viewed" / _folder_name(place)
+
+
 def _folder_name(url: str) -> str:
     words = re.findall(r"[A-Za-z\d]+", url.rpartition("@")[2])
     return f"{'-'.join(words)[:40]}-{hashlib.sha256(os.fsencode(url)).hexdigest()[:12]}"

@@ -116,7 +116,9 @@ class Uploader:
             self._refuse(f"{remote} holds another run. Choose another name or URL")
         if found and not found.is_held_by(self._run.dir, self._job):
             self._refuse(f"another job has taken over {remote}, and a run has one writer")
-        found = found or Manifest()
+        if found is None:
+            self._pieces, self._media, self._unused = [], {}, set()
+            return replace(Manifest().handed_to(self._run.dir, self._job), every=self._every)
         if not found.is_start_of(journal):
             self._refuse(f"{remote} holds records that this folder lacks, so another job has gone on with it")
         sent = replace(found.handed_to(self._run.dir, self._job), every=self._every)

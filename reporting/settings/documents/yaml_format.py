@@ -68,7 +68,7 @@ class _Loader(yaml.CSafeLoader):
 
     origin: str
     untyped: bool
-    yaml_constructors: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+    yaml_constructors: ClassVar[dict[Any, Any]] = {}
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         is_unquoted = kind is yaml.ScalarNode and implicit[0]
