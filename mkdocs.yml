@@ -63,6 +63,7 @@ nav:
       - Use a trainer: guides/trainers.md
       - Replace SummaryWriter: reference/summary-writer.md
       - Resume after a kill: guides/resume.md
+      - Score checkpoints from another job: guides/attach.md
       - Report images: guides/images.md
       - Be told when a job dies: guides/alerts.md
       - Compare a sweep: guides/compare.md
