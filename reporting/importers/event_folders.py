@@ -178,7 +178,7 @@ class _FolderReader:
 
     def _name(self, tag: str, others: dict[str, Any]) -> list[str]:
         """The phase, tick type and name that `tag` gets, and keeps."""
-        from ..tfevents.tags import free_metric
+        from ..tfevents.tags import curve_name, free_metric
 
         if ours := _OUR_TAG.fullmatch(tag):
             metric = list(ours.groups())
@@ -187,7 +187,7 @@ class _FolderReader:
         elif self._phase and tag.startswith("epoch_"):  # Keras
             metric = [self._phase, "EPOCH", tag.removeprefix("epoch_")]
         else:
-            curve = _curve_name(tag, self._folder, self._source.run)
+            curve = curve_name(tag, self._folder, self._source.run)
             taken = {(phase, name) for phase, tick_type, name in self._metrics.values() if tick_type == "STEP"}
             own = f"{tag}/{curve}" if curve else tag.removeprefix("ray/tune/")
             phase, name = free_metric(own, self._phase or "Train", others, taken)
@@ -209,6 +209,8 @@ def _is_event_file(path: Path) -> bool:
 
 def _run_of(folder: Path, top: Path, folders: dict[Path, list[Path]]) -> Path:
     """Keras has a subfolder for each phase, `add_scalars` one for each curve, and `add_hparams` one for each call."""
+    from ..tfevents.tags import curve_name
+
     if folder != top and phase_named(folder.name):
         return folder.parent
     above = next((parent for parent in folder.parents if parent in folders), None)
@@ -216,13 +218,7 @@ def _run_of(folder: Path, top: Path, folders: dict[Path, list[Path]]) -> Path:
         return folder
     if _HPARAMS_CALL.fullmatch(folder.name):
         return above if sum(bool(_HPARAMS_CALL.fullmatch(name)) for name in os.listdir(above)) == 1 else folder
-    return above if any(_curve_name(tag, folder, above) for tag in _opening(folders[folder][0])[1]) else folder
-
-
-def _curve_name(tag: str, folder: Path, run: Path) -> str | None:
-    """The key that `add_scalars(tag, ...)` made `folder` for, if it did."""
-    name, start = "_".join(folder.relative_to(run).parts), tag.replace("/", "_") + "_"
-    return name.removeprefix(start) if name.startswith(start) else None
+    return above if any(curve_name(tag, folder, above) for tag in _opening(folders[folder][0])[1]) else folder
 
 
 def _trainings(files: list[Path]) -> list[list[Path]]:

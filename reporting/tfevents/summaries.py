@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 
 from ..media import Audio, Histogram, Image, Video
@@ -50,6 +51,11 @@ def tensor(kind: str, items: Sequence[Any], shape: Sequence[int] | None = None) 
 
 def of_plugin(plugin: str, tag: str, held: Any, about: bytes = b"") -> Any:
     return Summary.Value(tag=tag, tensor=held, metadata={"plugin_data": {"plugin_name": plugin, "content": about}})
+
+
+def event_of(summary: Any) -> Any:
+    """An `Event` with that `Summary`, which may be of tensorboardX's class."""
+    return Event(summary=Summary.FromString(summary.SerializeToString()))
 
 
 def contents(

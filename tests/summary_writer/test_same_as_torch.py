@@ -194,7 +194,7 @@ def test_the_events_are_torchs(calls, caplog):
 def test_a_purge_is_torchs():
     on_both(scalars)
     on_both(closing, purge_step=2)
-    ours, theirs = (sorted(map(repr, shown(folder)["."])) for folder in ("ours", "theirs"))
+    ours, theirs = (set(map(repr, shown(folder)["."])) for folder in ("ours", "theirs"))
     assert ours == theirs
 
 

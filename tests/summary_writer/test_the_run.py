@@ -2,16 +2,19 @@
 
 import json
 import math
+import multiprocessing
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from reporting import Reporter, ReportingError, SummaryWriter, read_run
+from reporting import Reporter, ReportingError, SummaryWriter, read_run, read_runs
 from support import cli, eventually, needs, run, script
 from support.servers import event_scalars
 
@@ -72,13 +75,63 @@ def test_hooks_show_and_compare_work_on_it():
     assert not any(b"k-123456" in path.read_bytes() for path in Path("logs").rglob("*") if path.is_file())
 
 
-def test_each_further_trial_of_add_hparams_is_a_run():
+def test_each_trial_of_add_hparams_is_a_row_of_compare():
+    with SummaryWriter("logs/search") as writer:
+        writer.add_hparams({"depth": 1}, {})
+        for n, params in enumerate([{"depth": 1}, {"depth": 1, "wide": 1}, {"depth": 2}], 1):
+            writer.add_hparams(params, {"val_acc": n / 4})
+    for folder in ("logs", "logs/search"):
+        groups = json.loads(cli("compare", folder, "-m", "Valid/acc", "--format", "json").stdout)
+        rows = [(each["params"]["depth"], each["metrics"]["Valid/acc"]["mean"]) for each in groups]
+        assert rows == [(2, 0.75), (1, 0.5), (1, 0.25)]
+
+
+def test_file_writer_is_torchs_and_reaches_the_run():
+    from tensorboard.plugins.hparams.summary_v2 import hparams_pb
+    from tensorboard.plugins.scalar.summary_v2 import scalar_pb
+
     with SummaryWriter("out") as writer:
-        for n in (1, 2):
-            writer.add_hparams({"depth": n}, {"acc": n / 4}, run_name=f"trial{n}")
-    assert [(read_run(path).info["config"], points(path)) for path in ("out", "out/trial2")] == [
-        ({"depth": n}, [("Train", "acc", 0, n / 4)]) for n in (1, 2)
-    ]
+        writer.file_writer.add_summary(hparams_pb({"lr": 0.5, "optimizer": "sgd"}))
+        writer.file_writer.add_summary(scalar_pb("val_acc", 0.75), 3)
+    assert writer.file_writer is None
+    assert (read_run("out").info["config"], points("out")) == (
+        {"lr": 0.5, "optimizer": "sgd"},
+        [("Valid", "acc", 3, 0.75)],
+    )
+    with writer:
+        log(writer, "loss", [4])
+        assert writer.file_writer is not None
+
+
+@pytest.mark.parametrize("kind", ["float32", "int64"])
+def test_pixels_in_0_to_255_are_not_all_white(kind):
+    import numpy as np
+    import PIL.Image
+
+    with SummaryWriter("out") as writer:
+        writer.add_image("sample", np.array([[10, 250]], kind), dataformats="HW")
+    (record,) = read_run("out").records()
+    assert PIL.Image.open(record.media["sample"].path).convert("L").getextrema() == (10, 250)
+
+
+def test_a_secret_in_text_reaches_no_file():
+    with SummaryWriter("out") as writer:
+        writer.add_text("args", "--db postgres://me:hunter2-9x@db/runs")
+    assert not any(b"hunter2" in path.read_bytes() for path in Path("out").rglob("*") if path.is_file())
+
+
+def test_the_real_wandb_syncs_it():
+    needs("wandb")
+    code = """
+        import reporting, wandb
+        run = wandb.init(mode="offline", sync_tensorboard=True, settings={"silent": True})
+        with reporting.SummaryWriter("logs") as writer:
+            writer.add_scalar("held_out_error", 0.5, 1)
+        run.finish()
+    """
+    assert run(script(code)).returncode == 0
+    (stored,) = Path("wandb").glob("offline-run-*/*.wandb")
+    assert b"held_out_error" in stored.read_bytes()
 
 
 def test_media_text_and_times_reach_the_run():
@@ -121,6 +174,97 @@ def test_purge_step_is_a_rewind_that_keeps_what_tensorboard_keeps(tensorboard, c
     assert len(Path("runs/a/reporting.log").read_text().splitlines()) == 5
     assert event_scalars("runs/a", "loss") == [(1, 1), (2, 1), (3, 3), (4, 3)]
     eventually(lambda: tensorboard.scalars("runs/a", "loss") == [(1, 1), (2, 1), (3, 3), (4, 3)])
+
+
+def test_purge_step_reaches_every_curve_in_both_of_tensorboards_python_readers():
+    from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+
+    for purge_step, steps in ((None, range(6)), (3, [3])):
+        with SummaryWriter("out", purge_step=purge_step) as writer:
+            for step in steps:
+                writer.add_scalar("lr", 1, step)
+                writer.add_scalars("a/loss", {"train": 1, **({} if purge_step else {"x/y": 1})}, step)
+    for folder, tag, last in (("out", "lr", 3), ("out/a_loss_train", "a/loss", 3), ("out/a_loss_x/y", "a/loss", 2)):
+        shown = [event.step for event in EventAccumulator(folder).Reload().Tensors(tag)]
+        assert shown == [step for step, _ in event_scalars(folder, tag)] == list(range(last + 1))
+    assert len(points("out")) == 4 + 4 + 3
+
+
+@pytest.mark.parametrize("clearing", ["none", "deleted", "emptied"])
+def test_a_cell_that_is_run_again_mixes_no_trainings(clearing, caplog):
+    writers = []
+    for loss in (9, 1):
+        if clearing != "none":
+            shutil.rmtree("logs/a", ignore_errors=True)
+        if clearing == "emptied":
+            os.makedirs("logs/a")
+        writers.append(SummaryWriter("logs/a"))
+        log(writers[-1], "loss", range(3), loss)
+    for writer in writers:
+        writer.close()
+    curves = sorted([point[3] for point in points(stored.dir)] for stored in read_runs("logs"))
+    assert curves == ([[1] * 3, [9] * 3] if clearing == "none" else [[1] * 3])
+
+
+def test_a_deleted_folder_comes_back_only_if_its_writer_reports_again():
+    for name in ("quiet", "busy"):
+        with SummaryWriter(name) as writer:
+            log(writer, "loss", [1])
+            writer.flush()
+            shutil.rmtree(name)
+            log(writer, "loss", [2] if name == "busy" else [])
+    assert (os.path.exists("quiet"), len(points("busy"))) == (False, 2)
+
+
+def test_what_a_release_left_in_other_writers_is_taken_in_once():
+    from reporting import Histogram
+
+    with Reporter(run_dir="left", params={"lr": 1}) as other:
+        other.step({"acc": 0.5, "weights": Histogram([1, 2])}, 7, "Valid", "STEP")
+        other.note(evaluated=True)
+    for _ in range(2):  # as if the first had been killed before it deleted them
+        shutil.copytree("left", "out/other_writers/123-abcd")
+        SummaryWriter("out").close()
+    stored = read_run("out")
+    assert (points("out"), stored.notes, stored.info["config"]) == (
+        [("Valid", "acc", 7, 0.5)],
+        {"evaluated": True},
+        {"lr": 1},
+    )
+    assert next(stored.records()).media["weights"].read_bins().count == 2 and not os.listdir("out/other_writers")
+
+
+def test_closing_raises_nothing_into_a_thread_that_logs():
+    for turn in range(10):
+        writer = SummaryWriter(f"logs/{turn}")
+        with ThreadPoolExecutor() as pool:
+            logging = pool.submit(lambda w=writer: [w.add_scalar(f"layer{n % 50}", 1.0, n) for n in range(200)])
+            writer.close()
+            logging.result()
+        writer.close()
+        assert len(points(f"logs/{turn}")) == 200
+
+
+def test_a_worker_that_is_forked_during_close_does_not_hang():
+    closing, forked = threading.Event(), threading.Event()
+
+    class Upload:
+        def step(self, metrics): ...
+
+        def done(self):
+            closing.set()
+            forked.wait(20)
+
+    writer = SummaryWriter("out", hooks=[Upload()])
+    worker = multiprocessing.get_context("fork").Process(target=writer.add_scalar, args=("val_acc", 0.5, 1))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(writer.close)
+        closing.wait(20)
+        worker.start()
+        forked.set()
+    worker.join(60)
+    worker.kill()
+    assert (worker.exitcode, event_scalars("out", "val_acc")) == (0, [(1, 0.5)])
 
 
 def test_a_used_folder_and_a_closed_writer_go_on(caplog):
@@ -204,7 +348,6 @@ def test_a_second_process_reaches_tensorboard_and_the_run(ending):
     assert points("out") == [("Train", "loss", 1, 1), ("Valid", "acc", 1, 0.5)]
     assert list(stored.records())[-1].media["samples"].read_bytes() and stored.notes == {"evaluated": True}
     assert (stored.status, "error" in stored.info) == (("failed", True) if ending == "last" else ("finished", False))
-    assert os.listdir("out/other_writers") == []
 
 
 def test_ranks_and_forked_workers_all_write(monkeypatch):

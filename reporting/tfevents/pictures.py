@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 import PIL.Image
 import PIL.ImageDraw
-from tensorboard.compat.proto.summary_pb2 import Summary
 
 from ..media import Audio, Image, MediaValue, Video
 from ..media.arrays import to_numpy
 from ..media.content import Content, UnusableMedia
+from . import summaries
 
 _IMAGES_ACROSS = 8
+_DARK = 64  # values that reach this are no overshoot of 0..1
 
 
 def image(tag: str, picture: Any, rescale: float = 1) -> tuple[Any, Image]:
     """`picture` is Pillow's."""
     size = (int(picture.width * rescale), int(picture.height * rescale))
     encoded = png_of(picture.resize(size, PIL.Image.Resampling.LANCZOS))
-    sizes = {"height": picture.height, "width": picture.width, "colorspace": len(picture.getbands())}
-    return Summary.Value(tag=tag, image={**sizes, "encoded_image_string": encoded}), Image(encoded)
+    return summaries.image(tag, encoded, picture.height, picture.width, len(picture.getbands())), Image(encoded)
 
 
 def picture_of(images: Any, layout: str, across: int = _IMAGES_ACROSS) -> Any:
@@ -74,8 +74,7 @@ def video(tag: str, clips: Any, fps: float, layout: str) -> tuple[Any, Video]:
     pixels = np.pad(pixels, [(0, 0), (0, cells - count), (0, 0), (0, 0), (0, 0)])
     frames = np.stack([_grid(frame, cells // down) for frame in pixels])
     clip = Video(frames, fps=fps, layout="THWC")
-    sizes = dict(zip(("height", "width", "colorspace"), frames.shape[1:], strict=True))
-    return Summary.Value(tag=tag, image={**sizes, "encoded_image_string": _content_of(clip).data}), clip
+    return summaries.image(tag, _content_of(clip).data, *frames.shape[1:]), clip
 
 
 def audio(tag: str, sound: Any, sample_rate: int) -> tuple[Any, Audio]:
@@ -84,9 +83,7 @@ def audio(tag: str, sound: Any, sample_rate: int) -> tuple[Any, Audio]:
     clip = Audio(samples, sample_rate=sample_rate)
     content = _content_of(clip)
     channels = int(content.details["channels"])
-    sizes = {"sample_rate": sample_rate, "num_channels": channels, "length_frames": samples.size // channels}
-    encoded = {"encoded_audio_string": content.data, "content_type": "audio/wav"}
-    return Summary.Value(tag=tag, audio={**sizes, **encoded}), clip
+    return summaries.audio(tag, content.data, "audio/wav", sample_rate, channels, samples.size // channels), clip
 
 
 def png_of(picture: Any) -> bytes:
@@ -102,13 +99,14 @@ def _content_of(value: MediaValue) -> Content:
 
 
 def _pixels(array: Any, layout: str, wanted: str) -> Any:
-    """uint8 with the axes `wanted`. Any other type is taken to span 0..1, and clipped."""
+    """uint8 with the axes `wanted`. Any other type is clipped to 0..1, or to 0..255 if it evidently spans that."""
     layout = layout.upper()
     fits = len(layout) == len(set(layout)) == array.ndim and {"H", "W"} <= set(layout) <= set(wanted)
     if not fits or ("C" in layout and array.shape[layout.index("C")] > 4):
         raise ValueError(f"its shape {array.shape} is not {layout}. Name its axes with dataformats, as in 'HWC'")
     if array.dtype != np.uint8:
-        array = np.nan_to_num(array.astype(np.float32) * 255).clip(0, 255).astype(np.uint8)
+        scale = 1 if array.max(initial=0, where=np.isfinite(array)) >= _DARK else 255
+        array = np.nan_to_num(array.astype(np.float32) * scale).clip(0, 255).astype(np.uint8)
     missing = "".join(axis for axis in wanted if axis not in layout)
     return array.reshape(array.shape + (1,) * len(missing)).transpose([*map((layout + missing).index, wanted)])
 

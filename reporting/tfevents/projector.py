@@ -12,7 +12,7 @@ from tensorboard.plugins.projector.projector_config_pb2 import ProjectorConfig
 
 from .._os.files import read_inside, replace_inside
 from ..media.arrays import to_numpy
-from .media_summaries import picture_of, png_of
+from .pictures import picture_of, png_of
 
 _CONFIG_FILE = "projector_config.pbtxt"
 

@@ -1,4 +1,4 @@
-"""Numbers and text as TensorBoard's `Summary.Value` messages, with the content that torch's writer gives them."""
+"""Arrays and layouts as `Summary.Value` messages, with the content that torch's writer gives them."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -6,36 +6,18 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary
-from tensorboard.compat.proto.tensor_pb2 import TensorProto
+from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.util.tensor_util import make_tensor_proto
 
 from ..media.arrays import to_numpy
-from ..records import to_float
+from . import summaries
+from .summaries import of_plugin
 
 _MOST_THRESHOLDS = 127
 
 
-def scalar(
-    tag: str, value: float, new_style: bool = False, double_precision: bool = False, **metadata: str | None
-) -> Any:
-    value = to_float(value)
-    if not new_style:
-        return Summary.Value(tag=tag, simple_value=value, metadata=metadata if any(metadata.values()) else None)
-    held = (
-        {"dtype": "DT_DOUBLE", "double_val": [value]}
-        if double_precision
-        else {"dtype": "DT_FLOAT", "float_val": [value]}
-    )
-    return _of_plugin("scalars", tag, TensorProto(**held))
-
-
-def text(tag: str, markdown: str) -> Any:
-    return _of_plugin("text", f"{tag}/text_summary", make_tensor_proto([markdown.encode(errors="backslashreplace")]))
-
-
 def tensor(tag: str, values: Any) -> Any:
-    return _of_plugin("tensor", tag, make_tensor_proto(to_numpy(values)))
+    return of_plugin("tensor", tag, make_tensor_proto(to_numpy(values)))
 
 
 def histogram(tag: str, values: Any, bins: Any, max_bins: int | None) -> Any:
@@ -54,17 +36,8 @@ def histogram(tag: str, values: Any, bins: Any, max_bins: int | None) -> Any:
     first, last = np.flatnonzero(counts)[[0, -1]]
     # TensorBoard takes right edges only, so an empty bin stands before the first to give its left edge.
     limits, counts = edges[first : last + 2], [0, *counts[first : last + 1]]
-    return raw_histogram(tag, values.min(), values.max(), len(values), values.sum(), values.dot(values), limits, counts)
-
-
-def raw_histogram(tag: str, low: Any, high: Any, num: Any, total: Any, squares: Any, limits: Any, counts: Any) -> Any:
-    if len(limits) != len(counts):
-        raise ValueError(f"it has {len(limits)} bucket_limits and {len(counts)} bucket_counts. Pass as many of each")
-    moments = zip(
-        ("min", "max", "num", "sum", "sum_squares"), map(float, (low, high, num, total, squares)), strict=True
-    )
-    buckets = {"bucket_limit": list(map(float, limits)), "bucket": list(map(float, counts))}
-    return Summary.Value(tag=tag, histo=HistogramProto(**dict(moments), **buckets))
+    moments = (values.min(), values.max(), len(values), values.sum(), values.dot(values))
+    return summaries.histogram(tag, moments, limits, counts)
 
 
 def pr_curve(tag: str, labels: Any, predictions: Any, thresholds: int, weights: Any) -> Any:
@@ -85,7 +58,7 @@ def raw_pr_curve(tag: str, rows: Sequence[Any], thresholds: int) -> Any:
     from tensorboard.plugins.pr_curve.plugin_data_pb2 import PrCurvePluginData
 
     about = PrCurvePluginData(num_thresholds=min(thresholds, _MOST_THRESHOLDS)).SerializeToString()
-    return _of_plugin("pr_curves", tag, _floats(np.stack([to_numpy(row) for row in rows])), about)
+    return of_plugin("pr_curves", tag, _floats(np.stack([to_numpy(row) for row in rows])), about)
 
 
 def mesh(tag: str, vertices: Any, colors: Any, faces: Any, config: Mapping[str, Any] | None) -> list[Any]:
@@ -122,37 +95,7 @@ def custom_scalars(layout: Mapping[str, Mapping[str, Sequence[Any]]]) -> Any:
         for category, charts in layout.items()
     ]
     encoded = make_tensor_proto(Layout(category=categories).SerializeToString())
-    return _of_plugin("custom_scalars", "custom_scalars__config__", encoded)
-
-
-def hparams(params: Mapping[str, Any], metrics: Sequence[str], domains: Mapping[str, Sequence[Any]]) -> list[Any]:
-    """The table's columns, a trial's start and its end. A boolean is a number there, and a list is JSON text."""
-    from tensorboard.plugins.hparams import metadata
-    from tensorboard.plugins.hparams.api_pb2 import STATUS_SUCCESS
-    from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
-
-    def cell(value: Any) -> dict[str, Any]:
-        if isinstance(value, (int, float)):
-            return {"number_value": to_float(value)}
-        return {"string_value": value if isinstance(value, str) else json.dumps(value)}
-
-    data = {tag: HParamsPluginData() for tag in ("experiment", "session_start_info", "session_end_info")}
-    columns, start, end = (getattr(message, part) for part, message in data.items())
-    columns.SetInParent()
-    start.SetInParent()
-    end.status = STATUS_SUCCESS
-    for name in metrics:
-        columns.metric_infos.add(name={"tag": name})
-    for name, value in params.items():
-        if value is not None:
-            start.hparams[name].MergeFrom(type(start.hparams[name])(**cell(value)))
-            kind = "DATA_TYPE_FLOAT64" if isinstance(value, (int, float)) else "DATA_TYPE_STRING"
-            column = columns.hparam_infos.add(name=name, type=kind)
-            for choice in domains.get(name, ()):
-                column.domain_discrete.values.add(**cell(choice))
-    return [
-        Summary.Value(tag=f"_hparams_/{part}", metadata=metadata.create_summary_metadata(data[part])) for part in data
-    ]
+    return of_plugin("custom_scalars", "custom_scalars__config__", encoded)
 
 
 @cache
@@ -164,10 +107,4 @@ def _tensorflow_edges() -> Any:
 
 
 def _floats(array: Any) -> Any:
-    """The plugins for meshes and PR curves read `float_val` only."""
-    shape = {"dim": [{"size": size} for size in array.shape]}
-    return TensorProto(dtype="DT_FLOAT", tensor_shape=shape, float_val=array.ravel().tolist())
-
-
-def _of_plugin(plugin: str, tag: str, tensor: Any, about: bytes = b"") -> Any:
-    return Summary.Value(tag=tag, tensor=tensor, metadata={"plugin_data": {"plugin_name": plugin, "content": about}})
+    return summaries.tensor("float", array.ravel().tolist(), array.shape)
