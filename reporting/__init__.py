@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     from .analysis.steps import by_step
     from .analysis.summary import MetricSummary, Summary
     from .attached import attach
+    from .integrations.summary_writer import SummaryWriter
     from .media import Audio, Histogram, Image, MediaFile, Table, Video
     from .meters.meter import Meter
     from .naming import TIMINGS, metric_column, metric_matches
-    from .summary_writer import SummaryWriter
 
 __all__ = [
     "TIMINGS",
@@ -85,7 +85,7 @@ _LOADED_ON_USE = {
     "MirrorWriter": ".analysis.mirrored_run",
     "attach": ".attached",
     "read_run": ".analysis.finding",
-    "SummaryWriter": ".summary_writer",
+    "SummaryWriter": ".integrations.summary_writer",
     "SummaryCache": ".analysis.cache",
     "by_step": ".analysis.steps",
     **dict.fromkeys(("MetricSummary", "Summary"), ".analysis.summary"),
