@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
-from ._os import lifecycle
 from ._os.clock import wait_for
 from ._os.files import descriptor_inside, mend_for
 from ._os.locks import is_locked
@@ -47,15 +46,13 @@ class _Attached(Reporter):
         self._set_up(Run(stored.dir, stored.info, resumed=True), stored.info["config"], timeout)
         self._stored = stored
         self._sender = Sender(self.run, self._warnings, is_worker=False)
-        lifecycle.watch(self, self._end_after, self._detach)
+        self._watch()
 
     def _end(self, status: str | None, error: BaseException | None) -> bool:
         ends, sender = bool(self._right_to_end), self._sender
         super()._end(status, error)
-        if ends and sender:
-            lifecycle.forget(self)
-            if sender.has_sent:
-                self._all_arrived &= self._feed_hooks(monotonic() + self._timeout)
+        if ends and sender and sender.has_sent:
+            self._all_arrived &= self._feed_hooks(monotonic() + self._timeout)
         return False
 
     def _feed_hooks(self, deadline: float) -> bool:

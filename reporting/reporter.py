@@ -11,6 +11,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal
 
 from ._os import lifecycle
+from ._os.exits import UnseenEnd
 from ._text.masking import mask, mask_text
 from ._text.messages import Warnings, plain_text, warn
 from ._values.config import overlay, plain_data, plain_params
@@ -21,14 +22,16 @@ from .delivery.dispatcher import Dispatcher
 from .delivery.signatures import record_hooks
 from .distributed.ranks import Task, announce_reporter, find_rank, torch_distributed
 from .errors import ReportingError, describe
-from .journal.writer import NotPlain, note_line
+from .journal.writer import Journal, NotPlain, note_line
 from .meters.context import Epoch, MeterContext
 from .records import ALERT_LEVELS, TRAIN_STEP, Progress, Stream, Tick, stream_of
+from .runs.attempts import own_facts
 from .runs.endings import STATUSES, error_info, status_after
 from .runs.goals import checked_goals
 from .runs.info import new_info
 from .runs.non_finite import NonFiniteCheck
 from .runs.params import changes, updates_in
+from .runs.reruns import carry_over, latest_rerun
 from .runs.run import Run, base_dir_of
 from .runs.sender import Sender
 from .runs.writer import RunWriter
@@ -78,6 +81,7 @@ class Reporter:
         config: The config as read, with the hyperparameters merged in.
     """
 
+    _setup: run_setup.Setup  # not in a copy, nor after `attach`
     _hooks: Dispatcher  # only once it has had a writer
 
     def __init__(
@@ -119,22 +123,23 @@ class Reporter:
             from .runs.tags import checked_tags
 
             info["tags"] = checked_tags(tags)
-        folder = folder or run_setup.runs_folder(base_dir, config) / info["name"]
+        home = folder / "runs" if folder else run_setup.runs_folder(base_dir, config)
+        folder = folder or home / info["name"]
         reduce = None if reduce is None else bool(reduce)
         self._set_up(Run(folder, info), config, run_setup.checked_timeout(timeout), on_nan, reduce)
+        self._setup = run_setup.Setup(folder, home, name is not None, info, plans, mirror, strict, self._timeout)
 
         def start() -> None:
-            if resume and (earlier := open_reporter(folder)) and not earlier._in_with_block:
+            if resume and (earlier := open_reporter(latest_rerun(folder, home))) and not earlier._in_with_block:
                 earlier._end("interrupted", None)  # a notebook's cell that is run again has left it open
-            run_setup.warn_of_bucket(folder)
-            if mirror and name is not None:
-                from .mirror.restore import check_mirror
-
-                check_mirror(mirror, folder, info, resume=resume, timeout=self._timeout)
-            self._open(plans, resume, strict)
+            self._open(self._setup.run_to_open(resume), plans, resume)
+            self._watch()
 
         if found := find_rank(rank):
             announce_reporter()
+            self._rank = found
+            if not lifecycle.is_spawned_worker_starting():
+                self._watch()
         elif lifecycle.is_spawned_worker_starting():  # it has run the program's first lines again
             self._sender = Sender(self.run, self._warnings, is_worker=True)
         elif found == 0 or (launched := Task.of_this_process()) is None:
@@ -165,16 +170,16 @@ class Reporter:
             phase: "Train", "Valid", "Test", or a name of your own.
             tick_type: What `tick` counts. By default "EPOCH" for Valid and Test, "EXPORT" for Export, else "STEP".
         """
-        writer = self._writer
+        journal = self._journal
         # The common case, with nothing to convert, is written out here: every call and check is a share of the cost.
         if (
-            writer is not None
+            journal is not None
             and phase == "Train"
             and (tick_type is None or tick_type == "STEP")
             and (tick is None or (type(tick) is int and 0 <= tick < _LARGEST_TICK))
         ):
             try:
-                writer.journal.append(metrics, tick, TRAIN_STEP)
+                journal.append(metrics, tick, TRAIN_STEP)
             except NotPlain:
                 pass
             else:
@@ -236,6 +241,8 @@ class Reporter:
         """
         number = self._tick(n)
         is_training = _stream(phase, None) is TRAIN_STEP
+        if is_training and number is not None:
+            self._rerun_if_at_start(None, number - 1)
         if is_training and self._writer and number is not None and self._writer.journal.repeats_epoch(number):
             self.rewind(epoch=number - 1)
         epoch = Epoch(number, self._meters.whole_number("epochs", epochs, 0))
@@ -294,10 +301,10 @@ class Reporter:
             warn("rewind needs a number, as in rewind(1200) or rewind(epoch=3); nothing is superseded.")
             return
         self._meters.flush()
+        self._rerun_if_at_start(tick, epoch)
         if writer := self._open_writer():
             try:
-                writer.take_in()
-                writer.journal.rewind(tick, epoch)
+                writer.rewind(tick, epoch)
             except OSError as error:
                 warn(f"cannot read {writer.journal.path} to rewind ({describe(error)}); nothing is superseded.")
         elif self._open_sender():
@@ -369,16 +376,18 @@ class Reporter:
         This also happens on leaving `with`, and at exit. A second call does nothing, and later reports warn once.
 
         Args:
-            status: "finished" (the default), "failed" or "interrupted".
-            error: The exception that ended training. Without `status` it decides that, as on leaving `with`. A failed
-                run keeps it in `info["error"]`, or by default the exception that is being handled.
+            status: "finished", "failed" or "interrupted". By default `error` decides, as on leaving `with`.
+            error: The exception that ended training. By default the one that is passing, as in a `finally` block. A
+                failed run keeps it in `info["error"]`.
         """
         if not isinstance(error, BaseException | None):
             error = RuntimeError(error)
         if status is not None and status not in STATUSES:
             warn(f"a run's status is one of {', '.join(STATUSES)}; {status!r} is taken as failed.")
             status = "failed"
-        if self._end(status, error or sys.exc_info()[1] if status else error) and error is None:
+        if error is None and self._open_run:
+            error = sys.exc_info()[1] if status else self._open_run.watch.passing()
+        if self._end(status, error) and error is None:
             self._hooks.raise_error()
         return self._all_arrived
 
@@ -389,7 +398,8 @@ class Reporter:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self.done(error=error)
+        if self._end(None, error) and error is None:
+            self._hooks.raise_error()
 
     def __getstate__(self) -> tuple[Run, dict[str, Any], bool, bool | None]:
         return self.run, self.config, bool(self._writer or self._sender), self._meters.reduce
@@ -412,26 +422,28 @@ class Reporter:
         """A reporter that writes nothing, until `_open`."""
         self.run, self.config = run, config
         self._writer: RunWriter | None = None  # None once done, and in a process that leaves the reporting to another
+        self._journal: Journal | None = None  # the writer's, once a record can go there without `_writer_for`
+        self._open_run: lifecycle.OpenRun | None = None
         self._sender: Sender | None = None  # in a worker, and after `attach`
         self._warnings = Warnings()
         self._meters = MeterContext(self._append, self.show_progress, self._warnings, reduce, timeout)
         self._timeout = timeout
         self._non_finite = NonFiniteCheck(on_nan)
         self._undecided: dict[int, Callable[[], None]] = {}  # by process id: how a task starts, once it is used
-        self._rewind_count = 0
+        self._rank = self._rewind_count = 0
         self._updating = threading.RLock()
         self._right_to_end = [True]  # whoever pops this ends the run; a lock could deadlock a signal handler
         self._in_with_block = self._is_cut_short = self._ended = False
         self._all_arrived = True
 
-    def _open(self, plans: Sequence[HookPlan], resume: bool, strict: bool) -> None:
+    def _open(self, run: Run, plans: Sequence[HookPlan], resume: bool) -> None:
         """Become the run's writer, and start its hooks. If one of them can't start, the folder stays as it was."""
-        info = self.run.info
+        info, strict = run.info, self._setup.strict
         record_hooks(info, plans)
-        writer = RunWriter(self.run.dir, info, resume)
+        writer = RunWriter(run.dir, info, resume)
         run, journal = writer.run, writer.journal
         self._context: dict[str, Any] = {  # what mead gives every hook's constructor
-            "config_file": overlay(self.config, updates_in(run.info)),
+            "config_file": overlay(self.config, updates_in(own_facts(run.info))),
             "task": info["task"],
             "base_dir": str(base_dir_of(run.dir)),
         }
@@ -440,7 +452,7 @@ class Reporter:
                 journal.state.seq = max(journal.state.seq, furthest_seq(run.dir))
             by_name = {plan.name: plan for plan in plans}
             self._hooks = Dispatcher(
-                by_name, run, journal, self._context, self._timeout, strict=strict, keep_sample=journal.sample
+                by_name, run, journal, self._context, self._timeout, strict=strict, keep_sample=writer.keep_sample
             )
             self._hooks.open()
         except BaseException:
@@ -451,11 +463,67 @@ class Reporter:
         self._hooks.begin()
         self._meters.follow(journal)
         self._writer, self.run, writer.on_params = writer, run, self._save_params
-        lifecycle.watch(self, self._end_after, self._detach)
+
+    def _watch(self) -> None:
+        """End the run with the program, unless that is done before."""
+        self._open_run = lifecycle.OpenRun(self, partial(self._end, None), self._detach, self._progress)
+
+    def _progress(self) -> int:
+        return self._writer.journal.state.seq if self._writer else 0
+
+    def _writer_for(self, metrics: Mapping[str, Any], tick: Tick | None, stream: Stream) -> RunWriter | None:
+        """An attempt's first records tell whether it trains, and whether it starts a finished run again."""
+        with self._updating:
+            writer = self._open_writer()
+            if writer and writer.finished and writer.finished.is_begun_again(metrics, tick, stream):
+                self._rerun()
+            if writer := self._writer:
+                writer.take_over_by(stream[0])
+                if writer.is_settled and self._right_to_end:
+                    self._journal = writer.journal
+            return writer
+
+    def _rerun_if_at_start(self, tick: Tick | None, epoch: Tick | None) -> None:
+        with self._updating:
+            if (writer := self._open_writer()) and writer.finished and writer.finished.is_at_start(tick, epoch):
+                self._rerun()
+
+    def _rerun(self) -> None:
+        """Leave the run finished, and go on in a run of its own beside it. It never raises."""
+        self._meters.flush()
+        with self._updating:
+            if old := self._writer:
+                self._journal = None
+                run = self._setup.rerun_of(old.run, self.config)
+                lines = old.leave_for(run.name)
+                self._close(old, "finished", None, monotonic() + self._timeout)
+                warn(f"training starts again, and '{old.run.name}' has finished, so this is the new run {run.dir}.")
+                try:
+                    self._open_with_any_hooks(run)
+                except ReportingError as error:
+                    self._writer, self._ended = None, True
+                    warn(f"nothing more is reported. {error}")
+                if new := self._writer:
+                    carry_over(lines, old.run.dir, new.journal)
+        self._meters.go_back(0, None)
+        self._rewind_count += 1
+
+    def _open_with_any_hooks(self, run: Run) -> None:
+        try:
+            self._open(run, self._setup.plans, False)
+        except ReportingError as error:  # such as of a file that the finished run has written
+            warn(f"the new run goes without the hooks that have options. {error}")
+            self._open(run, [plan for plan in self._setup.plans if not plan.given], False)
+
+    def _as_imported(self, facts: Mapping[str, Any]) -> None:
+        """The run is another program's. `facts` are those of `run.json` that are known of it."""
+        if self._writer:
+            self._writer.disown(facts)
 
     def _open_writer(self) -> RunWriter | None:
         """The writer, if there is one. After the run's end this warns, once."""
         if self._ended:
+            lifecycle.wait_if_terminated()
             self._warnings.once(f"the run '{self.run.name}' is done, so what is reported now is left out.")
         self._decide()
         return self._writer
@@ -474,7 +542,9 @@ class Reporter:
         with self._updating:
             self.config = overlay(self.config, params)
             if writer := self._writer:
-                config = overlay(self.run.info["config"], self._context["config_file"])  # whose secrets are not masked
+                config = overlay(
+                    own_facts(self.run.info)["config"], self._context["config_file"]
+                )  # whose secrets are not masked
                 if changes(config, params):
                     self._context["config_file"] = config = overlay(config, params)
                     writer.save_config(config)
@@ -500,7 +570,7 @@ class Reporter:
         at: float | None = None,
     ) -> None:
         """Write a record whose metrics are plain already. If it is only media, and all that is bad, there is none."""
-        if writer := self._writer or self._open_writer():
+        if writer := self._writer if self._journal else self._writer_for(metrics, tick, stream):
             if not media:
                 writer.journal.append_plain(metrics, tick, stream, updates, at)
             elif (saved := writer.save_media(media)) or metrics:
@@ -531,46 +601,50 @@ class Reporter:
         self._decide()
         return Meter(self._meters, _stream(phase, None)[0], total, every, perplexity, epoch)
 
-    def _end_after(self, error: BaseException | None) -> None:
-        self._end(None, error)
-
     def _end(self, status: str | None, error: BaseException | None) -> bool:
-        """End the run, by default as `error` implies. Returns whether this call has ended one."""
+        """End the attempt, by default as `error` implies. Returns whether this call has ended one."""
+        lifecycle.wait_if_terminated()
         try:
             self._right_to_end.pop()
         except IndexError:
             return False
         if status is None and (status := status_after(error)) == "finished" and self._is_cut_short:
             status = "interrupted"
-        deadline = monotonic() + self._timeout
-        self._non_finite.may_raise, self._undecided = False, {}
-        self._meters.finish(failed=status != "finished")
-        if sender := self._sender:
-            self._sender, self._ended, self._all_arrived = None, True, not sender.has_lost
-            sender.close(deadline)
-        if self._writer:
-            self._writer.take_in()  # while its hyperparameters can still be saved
-        writer, self._writer = self._writer, None
-        if writer is None:
-            return False
-        self._ended, self._all_arrived = True, False
-        lifecycle.forget(self)
+        with lifecycle.ending(self._open_run, error, self._timeout) as deadline:
+            told = error_info(error, self._rank) if status == "failed" and error is not None else None
+            if told and self._rank:  # before the launcher hears of it, and stops rank 0
+                from .distributed.failures import report_failure
+
+                report_failure(self.run, self._setup.home, self._setup.is_named, told)
+            self._non_finite.may_raise, self._undecided = False, {}
+            self._meters.finish(failed=status != "finished")
+            if sender := self._sender:
+                self._sender, self._ended, self._all_arrived = None, True, not sender.has_lost
+                sender.close(deadline)
+            if writer := self._writer:
+                writer.take_in()  # while its hyperparameters can still be saved
+                self._ended, self._all_arrived, self._writer, self._journal = True, False, None, None
+                if isinstance(error, UnseenEnd):
+                    warn(f"'{self.run.name}' was left open and its end was not seen. Use `with`, or call done().")
+                self._all_arrived = self._close(writer, status, told, deadline)
+        return writer is not None
+
+    def _close(self, writer: RunWriter, status: str, error: dict[str, Any] | None, deadline: float) -> bool:
+        """Let go of the run, and end its hooks. Returns whether everything has arrived."""
+        left = deadline - monotonic()
         writer.journal.on_growth = None  # or the journal and the hooks would keep each other alive
         try:
-            writer.compress_media(deadline - self._timeout / 2)  # first, for a hook that copies files
-            self._hooks.flush(min(_LONGEST_SAMPLE, self._timeout / 5), only_samples=True)
+            writer.complete_files(deadline - left / 2)
+            self._hooks.flush(min(_LONGEST_SAMPLE, left / 5), only_samples=True)
         finally:
-            if status == "failed" and error is not None:
-                self.run.info["error"] = error_info(error)
-            writer.end(status)
+            writer.end(status, error)
             try:
-                arrived = self._hooks.close(status, max(0.0, deadline - monotonic()))
+                arrived = self._hooks.close(writer.run.info["status"], max(0.0, deadline - monotonic()))
             finally:
                 is_whole = writer.close(deadline)
                 if all(state.ended for state in self._hooks.states().values()):
                     writer.journal.close()
-        self._all_arrived = arrived and is_whole
-        return True
+        return arrived and is_whole
 
     def _detach(self) -> None:
         """In a forked child: leave the run, and the meters that are open, to the parent. Report through the inbox."""
@@ -584,7 +658,7 @@ class Reporter:
 
 def open_reporter(folder: Path) -> Reporter | None:
     """The reporter with which this process writes the run in `folder`."""
-    reporters = (each for each in list(lifecycle.open_runs) if isinstance(each, Reporter))
+    reporters = (each for each in list(lifecycle.open_runs) if isinstance(each, Reporter) and each._writer)
     return next((each for each in reporters if os.path.realpath(each.run.dir) == os.path.realpath(folder)), None)
 
 

@@ -1,51 +1,134 @@
-"""Tells an exit handler which exception is ending the process.
+"""Finds out how a program has ended, for a run that it has left open.
 
-Python shows exit handlers an uncaught exception, but not SystemExit. So `sys.exit` and `exit` are wrapped, to remember
-their last call. That happens on import: `sys.exit(main())` looks the function up before `main` can make a reporter.
+Python shows exit handlers an uncaught exception, but neither SystemExit nor an exception that something has caught, as
+a pool does for its tasks. So while a watch is open, `sys.exit` remembers its calls, and each function that was running
+when the watch began tells how it is left. Nothing is traced while it runs, and none of its variables is kept alive.
 """
 
 import builtins
 import functools
-import os
+import gc
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator
+from opcode import opname
 from types import FrameType, TracebackType
-from typing import Any, ClassVar
+from typing import Any
+
+_EXITS = ((sys, "exit"), (builtins, "exit"), (builtins, "quit"))
+_EXIT_NAMES = {"exit", "quit", "SystemExit"}
+_RESUMABLE = 0x20 | 0x80 | 0x200  # the flags of generators and coroutines
+_MOST_TRACED = 2000  # lines and calls, such as those of the finalizers that a return sets off
+
+_watches: set["ExitWatch"] = set()
+
+
+class UnseenEnd(BaseException):
+    """The program did not run to its end, and what ended it is not known."""
 
 
 class ExitWatch:
-    """Watches for what ends the process, from now until `close`."""
+    """Watches for what ends the program, until `close`. `progress` tells a number that grows while the run goes on."""
 
-    active: ClassVar[set["ExitWatch"]] = set()
-
-    def __init__(self) -> None:
-        self._earlier = (sys.exc_info()[1], getattr(sys, "last_value", None))
-        self._worker_frame = next(filter(_runs_a_worker, _stack()), None)
+    def __init__(self, progress: Callable[[], int]) -> None:
+        self.progress = progress
         self.last_exit: SystemExit | None = None
-        self.active.add(self)
+        self.abandoned_at: int | None = None  # the progress when an exception left one of the watched functions
+        self._earlier = (sys.exc_info()[1], getattr(sys, "last_value", None))
+        self._functions: weakref.WeakSet[_Function] = weakref.WeakSet()
+        main = list(_stack(sys._current_frames().get(threading.main_thread().ident or 0)))
+        self._program = next(filter(_runs_a_worker, main), main[-1] if main else None)
+        for frame in _stack(sys._getframe(1)) if sys.gettrace() is None else ():  # else `f_trace` is a debugger's
+            if frame is self._program or frame.f_back is None:
+                break
+            if not frame.f_code.co_flags & _RESUMABLE:
+                frame.f_trace = function = frame.f_trace if isinstance(frame.f_trace, _Function) else _Function(frame)
+                function.watches.add(self)
+                self._functions.add(function)
+        if not _watches:
+            for owner, name in _EXITS:
+                if hasattr(owner, name):
+                    setattr(owner, name, _remembering(getattr(owner, name)))
+        _watches.add(self)
 
     def close(self) -> None:
-        self.active.discard(self)
+        _watches.discard(self)
+        for owner, name in () if _watches else _EXITS:
+            if original := getattr(getattr(owner, name, None), "original", None):
+                setattr(owner, name, original)
+
+    def passing(self) -> BaseException | None:
+        """The exception that this thread is handling, unless it was so already when the watch began."""
+        return self._if_new(sys.exc_info()[1])
 
     def cause(self) -> BaseException | None:
-        """For an exit handler: the exception that ends the process, if any is known."""
-        if hasattr(sys, "ps1"):  # at a prompt, an exception ended one command and not the program
-            return None
-        for error in (sys.exc_info()[1], getattr(sys, "last_value", None)):
-            if error is not None and not any(error is earlier for earlier in self._earlier):
-                return error
-        if self.last_exit is not None and not _was_caught(self.last_exit):
-            return self.last_exit
-        # From Python 3.12.4 on, a multiprocessing worker has dropped its exception by now.
-        if self._worker_frame and (code := self._worker_frame.f_locals.get("exitcode")):
-            return SystemExit(code)
-        return None
+        """For an exit handler: the exception that has ended the run, or None if the program ran to its end."""
+        program, error = self._program, self.passing() or self._if_new(getattr(sys, "last_value", None))
+        if error is not None:  # at a prompt it has ended one command, and perhaps not the run
+            return UnseenEnd() if hasattr(sys, "ps1") else error
+        if (left := self.last_exit) and any(map(_has_returned, _frames_of(left.__traceback__))):
+            left = None  # it was caught
+        if left is not None and not is_success(left):
+            return left
+        if program is not None and _runs_a_worker(program):  # from Python 3.12.4 on, it has dropped its exception
+            if code := program.f_locals.get("exitcode"):
+                return SystemExit(code)
+        elif left is None and program is not None and not _has_returned(program) and not hasattr(sys, "ps1"):
+            return UnseenEnd()
+        is_abandoned = self.abandoned_at == self.progress() or (left is None and self._has_kept_exception())
+        return UnseenEnd() if is_abandoned else None
+
+    def _if_new(self, error: BaseException | None) -> BaseException | None:
+        return None if any(error is earlier for earlier in self._earlier) else error
+
+    def _has_kept_exception(self) -> bool:
+        """Whether a watched function was left by an exception that is still stored, as in a future."""
+        running = {id(frame) for top in sys._current_frames().values() for frame in _stack(top)}
+        holders = gc.get_referrers(*self._functions) if self._functions else []
+        return any(type(each) is FrameType and id(each) not in running and not _has_returned(each) for each in holders)
 
 
 def is_success(error: SystemExit) -> bool:
     """Whether the exit status would be 0. Any text gives 1, even an empty one."""
     return error.code is None or (isinstance(error.code, int) and error.code == 0)
+
+
+class _Function:
+    """Rides in a frame's unused `f_trace`, and so is freed with it: at a return at once, after an exception later."""
+
+    def __init__(self, frame: FrameType) -> None:
+        self.watches: weakref.WeakSet[ExitWatch] = weakref.WeakSet()
+        self._call = _place(frame.f_back)
+        self._self = weakref.ref(self)  # only the collector of cycles clears it before `__del__`
+
+    def __call__(self, *event: object) -> None:
+        """In case tracing begins."""
+
+    def __del__(self) -> None:
+        if not self.watches or self._self() is None or not (watches := _watches.intersection(self.watches)):
+            return
+        caller = sys._getframe().f_back
+        if caller is None or _place(caller) != self._call:
+            for watch in watches:
+                watch.abandoned_at = watch.progress()
+        elif _EXIT_NAMES.intersection(caller.f_code.co_names) and sys.gettrace() is None:
+            _trace_exit(caller)
+
+
+def _trace_exit(frame: FrameType) -> None:
+    """`sys.exit(main())` has looked the function up before `main` began a watch. So trace what follows the return."""
+    rider, events = frame.f_trace, iter(range(_MOST_TRACED))
+
+    def trace(traced: FrameType, event: str, argument: Any) -> None:
+        if event == "exception" and issubclass(argument[0], SystemExit):
+            _remember(argument[1], frame)
+        if event in ("exception", "return") or next(events, None) is None:
+            frame.f_trace = rider
+            sys.settrace(None)
+
+    frame.f_trace = trace
+    sys.settrace(trace)
 
 
 def _remembering(leave: Callable[..., Any]) -> Any:
@@ -54,48 +137,44 @@ def _remembering(leave: Callable[..., Any]) -> Any:
         try:
             return leave(*args, **kwargs)
         except SystemExit as error:
-            if ExitWatch.active and threading.current_thread() is threading.main_thread():
-                remembered = None if is_success(error) else _with_whole_stack(error)
-                for watch in list(ExitWatch.active):
-                    watch.last_exit = remembered
+            _remember(error, sys._getframe(1))
             raise
 
+    wrapper.original = leave  # type: ignore[attr-defined]
     return wrapper
 
 
-def _with_whole_stack(error: SystemExit) -> SystemExit:
-    """A copy whose traceback has every frame that the exit must leave to end the process."""
-    traceback = None
-    for frame in _stack():
-        if frame.f_globals is not globals():
-            traceback = TracebackType(traceback, frame, frame.f_lasti, frame.f_lineno)
-    copy = SystemExit(error.code).with_traceback(traceback)
-    copy.__context__ = error.__context__
-    return copy
+def _remember(error: SystemExit, top: FrameType) -> None:
+    """Keep a copy whose traceback has every frame that the exit must leave to end the process."""
+    if threading.current_thread() is threading.main_thread():
+        traceback = None
+        for frame in _stack(top):
+            traceback = TracebackType(traceback, frame, frame.f_lasti, frame.f_lineno or 0)
+        copy = SystemExit(error.code).with_traceback(traceback)
+        copy.__context__ = error.__context__
+        for watch in list(_watches):
+            watch.last_exit = copy
 
 
-def _was_caught(error: SystemExit) -> bool:
-    """If one of its frames went on to return, the exit never got past that one."""
-    from opcode import opname
-    from traceback import walk_tb
-
-    frames = (frame for frame, _ in walk_tb(error.__traceback__))
-    return any(opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN_") for frame in frames)
+def _has_returned(frame: FrameType) -> bool:
+    return opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN_")
 
 
-def _stack() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe()
+def _place(frame: FrameType | None) -> object:
+    return frame and (id(frame.f_code), frame.f_lasti)
+
+
+def _stack(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
         yield frame
         frame = frame.f_back
 
 
+def _frames_of(traceback: TracebackType | None) -> Iterator[FrameType]:
+    while traceback is not None:
+        yield traceback.tb_frame
+        traceback = traceback.tb_next
+
+
 def _runs_a_worker(frame: FrameType) -> bool:
     return (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("multiprocessing.process", "_bootstrap")
-
-
-sys.exit = _remembering(sys.exit)
-_quitter: Any = type(getattr(builtins, "exit", None))
-if _quitter.__module__ == "_sitebuiltins":  # the class of `exit` and `quit`, unless a shell has put its own there
-    _quitter.__call__ = _remembering(_quitter.__call__)
-os.register_at_fork(after_in_child=ExitWatch.active.clear)

@@ -1,51 +1,88 @@
-"""Ends runs that the program left open, and detaches them in forked children. No signal handler is involved."""
+"""Ends open runs at the program's exit and at SIGTERM, and detaches them in forked children."""
 
 import atexit
 import os
 import sys
-from collections.abc import Callable
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
 
+from .clock import wait_for
 from .exits import ExitWatch
 
-Ending = Callable[[BaseException | None], None]
+if TYPE_CHECKING:
+    from .sigterm import SigtermWatch
+
+open_runs: dict[object, "OpenRun"] = {}
 
 
-class _ExitHandler:
-    """Ends one run when the process exits, unless it is cancelled first."""
+class Terminated(BaseException):
+    """SIGTERM is ending the process."""
 
-    def __init__(self, end: Ending, detach: Callable[[], None] | None) -> None:
+
+class OpenRun:
+    """Until `close`, the program's end calls `end` with the exception behind it, and a forked child calls `detach`.
+
+    `owner` is its key in `open_runs`. `progress` tells a number that grows while the run goes on.
+    """
+
+    def __init__(
+        self,
+        owner: object,
+        end: Callable[[BaseException | None], object],
+        detach: Callable[[], None],
+        progress: Callable[[], int],
+    ) -> None:
         self.end, self.detach = end, detach
-        self._watch = ExitWatch()
+        self.watch = ExitWatch(progress)
+        self._owner = owner
         self._finalizer = None
         # Registered now, it runs before the exit handlers of the libraries that the hooks have loaded.
-        atexit.register(self)
+        atexit.register(self._at_exit)
         multiprocessing = sys.modules.get("multiprocessing")
         if multiprocessing and multiprocessing.parent_process():  # a forked Process skips atexit
             from multiprocessing.util import Finalize
 
-            self._finalizer = Finalize(None, self, exitpriority=100)
+            self._finalizer = Finalize(None, self._at_exit, exitpriority=100)
+        open_runs[owner] = self
+        _sigterm().start()
 
-    def __call__(self) -> None:
-        if self in open_runs.values():
-            self.end(self._watch.cause())
-
-    def cancel(self) -> None:
-        self._watch.close()
-        atexit.unregister(self)
+    def close(self) -> None:
+        if open_runs.get(self._owner) is self:
+            del open_runs[self._owner]
+        self.watch.close()
+        atexit.unregister(self._at_exit)
         if self._finalizer:
             self._finalizer.cancel()
+        if not open_runs:
+            _sigterm().stop()
+
+    def _at_exit(self) -> None:
+        if open_runs.get(self._owner) is self:
+            self.end(self.watch.cause())
 
 
-open_runs: dict[object, _ExitHandler] = {}
+@contextmanager
+def ending(run: OpenRun | None, error: BaseException | None, timeout: float) -> Iterator[float]:
+    """Around the end of `run`, which `error` has brought about. Gives its deadline, on the monotonic clock."""
+    from .sigterm import GRACE, sigterm_put_off
+
+    with sigterm_put_off():
+        try:
+            yield time.monotonic() + (min(timeout, GRACE) if isinstance(error, Terminated) else timeout)
+        finally:
+            if run is not None:
+                run.close()
+    wait_if_terminated()
 
 
-def watch(run: object, end: Ending, detach: Callable[[], None] | None = None) -> None:
-    open_runs[run] = _ExitHandler(end, detach)
-
-
-def forget(run: object) -> None:
-    if handler := open_runs.pop(run, None):
-        handler.cancel()
+def wait_if_terminated() -> None:
+    """After a SIGTERM the program goes no further than its next report: that could not be kept."""
+    if not threading.current_thread().name.startswith("reporting-") and _sigterm().has_come():
+        wait_for(lambda: False, 60, poll=1)
 
 
 def is_spawned_worker_starting() -> bool:
@@ -54,11 +91,23 @@ def is_spawned_worker_starting() -> bool:
     return bool(multiprocessing and getattr(multiprocessing.current_process(), "_inheriting", False))
 
 
+@cache
+def _sigterm() -> "SigtermWatch":
+    from .sigterm import SigtermWatch
+
+    os.register_at_fork(after_in_child=_detach_all)
+    return SigtermWatch(_terminate_all)
+
+
+def _terminate_all() -> None:
+    from .sigterm import GRACE
+
+    for run in list(open_runs.values()):
+        threading.Thread(target=run.end, args=[Terminated()], name="reporting-end", daemon=True).start()
+    wait_for(lambda: not open_runs, GRACE + 0.5, poll=0.01)
+
+
 def _detach_all() -> None:
-    for handler in list(open_runs.values()):
-        if handler.detach:
-            handler.detach()
-    open_runs.clear()
-
-
-os.register_at_fork(after_in_child=_detach_all)
+    for run in list(open_runs.values()):
+        run.detach()
+        run.close()

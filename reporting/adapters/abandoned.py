@@ -15,7 +15,7 @@ def build(arguments: dict[str, Any]) -> Reporter:
         gc.collect()  # a trainer and its callbacks refer to each other
     for box, unheld in _built:
         if sys.getrefcount(box[0]) == unheld:  # an open reporter refers to itself, so a weak reference can't tell
-            box[0]._end_after(None)
+            box[0]._end(None, None)
     box = [Reporter(**arguments)]
     unheld = sys.getrefcount(box[0])
     _built[:] = [*(entry for entry in _built if entry[0][0].is_writing), (box, unheld)]

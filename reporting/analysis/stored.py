@@ -15,9 +15,10 @@ from ..journal.scanning import other_entries
 from ..journal.state import outside
 from ..naming import goal_of
 from ..records import Alert, Record
-from ..runs.info_file import read_info
-from ..runs.liveness import status_of
-from ..runs.run import INFO_FILE, JOURNAL_FILE
+from ..runs.attempts import read_attempts
+from ..runs.info_file import load_info, read_info
+from ..runs.liveness import last_heartbeat, status_of, true_info
+from ..runs.run import INFO_FILE, JOURNAL_FILE, Attempt
 from ..runs.tags import tags_of
 from .cache import RunCache, open_journal
 from .frames import RecordColumns
@@ -38,6 +39,8 @@ class StoredRun:
     def __init__(self, directory: Path) -> None:
         self.dir = directory
         self.info, self._info_damage = read_info(directory)
+        if self.info.get("before"):  # an attempt that was killed before it trained has left the run as it was
+            self.info = true_info(directory, self.info)
 
     def __repr__(self) -> str:
         return f"<StoredRun {self.location}>"
@@ -65,6 +68,18 @@ class StoredRun:
     def status(self) -> str:
         """One of "running", "finished", "failed", "interrupted" and "crashed"; or "damaged" if no file tells."""
         return status_of(self.dir)
+
+    def attempts(self) -> list[Attempt]:
+        """Each time that a process has opened the run, oldest first."""
+        info, heartbeat = self._job()
+        *earlier, last = read_attempts(self.dir, info)
+        if last.status != "running":
+            last.ended = last.ended or max(last.started, heartbeat)
+        return [*earlier, last]
+
+    def _job(self) -> tuple[dict[str, Any], float]:
+        """The run's info as of now, with its true status; and its job's last sign of life."""
+        return true_info(self.dir, load_info(self.dir)), last_heartbeat(self.dir)
 
     @property
     def notes(self) -> dict[str, Any]:

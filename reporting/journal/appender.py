@@ -84,6 +84,13 @@ class JournalAppender(JournalFile):
         """Whether a line would reach the disk now."""
         return self._fd >= 0 and self._disk_error is None and not self.gone
 
+    def is_in_place(self) -> bool:
+        return self._fd >= 0 and is_at(self._fd, self.path)
+
+    def was_written_since(self, nanoseconds: int) -> bool:
+        """By the file system's clock. Raises OSError."""
+        return self._fd < 0 or self._disk_error is not None or os.fstat(self._fd).st_mtime_ns >= nanoseconds
+
     def sync(self) -> None:
         """Offer the disk what it refused, and make what it has safe from a power loss. Slow: not for the loop."""
         self._write_pending()

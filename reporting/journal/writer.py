@@ -14,7 +14,7 @@ from orjson import OPT_APPEND_NEWLINE, dumps
 
 from .._text.masking import mask_metrics
 from .._text.messages import Warnings, warn
-from ..records import TRAIN_STEP, Stream, Tick
+from ..records import TRAIN_STEP, Rewind, Stream, Tick
 from .appender import JournalAppender
 from .decoding import decode
 from .lines import Mark, blank_step, encode_mark, sealed, tag_each, take
@@ -22,7 +22,7 @@ from .reader import JournalFile, Parsed
 from .redoing import Redoing
 from .rewinding import Checkpoint, Rewinder
 from .scanning import records_between, step_lines
-from .state import State, with_range
+from .state import State, covers, with_range
 
 # Beyond these a run is warned. docs/reference/guarantees.md states the same figures.
 MOST_RECORD_BYTES = 8 * 1024 * 1024
@@ -253,6 +253,17 @@ class Journal(JournalAppender):
                 mark.state.updates = max(0, int(tick))
             self._supersede(mark)
             self._expect_redoing(before)
+
+    def restore(self, then: State, kept: list[int]) -> None:
+        """Make the records that were current `then` so again, and supersede all later ones but those `kept`."""
+        with self._lock:
+            now = self.state
+            if now.seq > then.seq:
+                mark = self._rewinder.without(now, range(then.seq + 1, now.seq + 1))
+                since = (seq for low, high in now.superseded for seq in range(low, min(high, then.seq) + 1))
+                mark.state.kept = [*(seq for seq in since if not covers(then.superseded, seq)), *kept]
+                mark.state.updates, mark.rewind = then.updates, Rewind(then.seq + 1, now.seq, kept=len(mark.state.kept))
+                self._supersede(mark)
 
     def repeats_epoch(self, epoch: Tick) -> bool:
         """Whether a resumed job that begins this epoch has gone back to a checkpoint without a rewind."""

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .._os.exits import is_success
+from .._os.exits import UnseenEnd, is_success
+from .._os.lifecycle import Terminated
 from .._text.masking import mask_text
 from ..errors import describe
 
@@ -28,9 +29,9 @@ _LONGEST_TRACEBACK = 32_000
 
 def status_after(error: BaseException | None) -> str:
     """The status of a run that `error` has ended."""
-    if error is None or isinstance(error, GeneratorExit):
+    if error is None or isinstance(error, GeneratorExit | StopIteration):
         return "finished"
-    if _is_stop_request(error):
+    if isinstance(error, Terminated | UnseenEnd) or _is_stop_request(error):
         return "interrupted"
     if _is_one_of(error, _COMMAND_EXITS) and not getattr(error, "exit_code", 0):
         return "finished"
@@ -39,8 +40,8 @@ def status_after(error: BaseException | None) -> str:
     return "interrupted" if _is_stop_request(_behind_exit(error)) else "failed"
 
 
-def error_info(error: BaseException) -> dict[str, str]:
-    """`type`, `message` and `traceback`, masked and of a bounded length."""
+def error_info(error: BaseException, rank: int) -> dict[str, Any]:
+    """`type`, `message`, `traceback` and `rank`, masked and of a bounded length."""
     import traceback
 
     error = _behind_exit(error)
@@ -50,6 +51,7 @@ def error_info(error: BaseException) -> dict[str, str]:
         "type": name,
         "message": _shortened(mask_text(message), _LONGEST_MESSAGE),
         "traceback": _shortened(mask_text("".join(traceback.format_exception(error))), _LONGEST_TRACEBACK),
+        "rank": rank,
     }
 
 

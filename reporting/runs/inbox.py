@@ -22,6 +22,7 @@ from .._values.config import overlay
 from ..errors import ReportingError
 from ..journal.reader import JournalFile
 from ..journal.writer import Journal
+from .attempts import note_rank_errors
 from .claim import one_at_a_time
 from .info_file import load_info, save_info
 from .liveness import status_of
@@ -153,9 +154,13 @@ def _stand_in_for_job(directory: Path) -> None:
         try:
             journal.open()
             journal.finish_rewind()
-            for params in params_in(Inbox(journal).take_in(lambda: not has_job(directory))):
+            entries = Inbox(journal).take_in(lambda: not has_job(directory))
+            if any(entry["kind"] in ("config", "error") for entry in entries):
                 info = load_info(directory)
-                save_info(directory, {**info, **with_params(info, overlay(info["config"], params))})
+                for params in params_in(entries):
+                    info.update(with_params(info, overlay(info["config"], params)))
+                note_rank_errors(info, entries)
+                save_info(directory, info)
         finally:
             journal.stop()
 

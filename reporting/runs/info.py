@@ -4,20 +4,23 @@ import getpass
 import os
 import sys
 import time
-from contextlib import suppress
+import zlib
 from pathlib import Path
 from typing import Any
 
-from .._text.masking import mask, mask_argv
+from .._text.masking import mask_argv
 from .._text.messages import warn
-from .._values.config import config_sha1, dotted
-from .._values.json_safe import strict
 from ..errors import ReportingError
 from ..journal.lines import FORMAT
+from .attempts import TRAINING_FACTS, archive
 from .copies import as_copy, is_copy
-from .params import INITIAL, resumed_params
-from .repair import LONGEST_NAME, is_name
+from .liveness import last_heartbeat, without_job
+from .params import config_fields, resumed_params
+from .provenance import git_commit
+from .repair import LONGEST_NAME, UNKNOWN_STATUS, is_name
 from .run import host_name
+
+_LAUNCH_VARIABLES = ("MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID", "SLURM_JOB_ID", "PMIX_NAMESPACE")
 
 
 def new_info(name: str | None, task: str, config: dict[str, Any], goals: dict[str, str]) -> dict[str, Any]:
@@ -35,37 +38,41 @@ def new_info(name: str | None, task: str, config: dict[str, Any], goals: dict[st
         "host": host_name(),
         "pid": os.getpid(),
         "first_pid": os.getpid(),
+        "launch": _launch(),
         "user": _user_name(),
         "cwd": os.getcwd(),
         "argv": mask_argv(sys.argv),
-        "git_commit": _git_commit(),
-        "sha1": config_sha1(config),
-        "config": mask(config),
+        "git_commit": git_commit(),
+        **config_fields(config),
         "goals": goals,
         "hooks": {},
+        "attempt": {"number": 1, "first_seq": 1, "trained": False},
     }
 
 
-def resumed_info(directory: Path, old: dict[str, Any], new: dict[str, Any], compare: bool) -> dict[str, Any]:
-    """The run keeps its identity and its earlier hooks; the rest describes the process that goes on with it.
-
-    With `compare`, a changed config is warned of.
-    """
+def resumed_info(directory: Path, old: dict[str, Any], new: dict[str, Any], first_seq: int) -> dict[str, Any]:
+    """The run keeps its identity and its earlier hooks, and until the new attempt trains, its facts and its error."""
+    old = without_job(old)
+    number = archive(directory, old, max(old["started"], last_heartbeat(directory)))
     if is_copy(directory, old):
         warn(f"'{new['name']}' is a copy of the run '{old['name']}', so it continues as a separate run, with a new id.")
         old = {**as_copy(old, new["id"], new["name"]), "first_pid": new["first_pid"]}
-    kept = ["format", "id", "task", "created", "first_pid"]
-    info = {**old, "last_seq": None, **new, **{key: old[key] for key in kept}, **resumed_params(old, new)}
-    info.pop("error", None)
-    if not info[INITIAL]:
-        del info[INITIAL]
+    kept = {"format", "id", "task", "created", "first_pid", *TRAINING_FACTS}
+    info = {**old, "last_seq": None, **{key: value for key, value in new.items() if key not in kept}}
     for key in {"goals", "hooks", "signatures"}.intersection(new):
         info[key] = {**(old.get(key) or {}), **new[key]}
-    if compare and info["sha1"] != old["sha1"]:
-        was, now = (dotted(strict(each["config"])) for each in (old, info))  # as run.json holds an infinity
-        changed = ", ".join(sorted(key for key in {*was, *now} if was.get(key) != now.get(key))) or "a secret"
-        warn(f"the config has changed since the run '{info['name']}' last ran ({changed}); the new one is used.")
+    own = {key: new.get(key) for key in TRAINING_FACTS} | resumed_params(old, new)
+    info["attempt"] = {"number": number + 1, "first_seq": first_seq, "trained": False, "error": None, **own}
+    status = "crashed" if old["status"] == UNKNOWN_STATUS else old["status"]
+    info["before"] = {"status": status, "ended": old["ended"], "host": old["host"]}
     return info
+
+
+def _launch() -> str:
+    """A few digits that the ranks of one job share."""
+    values = [os.environ.get(name, "") for name in _LAUNCH_VARIABLES]
+    place = host_name() if values[0] in ("", "localhost", "127.0.0.1") and not any(values[2:]) else ""
+    return f"{zlib.crc32(os.fsencode(' '.join([place, *values]))):08x}"
 
 
 def _user_name() -> str:
@@ -86,20 +93,3 @@ def _checked_name(name: object) -> str:
             "without slashes. Use base_dir to say where runs go."
         )
     return name
-
-
-def _git_commit() -> str | None:
-    """The commit checked out around the working directory."""
-    here = Path.cwd()
-    git = next((folder / ".git" for folder in (here, *here.parents) if os.path.exists(folder / ".git")), None)
-    if git is None:
-        return None
-    with suppress(OSError, ValueError):  # CI and containers check out a bare commit, and often have no git
-        if (head := (git / "HEAD").read_text().strip()).isalnum():
-            return head
-    import subprocess
-
-    command = ["git", f"--git-dir={git}", "rev-parse", "--verify", "--quiet", "HEAD"]
-    with suppress(OSError, subprocess.SubprocessError):
-        return subprocess.run(command, capture_output=True, text=True, timeout=5, check=True).stdout.strip()
-    return None

@@ -1,12 +1,15 @@
-"""Whether a run's writer is alive: by its lock on the same host, by its heartbeat from another."""
+"""The one rule for whether a job is alive: its lock tells on its own host, and the age of its heartbeat elsewhere."""
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from .._os.clock import wait_for
+from .._os.files import open_inside
 from .._os.locks import is_locked
+from .attempts import end_attempt
 from .info_file import load_info
 from .repair import UNKNOWN_STATUS
 from .run import LOCK_FILE, host_name
@@ -17,12 +20,31 @@ TAKE_OVER_AFTER = 4 * HEARTBEAT_EVERY
 
 
 def status_of(directory: Path) -> str:
-    info = load_info(directory)
-    if may_be_running(info):
-        if _is_alive(directory, info):
-            return "running"
-        info = load_info(directory)  # it may have ended in order a moment ago
-    return "crashed" if info["status"] == "running" else str(info["status"])
+    return str(true_info(directory, load_info(directory))["status"])
+
+
+def true_info(directory: Path, info: dict[str, Any]) -> dict[str, Any]:
+    """The `info` that was read from `directory`, with the status that a job that is gone could not write."""
+    if not may_be_running(info):
+        return info
+    if _is_alive(directory, info):
+        return {**info, "status": "running"}
+    later = load_info(directory)  # it may have ended in order a moment ago, or have been resumed
+    return without_job(later) if later["started"] == info["started"] else true_info(directory, later)
+
+
+def without_job(info: dict[str, Any]) -> dict[str, Any]:
+    """A run's `info`, given that its job is gone. One whose other rank had raised is failed."""
+    if info["status"] != "running":
+        return info
+    info = {key: dict(value) if key == "attempt" else value for key, value in info.items()}
+    end_attempt(info, "crashed", None)
+    return info
+
+
+def is_silent(heartbeat: float, every: float = HEARTBEAT_EVERY) -> bool:
+    """Whether a job that gives a sign of life `every` so many seconds, and last did at `heartbeat`, counts as gone."""
+    return time.time() - heartbeat >= max(STALE_AFTER, 4 * every)
 
 
 def may_be_running(info: dict[str, Any]) -> bool:
@@ -30,10 +52,12 @@ def may_be_running(info: dict[str, Any]) -> bool:
 
 
 def last_heartbeat(directory: Path) -> float:
-    try:
+    """NFS may answer `stat` from a cache that is a minute old, but it asks the server when a file is opened."""
+    with suppress(OSError):
+        with suppress(PermissionError), open_inside(directory, LOCK_FILE) as file:
+            return os.fstat(file.fileno()).st_mtime
         return (directory / LOCK_FILE).lstat().st_mtime
-    except OSError:
-        return 0.0
+    return 0.0
 
 
 def still_beats(directory: Path) -> bool:
@@ -44,11 +68,10 @@ def still_beats(directory: Path) -> bool:
 
 
 def _is_alive(directory: Path, info: dict[str, Any]) -> bool:
-    fresh = time.time() - last_heartbeat(directory) < STALE_AFTER
-    if info["host"] not in (host_name(), ""):
-        return fresh
-    locked = is_locked(directory / LOCK_FILE)
-    return fresh and _process_exists(info.get("pid")) if locked is None else locked
+    is_here = info["host"] in (host_name(), "")
+    if is_here and (locked := is_locked(directory / LOCK_FILE)) is not None:
+        return locked
+    return not is_silent(last_heartbeat(directory)) and (not is_here or _process_exists(info.get("pid")))
 
 
 def _process_exists(pid: object) -> bool:

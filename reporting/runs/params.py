@@ -3,17 +3,26 @@
 from typing import Any
 
 from .._text.masking import mask
-from .._values.config import config_sha1, overlay
+from .._values.config import config_sha1, fingerprints, overlay
 from .._values.json_safe import strict
 
 INITIAL = "initial"
 """The key in a run's info of the `config` and `sha1` that the program gave, once `update_params` has changed them."""
 
 
+def config_fields(config: dict[str, Any]) -> dict[str, Any]:
+    """What a run's info keeps of `config`."""
+    fields = {"config": mask(config), "sha1": config_sha1(config)}
+    return {**fields, "fingerprints": prints} if (prints := fingerprints(config)) else fields
+
+
 def with_params(info: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
     """The fields of a run's `info` that change when `config` takes the place of its own."""
     initial = info.get(INITIAL) or {"config": info["config"], "sha1": info["sha1"]}
-    return {INITIAL: initial, "config": mask(config), "sha1": config_sha1(config)}
+    fields = {INITIAL: initial, **config_fields(config)}
+    if earlier := info.get("fingerprints"):  # of values that `config` has only masked
+        fields["fingerprints"] = {**earlier, **fields.get("fingerprints", {})}
+    return fields
 
 
 def updates_in(info: dict[str, Any]) -> dict[str, Any]:
@@ -23,13 +32,16 @@ def updates_in(info: dict[str, Any]) -> dict[str, Any]:
 
 def resumed_params(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     """The fields of a resumed run's info. Earlier updates hold, but for values that the program now gives otherwise."""
-    initial = old.get(INITIAL)
+    initial, keys = old.get(INITIAL), ("config", "sha1", "fingerprints", INITIAL)
     if not new["config"]:
-        return {"config": old["config"], "sha1": old["sha1"], INITIAL: initial}
+        return {key: old.get(key) for key in keys}
     kept = _without(updates_in(old), changes(initial["config"], new["config"])) if initial else {}
     if not initial or not kept:
-        return {"config": new["config"], "sha1": new["sha1"], INITIAL: None}
-    fields = with_params(new, overlay(new["config"], kept))
+        return {key: new.get(key) for key in keys}
+    fields = with_params(
+        {**new, "fingerprints": (old.get("fingerprints") or {}) | new.get("fingerprints", {})},
+        overlay(new["config"], kept),
+    )
     return {**fields, "sha1": old["sha1"]} if new["sha1"] == initial["sha1"] else fields  # it covers the secrets too
 
 

@@ -50,7 +50,7 @@ _REQUIRED: dict[str, Callable[[Any], bool]] = {
     "id": _is_hex(24),
     "name": is_name,
     "task": _is_text,
-    "status": lambda value: value in ("running", "finished", "failed", "interrupted", "crashed"),
+    "status": lambda value: value in ("running", "finished", "failed", "interrupted", "crashed", "unknown"),
     "created": _is_time,
     "started": _is_time,
     "ended": lambda value: value is None or _is_time(value),
@@ -75,11 +75,20 @@ _OPTIONAL: dict[str, Callable[[Any], bool]] = {
     "tags": _is_texts,
     "initial": lambda value: isinstance(value, dict) and all(_REQUIRED[k](value.get(k)) for k in ("config", "sha1")),
     "error": lambda value: isinstance(value, dict) and all(_is_text(value.get(key)) for key in ("type", "message")),
+    "fingerprints": lambda value: isinstance(value, dict),
+    "rerun": is_name,
+    "rerun_of": _is_hex(24),
+    "attempt": lambda value: _has_right(value, "number", "first_seq", "trained"),
+    "before": lambda value: _has_right(value, "status", "ended", "host") and len(value) == 3,
+    "number": lambda value: _is_count(value) and value > 0,
+    "first_seq": lambda value: type(value) is int,
+    "trained": lambda value: type(value) is bool,
 }
 
 
 def wrong_fields(info: dict[str, Any]) -> list[str]:
     wrong = [key for key, fits in _REQUIRED.items() if key not in info or not fits(info[key])]
+    wrong += ["before"] * ("before" in info and not isinstance(info.get("attempt"), dict))
     return wrong + [key for key, fits in _OPTIONAL.items() if info.get(key) is not None and not fits(info[key])]
 
 
@@ -94,9 +103,15 @@ def repaired(found: dict[str, Any], backup: dict[str, Any], name: str, created: 
         "pid": 0, "first_pid": 0, "user": "", "cwd": "", "argv": [], "git_commit": None, "sha1": stand_in, "config": {},
         "goals": {}, "hooks": {"log": {}},
     }  # fmt: skip
-    return {**defaults, **_right_fields(backup), **_right_fields(found)}
+    info = {**defaults, **right_fields(backup), **right_fields(found)}
+    return {key: value for key, value in info.items() if key != "before" or info.get("attempt")}
 
 
-def _right_fields(info: dict[str, Any]) -> dict[str, Any]:
+def _has_right(value: Any, *keys: str) -> bool:
+    """Whether it is a dict with these keys and no wrong field."""
+    return isinstance(value, dict) and all(key in value for key in keys) and right_fields(value) == value
+
+
+def right_fields(info: dict[str, Any]) -> dict[str, Any]:
     wrong = wrong_fields(info)
     return {key: value for key, value in info.items() if key not in wrong}

@@ -1,5 +1,6 @@
 """A run's one writer, which owns its folder, its lock and its journal."""
 
+import copy
 import os
 import threading
 import time
@@ -15,14 +16,19 @@ from .._text.messages import warn
 from ..errors import ReportingError
 from ..journal.lines import PARTIAL_MARKS_FORMAT
 from ..journal.writer import Journal
+from ..records import Tick
+from .attempts import end_attempt, is_training, note_rank_errors, own_facts, take_over
 from .claim import lock_after_another_host, lock_folder, one_at_a_time, taken
 from .copies import place_of
-from .inbox import INBOX_DIR, Inbox, params_in, turn_to_write
+from .inbox import INBOX_DIR, Inbox, params_in, settle, turn_to_write
 from .info import resumed_info
 from .info_file import load_info, read_info, save_ending, save_ending_in_place, save_info
 from .liveness import HEARTBEAT_EVERY, may_be_running, still_beats
 from .params import with_params
-from .run import INFO_FILE, JOURNAL_FILE, LOCK_FILE, Run, host_name, is_run
+from .provenance import gather
+from .repair import right_fields
+from .reruns import FinishedTraining
+from .run import ATTEMPTS_DIR, INFO_FILE, JOURNAL_FILE, LOCK_FILE, Run, attempt_file, host_name, is_run
 from .stacks import answer_request, drop_request
 
 if TYPE_CHECKING:
@@ -30,6 +36,7 @@ if TYPE_CHECKING:
     from ..media.store import MediaStore
 
 _LONGEST_SETTLING = 60.0  # seconds to wait for another process that is adding to a run without a job
+_LONGEST_GATHERING = 5.0  # seconds that the end waits for git
 _LONGEST_CHECK = 5.0  # seconds to wait for the heartbeat's thread, which may need a lock that the caller holds
 
 
@@ -37,7 +44,10 @@ class RunWriter:
     """Claims a folder, or finds that the disk refuses and goes on without one for now.
 
     A thread beats, takes the inbox in, syncs the journal, follows the folder if it is moved, and writes it anew if it
-    is deleted.
+    is deleted and the job reports again.
+
+    Attributes:
+        finished: The training that the run had finished, while this attempt may yet turn out to start it again.
     """
 
     def __init__(self, directory: Path, info: dict[str, Any], resume: bool) -> None:
@@ -49,18 +59,26 @@ class RunWriter:
         self._saving, self._checking = threading.RLock(), threading.Lock()
         self._heartbeat = threading.Thread(target=self._beat_and_sync, name="reporting-journal", daemon=True)
         self._saved_start: float | None = None  # `started` in the run.json that this writer last saw or wrote
-        self._unsaved = self._unsaid = False
+        self._unsaved = self._unsaid = self._is_deleted = False
+        self._imported: dict[str, Any] = {}  # the facts that an imported run gets at its end
+        self.finished: FinishedTraining | None = None
         self._media: list[MediaStore] = []  # made for the first media; two only if threads race for that
         try:
+            if resume:
+                settle(directory)
             disk_error = self._take_lock(directory, resume)
             if os.path.isdir(directory / INBOX_DIR):
                 with suppress(OSError), turn_to_write(directory, _LONGEST_SETTLING):
                     pass
             with one_at_a_time(directory, self._lock):
-                if is_run(directory):
-                    info = self._resume(directory, info, resume)
-                self.run = Run(directory, info, resumed=self._earlier is not None)
+                self._earlier = self._run_to_resume(directory, resume) if is_run(directory) else None
                 self.journal = Journal(directory / JOURNAL_FILE, disk_error)
+                if self._earlier:
+                    info = resumed_info(directory, self._earlier, info, self.journal.state.seq + 1)
+                    self._saved_start = self._earlier["started"]
+                    if not self.journal.state.seq:  # there is no result that the earlier facts belong to
+                        take_over(info, status=False)
+                self.run = Run(directory, info, resumed=self._earlier is not None)
                 self._inbox = Inbox(self.journal)
                 self._beat()
                 self.save()
@@ -76,29 +94,92 @@ class RunWriter:
         self.take_in()
         drop_request(self.run.dir)  # it was meant for an earlier process
         self._heartbeat.start()
+        self._gatherer = threading.Thread(target=self._save_provenance, name="reporting-provenance", daemon=True)
+        self._gatherer.start()
+        if self.run.info.get("before", {}).get("status") == "finished" and self.journal.state.last_current:
+            self.finished, self._info_at_start = FinishedTraining(self.journal), copy.deepcopy(self.run.info)
         if self.run.resumed and os.path.isdir(self.run.dir / "media"):
             self._media_store().resume()
 
     def take_in(self) -> None:
         """Move what others have left in the inbox into the journal."""
-        for params in params_in(self._inbox.take_in()):
+        entries = self._inbox.take_in()
+        for params in params_in(entries):
             if self.on_params:
                 self.on_params(params)
+        if note_rank_errors(self.run.info, entries):
+            self.save()
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether no later record can change what this attempt is to the run."""
+        return bool(self.run.info["attempt"]["trained"]) and not (self.finished and self.finished.is_in_doubt)
+
+    def take_over_by(self, phase: str) -> None:
+        """Before a record of `phase`: make this attempt the run's, if it trains or none has."""
+        info, state = self.run.info, self.journal.state
+        trains, is_resumed = is_training(phase, state), "before" in info
+        is_first_result = is_resumed and not any(is_training(earlier, state) for earlier, _ in state.ticks)
+        if (trains or is_first_result) and not info["attempt"]["trained"]:
+            with self._saving:
+                info["attempt"]["trained"] = trains
+                take_over(info)
+                self.save()
+            if is_resumed:
+                self.journal.save_params(info)
+
+    def rewind(self, tick: Tick | None, epoch: Tick | None) -> None:
+        """It counts as training, unless the run has finished and loses nothing."""
+        self.take_in()
+        before, finished, self.finished = self.journal.state.last_current, self.finished, None
+        self.journal.rewind(tick, epoch)
+        if not finished or self.journal.state.last_current != before:
+            self.take_over_by("Train")
+
+    def leave_for(self, rerun: str) -> list[dict[str, Any]]:
+        """Name the run that goes on after this one. Returns what this attempt has reported, if that belongs there."""
+        info, lines = self.run.info, []
+        if self.finished and self.finished.has_begun_again and self._earlier:
+            with suppress(OSError):
+                lines = self.finished.take_back(info["started"])
+            info.update(self._info_at_start, goals=self._earlier["goals"], tags=self._earlier.get("tags"))
+            for key in info.keys() - self._info_at_start.keys():
+                del info[key]
+        info["rerun"] = rerun
+        return lines
+
+    def disown(self, facts: Mapping[str, Any]) -> None:
+        """The run is another program's, and `facts` are its. Nothing of this process describes it."""
+        import shutil
+
+        self._gatherer.join()
+        shutil.rmtree(self.run.dir / ATTEMPTS_DIR / str(self.run.attempt.number), ignore_errors=True)
+        told = {"git_commit": None, **right_fields(dict(facts))}
+        self.finished, self._imported = None, {key: told.pop(key) for key in ("host", "ended") if told.get(key)}
+        self.run.info.update(told)
+        self.save()
+
+    def keep_sample(self, metrics: dict[str, float]) -> None:
+        if os.path.lexists(self.journal.path):  # a sample is no reason to bring a deleted folder back
+            self.journal.sample(metrics)
 
     def save_media(self, media: Mapping[str, "MediaValue"]) -> dict[str, Any]:
         """Write the files, and return what the journal is to hold of them."""
         if not media:
             return {}
-        if not os.path.isdir(self.run.dir):  # moved or deleted since the last heartbeat
-            self.check()
+        if not os.path.lexists(self.journal.path):  # moved or deleted since the last heartbeat
+            self.check(is_reporting=True)
         return self._media_store().save(media)
 
     def save_config(self, config: dict[str, Any]) -> None:
-        self.run.info.update(with_params(self.run.info, config))
+        own = own_facts(self.run.info)
+        own.update(with_params(own, config))
         self.save()
         self.journal.save_params(self.run.info)
 
-    def compress_media(self, deadline: float) -> None:
+    def complete_files(self, deadline: float) -> None:
+        """Before the hooks end, for one that copies files."""
+        self._gatherer.join(min(_LONGEST_GATHERING, max(0.0, deadline - time.monotonic())))
         for store in self._media:
             store.catch_up(deadline)
 
@@ -126,16 +207,19 @@ class RunWriter:
                     save_info(self.run.dir, self.run.info)
                     self._unsaved, self._saved_start = False, self.run.info["started"]
 
-    def end(self, status: str) -> None:
-        """Say how the run ended, and start the last sync."""
+    def end(self, status: str, error: dict[str, Any] | None) -> None:
+        """Say how the attempt ended, and start the last sync."""
         self.journal.stop_sampling()
         self.check()
         self.take_in()
         self._inbox.close()
         self.on_params = None
-        self.run.info.update(status=status, ended=time.time(), last_seq=self.journal.state.seq)
+        with self._saving:
+            self.run.info["last_seq"] = self.journal.state.seq
+            end_attempt(self.run.info, status, time.time(), error)
+            self.run.info.update(self._imported)
         self.save()
-        if self._lock is not None and not self.journal.gone:
+        if self._lock is not None and not self.journal.gone and not self._is_deleted:
             self._unsaid = self._unsaved and not save_ending_in_place(self.run.dir, self.run.info)
             save_ending(self._lock.fd, self.run.info)
         self._ending.set()
@@ -149,7 +233,9 @@ class RunWriter:
         if self._unsaid and self._unsaved:
             warn(f"cannot write {self.run.dir / INFO_FILE}, so it does not say that the run has ended.")
         self._release()
-        for store in self._media:
+        if not self._is_deleted:
+            settle(self.run.dir, 0)  # what came while the hooks were ending
+        for store in () if self._is_deleted else self._media:
             store.close(deadline)
         if lost := self.journal.unwritten():
             dropped = self.journal.dropped
@@ -182,7 +268,7 @@ class RunWriter:
             return error
         return None
 
-    def _resume(self, directory: Path, info: dict[str, Any], resume: bool) -> dict[str, Any]:
+    def _run_to_resume(self, directory: Path, resume: bool) -> dict[str, Any]:
         if not resume:
             raise ReportingError(
                 f"The run '{directory.name}' already exists in {directory.parent}. "
@@ -197,8 +283,13 @@ class RunWriter:
             raise ReportingError(f"{journal} is not a regular file. Put the journal itself there, or remove it.")
         if damage:
             warn(f"in {directory}, {damage}")
-        self._earlier, self._saved_start = earlier, earlier["started"]
-        return resumed_info(directory, earlier, info, compare=not damage)
+        return earlier
+
+    def _save_provenance(self) -> None:
+        attempt = self.run.attempt
+        for name, data in gather(Path(self.run.info["cwd"]), attempt.git_commit).items():
+            with suppress(OSError):
+                self.run.replace_file(attempt_file(attempt.number, name), data)
 
     def _raise_format(self) -> None:
         if self.run.info["format"] < PARTIAL_MARKS_FORMAT:
@@ -207,24 +298,27 @@ class RunWriter:
 
     def _beat_and_sync(self) -> None:
         while not self._ending.wait(until_next(HEARTBEAT_EVERY)):
-            self._beat()
             self.check()
+            self._beat()
             answer_request(self.run.dir)
             self.take_in()
             self.journal.sync()
         self.journal.sync()
 
     def _beat(self) -> None:
-        if self._lock is not None:
+        if self._lock is not None and not self._is_deleted:
             with suppress(OSError, ValueError):
                 os.utime(self._lock.fd)
 
-    def check(self) -> None:
+    def check(self, is_reporting: bool = False) -> None:
         """See to it that the folder is where `run.dir` says, and whole."""
         if not self._checking.acquire(timeout=_LONGEST_CHECK):
             return
         try:
             if self._lock is None or not is_at(self._lock.fd, self.run.dir / LOCK_FILE):
+                self._is_deleted = not is_reporting and self._is_left_deleted()
+                if self._is_deleted:
+                    return
                 self._find_or_remake()
             if self._unsaved or not os.path.exists(self.run.dir / INFO_FILE):
                 self.save()
@@ -233,6 +327,12 @@ class RunWriter:
             self.journal.lose_if_misplaced(error)
         finally:
             self._checking.release()
+
+    def _is_left_deleted(self) -> bool:
+        """Whether nothing was reported since the folder was deleted, which is when the lock's file last changed."""
+        if self._lock is None or self._lock.current_path() or self.journal.is_in_place():
+            return False
+        return not self.journal.was_written_since(os.fstat(self._lock.fd).st_ctime_ns)
 
     def _find_or_remake(self) -> None:
         """Raises OSError if the disk refuses, or another writer has been at the folder."""

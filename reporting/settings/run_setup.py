@@ -2,6 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,9 @@ from .._text.messages import warn
 from .._values.paths import as_url, is_url, local_path
 from ..errors import ReportingError
 from ..registry.discovery import PluginSource
+from ..runs.info import new_info
+from ..runs.reruns import free_folders, latest_rerun
+from ..runs.run import Run
 from .active import default_config, listed_in
 from .arguments import FLAGS, Arguments, parse_arguments
 from .documents import Document, read_document
@@ -18,6 +24,58 @@ from .plans import HookPlan
 
 MIRROR = "mirror"
 _LONGEST_TIMEOUT = 1e6  # a lock can't wait for much longer on some systems
+
+
+@dataclass
+class Setup:
+    """What a reporter opens its run with, and any rerun of it.
+
+    Attributes:
+        folder: The folder that the program has asked for.
+        home: Where reruns go, and a run without a name.
+        is_named: Whether the program has chosen the name.
+        info: What a new run's `run.json` would hold.
+        mirror: The options of the mirror hook, if it is on.
+    """
+
+    folder: Path
+    home: Path
+    is_named: bool
+    info: dict[str, Any]
+    plans: list[HookPlan]
+    mirror: dict[str, Any] | None
+    strict: bool
+    timeout: float
+
+    def run_to_open(self, resume: bool) -> Run:
+        """The one asked for, or to `resume` its latest rerun. It is fetched if its mirror is ahead."""
+        if tool := bucket_tool(self.folder):
+            warn(
+                f"{self.folder.parents[1]} is a bucket that {tool} has mounted, where a killed job can lose its "
+                "records and two jobs can write one run. Give the bucket's URL as base_dir, as in s3://bucket/folder."
+            )
+        if not resume:
+            self._check_mirror(self.folder, resume=False)
+            return Run(self.folder, self.info)
+        if (folder := latest_rerun(self.folder, self.home, partial(self._check_mirror, resume=True))) != self.folder:
+            warn(f"'{self.folder.name}' has been trained again, so its latest run is continued: {folder}.")
+        return Run(folder, {**self.info, "name": folder.name})
+
+    def rerun_of(self, finished: Run, config: dict[str, Any]) -> Run:
+        """A new run with `config`, under a name that is free."""
+        for folder in free_folders(self.home, self.folder.name):
+            with suppress(ReportingError):
+                self._check_mirror(folder, resume=False)
+                break
+        info = new_info(folder.name if self.is_named else None, self.info["task"], config, self.info["goals"])
+        given = {key: self.info[key] for key in self.info.keys() & {"tags"}}
+        return Run(self.home / info["name"], {**info, **given, "rerun_of": finished.id})
+
+    def _check_mirror(self, folder: Path, resume: bool) -> None:
+        if self.mirror and self.is_named:
+            from ..mirror.restore import check_mirror
+
+            check_mirror(self.mirror, folder, {**self.info, "name": folder.name}, resume=resume, timeout=self.timeout)
 
 
 def read_flags(
@@ -78,14 +136,6 @@ def settle_mirror(plans: Sequence[HookPlan], base_url: str | None) -> dict[str, 
     if plan and url and url.startswith("memory://"):  # each process has its own
         plan.asked_own_process = False
     return plan.options if plan else None
-
-
-def warn_of_bucket(directory: Path) -> None:
-    if tool := bucket_tool(directory):
-        warn(
-            f"{directory.parents[1]} is a bucket that {tool} has mounted, where a killed job can lose its "
-            "records and two jobs can write one run. Give the bucket's URL as base_dir, as in s3://bucket/folder."
-        )
 
 
 def _base(base_dir: object, config: Mapping[str, Any]) -> str:

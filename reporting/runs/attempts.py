@@ -1,0 +1,148 @@
+"""A run's attempts: how each begins, takes the run over and ends, and how they are read back.
+
+`run.json` holds the latest. Its key `attempt` has the number, and whatever of it is not the run's as well. Until the
+attempt trains, `before` keeps how the run had ended. The next attempt saves this one as `attempts/<n>/attempt.json`.
+"""
+
+import json
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from .._os.files import read_inside, replace_inside
+from .._text.messages import warn
+from .._values.config import dotted
+from .._values.json_safe import strict
+from ..journal.reader import JournalFile
+from ..journal.scanning import batches_between, other_lines, time_at
+from ..journal.state import State
+from .repair import right_fields
+from .run import ATTEMPT_FIELDS, JOURNAL_FILE, Attempt, attempt_file, latest_attempt
+
+Info = dict[str, Any]
+
+TRAINING_FACTS = ("argv", "git_commit", "user", "config", "sha1", "fingerprints", "initial")
+"""What a run has from its latest attempt that trained, besides its ending."""
+
+_ATTEMPT_FILE = "attempt.json"
+_EVALUATIONS = ("Valid", "Test", "Export")
+_PROMPT = 0.1  # seconds within which a mark that only indexes the journal follows its record
+
+
+def is_training(phase: str, state: State) -> bool:
+    """Whether a record of `phase` is one of training. In a run without "Train", the program's own phases are."""
+    return phase == "Train" or (phase not in _EVALUATIONS and all(each != "Train" for each, _ in state.ticks))
+
+
+def own_facts(info: Info) -> Info:
+    """Where the latest attempt's `TRAINING_FACTS` are: apart from the run's, until it takes the run over."""
+    return info["attempt"] if "config" in (info.get("attempt") or {}) else info
+
+
+def take_over(info: Info, *, status: bool = True) -> None:
+    """Make the latest attempt's facts the run's; and with `status`, how it is going to end."""
+    if (own := own_facts(info)) is not info:
+        if own["sha1"] != info["sha1"] and (changed := _changed_keys(info, own)):
+            warn(f"the config has changed since the run '{info['name']}' last ran ({changed}); the new one is used.")
+        for key in TRAINING_FACTS:
+            _put(info, key, own.pop(key, None))
+    if status and info.pop("before", None):
+        _put(info, "error", info["attempt"].pop("error", None))
+
+
+def end_attempt(info: Info, status: str, ended: float | None, error: Info | None = None) -> None:
+    """Note how the latest attempt has ended. If it has not taken the run over, the run ends as it had before."""
+    own = info["attempt"] if info.get("before") else info
+    if error := own.get("error") or error:  # another rank's came first
+        status, own["error"] = "failed", error
+    own.update(status=status, ended=ended)
+    if own is not info:
+        own.setdefault("host", info["host"])
+        info.update(info["before"])
+
+
+def note_rank_errors(info: Info, entries: list[Info]) -> bool:
+    """If the inbox's `entries` tell that another rank has raised, the attempt fails, however rank 0 ends.
+
+    The first error is kept, as the cause of the rest. Returns whether there was one.
+    """
+    own = info["attempt"] if info.get("before") else info
+    told = (entry for entry in entries if entry["kind"] == "error" and entry.get("started") == info["started"])
+    if error := next(filter(None, (right_fields(entry).get("error") for entry in told)), None):
+        own["error"] = own.get("error") or error
+        if info["status"] != "running":
+            own["status"] = "failed"
+    return bool(error)
+
+
+def archive(directory: Path, info: Info, last_sign_of_life: float) -> int:
+    """Save the attempt that a resume is about to follow, and return its number."""
+    attempts = [latest_attempt(info)] if info.get("attempt") else _from_the_journal(directory, info)
+    attempts[-1]["ended"] = attempts[-1]["ended"] or last_sign_of_life
+    for attempt in attempts:
+        with suppress(OSError):
+            data = json.dumps(strict(attempt), indent=2).encode()
+            replace_inside(directory, attempt_file(attempt["number"], _ATTEMPT_FILE), [data, b"\n"])
+    return int(attempts[-1]["number"])
+
+
+def read_attempts(directory: Path, info: Info) -> list[Attempt]:
+    """Oldest first. Those without a file, as of an earlier release, are taken from the journal."""
+    if not info.get("attempt"):
+        found = _from_the_journal(directory, info)
+    else:
+        found = [latest_attempt(info)]
+        while found[0]["number"] > 1 and (saved := _saved(directory, found[0]["number"] - 1)):
+            found.insert(0, saved)
+        if found[0]["number"] > 1:
+            found[:0] = _from_the_journal(directory, info)[:-1][: found[0]["number"] - 1]
+    ends = [*(each["first_seq"] - 1 for each in found[1:]), None]
+    return [Attempt(directory, each, end) for each, end in zip(found, ends, strict=True)]
+
+
+def _changed_keys(was: Info, now: Info) -> str:
+    old, new = (dotted(strict(each["config"])) for each in (was, now))  # as run.json holds an infinity
+    secrets = [
+        key for key, digits in (was.get("fingerprints") or {}).items() if (now["fingerprints"] or {}).get(key) != digits
+    ]
+    return ", ".join(sorted({*secrets, *(key for key in {*old, *new} if old.get(key) != new.get(key))}))
+
+
+def _put(info: Info, key: str, value: Any) -> None:
+    info[key] = value
+    if value is None and key != "git_commit":
+        del info[key]
+
+
+def _saved(directory: Path, number: int) -> Info | None:
+    with suppress(OSError, ValueError, TypeError, RecursionError):
+        saved = right_fields(dict(json.loads(read_inside(directory, attempt_file(number, _ATTEMPT_FILE)))))
+        if saved.keys() >= set(ATTEMPT_FIELDS) and saved["number"] == number:
+            return saved
+    return None
+
+
+def _from_the_journal(directory: Path, info: Info) -> list[Info]:
+    """Each start has left a line there. How an earlier attempt ended was not kept, so its status is "unknown"."""
+    unknown = {"host": "", "user": "", "argv": [], "git_commit": None, "config": {}, "error": None}
+    attempts: list[Info] = []
+    with suppress(OSError), closing(JournalFile(directory / JOURNAL_FILE)) as journal:
+        for data in other_lines(journal, 0, journal.whole_size()):
+            with suppress(ValueError, TypeError, LookupError, RecursionError):
+                line = json.loads(data) if data.startswith((b'{"kind":"mark"', b'{"kind":"start"')) else {}
+                seq, at = int(line["seq"]), float(line["time"])
+                # The first release wrote the same line at a start and after each megabyte.
+                if "run" in line or ("check" not in line and at - (time_at(journal, seq) or 0) > _PROMPT):
+                    told = right_fields(dict(line.get("run", {})))
+                    facts = {**unknown, "started": at, **told, **told.get("attempt", {})}
+                    attempts.append({**facts, "status": "unknown", "error": None, "first_seq": seq + 1})
+        first_seq = attempts.pop()["first_seq"] if attempts else 1
+        attempts.append({**latest_attempt(info), "first_seq": first_seq})
+        for attempt, later in zip(attempts, [*attempts[1:], None], strict=True):
+            last_seq = later["first_seq"] - 1 if later else journal.current_state().seq
+            batches = batches_between(journal, attempt["first_seq"], last_seq)
+            attempt["trained"] = any(record.phase == "Train" for batch in batches for record in batch)
+            if later:
+                attempt["ended"] = max(attempt["started"], time_at(journal, last_seq) or 0)
+    attempts = attempts or [latest_attempt(info)]
+    return [{**{key: each[key] for key in ATTEMPT_FIELDS}, "number": n} for n, each in enumerate(attempts, 1)]

@@ -1,0 +1,122 @@
+"""A training that starts again from the beginning, in a run that has finished, goes into a run of its own.
+
+The finished run names that rerun, so that a job that is killed in it and asks for the same name finds it again.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from .._os.files import read_inside, replace_inside
+from ..errors import ReportingError
+from ..journal.scanning import records_between
+from ..journal.writer import Journal
+from ..records import TRAIN_EPOCH, Stream, Tick
+from .attempts import is_training
+from .copies import is_copy
+from .info_file import load_info
+from .run import is_run
+
+_RECORDS_COMPARED = 2000  # from the start of each training
+_MOST_RERUNS = 10_000
+_LONGEST_STEM = 180  # bytes
+
+
+def latest_rerun(folder: Path, home: Path, fetch: Callable[[Path], object] = id) -> Path:
+    """The run in `folder`, or the last of its reruns in `home`. `fetch` may bring each from a mirror."""
+    fetch(folder)
+    seen = {folder}
+    with suppress(OSError):
+        while (info := _info(folder)).get("rerun") and not is_copy(folder, info):
+            fetch(later := home / info["rerun"])
+            if later in seen or _info(later).get("rerun_of") != info["id"]:
+                break
+            seen.add(folder := later)
+    return folder
+
+
+def free_folders(home: Path, name: str) -> Iterator[Path]:
+    """Where a rerun of the run `name` can go."""
+    stem = name.encode()[:_LONGEST_STEM].decode(errors="ignore")
+    return (folder for number in range(1, _MOST_RERUNS) if not is_run(folder := home / f"{stem}-rerun-{number}"))
+
+
+class FinishedTraining:
+    """What `journal` holds as a new attempt begins, and whether that attempt goes on from there or starts again."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.is_in_doubt, self.has_begun_again = True, False
+        self._journal = journal
+        self._state, self._offset = journal.current_state(), journal.extent()[0]
+        self._first_ticks: dict[tuple[Stream, str], Tick] | None = None
+        self._went_back_to: dict[tuple[Stream, str], Tick] = {}
+
+    def is_begun_again(self, metrics: Mapping[str, Any], tick: Tick | None, stream: Stream) -> bool:
+        """Whether this record starts one of the training's curves again. Only a metric's own ticks can tell."""
+        if not self.is_in_doubt:
+            return False
+        numbers = ((stream, name) for name, value in metrics.items() if isinstance(value, (int, float)))
+        known = [curve for curve in numbers if curve in self._firsts()] if is_training(stream[0], self._state) else []
+        self.is_in_doubt = self._journal.state.seq < self._state.seq + _RECORDS_COMPARED or bool(self._went_back_to)
+        if tick is None:  # the journal counts on, and only an epoch's number could tell
+            self.is_in_doubt &= not known or stream != TRAIN_EPOCH
+            return False
+        for curve in known:
+            # One that reports less often than before shows by its second tick that it has counted from 0.
+            if tick <= self._firsts()[curve] or tick == 2 * self._went_back_to.get(curve, -1):
+                self.has_begun_again = True
+                return True
+            if curve in self._went_back_to or tick > self._state.ticks.get(stream, 0):
+                self.is_in_doubt = False
+            self._went_back_to[curve] = tick
+        return False
+
+    def is_at_start(self, tick: Tick | None, epoch: Tick | None) -> bool:
+        """Whether a job that goes on from this step, or from the end of this epoch, has trained nothing yet."""
+        if not self.is_in_doubt:
+            return False
+        epochs = [first for (stream, _), first in self._firsts().items() if stream == TRAIN_EPOCH]
+        self.has_begun_again = (epoch or 0) < min(epochs, default=1) if tick is None else tick <= 0
+        return self.has_begun_again
+
+    def take_back(self, since: float) -> list[dict[str, Any]]:
+        """Leave the run as it was at that time, and return the lines of what the attempt has reported."""
+        journal, then, offset = self._journal, self._state, self._offset
+        lines, end = [], journal.extent()[0]
+        while chunk := journal.lines_at(offset, end):
+            lines += map(json.loads, chunk.splitlines())
+            offset += len(chunk)
+        new = [line for line in lines if line["kind"] in ("step", "note", "alert") and line["time"] >= since]
+        journal.restore(then, [line["seq"] for line in new if line["kind"] == "step" and "from" in line])
+        if changed := {name: value for name, value in then.notes.items() if journal.state.notes.get(name) != value}:
+            journal.note(changed)
+        unique = {(line["kind"], line["time"]): line for line in new if "from" not in line}  # a rewind repeats some
+        return [{key: value for key, value in line.items() if key != "check"} for line in unique.values()]
+
+    def _firsts(self) -> dict[tuple[Stream, str], Tick]:
+        if self._first_ticks is None:
+            self._first_ticks = {}
+            with suppress(OSError):
+                records = records_between(self._journal, 1, self._state.seq, self._state.superseded)
+                for record in islice(records, _RECORDS_COMPARED):
+                    for name in () if record.extra else record.metrics:
+                        self._first_ticks.setdefault((record.stream, name), record.tick)
+        return self._first_ticks
+
+
+def carry_over(lines: list[dict[str, Any]], source: Path, journal: Journal) -> None:
+    """Append what `take_back` has returned in the run at `source` to the rerun's `journal`."""
+    for line in lines:
+        for item in line.get("media", {}).values():
+            with suppress(OSError):
+                replace_inside(journal.path.parent, item["file"], [read_inside(source, item["file"])])
+        journal.append_line({key: value for key, value in line.items() if key != "updates"})
+
+
+def _info(folder: Path) -> dict[str, Any]:
+    with suppress(ReportingError):
+        return load_info(folder) if is_run(folder) else {}
+    return {}
