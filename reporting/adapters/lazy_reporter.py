@@ -75,6 +75,13 @@ class LazyReporter:
             twin._choose_folder()
         return twin
 
+    def warn_if_temporary(self, checkpoints: str | os.PathLike[str], mend: str) -> None:
+        """Tell the user, with `mend`, if the folder `checkpoints` is in the one that stands in for a URL `base_dir`."""
+        from ..mirror.local_folders import stands_in_for_url
+
+        if stands_in_for_url(checkpoints):
+            warn(f"checkpoints go to {checkpoints}, which is not mirrored, and is lost with this machine. {mend}")
+
     def add_params(self, params: Any) -> None:
         """Add the trainer's hyperparameters, `params`, to a run that is built here. The user's own win over them."""
         before = self._all_params()

@@ -92,6 +92,9 @@ class ReportingLogger(Logger):  # type: ignore[misc]
         if isinstance(getattr(trainer, "callbacks", None), list):  # under Fabric, `trainer` is a stand-in
             if trainer.state.fn == "fit" and trainer.ckpt_path is None and not trainer.global_step:
                 self._move_to_next_run(trainer)
+            if trainer.state.fn == "fit" and trainer.is_global_zero:
+                for folder in filter(None, (getattr(each, "dirpath", None) for each in trainer.checkpoint_callbacks)):
+                    self._lazy.warn_if_temporary(folder, "Give the Trainer a ModelCheckpoint(dirpath=URL).")
             self._add_tuned_params(model, trainer.datamodule)
             self._loops.attach(trainer)
 

@@ -18,6 +18,11 @@ def local_base_dir(url: str | os.PathLike[str]) -> Path:
     return _root() / "jobs" / _folder_name(mask(as_url(url)).rstrip("/"))
 
 
+def stands_in_for_url(path: str | os.PathLike[str]) -> bool:
+    """Whether `path` is inside some `local_base_dir`."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(_root() / "jobs"))
+
+
 def fetched_folder(url: str, name: str) -> Path:
     """The folder into which readers fetch the run `name` at `url`."""
     return _root() / "fetched" / _folder_name(url.removesuffix(name)) / "runs" / name
