@@ -28,8 +28,8 @@ def main():
         cases = [("orjson.loads of each line into pandas", records, through_orjson, "long")]
         cases += [("to_pandas, first", records, to_pandas, "long"), ("show", records, command, "show", "long")]
         cases += [("history of one metric", records, history, "long"), ("show", few, command, "show", "short")]
-        cases += [("to_pandas, with the cache deleted", records, uncached, to_pandas, "long")]
-        cases += [("show, with the cache deleted", records, uncached, command, "show", "long")]
+        cases += [("to_pandas, with the cache deleted", records, uncached, "to_pandas", "long")]
+        cases += [("show, with the cache deleted", records, uncached, "show", "long")]
         if peers:
             call(folder, write_mlflow_history, few)
             cases += [("TensorBoard's reader, 10 metrics", few, read_events, "short")]
@@ -87,9 +87,9 @@ def through_orjson(name):
     return timed(work)
 
 
-def uncached(read, *arguments):
-    shutil.rmtree(f"runs/{arguments[-1]}/cache")
-    return read(*arguments)
+def uncached(read, name):
+    shutil.rmtree(f"runs/{name}/cache")
+    return to_pandas(name) if read == "to_pandas" else command(read, name)
 
 
 def to_pandas(name):
