@@ -17,6 +17,7 @@ from ._text.messages import Warnings, plain_text, warn
 from ._values.config import overlay, plain_data, plain_params
 from ._values.json_safe import strict as strict_json
 from ._values.metrics import plain_metrics, plain_tick
+from .analysis.cache.builder import CacheBuilder
 from .delivery.cursor import furthest_seq
 from .delivery.dispatcher import Dispatcher
 from .delivery.signatures import record_hooks
@@ -24,10 +25,10 @@ from .distributed.ranks import Task, announce_reporter, find_rank, torch_distrib
 from .errors import ReportingError, describe
 from .journal.writer import Journal, NotPlain, note_line
 from .meters.context import Epoch, MeterContext
-from .records import ALERT_LEVELS, TRAIN_STEP, Progress, Stream, Tick, stream_of
+from .naming import by_phase, checked_goals
+from .records import ALERT_LEVELS, COVERED, TRAIN_STEP, Progress, Stream, Tick, stream_of
 from .runs.attempts import own_facts
 from .runs.endings import STATUSES, error_info, status_after
-from .runs.goals import checked_goals
 from .runs.info import new_info
 from .runs.non_finite import NonFiniteCheck
 from .runs.params import changes, updates_in
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from .meters.meter import Meter
 
 _LARGEST_TICK = 2**63 - 1
+_MOST_PLAIN_NAMES = 100_000
 _LONGEST_ALERT = 10_000  # characters
 _LONGEST_SAMPLE = 5.0  # seconds
 
@@ -160,21 +162,22 @@ class Reporter:
         return cls(argv=current_argv() if argv is None else argv, **same)
 
     def step(
-        self, metrics: Mapping[str, Any], tick: Any = None, phase: str = "Train", tick_type: str | None = None
+        self, metrics: Mapping[str, Any], tick: Any = None, phase: str | None = None, tick_type: str | None = None
     ) -> None:
         """Report one record, from any thread. It is in the journal when this returns.
 
         Args:
             metrics: Numbers, tensors, text, lists or media, by name. The mapping is neither changed nor kept.
             tick: The record's step or epoch. By default one more than the last of this phase and tick type.
-            phase: "Train", "Valid", "Test", or a name of your own.
+            phase: "Train", "Valid", "Test", or a name of your own. By default it is Train, but a metric whose name
+                tells a phase, as `val_loss` does, goes to a record of that phase, with the same tick and tick type.
             tick_type: What `tick` counts. By default "EPOCH" for Valid and Test, "EXPORT" for Export, else "STEP".
         """
         journal = self._journal
         # The common case, with nothing to convert, is written out here: every call and check is a share of the cost.
         if (
             journal is not None
-            and phase == "Train"
+            and (type(metrics) is dict and self._plain_names.issuperset(metrics) if phase is None else phase == "Train")
             and (tick_type is None or tick_type == "STEP")
             and (tick is None or (type(tick) is int and 0 <= tick < _LARGEST_TICK))
         ):
@@ -432,6 +435,7 @@ class Reporter:
         self._undecided: dict[int, Callable[[], None]] = {}  # by process id: how a task starts, once it is used
         self._rank = self._rewind_count = 0
         self._updating = threading.RLock()
+        self._plain_names: set[str] = set()  # of metrics that are known to tell no phase
         self._right_to_end = [True]  # whoever pops this ends the run; a lock could deadlock a signal handler
         self._in_with_block = self._is_cut_short = self._ended = False
         self._all_arrived = True
@@ -458,7 +462,8 @@ class Reporter:
         except BaseException:
             writer.abandon()
             raise
-        journal.on_growth, journal.on_not_plain = self._hooks.hurry, self._non_finite.check
+        self._cache_builder = CacheBuilder(run)
+        journal.on_growth, journal.on_not_plain = self._on_growth, self._non_finite.check
         writer.begin()
         self._hooks.begin()
         self._meters.follow(journal)
@@ -520,6 +525,10 @@ class Reporter:
         if self._writer:
             self._writer.disown(facts)
 
+    def _on_growth(self) -> None:
+        self._hooks.hurry()
+        self._cache_builder.on_growth()
+
     def _open_writer(self) -> RunWriter | None:
         """The writer, if there is one. After the run's end this warns, once."""
         if self._ended:
@@ -556,9 +565,29 @@ class Reporter:
         stream = _stream(phase, tick_type)
         self._meters.notice_step(stream)
         media: dict[str, MediaValue] = {}
-        if (plain := plain_metrics(metrics, self._warnings, media)) is not None:
+        if (plain := plain_metrics(metrics, self._warnings, media)) is None:
+            return
+        if phase is None and not (self._plain_names.issuperset(plain) and self._plain_names.issuperset(media)):
+            self._step_by_names(plain, media, self._tick(tick), stream)
+        else:
             updates = None if stream is TRAIN_STEP else self._meters.updates
             self._append(plain, self._tick(tick), stream, updates, media, at)
+
+    def _step_by_names(
+        self, metrics: dict[str, Any], media: dict[str, "MediaValue"], tick: Tick | None, train: Stream
+    ) -> None:
+        """A step for each phase that the names tell. Without a tick, the others take the one that Train has reached."""
+        covered = {COVERED: metrics.pop(COVERED)} if COVERED in metrics else {}
+        numbers, items = by_phase(metrics, "Train"), by_phase(media, "Train")
+        if (numbers.get("Train", {}).keys(), items.get("Train", {}).keys()) == (metrics.keys(), media.keys()):
+            if len(self._plain_names) < _MOST_PLAIN_NAMES:
+                self._plain_names.update(metrics, media)
+            numbers.setdefault("Train", {})
+        for phase in sorted({**numbers, **items}, key=lambda phase: phase != "Train"):
+            stream, ticks = stream_of(phase, train[1]), self._writer.journal.state.ticks if self._writer else {}
+            reached = ticks.get(train) if stream not in ticks or ticks.get(train, 0) > ticks[stream] else None
+            own = {**numbers.get(phase, {}), **items.get(phase, {}), **covered}
+            self._step(own, reached if tick is None and phase != "Train" else tick, *stream)
 
     def _append(
         self,
@@ -644,6 +673,7 @@ class Reporter:
                 is_whole = writer.close(deadline)
                 if all(state.ended for state in self._hooks.states().values()):
                     writer.journal.close()
+                self._cache_builder.finish(deadline)
         return arrived and is_whole
 
     def _detach(self) -> None:
