@@ -15,14 +15,15 @@ class Gpus:
     """Every GPU that NVML sees, numbered as nvidia-smi does. A driver that is there and fails is told to `warn`."""
 
     def __init__(self, warn: Callable[[str], None]) -> None:
-        self._devices: dict[int, Any] = {}
+        self._devices: dict[str, Any] = {}
         self._is_open = False
         try:
             pynvml.nvmlInit()
             self._is_open = True
             for index in range(pynvml.nvmlDeviceGetCount()):
                 with suppress(pynvml.NVMLError):  # a scheduler has given it to another job
-                    self._devices[index] = pynvml.nvmlDeviceGetHandleByIndex(index)
+                    self._devices[f"gpu{index}"] = device = pynvml.nvmlDeviceGetHandleByIndex(index)
+                    self._devices |= {f"gpu{index}/mig{n}": part for n, part in _mig_devices(device).items()}
         except pynvml.NVMLError as error:
             if error.value not in _NO_GPU:
                 warn(f"the system samples leave out the GPUs, since NVML failed ({error}). Check `nvidia-smi`.")
@@ -30,10 +31,10 @@ class Gpus:
     def read(self, pids: Container[int]) -> dict[str, float]:
         """What each device tells. `pids` are the job's processes."""
         metrics = {}
-        for index, device in self._devices.items():
+        for prefix, device in self._devices.items():
             for query in (_load, _memory, _power, _temperature, lambda device: _job_memory(device, pids)):
                 with suppress(pynvml.NVMLError):  # a MIG device reports no load, and some cards no power
-                    metrics.update({f"gpu{index}/{name}": value for name, value in query(device).items()})
+                    metrics.update({f"{prefix}/{name}": value for name, value in query(device).items()})
         return metrics
 
     def close(self) -> None:
@@ -43,12 +44,21 @@ class Gpus:
                 pynvml.nvmlShutdown()  # NVML counts its users, so the program's own use goes on
 
 
+def _mig_devices(device: Any) -> dict[int, Any]:
+    """The slices of a GPU that is split. Only they tell an ordinary user of memory and processes."""
+    slices = {}
+    for index in range(pynvml.nvmlDeviceGetMaxMigDeviceCount(device)):
+        with suppress(pynvml.NVMLError):  # there is none at this index, or it is another job's
+            slices[index] = pynvml.nvmlDeviceGetMigDeviceHandleByIndex(device, index)
+    return slices
+
+
 def _load(device: Any) -> dict[str, float]:
     return {"load_percent": pynvml.nvmlDeviceGetUtilizationRates(device).gpu}
 
 
 def _memory(device: Any) -> dict[str, float]:
-    memory = pynvml.nvmlDeviceGetMemoryInfo(device)
+    memory = pynvml.nvmlDeviceGetMemoryInfo(device, pynvml.nvmlMemory_v2)  # whose `used` lacks what the driver reserves
     return {"memory_used_mb": memory.used / MB, "memory_percent": 100 * memory.used / max(1, memory.total)}
 
 
@@ -57,7 +67,11 @@ def _power(device: Any) -> dict[str, float]:
 
 
 def _temperature(device: Any) -> dict[str, float]:
-    return {"temperature_celsius": pynvml.nvmlDeviceGetTemperature(device, pynvml.NVML_TEMPERATURE_GPU)}
+    try:
+        celsius = pynvml.nvmlDeviceGetTemperatureV(device, pynvml.NVML_TEMPERATURE_GPU)
+    except pynvml.NVMLError_FunctionNotFound:  # an older driver
+        celsius = pynvml.nvmlDeviceGetTemperature(device, pynvml.NVML_TEMPERATURE_GPU)
+    return {"temperature_celsius": celsius}
 
 
 def _job_memory(device: Any, pids: Container[int]) -> dict[str, float]:

@@ -10,6 +10,7 @@ import psutil
 from .cgroups import Cgroups
 
 MB = 2**20  # as nvidia-smi, Slurm and `free` count
+_INTERFACES = Path("/sys/class/net")
 
 # A process ends while it is read, a sandbox hides part of /proc, or the platform lacks the call.
 _UNREADABLE = (psutil.Error, OSError, ValueError, AttributeError, NotImplementedError, RuntimeError)
@@ -49,7 +50,7 @@ class Usage:
             with suppress(*_UNREADABLE):
                 times = process.cpu_times()
                 cpu_seconds += times.user + times.system + times.children_user + times.children_system
-                resident += process.memory_info().rss
+                resident += process.memory_info().rss if len(processes) == 1 else _share_of_memory(process, job)
                 self.pids.add(process.pid)
                 transfers.append(process.io_counters())
         counters = {"cpu_percent": 100 * cpu_seconds}
@@ -76,7 +77,8 @@ class Usage:
         return {"memory_used_mb": used / MB, "memory_limit_mb": limit / MB, "memory_percent": 100 * used / limit}
 
     def _network(self) -> dict[str, float]:
-        cards = [card for name, card in psutil.net_io_counters(pernic=True).items() if name not in ("lo", "lo0")]
+        counters = psutil.net_io_counters(pernic=True)
+        cards = [counters[name] for name in _outermost(counters.keys() - {"lo", "lo0"})]
         received, sent = sum(card.bytes_recv for card in cards), sum(card.bytes_sent for card in cards)
         return self._rates({"network_received_mb_per_sec": received / MB, "network_sent_mb_per_sec": sent / MB})
 
@@ -89,6 +91,20 @@ class Usage:
                 rates[name] = max(0.0, value - last) / (now - read_at)
             self._counters[name] = (value, now)
         return rates
+
+
+def _share_of_memory(process: psutil.Process, job: psutil.Process) -> int:
+    """Bytes that add up over the job's processes, so that a page which forked workers share counts once."""
+    with suppress(psutil.AccessDenied):
+        memory = process.memory_full_info()
+        return int(getattr(memory, "pss", memory.rss if process == job else memory.uss))  # only Linux has shares
+    return int(process.memory_info().rss)
+
+
+def _outermost(interfaces: set[str]) -> set[str]:
+    """Those that count each packet once. Linux counts it again on a bond, a bridge, a VLAN or a tunnel above them."""
+    lowest = {name for name in interfaces if not any((_INTERFACES / name).glob("lower_*"))}
+    return {name for name in lowest if (_INTERFACES / name / "device").exists()} or lowest  # a container has no card
 
 
 def _disk_space(folder: Path) -> dict[str, float]:

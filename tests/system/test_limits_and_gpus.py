@@ -2,11 +2,15 @@
 
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
+import psutil
 import pynvml
 import pytest
 
+import support
 from reporting import Reporter, read_run
+from reporting_system import usage
 from reporting_system.cgroups import Cgroups
 
 GB = 2**30
@@ -38,13 +42,49 @@ def test_version_1_in_a_container_whose_mount_begins_at_its_group(limit, expecte
     assert (found.memory(64 * GB), found.cpu_limit()) == (expected, float("inf"))
 
 
-class Driver:
-    """libnvidia-ml's functions, which nvidia-ml-py's own code calls. GPU 1 is another job's; GPU 2 has no meters."""
+@pytest.mark.parametrize(
+    "links",
+    [
+        {"eth0": "device", "eth1": "device", "bond0": "lower_eth0", "bond0.7": "lower_bond0", "veth3": "master"},
+        {"eth0": "iflink", "eth1": "iflink", "br0": "lower_eth0"},
+    ],
+    ids=["host", "container"],
+)
+def test_a_packet_counts_once(monkeypatch, links):
+    for name, link in links.items():
+        Path("net", name, link).mkdir(parents=True)
+    monkeypatch.setattr(usage, "_INTERFACES", Path("net"))
+    monkeypatch.setattr(usage, "time", SimpleNamespace(monotonic=lambda: card.bytes_recv / 2**20))  # 1 MB a second
+    card = SimpleNamespace(bytes_recv=0, bytes_sent=0)
+    monkeypatch.setattr(psutil, "net_io_counters", lambda pernic: dict.fromkeys(["lo", *links], card))
+    reader = usage.Usage(os.getpid())
+    card.bytes_recv = 2**20
+    assert reader.read(Path())["network_received_mb_per_sec"] == 2
 
-    def __init__(self, at_init=pynvml.NVML_SUCCESS):
-        self.at_init, self.users = at_init, 0
+
+def test_memory_that_forked_workers_share_counts_once():
+    job = support.script("""
+        import multiprocessing, time
+        from reporting import Reporter
+
+        data = b"x" * (200 * 2**20)
+        for _ in range(3):
+            multiprocessing.get_context("fork").Process(target=time.sleep, args=(60,), daemon=True).start()
+        Reporter(["system"], name="a", timeout=60).done()
+    """)
+    assert support.run(job).returncode == 0
+    assert 200 < read_run("runs/a").system()[0].metrics["rss_mb"] < 400
+
+
+class Driver:
+    """libnvidia-ml's functions, which nvidia-ml-py's own code calls. GPU 1 is another job's; GPU 2 is split."""
+
+    def __init__(self, at_init=pynvml.NVML_SUCCESS, lacks=None):
+        self.at_init, self.lacks, self.users = at_init, lacks, 0
 
     def function(self, name):
+        if name == self.lacks:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_FUNCTION_NOT_FOUND)
         return getattr(self, name.split("_")[0], lambda *arguments: pynvml.NVML_ERROR_NOT_SUPPORTED)
 
     def nvmlInitWithFlags(self, flags):
@@ -64,7 +104,18 @@ class Driver:
         return pynvml.NVML_ERROR_NO_PERMISSION if index.value == 1 else 0
 
     def nvmlDeviceGetMemoryInfo(self, device, memory):
-        return fill(memory, used=20 * GB, total=80 * GB)
+        reserved = 0 if hasattr(memory._obj, "reserved") else GB  # which the first version counts as used
+        return fill(memory, used=20 * GB + reserved, total=80 * GB) if device else pynvml.NVML_ERROR_NO_PERMISSION
+
+    def nvmlDeviceGetMaxMigDeviceCount(self, device, count):
+        return fill(count, value=0 if device else 7)
+
+    def nvmlDeviceGetMigDeviceHandleByIndex(self, device, index, part):
+        part._obj.contents = pynvml.struct_c_nvmlDevice_t()
+        return 0 if index.value == 3 else pynvml.NVML_ERROR_NOT_FOUND
+
+    def nvmlDeviceGetTemperatureV(self, device, reading):
+        return fill(reading, temperature=64) if device else pynvml.NVML_ERROR_GPU_IS_LOST
 
     def nvmlDeviceGetUtilizationRates(self, device, rates):
         return fill(rates, gpu=97) if device else pynvml.NVML_ERROR_NOT_SUPPORTED
@@ -96,16 +147,19 @@ def gpu_metrics(driver, monkeypatch):
     return {name: value for name, value in read_run("runs/a").system()[0].metrics.items() if "gpu" in name}
 
 
-def test_each_gpu_tells_what_it_can(monkeypatch, caplog):
-    assert gpu_metrics(driver := Driver(), monkeypatch) == {
+@pytest.mark.parametrize("lacks", ["nvmlDeviceGetTemperature", "nvmlDeviceGetTemperatureV"])
+def test_each_gpu_tells_what_it_can(monkeypatch, caplog, lacks):
+    metrics = gpu_metrics(driver := Driver(lacks=lacks), monkeypatch)
+    assert {name: value for name, value in metrics.items() if "mig" not in name or "memory" in name} == {
         "gpu0/load_percent": 97,
         "gpu0/memory_used_mb": 20480,
         "gpu0/memory_percent": 25,
         "gpu0/power_watts": 312.5,
         "gpu0/temperature_celsius": 64,
         "gpu0/job_memory_mb": 3072,
-        "gpu2/memory_used_mb": 20480,
-        "gpu2/memory_percent": 25,
+        "gpu2/mig3/memory_used_mb": 20480,
+        "gpu2/mig3/memory_percent": 25,
+        "gpu2/mig3/job_memory_mb": 3072,
     }
     assert driver.users == 0 and not caplog.messages
 

@@ -82,9 +82,6 @@ def test_samples_stay_out_of_everything_that_shows_results(capsys):
         def step(self, metrics, tick, phase, tick_type=None, **kwargs):
             seen.append(metrics)
 
-        def system(self, command):
-            seen.append(command)
-
     stored = sampled_run(["csv", "console", "xpctl", Released], log={"notes": True})
     samples = stored.system()
     assert [(each.metrics, each.seq) for each in samples] == [
