@@ -101,7 +101,7 @@ def plain_value(value: Any) -> Any:
         try:
             return [_scalar(item) for item in value]
         except Unreportable as error:
-            raise Unreportable(f"a list with an item {error}") from None
+            raise type(error)(f"a list with an item {error}") from None
     if is_array(value):
         return _from_array(value)
     if hasattr(type(value), "to_pylist"):  # Arrow's arrays
@@ -143,7 +143,7 @@ def local_whole(array: Any) -> Any:
         return array
     if all(place.is_replicate() or array.device_mesh.size(n) == 1 for n, place in enumerate(array.placements)):
         return array.to_local()
-    raise SpreadOverRanks("a partial or sharded DTensor. Call its full_tensor() on every rank, and report that")
+    raise SpreadOverRanks("spread over ranks, as a DTensor. Call its full_tensor() on every rank, and report that")
 
 
 def _known_numbers(metrics: dict[Any, Any]) -> dict[str, Any] | None:

@@ -111,7 +111,7 @@ class Sender(StoreTransport):
     def _read_receipt(self, rank_0: str, sender: str, received: int) -> None:
         self._rank_0 = self._rank_0 if self._is_heard else rank_0
         if sender == self.token:
-            self._is_heard = True
+            self._is_heard, self._posted = True, max(self._posted, received)
             while self._lines and self._lines[0][0] <= received:
                 self._lines.popleft()
 

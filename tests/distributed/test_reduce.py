@@ -139,7 +139,7 @@ def test_a_part_of_a_dtensor_is_never_stored_and_starts_no_collective(job):
     records = list(read_run(job.folder / "runs/spread").records())
     names = {name for record in records for name in (*record.metrics, *record.media) if "_per_sec" not in name}
     assert names == {"whole", "weights/bias", "weight_norm/bias"}
-    assert "'part' is left out: it is a partial or sharded DTensor" in job.said
+    assert "'part' is left out: it is spread over ranks" in job.said
 
 
 def test_a_rank_that_an_exception_takes_out_of_a_pass_is_not_counted_as_whole(job):
