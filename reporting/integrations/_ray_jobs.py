@@ -14,6 +14,8 @@ _S3_OPTIONS = {
     "access_key": "key",
     "secret_key": "secret",
     "session_token": "token",
+    "anonymous": "anon",
+    "role_arn": "role_arn",  # which s3fs lacks
 }
 
 
@@ -38,9 +40,7 @@ class RayJob:
             folder, storage_options = _experiment_folder(self.storage)
             base_dir = os.path.join(folder, base_dir)
             if storage_options:
-                options = arguments.get("options") or {}
-                mirror = {"storage_options": storage_options, **options.get("mirror", {})}
-                arguments = {**arguments, "options": {**options, "mirror": mirror}}
+                arguments = {**arguments, "options": _with_login(arguments.get("options") or {}, storage_options)}
         resume = not (may_be_anothers and rank == 0 and self._is_anothers(os.path.join(base_dir, "runs", name)))
         lazy = LazyReporter(adapter, None, {"resume": resume, **arguments, "name": name, "base_dir": base_dir})
         lazy.add_params(self.config or {})
@@ -53,6 +53,20 @@ class RayJob:
         with suppress(ReportingError):
             return bool(read_run(run).notes.get("ray_experiment") != self.storage.experiment_fs_path)
         return False
+
+
+def _with_login(options: Mapping[str, Any], rays: dict[str, Any]) -> dict[str, Any]:
+    """The user's `options` for hooks, with Ray's server for the mirror, and its login unless they name one."""
+    mirror = options.get("mirror", {})
+    if "storage_options" in mirror:
+        rays = {key: value for key, value in rays.items() if key == "endpoint_url"} | mirror["storage_options"]
+    elif "role_arn" in rays:
+        raise ReportingError(
+            f"Ray's storage assumes the role {rays['role_arn']}, and the run's mirror would use this machine's own "
+            "login. Name an AWS profile with that role, as in options={'mirror': {'storage_options': {'profile': "
+            "NAME}}}, or pass another base_dir."
+        )
+    return {**options, "mirror": {**mirror, "storage_options": rays}}
 
 
 def _experiment_folder(storage: Any) -> tuple[str, dict[str, Any]]:

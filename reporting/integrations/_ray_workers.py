@@ -1,13 +1,14 @@
 """Follows the function that a Ray worker runs: its checkpoints, and how it ends.
 
 Ray tells code in a worker of neither, and kills the process without running exit handlers. So this file wraps some of
-Ray's private methods, on the objects of the one job or trial.
+Ray's private methods, on the objects of the one job or trial. That is why the `ray` extra has an upper bound.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
+from ray import train, tune
 from ray._private.worker import global_worker
 from ray.train._internal.session import get_session
 from ray.train.v2._internal.execution.context import get_train_context
@@ -25,11 +26,12 @@ POSITION_KEY = "reporting"
 class TrainWorker:
     """One rank of a Train job, whose TrainContext is `context`."""
 
+    api = train
+
     def __init__(self, context: Any) -> None:
         self.reporter: Reporter | None = None
         self.rank: int = context.get_world_rank()
         self.job = RayJob(context.get_storage(), context.train_run_context.train_loop_config)
-        self.checkpoint: Callable[[], Any] = context.get_checkpoint
         self._context = context
 
     def attach(self, reporter: Reporter) -> None:
@@ -58,14 +60,12 @@ class TuneWorker:
     """A trial, whose function Tune runs in `session`."""
 
     rank = 0
+    api = tune
 
     def __init__(self, session: Any) -> None:
         self.reporter: Reporter | None = None
         self.job = RayJob(session.storage, _actor().config, session.trial_name, session.trial_id)
         self._session = session
-
-    def checkpoint(self) -> Any:
-        return self._session.loaded_checkpoint
 
     def attach(self, reporter: Reporter) -> None:
         self.reporter = reporter

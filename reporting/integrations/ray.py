@@ -8,7 +8,7 @@ try:
     from ._ray_callback import ReportingCallback
 except ImportError as error:
     raise ImportError(
-        f"This needs Ray 2.61 or later, with Train and Tune ({error}). "
+        f"This needs Ray 2.61, with Train and Tune ({error}). "
         "Install the extra: pip install '.[ray]' in a checkout of reporting-hooks."
     ) from error
 from ._ray_checkpoints import go_on_from
@@ -32,6 +32,6 @@ def get_reporter(*, rewind: bool = True, **reporter_arguments: Any) -> Reporter:
     if worker.reporter is None:
         worker.attach(reporter := worker.job.open("get_reporter", reporter_arguments, worker.rank))
         if rewind and reporter.is_writing:
-            go_on_from(worker.checkpoint(), reporter, POSITION_KEY)
+            go_on_from(worker.api.get_checkpoint(), reporter, POSITION_KEY)
     assert worker.reporter is not None
     return worker.reporter

@@ -42,7 +42,7 @@ def torch_job():
     from ray.train.torch import TorchTrainer
 
     def loop():
-        reporter, rank = get_reporter(reduce=True), train.get_context().get_world_rank()
+        reporter, rank = get_reporter(), train.get_context().get_world_rank()
         assert get_reporter() is reporter
         for n in range(next_epoch(train), 4):
             with reporter.epoch(n) as epoch:

@@ -83,11 +83,11 @@ def test_a_failed_job_keeps_its_error(session):
 
 def test_ranks_come_from_ray_without_torch(session):
     assert len(read_runs(session.folder / "by-hand")) == 1
-    assert curve(read_run(session.storage / "plain_job/runs/plain_job"), "ranks_covered") == [(1, 1)]
+    assert [record.ranks_covered for record in read_run(session.storage / "plain_job/runs/plain_job").records()] == [1]
 
 
-def test_a_pickled_reporter_says_so_once_in_each_worker(session):
-    assert session.said.count("this Reporter is a copy in another process") == 2
+def test_a_pickled_reporter_reports_to_the_drivers_run(session):
+    assert [loss for _, loss in curve(read_run(session.folder / "runs/driver"), "loss")] == [1, 1]
 
 
 def test_each_trial_has_one_run_with_one_curve_and_its_true_status(session):

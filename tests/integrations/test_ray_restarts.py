@@ -111,3 +111,16 @@ def test_trials_with_one_name_get_a_run_each():
 def test_storage_that_no_url_describes_is_an_error():
     with pytest.raises(ReportingError, match="Pass base_dir"):
         RayJob(storage_of("job", type_name="subtree"), {}).open("get_reporter", {}, 0)
+
+
+def test_storage_that_assumes_a_role_never_gets_the_machines_login_instead():
+    class Store:
+        type_name = "s3"
+
+        def __reduce__(self):
+            return None, ({"role_arn": "arn:aws:iam::1:role/trainer", "access_key": "", "scheme": "https"},)
+
+    storage = storage_of("bucket/job")
+    storage.storage_filesystem = Store()
+    with pytest.raises(ReportingError, match=r"role/trainer.*AWS profile"):
+        RayJob(storage, {}).open("get_reporter", {}, 0)
