@@ -499,8 +499,8 @@ class Reporter:
         with self._updating:
             if old := self._writer:
                 self._journal = None
-                run = self._setup.rerun_of(old.run, self.config)
-                lines = old.leave_for(run.name)
+                run = self._setup.rerun(self.config)
+                lines = old.take_back()
                 self._close(old, "finished", None, monotonic() + self._timeout)
                 warn(f"training starts again, and '{old.run.name}' has finished, so this is the new run {run.dir}.")
                 try:

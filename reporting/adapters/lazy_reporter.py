@@ -4,15 +4,18 @@ import copy
 import inspect
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from .._text.messages import warn
-from .._values.config import overlay, plain_params
+from .._values.config import overlay, plain_data, plain_params
 from ..errors import ReportingError, suggestion
+from ..records import TRAIN_EPOCH, Tick
 from ..reporter import Reporter
 from ..runs.info import new_info
 from ..runs.params import changes
-from ..settings.documents import read_document
+from ..runs.reruns import latest_rerun
+from ..settings.documents import inferred, read_document
 from ..settings.run_setup import base_url, check_resume, runs_folder
 from .abandoned import build
 
@@ -29,7 +32,6 @@ class LazyReporter:
     Attributes:
         reporter: The reporter, or None until `open` and after `end`.
         owns: Whether it is built here.
-        dir: The run's folder, which is known before the run begins.
         params: What `add_params` has been given.
         has_trained: Whether this process has begun training in the run.
     """
@@ -44,14 +46,13 @@ class LazyReporter:
         self.params: dict[str, Any] = {}
         self._adapter = adapter
         self._shared = shared
-        self._has_built = self._has_failed = False
+        self._has_built = False
         self._ended: Reporter | None = None
         self._pid = os.getpid()
         self.has_trained = False
         self._was_free = False  # whether the run's folder did not exist when it was chosen
         self._was_sent = self._is_trial = False
         if reporter is not None:
-            self.dir = reporter.run.dir
             return
         given = arguments.get("config")
         self._config = self.arguments["config"] = {} if given is None else read_document(given, "config")
@@ -82,6 +83,19 @@ class LazyReporter:
         if stands_in_for_url(checkpoints):
             warn(f"checkpoints go to {checkpoints}, which is not mirrored, and is lost with this machine. {mend}")
 
+    @property
+    def dir(self) -> Path:
+        """The run's folder, which is known before the run begins."""
+        if reporter := self.reporter or self._ended:
+            return reporter.run.dir
+        return latest_rerun(self._folder, self._folder.parent)
+
+    @property
+    def last_epoch(self) -> Tick:
+        """The last epoch that the open run has trained, in any process. An evaluation of its model belongs there."""
+        writer = self.reporter and self.reporter._writer
+        return writer.journal.state.ticks.get(TRAIN_EPOCH, 0) if writer else 0
+
     def add_params(self, params: Any) -> None:
         """Add the trainer's hyperparameters, `params`, to a run that is built here. The user's own win over them."""
         before = self._all_params()
@@ -105,13 +119,12 @@ class LazyReporter:
             has_workers = self._was_sent or self._pid != os.getpid() or self.arguments.get("name") is None
             is_ours = self._has_built or (self._shared and self._was_free and has_workers)
             chosen = {
-                "name": self.dir.name,
-                "base_dir": base_url(self.arguments.get("base_dir"), self._config) or self.dir.parents[1],
+                "name": self._folder.name,
+                "base_dir": base_url(self.arguments.get("base_dir"), self._config) or self._folder.parents[1],
                 "params": self._all_params(),
                 "resume": bool(self.arguments.get("resume") or resuming or is_ours),
             }
             self.reporter, self._pid = build({"rank": rank, **self.arguments, **chosen}), os.getpid()
-            self.reporter.is_cut_short = self._has_failed  # an evaluation doesn't make a failed training finished
             self._has_built, self._ended = True, None
         elif self._pid != os.getpid():
             self._pid = os.getpid()
@@ -125,36 +138,39 @@ class LazyReporter:
     def begin_training(self, updates: int, *, rank: int | None = None) -> Reporter:
         """`open` with `rank`, for training that starts after that many `updates`. A checkpoint's run is rewound."""
         reporter = self.open(resuming=updates > 0, rank=rank)
-        if updates or (reporter.run.resumed and not self.has_trained):
+        if updates or (reporter.run.resumed and not self.has_trained):  # from scratch, a finished run gets a rerun
             reporter.rewind(updates)
         reporter.updates, self.has_trained = updates, True
-        reporter.is_cut_short = self._has_failed = False
+        reporter.is_cut_short = False
         return reporter
 
     def next_run(self) -> bool:
-        """Before training from scratch: end an unnamed run that has been trained in, and return whether there was one.
+        """Before training from scratch: end a run that has been trained in, and return whether there was one.
 
-        A second training, such as a fold or a trial of a search, is then a run of its own.
+        A second training, such as a fold or a trial of a search, is then a run of its own. In a named run, another
+        try at a training that was cut short takes its place.
         """
         if not self.has_trained:
             return False
-        if not self.owns or self.arguments.get("name") is not None:
-            if self.reporter is not None and self.reporter.is_writing and not self.reporter.is_cut_short:
-                self.reporter.run.warn(
-                    f"training starts over in the run '{self.dir.name}', which then holds both trainings. "
-                    f"For a run each, give {self._adapter} neither a name nor a Reporter."
-                )
+        if self.owns and self.arguments.get("name") is None:
+            self.end()
+            self._forget_run()
+            self._choose_folder()
+        elif self.reporter is None or self.reporter.is_cut_short:
             return False
-        self.end()
-        self._forget_run()
-        self._choose_folder()
+        else:
+            self.params, self.has_trained = {}, False
+            if self.owns:
+                self.reporter.config = overlay(plain_data(inferred(self._config)), self._all_params())
+            self.reporter._rerun()
+            if self.reporter._ended:  # `begin_training` will find the run finished
+                self.end()
         return True
 
     def end(self, error: BaseException | None = None) -> None:
         """End a run that was built here, with the status that `error` implies. The next `open` goes on with it."""
         if self.owns and self.reporter is not None:
             self._ended, self.reporter = self.reporter, None
-            self._has_failed = error is not None or self._ended.is_cut_short
             if self.arguments.get("name") is not None:  # so that another try from scratch takes this one's place
                 self.has_trained = False
             self._ended.done(error=error)
@@ -169,7 +185,7 @@ class LazyReporter:
     def _forget_run(self) -> None:
         self.params = {} if self.has_trained else self.params
         self.reporter = self._ended = None
-        self._has_built = self._has_failed = self._was_sent = self.has_trained = False
+        self._has_built = self._was_sent = self.has_trained = False
 
     def _all_params(self) -> dict[str, Any]:
         given = self.arguments.get("params")
@@ -179,8 +195,8 @@ class LazyReporter:
         """A shared one is chosen early, so that a trainer can ask for it and all of its workers agree on it."""
         name = self.arguments.get("name")
         check_resume(self.arguments.get("resume"), name)
-        self.dir = runs_folder(self.arguments.get("base_dir"), self._config) / new_info(name, "", {}, {})["name"]
-        self._was_free = not os.path.exists(self.dir)
+        self._folder = runs_folder(self.arguments.get("base_dir"), self._config) / new_info(name, "", {}, {})["name"]
+        self._was_free = not os.path.exists(self._folder)
 
 
 def _check(adapter: str, reporter: object, arguments: Mapping[str, Any]) -> None:

@@ -105,7 +105,8 @@ def _runs_in(folder: Path) -> list[Path]:
         return [folder]
     try:
         places = [place for place in (folder / _RUNS, folder) if place == folder or place.is_dir()]
-        return [path for place in places for path in place.iterdir() if is_run(path)]
+        runs = [path for place in places for path in place.iterdir() if is_run(path)]
+        return runs + [rerun for run in runs for rerun in run.glob(f"{_RUNS}/*-rerun-*") if is_run(rerun)]
     except OSError as error:
         raise ReportingError(
             f"Cannot list {folder}: {error.strerror}.{_hint(folder)} Give a run, a base_dir, or its runs folder."

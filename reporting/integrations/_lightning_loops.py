@@ -1,5 +1,6 @@
 """Follows a Lightning Trainer's loops, since what it hands a logger names neither the phase nor the kind of tick."""
 
+import os
 import re
 import sys
 from collections.abc import Mapping
@@ -29,6 +30,7 @@ class LoopFollower(Callback):  # type: ignore[misc]
     def __init__(self, lazy: LazyReporter) -> None:
         self.trainer: Any = None
         self._lazy = lazy
+        self.folder = ""  # the logger's, when the Trainer began
         self._train_timer: PassTimer | None = None
         self._eval_timer: PassTimer | None = None
         self._current_update = 0  # the one under way: a learning rate is logged before its update is counted
@@ -84,6 +86,11 @@ class LoopFollower(Callback):  # type: ignore[misc]
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         reporter = self._lazy.begin_training(trainer.global_step, rank=trainer.global_rank)
         reporter.note(**_parameter_counts(pl_module))
+        # The Trainer has pointed its checkpoints at the run of that time, as rank 0 knew it.
+        last, new = trainer.strategy.broadcast((self.folder, str(self._lazy.dir)))
+        for callback in trainer.checkpoint_callbacks:
+            if str(getattr(callback, "dirpath", None)) == os.path.join(last, "checkpoints"):
+                callback.dirpath = os.path.join(new, "checkpoints")
 
     def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
         self._end_pass()

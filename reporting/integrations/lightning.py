@@ -1,7 +1,6 @@
 """A logger for Lightning's Trainer and for Fabric."""
 
 import atexit
-import os
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -90,8 +89,10 @@ class ReportingLogger(Logger):  # type: ignore[misc]
         except (AttributeError, RuntimeError):
             return
         if isinstance(getattr(trainer, "callbacks", None), list):  # under Fabric, `trainer` is a stand-in
+            self._loops.folder = self.log_dir
             if trainer.state.fn == "fit" and trainer.ckpt_path is None and not trainer.global_step:
-                self._move_to_next_run(trainer)
+                self._lazy.next_run()
+            self._loops.folder = self.log_dir
             if trainer.state.fn == "fit" and trainer.is_global_zero:
                 for folder in filter(None, (getattr(each, "dirpath", None) for each in trainer.checkpoint_callbacks)):
                     self._lazy.warn_if_temporary(folder, "Give the Trainer a ModelCheckpoint(dirpath=URL).")
@@ -137,15 +138,6 @@ class ReportingLogger(Logger):  # type: ignore[misc]
             for held in self._held_params or [self._lazy.params]
         ]
         self._add_held_params()
-
-    def _move_to_next_run(self, trainer: Any) -> None:
-        """The Trainer has already pointed its checkpoints at the folder of the last run, as rank 0 knows it."""
-        last = self.log_dir
-        if self._lazy.next_run():
-            last, new = trainer.strategy.broadcast((last, self.log_dir))
-            for callback in trainer.checkpoint_callbacks:
-                if str(getattr(callback, "dirpath", None)) == os.path.join(last, "checkpoints"):
-                    callback.dirpath = os.path.join(new, "checkpoints")
 
 
 # A Trainer's `log_dir`, where LightningCLI saves its config, is the logger's only for a CSVLogger or TensorBoardLogger.

@@ -227,9 +227,9 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
             tick, tick_type = (update, "CHECKPOINT") if phase == "Valid" else (epoch, "EPOCH")
             self.reporter.step(metrics, tick, phase, tick_type)
         elif phase == "Valid" and (args.eval_strategy == "steps" or self._in_half_epoch):
-            self.reporter.step(metrics, state.global_step, phase, "STEP")
+            self.reporter.step(metrics, state.global_step or self.reporter.updates, phase, "STEP")
         else:
-            self.reporter.step(metrics, self._epoch, phase, "EPOCH")
+            self.reporter.step(metrics, self._epoch or self._lazy.last_epoch, phase, "EPOCH")
 
     def _end_evaluation(self) -> None:
         if self._eval_timer is not None:
@@ -250,7 +250,6 @@ class _NamedCallback(ReportingCallback):
 
     def on_init_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         name = None if args.run_name in (None, args.output_dir) else args.run_name.replace("/", "_")
-        # As with the checkpoints in `output_dir`, a job that is run again takes the place of the last.
         arguments = {"hooks": ["console"], "base_dir": args.output_dir, "name": name, "resume": name is not None}
         self._lazy = LazyReporter("ReportingCallback", None, arguments)
         super().on_init_end(args, state, control, **kwargs)

@@ -15,6 +15,7 @@ from .repair import repaired, wrong_fields
 from .run import INFO_FILE, JOURNAL_FILE, LOCK_FILE
 
 _ENDING = ("status", "ended", "last_seq")
+_SPARE = (*_ENDING, "error", "attempt")  # what the lock's file keeps
 _ROOM_FOR_THE_ENDING = 64  # spaces at the file's end, so that a full disk takes the ending too
 _WHERE_RUNS_ARE = "Runs are the folders in <base_dir>/runs/."
 
@@ -71,7 +72,7 @@ def save_ending(lock_fd: int, info: dict[str, Any] | None) -> None:
     with suppress(OSError):
         os.ftruncate(lock_fd, 0)
         if info is not None:
-            os.pwrite(lock_fd, _encoded({key: info[key] for key in _ENDING}), 0)
+            os.pwrite(lock_fd, _encoded({key: info[key] for key in info.keys() & _SPARE}), 0)
 
 
 def _encoded(info: dict[str, Any]) -> bytes:
@@ -105,9 +106,9 @@ def _from_the_journal(directory: Path) -> tuple[dict[str, Any], float | None]:
 
 def _saved_ending(directory: Path) -> dict[str, Any]:
     with (
-        suppress(OSError, ValueError, TypeError, LookupError, RecursionError),
+        suppress(OSError, ValueError, AttributeError, RecursionError),
         open_inside(directory, LOCK_FILE) as file,
     ):
-        saved = json.loads(file.read(4096))
-        return {key: saved[key] for key in _ENDING}
+        saved = json.loads(file.read())
+        return {key: saved[key] for key in saved.keys() & _SPARE}
     return {}

@@ -76,8 +76,6 @@ _OPTIONAL: dict[str, Callable[[Any], bool]] = {
     "initial": lambda value: isinstance(value, dict) and all(_REQUIRED[k](value.get(k)) for k in ("config", "sha1")),
     "error": lambda value: isinstance(value, dict) and all(_is_text(value.get(key)) for key in ("type", "message")),
     "fingerprints": lambda value: isinstance(value, dict),
-    "rerun": is_name,
-    "rerun_of": _is_hex(24),
     "attempt": lambda value: _has_right(value, "number", "first_seq", "trained"),
     "before": lambda value: _has_right(value, "status", "ended", "host") and len(value) == 3,
     "number": lambda value: _is_count(value) and value > 0,

@@ -1,12 +1,13 @@
 """A training that starts again from the beginning, in a run that has finished, goes into a run of its own.
 
-The finished run names that rerun, so that a job that is killed in it and asks for the same name finds it again.
+That is `<name>-rerun-<n>`. A job that is killed in it, and asks to resume `<name>`, finds it by that name.
 """
 
+import glob
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,32 +17,31 @@ from ..journal.scanning import records_between
 from ..journal.writer import Journal
 from ..records import TRAIN_EPOCH, Stream, Tick
 from .attempts import is_training
-from .copies import is_copy
 from .info_file import load_info
 from .run import is_run
 
 _RECORDS_COMPARED = 2000  # from the start of each training
-_MOST_RERUNS = 10_000
 _LONGEST_STEM = 180  # bytes
 
 
 def latest_rerun(folder: Path, home: Path, fetch: Callable[[Path], object] = id) -> Path:
-    """The run in `folder`, or the last of its reruns in `home`. `fetch` may bring each from a mirror."""
+    """The run in `folder`, or the last of its reruns in `home`. `fetch` may bring a run from a mirror."""
     fetch(folder)
-    seen = {folder}
-    with suppress(OSError):
-        while (info := _info(folder)).get("rerun") and not is_copy(folder, info):
-            fetch(later := home / info["rerun"])
-            if later in seen or _info(later).get("rerun_of") != info["id"]:
-                break
-            seen.add(folder := later)
-    return folder
+    if not (first := _info(folder)):
+        return folder
+    latest = folder
+    for number in count(_last_number(home, folder.name) or 1):
+        if is_run(later := home / f"{_stem(folder.name)}{number}") or _info(latest).get("status") == "finished":
+            fetch(later)
+        if _info(later).get("created", -1) < first["created"]:  # none, or one of an earlier run of this name
+            break
+        latest = later
+    return latest
 
 
 def free_folders(home: Path, name: str) -> Iterator[Path]:
-    """Where a rerun of the run `name` can go."""
-    stem = name.encode()[:_LONGEST_STEM].decode(errors="ignore")
-    return (folder for number in range(1, _MOST_RERUNS) if not is_run(folder := home / f"{stem}-rerun-{number}"))
+    """Where the next rerun of the run `name` can go."""
+    return (home / f"{_stem(name)}{number}" for number in count(_last_number(home, name) + 1))
 
 
 class FinishedTraining:
@@ -114,6 +114,15 @@ def carry_over(lines: list[dict[str, Any]], source: Path, journal: Journal) -> N
             with suppress(OSError):
                 replace_inside(journal.path.parent, item["file"], [read_inside(source, item["file"])])
         journal.append_line({key: value for key, value in line.items() if key != "updates"})
+
+
+def _stem(name: str) -> str:
+    return f"{name.encode()[:_LONGEST_STEM].decode(errors='ignore')}-rerun-"
+
+
+def _last_number(home: Path, name: str) -> int:
+    ends = (each.removeprefix(_stem(name)) for each in glob.glob(f"{glob.escape(_stem(name))}*", root_dir=home))
+    return max((int(end) for end in ends if end.isdecimal()), default=0)
 
 
 def _info(folder: Path) -> dict[str, Any]:

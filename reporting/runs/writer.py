@@ -136,8 +136,8 @@ class RunWriter:
         if not finished or self.journal.state.last_current != before:
             self.take_over_by("Train")
 
-    def leave_for(self, rerun: str) -> list[dict[str, Any]]:
-        """Name the run that goes on after this one. Returns what this attempt has reported, if that belongs there."""
+    def take_back(self) -> list[dict[str, Any]]:
+        """If this attempt has begun a finished training again, undo it, and return the lines that it has reported."""
         info, lines = self.run.info, []
         if self.finished and self.finished.has_begun_again and self._earlier:
             with suppress(OSError):
@@ -145,7 +145,6 @@ class RunWriter:
             info.update(self._info_at_start, goals=self._earlier["goals"], tags=self._earlier.get("tags"))
             for key in info.keys() - self._info_at_start.keys():
                 del info[key]
-        info["rerun"] = rerun
         return lines
 
     def disown(self, facts: Mapping[str, Any]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from .documents import Document, read_document
 from .plans import HookPlan
 
 MIRROR = "mirror"
+_MOST_TRIES = 100  # names for a rerun that the mirror may refuse
 _LONGEST_TIMEOUT = 1e6  # a lock can't wait for much longer on some systems
 
 
@@ -61,15 +63,15 @@ class Setup:
             warn(f"'{self.folder.name}' has been trained again, so its latest run is continued: {folder}.")
         return Run(folder, {**self.info, "name": folder.name})
 
-    def rerun_of(self, finished: Run, config: dict[str, Any]) -> Run:
+    def rerun(self, config: dict[str, Any]) -> Run:
         """A new run with `config`, under a name that is free."""
-        for folder in free_folders(self.home, self.folder.name):
+        for folder in islice(free_folders(self.home, self.folder.name), _MOST_TRIES):
             with suppress(ReportingError):
                 self._check_mirror(folder, resume=False)
                 break
         info = new_info(folder.name if self.is_named else None, self.info["task"], config, self.info["goals"])
         given = {key: self.info[key] for key in self.info.keys() & {"tags"}}
-        return Run(self.home / info["name"], {**info, **given, "rerun_of": finished.id})
+        return Run(self.home / info["name"], {**info, **given})
 
     def _check_mirror(self, folder: Path, resume: bool) -> None:
         if self.mirror and self.is_named:

@@ -44,6 +44,22 @@ def test_each_training_from_scratch_is_a_run_with_its_own_hyperparameters():
     assert runs() == [("finished", {"lr": 1}, 2), ("finished", {"depth": 2}, 3)]
 
 
+@pytest.mark.parametrize("is_ended", [False, True])
+def test_each_fold_under_one_name_is_a_run_with_its_own_hyperparameters(is_ended):
+    lazy = train(lazy_for(name="cv"), 2, lr=1)
+    if is_ended:
+        lazy.current().done()
+    train(train(lazy, 3, depth=2), 4, depth=3).end()
+    assert runs() == [("finished", {"lr": 1}, 2), ("finished", {"depth": 2}, 3), ("finished", {"depth": 3}, 4)]
+    assert lazy.dir.name == lazy_for(name="cv", resume=True).dir.name == "cv-rerun-2"
+
+
+def test_each_fold_in_a_given_reporter_is_a_run():
+    with Reporter(name="cv") as reporter:
+        train(train(LazyReporter("Adapter", reporter, {}), 2), 3)
+    assert runs() == [("finished", {}, 2), ("finished", {}, 3)]
+
+
 @pytest.mark.parametrize(("start", "ticks"), [(0, 2), (3, 4)])
 def test_another_try_in_a_named_run_takes_the_place_of_what_was_lost(start, ticks):
     lazy = train(lazy_for(name="a"), 5)
@@ -59,7 +75,7 @@ def test_a_failed_run_is_not_finished_by_a_look_or_an_evaluation():
     assert runs() == [("failed", {}, 1)]
     lazy.open().step({"acc": 0.5}, 0, "Test")
     lazy.end()
-    assert runs() == [("interrupted", {}, 2)]
+    assert runs() == [("failed", {}, 2)]
 
 
 @pytest.mark.parametrize("shared", [False, True])

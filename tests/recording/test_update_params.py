@@ -109,7 +109,8 @@ def test_a_resume_keeps_them(again, caplog):
 
 def test_a_value_that_a_resume_gives_otherwise_wins(caplog):
     train()
-    Reporter(name="a", resume=True, params={"train": {"lr": 0.5, "batch": 8}, "seed": 1}).done()
+    with Reporter(name="a", resume=True, params={"train": {"lr": 0.5, "batch": 8}, "seed": 1}) as reporter:
+        reporter.step({"loss": 1.0})
     assert read_run("runs/a").info["config"] == {**USED, "train": {"lr": 0.5, "batch": 8}}
     assert "last ran (train.lr)" in caplog.text
 
@@ -118,6 +119,7 @@ def test_a_resume_without_a_config_adds_to_the_stored_one():
     train()
     with Reporter(name="a", resume=True) as reporter:
         reporter.update_params({"clip": math.inf})
+        reporter.step({"loss": 1.0})
     assert read_run("runs/a").info["config"] == {**USED, "clip": "Infinity"}
 
 

@@ -73,7 +73,7 @@ def test_a_random_file_of_a_random_run_is_damaged(seed):
     Path("thesis.tex").write_text(thesis := '{"seq": 5, "secret": "my only copy"}\n')
     last = 0
     for _ in range(chance.randint(1, 3)):
-        checkpoint = chance.randint(0, last)
+        checkpoint = chance.randint(min(1, last), last)
         last = checkpoint + chance.randint(1, 40)
         run = train(range(checkpoint + 1, last + 1), checkpoint)
     whole = losses(run)
@@ -94,7 +94,7 @@ def test_a_random_file_of_a_random_run_is_damaged(seed):
         with pytest.raises(ReportingError, match="not a regular file"):
             train([])
     else:
-        checkpoint = chance.randint(0, last)
+        checkpoint = chance.randint(min(1, last), last)
         resumed = train(range(checkpoint + 1, last + 3), checkpoint)
         command("replay", "runs/a", "--again")
         assert resumed.id == run.id

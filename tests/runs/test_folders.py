@@ -3,6 +3,7 @@
 import os
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -46,6 +47,19 @@ def test_what_is_deleted_under_a_live_run_is_written_anew(victim, monkeypatch):
     assert stored(run.dir) == trackers.log_losses(run) == trackers.csv_losses(run) == curve([1, 2, 3])
 
 
+@pytest.mark.parametrize("heartbeat", [0.01, 1e6])
+def test_a_deleted_folder_stays_deleted_if_its_writer_reports_no_more(heartbeat, monkeypatch, caplog):
+    monkeypatch.setattr(writer, "HEARTBEAT_EVERY", heartbeat)
+    with Reporter(["csv"], base_dir="out", name="a") as reporter:
+        steps(reporter, [1, 2])
+        assert reporter.flush()
+        eventually(lambda: reporter.run.attempt.packages)
+        os.rename("out", "gone")  # at once, so that no heartbeat meets half a folder
+        shutil.rmtree("gone")
+        time.sleep(0.1)
+    assert not os.listdir()
+
+
 def test_a_deleted_journal_is_back_before_the_run_ends(caplog):
     with Reporter(name="a") as reporter, closing(JournalFile(Path("runs/a/journal.jsonl"))) as follower:
         steps(reporter, [1])
@@ -64,10 +78,11 @@ def test_a_folder_that_another_job_has_taken_is_left_to_it_and_the_loss_is_told(
     shutil.rmtree("runs/a")
     with Reporter(name="a") as second:
         steps(second, [7])
+    steps(first, [3])
     assert not first.done("failed")
     run = read_run("runs/a")
     assert (run.info["id"], run.status, stored(run.dir)) == (second.run.id, "finished", curve([7]))
-    assert "another job has taken the folder" in caplog.text and "2 of this run's records" in caplog.text
+    assert "another job has taken the folder" in caplog.text and "3 of this run's records" in caplog.text
 
 
 @pytest.mark.skipif(not os.path.exists("/proc/self/fd"), reason="only Linux tells where an open file has gone")

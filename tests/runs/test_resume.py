@@ -76,6 +76,7 @@ def three_epochs(reporter):
 def test_what_a_rewind_supersedes_stays_recoverable(checkpoint, kept):
     with resumed() as reporter:
         three_epochs(reporter)
+        reporter.done("interrupted")
     everything = live()
     with resumed([hook := RecordingHook()]) as reporter:
         reporter.rewind(**checkpoint)

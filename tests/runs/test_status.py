@@ -141,9 +141,10 @@ def test_the_error_is_masked_and_bounded_and_hooks_see_it():
     assert "swordfish" not in str(error) and "hunter2" not in str(error)
 
 
-def test_a_resumed_run_drops_its_error():
+def test_a_run_that_trains_again_drops_its_error():
     Reporter(name="a").done(error=ValueError())
-    with Reporter(name="a", resume=True):
+    with Reporter(name="a", resume=True) as reporter:
+        reporter.step({})
         assert "error" not in read_run("runs/a").info
 
 

@@ -79,8 +79,8 @@ class LogDir:
             if walltime is None:
                 walltime = self.default_time
             framed = pack(time.time() if walltime is None else walltime, tick, (value,))
-            journal = self.reporter._writer.journal  # type: ignore[union-attr]
-            if walltime is not None and not (type(walltime) is float and 0 <= walltime < _LATEST_TIME):
+            journal = self.reporter._journal
+            if not journal or not (walltime is None or (type(walltime) is float and 0 <= walltime < _LATEST_TIME)):
                 raise ValueError
             journal.append({name: value}, tick, stream, None if stream is TRAIN_STEP else tick, False, None, walltime)
         except Exception as error:

@@ -15,6 +15,7 @@ from ...errors import ReportingError, describe
 from ...journal.writer import step_line
 from ...reporter import Reporter, open_reporter
 from ...runs.claim import RunTaken
+from ...runs.reruns import latest_rerun
 from ...runs.run import INFO_FILE, JOURNAL_FILE, LOCK_FILE, is_run
 
 _BESIDE_FOREIGN_INFO = "reporting-run"
@@ -80,7 +81,7 @@ def _reporter_in(folder: Path, arguments: Mapping[str, Any]) -> Reporter:
     except RunTaken:
         from ...attached import attach
 
-        return attach(folder, timeout=arguments.get("timeout", 30.0))
+        return attach(latest_rerun(folder, folder / "runs"), timeout=arguments.get("timeout", 30.0))
 
 
 def _take_in(folder: Path, reporter: Reporter) -> None:
