@@ -81,7 +81,8 @@ nav:
       - Ranks: reference/ranks.md
       - Object stores: reference/object-stores.md
       - Ray Train and Ray Tune: reference/ray.md
-      - Replay and import: reference/replay.md
+      - Replay: reference/replay.md
+      - Importing: reference/importing.md
       - Hook interface: reference/hook-interface.md
       - Companion process: reference/companion.md
       - Guarantees: reference/guarantees.md

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from reporting import Hook, Record, ReportingError, Rewind, Run
 
-from .files import EventFiles, prefix_of
+from .files import EventFiles
 
 if TYPE_CHECKING:
     from .events import Encoder
@@ -100,7 +100,7 @@ class TensorBoardHook(Hook):
         if any(path.is_file() for path in (folder, *folder.parents)):
             raise ReportingError(f"{folder} can't be a folder: a file is in the way. Choose another log_dir.")
         events = [path.name for path in folder.glob("*tfevents*")]
-        if events and not any(event.startswith(prefix_of(self._run)) for event in events):
+        if events and not any(self._run.id in event for event in events):
             return parent / f"{name}-{self._run.id[-8:]}"  # TensorBoard would join two runs into one curve
         return folder
 

@@ -12,11 +12,6 @@ _NAME = re.compile(r"(events\.out\.tfevents\.\d+\.[0-9a-f]{24}\.)(\d{5})")
 _CHECKED_FILES = 16  # by a job that resumes, the newest, since each resume and rewind adds one
 
 
-def prefix_of(run: Run) -> str:
-    """TensorBoard reads files in the order of their names, which must not depend on a host or its clock."""
-    return f"events.out.tfevents.{int(run.info['created'])}.{run.id}."
-
-
 class EventFiles:
     """The numbered files in `folder`, or in the run's own if that is None. Each begins with what `header` returns.
 
@@ -31,9 +26,11 @@ class EventFiles:
         self._current: RecordFile | None = None
         self._needs_header = True
         found = [match for path in (folder or run.dir).glob("events.*") if (match := _NAME.fullmatch(path.name))]
-        self._prefix, prefixes = prefix_of(run), sorted({match[1] for match in found})
-        if folder is None and run.resumed and prefixes and self._prefix not in prefixes:
-            self._prefix = prefixes[0]  # a copy of a run has a new id, and goes on in the files that it came with
+        # TensorBoard reads files in the order of their names, which must not depend on a host or its clock.
+        prefixes = sorted({match[1] for match in found})
+        own = [prefix for prefix in prefixes if run.id in prefix]
+        inherited = prefixes if folder is None and run.resumed else []  # a copy of a run has a new id
+        self._prefix = (own or inherited or [f"events.out.tfevents.{int(run.info['created'])}.{run.id}."])[0]
         numbers = sorted(int(match[2]) for match in found if match[1] == self._prefix and int(match[2]))
         self._last_number = max(numbers, default=0)
         self._filled: list[int] = []  # the numbers of the files that may hold records

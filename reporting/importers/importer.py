@@ -25,7 +25,6 @@ _STATE_FILE = "source.json"
 _QUIET_SECONDS = 300  # after which a source that is followed is taken to have stopped
 _ROWS_BETWEEN_REDRAWS = 1000
 _LONGEST_NAME = 150  # bytes
-_BEFORE_ALL = -(2**62)
 
 
 def find_sources(path: Path) -> list[Source]:
@@ -48,17 +47,27 @@ class ImportedRun:
     written: so an import that was killed begins again, and doubles nothing.
     """
 
-    def __init__(self, directory: Path, state: dict[str, Any], reporter: Reporter | None = None) -> None:
-        self.dir, self.state, self.reporter = directory, state, reporter
+    def __init__(self, directory: Path, state: dict[str, Any]) -> None:
+        self.dir, self.state = directory, state
+        self.reporter: Reporter | None = None
         self.added = 0
         self.stamp: list[float] | None = state.get("stamp")  # the source's, when it was last read to its end
         self._status = "interrupted"
         self._hooks_have_all = True
+        self._resumed_at: float | None = None
 
     @property
     def is_whole(self) -> bool:
         """Whether it has every row of the source, and its hooks have every record."""
         return self._hooks_have_all and not self.state.get("left_out")
+
+    def open(self, reporter: Reporter) -> None:
+        """Write with `reporter` from now on. Another process may have gone on with the run until then."""
+        self.reporter, self.state = reporter, StateFile(self.dir, _STATE_FILE).load() or self.state
+        self._resumed_at = (self.state.get("times") or [None])[-1]
+        if reporter._writer:
+            reporter._writer.take_over_by("Train")  # even with no new record, the source's status becomes the run's
+        reporter._as_imported({"argv": []})
 
     def take(self, source: Source, rows: Iterable[Row], position: dict[str, Any], show: ShowProgress) -> None:
         """Report the `rows` of `source`, which lead to `position`."""
@@ -72,7 +81,7 @@ class ImportedRun:
             elif row.tick_type == PARAMS:
                 reporter.update_params(row.metrics)
             elif row.tick_type == REWIND:
-                reporter.rewind(_BEFORE_ALL if row.tick is None else row.tick)
+                reporter.rewind(-1 if row.tick is None else row.tick)
             else:
                 reporter._step(row.metrics, row.tick, row.phase, row.tick_type, row.time or time.time())
                 if row.time:
@@ -81,6 +90,8 @@ class ImportedRun:
                 if self.added % _ROWS_BETWEEN_REDRAWS == 0:
                     delivered, reported = reporter._hooks.place()
                     show(int(source.share_read * delivered), reported)
+        times = {"created": first, "started": self._resumed_at or first, "ended": last} if last else {}
+        reporter._as_imported({"argv": [], **times, **source.facts})
         self._status = source.status
         self._save(position=position, left_out=source.left_out, times=[first, last] if last else None)
 
@@ -191,8 +202,7 @@ class Importer:
         beginning = source.beginning()
         if run := next((run for run in known if run.state.get("beginning") == beginning), None):
             if run.reporter is None:
-                run.reporter = Reporter(name=run.dir.name, resume=True, **self._arguments)
-                run.state = StateFile(run.dir, _STATE_FILE).load() or run.state  # another process may have gone on
+                run.open(Reporter(name=run.dir.name, resume=True, **self._arguments))
             position = run.state.get("position") or {}
             rows = chain([] if position else [Row({}, tick_type=REWIND)], source.rows(position))
         else:
@@ -207,9 +217,8 @@ class Importer:
 
     def _new_run(self, source: Source, name: str | None, beginning: str) -> ImportedRun:
         source.warnings, reporter = self._warnings, Reporter(name=name, **self._arguments)
-        run = ImportedRun(
-            reporter.run.dir, {"place": source.place, "beginning": beginning, "name": self._name}, reporter
-        )
+        run = ImportedRun(reporter.run.dir, {"place": source.place, "beginning": beginning, "name": self._name})
+        run.open(reporter)
         self._runs.setdefault(source.place, []).append(run)
         return run
 

@@ -40,6 +40,7 @@ class Source:
     Attributes:
         status: That of its run if nothing more comes. `rows` settles it.
         has_ended: Whether the source itself says that nothing more comes.
+        facts: What it knows of `run.json`'s `host`, `user`, `argv`, `git_commit`, `created` and `ended`.
         share_read: How far `rows` has come, from 0 to 1.
         left_out: A message for each of the first rows that are dropped.
         warnings: For what is odd, and is no loss.
@@ -49,6 +50,7 @@ class Source:
         self.place, self.name, self.files = place, name, files
         self.status = "finished"
         self.has_ended = False
+        self.facts: dict[str, Any] = {}
         self.share_read = 0.0
         self.left_out: list[str] = []
         self.warnings = Warnings()

@@ -146,8 +146,17 @@ def test_each_source_has_one_run_however_it_is_reached_and_nothing_is_written_in
         result = replay(source)
         assert (result.code, sorted(result.runs), [row[2] for row in result.rows]) == (0, ["a", "b-a"], [1, 2, 5])
     assert "Up to date: runs/a" in result.said and sorted(Path("tb").rglob("*")) == files
+    info = result.runs["a"].info
+    assert (info["status"], info["created"], info["ended"], info["argv"]) == ("finished", NOON + 1, NOON + 2, [])
     replay("tb", "--reporting", "csv")
     assert len(Path("runs/a/metrics.csv").read_text().splitlines()) == 3
+
+
+def test_a_run_of_epochs_alone_is_imported_anew_without_doubles(replay):
+    write("tb/validation", [scalar("epoch_loss", 1, step) for step in (0, 1, 2)])
+    replay("tb")
+    write("tb/validation", [later("epoch_loss", 2, 2)], 1)
+    assert points(replay("tb").runs["tb"]) == [("Valid", "loss", *point) for point in [(0, 1), (1, 1), (2, 2)]]
 
 
 def test_torchs_default_folder_is_ours_too(replay):
@@ -185,7 +194,7 @@ def test_an_import_that_is_killed_doubles_nothing(replay):
 def test_our_own_event_files_read_back():
     with Reporter(["tensorboard"], params={"lr": 0.5}, options={"tensorboard": {"log_dir": "tb"}}) as reporter:
         reporter.note(data="v2")
-        reporter.step({"val_loss": 0.5, "said": "a *b*"}, 3)
+        reporter.step({"val_loss": 0.5, "said": "a *b*"}, 3, "Train")
         reporter.step({"acc": 0.25}, 1, "Valid")
     run, original = imported("tb"), read_run(reporter.run.dir)
     assert (list(run.records()), run.notes) == (list(original.records()), original.notes)

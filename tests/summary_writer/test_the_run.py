@@ -65,7 +65,7 @@ def test_hooks_show_and_compare_work_on_it():
             writer.add_scalar("loss", 1, 10)
             writer.add_hparams({"lr": lr, "api_key": "k-123456"}, {"val_acc": 1, "hparam/loss": 2})
     assert got[:4] == [
-        ({name: n}, 10) for name, n in {"acc": 0.75, "loss": 1, "hparam/val_acc": 1, "hparam/loss": 2}.items()
+        ({name: n}, 10) for name, n in {"acc": 0.75, "loss": 1, "hparam/acc": 1, "hparam/loss": 2}.items()
     ]
     assert "0.875" in Path("logs/lr0.2/metrics.csv").read_text()
     assert "0.875" in cli("show", "logs/lr0.2").stdout
