@@ -4,14 +4,14 @@ import os
 import re
 from time import monotonic
 
-from reporting import Alert, Hook, HookUnavailable, Progress, Record, ReportingError, Run, StateFile
+from reporting import Alert, Hook, HookUnavailable, Progress, Record, ReportingError, Rewind, Run, StateFile
 from reporting.alerts import Detector, Outbox, Rule
 
 _LONGEST_RETRY_WAIT = 300.0
 
 
 class AlertsHook(Hook):
-    """Sends the program's own alerts, NaN and infinity, a failure and a crash, each once.
+    """Sends the program's own alerts, NaN and infinity, a failure and a crash.
 
     `to` has apprise's URLs, by default those in $REPORTING_ALERTS_TO. It also tells when one of the rules in `when`
     holds, after `stalled` seconds with no report, and with `end` when the run finishes or is interrupted.
@@ -51,8 +51,12 @@ class AlertsHook(Hook):
         self._reported_at = self._reported_at or monotonic()
 
     def steps(self, records: list[Record]) -> None:
-        self._reported_at = monotonic()
+        if not all(record.extra for record in records):
+            self._reported_at = monotonic()
         self._detector.take_records(records)
+
+    def rewind(self, rewind: Rewind) -> None:
+        self._detector.take_rewind(rewind)
 
     def progress(self, progress: Progress) -> None:
         self._reported_at = monotonic()
@@ -78,7 +82,8 @@ class AlertsHook(Hook):
     def done(self, status: str) -> None:
         if self._reported_at is None:  # another hook could not start, and the program has had that error
             return
-        self._detector.take_ending(status, self._any_ending)
+        attempt = self._run.attempt  # its own status may not be the run's, and after a kill it has none
+        self._detector.take_ending(attempt, status if attempt.status == "running" else attempt.status, self._any_ending)
         self._save()
         failed = self._outbox.send(last_chance=True)
         self._save()

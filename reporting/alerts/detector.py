@@ -1,7 +1,10 @@
-"""Finds what to tell of one run, each thing once."""
+"""Finds what to tell of one run: each thing once, and again when it comes back after a recovery or a rewind."""
 
+import operator
+import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import astuple, dataclass
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -10,18 +13,77 @@ from .._text.messages import printable
 from .._values.metrics import non_finite_in
 from ..analysis.cache import RunLike
 from ..display import format_coverage, format_duration, format_tick, format_value
+from ..errors import ReportingError
 from ..journal.reader import JournalFile
 from ..journal.state import covers
-from ..naming import TIMINGS, metric_matches
-from ..records import Alert, Record
+from ..naming import importance, metric_matches
+from ..records import Alert, Record, Rewind
 from ..runs.non_finite import describe_non_finite
-from ..runs.run import JOURNAL_FILE
+from ..runs.run import JOURNAL_FILE, Attempt
 from ..runs.stacks import request_stacks
-from .messages import Message
-from .rules import Rule
+from .outbox import Message
 
 _VALUES_SHOWN = 5
 _PHASES_SHOWN = 3
+_LASTING = 10  # bad values in a row, which are told however often the metric has come and gone
+_ENDINGS = {
+    "failed": ("error", "has failed"),
+    "crashed": ("error", "has crashed: its process was killed, or its machine is gone"),
+    "interrupted": ("warning", "was interrupted"),
+    "finished": ("info", "has finished"),
+}
+_COMPARISONS = {
+    "<": (operator.lt, "below"),
+    "<=": (operator.le, "at most"),
+    ">": (operator.gt, "above"),
+    ">=": (operator.ge, "at least"),
+    "==": (operator.eq, "equal to"),
+    "!=": (operator.ne, "other than"),
+}
+_RULE = re.compile(r"""([^<>=!'"`;]+)(<=|>=|==|!=|<|>)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)""")
+
+
+class Rule:
+    """A metric's name or pattern, a comparison and a number, as `text` gives them. Raises ReportingError if not."""
+
+    def __init__(self, text: str) -> None:
+        found = _RULE.fullmatch(text.strip())
+        if not found or re.search(r"\s(and|or|[-+*/%])\s|__\w+__", found[1]):
+            raise ReportingError(
+                f"The rule {text!r} can't be read. A rule is a metric, one of {' '.join(_COMPARISONS)}, and a number, "
+                "as in 'Valid/acc<0.5'. Quote it in a shell."
+            )
+        self.pattern, self._limit = found[1].strip(), float(found[3])
+        self._compare, self._words = _COMPARISONS[found[2]]
+        self.text = f"{self.pattern}{found[2]}{self._limit!r}"
+
+    def holds_for(self, value: Any) -> bool:
+        """Whether `value` is a number that meets the rule. NaN meets none."""
+        return type(value) in (float, int, bool) and value == value and self._compare(value, self._limit)
+
+    def describe(self, value: float) -> str:
+        """Such as `0.4, below 0.5`, with all the digits of a `value` that would look the same as the limit."""
+        shown, limit = format_value(value), f"{self._limit:.15g}"
+        return f"{value if shown == format_value(self._limit) else shown}, {self._words} {limit}"
+
+
+@dataclass(slots=True)
+class _Trouble:
+    """A metric that has had bad values. Each time that it is told, it needs a longer recovery to be told again."""
+
+    seq: int = 0  # of its last bad value
+    good: int = 0  # values since then
+    untold: int = 0  # bad values in a row that were not told
+    recovery: int = 0  # good values
+
+    def is_news(self, seq: int) -> bool:
+        """Take a bad value."""
+        has_recovered = self.good >= self.recovery
+        self.untold = 1 if self.good else self.untold + bool(self.untold)
+        self.seq, self.good = seq, 0
+        if is_news := has_recovered or self.untold >= _LASTING:
+            self.untold, self.recovery = 0, 10 * self.recovery or 1
+        return is_news
 
 
 class Detector:
@@ -36,6 +98,9 @@ class Detector:
         self._tell = tell
         self._alert_number = 0
         self._told: set[str] = set()
+        self._troubles: dict[str, dict[str, _Trouble]] = {}  # by phase and tick type, then by what is wrong
+        self._kept_until = 0  # the last seq that a rewind writes again, of records that have been seen
+        self._progress = 0  # the last seq of the loop's own
         self._latest: dict[str, Record | str] = {}  # by phase, the newest last; in words once it has been saved
         self._rules_for = lru_cache(None)(self._find_rules)
 
@@ -43,6 +108,10 @@ class Detector:
         """Look for NaN and infinity in `records`, and check the rules."""
         for record in records:
             self.seq = record.seq
+            if record.seq <= self._kept_until:
+                continue
+            if not record.extra:
+                self._progress = record.seq
             if not record.metrics:
                 continue
             self._latest.pop(record.phase, None)
@@ -52,6 +121,14 @@ class Detector:
                 for rule, prefers_epochs in self._rules_for(record.phase, record.tick_type, name):
                     self._check_rule(rule, prefers_epochs, record, name)
 
+    def take_rewind(self, rewind: Rewind) -> None:
+        """What went wrong in the superseded records is news if it happens again."""
+        if self.seq == rewind.last:
+            self._kept_until = rewind.last + rewind.kept
+        if self.seq <= rewind.last and (rewind.tick is not None or rewind.epoch is not None):
+            for stream, troubles in self._troubles.items():
+                self._troubles[stream] = {key: each for key, each in troubles.items() if each.seq < rewind.first}
+
     def take_alert(self, alert: Alert) -> None:
         """Pass on the program's own `alert`, unless that was done before."""
         if alert.number > self._alert_number:
@@ -60,7 +137,7 @@ class Detector:
 
     def take_silence(self, seconds: float) -> None:
         """Report a stall of `seconds`, unless the journal holds records that have not been seen."""
-        key = f"stall {self.run.info.get('started')} {self.seq}"
+        key = f"stall {self.run.info.get('started')} {self._progress}"
         if key not in self._told:
             with closing(JournalFile(self.run.dir / JOURNAL_FILE)) as source:
                 state = source.current_state()
@@ -68,32 +145,47 @@ class Detector:
                 request_stacks(self.run.dir)
                 self._say("warning", f"The run has stalled: no report for {format_duration(seconds)}.")
 
-    def take_ending(self, status: str, any_ending: bool) -> None:
-        """Report a `status` of failed or crashed; with `any_ending`, also finished and interrupted."""
-        error = self.run.info.get("error")
-        cause = f": {error.get('type')}: {error.get('message')}" if isinstance(error, dict) else "."
-        text = {
-            "failed": f"The run has failed{cause}",
-            "crashed": "The run has crashed: its process was killed, or its machine is gone.",
-            **({"finished": "The run has finished.", "interrupted": "The run was interrupted."} if any_ending else {}),
-        }.get(status)
-        if text and self._is_new(f"{status} {self.run.info.get('started')}"):
-            self._say({"finished": "info", "interrupted": "warning"}.get(status, "error"), text)
+    def take_ending(self, attempt: Attempt, status: str, any_ending: bool, is_latest: bool = True) -> None:
+        """Report that `attempt` has failed or crashed; with `any_ending`, also that it finished or was interrupted."""
+        level, verb = _ENDINGS.get(status, ("", ""))
+        if (level == "error" or (level and any_ending)) and self._is_new(f"{status} {attempt.started}"):
+            is_the_run = is_latest and (attempt.trained or attempt.number == 1)
+            error = attempt.error if status == "failed" else None
+            cause = f": {error.get('type')}: {error.get('message')}" if error else "."
+            self._say(level, f"{'The run' if is_the_run else f'Attempt {attempt.number}'} {verb}{cause}")
+
+    def take_absence(self, status: str, ended: float, seconds: float) -> None:
+        """Report that no job has taken the run up in the `seconds` since it `ended`."""
+        if self._is_new(f"missing {ended}"):
+            how = "was interrupted" if status == "interrupted" else "crashed"
+            self._say("error", f"The run is missing: it {how} {format_duration(seconds)} ago, and has not come back.")
 
     def state(self) -> dict[str, Any]:
         """Plain data for `restore`."""
-        seen = {"seq": self.seq, "alert": self._alert_number, "epochs": sorted(self.with_epochs)}
-        return {**seen, "told": sorted(self._told), "latest": self._last_values()}
+        seen = {"seq": self.seq, "progress": self._progress, "alert": self._alert_number}
+        troubles = [
+            [stream, key, *astuple(trouble)]
+            for stream, of_stream in self._troubles.items()
+            for key, trouble in of_stream.items()
+            if trouble.seq
+        ]
+        told = {"told": sorted(self._told), "troubles": troubles}
+        return {**seen, **told, "epochs": sorted(self.with_epochs), "latest": self._last_values()}
 
     def restore(self, state: Any) -> None:
         """Go on from an earlier `state`. Raises ValueError, TypeError or LookupError for a damaged one."""
         self._told, self.with_epochs = set(map(str, state["told"])), set(map(str, state["epochs"]))
         self._latest = {str(phase): printable(str(line)) for phase, line in dict(state["latest"]).items()}
         self.seq, self._alert_number = int(state["seq"]), int(state["alert"])
+        self._progress = int(state.get("progress", self.seq))
+        for stream, key, *counts in state.get("troubles", ()):
+            self._troubles.setdefault(str(stream), {})[str(key)] = _Trouble(*map(int, counts))
 
     def _check_finite(self, record: Record) -> None:
         found = non_finite_in(record.metrics)
-        if new := {name: value for name, value in found.items() if self._is_new(f"non-finite {record.phase}/{name}")}:
+        for key, trouble in self._troubles.get(f"{record.phase}/{record.tick_type}", {}).items():
+            trouble.good += key in record.metrics and key not in found
+        if new := {name: value for name, value in found.items() if self._trouble(record, name).is_news(record.seq)}:
             self._say("error", describe_non_finite(new, record.phase, _place(record)))
 
     def _check_rule(self, rule: Rule, prefers_epochs: bool, record: Record, name: str) -> None:
@@ -102,7 +194,10 @@ class Detector:
             self.with_epochs.add(metric)
         elif prefers_epochs and metric in self.with_epochs:
             return
-        if rule.holds_for(value) and self._is_new(f"rule {rule.text} {metric}"):
+        trouble = self._trouble(record, f"{rule.text} {name}")
+        if not rule.holds_for(value):
+            trouble.good += value == value
+        elif trouble.is_news(record.seq):
             self._say("warning", f"{metric} is {rule.describe(value)}, at {_place(record)}.")
 
     def _find_rules(self, phase: str, tick_type: str, name: str) -> list[tuple[Rule, bool]]:
@@ -115,6 +210,10 @@ class Detector:
                 self.unmatched.discard(rule.pattern)
                 found.append((rule, pattern.startswith(f"{phase.lower()}/") and not names_type))
         return found
+
+    def _trouble(self, record: Record, key: str) -> _Trouble:
+        troubles = self._troubles.setdefault(f"{record.phase}/{record.tick_type}", {})
+        return troubles.get(key) or troubles.setdefault(key, _Trouble())
 
     def _is_new(self, key: str) -> bool:
         is_new = key not in self._told
@@ -131,7 +230,7 @@ class Detector:
         return {phase: it if isinstance(it, str) else self._values_of(it) for phase, it in reversed(newest)}
 
     def _values_of(self, record: Record) -> str:
-        names = sorted(record.metrics, key=lambda name: (not self.run.goal(name), name in TIMINGS, "/" in name))
+        names = sorted(record.metrics, key=lambda name: importance(*record.stream, name, self.run.goal(name)))
         values = [f"{name[:40]} {_short(record.metrics[name])}" for name in names[:_VALUES_SHOWN]]
         return printable(f"{record.phase[:40]} {_place(record)}: {', '.join(values)}")
 

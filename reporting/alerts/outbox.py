@@ -1,4 +1,4 @@
-"""Sends messages through apprise: to each destination once, and at a limited rate."""
+"""Sends messages through apprise: to each destination once, at a limited rate, and with no markup."""
 
 import hashlib
 import logging
@@ -7,16 +7,40 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+from .._text.masking import mask_text
+from .._text.messages import printable
 from ..errors import ReportingError, install_hint
 from ..records import ALERT_LEVELS
-from .messages import Message, digest
 
 _BURST = 10
 _ONE_MORE_EVERY = 60.0  # seconds
 _MOST_WAITING = 100
 _APPRISE_TYPES = {"info": "info", "warning": "warning", "error": "failure"}
+_LONGEST_TEXT = 700  # with the rest of a message, this fits Discord's 2,000
+_LONGEST_DIGEST_LINE = 150
+_DIGEST_LINES = 10
+# Each character that some service reads as markup or a mention, and one that looks like it.
+_LOOK_ALIKES = str.maketrans("<>@*`~[]|\\", "‹›＠∗ˋ∼［］¦∖")  # noqa: RUF001
+_MARKUP = re.compile(r"(?<![^\W_])_|_(?![^\W_])|^#|&(?=#?\w+;)")  # within a word, an underscore is none
+
+
+class Message(NamedTuple):
+    """`text` of a `level` about the run called `run`, with `details` of its place and last values."""
+
+    level: str
+    run: str
+    text: str
+    details: str
+
+    def title(self) -> str:
+        """The level and the run, with no markup."""
+        return _inert(f"{self.level.capitalize()} in {self.run}")
+
+    def body(self) -> str:
+        """The text and the details, with no markup."""
+        return "\n".join(map(_inert, [self.text, *self.details.splitlines()]))
 
 
 @dataclass
@@ -91,7 +115,7 @@ def _send_waiting(destination: _Destination, last_chance: bool) -> bool:
     while waiting and (destination.allowance >= 1 or last_chance):
         count = 1 if len(waiting) <= max(1.0, destination.allowance) and not destination.left_out else len(waiting)
         one = (waiting[0].level, waiting[0].title(), waiting[0].body())
-        level, title, body = one if count + destination.left_out == 1 else digest(waiting, destination.left_out)
+        level, title, body = one if count + destination.left_out == 1 else _digest(waiting, destination.left_out)
         with _apprise_silent():
             if not destination.service.notify(body, title, _APPRISE_TYPES[level], body_format="text"):
                 return False
@@ -109,3 +133,23 @@ def _apprise_silent() -> Iterator[None]:
         yield
     finally:
         logger.disabled = was_disabled
+
+
+def _digest(messages: list[Message], left_out: int) -> tuple[str, str, str]:
+    """The level, title and body of one message that stands for several, the gravest and then the newest first."""
+    shown = sorted(messages, key=lambda message: ALERT_LEVELS.index(message.level))[::-1][:_DIGEST_LINES]
+    count, runs = len(messages) + left_out, {message.run for message in messages}
+    lines = [_inert(f"{it.run}: {it.text}" if len(runs) > 1 else it.text, _LONGEST_DIGEST_LINE) for it in shown]
+    if count > len(shown):
+        lines.append(f"and {count - len(shown):,} more")
+    if len(runs) == 1:
+        lines += [_inert(line, _LONGEST_DIGEST_LINE) for line in messages[-1].details.splitlines()]
+    where = messages[0].run if len(runs) == 1 else f"{len(runs):,} runs"
+    return shown[0].level, _inert(f"{count:,} alerts in {where}"), "\n".join(lines)
+
+
+def _inert(text: str, longest: int = _LONGEST_TEXT) -> str:
+    """One line with no secret, and nothing that a service would take for markup or a mention."""
+    text = printable(mask_text(text))
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    return _MARKUP.sub(lambda found: chr(ord(found[0]) + 0xFEE0), text.translate(_LOOK_ALIKES))  # its full-width form

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import orjson
 
-from ..journal.decoding import untag_each
 from ..mirror.fetcher import MirrorFetcher
 from ..mirror.remote_folder import RemoteFolder
 from ..mirror.uploader import Uploader
@@ -91,11 +90,7 @@ class MirroredRun(StoredRun):
     @property
     def notes(self) -> dict[str, Any]:
         self._refresh()
-        notes = super().notes
-        for entry in self._waiting("note"):
-            with suppress(ValueError, TypeError, LookupError, AttributeError):
-                notes.update(untag_each(entry["facts"]))
-        return notes
+        return super().notes
 
     def fetch_media(self) -> Path:
         self.fetcher.fetch_media()

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from .._text.messages import counted
 from ..errors import ReportingError
-from ..journal.decoding import decode
+from ..journal.decoding import decode, untag_each
 from ..journal.lines import Sample
 from ..journal.reader import Reader
 from ..journal.scanning import other_entries
@@ -16,6 +17,7 @@ from ..journal.state import outside
 from ..naming import goal_of
 from ..records import Alert, Record
 from ..runs.attempts import read_attempts
+from ..runs.inbox import Entry, waiting
 from ..runs.info_file import load_info, read_info
 from ..runs.liveness import last_heartbeat, status_of, true_info
 from ..runs.run import INFO_FILE, JOURNAL_FILE, Attempt
@@ -25,7 +27,7 @@ from .frames import RecordColumns
 from .notebook import html_table
 from .restarts.goodput import TimeSpent, time_spent
 from .restarts.timeline import Resume, read_timeline
-from .summary import Summary
+from .summary import UNREADABLE, Summary
 
 
 class StoredRun:
@@ -84,8 +86,16 @@ class StoredRun:
     @property
     def notes(self) -> dict[str, Any]:
         """The facts given to `note`, each with its latest value."""
+        entries = self._waiting("note")  # first, since they move from there to the journal
         with open_journal(self.dir) as source:
-            return source.current_state().notes
+            notes = source.current_state().notes
+        for entry in entries:
+            with suppress(*UNREADABLE):
+                notes.update(untag_each(entry["facts"]))
+        return notes
+
+    def _waiting(self, kind: str) -> list[Entry]:
+        return waiting(self.dir, kind)
 
     @property
     def damage(self) -> list[str]:
@@ -105,12 +115,14 @@ class StoredRun:
 
     def records(self, *, superseded: bool = False) -> Iterator[Record]:
         """The records in order, streamed, as of the first one read. With `superseded`, those of rewinds too."""
+        self.cache.settle()
         with open_journal(self.dir) as source:
             state = source.current_state()
+            again = self.cache.written_again() if superseded and state.superseded else set()
             for entry in Reader(source).to_end():
                 if isinstance(entry, list):
                     for record in entry if superseded else outside(state.superseded, entry):
-                        if record.seq <= state.seq:
+                        if record.seq <= state.seq and record.seq not in again:
                             yield record
 
     def alerts(self) -> list[Alert]:

@@ -1,7 +1,6 @@
 """`reporting watch`."""
 
 import hashlib
-import json
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,6 @@ from pathlib import Path
 
 import click
 
-from .._os.files import replace_inside
 from .._os.locks import FileLock
 from .._text.masking import mask_text
 from .._text.messages import Warnings, printable
@@ -21,7 +19,9 @@ from ..analysis.collection import open_runs
 from ..analysis.finding import Folder, open_run, run_folders
 from ..errors import ReportingError
 from ..mirror.remote_folder import NoRunThere
+from ..runs.state_file import StateFile
 
+_ENDED_EVERY = 300.0  # seconds
 _SECONDS = click.FloatRange(0, min_open=True)
 
 
@@ -30,17 +30,27 @@ _SECONDS = click.FloatRange(0, min_open=True)
 @click.option("--to", metavar="URL", multiple=True, envvar="REPORTING_ALERTS_TO", help="Send to this apprise URL.")
 @click.option("--when", metavar="RULE", multiple=True, help="Alert when a rule such as 'Valid/acc<0.5' holds.")
 @click.option("--stalled", metavar="SECONDS", type=_SECONDS, help="Alert when a job reports nothing for this long.")
+@click.option(
+    "--missing", metavar="SECONDS", type=_SECONDS, help="Alert when a crashed or interrupted run is not back by then."
+)
 @click.option("--end", is_flag=True, help="Also alert when a run finishes or is interrupted.")
 @click.option("--once", is_flag=True, help="Check once and exit, as from cron.")
 @click.option("--every", metavar="SECONDS", type=_SECONDS, default=10.0, show_default=True, help="Check this often.")
 def command(
-    folder: str, to: tuple[str, ...], when: tuple[str, ...], stalled: float | None, end: bool, once: bool, every: float
+    folder: str,
+    to: tuple[str, ...],
+    when: tuple[str, ...],
+    stalled: float | None,
+    missing: float | None,
+    end: bool,
+    once: bool,
+    every: float,
 ) -> None:
     """Send alerts for the runs in a folder, from outside their jobs.
 
-    It sends a program's own alerts, NaN and infinity, a failure and a crash. FOLDER is a base_dir, its runs folder
-    or one run, on disk or at a URL. Each alert is printed, and goes once to each --to, also when the command is run
-    again.
+    It sends a program's own alerts, NaN and infinity, and each attempt that fails or crashes. FOLDER is a base_dir,
+    its runs folder or one run, on disk or at a URL. Each alert is printed, and goes once to each --to, also when the
+    command is run again.
     """
 
     def tell(message: Message) -> None:
@@ -48,19 +58,23 @@ def command(
         outbox.put(message)
 
     folder, warnings = folder if is_url(folder) else str(Path(folder).expanduser().resolve()), Warnings()
-    watcher, outbox = RunWatcher([Rule(text) for text in when], stalled, end, tell), Outbox(to)
+    watcher, outbox = RunWatcher([Rule(text) for text in when], stalled, missing, end, tell), Outbox(to)
     with suppress(*[] if once else [NoRunThere]):  # a store has no empty folders, so jobs may be yet to start
         run_folders(folder)  # a wrong folder is an error now; later it may be unreachable for a while
-    with _state_file(folder, to) as path:
-        _load(path, watcher, outbox)
+    with _state_file(folder, to) as file:
+        if file:
+            with file.restoring() as state:
+                watcher.seen = dict(state["runs"])
+                outbox.restore(state["outbox"])
         with suppress(ReportingError, OSError):  # the look tells of a run that can't be read
             if unmatched := watcher.unmatched(list(open_runs([folder]))):
                 warnings.once(f"no metric so far matches {', '.join(unmatched)}. `reporting show RUN` lists them.")
+        due: dict[str, float] = {}
         while True:
-            _look(folder, watcher, warnings)
-            _save(path, watcher, outbox)
+            _look(folder, watcher, warnings, due)
+            _save(file, watcher, outbox)
             problem = ", ".join(outbox.send())
-            _save(path, watcher, outbox)
+            _save(file, watcher, outbox)
             if problem and once:
                 raise ReportingError(f"Alerts could not be sent to {problem}. They are kept for the next time.")
             if problem:
@@ -70,7 +84,8 @@ def command(
             time.sleep(every)
 
 
-def _look(folder: str, watcher: RunWatcher, warnings: Warnings) -> None:
+def _look(folder: str, watcher: RunWatcher, warnings: Warnings, due: dict[str, float]) -> None:
+    """`due` has the time of the next look at each ended run at a URL, where every request is paid for."""
     paths: Sequence[Folder] = []
     try:
         paths = run_folders(folder)
@@ -78,7 +93,10 @@ def _look(folder: str, watcher: RunWatcher, warnings: Warnings) -> None:
         warnings.once(str(error))
     for path in sorted(paths, key=str):
         try:
-            watcher.look(open_run(path))
+            if time.monotonic() >= due.get(str(path), 0):
+                rest = min(watcher.look(open_run(path)), _ENDED_EVERY)
+                if not isinstance(path, Path):
+                    due[str(path)] = time.monotonic() + rest
         except NoRunThere:
             pass
         except (ReportingError, OSError) as error:  # one unreadable run must not silence the others
@@ -86,7 +104,7 @@ def _look(folder: str, watcher: RunWatcher, warnings: Warnings) -> None:
 
 
 @contextmanager
-def _state_file(folder: str, urls: tuple[str, ...]) -> Iterator[Path | None]:
+def _state_file(folder: str, urls: tuple[str, ...]) -> Iterator[StateFile | None]:
     """The watcher's own file for this folder and these URLs, since the runs may be someone else's."""
     if not urls:
         yield None
@@ -101,22 +119,14 @@ def _state_file(folder: str, urls: tuple[str, ...]) -> Iterator[Path | None]:
     except OSError as error:
         raise ReportingError(f"Cannot write to {home}: {error.strerror}. Set XDG_STATE_HOME to a folder.") from None
     try:
-        yield home / f"{name}.json"
+        yield StateFile(home, f"{name}.json", must_save=True)
     finally:
         lock.release()
 
 
-def _load(path: Path | None, watcher: RunWatcher, outbox: Outbox) -> None:
-    with suppress(OSError, ValueError, TypeError, LookupError, OverflowError):
-        state = json.loads(path.read_bytes()) if path else {}
-        watcher.seen = dict(state["runs"])
-        outbox.restore(state["outbox"])
-
-
-def _save(path: Path | None, watcher: RunWatcher, outbox: Outbox) -> None:
+def _save(file: StateFile | None, watcher: RunWatcher, outbox: Outbox) -> None:
     try:
-        if path:
-            data = json.dumps({"runs": watcher.seen, "outbox": outbox.state()}).encode()
-            replace_inside(path.parent, path.name, [data])
+        if file:
+            file.save({"runs": watcher.seen, "outbox": outbox.state()})
     except OSError as error:
-        raise ReportingError(f"Cannot write {path}: {error.strerror}. Set XDG_STATE_HOME to a folder.") from None
+        raise ReportingError(f"Cannot note what was sent: {error.strerror}. Set XDG_STATE_HOME to a folder.") from None

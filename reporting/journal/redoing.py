@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 
-from ..records import TRAIN_EPOCH, Record, Stream, Tick
+from ..records import TRAIN_EPOCH, TRAIN_STEP, Record, Stream, Tick
 from .reader import JournalFile
 from .scanning import last_records
 from .state import State
@@ -21,6 +21,7 @@ class Redoing:
         self._axis = state.axis
         self._watched = self._axis if before is None and self._axis[0] != "Test" else None  # for ticks that go back
         self._reached = (before or state).ticks.get(self._axis, math.inf)
+        self.undone_up_to = self._reached if before and self._axis == TRAIN_STEP else -math.inf  # a step
         self._last_old_seq = state.seq
         self._old_copies: set[int] = set()
         records = last_records(source, state, _LAST_RECORDS + (state.seq - before.seq if before else 0))

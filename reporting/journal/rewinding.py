@@ -96,6 +96,11 @@ class Rewinder:
         )
         return any(later <= tick < earlier for earlier, later in pairwise(ticks))
 
+    def is_ahead(self, now: State, step: Tick) -> bool:
+        """Whether training has yet to come to `step`, even if it has gone on since its last record."""
+        last = now.peak or 0
+        return step > last and step > last + self._stride(now, now.seq, Checkpoint(TRAIN_STEP, step))
+
     def _current(self, now: State, seq: int) -> Iterator[Record]:
         """The records after `seq` that are not superseded."""
         return records_between(self._source, seq + 1, now.seq, now.superseded)

@@ -219,6 +219,21 @@ class Journal(JournalAppender):
                 self._mark(Mark(self.state))
         return True
 
+    def append_posted(self, fields: dict[str, Any]) -> bool:
+        """`append_line`, for another writer's. A score is superseded at once if a rewind has undone its checkpoint."""
+        with self._lock:
+            tick = fields.get("tick") if fields.get("tick_type") == "STEP" and fields.get("phase") != "Train" else None
+            is_stale = (
+                isinstance(tick, int | float)
+                and self._redoing is not None
+                and tick <= self._redoing.undone_up_to
+                and self._rewinder.is_ahead(self.state, tick)
+            )
+            seq, is_whole = self.state.seq, self.append_line(fields)
+            if is_stale and self.state.seq > seq:
+                self._supersede(self._rewinder.without(self.state, [self.state.seq]))
+            return is_whole
+
     def note(self, facts: dict[str, Any]) -> None:
         self.append_line(note_line(facts, self.warnings))
         if len(self.state.notes) > MOST_NOTES:

@@ -119,7 +119,7 @@ class Inbox:
                 continue
             if entry["kind"] == "tags":
                 tags[name] = entry
-            elif journal.append_line({**entry, "from": name}):
+            elif journal.append_posted({**entry, "from": name}):
                 entries.append(entry)
                 self._taken.add(name)
             else:

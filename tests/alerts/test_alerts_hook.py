@@ -16,9 +16,8 @@ from support import cli, eventually, run, script
 def test_each_alert_goes_once_across_resumes_and_says_where_and_how_things_stood(alerting, receiver):
     for _ in range(2):
         with alerting(resume=True, when=["Valid/acc<0.5", "grad_norm >= 1e3"]) as reporter:
-            reporter.rewind(0)
-            reporter.step({"grad_norm": 1000, "loss": 0.25})
-            reporter.step({"acc": 0.49999999}, 1, "Valid")
+            reporter.step({"grad_norm": 1000, "loss": math.nan if reporter.run.resumed else 0.25})
+            reporter.step({"acc": 0.49999999}, phase="Valid")
             reporter.step({"loss": math.nan})
     assert receiver.texts == [
         "Train/grad_norm is 1000, at least 1000, at step 1.",
@@ -28,6 +27,28 @@ def test_each_alert_goes_once_across_resumes_and_says_where_and_how_things_stood
     assert (receiver.got[1]["title"], receiver.got[2]["type"]) == ("Warning in r", "failure")
     assert f"Run r on {os.uname().nodename}" in receiver.got[1]["message"]
     assert "Train step 1: loss 0.25, grad_norm 1,000" in receiver.got[1]["message"]
+
+
+def test_a_nan_is_told_again_after_a_rewind_and_a_kept_score_is_not(alerting, receiver):
+    with alerting(when=["acc<0.5"]) as reporter:
+        for start in (1, 3):
+            for tick in range(start, 6):
+                reporter.step({"loss": math.nan if tick > 2 else 1.0}, tick)
+            if start == 1:
+                reporter.step({"acc": 0.25}, 1, "Valid", "STEP")
+            reporter.flush()
+            reporter.rewind(2)
+    nan = "Train/loss is NaN at step 3."
+    assert receiver.texts == [nan, "Valid/acc is 0.25, below 0.5, at step 1.", nan]
+
+
+def test_trouble_that_comes_back_is_told_and_flickering_is_not(alerting, receiver):
+    with alerting(when=["acc<0.5"]) as reporter:
+        for tick in range(1, 200):
+            reporter.step({"norm": math.inf if tick % 2 or tick > 100 else 1.0}, tick)
+        for acc in (0.25, 0.25, 0.75, 0.25):
+            reporter.step({"acc": acc}, phase="Valid")
+    assert [text.split()[-1] for text in receiver.texts] == ["1.", "3.", "110.", "1.", "4."]
 
 
 def test_a_rule_that_names_a_phase_means_its_epochs(alerting, receiver, caplog):
@@ -87,7 +108,8 @@ def test_a_replay_asks_for_the_url_and_sends_what_was_left(alerting, receiver):
 def test_the_end_is_sent_only_by_choice(alerting, receiver):
     alerting().done()
     assert not receiver.got
-    alerting(resume=True, end=True).done()
+    with alerting(resume=True, end=True) as reporter:
+        reporter.step({"loss": 1.0})
     assert receiver.texts == ["The run has finished."]
 
 

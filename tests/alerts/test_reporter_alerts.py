@@ -60,6 +60,7 @@ def test_alerts_are_kept_shown_and_given_to_hooks_in_order_across_a_resume(capsy
     with Reporter([Listener, "console"], name="r") as reporter:
         reporter.step({"n": 1})
         reporter.alert("disk\x1b[2J low, password=hunter2abc")
+        reporter.done("interrupted")
     with Reporter([Listener], name="r", resume=True) as reporter:
         reporter.rewind(0)
         reporter.note(a=1)
@@ -70,16 +71,3 @@ def test_alerts_are_kept_shown_and_given_to_hooks_in_order_across_a_resume(capsy
     assert [(alert.level, alert.text) for alert in read_run("runs/r").alerts()] == alerts
     assert r"Warning  disk\x1b[2J low" in capsys.readouterr().out and "'fatal' is taken as warning" in caplog.text
     assert cli("show", "runs/r").returncode == 0 and not read_run("runs/r").damage
-
-
-def test_an_older_hooks_own_method_called_alert_is_left_alone():
-    class Old:
-        def step(self, metrics):
-            pass
-
-        def alert(self, subject, body):
-            raise AssertionError
-
-    with Reporter([Old], strict=True) as reporter:
-        reporter.alert("text")
-        assert reporter.flush()

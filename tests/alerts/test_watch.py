@@ -24,6 +24,33 @@ def test_it_tells_of_a_crash_and_a_failure_and_never_twice(receiver):
     assert sorted(Path("runs").rglob("*")) == before
 
 
+def test_it_tells_of_each_attempt_that_failed_between_two_checks(receiver):
+    for attempt in (1, 2, 3):
+        reporter = Reporter(name="r", resume=True)
+        reporter.step({"loss": 1.0})
+        if attempt == 3:
+            cli("watch", "--to", receiver.url, "--once")
+        reporter.done(error=OSError(f"try {attempt}"))
+    cli("watch", "--to", receiver.url, "--once")
+    assert receiver.texts == [
+        "Attempt 1 has failed: OSError: try 1",
+        "Attempt 2 has failed: OSError: try 2",
+        "The run has failed: OSError: try 3",
+    ]
+
+
+def test_a_run_that_has_not_come_back_is_missing_once(receiver):
+    for name in ("gone", "back"):
+        with Reporter(name=name) as reporter:
+            reporter.step({"loss": 1.0})
+            reporter.done("interrupted")
+    with Reporter(name="back", resume=True):
+        for seconds in ("3600", "0.01", "0.01"):
+            cli("watch", "--to", receiver.url, "--once", "--missing", seconds)
+            assert [message["title"] for message in receiver.got] == ["Error in gone"] * (seconds != "3600")
+    assert "has not come back" in receiver.texts[0]
+
+
 def test_rules_work_over_a_past_run_and_a_new_rule_repeats_nothing(receiver):
     with Reporter(name="r") as reporter:
         reporter.step({"acc": 0.125}, 1, "Valid", "STEP")

@@ -9,7 +9,7 @@ import pytest
 
 from reporting import Reporter, read_run
 from reporting.runs import info_file
-from support import json_lines, run, script
+from support import eventually, json_lines, run, script
 from support.permissions import OBEY_PERMISSIONS
 
 PRELUDE = """
@@ -117,6 +117,21 @@ def test_a_folder_that_could_not_be_made_is_made_when_the_disk_allows():
     """)
     assert outcome == [True, [1, 2, 3, 4], ["finished"]] and "Free some space" in said
     assert (ticks(), read_run("runs/a").status) == ([1, 2, 3, 4], "finished")
+
+
+@pytest.mark.parametrize("recovers", [True, False])
+def test_a_sync_that_fails_is_a_write_that_fails(monkeypatch, caplog, recovers):
+    def refuse(_):
+        raise OSError(errno.EDQUOT, "Disk quota exceeded")
+
+    reporter = Reporter(name="a")
+    with monkeypatch.context() as over_quota:
+        over_quota.setattr(os, "fdatasync", refuse, raising=False)
+        reporter.step({"loss": 1.0})
+        eventually(lambda: "Free some of your quota" in caplog.text)
+        assert not reporter.flush()
+        assert recovers or not reporter.done()
+    assert (reporter.done(), ticks()) == (recovers, [1])
 
 
 def test_an_orderly_end_needs_no_new_space(monkeypatch, caplog):

@@ -28,6 +28,7 @@ def train(first, last, metrics=lambda tick: {"loss": 1 / tick}, clock=None, rewi
             if clock:
                 clock[0] += 1
             reporter.step(metrics(tick), tick)
+        reporter.done("interrupted")
     return read_run("runs/a")
 
 

@@ -132,6 +132,10 @@ class RunCache:
             return column.within(view.superseded).outside([(seq, seq) for seq in sorted(self.written_again())])
         return column.outside(view.superseded)
 
+    def keys(self) -> list[Key]:
+        """Those of all columns, in the order of their first points. None is read."""
+        return list(dict.fromkeys(key for segment in self._now().segments for key in segment.columns))
+
     def columns(self, wanted: Callable[[Key], bool]) -> dict[Key, Column]:
         """All those whose key is `wanted`, without superseded records. They may share their parts."""
         view = self._now()
@@ -167,11 +171,15 @@ class RunCache:
         for segment in self._now().segments:
             yield from self._read(segment, Segment.other_lines)
 
+    def settle(self) -> None:
+        """Move the run's inbox into its journal if it has no job to do so, unless nothing may be written there."""
+        if self._save_in is None:
+            settle(self.run.dir)
+
     def catch_up(self) -> Iterator[Segment]:
         """Bring the cache up to date, and give each segment that has to be made. It may be left at any point."""
         directory = self.run.dir
-        if self._save_in is None:
-            settle(directory)
+        self.settle()
         stamp, view = journal_stamp(directory), self._view
         if view and view.stamp == stamp:
             return

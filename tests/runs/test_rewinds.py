@@ -1,0 +1,167 @@
+"""One value for each tick: what a rewind keeps, and how a resumed job rewinds without saying so."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from reporting import Reporter, Rewind, attach, read_run
+from reporting.testing import RecordingHook
+from support import json_lines
+
+
+def resumed(*hooks):
+    return Reporter(hooks, name="a", resume=True)
+
+
+def train(reporter, first, last, loss=1.0, tick_type="STEP"):
+    for tick in range(first, last + 1):
+        reporter.step({"loss": loss}, tick, "Train", tick_type)
+
+
+def curve(name, **arguments):
+    """The points of a metric, which the log must have too."""
+    points = [(it.tick, it.metrics[name]) for it in read_run("runs/a").records(**arguments) if name in it.metrics]
+    assert arguments or points == [(it["tick"], it[name]) for it in json_lines("runs/a/reporting.log") if name in it]
+    return points
+
+
+def ticks(name, **arguments):
+    return [tick for tick, _ in curve(name, **arguments)]
+
+
+def crashed_at(last, tick_type="STEP"):
+    reporter = resumed()
+    train(reporter, 1, last, 2.0, tick_type)
+    reporter.done("failed")
+
+
+@pytest.mark.parametrize("tick_type", ["STEP", "TOKENS", "EPOCH"])
+@pytest.mark.parametrize("says_so", [True, False])
+@pytest.mark.parametrize("checkpoint", [0, 20, 24, 25])
+def test_a_resume_gives_one_curve(tick_type, says_so, checkpoint, caplog):
+    crashed_at(25, tick_type)
+    with resumed() as reporter:
+        if says_so:
+            reporter.rewind(checkpoint)
+        train(reporter, checkpoint + 1, 30, 1.0, tick_type)
+    assert curve("loss") == [(tick, 2.0 if tick <= checkpoint else 1.0) for tick in range(1, 31)]
+    assert not caplog.messages
+
+
+def test_a_late_score_stays_once_and_is_not_superseded():
+    with resumed(hook := RecordingHook()) as reporter:
+        train(reporter, 1, 23)
+        reporter.step({"bleu": 31.5}, 10, "Valid", "STEP")
+        reporter.step({"bleu": 33.0}, 22, "Valid", "STEP")
+        reporter.step({"counted": 1.0}, phase="Eval")
+        reporter.step({"final": 1.0}, 0, "Test")
+        reporter.flush()
+        for _ in range(2):
+            reporter.rewind(20)
+            train(reporter, 21, 22)
+    assert (ticks("bleu"), ticks("bleu", superseded=True)) == ([10], [22, 10])
+    assert ticks("counted") == ticks("final") == []
+    assert hook.rewinds[0] == Rewind(21, 27, tick=20, kept=1)
+    assert [each.superseded for each in read_run("runs/a").resumes()] == [6, 2]
+
+
+def test_attached_records_go_by_their_tick_whenever_they_came():
+    with resumed() as reporter, attach("a") as other:
+        other.step({"bleu": 1.0}, 25, "Valid", "STEP")
+        reporter.flush()
+        for epoch in (1, 2, 3):
+            train(reporter, 10 * epoch - 9, 10 * epoch)
+            reporter.step({"mean": 1.0}, epoch, "Train", "EPOCH")
+        for tick in (10, 20, 30):
+            other.step({"bleu": 1.0}, tick, "Valid", "STEP")
+            other.step({"by_epoch": 1.0}, tick // 10, "Valid")
+        reporter.rewind(20)
+        other.step({"bleu": 1.0}, 28, "Valid", "STEP")
+    assert (ticks("bleu"), ticks("by_epoch"), ticks("loss")) == ([10, 20], [1, 2], list(range(1, 21)))
+
+
+@pytest.mark.parametrize("says_so", [True, False])
+@pytest.mark.parametrize("tick_type", ["STEP", "EPOCH"])
+def test_an_evaluation_at_the_checkpoint_appears_once(says_so, tick_type):
+    for attempt, (start, end) in enumerate([(0, 25), (20, 27), (20, 30)]):
+        reporter = resumed()
+        if says_so:
+            reporter.rewind(start)
+        for step in range(start, end + 1):
+            if step % 10 == 0:
+                reporter.step({"acc": attempt}, step, "Valid", tick_type)
+            reporter.step({"loss": 1.0}, step + 1)
+        reporter.done("failed")
+    assert (curve("acc"), ticks("loss")) == ([(0, 0), (10, 0), (20, 2), (30, 2)], list(range(1, 32)))
+
+
+@pytest.mark.parametrize(
+    "first_report",
+    [({"parameters": 12}, 0), ({"test_acc": 0.5}, 1), ({"lr": 0.1}, 1), ({"loss": 1.0}, 10, "Valid", "STEP")],
+    ids=str,
+)
+def test_a_low_tick_of_another_curve_is_no_rewind(first_report):
+    reporter = resumed()
+    reporter.step({"parameters": 12}, 0)
+    for epoch in (1, 2):
+        train(reporter, 10 * epoch - 9, 10 * epoch)
+        reporter.step({"lr": 0.1}, epoch)
+    reporter.done("failed")
+    with resumed() as reporter:
+        reporter.step(*first_report)
+        train(reporter, 21, 22)
+    assert [record.tick for record in read_run("runs/a").records() if record.phase == "Train"].count(15) == 1
+
+
+@pytest.mark.parametrize("says_so", [True, False])
+def test_ticks_that_start_again_in_each_epoch_are_no_rewind(says_so):
+    for epochs in ([1, 2], [3]):
+        reporter = resumed()
+        if says_so:
+            reporter.rewind(epoch=epochs[0] - 1)
+        for epoch in epochs:
+            train(reporter, 1, 5)
+            reporter.step({"mean": 1.0}, epoch, "Train", "EPOCH")
+        reporter.done("failed")
+    assert len(ticks("loss")) == 15
+
+
+@pytest.mark.parametrize("metered", [True, False])
+def test_where_the_steps_are_counted_the_epochs_tell(metered):
+    for epochs in ([1, 2, 3], [2, 3, 4]):
+        reporter = resumed()
+        for epoch in epochs:
+            if metered:
+                with reporter.epoch(epoch) as meter:
+                    meter.update({"loss": 1.0})
+            else:
+                reporter.step({"loss": 1.0})
+                reporter.step({"loss": 1.0}, epoch, "Train", "EPOCH")
+        reporter.done("failed")
+    records = list(read_run("runs/a").records())
+    assert [record.tick for record in records if record.tick_type == "EPOCH"] == [1, 2, 3, 4] and len(records) == 8
+
+
+def test_an_extra_step_moves_no_default_tick_across_a_resume():
+    for _ in range(2):
+        with resumed() as reporter:
+            for _ in range(3):
+                reporter.step({"loss": 1.0})
+            reporter.extra_step({"probe": 0.5}, 1)
+    assert ticks("loss") == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_kill_in_the_middle_of_a_rewind_loses_no_kept_record():
+    with resumed() as reporter:
+        train(reporter, 1, 5)
+        for tick in (1, 2, 3):
+            reporter.step({"bleu": 1.0}, tick, "Valid", "STEP")
+        reporter.rewind(3)
+    whole = Path("runs/a/journal.jsonl").read_bytes()
+    for size in range(whole.index(b'{"kind":"rewind"'), len(whole), 60):
+        Path("runs/a/journal.jsonl").write_bytes(whole[:size])
+        for name in os.listdir("runs/a/cursors"):
+            os.unlink(f"runs/a/cursors/{name}")
+        assert resumed().done()
+        assert [record.tick for record in read_run("runs/a").records() if record.phase == "Valid"] == [1, 2, 3]
