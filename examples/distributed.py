@@ -15,7 +15,7 @@ model = DistributedDataParallel(torch.nn.Linear(4, 1))
 optimizer = torch.optim.SGD(model.parameters(), lr=0.02)
 batches = torch.randn(30 + 5 * dist.get_rank(), 16, 4)  # the ranks need not have as many
 
-with Reporter(["console"], base_dir="out", reduce=True) as reporter:
+with Reporter(["console"], base_dir="out") as reporter:
     for n in range(1, 4):
         with reporter.epoch(n, total=len(batches), epochs=3, every=10) as epoch, model.join():
             for x in batches:

@@ -4,6 +4,7 @@ import json
 import math
 import os
 from pathlib import Path
+from statistics import mean
 from types import SimpleNamespace
 
 import pytest
@@ -64,13 +65,13 @@ def test_means_are_exact_and_throughput_is_summed(job):
     steps = job.stream("level")
     assert list(steps) == [2, 4, 5, 7, 9, 10]
     for step, window in zip(steps.values(), [(1, 2), (3, 4), (5,)] * 2, strict=True):
-        assert step["loss"] == mean_loss(dict.fromkeys(job.ranks, window))
+        assert step["loss"] == mean(10 * rank + n for rank in job.ranks for n in window)  # each has as many tokens
         assert step["perplexity"] == math.exp(step["loss"])
         assert step["samples_per_sec"] == sum(sum(n + r for n in window) / len(window) / 2**r for r in job.ranks)
         assert step["tokens_per_sec"] == sum(100 / 2**r for r in job.ranks)
         assert (step["updates_per_sec"], step["rank"], "ranks_covered" in step) == (1, 0, False)
     epoch = job.stream("level", "Train", "EPOCH")[2]
-    assert epoch["loss"] == mean_loss(dict.fromkeys(job.ranks, range(1, 6)))
+    assert epoch["loss"] == mean(10 * rank + 3 for rank in job.ranks)
     assert epoch["epoch_time"] == 5 * 2 ** job.ranks[-1]
 
 
