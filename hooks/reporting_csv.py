@@ -72,10 +72,10 @@ class CsvHook(Hook):
         self._columns = columns
 
     def _append(self, rows: list[Record], seq: int) -> None:
-        lines = [] if self._has_header else [_FIELDS + self._columns]
+        lines: list[list[Any]] = [] if self._has_header else [_FIELDS + self._columns]
         for row in rows:
             cells = {_column(name): format_cell(value) for name, value in row.marked_metrics().items()}
-            fields: list[Any] = [format_cell(row.tick_type), row.tick, format_cell(row.phase), row.time]
+            fields = [format_cell(row.tick_type), row.tick, format_cell(row.phase), row.time]
             lines.append([*fields, *map(cells.get, self._columns)])
         self._file.append(_encode(lines), seq)
         self._has_header = True

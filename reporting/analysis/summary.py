@@ -5,7 +5,7 @@ import math
 from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import Any
 
@@ -112,7 +112,7 @@ class Summary:
                     self._add_records((phase, tick_type), column.ticks[-1 - column.values[::-1].index(1)], count)
 
     def extend(self, later: "Summary") -> None:
-        """Take in the summary of the next records."""
+        """Take in the summary of the next records, which is not to be used afterwards."""
         for key, stream in later.streams.items():
             self._add_records(key, stream.tick, stream.count)
         for metric in later:
@@ -127,7 +127,7 @@ class Summary:
     def _add_metric(self, later: MetricSummary) -> None:
         metrics = self.streams[later.phase, later.tick_type].metrics
         if (metric := metrics.get(later.name)) is None:
-            metrics[later.name] = replace(later)
+            metrics[later.name] = later
             return
         metric.previous = later.previous if later.count > 1 else None if metric.ranks_covered else metric.last
         metric.last, metric.last_tick, metric.ranks_covered = later.last, later.last_tick, later.ranks_covered

@@ -147,7 +147,7 @@ def test_a_destination_that_refuses_gets_it_later_and_the_other_not_twice(alerti
 def test_names_and_texts_become_no_markup_or_mention(alerting, receiver):
     with alerting() as reporter:
         reporter.alert("# <!channel> @everyone *b* _i_ `c` ~s~ [x](y) &lt; ||z||\n> quote")
-        reporter.step({"<@U1>": math.nan, "val_loss": 1.0})
+        reporter.step({"<@U1>": math.nan, "val_loss": 1.0}, phase="Train")
     for message in receiver.got:
         assert not re.search(r"[<>@*`~\[\]|]|^#|&lt;|\b_|_\b", message["message"])
     assert "val_loss 1" in receiver.got[1]["message"]

@@ -9,17 +9,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...errors import ReportingError
+from ...runs.info_file import read_info
+from ...runs.run import Run
 from .run_cache import FULL_SEGMENT, WORTH_SAVING, RunCache, RunLike, journal_stamp
 
-_LONGEST_FINISH = 0.5  # seconds; what is left then is for the first reader
+_LONGEST_FINISH = 3.0  # seconds; only a loop that does little but report gets so far ahead of its cache
 _PROGRAM = (
-    "import os, sys; os.nice(10); folder, *sys.path = sys.argv[1:]; "
-    "from reporting.analysis.cache.builder import build; build(folder)"
+    "import sys; folder, *sys.path = sys.argv[1:]; from reporting.analysis.cache.builder import build; build(folder)"
 )
 
 
 class CacheBuilder:
-    """Has a short-lived process of low priority parse what the journal of `run` gains. It never raises."""
+    """Has a short-lived process parse what the journal of `run` gains. It never raises."""
 
     def __init__(self, run: RunLike) -> None:
         self._run = run
@@ -30,7 +31,7 @@ class CacheBuilder:
     def on_growth(self) -> None:
         """For the loop to call after each megabyte or so."""
         self._megabytes += 1
-        if self._megabytes << 20 >= 2 * FULL_SEGMENT and not (self._thread and self._thread.is_alive()):
+        if self._megabytes << 20 > FULL_SEGMENT and not (self._thread and self._thread.is_alive()):
             self._megabytes = 0
             with suppress(RuntimeError):  # no thread can be started
                 (thread := threading.Thread(target=self._run_process, name="reporting-cache", daemon=True)).start()
@@ -45,7 +46,8 @@ class CacheBuilder:
             self._thread.join(0.01)
             if time.monotonic() > deadline:
                 return
-        if journal_stamp(self._run.dir)[0] >= WORTH_SAVING:
+        # An interrupted job may be killed at any moment, and its first reader can add the rest.
+        if journal_stamp(self._run.dir)[0] >= WORTH_SAVING and self._run.info["status"] != "interrupted":
             with suppress(ReportingError, MemoryError):
                 for _ in RunCache(self._run).catch_up():
                     if time.monotonic() > deadline:
@@ -66,9 +68,10 @@ class CacheBuilder:
 
 def build(folder: str) -> None:
     """Catch up with the journal, for as long as it grows by a segment in the time that this takes."""
-    from ..stored import StoredRun  # the job itself does without the readers
-
-    run, size = StoredRun(Path(folder)), 0
+    with suppress(AttributeError, OSError):  # on Linux, it then never takes the core from the job when it wakes
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    run = Run(Path(folder), read_info(Path(folder))[0])
+    cache, size = RunCache(run), 0
     while (grown := journal_stamp(run.dir)[0]) >= size + FULL_SEGMENT:
         size = grown
-        list(run.cache.catch_up())
+        list(cache.catch_up())

@@ -114,7 +114,8 @@ def new_segment(
     offset, last_seq, damaged = start, 0, 0
     while chunk := source.lines_at(offset, end, _CHUNK):
         at, offset = offset, offset + len(chunk)
-        if plain := _plain_columns(chunk):
+        is_mixed = len(records) > 1 and records[-1].metrics.keys() != records[-2].metrics.keys()
+        if not is_mixed and (plain := _plain_columns(chunk)):
             stretches += map(_in_arrays, [columns_of(records), plain])
             records = []
             continue
@@ -182,7 +183,7 @@ def _plain_columns(chunk: bytes) -> dict[Key, Column] | None:
 
 def _in_arrays(columns: dict[Key, Column]) -> dict[Key, Column]:
     """With each part as an array, if it has only floats, or only integers of 64 bits."""
-    parts = {id(part): part for column in columns.values() for part in column}
+    parts: dict[int, Any] = {id(part): part for column in columns.values() for part in column}
     for identity, part in parts.items():
         if kind := _KINDS.get(frozenset(map(type, part))):
             with suppress(struct.error):
