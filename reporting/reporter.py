@@ -353,6 +353,7 @@ class Reporter:
         """Tell the hooks of `progress` in a loop that no meter times. `reporting.adapters.PassTimer` calls this."""
         if self._writer is not None:
             self._hooks.show(progress)
+            self._writer.progress.note(progress)
             if progress.stage == "running":
                 self._non_finite.raise_error()
 

@@ -25,6 +25,7 @@ from .info import resumed_info
 from .info_file import load_info, read_info, save_ending, save_ending_in_place, save_info
 from .liveness import HEARTBEAT_EVERY, may_be_running, still_beats
 from .params import with_params
+from .progress import ProgressFile
 from .provenance import gather
 from .repair import right_fields
 from .reruns import FinishedTraining
@@ -79,7 +80,7 @@ class RunWriter:
                     if not self.journal.state.seq:  # there is no result that the earlier facts belong to
                         take_over(info, status=False)
                 self.run = Run(directory, info, resumed=self._earlier is not None)
-                self._inbox = Inbox(self.journal)
+                self._inbox, self.progress = Inbox(self.journal), ProgressFile(self.run)
                 self._beat()
                 self.save()
         except BaseException:
@@ -299,6 +300,7 @@ class RunWriter:
         while not self._ending.wait(until_next(HEARTBEAT_EVERY)):
             self.check()
             self._beat()
+            self.progress.save()
             answer_request(self.run.dir)
             self.take_in()
             self.journal.sync()
