@@ -9,6 +9,7 @@ export PYTHON
 demo: $(VENV)/.has-demo
 	$(BIN)/python examples/digits.py --config settings/digits.yml --reporting console tensorboard xpctl --xpctl:db out/xpctl.db
 	$(BIN)/xpctl --db out/xpctl.db results classify digits --metric acc --metric loss
+	@echo; echo "To see it in a browser: $(BIN)/reporting ui out"
 
 ## Run the tests. Those that need a missing server or framework skip.
 test: $(VENV)/.has-test
@@ -19,11 +20,13 @@ test: $(VENV)/.has-test
 test-all: frameworks services
 	REPORTING_TEST_REQUIRE_ALL=1 $(MAKE) test
 
-lint: $(VENV)/.has-lint
+## The dashboard's JavaScript is checked too, which needs npm.
+lint: $(VENV)/.has-lint node_modules/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 ## Build the manual into site/. A broken link or docstring fails it.
 docs: $(VENV)/.has-docs
@@ -48,6 +51,10 @@ $(BIN)/python:
 # First and alone: asked for by another package, torch brings gigabytes of CUDA.
 $(VENV)/.torch: | $(BIN)/python
 	$(BIN)/pip install -qq torch==2.13.0
+	@touch $@
+
+node_modules/.has-lint: package.json
+	npm install --silent --no-package-lock --ignore-scripts --no-audit --no-fund
 	@touch $@
 
 $(VENV)/.has-%: pyproject.toml | $(BIN)/python

@@ -146,7 +146,7 @@ def open_runs(places: Iterable[Place]) -> Runs:
     unreadable: dict[Folder, str] = {}
     for place in places:
         folders = [_folder_of(place)] if isinstance(place, StoredRun) else run_folders(os.fspath(place))
-        for folder, run in zip(folders, _open_all(folders), strict=True):
+        for folder, run in zip(folders, open_all(folders), strict=True):
             if isinstance(run, StoredRun):
                 runs.setdefault(run.location if isinstance(folder, RemoteFolder) else os.path.realpath(folder), run)
             elif not isinstance(run, NoRunThere):
@@ -179,7 +179,7 @@ def _folder_of(run: StoredRun) -> Folder:
     return run.fetcher.remote if isinstance(run, MirroredRun) else run.dir
 
 
-def _open_all(folders: Sequence[Folder]) -> list[StoredRun | ReportingError]:
+def open_all(folders: Sequence[Folder]) -> list[StoredRun | ReportingError]:
     """A store answers slowly, but many requests at once. One that stops answering would leave a list with gaps."""
 
     def attempt(folder: Folder) -> StoredRun | ReportingError:

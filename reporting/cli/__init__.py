@@ -8,7 +8,21 @@ from .group import LazyGroup
 @click.group(
     cls=LazyGroup,
     package=__name__,
-    names=["hooks", "settings", "replay", "runs", "show", "compare", "export", "note", "tag", "rm", "watch", "new"],
+    names=[
+        "hooks",
+        "settings",
+        "replay",
+        "ui",
+        "runs",
+        "show",
+        "compare",
+        "export",
+        "note",
+        "tag",
+        "rm",
+        "watch",
+        "new",
+    ],
 )
 @click.version_option(package_name="reporting-hooks")
 def main() -> None:

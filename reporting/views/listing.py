@@ -7,7 +7,7 @@ from typing import Any
 
 from .._text.tables import TextColumn
 from ..analysis.conditions import column_named
-from ..analysis.grouping import RUN, differing_keys, group_runs
+from ..analysis.grouping import RUN, Grouping, differing_keys, group_runs
 from ..analysis.rows import FACTS, RunRow, metric_columns, telling_metrics
 from ..analysis.summary import MetricSummary
 from ..display import format_coverage, format_duration, format_value
@@ -32,7 +32,7 @@ def listing_columns(
     named = [heading for heading in asked if heading not in FACTS and not heading.startswith(("best.", "params."))]
     chosen = metric_columns(rows, [*named, *patterns])
     metrics = best + [_metric_column(name, column) for name, column in chosen.items()]
-    for name in [] if patterns else [name for name in _usual_metrics(rows) if name not in chosen]:
+    for name in [] if patterns else [name for name in usual_metrics(rows) if name not in chosen]:
         metrics.append(_metric_column(name, [row.metrics.get(name) for row in rows], len(metrics) and 5 + len(metrics)))
     columns = _fact_columns(rows, asked, crowded=bool(params)) + params + metrics
     for place, column in enumerate(columns):
@@ -69,9 +69,7 @@ def _fact_columns(rows: Sequence[RunRow], asked: dict[str, list[Any]], crowded: 
 
 def _param_columns(rows: Sequence[RunRow], asked: dict[str, list[Any]], shorten: bool) -> list[TextColumn]:
     grouping = group_runs(rows)
-    params = grouping.params
-    left_aside = {*grouping.set_aside, *([] if any(RUN in row.params for row in rows) else [RUN])}
-    keys = [key for key in differing_keys(params) if key not in left_aside][:_UNASKED_PARAMS]
+    params, keys = grouping.params, usual_settings(rows, grouping)
     for heading, values in asked.items():
         if (key := heading.removeprefix("params.")) != heading and key not in keys:
             keys.append(key)
@@ -82,7 +80,13 @@ def _param_columns(rows: Sequence[RunRow], asked: dict[str, list[Any]], shorten:
     return columns
 
 
-def _usual_metrics(rows: Sequence[RunRow]) -> list[str]:
+def usual_settings(rows: Sequence[RunRow], grouping: Grouping) -> list[str]:
+    """The hyperparameters that differ, without those that only name their runs."""
+    left_aside = {*grouping.set_aside, *([] if any(RUN in row.params for row in rows) else [RUN])}
+    return [key for key in differing_keys(grouping.params) if key not in left_aside][:_UNASKED_PARAMS]
+
+
+def usual_metrics(rows: Sequence[RunRow]) -> list[str]:
     """For each phase, two metrics with a goal, or any two if it has none."""
     metrics = telling_metrics(rows)
     with_goals = {metric.phase for metric in metrics.values() if metric.goal}

@@ -1,0 +1,57 @@
+"""Values and tables in the forms that the pages take: as the commands' text, with a number to sort by."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from .._text.layout import unstyled
+from .._text.masking import mask_metrics
+from .._text.tables import TextColumn
+from ..analysis.summary import MetricSummary
+from ..display import format_value, is_non_finite
+from ..records import to_float
+from ..views.cells import param_text
+
+Json = dict[str, Any]
+
+
+def finite(value: Any) -> float | None:
+    """It as a float, if JSON can hold that."""
+    return number if type(value) in (int, float) and math.isfinite(number := to_float(value)) else None
+
+
+def value_cell(value: Any) -> Json:
+    tone = {"tone": "error"} if is_non_finite(value) else {}
+    return {"text": "" if value is None else format_value(value), "number": finite(value), **tone}
+
+
+def last_cell(metric: MetricSummary) -> Json:
+    """Text keeps its lines. A value that leaves ranks out says so."""
+    last = mask_metrics({metric.name: metric.marked_last})[metric.name]
+    return {"text": last} if isinstance(last, str) else value_cell(last)
+
+
+def param_cell(value: Any) -> Json:
+    return {"text": param_text(value), "number": finite(value)}
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Json]], right: Sequence[str] = ()) -> Json:
+    return {"columns": [{"heading": it, "right": it in right} for it in headings], "rows": [list(it) for it in rows]}
+
+
+def text_table(columns: Sequence[TextColumn]) -> Json:
+    """A command's table. A cell sorts by the number that it begins with."""
+    rows = zip(*([_text_cell(unstyled(cell).strip()) for cell in column.cells] for column in columns), strict=True)
+    return table([it.heading for it in columns], rows, [it.heading for it in columns if it.right])
+
+
+def facts(named: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Those that have a value."""
+    return [(name, text) for name, text in named.items() if text]
+
+
+def _text_cell(text: str) -> Json:
+    with suppress(ValueError):
+        return {"text": text, "number": finite(float(text.partition(" ")[0].replace(",", "")))}
+    return {"text": text}

@@ -1,0 +1,230 @@
+"""What some runs have to draw, and its points. The arithmetic is that of the commands, in `analysis.curves`."""
+
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._text.masking import mask_text
+from .._text.messages import counted
+from ..analysis.columns import MEDIA, SYSTEM, Column
+from ..analysis.curves import TICK, Curve, RunCurve, mean_curve, read_curve, smoothed
+from ..analysis.summary import MetricSummary
+from ..display import format_value
+from ..errors import ReportingError
+from ..naming import importance, is_timing
+from ..thinning import kept_places
+from ..views.health import resume_text
+from .catalog import Catalog, Entry
+from .cells import Json, finite
+
+_SYSTEM = ("System", "SAMPLE")
+_PHASES = {"Train": 0, "Valid": 1, "Test": 3, "System": 4}
+_MOST_AXES_TRIED = 40
+_MOST_LIST_ITEMS = 64
+_MOST_MARKS = 200
+
+
+class _Shown(NamedTuple):
+    """Of a curve, the part in the `window` of its axis, thinned to so many `points`. With 0 points, all."""
+
+    window: Sequence[float] | None
+    points: int
+
+    def span(self, xs: Any) -> slice:
+        """With a point beyond each end, so that the line reaches the edge."""
+        if not self.window:
+            return slice(0, len(xs))
+        start, stop = np.searchsorted(xs, self.window[0]), np.searchsorted(xs, self.window[1], "right")
+        return slice(max(0, start - 1), stop + 1)
+
+    def of(self, curve: Curve, share: float = 1.0) -> Json:
+        """A band's edges keep their extremes too."""
+        span = self.span(xs := np.asarray(curve.xs))
+        parts = {"y": curve.ys, "low": curve.low, "high": curve.high} if len(curve.low) else {"y": curve.ys}
+        parts = {name: np.asarray(values)[span] for name, values in parts.items()}
+        places: Any = slice(None)
+        if self.points and len(parts["y"]) > self.points * share:
+            kept = [kept_places(values, int(self.points * share) // len(parts)) for values in parts.values()]
+            places = np.unique(np.concatenate(kept)) if len(kept) > 1 else np.array(kept[0])
+        return {name: values[places] for name, values in {"x": xs[span], **parts}.items()}
+
+
+def contents(catalog: Catalog, runs: Sequence[int]) -> Json:
+    """The metrics and media of the `runs`, the metrics that can be an axis, and those that can be a table's column."""
+    entries = catalog.among(runs)
+    holders = {(it.phase, it.tick_type, it.name): (entry, it) for entry in entries for it in entry.row.summary}
+    keys = dict.fromkeys(key for entry in entries for key in entry.keys if key[0] in (MEDIA, SYSTEM))
+    in_order = sorted((metric for _, metric in holders.values()), key=_order)
+    named = {name: metric for entry in entries for name, metric in entry.row.metrics.items()}
+    return {
+        "metrics": [series_of(it.phase, it.tick_type, name) for it in in_order for name in _drawn_names(it)]
+        + [series_of(*_SYSTEM, key[3]) for key in keys if key[0] == SYSTEM],
+        "media": [series_of(*key[1:]) for key in keys if key[0] == MEDIA],
+        "axes": _axes(holders.values()),
+        "columns": [*named, *(f"best.{name}" for name, metric in named.items() if metric.goal)],
+    }
+
+
+def series_of(phase: str, tick_type: str, name: str) -> Json:
+    folder = name.partition("/")[0] if "/" in name and phase != _SYSTEM[0] else "speed" * is_timing(name)
+    section = f"{phase} / {folder}" if folder else phase
+    return {
+        "id": f"{phase}/{tick_type}/{name}",
+        "title": f"{phase}/{name}",
+        "section": section,
+        "unit": tick_type.lower(),
+    }
+
+
+def curves(
+    catalog: Catalog,
+    series: str,
+    x: str,
+    smoothing: float,
+    runs: Sequence[int],
+    points: int,
+    window: Sequence[float] | None = None,
+    superseded: bool = False,
+) -> list[Json]:
+    """The curve of each of the `runs` that has the metric `series`. One that can't be read says why."""
+    shown, found = _Shown(window, points), []
+    for entry in catalog.among(runs):
+        try:
+            if curve := _read(entry, series, x):
+                smooth = smoothing and shown.of(replace(curve, ys=smoothed(curve.ys, smoothing)), share=0.5)
+                drawn = shown.of(curve)
+                marks = _marks(entry, curve, drawn)
+                besides = _besides(entry, series, shown, superseded) if x == TICK else {}
+                found.append({"run": entry.number, **drawn, "smooth": smooth or None, "marks": marks, **besides})
+                if not len(curve.xs) and x != TICK:
+                    found[-1]["remark"] = f"{entry.row.name} has no {x}."
+        except ReportingError as error:
+            found.append({"run": entry.number, "x": [], "y": [], "marks": [], "remark": str(error).removeprefix("--")})
+    return found
+
+
+def means(
+    catalog: Catalog,
+    series: str,
+    x: str,
+    smoothing: float,
+    groups: Sequence[Sequence[int]],
+    points: int,
+    window: Sequence[float] | None = None,
+) -> list[Json]:
+    """The mean and band of each of the `groups` in which several runs have the metric `series`."""
+    found = []
+    for place, numbers in enumerate(groups):
+        members = []
+        for entry in catalog.among(numbers) if len(numbers) > 1 else ():
+            with suppress(ReportingError):  # the run's own curve says why
+                if (curve := _read(entry, series, x)) and len(curve.xs):
+                    members.append(replace(curve, ys=smoothed(curve.ys, smoothing)))
+        if len(members) > 1 and (mean := mean_curve(members)):
+            differ = x == TICK and len({curve.xs[-1] for curve in members}) > 1
+            remark = "Runs differ in length, and a mean ends with its shortest." * differ
+            found.append({"group": place, **_Shown(window, points).of(mean), "remark": remark})
+    return found
+
+
+def _order(metric: MetricSummary) -> tuple[Any, ...]:
+    rank = importance(metric.phase, metric.tick_type, metric.name, metric.goal)
+    return is_timing(metric.name), _PHASES.get(metric.phase, 2), rank
+
+
+def _drawn_names(metric: MetricSummary) -> list[str]:
+    """A list has a curve for each item, and text has none."""
+    if isinstance(metric.last, list):
+        items = enumerate(metric.last[:_MOST_LIST_ITEMS])
+        return [f"{metric.name}/{n}" for n, item in items if isinstance(item, (int, float))]
+    return [metric.name] * (isinstance(metric.last, (int, float)) or metric.best is not None)
+
+
+def _axes(holders: Iterable[tuple[Entry, MetricSummary]]) -> list[str]:
+    """Those that rise in the run that stands for them."""
+    likely = [
+        (entry, it)
+        for entry, it in holders
+        if not (it.goal or is_timing(it.name)) and (finite(it.last) or 0) >= (finite(it.previous) or math.inf)
+    ]
+    names = []
+    for entry, metric in likely[:_MOST_AXES_TRIED]:
+        with suppress(ReportingError):
+            values = np.asarray(entry.row.run.cache.column(metric.phase, metric.tick_type, metric.name).floats())
+            if len(values) > 2 and values[0] < values[-1] and (values[:-1] <= values[1:]).all():
+                names.append(f"{metric.phase}/{metric.name}")
+    return list(dict.fromkeys(names))
+
+
+def _metric(entry: Entry, series: str) -> MetricSummary | None:
+    for (phase, tick_type), stream in entry.row.summary.streams.items():
+        if series.startswith(start := f"{phase}/{tick_type}/") and series[len(start) :] in stream.metrics:
+            return stream.metrics[series[len(start) :]]
+    return None
+
+
+def _read(entry: Entry, series: str, x: str) -> RunCurve | None:
+    row = entry.row
+    if metric := _metric(entry, series):
+        return read_curve(row, metric, x)
+    whole, _, item = series.rpartition("/")
+    if item.isdecimal() and (metric := _metric(entry, whole)):
+        curve, column = read_curve(row, metric, x), row.run.cache.column(metric.phase, metric.tick_type, metric.name)
+        lists = {seq: value for seq, value in zip(column.seqs, column.values, strict=True) if isinstance(value, list)}
+        items = [next(iter(lists.get(seq, [])[int(item) :]), None) for seq in curve.seqs]
+        return replace(curve, ys=column._replace(values=items).floats())
+    name = series.removeprefix("/".join([*_SYSTEM, ""]))
+    for samples in row.run.cache.columns(lambda key: key[0] == SYSTEM and key[3] == name != series).values():
+        return _sampled(entry, samples)
+    return None
+
+
+def _sampled(entry: Entry, samples: Column) -> RunCurve:
+    """A system metric over the time since the start, with a gap where no job was there to be sampled."""
+    restarts = [resume.time for resume in entry.resumes if resume.restarted]
+    gaps = np.searchsorted(samples.times, sorted(restarts))
+    gaps = gaps[(gaps > 0) & (gaps < len(samples.times))]
+    times, seqs = (np.insert(np.asarray(it), gaps, np.asarray(it)[gaps]) for it in (samples.times, samples.seqs))
+    return RunCurve(times - entry.row.started, np.insert(np.asarray(samples.floats()), gaps, np.nan), seqs=seqs)
+
+
+def _marks(entry: Entry, curve: RunCurve, drawn: Json) -> list[Json]:
+    """A restart lies at the last point that was kept before it, and an alert at the last point before it."""
+    is_sampled, marks = not len(curve.ticks), []
+    if not is_sampled and not (is_finite := np.isfinite(drawn["y"])).all():
+        for at, value in zip(drawn["x"][~is_finite].tolist(), drawn["y"][~is_finite].tolist(), strict=True):
+            marks.append({"x": finite(at), "kind": "nan", "text": f"{format_value(value)} at {format_value(at)}"})
+    events = [(it.seq, it.time, it.level, mask_text(it.text)) for it in entry.alerts[-_MOST_MARKS:]]
+    events += [(it.seq, it.time, "restart", resume_text(it)) for it in entry.resumes[-_MOST_MARKS:]]
+    for seq, moment, kind, text in events if len(curve.xs) else ():
+        before = np.flatnonzero(np.asarray(curve.seqs) <= seq)
+        at = moment - entry.row.started if is_sampled else curve.xs[before[-1] if len(before) else 0]
+        marks.append({"x": finite(at), "kind": kind, "text": text})
+    return marks
+
+
+def _besides(entry: Entry, series: str, shown: _Shown, with_superseded: bool) -> Json:
+    """The points that are in no curve: those that leave ranks out, and those that a rewind has superseded."""
+    if (metric := _metric(entry, series)) is None:
+        return {}
+    cache, place, found = entry.row.run.cache, (metric.phase, metric.tick_type, metric.name), Json()
+    if metric.partial:
+        column = cache.column(*place)
+        is_partial = np.asarray(column.ranks_covered) > 0
+        found["partial"] = shown.of(
+            Curve(np.asarray(column.ticks)[is_partial], np.asarray(column.floats())[is_partial])
+        )
+        found["remark"] = (
+            f"Ranks are missing in {counted(metric.partial, 'value')} of {entry.row.name}, drawn as rings."
+        )
+    if with_superseded and cache.superseded() and (column := cache.column(*place, superseded=True)).seqs:
+        ticks, values = np.asarray(column.ticks, float), np.asarray(column.floats())
+        ranges = np.searchsorted([first for first, _ in cache.superseded()], column.seqs, "right")
+        starts = np.flatnonzero((np.diff(ticks) <= 0) | (np.diff(ranges) != 0)) + 1
+        stretches = list(map(Curve, np.split(ticks, starts), np.split(values, starts)))
+        found["superseded"] = [shown.of(stretch, 1 / len(stretches)) for stretch in stretches]
+    return found

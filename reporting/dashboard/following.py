@@ -1,0 +1,212 @@
+"""Keeps a catalog up with some places, as runs come, grow and go there. Nothing is written into them."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from .._text.masking import mask
+from ..analysis.cache.run_cache import WORTH_SAVING, RunCache
+from ..analysis.collection import open_all, rows_of
+from ..analysis.finding import Folder, run_folders
+from ..analysis.mirrored_run import MirroredRun
+from ..analysis.stored import StoredRun
+from ..errors import ReportingError, describe
+from ..mirror.remote_folder import NoRunThere
+from ..runs.liveness import last_heartbeat
+from ..runs.run import JOURNAL_FILE, is_run
+from .catalog import Catalog, Entry, Unreadable
+from .details import printed_size
+from .imports import Imports, own_folder
+from .overview import run_facts
+
+_LOOK_EVERY, _LOOK_AT_LEAST_EVERY = 0.4, 1.0  # seconds
+_LIST_EVERY = 10.0  # seconds, where no folder's time of change tells of a new run
+_REST = 150  # times as long as a look took
+_SETTLED_AFTER = 10.0  # seconds since a change. A run's folder is made before its files, which change one by one.
+_HEARTBEAT_STEP = 5  # seconds
+_PUBLISH_EVERY = 0.5  # seconds, during a long first read
+_PATIENCE = 1.0  # seconds
+_UNWATCHED_AFTER = 10.0  # seconds without a question
+
+
+class Following:
+    """Has a thread for each of `places`, so that a slow one holds up no other. They rest while no page is open.
+
+    Raises ReportingError for a place that doesn't exist.
+    """
+
+    def __init__(self, places: Sequence[str]) -> None:
+        self.catalog = Catalog(mask(place) if "://" in place else os.path.abspath(place) for place in places)
+        self._asked_at = time.monotonic()
+        self._places = [_Place(self.catalog, word, partial(run_folders, word)) for word in places]
+        self._imports = Imports([word for word in places if "://" not in word])
+        self._places.append(_Place(self.catalog, str(self._imports.base_dir), self._imports.runs))
+        for place in self._places:
+            place.list()
+
+    def start(self) -> None:
+        for name, look in {**{place.name: place.look for place in self._places}, "imports": self._import}.items():
+            threading.Thread(target=self._repeat, args=[name, look], daemon=True).start()
+
+    def attend(self) -> None:
+        """A page asks. Give a first read a moment to end, since each partial answer slows it."""
+        asked_at = self._asked_at = time.monotonic()
+        while any(self.catalog.unread.values()) and time.monotonic() < asked_at + _PATIENCE:
+            time.sleep(0.02)
+
+    def _import(self) -> None:
+        """It waits for the first read of the places' own runs."""
+        while any(self.catalog.unread.get(place.name) for place in self._places[:-1]):
+            time.sleep(0.05)
+        for remaining in self._imports.update():
+            self.catalog.unread["imports"] = remaining
+            self.catalog.publish({})
+
+    def _repeat(self, name: str, look: Callable[[], None]) -> None:
+        while True:
+            before, problem = time.thread_time(), ""
+            try:
+                look()
+            except Exception as error:
+                problem, self.catalog.unread[name] = _why(error), 0
+            _remark(self.catalog, name, problem)
+            time.sleep(min(max(_LOOK_EVERY, _REST * (time.thread_time() - before)), _LOOK_AT_LEAST_EVERY))
+            while time.monotonic() > self._asked_at + _UNWATCHED_AFTER:
+                time.sleep(_LOOK_EVERY)
+
+
+@dataclass
+class _Known:
+    """A run of a place, and the `signs` by which a change of it shows."""
+
+    number: int
+    journal: str  # its path, or "" in an object store
+    run: StoredRun | None = None
+    signs: tuple[Hashable, ...] = ()
+    is_settled: bool = False  # it has ended, so that any change would show in its journal
+
+
+class _Place:
+    """The runs that `find` gives, which lie in the folder `name` if there is one."""
+
+    def __init__(self, catalog: Catalog, name: str, find: Callable[[], Iterable[Folder]]) -> None:
+        self.name, self._catalog, self._find = name, catalog, find
+        self._folders: dict[str, Folder] = {}
+        self._known: dict[str, _Known] = {}
+        self._changed_at: list[float] = []
+        self._list_at = 0.0
+
+    def list(self) -> None:
+        """Find the runs anew."""
+        before = time.thread_time()
+        self._list_at = time.monotonic() + _LIST_EVERY  # also if it fails
+        self._folders = {os.path.realpath(it) if isinstance(it, Path) else it.url: it for it in self._find()}
+        self._catalog.unread[self.name] = len(self._folders.keys() - self._known.keys())
+        least = _LIST_EVERY if "://" in self.name else 0
+        self._list_at = time.monotonic() + max(least, _REST * (time.thread_time() - before))
+
+    def look(self) -> None:
+        """Publish what has changed."""
+        is_due = time.monotonic() > self._list_at
+        changed_at = [_stamp(each)[1] for each in (self.name, os.path.join(self.name, "runs"))]
+        is_fresh = time.time() - max(changed_at) < _SETTLED_AFTER
+        if is_due or (self._known and (is_fresh or changed_at != self._changed_at)):
+            self.list()
+        self._changed_at = changed_at
+        changes: dict[int, Entry | Unreadable | None]
+        changes = {self._known.pop(key).number: None for key in self._known.keys() - self._folders.keys()}
+        due = [key for key, known in self._known.items() if _has_changed(known, is_due)]
+        published_at = time.monotonic()
+        for key in [*due, *self._open_new()]:
+            changes[self._known[key].number] = self._read(key, is_new=key not in due)
+            if time.monotonic() > published_at + _PUBLISH_EVERY:
+                self._catalog.publish(changes)
+                changes, published_at = {}, time.monotonic()
+        if changes or self._catalog.unread[self.name]:
+            self._catalog.unread[self.name] = 0
+            self._catalog.publish(changes)
+
+    def _open_new(self) -> Iterable[str]:
+        """They are numbered from the oldest, and are read from the newest."""
+        keys = [key for key in self._folders if key not in self._known]
+        opened = zip(keys, open_all([self._folders[key] for key in keys]), strict=True)
+        runs = {key: run if isinstance(run, StoredRun) else None for key, run in opened}
+        keys.sort(key=lambda key: (run.info.get("created") or 0 if (run := runs[key]) else 0, key))
+        for key in keys:
+            journal = "" if isinstance(runs[key], MirroredRun) or "://" in key else os.path.join(key, JOURNAL_FILE)
+            self._known[key] = _Known(self._catalog.number_of(key), journal, runs[key])
+        return reversed(keys)
+
+    def _read(self, key: str, is_new: bool) -> Entry | Unreadable | None:
+        """Whatever is wrong with one run is told of that run."""
+        known = self._known[key]
+        self._catalog.unread[self.name] -= is_new
+        try:
+            known.signs = _signs(known)  # first, so that a change during the read is seen next time
+            if not (is_new and known.run):
+                known.run = self._reopened(known, self._folders[key])
+            assert known.run
+            if known.journal:
+                folder = own_folder(key, create=_stamp(known.journal)[0] >= WORTH_SAVING)
+                vars(known.run).setdefault("cache", RunCache(known.run, save_in=folder))
+            entry = Entry(rows_of([known.run])[0], hash(known.signs[0]) % 2**32)
+            entry.facts = run_facts(entry)
+            return entry
+        except Exception as error:
+            known.run = None
+            is_gone = isinstance(error, NoRunThere) or (known.journal and not is_run(Path(key)))
+            return None if is_gone else Unreadable(key, _why(error))
+
+    def _reopened(self, known: _Known, folder: Folder) -> StoredRun:
+        if known.run:
+            return known.run.reopened()
+        if isinstance(run := open_all([folder])[0], ReportingError):
+            raise run
+        return run
+
+
+def _has_changed(known: _Known, is_thorough: bool) -> bool:
+    """Of thousands of runs that have ended, each costs one call to the file system."""
+    if known.is_settled and not is_thorough and (not known.journal or _stamp(known.journal) == known.signs[0]):
+        return False
+    try:
+        return _signs(known) != known.signs
+    except ReportingError:
+        return bool(known.journal)  # a store that is away is told of when it is listed
+
+
+def _signs(known: _Known) -> tuple[Hashable, ...]:
+    """The first changes with the run's journal."""
+    run = known.run
+    if isinstance(run, MirroredRun):
+        status, manifest = run.status, run.fetcher.manifest
+        known.is_settled = status != "running"
+        return manifest.summary, status, manifest.alive_at, tuple(run.tags)
+    journal, folder = _stamp(known.journal), _stamp(os.path.dirname(known.journal))
+    if run and run.info["status"] == "running" and run.status == "running":
+        known.is_settled = False
+        return journal, folder, last_heartbeat(run.dir) // _HEARTBEAT_STEP, printed_size(run)
+    known.is_settled = time.time() - max(journal[1], folder[1]) > _SETTLED_AFTER
+    return journal, folder
+
+
+def _stamp(path: str) -> tuple[int, float]:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return 0, 0.0
+    return status.st_size, status.st_mtime
+
+
+def _remark(catalog: Catalog, name: str, text: str) -> None:
+    if catalog.remarks.get(name, "") != text:
+        catalog.remarks = {**catalog.remarks, name: text}
+        catalog.publish({})
+
+
+def _why(error: Exception) -> str:
+    return str(error) if isinstance(error, ReportingError) else describe(error)

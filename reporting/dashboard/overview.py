@@ -1,0 +1,163 @@
+"""How things stand: a row for each run, and what is new since the page last asked."""
+
+import os
+import time
+import zlib
+from collections.abc import Sequence
+
+from .._text.masking import mask_text
+from ..analysis.conditions import rows_where
+from ..analysis.grouping import group_runs
+from ..analysis.mirrored_run import MirroredRun
+from ..analysis.rows import RunRow
+from ..display import is_non_finite
+from ..errors import ReportingError
+from ..naming import is_loss
+from ..records import TRAIN_STEP, Alert
+from ..runs.liveness import last_heartbeat
+from ..runs.progress import Outlook, read_outlook
+from ..views.cells import reached_text
+from ..views.listing import usual_metrics, usual_settings
+from .catalog import Catalog, Entry, Unreadable
+from .cells import Json, finite, last_cell, param_cell, value_cell
+from .details import alert_facts, current_stacks, printed_size
+
+_MAIN_METRICS = 4
+_PLANS = {
+    **dict.fromkeys(("max_steps", "total_steps", "num_steps", "train_steps", "steps", "max_iters"), "STEP"),
+    **dict.fromkeys(("max_epochs", "num_epochs", "num_train_epochs", "n_epochs", "epochs"), "EPOCH"),
+}
+_ORDINARY = ("running", "finished", "interrupted")
+
+
+def news(catalog: Catalog, cursor: str = "", columns: Sequence[str] = (), where: Sequence[str] = ()) -> Json:
+    """With the `cursor` of an earlier answer, only the runs that have changed since. Each has the metrics `columns`."""
+    revision, entries, unreadable = catalog.revision, [*catalog.entries.values()], [*catalog.unreadable.values()]
+    since, known_columns, known_question = cursor.split() if cursor else ("0", "", "")
+    if (since, known_question) == (str(revision), question := _digest([columns, where])):
+        return {"cursor": cursor}
+    rows = [entry.row for entry in entries]
+    main = usual_metrics(rows)[:_MAIN_METRICS]
+    names = [*main, *columns]
+    first = int(since) + 1 if known_columns == _digest(names) else 0
+    answer = {
+        "cursor": f"{revision} {_digest(names)} {question}",
+        "runs": [_run(each, names) for each in entries if each.revision >= first]
+        + [_unreadable_run(each) for each in unreadable if each.revision >= first],
+        "present": [each.number for runs in (entries, unreadable) for each in runs],
+        "matching": None,
+        "problem": "",
+        "main": main,
+        "places": catalog.places,
+        "remarks": list(filter(None, catalog.remarks.values())),
+        "unread": sum(catalog.unread.values()),
+        "now": time.time(),
+    }
+    try:
+        matching = set(rows_where(rows, where))
+    except ReportingError as error:
+        return answer | {"problem": f"{error} The conditions are not applied."}
+    return answer | {"matching": [each.number for each in entries if each.row in matching] if where else None}
+
+
+def differing(catalog: Catalog, runs: Sequence[int]) -> list[str]:
+    """The hyperparameters that tell the `runs` apart."""
+    rows = [entry.row for entry in catalog.among(runs)]
+    return usual_settings(rows, group_runs(rows))
+
+
+def run_facts(entry: Entry) -> Json:
+    """What the overview has of a run, whichever its columns are."""
+    row, summary = entry.row, entry.row.summary
+    # The journal of a mirror is fetched only when someone looks at its run.
+    is_here = not isinstance(row.run, MirroredRun) or row.status == "running"
+    alert = entry.alerts[-1] if is_here and entry.alerts else None
+    steps = summary.streams.get(TRAIN_STEP)
+    return {
+        "version": entry.version,
+        "shape": f"{len(entry.keys) if is_here else 0} {summary.count.bit_length()}",
+        "status": row.status,
+        "attention": _attention(entry, alert, is_here),
+        "owner": row.owner or "",
+        "host": row.run.info.get("host") or "",
+        "task": row.task,
+        "tags": row.tags,
+        "started": finite(row.started),
+        "duration": finite(row.duration),
+        "seen": finite(_last_sign_of_life(row)),
+        "printed": printed_size(row.run) if row.status == "running" else 0,
+        "reached": {"text": reached_text(summary), "number": finite(steps.tick) if steps else None},
+        "progress": _progress(row) if is_here and row.status != "finished" else None,
+        "alert": alert and alert_facts(alert),
+        "params": {key: param_cell(value) for key, value in entry.params.items()},
+    }
+
+
+def _last_sign_of_life(row: RunRow) -> float | None:
+    if row.status == "running":
+        return max(row.summary.time, last_heartbeat(row.run.dir), row.run.info["started"])
+    return row.duration and row.started + row.duration
+
+
+def _attention(entry: Entry, alert: Alert | None, is_here: bool) -> str:
+    """Why someone should look at the run, in a few words."""
+    row = entry.row
+    if row.status not in _ORDINARY:
+        error = row.run.info.get("error")
+        return (
+            row.damage[0] if row.damage else mask_text(f"{error['type']}: {error['message']}") if error else row.status
+        )
+    if broken := next((it for it in row.summary if is_non_finite(it.last) and is_loss(it.name)), None):
+        return f"{broken.phase}/{broken.name} is {value_cell(broken.last)['text']}"
+    if row.status == "running" and is_here and current_stacks(row):
+        return "stalled"
+    is_current = alert and row.status == "running" and alert.time >= row.run.info["started"]
+    return "has an alert" if alert and is_current and alert.level != "info" else ""
+
+
+def _progress(row: RunRow) -> Json | None:
+    """By what a meter or a trainer has told. Failing that, by a setting such as `max_steps`, which is then named."""
+    outlook, basis = read_outlook(row.run.dir, row.run.info["started"]), ""
+    for key, length in () if outlook else row.params.items():
+        stream = row.summary.streams.get(("Train", _PLANS.get(key.rpartition(".")[2], "")))
+        if stream and type(length) is int and 0 < stream.tick <= length:
+            attempt = (
+                row.run.attempts()[-1]
+                if row.status == "running" and stream is row.summary.streams.get(TRAIN_STEP)
+                else None
+            )
+            first = (attempt.started, attempt.ticks[0] / length) if attempt and attempt.ticks else (row.started, 0.0)
+            outlook, basis = Outlook.between(first, (row.summary.time, stream.tick / length)), f" of {key}"
+    return outlook and {
+        "share": outlook.share,
+        "left": outlook.left if row.status == "running" else None,
+        "basis": basis,
+    }
+
+
+def _run(entry: Entry, names: Sequence[str]) -> Json:
+    metrics = entry.row.metrics
+    values = {name: last_cell(metrics[name]) for name in names if name in metrics}
+    for name in names:
+        if name.startswith("best.") and (metric := metrics.get(name.removeprefix("best."))):
+            values[name] = value_cell(metric.best)
+    return {**entry.facts, "number": entry.number, "name": entry.row.name, "values": values}
+
+
+def _unreadable_run(run: Unreadable) -> Json:
+    return {
+        **dict.fromkeys(("shape", "owner", "host", "task"), ""),
+        "number": run.number,
+        "name": os.path.basename(run.location),
+        "status": "unreadable",
+        "attention": run.why,
+        "version": 0,
+        "tags": [],
+        "reached": {"text": ""},
+        "params": {},
+        "values": {},
+    }
+
+
+def _digest(value: object) -> str:
+    return f"{zlib.crc32(ascii(value).encode()):x}"

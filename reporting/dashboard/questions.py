@@ -1,0 +1,33 @@
+"""The questions that the pages ask. `static/types.js` has the shapes of the answers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._text.masking import mask_text
+from ..errors import ReportingError, describe
+from . import curves, details, media, overview, ranking
+from .catalog import Catalog
+
+_ANSWERERS: dict[str, Callable[..., Any]] = {
+    "news": overview.news,
+    "differing": overview.differing,
+    "contents": curves.contents,
+    "curves": curves.curves,
+    "means": curves.means,
+    "groups": ranking.groups,
+    "ranking": ranking.ranking,
+    "diff": ranking.diff,
+    "run": details.details,
+    "output": details.output,
+    "media": media.strips,
+    "histogram": media.histogram,
+    "table": media.cells,
+}
+
+
+def answer(catalog: Catalog, subject: Sequence[Any], options: dict[str, Any]) -> Any:
+    """`subject` is a question's name and its leading arguments. What goes wrong is shown in the answer's place."""
+    try:
+        return _ANSWERERS[subject[0]](catalog, *subject[1:], **options)
+    except Exception as error:
+        return {"refusal": mask_text(str(error) if isinstance(error, ReportingError) else describe(error))}

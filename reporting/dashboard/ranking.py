@@ -1,0 +1,95 @@
+"""What `reporting compare` and `reporting diff` say of some runs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .._text.masking import mask
+from ..analysis.comparison import Comparison, compare
+from ..analysis.curves import TICK
+from ..errors import ReportingError
+from ..views.comparison_table import comparison_columns, group_labels
+from .catalog import Catalog, Entry
+from .cells import Json, finite, text_table
+from .curves import series_of
+
+
+def ranking(catalog: Catalog, runs: Sequence[int], **options: str) -> Json:
+    """The `options` are the texts of the page's fields."""
+    if not (entries := catalog.among(runs)):
+        raise ReportingError("Choose some runs to compare them.")
+    words = {
+        name: [word.strip() for word in options.get(name, "").split(",") if word.strip()]
+        for name in ("over", "baseline")
+    }
+    try:
+        at, last = float(options["at"]) if options.get("at") else None, int(options.get("last") or 1)
+    except ValueError:
+        raise ReportingError("'At' takes a number, and 'Mean of last' a whole number.") from None
+    comparison = compare(
+        [entry.row for entry in entries],
+        [options["rank"]] if options.get("rank") else [],
+        over=words["over"] or None,
+        pick=options.get("pick") or "last",
+        goal=options.get("goal") or None,
+        unfinished=bool(options.get("unfinished")),
+        at=at,
+        last=max(1, last),
+        x=options.get("x") or TICK,
+        baseline=words["baseline"],
+    )
+    return ranking_of(comparison, entries)
+
+
+def ranking_of(comparison: Comparison, entries: Sequence[Entry]) -> Json:
+    comparison, numbers = _masked(comparison), {entry.row: entry.number for entry in entries}
+    results = [run for group in comparison.groups for run in group.runs]
+    metrics = {name: metric for run in results for name, metric in run.metrics.items()}
+    return {
+        "table": text_table(comparison_columns(comparison, shorten=True)),
+        "isRanked": comparison.ranked,
+        "groups": groups_of(comparison, entries),
+        "remarks": comparison.remarks,
+        "metrics": list(comparison.metrics),
+        "charts": [
+            series_of(it.phase, it.tick_type, it.name) for name in comparison.metrics if (it := metrics.get(name))
+        ],
+        "settings": comparison.keys,
+        "scores": {numbers[it.row]: [finite(it.values.get(name)) for name in comparison.metrics] for it in results},
+    }
+
+
+def groups(catalog: Catalog, runs: Sequence[int]) -> list[Json]:
+    """A mean is of a group's finished runs, as in `compare`. Until two have finished, those that are running count."""
+    if not (entries := catalog.among(runs)):
+        return []
+    comparison = compare([entry.row for entry in entries], unfinished=True)
+    for group in comparison.groups:
+        has_two = sum(run.row.status == "finished" for run in group.counted) > 1
+        for run in group.counted:
+            if run.row.status != "finished" and (has_two or run.row.status != "running"):
+                run.left_out = run.row.status
+    return sorted(groups_of(comparison, entries), key=lambda group: group["colour"])
+
+
+def groups_of(comparison: Comparison, entries: Sequence[Entry]) -> list[Json]:
+    """A group's colour goes by its first run, so that a change of its rank leaves it."""
+    numbers = {entry.row: entry.number for entry in entries}
+    firsts = [min(numbers[run.row] for run in group.runs) for group in comparison.groups]
+    colours = {first: place for place, first in enumerate(sorted(firsts))}
+    return [
+        {"label": label, "colour": colours[first], "leftOut": group.left_out_text}
+        | {"runs": [numbers[run.row] for run in group.runs], "counted": [numbers[run.row] for run in group.counted]}
+        for group, label, first in zip(comparison.groups, group_labels(_masked(comparison)), firsts, strict=True)
+    ]
+
+
+def diff(catalog: Catalog, *runs: int, with_code_and_output: bool = True) -> list[Json]:
+    return []
+
+
+def _masked(comparison: Comparison) -> Comparison:
+    groups = [replace(group, params=mask(group.params)) for group in comparison.groups]
+    baseline = next(
+        (new for old, new in zip(comparison.groups, groups, strict=True) if old is comparison.baseline), None
+    )
+    return replace(comparison, groups=groups, baseline=baseline)

@@ -1,0 +1,113 @@
+/** Pages are described as plain objects, and patched into the document, so that focus, selection and scrolling stay. */
+
+/** @typedef {{tag: string, props: Record<string, any>, children: Child[]}} Description */
+/** @typedef {Description | Element | string} Child */
+/** @typedef {Child | number | false | null | undefined | readonly any[]} Content */
+
+const PROPERTIES = /^(on.+|value|checked|indeterminate|open)$/;
+/** @type {WeakMap<Node, Description>} */
+const described = new WeakMap();
+
+/**
+ * Describes an element, such as `h("p.quiet", {title}, text)`. Text is always set as text.
+ * An element is made anew when its `key` changes.
+ * @param {string} selector
+ * @param {Record<string, any> | null} [props]
+ * @param {Content[]} content
+ * @returns {Description}
+ */
+export function h(selector, props, ...content) {
+  const [tag, ...classes] = selector.split(".");
+  const names = [...classes, props?.class].filter(Boolean).join(" ");
+  return { tag, props: { ...props, class: names || null }, children: flattened(content) };
+}
+
+/**
+ * Makes the children of `parent` what `content` describes.
+ * @param {Element} parent
+ * @param {Content[]} content
+ */
+export function render(parent, ...content) {
+  patchChildren(parent, flattened(content));
+}
+
+/**
+ * What is absent keeps its place as empty text, so that its coming and going moves nothing else.
+ * @param {readonly Content[]} content
+ * @returns {Child[]}
+ */
+function flattened(content) {
+  return content.flatMap((each) => {
+    if (Array.isArray(each)) return flattened(each);
+    return typeof each === "number" ? String(each) : /** @type {Child} */ (each || "");
+  });
+}
+
+/**
+ * @param {Element} parent
+ * @param {Child[]} children
+ */
+function patchChildren(parent, children) {
+  const keyed = new Map([...parent.children].map((node) => [described.get(node)?.props.key, node]));
+  let next = parent.firstChild;
+  for (const child of children) {
+    const key = typeof child === "string" || child instanceof Element ? undefined : child.props.key;
+    const node = patched(key === undefined ? next : (keyed.get(key) ?? null), child);
+    if (node === next) next = next.nextSibling;
+    else if (next && described.get(next)?.props.key === undefined) {
+      parent.replaceChild(node, next);
+      next = node.nextSibling;
+    } else parent.insertBefore(node, next);
+  }
+  while (next) {
+    const surplus = next;
+    next = next.nextSibling;
+    surplus.remove();
+  }
+}
+
+/**
+ * `node`, brought up to date; or a new one, if it can't be.
+ * @param {ChildNode | null} node
+ * @param {Child} child
+ * @returns {ChildNode}
+ */
+function patched(node, child) {
+  if (child instanceof Element) return child;
+  if (typeof child === "string") {
+    if (!(node instanceof Text)) return new Text(child);
+    // Text that only grows, as printed output does, keeps what is selected in it.
+    if (!child.startsWith(node.data)) node.data = child;
+    else if (child.length > node.length) node.appendData(child.slice(node.length));
+    return node;
+  }
+  const before = node && described.get(node);
+  const fits = before?.tag === child.tag && before.props.key === child.props.key;
+  const element = fits ? /** @type {HTMLElement} */ (node) : created(child.tag);
+  patchChildren(element, child.children);
+  patchProps(element, fits ? before.props : {}, child.props);
+  described.set(element, child);
+  return element;
+}
+
+/** @param {string} tag */
+function created(tag) {
+  const isDrawing = tag === "svg" || tag === "path";
+  return isDrawing ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+}
+
+/**
+ * @param {HTMLElement | SVGElement} element
+ * @param {Record<string, any>} before
+ * @param {Record<string, any>} after
+ */
+function patchProps(element, before, after) {
+  for (const name in { ...before, ...after }) {
+    const value = after[name];
+    if (name === "key" || (value === before[name] && name !== "checked")) continue;
+    if (name === "style") element.style.cssText = value ?? "";
+    else if (PROPERTIES.test(name)) Object.assign(element, { [name]: value ?? null });
+    else if (value == null || (value === false && !name.startsWith("aria-"))) element.removeAttribute(name);
+    else element.setAttribute(name, value);
+  }
+}

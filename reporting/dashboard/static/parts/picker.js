@@ -1,0 +1,54 @@
+/** The list beside the charts and the media: it chooses their runs, and is their legend. */
+
+import { emphasiseRun } from "../chart/card.js";
+import { h } from "../dom.js";
+import { counted } from "../format.js";
+import { MOST_UNASKED, chooseOnly, chosenRuns, drawnRuns, matchingRuns, toggleRun } from "../runs.js";
+import { isPhone } from "../theme.js";
+import { change, setting } from "../view.js";
+import { checkbox, runAddress, statusIcon, swatch, toneOf } from "./controls.js";
+
+/** @import {Content} from "../dom.js" */
+/** @import {Group, Run} from "../types.js" */
+
+/**
+ * A page with the list at its side.
+ * @param {Group[] | undefined} groups  If the runs are coloured by their groups.
+ * @param {Content[]} content
+ */
+export function withPicker(groups, ...content) {
+  const [matching, chosen, drawn] = [matchingRuns(), chosenRuns(), drawnRuns()];
+  const ticked = new Set(chosen);
+  const shown = matching.filter((run, n) => setting("all") || n < MOST_UNASKED || drawn.includes(run));
+  const grouped = new Set(groups?.flatMap((group) => group.runs));
+  const entry = (/** @type {Run} */ run, colour = run.number) =>
+    h(
+      "li",
+      { key: run.number, class: !ticked.has(run) && "off", onmouseenter: () => emphasiseRun(run), onmouseleave: () => emphasiseRun(null) },
+      checkbox(swatch(colour), ticked.has(run), () => toggleRun(run), { "aria-label": run.name }),
+      h("a", { href: runAddress(run), title: run.name }, run.name),
+      h("button.plain.only", { onclick: () => chooseOnly([run]), "aria-label": `Only ${run.name}` }, "only"),
+      run.status !== "finished" && h("span", { class: toneOf(run.status), title: run.status }, statusIcon(run.status)),
+    );
+  const heading = (/** @type {Group} */ { label, counted: members, leftOut }, /** @type {number} */ n) =>
+    h("li.group", { key: `group ${n}` }, label, h("small", null, `n=${members.length}`, leftOut && `; left out: ${leftOut}`));
+  const byGroup = (groups ?? []).flatMap((group, n) => {
+    const members = shown.filter((run) => group.runs.includes(run.number));
+    return members.length ? [heading(group, n), members.map((run) => entry(run, group.colour))] : [];
+  });
+  const list = h(
+    "details.picker",
+    { open: !isPhone() },
+    h("summary", null, `${drawn.length} of ${counted(matching.length, "run")}`),
+    h(
+      "div.buttons",
+      null,
+      h("button", { onclick: () => chooseOnly(null) }, "All"),
+      h("button", { onclick: () => chooseOnly([]) }, "None"),
+    ),
+    h("ul", null, byGroup, shown.filter((run) => !grouped.has(run.number)).map((run) => entry(run))),
+    shown.length < matching.length &&
+      h("button.more", { onclick: () => change({ all: true }) }, `The newest ${MOST_UNASKED}. Show all`),
+  );
+  return h("div.beside", null, h("aside", null, list), h("div", null, content));
+}
