@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .media import Audio, Histogram, Image, MediaFile, Table, Video
     from .meters.meter import Meter
     from .naming import TIMINGS, metric_column, metric_matches
+    from .output.capture import OutputCapture
 
 __all__ = [
     "TIMINGS",
@@ -41,6 +42,7 @@ __all__ = [
     "Meter",
     "MetricSummary",
     "MirrorWriter",
+    "OutputCapture",
     "Progress",
     "Record",
     "RecordFile",
@@ -83,6 +85,7 @@ _LOADED_ON_USE = {
     **dict.fromkeys(("Runs", "read_runs"), ".analysis.collection"),
     **dict.fromkeys(("TIMINGS", "metric_column", "metric_matches"), ".naming"),
     "MirrorWriter": ".analysis.mirrored_run",
+    "OutputCapture": ".output.capture",
     "attach": ".attached",
     "read_run": ".analysis.finding",
     "SummaryWriter": ".integrations.summary_writer",

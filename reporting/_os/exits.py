@@ -37,8 +37,7 @@ class ExitWatch:
         self.abandoned_at: int | None = None  # the progress when an exception left one of the watched functions
         self._earlier = (sys.exc_info()[1], getattr(sys, "last_value", None))
         self._functions: weakref.WeakSet[_Function] = weakref.WeakSet()
-        main = list(_stack(sys._current_frames().get(threading.main_thread().ident or 0)))
-        self._program = next(filter(_runs_a_worker, main), main[-1] if main else None)
+        self._program = _program_frame()
         for frame in _stack(sys._getframe(1)) if sys.gettrace() is None else ():  # else `f_trace` is a debugger's
             if frame is self._program or frame.f_back is None:
                 break
@@ -174,6 +173,14 @@ def _frames_of(traceback: TracebackType | None) -> Iterator[FrameType]:
     while traceback is not None:
         yield traceback.tb_frame
         traceback = traceback.tb_next
+
+
+def _program_frame() -> FrameType | None:
+    """The main thread's outermost frame, or in a worker the one that runs it."""
+    frame = sys._current_frames().get(threading.main_thread().ident or 0)
+    while frame is not None and frame.f_back is not None and not _runs_a_worker(frame):
+        frame = frame.f_back
+    return frame
 
 
 def _runs_a_worker(frame: FrameType) -> bool:

@@ -59,6 +59,11 @@ def declare_secrets(secrets: Iterable[str]) -> None:
     _seen.update(_declared)
 
 
+def known_secrets() -> set[str]:
+    """Those that `mask_text` remembers, for another process to declare."""
+    return _seen.copy()
+
+
 def mask_argv(argv: Sequence[str]) -> list[str]:
     """The command line `argv` without the values of its secret flags."""
     return list(mask(list(argv)))

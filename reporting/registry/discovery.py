@@ -17,7 +17,20 @@ from .base import REGISTERED, registries
 
 PREFIX = "reporting_"
 ENTRY_POINT_GROUP = "reporting.hooks"
-BUILT_IN = ("alerts", "console", "csv", "log", "mirror", "mlflow", "system", "tensorboard", "visdom", "wandb", "xpctl")
+BUILT_IN = (
+    "alerts",
+    "console",
+    "csv",
+    "log",
+    "mirror",
+    "mlflow",
+    "output",
+    "system",
+    "tensorboard",
+    "visdom",
+    "wandb",
+    "xpctl",
+)
 
 _MEAD_NAMES = {"logging": "log", "step_logging": "log"}
 _COMPUTED_NAME = r"""register_reporting\((?!\s*(name\s*=\s*)?(["'][\w-]*["']\s*,?\s*)?\))"""
