@@ -171,16 +171,20 @@ def compare(
 def _usual_metrics(rows: Sequence[RunRow]) -> list[str]:
     if not (metrics := telling_metrics(rows)):
         raise ReportingError("These runs have reported no number, so there is nothing to compare.")
-    return ([name for name, metric in metrics.items() if metric.goal] or list(metrics))[:_UNASKED_METRICS]
+    results = [name for name, metric in metrics.items() if metric.goal and not _is_partial_loss(metric)]
+    return (results or list(metrics))[:_UNASKED_METRICS]
+
+
+def _is_partial_loss(metric: MetricSummary) -> bool:
+    """Such as a critic's, which says nothing of how good the model is."""
+    return metric.phase == "Train" and is_loss(metric.name) and prominence(metric.name, metric.goal) > 0
 
 
 def _why_unranked(first: str, goal: str | None, rows: Sequence[RunRow], asked: bool) -> str | None:
-    """One of training's several losses, such as a critic's, says nothing of how good a model is."""
     if goal is None:
         return f"Not ranked: nothing tells which way '{first}' is better. Add --goal min or --goal max."
-    metrics = {} if asked else telling_metrics(rows)
-    losses = {name: it for name, it in metrics.items() if it.phase == "Train" and is_loss(it.name)}
-    if first in losses and len(losses) > 1 and all(prominence(it.name, it.goal) for it in losses.values()):
+    losses = [] if asked else [name for name, metric in telling_metrics(rows).items() if _is_partial_loss(metric)]
+    if first in losses and len(losses) > 1:
         return f"Not ranked: '{first}' is only one of training's losses. Name the metric with --metric, and its --goal."
     return None
 
@@ -260,10 +264,11 @@ def _length_unit(runs: list[RunResult], picker: Picker, unit: str, remarks: list
                 run.end = run.row.summary.streams[stream].tick
     if len(ends := {run.end for run in runs if run.end is not None}) < 2:
         return None
-    if picker.at is None:
+    is_slight = min(ends) > 0.99 * max(ends)  # as where episodes end at their own steps
+    if picker.at is None and not is_slight:
         shortest = place_text(min(ends), unit)
         remarks.append(f"The runs differ in length: the shortest ends at {shortest}. --at compares them at one point.")
-    return unit
+    return None if is_slight and picker.at is not None else unit
 
 
 def _on_runs(runs: list[RunResult], columns: dict[str, list[MetricSummary | None]]) -> list[str]:
@@ -295,4 +300,6 @@ def _on_grouping(grouping: Grouping, groups: list[RunGroup]) -> list[str]:
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(map(str, names[:_NAMED_RUNS])) + f" and {len(names) - _NAMED_RUNS:,} more" * (len(names) > 5)
+    return ", ".join(map(str, names[:_NAMED_RUNS])) + f" and {len(names) - _NAMED_RUNS:,} more" * (
+        len(names) > _NAMED_RUNS
+    )

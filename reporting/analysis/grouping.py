@@ -75,13 +75,18 @@ def group_by_params(
     seeds = [key for key in known if _is_seed(key, params)]
     forced = [key for word in _listed(by) for key in keys_named(word, known)]
     named = [key for word in _listed(over or ()) for key in keys_named(word, known)]
-    pooled = [key for key in dict.fromkeys(named or (key for key in seeds if key in columns)) if key not in forced]
-    set_aside = [key for key in labels if key not in (*forced, *pooled)]
-    keys = [key for key in columns if key not in (*pooled, *set_aside)]
 
     def values(chosen: Iterable[str]) -> list[tuple[Hashable, ...]]:
         return list(zip([None] * len(runs), *(columns[key] for key in chosen if key in columns), strict=True))
 
+    def follows_named(key: str) -> bool:
+        """As a loader's seed does that is made from the run's."""
+        return not set(named).isdisjoint(seeds) and len(set(values([*named, key]))) == len(set(values(named)))
+
+    pooled = [*named, *(key for key in seeds if key in columns and (not named or follows_named(key)))]
+    pooled = [key for key in dict.fromkeys(pooled) if key not in forced]
+    set_aside = [key for key in labels if key not in (*forced, *pooled)]
+    keys = [key for key in columns if key not in (*pooled, *set_aside)]
     groups: dict[Hashable, list[int]] = {}
     for place, setting in enumerate(values(keys)):
         groups.setdefault(setting, []).append(place)

@@ -59,10 +59,7 @@ def restore_first_checkpoints(rows: Sequence[RunRow], params: Sequence[dict[str,
     """Where a later attempt was told to resume, give `params` the first attempt's value. Returns those keys."""
     restored = {}
     for row, each in zip(rows, params, strict=True):
-        if (
-            row.run.info.get("started") != row.run.info.get("created")
-            and len(attempts := getattr(row.run, "attempts", list)()) > 1
-        ):
+        if row.run.info.get("started") != row.run.info.get("created") and len(attempts := row.run.attempts()) > 1:
             first = dotted(attempts[0].config or row.params)
             for key, value in list(each.items()):
                 if (_CHECKPOINT.search(snake_case(key)) or value == "resume") and _resumes(first.get(key), value):

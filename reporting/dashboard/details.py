@@ -19,8 +19,7 @@ from ..records import Alert
 from ..runs.run import OUTPUT_FILE, Attempt, attempt_file
 from ..runs.stacks import read_stacks
 from ..views.cells import clock_text, param_text
-from ..views.health import _ending as ending_text
-from ..views.health import faithfulness_text, goodput_text, resume_text
+from ..views.health import ending_text, faithfulness_text, goodput_text, resume_text
 from .catalog import Catalog, Entry
 from .cells import Json, facts, finite, last_cell, table, value_cell
 from .curves import contents

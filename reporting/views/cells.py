@@ -53,7 +53,7 @@ def labelled(facts: Mapping[str, list[list[str]]], width: int) -> list[str]:
     margin = max(map(len, facts), default=0) + len(GAP)
     texts = []
     for label, lines in facts.items():
-        first, *rest = (line.lstrip() for parts in lines for line in wrapped(parts, width - margin))
+        first, *rest = (line for parts in lines for line in wrapped(parts, width - margin))
         texts += [styled(label.ljust(margin), "dim") + first, *(" " * margin + line for line in rest)]
     return texts
 

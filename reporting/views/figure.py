@@ -4,6 +4,7 @@ import io
 import math
 import textwrap
 import warnings
+from bisect import bisect_left
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -38,7 +39,7 @@ _DASHES = ((), (5, 1.5), (1, 1), (5, 1.2, 1, 1.2), (2.5, 2.5), (9, 2), (5, 1, 1,
 _MARKERS_A_LINE = 6
 _BY_ROLE: dict[str, dict[str, Any]] = {
     "main": {"linewidth": 1.3, "zorder": 3},
-    "rest": {"linewidth": 0.6, "markersize": 2.5},
+    "rest": {"linewidth": 0.6, "marker": ""},
     "left out": {"linewidth": 0.6, "alpha": 0.6, "markersize": 3.5, "markerfacecolor": "white"},
     "background": {"linewidth": 0.6, "color": "#c8ccd2", "zorder": 0.8, "marker": "", "linestyle": "-"},
 }
@@ -110,8 +111,10 @@ def _draw_line(axes: Any, line: Line) -> None:
     curve, style = line.curve, _style(line)
     if len(curve.low):
         axes.fill_between(curve.xs, curve.low, curve.high, color=style["color"], alpha=0.16, linewidth=0)
-    every = max(1, len(curve.xs) // _MARKERS_A_LINE)  # each line begins elsewhere, so that markers hide no others
-    axes.plot(curve.xs, curve.ys, markevery=(int(line.hue * 0.38 % 1 * every), every), **style)
+    # Each line has its markers at other places, so that they hide no others.
+    shares = [(n + 0.1 + line.hue * 0.38 % 0.9) / _MARKERS_A_LINE for n in range(_MARKERS_A_LINE)]
+    places = {bisect_left(curve.xs, x * (1 - share) + curve.xs[-1] * share) for x in curve.xs[:1] for share in shares}
+    axes.plot(curve.xs, curve.ys, markevery=sorted(place for place in places if place < len(curve.xs)), **style)
     if line.mark is not None:
         axes.plot(line.mark, 1, "x", color=style["color"], transform=axes.get_xaxis_transform(), clip_on=False)
 

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Sequence
-from typing import Any as Attempt
 
 from .._text.layout import aligned, styled, wrapped
 from .._text.messages import counted
@@ -13,6 +12,7 @@ from ..analysis.restarts.timeline import Resume, Timeline, read_timeline
 from ..analysis.rows import RunRow
 from ..display import format_duration, format_path, format_tick, format_value
 from ..errors import ReportingError
+from ..runs.run import Attempt
 from ..runs.stacks import STACKS_FILE, read_stacks
 from .cells import clock_text, shortened, status_text, value_text
 
@@ -23,18 +23,21 @@ _ENDINGS = {"crashed": "died without a word: killed, or out of memory", "interru
 
 def attempt_lines(row: RunRow, width: int, whole: bool) -> list[str]:
     """A line for each, with why it ended; unless `whole`, for the latest only."""
-    attempts = getattr(row.run, "attempts", list)()
+    attempts = row.run.attempts()
     shown = attempts if whole else attempts[-_LAST_ATTEMPTS:]
     lines = _earlier(len(attempts) - len(shown))
     for line, attempt in zip(aligned(map(_attempt_cells, shown)), shown, strict=True):
-        ending = shortened(_ending(attempt), 1000 if whole else width - 2)
+        ending = shortened(ending_text(attempt), 1000 if whole else width - 2)
         lines += wrapped([line, ending], width)
     return [line for line in lines if line]
 
 
-def health_facts(row: RunRow) -> dict[str, list[list[str]]]:
-    """Lines by their label, each in parts."""
+def health_facts(row: RunRow, whole: bool) -> dict[str, list[list[str]]]:
+    """Lines by their label, each in parts. Unless `whole`, only what restarts cost, and the last one to go wrong."""
     timeline, status = _timeline(row), row.run.status
+    if not whole:
+        goodput = [[goodput_text(time_spent(row.run, status, timeline))]] if timeline.resumes else []
+        return {"goodput": goodput, "resumes": _resume_lines([it for it in timeline.resumes if it.difference][-1:])}
     has_records = timeline.last_record_time is not None
     alerts = [
         [styled(clock_text(it.time), "dim"), value_text(it.level, _LEVEL_STYLES.get(it.level, "")), value_text(it.text)]
@@ -121,7 +124,8 @@ def _attempt_cells(attempt: Attempt) -> list[str]:
     return [f"attempt {attempt.number}", status_text(attempt.status), styled(started, "dim"), took, ticks]
 
 
-def _ending(attempt: Attempt) -> str:
+def ending_text(attempt: Attempt) -> str:
+    """Why it ended, where its status does not say all."""
     if not (error := attempt.error):
         return _ENDINGS.get(attempt.status, "")
     rank = f"rank {error['rank']}: " if error.get("rank") else ""
@@ -145,7 +149,7 @@ def _resume_lines(found: Sequence[Resume]) -> list[list[str]]:
     lines = [_earlier(len(hidden), f", of which {differing:,} not faithful" if differing else "")]
     for it in found[-_LAST_RESUMES:]:
         style = {True: "green", False: "yellow", None: "dim"}[it.faithful]
-        lines.append([styled(clock_text(it.time), "dim"), resume_text(it), styled(faithfulness_text(it), style)])
+        lines += [[styled(clock_text(it.time), "dim"), resume_text(it)], [styled(f"  {faithfulness_text(it)}", style)]]
     return lines
 
 

@@ -43,7 +43,7 @@ class RunPage:
             parts.append(_differences(rows, width))
         else:
             parts.append(attempt_lines(rows[0], width, whole))
-            parts += [labelled(_facts(rows[0]) | health_facts(rows[0]), width)] if whole else []
+            parts.append(labelled((_facts(rows[0]) if whole else {}) | health_facts(rows[0], whole), width))
         media = media_section(self.screen, rows, self.patterns) if whole or self.patterns else []
         parts.append(self.values(whole) or [styled("No values yet.", "dim")] * (not media))
         parts += [self._charts(None if self.patterns else _UNASKED_CHARTS) if with_charts else [], media]
@@ -130,7 +130,7 @@ def _facts(row: RunRow) -> dict[str, list[list[str]]]:
         "command": shlex.join(map(str, info.get("argv", []))),
         "commit": info.get("git_commit"),
     }
-    if texts["commit"] and (attempts := getattr(row.run, "attempts", list)()) and attempts[-1].git_diff:
+    if texts["commit"] and (attempts := row.run.attempts()) and attempts[-1].git_diff:
         texts["commit"] = f"{texts['commit']}, with uncommitted changes"
     return {label: [[format_value(text)]] for label, text in texts.items() if text} | {
         "notes": [[f"{format_value(name)} {value_text(value)}" for name, value in row.run.notes.items()]],

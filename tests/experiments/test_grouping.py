@@ -19,12 +19,12 @@ def test_ignoring_the_seed_joins_its_configs_and_shows_the_keys_that_differ(plac
             reporter.step({"acc": 0.25 * seed + 0.25 * (lr == 0.1)}, 0, "Test")
         sha1s.append(reporter.run.info["sha1"])
     assert sorted(row["sha1"] for row in place.json("results", "t", "d")) == sorted(sha1s)
-    best, worst = place.json("results", "t", "d", "--ignore", "seed")
+    best, worst = place.json("results", "t", "d", "--ignore", "seed,out_dir")
     acc = {"acc": {"avg": 0.625, "std": pytest.approx(0.125 * 2**0.5)}}
     assert best == {"dataset": "d", "sha1": sha1s[2], "train.lr": 0.1, "num_exps": 2, "metrics": acc}
-    result = place.xpctl("results", "t", "d", "--ignore", "seed")
+    result = place.xpctl("results", "t", "d", "--ignore", "seed", "--ignore", "out_dir")
     assert result.stdout.splitlines()[2].split()[:4] == ["d", worst["sha1"][:8], "1e-07", "2"]
-    assert "Ignored as labels that change from run to run: out_dir." in result.stderr
+    assert "add --ignore out_dir." in place.xpctl("results", "t", "d", "--ignore", "seed").stderr
     assert "Did you mean 'seed'?" in place.xpctl("results", "t", "d", "--ignore", "sede", status=1).stderr
 
 

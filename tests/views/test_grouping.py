@@ -57,6 +57,12 @@ def test_only_equal_settings_are_one_group(runs, expected):
     assert sizes() == expected
 
 
+def test_over_one_seed_takes_in_the_seeds_that_follow_from_it_and_no_other():
+    for seed, split in [(1, 0), (2, 0), (1, 7), (2, 7)]:
+        train({"seed": seed, "pipeline": [[{"seed": seed + 100}]], "split_seed": split})
+    assert (sizes("--over", "seed"), sizes()) == ([2, 2], [4])
+
+
 @pytest.mark.parametrize("key", ["model", "model_name", "model.path", "dataset", "out_channels", "checkpoint"])
 def test_a_setting_that_its_run_is_named_after_is_no_label(key):
     for seed, value in enumerate(["resnet", "vit", "mixer"]):

@@ -65,3 +65,20 @@ def test_a_stall_keeps_the_stacks_and_takes_no_signal(command):
         assert re.search(r"The run stalled at (?s:.*)in wait_for_a_batch", command("show", "r", "--all"))
     page = command("show", "r", "--all")
     assert job.returncode == 0 and "stacks.txt" in page and "wait_for_a_batch" not in page
+
+
+def test_the_page_starts_short_with_a_line_for_each_attempt(command):
+    code = """
+        import os, sys, reporting
+        with reporting.Reporter(name="r", resume=True, params={f"key{n}": n for n in range(100)}) as reporter:
+            reporter.step({"loss": 0.5, **{f"norm/{n}": float(n) for n in range(100)}})
+            reporter.step({"acc": 0.75}, phase="Valid"), reporter.flush()
+            exec(sys.argv[1])
+    """
+    for ending in ("raise MemoryError('out of memory\\nsecond line')", "os.kill(os.getpid(), 9)", "pass"):
+        run([*script(code), ending])
+    page = command("show", "r")
+    assert len(page.splitlines()) < 25 and "key7" not in page and "norm/99" not in page and "--all" in page
+    assert re.search(r"attempt 1 +failed .* ticks 1 to 1 +MemoryError: out of memory\n", page)
+    assert re.search(r"attempt 2 +crashed .* killed.*\nattempt 3 +finished", page) and re.search("acc +0.75", page)
+    assert "key7=7" in command("show", "r", "--all")

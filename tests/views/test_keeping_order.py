@@ -75,7 +75,7 @@ def test_a_damaged_run_is_listed_as_such_and_is_in_no_mean(command, trained, dam
     statuses = dict(line.split()[:2] for line in command("runs").splitlines()[1:3])
     assert statuses == {"good": "finished", "bad": "unreadable" if damage == "a later format" else "damaged"}
     compared = command("compare", "--format", "csv")
-    assert compared.count("\ngood,1,") == 1 and "bad" in compared
+    assert compared.count("1,0.75,,1,") == 1 and "bad" in compared
 
 
 @pytest.mark.parametrize("records", [15_000, 25_000])

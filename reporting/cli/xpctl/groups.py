@@ -41,13 +41,13 @@ def grouped_ignoring(
     configs = {sha1: dotted(mask(hashed_part(database.whole(each).config))) for sha1, each in one_of_each.items()}
     params = [configs[each.sha1] | {"dataset": each.dataset} for each in experiments]
     grouping = group_by_params(params, ignored, by=["dataset"])
-    if grouping.set_aside:
-        remark(f"Ignored as labels that change from run to run: {', '.join(grouping.set_aside)}.")
+    if keys := ",".join(grouping.doubtful):
+        remark(f"Experiments that differ in {keys} are kept apart. If they are repeats, add --ignore {keys}.")
     headings = {key: f"config.{key}" if key in _OWN_COLUMNS else key for key in grouping.keys if key != "dataset"}
     groups = []
     for places in grouping.members:
         runs = [experiments[place] for place in places]
-        own = {heading: params[places[0]].get(key) for key, heading in headings.items()}
+        own = {heading: grouping.params[places[0]].get(key) for key, heading in headings.items()}
         groups.append(ConfigGroup(runs[0].dataset, runs[0].sha1, runs, own))
     if len(groups) < len(one_of_each):
         remark(f"A row joins the configs that differ in {', '.join(grouping.over)}, under the sha1 of its oldest run.")
