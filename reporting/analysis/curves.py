@@ -2,9 +2,12 @@
 
 import math
 import operator
+from array import array
 from bisect import bisect_right
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import accumulate, islice
 from typing import Any, cast
 
@@ -12,12 +15,12 @@ from ..errors import ReportingError, suggestion
 from .columns import Column
 from .frames import library
 from .restarts.goodput import training_clock
-from .restarts.timeline import read_timeline
 from .rows import RunRow
 from .summary import MetricSummary
 
 TICK, TIME = "tick", "time"
 """The axes that every run has. Any other is the name of a rising metric."""
+_WORTH_NUMPY = 2000  # values
 
 
 @dataclass(slots=True)
@@ -113,8 +116,7 @@ def shared_span(curves: Sequence[Curve]) -> tuple[float, float]:
 def _axis(row: RunRow, metric: MetricSummary, column: Column, x: str) -> tuple[Sequence[float], float]:
     """Each point's place, NaN where it has none, and the farthest that the run is known to have come."""
     if x == TIME:
-        *xs, reach = _seconds_trained(row, [*column.times, row.summary.time])
-        return xs, reach
+        return _seconds_trained(row, column.times), _seconds_trained(row, [row.summary.time])[0]
     if x != TICK and (found := _axis_metrics(row, x)):
         axis = min(found, key=lambda it: (it.tick_type != metric.tick_type, it.phase != metric.phase, -it.count))
         points = row.run.cache.column(axis.phase, axis.tick_type, axis.name)
@@ -132,11 +134,14 @@ def _axis(row: RunRow, metric: MetricSummary, column: Column, x: str) -> tuple[S
     return points._replace(values=points.ticks).at(column, same_ticks=False), reach
 
 
-def _seconds_trained(row: RunRow, moments: Sequence[float]) -> list[float]:
+def _seconds_trained(row: RunRow, moments: Sequence[float]) -> Sequence[float]:
     """Up to each moment, without the waits, hangs and redone work."""
-    clock = training_clock(row.run, row.status, read_timeline(row.run.cache))
+    clock = training_clock(row.run, row.status, row.timeline)
     stops = [span.stop for span in clock.lost]
     lost = list(accumulate((span.stop - span.start for span in clock.lost), initial=0.0))
+    if np := _numpy_for(moments):
+        lost_before = np.array(lost)[np.searchsorted(stops, moments, "right")]
+        return array("d", (np.asarray(moments) - clock.begun - lost_before).tobytes())
     return [moment - clock.begun - lost[bisect_right(stops, moment)] for moment in moments]
 
 
@@ -150,4 +155,13 @@ def _with_tick_type(row: RunRow, tick_type: str) -> list[MetricSummary]:
 
 def _rises(values: Sequence[float]) -> bool:
     """Or stays. Not with a NaN among them."""
+    if np := _numpy_for(values):
+        return bool((np.asarray(values)[:-1] <= np.asarray(values)[1:]).all())
     return all(map(operator.le, values, islice(values, 1, None)))
+
+
+def _numpy_for(values: Sequence[float]) -> Any:
+    """numpy, if it is installed and so many values are worth loading it."""
+    with suppress(ImportError):
+        return import_module("numpy") if isinstance(values, array) and len(values) >= _WORTH_NUMPY else None
+    return None

@@ -11,6 +11,7 @@ from ..errors import ReportingError, suggestion
 from ..naming import importance, is_timing, phase_order
 from ..records import COVERED
 from ..runs.liveness import last_heartbeat, may_be_running
+from .restarts.timeline import Timeline, read_timeline
 from .stored import StoredRun
 from .summary import MetricSummary, Summary
 
@@ -72,6 +73,14 @@ class RunRow:
             return self.run.cache.summary()
         except ReportingError:
             return Summary()
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        """Empty where `summary` is."""
+        try:
+            return read_timeline(self.run.cache)
+        except ReportingError:
+            return Timeline()
 
     @cached_property
     def metrics(self) -> dict[str, MetricSummary]:
