@@ -5,10 +5,9 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from .._text.masking import mask
 from ..analysis.collection import rows_of
 from ..analysis.columns import Key
-from ..analysis.restarts.timeline import Resume, Timeline, read_timeline
+from ..analysis.restarts.timeline import Resume
 from ..analysis.rows import RunRow
 from ..errors import ReportingError
 from ..records import Alert
@@ -25,11 +24,6 @@ class Entry:
     facts: dict[str, object] = field(default_factory=dict)  # for the overview
 
     @cached_property
-    def params(self) -> dict[str, object]:
-        """An earlier release may have stored a secret that this one knows for one."""
-        return dict(mask(self.row.params))
-
-    @cached_property
     def keys(self) -> list[Key]:
         """Those of its columns: metrics, media and system samples."""
         try:
@@ -44,18 +38,12 @@ class Entry:
         except ReportingError:
             return []
 
-    @property
+    @cached_property
     def resumes(self) -> list[Resume]:
         """A run of one attempt and no rewind is spared the reading of its timeline."""
-        is_plain = (self.row.run.info.get("attempt") or {}).get("number") == 1 and not self.row.run.cache.superseded()
-        return [] if is_plain else self.timeline.resumes
-
-    @cached_property
-    def timeline(self) -> Timeline:
-        try:
-            return read_timeline(self.row.run.cache)
-        except ReportingError:
-            return Timeline()
+        run = self.row.run
+        is_plain = (run.info.get("attempt") or {}).get("number") == 1 and not run.cache.superseded()
+        return [] if is_plain else self.row.timeline.resumes
 
 
 @dataclass

@@ -1,12 +1,13 @@
 """Values and tables in the forms that the pages take: as the commands' text, with a number to sort by."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from .._text.layout import unstyled
-from .._text.masking import mask_metrics
+from .._text.masking import mask, mask_metrics
 from .._text.tables import TextColumn
 from ..analysis.summary import MetricSummary
 from ..display import format_value, is_non_finite
@@ -32,8 +33,17 @@ def last_cell(metric: MetricSummary) -> Json:
     return {"text": last} if isinstance(last, str) else value_cell(last)
 
 
-def param_cell(value: Any) -> Json:
+def param_cell(key: str, value: Any) -> Json:
+    """An earlier release may have stored a secret that this one knows for one."""
+    return (_shared_param_cell if isinstance(value, Hashable) else _param_cell)(key, value)
+
+
+def _param_cell(key: str, value: Any) -> Json:
+    value = value if isinstance(value, float) else mask(value, key)
     return {"text": param_text(value), "number": finite(value)}
+
+
+_shared_param_cell = lru_cache(10_000, typed=True)(_param_cell)  # the runs of a sweep have most settings in common
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Json]], right: Sequence[str] = ()) -> Json:

@@ -32,7 +32,7 @@ _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
 
 def details(catalog: Catalog, run: int, with_code_and_output: bool = True) -> Json:
     entry = catalog[run]
-    row, attempts, timeline = entry.row, entry.row.run.attempts(), entry.timeline
+    row, attempts, timeline = entry.row, entry.row.run.attempts(), entry.row.timeline
     clock = training_clock(row.run, row.status, timeline)
     costs = clock.by_attempt([attempt.started for attempt in attempts])
     ends = [*(attempt.started for attempt in attempts[1:]), math.inf]
@@ -53,7 +53,7 @@ def details(catalog: Catalog, run: int, with_code_and_output: bool = True) -> Js
         "stacks": stacks and {"time": stacks[0], "text": stacks[1], "isCurrent": current_stacks(row)},
         "alerts": list(map(alert_facts, entry.alerts[-_MOST_ALERTS:])),
         "notes": _notes(row),
-        "config": [(key, it if isinstance(it, str) else param_text(it)) for key, it in entry.params.items()],
+        "config": [(key, it if isinstance(it, str) else param_text(it)) for key, it in mask(row.params).items()],
         "values": _values(row),
         "headlines": _headlines(entry),
         "contents": contents(catalog, [run]),

@@ -1,5 +1,6 @@
 """Keeps a catalog up with some places, as runs come, grow and go there. Nothing is written into them."""
 
+import hashlib
 import os
 import threading
 import time
@@ -15,12 +16,13 @@ from ..analysis.finding import Folder, run_folders
 from ..analysis.mirrored_run import MirroredRun
 from ..analysis.stored import StoredRun
 from ..errors import ReportingError, describe
+from ..mirror.local_folders import viewed_folder
 from ..mirror.remote_folder import NoRunThere
 from ..runs.liveness import last_heartbeat
 from ..runs.run import JOURNAL_FILE, is_run
 from .catalog import Catalog, Entry, Unreadable
 from .details import printed_size
-from .imports import Imports, own_folder
+from .imports import Imports, made_private
 from .overview import run_facts
 
 _LOOK_EVERY, _LOOK_AT_LEAST_EVERY = 0.4, 1.0  # seconds
@@ -99,6 +101,7 @@ class _Place:
         self._known: dict[str, _Known] = {}
         self._changed_at: list[float] = []
         self._list_at = 0.0
+        self._caches = viewed_folder("columns")
 
     def list(self) -> None:
         """Find the runs anew."""
@@ -151,8 +154,7 @@ class _Place:
                 known.run = self._reopened(known, self._folders[key])
             assert known.run
             if known.journal:
-                folder = own_folder(key, create=_stamp(known.journal)[0] >= WORTH_SAVING)
-                vars(known.run).setdefault("cache", RunCache(known.run, save_in=folder))
+                self._cache_elsewhere(key, known.run)
             entry = Entry(rows_of([known.run])[0], hash(known.signs[0]) % 2**32)
             entry.facts = run_facts(entry)
             return entry
@@ -160,6 +162,14 @@ class _Place:
             known.run = None
             is_gone = isinstance(error, NoRunThere) or (known.journal and not is_run(Path(key)))
             return None if is_gone else Unreadable(key, _why(error))
+
+    def _cache_elsewhere(self, key: str, run: StoredRun) -> None:
+        """What its job has not cached is saved in the user's own folder."""
+        folder = self._caches / hashlib.sha256(os.fsencode(key)).hexdigest()[:24]
+        vars(run).setdefault("cache", RunCache(run, save_in=folder))
+        is_cached = run.info["status"] != "running" and os.path.isdir(f"{key}/cache")
+        if not is_cached and _stamp(f"{key}/{JOURNAL_FILE}")[0] >= WORTH_SAVING:
+            made_private(folder)
 
     def _reopened(self, known: _Known, folder: Folder) -> StoredRun:
         if known.run:

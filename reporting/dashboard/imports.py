@@ -6,12 +6,15 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..errors import ReportingError
-from ..importers.importer import Importer, find_sources
-from ..importers.sources import Source
 from ..mirror.local_folders import viewed_folder
 from ..runs.run import is_run
+
+if TYPE_CHECKING:
+    from ..importers.importer import Importer
+    from ..importers.sources import Source
 
 _REST = 150  # times as long as a search took, which may have been through a whole data set
 
@@ -21,7 +24,7 @@ class Imports:
 
     def __init__(self, places: Sequence[str]) -> None:
         self._places = [os.path.abspath(os.path.expanduser(place)) for place in places]
-        self.base_dir = viewed_folder("\n".join(["imported", *self._places]))
+        self.base_dir = viewed_folder(" ".join(self._places))
         self._importer: Importer | None = None
         self._sources: list[Source] = []
         self._problems: list[str] = []
@@ -38,6 +41,8 @@ class Imports:
 
         Raises ReportingError at the end if some can't be read.
         """
+        from ..importers.importer import Importer  # not before the first page is up
+
         known = len(self._sources)
         if time.monotonic() > self._find_at:
             self._find()
@@ -48,7 +53,7 @@ class Imports:
             # A run gets the hooks that these name, and nothing that is only looked at may be sent anywhere.
             for variable in ("MEAD_CONFIG", "REPORTING_SETTINGS"):
                 os.environ.pop(variable, None)
-            self._importer = Importer(own_folder("\n".join(["imported", *self._places]), create=True), follow=True)
+            self._importer = Importer(made_private(self.base_dir), follow=True)
         runs, errors = (self._importer.update(self._sources), self._importer.errors) if self._importer else ([], {})
         self._current = None if errors else {run.dir.name for run in runs}  # another dashboard may be writing one
         if new:
@@ -57,6 +62,8 @@ class Imports:
             raise ReportingError(" ".join(problems[:5]))
 
     def _find(self) -> None:
+        from ..importers.importer import find_sources
+
         before, self._sources, self._problems = time.thread_time(), [], []
         for place in self._places:
             for folder in filter(os.path.isdir, [place] if os.path.exists(place) else glob.glob(place, recursive=True)):
@@ -67,11 +74,9 @@ class Imports:
         self._find_at = time.monotonic() + _REST * (time.thread_time() - before)
 
 
-def own_folder(place: str, create: bool) -> Path:
-    """Where what is derived from `place` is kept. Only this user can look in."""
-    folder = viewed_folder(place)
+def made_private(folder: Path) -> Path:
+    """Make one of the `viewed_folder`s, or a folder in it, if that can be done. Only this user can look in."""
     with suppress(OSError):
-        if create:
-            folder.parent.mkdir(0o700, parents=True, exist_ok=True)
-            folder.mkdir(exist_ok=True)
+        for each in (folder.parent, folder):
+            each.mkdir(0o700, parents=True, exist_ok=True)
     return folder

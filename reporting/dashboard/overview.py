@@ -75,7 +75,7 @@ def run_facts(entry: Entry) -> Json:
     steps = summary.streams.get(TRAIN_STEP)
     return {
         "version": entry.version,
-        "shape": f"{len(entry.keys) if is_here else 0} {summary.count.bit_length()}",
+        "shape": f"{len(entry.keys)} {summary.count.bit_length()}" if row.status == "running" else str(entry.version),
         "status": row.status,
         "attention": _attention(entry, alert, is_here),
         "owner": row.owner or "",
@@ -89,7 +89,7 @@ def run_facts(entry: Entry) -> Json:
         "reached": {"text": reached_text(summary), "number": finite(steps.tick) if steps else None},
         "progress": _progress(row) if is_here and row.status != "finished" else None,
         "alert": alert and alert_facts(alert),
-        "params": {key: param_cell(value) for key, value in entry.params.items()},
+        "params": {key: param_cell(key, value) for key, value in row.params.items()},
     }
 
 
