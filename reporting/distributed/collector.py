@@ -34,6 +34,7 @@ class Peer:
         self._totals: dict[ReportId, RankTotals] = {}
         self._open: dict[str, int] = {}
         self._moved: dict[str, float] = {}  # when each open pass last had a new batch
+        self._fed: set[str] = set()  # the phases in which it has given a meter a batch
         self._absent: set[str] = set()  # the phases in which it was waited for in vain, and has not been seen since
 
     def read(self, mail: bytes, own_token: str, closed: Container[str]) -> list[str]:
@@ -47,6 +48,7 @@ class Peer:
             return []
         self.token = head["from"]
         active = [key for key, count in head["open"].items() if self._open.get(key) != count]
+        self._fed.update(phase_of(key) for key, count in head["open"].items() if count)
         self._moved = {key: now if key in active else self._moved[key] for key in head["open"]}
         self._open, self.asks, self.left, self.host = head["open"], head["asks"], head["left"], head["host"]
         for line in lines:
@@ -54,6 +56,8 @@ class Peer:
             if int(number) > self.received:
                 self.received, key = int(number), json.loads(quoted)
                 active.append(key)
+                if int(window) != WHOLE_PASS:
+                    self._fed.add(phase_of(key))
                 if key not in closed:
                     self._totals[key, int(window)] = RankTotals.decode(totals)
                 if len(self._totals) > MOST_WAITING:
@@ -61,6 +65,11 @@ class Peer:
         for key in active:
             self._absent.discard(phase_of(key))
         return active
+
+    def only_watches(self, report_id: ReportId) -> bool:
+        """Whether it has the window's meter open and never feeds it, as with `if rank == 0: meter.update(...)`."""
+        key, window = report_id
+        return window != WHOLE_PASS and key in self._open and phase_of(key) not in self._fed
 
     def totals_for(self, report_id: ReportId) -> RankTotals | None:
         """Its totals for a report. They are empty if its pass ended before the window."""
@@ -246,8 +255,14 @@ class Collector(StoreTransport):
             return 0
         if not self.is_shared(phase := phase_of(report_id[0])):
             return self._time_to_decide(phase)
-        until = max(peer.awaited_until(report_id, self._since, self._timeout) for peer in self._peers)
+        peers = self._taking_part(report_id)
+        until = max((peer.awaited_until(report_id, self._since, self._timeout) for peer in peers), default=0.0)
+        if len(peers) < len(self._peers):  # their first batch may only be slow
+            until = max(until, self._opened[phase] + _PATIENCE[True, self._is_awaited])
         return max(0, until - time.monotonic())
+
+    def _taking_part(self, report_id: ReportId) -> list[Peer]:
+        return [peer for peer in self._peers if self._expects_all or not peer.only_watches(report_id)]
 
     def _time_to_decide(self, phase: str) -> float:
         """How long to wait yet for a sign of another rank. At least one look at the store must come after that."""
@@ -264,7 +279,7 @@ class Collector(StoreTransport):
                 self._alone.setdefault(phase, report_id[0])
             return totals
         missing, present = [], {0: totals}
-        for peer in self._peers:
+        for peer in self._taking_part(report_id):
             if (other := peer.totals_for(report_id)) is None:
                 missing.append(peer.rank)
             else:

@@ -31,6 +31,10 @@ class Meter:
         phase: The phase that it was made for, such as "Train".
     """
 
+    _show_at: float
+    _reduced: ReducedPass | None
+    _covered: int | None  # 1 if there are other ranks that can't be reached
+
     def __init__(
         self, context: MeterContext, phase: str, total: Any, every: Any, perplexity: bool | str, epoch: Epoch | None
     ) -> None:
@@ -127,8 +131,7 @@ class Meter:
         self._batches = self._updates = self._reported_updates = self._first_update = 0
         self._reported_at = self._show_at = 0.0
         self._newly_set = self._ended = False
-        self._reduced: ReducedPass | None = None
-        self._covered: int | None = None  # 1 if there are other ranks that can't be reached
+        self._reduced = self._covered = None
 
     def _start_over(self) -> None:
         """Training's means begin at the run's present update."""

@@ -174,6 +174,16 @@ def evaluates_alone(name):
             dist.barrier()
 
 
+def updates_alone(name):
+    with Reporter(name=name, timeout=1000) as reporter:
+        for n in (1, 2):
+            with reporter.epoch(n) as epoch:
+                if RANK == 0:
+                    batch(epoch, 1)
+                    reporter.flush()
+                dist.barrier()
+
+
 def reports_alone(name):
     """It comes last, since ranks pair their reporters in order."""
     if RANK == 0:

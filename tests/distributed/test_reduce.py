@@ -28,6 +28,7 @@ SCENES = (
     "many",
     "late",
     "evaluates_alone",
+    "updates_alone",
     "spread",
     "reports_alone",
 )
@@ -128,10 +129,13 @@ def test_ranks_that_open_their_meter_late_count_by_default(job):
     assert (job.stream("late", "Valid", "EPOCH")[1]["loss"], job.told("late")) == (loss, [loss] * len(job.ranks))
 
 
-@pytest.mark.parametrize(("scene", "phase"), [("evaluates_alone", "Valid"), ("reports_alone", "Train")])
+@pytest.mark.parametrize(
+    ("scene", "phase"), [("evaluates_alone", "Valid"), ("updates_alone", "Train"), ("reports_alone", "Train")]
+)
 def test_by_default_a_phase_that_only_rank_0_meters_is_whole(job, scene, phase):
     epochs = job.stream(scene, phase, "EPOCH").values()
     assert [(metrics["loss"], metrics.get("ranks_covered")) for metrics in epochs] == [(1, None)] * 2
+    assert not any("ranks_covered" in step for step in job.stream(scene).values())
     assert job.stream("evaluates_alone")[2]["loss"] == mean_loss(dict.fromkeys(job.ranks, (1,)))
 
 
