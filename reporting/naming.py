@@ -231,10 +231,6 @@ def no_best_without_goal(metric: str) -> ReportingError:
     return ReportingError(f"Nothing tells which way '{metric}' is better. Add --goal min or --goal max.")
 
 
-def order_without_goal(metric: str) -> str:
-    return f"Nothing tells which way '{metric}' is better, so the highest is first; --goal min turns that."
-
-
 def checked_goals(goals: object) -> dict[str, str]:
     if goals is None:
         return {}

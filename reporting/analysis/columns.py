@@ -3,6 +3,7 @@
 import math
 from array import array
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -89,6 +90,9 @@ def joined(stretches: Iterable[Mapping[Key, Column]]) -> dict[Key, Column]:
     shared: dict[tuple[int, ...], Sequence[Any]] = {}
     whole = {}
     for key, own in pieces.items():
+        if len(own) == 1:
+            whole[key] = own[0]
+            continue
         parts = []
         for each in zip(*own, strict=True):
             if (identity := tuple(map(id, each))) not in shared:
@@ -127,13 +131,18 @@ def columns_of(records: Sequence[Record], role: str = METRIC) -> dict[Key, Colum
             for name, values in same.items():
                 columns[(role, *stream, name)] = every._replace(values=values)
             continue
-        holders: dict[str, list[int]] = {}
+        holders: defaultdict[str, list[int]] = defaultdict(list)
         for place, row in enumerate(rows):
             for name in row:
-                (holders.get(name) or holders.setdefault(name, [])).append(place)
+                holders[name].append(place)
+        fields = list(zip(every.seqs, every.ticks, every.times, every.ranks_covered, strict=True))
         for name, places in holders.items():
-            own = every if len(places) == len(rows) else Column(*([part[n] for n in places] for part in every))
-            columns[(role, *stream, name)] = own._replace(values=[rows[place][name] for place in places])
+            values = [rows[place][name] for place in places]
+            if len(places) == len(rows):
+                columns[(role, *stream, name)] = every._replace(values=values)
+            else:
+                seqs, ticks, times, covered = zip(*map(fields.__getitem__, places), strict=True)
+                columns[(role, *stream, name)] = Column(seqs, ticks, times, values, covered)
     return columns
 
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from ..records import Record, Tick
 
-_ROWS_HELD = 10_000
+_ROWS_HELD = 1000
 
 
 def by_step(records: Iterable[Record]) -> Iterator[Record]:
     """`records`, with those of one phase, tick type and tick made one, which has the first one's `seq` and `time`.
 
     No value is lost: a record that repeats a name of its step, or covers other ranks, begins another. Nor is a given
-    record changed. A step can be added to until 10,000 later ones have begun.
+    record changed. A step can be added to until 1,000 later ones have begun.
     """
     rows: deque[Record] = deque()
     latest: dict[tuple[str, str, Tick], Record] = {}

@@ -24,9 +24,9 @@ from .segment import Segment, new_segment, saved_segment
 if TYPE_CHECKING:
     from ...media import MediaFile
 
-FULL_SEGMENT = 4 << 20  # bytes of the journal
+FULL_SEGMENT = 8 << 20  # bytes of the journal
 WORTH_SAVING = 16 << 10  # a shorter journal is parsed as quickly as a file is opened
-_MOST_PIECES = 16
+_MOST_PIECES = 64
 
 Stamp = tuple[int, int]
 """A journal's size and time of change."""
