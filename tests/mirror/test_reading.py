@@ -1,6 +1,8 @@
 """The readers and commands, on URLs."""
 
 import gzip
+import random
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +13,7 @@ from click.testing import CliRunner
 
 from reporting import Image, Reporter, ReportingError, attach, read_run, read_runs
 from reporting.cli import main
+from reporting.mirror.pieces import Piece, to_merge
 from support import cli, eventually
 from support.mirrors import change_manifest, losses, mirrored, train
 
@@ -156,3 +159,81 @@ def test_a_login_in_a_url_is_used_and_is_stored_and_shown_nowhere(bucket, node, 
     local = [bytes(path) + path.read_bytes() for path in node("a").rglob("*") if path.is_file()]
     text = "".join([*shown, caplog.text, str(missing.value)])
     assert reporter.done() and stored and local and b"hunter2" not in b"".join([*stored, *local, text.encode()])
+
+
+def test_an_open_run_follows_growth_and_a_rewind(bucket, node):
+    with mirrored(bucket.url) as reporter:
+        train(reporter, 1, 3, value=9)
+    run = read_run(f"{bucket.url}/runs/job")
+    assert list(run.to_pandas()["loss"]) == [9, 9, 9]
+    with mirrored(bucket.url, resume=True) as reporter:
+        reporter.rewind(1)
+        train(reporter, 2, 4, value=1)
+    assert list(run.to_pandas()["loss"]) == [9, 1, 1, 1]
+
+
+def test_tags_and_notes_at_a_url_show_at_once_and_reach_the_job_once(bucket, node):
+    url = f"{bucket.url}/runs/job"
+    with mirrored(bucket.url, tags="old") as reporter:
+        train(reporter, 1, 1)
+    assert "best" in command("tag", url, "best") and "old" not in command("tag", url, "old", "--remove")
+    command("note", url, "bleu=31.5")
+    assert (read_run(url).tags, read_run(url).notes, read_run(url).status) == (["best"], {"bleu": 31.5}, "finished")
+    assert "job" in command("runs", bucket.url, "--tag", "best")
+    node("b")
+    with mirrored(bucket.url, resume=True, every=0.1) as reporter:
+        eventually(lambda: reporter.flush() and len(bucket.objects("runs/job/manifests")) == 1)
+        reporter.note(bleu=32)
+    for run in (read_run(url), read_run(reporter.run.dir)):
+        assert (run.tags, run.notes) == (["best"], {"bleu": 32})
+    assert "mirror lacks" in cli("tag", reporter.run.dir, "later").stderr
+    assert cli("replay", reporter.run.dir).returncode == 0 and read_run(url).tags == ["best", "later"]
+
+
+def test_rm_at_a_url_deletes_an_ended_run_and_leaves_the_users_files(bucket, node):
+    url = f"{bucket.url}/runs/job"
+    with mirrored(bucket.url) as reporter:
+        reporter.step({"picture": Image([[0.5]])})
+        reporter.flush()
+        assert "is running" in CliRunner().invoke(main, ["rm", "-y", url]).output
+    bucket.fs.pipe(f"{url}/model.pt", b"weights")
+    assert "model.pt" in command("rm", "-y", url)
+    assert [Path(name).name for name in bucket.objects()] == ["model.pt"]
+
+
+def test_old_pieces_are_merged_beside_a_reader_and_under_a_kill(node, monkeypatch):
+    pytest.importorskip("fsspec")
+    store = Path("store").absolute()
+    url, journal = f"{store.as_uri()}/runs/job", store / "runs/job/journal"
+    with mirrored(store.as_uri()) as reporter:
+        for tick in range(1, 301):
+            train(reporter, tick, tick)
+            reporter.flush()
+            if tick == 40:
+                shutil.copytree(store, "before")
+                node("reader")
+                early = read_run(url)
+    assert len(list(journal.iterdir())) < 100 and losses(url) == list(range(1, 301))
+    node("late reader")
+    assert (early.fetcher.folder() / "journal.jsonl").read_text().count('"step"') == 40  # its pieces are gone by now
+
+    # As after a kill between the merge and the deleting, and before the merged piece was in a manifest.
+    shutil.copytree("before/runs/job/journal", journal, dirs_exist_ok=True)
+    shutil.copytree(journal, "before/runs/job/journal", dirs_exist_ok=True)
+    assert losses(f"{Path('before').absolute().as_uri()}/runs/job") == list(range(1, 41))
+    with mirrored(store.as_uri(), resume=True) as reporter:
+        train(reporter, 301, 301)
+    assert len(list(journal.iterdir())) < 70 and losses(url) == list(range(1, 302))
+
+
+@pytest.mark.parametrize("bytes_an_upload", [200, 20_000])
+def test_a_month_of_uploads_is_read_in_few_requests(bytes_an_upload):
+    chance, pieces, sent = random.Random(0), [], 0
+    for _ in range(259_000 // 8):  # an eighth as many, for speed; each further eightfold adds less than one merge
+        start = pieces[-1].end if pieces else 0
+        pieces.append(Piece("", start, start + int(8 * bytes_an_upload * chance.expovariate(1)) + 1))
+        if stretch := to_merge(pieces):
+            pieces[stretch] = [merged := Piece("", pieces[stretch][0].start, pieces[stretch][-1].end)]
+            sent += merged.size
+        assert len(pieces) < 280
+    assert sent < 4 * pieces[-1].end
