@@ -74,7 +74,7 @@ class Setup:
         return Run(self.home / info["name"], {**info, **given})
 
     def _check_mirror(self, folder: Path, resume: bool) -> None:
-        if self.mirror and self.is_named:
+        if self.mirror:
             from ..mirror.restore import check_mirror
 
             check_mirror(self.mirror, folder, {**self.info, "name": folder.name}, resume=resume, timeout=self.timeout)

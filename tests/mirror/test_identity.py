@@ -20,7 +20,10 @@ def answers(bucket, s3_server, monkeypatch):
     planned, count = {}, iter(range(10**6))
 
     class Proxy(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
         def do_GET(self):
+            del self.headers["Expect"]
             body = self.rfile.read(int(self.headers.get("Content-Length", 0))) or None
             if status := planned.get("*") or (planned and planned.pop(next(count), None)):
                 code = {403: "AccessDenied", 404: "NoSuchKey"}[status]
