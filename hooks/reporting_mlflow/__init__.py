@@ -1,19 +1,20 @@
 """MLflow, through its own client."""
 
-import math
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
-from reporting import Hook, HookUnavailable, Record, Rewind, Run
+from reporting import Hook, Record, Refused, Rewind, Run
 
-from .media import log_media
-from .names import accepted_name, accepted_text
-from .store import TrackingStore, first_line, import_mlflow, outages
+from .media import log_item
+from .points import Point, Superseded, accepted_name, accepted_text
+from .store import TrackingStore, import_mlflow
 
-_STATUSES = {"finished": "FINISHED", "failed": "FAILED", "interrupted": "KILLED", "crashed": "KILLED"}
+_STATUSES = {"finished": "FINISHED", "failed": "FAILED", "running": None}
 _ID_TAG, _SEQ_TAG, _ADOPTED_TAG = "reporting.run_id", "reporting.seq", "reporting.adopted"
-_SHA1_TAG = "reporting.sha1"
-_METRICS_A_BATCH, _OTHERS_A_BATCH = 1000, 100
+_SHA1_TAG, _REWINDS_TAG = "reporting.sha1", "reporting.rewinds"
+_MOST_IN_A_BATCH = {"metrics": 900, "params": 100, "tags": 90}
 
 
 class MlflowHook(Hook):
@@ -31,7 +32,7 @@ class MlflowHook(Hook):
         base_dir: str,
         tracking_uri: str | None = None,
         experiment: str | None = None,
-        replace_on_rewind: bool = True,
+        replace_on_rewind: bool = False,
     ) -> None:
         mlflow = import_mlflow()
         self._run = run
@@ -40,117 +41,87 @@ class MlflowHook(Hook):
         self._store = TrackingStore(mlflow, base_dir, task, tracking_uri, experiment)
         self._store.check()
         self._client = self._store.client
-        self._adopted = False
-        self._id: str | None = None
-        self._seq = self._tagged_seq = 0
-        self._names: dict[str, str] = {}
-        self._sampled: list[Any] = []  # system metrics that wait for `flush`
+        self._id = ""
+        self._seq = 0
+        self._params_are_due = True  # they wait for the first record, since MLflow can't change one
+        self._sampled: list[Point] = []  # system metrics that wait for `flush`
 
     def connect(self) -> None:
-        if self._id is None:
-            with outages():
-                self._id = self._open()
+        """All that the hook knows of its run comes from the store, so an outage leaves nothing half done."""
+        with self._store.requests():
+            stored = self._client.get_run(self._id) if self._id else self._find_or_create()
+            if stored.info.status != "RUNNING":
+                self._client.update_run(stored.info.run_id, status="RUNNING")
+        self._id, tags = stored.info.run_id, stored.data.tags
+        self._replace_on_rewind &= self._id != self._store.run_to_adopt and _ADOPTED_TAG not in tags
+        self._seq = int(tags.get(_SEQ_TAG, 0))
+        self._superseded = Superseded(self._run, tags.get(_REWINDS_TAG, ""), self._seq, self._history)
+        self._may_cover = True
 
     def steps(self, records: list[Record]) -> None:
-        # MLflow drops a metric that it already has with the same time, step and value, so a repeat is harmless.
-        metrics = []
-        texts: dict[str, str] = {}
+        """MLflow drops a point that it already has with the same time, step and value, so a repeat is harmless."""
+        self._log_params()
+        refusals, texts = [], {}
         for record in records:
-            prefix, at = f"{record.phase}/{record.tick_type}/", int(record.time * 1000)
-            if not isinstance(record.tick, int):
-                self._run.warn("MLflow's steps are whole numbers, so it shows fractional ticks rounded down.")
-            for key, number in record.marked_numbers().items():
-                if math.isinf(number):  # its SQL stores would turn it into 1.8e308
-                    self._run.warn(f"MLflow can't hold an infinity, so it shows NaN where '{key}' has one.")
-                    number = math.nan
-                metrics.append(self._entities.Metric(self._name(prefix + key), number, at, math.floor(record.tick)))
-            texts.update((prefix + key, value) for key, value in record.metrics.items() if isinstance(value, str))
-        self._log_metrics(metrics)
-        with outages():
-            for record in records:
-                log_media(self._client, self._id, record, self._run)
-        self._tag(self._id, texts)
-        self._seq = max(self._seq, records[-1].seq)
+            prefix = f"{record.phase}/{record.tick_type}/"
+            texts |= {prefix + key: value for key, value in record.metrics.items() if isinstance(value, str)}
+            for key in record.media:
+                try:
+                    with self._store.requests(self._id):
+                        log_item(self._client, self._id, record, key, self._run)
+                except Refused as error:
+                    refusals.append(f"'{key}': {error}")
+        self._tag(texts)
+        self._seq, self._may_cover = max(self._seq, records[-1].seq), True
+        refusals += self._log_points([point for record in records for point in self._superseded.overwrite(record)])
+        if refusals:
+            raise Refused(refusals[0])
 
     def note(self, facts: dict[str, Any]) -> None:
-        self.connect()
-        self._tag(self._id, {f"notes/{key}": value for key, value in facts.items()})
+        self._tag({f"notes/{key}": value for key, value in facts.items()})
 
     def system(self, sample: Record) -> None:
         at, step = int(sample.time * 1000), int(sample.tick)
-        for key, number in sample.metrics.items():  # MLflow's page has a tab for the names under system/
-            self._sampled.append(self._entities.Metric(self._name(f"system/{key}"), number, at, step))
-        if len(self._sampled) >= _METRICS_A_BATCH:
+        # MLflow's page has a tab for the names under system/.
+        self._sampled += [Point(accepted_name(f"system/{key}"), n, at, step) for key, n in sample.metrics.items()]
+        if len(self._sampled) >= _MOST_IN_A_BATCH["metrics"]:
             self.flush()
 
     def update_params(self, params: dict[str, Any]) -> None:
-        self.flush()
-        self._id = None
-        self.connect()
+        self._params_are_due = True
+        if self._seq:
+            self._log_params()
 
     def flush(self) -> None:
-        if self._sampled:
-            try:
-                self._log_metrics(self._sampled)
-            except HookUnavailable:
-                raise  # they wait, since `last_seq` may be past them
-            except Exception as error:
-                self._run.warn(f"MLflow refused system samples, which are left out of it: {first_line(error)}")
-            self._sampled = []
-        if self._id and self._seq != self._tagged_seq:
-            with outages():
-                self._client.set_tag(self._id, _SEQ_TAG, self._seq, synchronous=True)
-            self._tagged_seq = self._seq
+        if points := self._sampled + (self._superseded.covers() if self._may_cover else []):
+            self._tell_of(self._log_points(points))
+        self._sampled = []  # not after an outage, since `last_seq` may be past them
 
     def last_seq(self) -> int:
         return self._seq
 
     def rewind(self, rewind: Rewind) -> None:
-        """MLflow can't delete a point, so the run goes to its bin and a new one gets the records that stand."""
-        if self._adopted or not self._replace_on_rewind:
-            reason = "its run was given by MLFLOW_RUN_ID" if self._adopted else "replace_on_rewind is off"
-            self._run.warn(f"MLflow keeps the superseded points, since {reason}.")
-            self._seq = rewind.first - 1
-        elif self._id:
-            with outages():
+        if self._replace_on_rewind:
+            with suppress(Refused), self._store.requests(self._id):
                 self._client.delete_run(self._id)
-            self._id, self._seq = None, 0
+                self._id, self._params_are_due = "", True
+        if self._id:
+            is_lost = rewind.tick is None and rewind.epoch is None and not rewind.kept
+            self._superseded.add(rewind.first, min(rewind.last, self._seq), is_lost)
+            self._seq = min(self._seq, rewind.first - 1)
+            self._log_points([])
+        self.connect()
+        self._may_cover = False  # the `flush` that follows at once comes before the records that overwrite
 
     def done(self, status: str, complete: bool) -> None:
-        if self._id and complete and status in _STATUSES:
-            ended = self._run.info.get("ended")
-            with outages():
-                self._client.set_terminated(self._id, _STATUSES[status], ended and int(ended * 1000))
-
-    def _open(self) -> str:
-        client, run = self._client, self._run
-        params = {self._name(key): accepted_text(value) for key, value in run.hyperparameters().items()}
-        stored = self._find_or_create()
-        self._adopted = stored.info.run_id == self._store.run_to_adopt or _ADOPTED_TAG in stored.data.tags
-        changed = [key for key, value in stored.data.params.items() if params.get(key, value) != value]
-        if changed and "initial" in run.info and self._replace_on_rewind and not self._adopted:
-            stored = self._replace(stored)  # `update_params` has changed them, and MLflow can't
-        elif changed:
-            run.warn(
-                f"MLflow can't change a parameter, so it keeps the first value of {', '.join(changed)}. "
-                "The new one is in a tag under params/."
-            )
-            self._tag(stored.info.run_id, {f"params/{key}": params[key] for key in changed})
-        if stored.data.tags.get(_SHA1_TAG) != run.info["sha1"]:
-            self._tag(stored.info.run_id, {_SHA1_TAG: run.info["sha1"]})
-        if stored.info.status != "RUNNING":
-            client.update_run(stored.info.run_id, status="RUNNING")
-        self._seq = self._tagged_seq = int(stored.data.tags.get(_SEQ_TAG, 0))
-        new = [self._entities.Param(key, value) for key, value in params.items() if key not in stored.data.params]
-        self._log_each(stored.info.run_id, "params", new)
-        return str(stored.info.run_id)
-
-    def _replace(self, stored: Any) -> Any:
-        """Move a run to MLflow's bin, and return a new one with its notes. The records follow from `last_seq`."""
-        self._client.delete_run(stored.info.run_id)
-        new = self._find_or_create()
-        self._tag(new.info.run_id, {key: text for key, text in stored.data.tags.items() if key.startswith("notes/")})
-        return new
+        if self._id and (complete or self._seq == self._run.info.get("last_seq")):  # but for what it has refused
+            self._log_params()
+            if points := self._superseded.covers(has_ended=status != "running"):
+                self._tell_of(self._log_points(points))
+            if name := _STATUSES.get(status, "KILLED"):
+                ended = self._run.info.get("ended")
+                with self._store.requests(self._id):
+                    self._client.set_terminated(self._id, name, ended and int(ended * 1000))
 
     def _find_or_create(self) -> Any:
         """The run that $MLFLOW_RUN_ID names is adopted by the first of our runs; any other becomes its child."""
@@ -159,7 +130,7 @@ class MlflowHook(Hook):
         if given_id := self._store.run_to_adopt:
             given = client.get_run(given_id)
             if given.data.tags.get(_ID_TAG, tags[_ID_TAG]) == tags[_ID_TAG]:
-                self._tag(given_id, {_ADOPTED_TAG: "true", **tags})
+                client.log_batch(given_id, tags=self._as_tags({_ADOPTED_TAG: "true", **tags}), synchronous=True)
                 return given
             experiment, tags["mlflow.parentRunId"] = given.info.experiment_id, given_id
         else:
@@ -169,33 +140,55 @@ class MlflowHook(Hook):
         tags["mlflow.user"] = run.info["user"]
         return client.create_run(experiment, int(run.info["created"] * 1000), tags, run.name)
 
-    def _log_metrics(self, metrics: list[Any]) -> None:
-        self.connect()
-        with outages():
-            for start in range(0, len(metrics), _METRICS_A_BATCH):
-                self._client.log_batch(self._id, metrics=metrics[start : start + _METRICS_A_BATCH], synchronous=True)
+    def _history(self) -> Iterator[Any]:
+        with self._store.requests():
+            for key in self._client.get_run(self._id).data.metrics:
+                yield from () if key.startswith("system/") else self._client.get_metric_history(self._id, key)
 
-    def _tag(self, run_id: str | None, values: dict[str, Any]) -> None:
-        tags = [self._entities.RunTag(self._name(key), accepted_text(value)) for key, value in values.items()]
-        self._log_each(run_id, "tags", tags)
+    def _log_params(self) -> None:
+        if not self._params_are_due:
+            return
+        with self._store.requests():
+            stored = self._client.get_run(self._id).data
+        params = {accepted_name(key): accepted_text(value) for key, value in self._run.hyperparameters().items()}
+        changed = [key for key, value in stored.params.items() if params.get(key, value) != value]
+        if changed:
+            self._run.warn(
+                f"MLflow can't change a parameter, so it keeps the first value of {', '.join(changed)}. "
+                "The new one is in a tag under params/."
+            )
+        tagged = {f"params/{key}": params[key] for key in params if key in changed or f"params/{key}" in stored.tags}
+        self._tag({**tagged, _SHA1_TAG: self._run.info["sha1"]})
+        new = [self._entities.Param(key, value) for key, value in params.items() if key not in stored.params]
+        self._tell_of(self._log("params", new))
+        self._params_are_due = False
 
-    def _log_each(self, run_id: str | None, kind: str, items: list[Any]) -> None:
-        """Log parameters or tags. MLflow refuses a whole batch for one of them, so such a batch goes again singly."""
-        for start in range(0, len(items), _OTHERS_A_BATCH):
-            batch = items[start : start + _OTHERS_A_BATCH]
+    def _tag(self, values: dict[str, Any]) -> None:
+        self._tell_of(self._log("tags", self._as_tags(values)))
+
+    def _as_tags(self, values: dict[str, Any]) -> list[Any]:
+        return [self._entities.RunTag(accepted_name(key), accepted_text(value)) for key, value in values.items()]
+
+    def _log_points(self, points: list[Point]) -> list[str]:
+        """And then how far the run has come."""
+        refusals = self._log("metrics", [self._entities.Metric(*point) for point in points])
+        self._tag({_SEQ_TAG: self._seq, _REWINDS_TAG: self._superseded.as_tag()})
+        return refusals
+
+    def _log(self, kind: str, items: list[Any]) -> list[str]:
+        """Returns what was refused. MLflow refuses a whole batch for one item, so such a batch goes again in halves."""
+        size = _MOST_IN_A_BATCH[kind]
+        if 0 < len(items) <= size:
             try:
-                with outages():
-                    self._client.log_batch(run_id, **{kind: batch}, synchronous=True)
-            except HookUnavailable:
-                raise
-            except Exception as error:
-                if len(batch) == 1:
-                    self._run.warn(f"MLflow refused '{batch[0].key}', which is left out of it: {first_line(error)}")
-                    continue
-                for item in batch:
-                    self._log_each(run_id, kind, [item])
+                with self._store.requests(self._id):
+                    self._client.log_batch(self._id, **{kind: items}, synchronous=True)
+                return []
+            except Refused as error:
+                if len(items) == 1:
+                    return [f"'{items[0].key}': {error}"]
+                size = (len(items) + 1) // 2
+        return [each for start in range(0, len(items), size) for each in self._log(kind, items[start : start + size])]
 
-    def _name(self, name: str) -> str:
-        if name not in self._names:
-            self._names[name] = accepted_name(name)
-        return self._names[name]
+    def _tell_of(self, refusals: Iterable[str]) -> None:
+        for refusal in refusals:
+            self._run.warn(f"MLflow refused {refusal}. It is left out.")

@@ -18,31 +18,30 @@ _THUMBNAIL = (256, 256)
 _CHART = (512, 256)
 
 
-def log_media(client: Any, run_id: str | None, record: Record, run: Run) -> None:
-    """Each artifact's name follows from the record alone, so a repeat overwrites."""
-    for key, item in record.media.items():
-        name = _artifact_name(f"{record.phase}/{record.tick_type}/{key}")
-        try:
-            files = _files(name, record, item.within(run.dir))
-        except ReportingError as error:
-            run.warn(f"MLflow lacks an item of '{key}': {error}.")
-            continue
-        with tempfile.TemporaryDirectory() as folder:
-            for path, data in files.items():
-                Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
-                Path(folder, path).write_bytes(data)
-            client.log_artifacts(run_id, folder)
-        if any(path.startswith("images/") for path in files):
-            client.set_tag(run_id, _IMAGES_TAG, True, synchronous=True)
-        if item.kind == "table":
-            _list_table(client, run_id, next(iter(files)))
+def log_item(client: Any, run_id: str, record: Record, key: str, run: Run) -> None:
+    """Each artifact's name follows from its key and tick, so a repeat overwrites, as does a step that is redone."""
+    name, item = _artifact_name(f"{record.phase}/{record.tick_type}/{key}"), record.media[key]
+    try:
+        files = _files(name, record.tick, int(run.info["created"] * 1000), item.within(run.dir))
+    except ReportingError as error:
+        run.warn(f"MLflow lacks an item of '{key}': {error}.")
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        for path, data in files.items():
+            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, path).write_bytes(data)
+        client.log_artifacts(run_id, folder)
+    if any(path.startswith("images/") for path in files):
+        client.set_tag(run_id, _IMAGES_TAG, True, synchronous=True)
+    if item.kind == "table":
+        _list_table(client, run_id, next(iter(files)))
 
 
-def _files(name: str, record: Record, item: MediaFile) -> dict[str, bytes]:
-    step = math.floor(record.tick)
-    stem = f"{item.kind}/{name}/step-{step}-{record.seq}"
+def _files(name: str, tick: float, timestamp: int, item: MediaFile) -> dict[str, bytes]:
+    step, exact = math.floor(tick), re.sub(r"\W", "_", str(tick))
+    stem = f"{item.kind}/{name}/step-{step}-{exact}"
     # MLflow's page finds the key and the step in an image's name.
-    image_stem = f"images/{name}+step+{step}+timestamp+{int(record.time * 1000)}+{record.seq}"
+    image_stem = f"images/{name}+step+{step}+timestamp+{timestamp}+{exact}"
     if item.kind == "table":
         cells = item.read_cells()
         return {f"{stem}.json": json.dumps({"columns": cells.columns, "data": cells.rows}).encode()}
@@ -51,7 +50,7 @@ def _files(name: str, record: Record, item: MediaFile) -> dict[str, bytes]:
     if item.kind == "histogram":
         files.update(_image_files(image_stem, _chart(item.read_bins(), item.summary())))
     if item.caption:
-        files[f"captions/{name}/step-{step}-{record.seq}.txt"] = item.caption.encode()
+        files[f"captions/{name}/step-{step}-{exact}.txt"] = item.caption.encode()
     return files
 
 
@@ -87,7 +86,7 @@ def _encoded(image: Any, form: str) -> bytes:
     return output.getvalue()
 
 
-def _list_table(client: Any, run_id: str | None, path: str) -> None:
+def _list_table(client: Any, run_id: str, path: str) -> None:
     """The page shows an artifact as a table if a tag lists it. A tag is short, so the oldest give way."""
     listed = json.loads(client.get_run(run_id).data.tags.get(_TABLES_TAG, "[]"))
     if (entry := {"path": path, "type": "table"}) not in listed:

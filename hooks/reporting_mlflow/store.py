@@ -4,18 +4,13 @@ import fcntl
 import os
 import sys
 import threading
+import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from reporting import HookUnavailable, ReportingError
+from reporting import HookUnavailable, LoginRefused, Refused, ReportingError, error_for_status, meaning_of
 
-_LOGIN_ERRORS = ("UNAUTHENTICATED", "PERMISSION_DENIED", "CUSTOMER_UNAUTHORIZED")
-# A proxy in front of a server that is restarting may answer 401 or 404, so these pass too once training has begun.
-_PASSING_ERRORS = (
-    "INTERNAL_ERROR", "TEMPORARILY_UNAVAILABLE", "REQUEST_LIMIT_EXCEEDED", "RESOURCE_EXHAUSTED", "DEADLINE_EXCEEDED",
-    "ENDPOINT_NOT_FOUND", *_LOGIN_ERRORS,
-)  # fmt: skip
 # MLflow's client would retry for four minutes in silence, and print into the job's output. The hook is retried anyway.
 _CLIENT_DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
@@ -24,6 +19,7 @@ _CLIENT_DEFAULTS = {
     "MLFLOW_LOGGING_LEVEL": "CRITICAL",
 }
 _SECONDS_TO_CHECK = 5.0
+_LOGIN_MEND = "Check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or the token"
 
 
 def import_mlflow() -> Any:
@@ -55,13 +51,28 @@ class TrackingStore:
             self.client = mlflow.MlflowClient(self.uri)
 
     def check(self) -> None:
-        """Raise ReportingError for a refused login or a wrong id. A store that doesn't answer soon is no mistake."""
-        mistakes: list[str | None] = []
-        asking = threading.Thread(target=lambda: mistakes.append(self._mistake()), daemon=True)
+        """Raise for a refused login or a wrong id. A store that doesn't answer soon is no mistake."""
+        mistakes: list[Exception] = []
+        asking = threading.Thread(target=lambda: mistakes.extend(self._mistakes()), daemon=True)
         asking.start()
         asking.join(_SECONDS_TO_CHECK)
-        if mistakes and mistakes[0]:
-            raise ReportingError(f"MLflow at {self.uri} {mistakes[0]}")
+        if mistakes:
+            raise mistakes[0]
+
+    @contextmanager
+    def requests(self, run_id: str | None = None) -> Iterator[None]:
+        """Raises MLflow's errors as what they mean. An item counts as refused only if the run itself is not."""
+        try:
+            yield
+        except Exception as error:
+            meaning, status = _meaning_of(error)
+            if isinstance(meaning, LoginRefused) or (status == 403 and run_id is None):  # as for an expired token
+                raise LoginRefused(f"{self.uri} answers {status or 401}. {_LOGIN_MEND}") from None
+            if isinstance(meaning, Refused) and run_id:
+                with self.requests():
+                    if self.client.get_run(run_id).info.lifecycle_stage == "deleted":
+                        raise HookUnavailable(f"its run {run_id} is among the deleted; restore it") from None
+            raise meaning from None
 
     def experiment_id(self) -> str:
         """The experiment is made if it is chosen by name and doesn't exist."""
@@ -81,44 +92,46 @@ class TrackingStore:
     def _experiment(self) -> Any:
         if self._experiment_id:
             return self.client.get_experiment(self._experiment_id)
+        if self.uri.startswith("databricks") and not self._experiment_name.startswith("/"):  # it must be a path there
+            self._experiment_name = f"/Users/{_databricks_user(self.uri)}/{self._experiment_name}"
         return self.client.get_experiment_by_name(self._experiment_name)
 
-    def _mistake(self) -> str | None:
-        what = f"experiment '{self._experiment_id or self._experiment_name}'"
+    def _mistakes(self) -> Iterator[Exception]:
+        what = f"run '{self.run_to_adopt}'" if self.run_to_adopt else "experiment"
+        what += "" if self.run_to_adopt else f" '{self._experiment_id or self._experiment_name}'"
         try:
-            if self.run_to_adopt:
-                what = f"run '{self.run_to_adopt}'"
-                found = self.client.get_run(self.run_to_adopt).info
-            else:
-                found = self._experiment()
-        except Exception as error:
-            code = getattr(error, "error_code", None)
-            if code in _LOGIN_ERRORS:
-                return (
-                    "refused the login. Check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or "
-                    "MLFLOW_TRACKING_TOKEN."
-                )
-            if code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-                return f"has no {what}. Check MLFLOW_RUN_ID and MLFLOW_EXPERIMENT_ID, or unset them."
-            return None
-        if found is not None and found.lifecycle_stage == "deleted":
-            return f"has the {what} among the deleted. Restore it, or choose another."
-        return None
+            with self.requests():
+                found = self.client.get_run(self.run_to_adopt).info if self.run_to_adopt else self._experiment()
+        except LoginRefused as error:
+            yield error
+        except Refused:
+            yield ReportingError(f"{self.uri} has no {what}. Check or unset MLFLOW_RUN_ID and MLFLOW_EXPERIMENT_ID.")
+        except Exception:
+            return
+        else:
+            if found is not None and found.lifecycle_stage == "deleted":
+                yield ReportingError(f"{self.uri} has the {what} among the deleted. Restore it, or choose another.")
 
 
-@contextmanager
-def outages() -> Iterator[None]:
-    """MLflow has one exception for everything; its code tells a store that is unreachable or locked from a refusal."""
-    try:
-        yield
-    except Exception as error:
-        if getattr(error, "error_code", None) in _PASSING_ERRORS or isinstance(error, OSError):
-            raise HookUnavailable(first_line(error)) from error
-        raise
+def _meaning_of(error: Exception) -> tuple[Exception, int | None]:
+    """And its HTTP status. MLflow calls one that it has no code for, such as 413, internal, and drops the response."""
+    text, status = str(error).partition("\n")[0][:300], None
+    if hasattr(error, "get_http_status_code"):
+        responses = [frame.f_locals.get("response") for frame, _ in traceback.walk_tb(error.__traceback__)]
+        status = getattr(responses[-1], "status_code", 200)
+        text = f"status {status}, {text.removeprefix('INTERNAL_ERROR: ')}" if status >= 400 else text
+        status = status if status >= 400 else error.get_http_status_code()
+        is_missing = getattr(error, "error_code", None) == "RESOURCE_DOES_NOT_EXIST"
+        return Refused(text) if is_missing else error_for_status(status, text), status
+    return meaning_of(error) or (HookUnavailable(text) if isinstance(error, OSError) else error), status
 
 
-def first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0][:300]
+def _databricks_user(uri: str) -> str:
+    from mlflow.utils.databricks_utils import get_databricks_host_creds
+    from mlflow.utils.rest_utils import http_request_safe
+
+    answer = http_request_safe(get_databricks_host_creds(uri), "/api/2.0/preview/scim/v2/Me", "GET")
+    return str(answer.json()["userName"])
 
 
 def _sqlite_file(uri: str) -> str | None:

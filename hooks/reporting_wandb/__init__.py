@@ -1,14 +1,16 @@
 """Weights & Biases, through its own client."""
 
 import os
+import signal
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
 from reporting import Hook, HookUnavailable, Record, Rewind, Run
 
+from .client import as_text, check_key, choose_mode, import_wandb, is_set_up_by_program, sorted_error, upload_failure
 from .media import media_row
-from .receipt import Receipt
-from .setup import choose_mode, import_wandb, is_set_up_by_program
+from .receipt import Receipt, next_offline_step
 
 
 class WandbHook(Hook):
@@ -32,6 +34,8 @@ class WandbHook(Hook):
         self._wandb = wandb = import_wandb()
         ambient = wandb.setup().settings  # now, so that wandb's exit handler runs after the reporter's
         chosen = choose_mode(ambient, mode, api_key, run.warn)
+        self._check_key = lambda: check_key(ambient, api_key) if chosen == "online" else None
+        self._check_key()
         project = project or ambient.project or "".join("_" if c in "/\\#?%:," else c for c in task)
         self._given_id: str | None = ambient.run_id  # by WANDB_RUN_ID, as in a sweep
         self._root = dir or os.environ.get("WANDB_DIR")
@@ -48,9 +52,15 @@ class WandbHook(Hook):
             x_disable_stats=True,
             reinit="create_new",
             resume="allow" if chosen == "online" else None,
+            finish_timeout_raises=True,
+            stop_fn=self._stop_job,
         )
         self._receipt = Receipt(run, [chosen, entity, project, str(dir), *filter(None, [self._given_id])])
+        if run.info.get("again"):
+            self._receipt.save(0, 0)
         self._seq, self._last_sample = self._receipt.seq, self._receipt.last_sample
+        self._next_step: int | None = 0  # wandb has the rows before it; a server tells only after a first row
+        self._last_repeat = 0  # the seq up to which records are those of a rewind again, which wandb never dropped
         self._session: Any = None
         self._axes: set[str] = set()
         # Two writers of one run would overwrite each other, so the program's is used if it is the one that was given.
@@ -58,7 +68,7 @@ class WandbHook(Hook):
         if self._borrowed:
             self._session = wandb.run
             config = self._session.config
-            config.update({key: value for key, value in run.info["config"].items() if key not in config})
+            config.update({key: value for key, value in as_text(run.info["config"]).items() if key not in config})
 
     @staticmethod
     def own_process() -> bool:
@@ -68,41 +78,37 @@ class WandbHook(Hook):
     def connect(self) -> None:
         if self._session is not None:
             return
-        run = self._run
+        run, wandb, receipt = self._run, self._wandb, self._receipt
+        run_id, root = self._given_id or run.id, Path(self._root or run.subfolder("wandb").parent)
+        is_online = self._settings.mode == "online"
+        self._check_key()
+        if not is_online and not run.info.get("again"):
+            self._next_step = next_offline_step(root, run_id)
         try:
-            root = self._root or run.subfolder("wandb").parent
-            session = self._wandb.init(
-                id=self._given_id or run.id,
-                name=self._name,
-                dir=root,
-                config=run.info["config"],
-                settings=self._settings,
-            )
-            # Or the program's own `wandb.init()` would get this run back, and in a notebook would finish it.
-            self._wandb.setup().remove_active_run(session)
-            self._session = session
-            if self._given_id and self._receipt.first_step is None:
-                self._receipt.first_step = session.step
-                self._receipt.save()
-        except (self._wandb.Error, OSError) as error:
-            raise HookUnavailable(str(error).partition("\n")[0]) from error
+            config = as_text(run.info["config"])
+            session = wandb.init(id=run_id, name=self._name, dir=root, config=config, settings=self._settings)
+        except Exception as error:
+            with suppress(Exception):  # or the id would stay in use, and no later try could succeed
+                wandb.setup().ensure_service().inform_finish(run_id)
+            raise sorted_error(wandb, error) from error
+        # Or the program's own `wandb.init()` would get this run back, and in a notebook would finish it.
+        wandb.setup().remove_active_run(session)
+        self._session = session
+        if session.resumed:
+            session.config.update(config, allow_val_change=True)  # wandb has put back the earlier one
+            self._next_step = None
+        elif is_online:  # whatever it once had is gone
+            self._seq = self._last_sample = 0
+        if self._given_id and receipt.first_step is None:
+            if session.resumed:
+                session.log({}, commit=False)
+            receipt.first_step = session.step
+        receipt.save(self._seq, self._last_sample)
 
     def steps(self, records: list[Record]) -> None:
-        # wandb has one step counter, which must grow. It gets the seq, which also makes a repeat harmless, and
-        # each stream's ticks become the x axis of its metrics.
         for record in records:
-            stream = f"{record.phase}/{record.tick_type}"
-            axis = f"tick/{stream}"
-            if axis not in self._axes:
-                self._session.define_metric(axis, hidden=True)
-                # With step_sync, wandb overwrites an axis that has a dot in its name with 0.
-                self._session.define_metric(f"{stream.replace('*', '_')}/*", step_metric=axis, step_sync=False)
-                self._axes.add(axis)
-            texts = {key: value for key, value in record.metrics.items() if isinstance(value, str)}
-            row = {f"{stream}/{key}": value for key, value in {**record.marked_numbers(), **texts}.items()}
-            with media_row(record, self._run) as media:
-                row = {**media, **row, axis: record.tick, "_timestamp": record.time}
-                self._session.log(row, step=self._step_of(record), commit=True)
+            if record.seq > self._last_repeat and self._lacks(record):
+                self._log_record(record)
             self._seq = max(self._seq, record.seq)
 
     def system(self, sample: Record) -> None:
@@ -114,17 +120,17 @@ class WandbHook(Hook):
             self._axes.add("minutes")
         self._last_sample = int(sample.tick)
         row = {f"System/SAMPLE/{key}": value for key, value in sample.metrics.items()}
-        row |= {"minutes": (sample.time - self._run.info["created"]) / 60, "_timestamp": sample.time}
-        self._session.log(row, step=self._step_of(sample), commit=True)
+        row |= {"minutes": (sample.time - self._run.info["created"]) / 60}
+        if self._lacks(sample):
+            self._log(row, sample)
         if self._seq == self._receipt.seq:  # after a kill this sample would not come again, and its step is taken
-            self._receipt.last_sample = self._last_sample
-            self._receipt.save()
+            self._receipt.save(self._seq, self._last_sample)
 
     def note(self, facts: dict[str, Any]) -> None:
         self._session.summary.update({f"notes/{key}": value for key, value in facts.items()})
 
     def update_params(self, params: dict[str, Any]) -> None:
-        config = self._run.info["config"]  # wandb replaces a section whole
+        config = as_text(self._run.info["config"])  # wandb replaces a section whole
         self._session.config.update({key: config[key] for key in params}, allow_val_change=True)
 
     def last_seq(self) -> int:
@@ -132,15 +138,46 @@ class WandbHook(Hook):
 
     def rewind(self, rewind: Rewind) -> None:
         self._run.warn("wandb can't delete points, so it keeps those that a rewind superseded.")
+        self._last_repeat = rewind.last + rewind.kept if self._seq >= rewind.last else 0
         self._seq = rewind.first - 1
 
     def done(self, status: str) -> None:
-        if self._session is not None:
-            if not self._borrowed:
-                self._session.finish(exit_code=int(status not in ("finished", "running")))
-            self._receipt.seq, self._receipt.last_sample = self._seq, self._last_sample
-            self._receipt.save()
+        if self._session is None:
+            return
+        if not self._borrowed:
+            self._session.finish(exit_code=int(status not in ("finished", "running")))
+            if failure := upload_failure(self._session):
+                raise HookUnavailable(f"it has stopped uploading: {failure}")
+        self._receipt.save(self._seq, self._last_sample)
+
+    def _log_record(self, record: Record) -> None:
+        """wandb's step must grow, so it follows the seq. Each stream's ticks become the x axis of its metrics."""
+        stream = f"{record.phase}/{record.tick_type}"
+        axis = f"tick/{stream}"
+        if axis not in self._axes:
+            self._session.define_metric(axis, hidden=True)
+            # With step_sync, wandb overwrites an axis that has a dot in its name with 0.
+            self._session.define_metric(f"{stream.replace('*', '_')}/*", step_metric=axis, step_sync=False)
+            self._axes.add(axis)
+        texts = {key: value for key, value in record.metrics.items() if isinstance(value, str)}
+        row = {f"{stream}/{key}": value for key, value in {**record.marked_numbers(), **texts}.items()}
+        with media_row(record, self._run) as media:
+            self._log({**media, **row, axis: record.tick}, record)
+
+    def _log(self, row: dict[str, Any], record: Record) -> None:
+        self._session.log({**row, "_timestamp": record.time}, step=self._step_of(record), commit=True)
+        if self._next_step is None:
+            self._next_step = self._session.step
 
     def _step_of(self, record: Record) -> int | None:
-        """System samples lie between the seqs, so each moves the later steps up."""
-        return None if self._borrowed else (self._receipt.first_step or 0) + record.seq + self._last_sample
+        return None if self._borrowed else self._receipt.step_of(record.seq, self._last_sample)
+
+    def _lacks(self, record: Record) -> bool:
+        return (self._step_of(record) or 0) >= (self._next_step or 0)
+
+    def _stop_job(self) -> None:
+        """For wandb's Stop button, which is Ctrl-C for the job: this process, or the companion's parent."""
+        info = self._run.info
+        if info["status"] == "running" and info["pid"] in (os.getpid(), os.getppid()):
+            self._run.warn("the run was stopped on wandb's page.")
+            os.kill(info["pid"], signal.SIGINT)

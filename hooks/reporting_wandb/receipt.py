@@ -2,30 +2,69 @@
 
 import hashlib
 import json
+import struct
 from contextlib import suppress
+from pathlib import Path
 
-from reporting import Run
+from reporting import Run, StateFile
+
+_BLOCK, _HEADER = 32_768, 7  # of a .wandb file; its own header and each chunk's are that long
+_WHOLE, _FIRST, _LAST = 1, 2, 4
 
 
 class Receipt:
-    """A file in the run's folder. wandb tells nobody when a record is safe, so only a clean finish moves `seq`."""
+    """Where the last clean end left the destination. wandb has one step counter, which `step_of` gives."""
 
     def __init__(self, run: Run, destination: list[str | None]) -> None:
         if run.info.get("copy_of"):  # it came with its original's receipts
             destination = [*destination, run.id]
         digest = hashlib.sha1(json.dumps(destination).encode(), usedforsecurity=False).hexdigest()
-        self._run, self._file = run, f"wandb-{digest[:8]}.json"
+        self._id, self._file = run.id, StateFile(run, f"wandb-{digest[:8]}.json")
         self.seq = 0
         self.last_sample = 0  # the tick of the last system sample
         self.first_step: int | None = None  # where a run that we did not make stood; wandb drops rows before that
-        with suppress(OSError, ValueError, LookupError, TypeError, OverflowError), run.open(self._file) as file:
-            stored = dict(json.load(file))
+        with self._file.restoring() as stored:
             if stored.get("id", run.info.get("copy_of", {}).get("id", run.id)) == run.id:  # not a copy's original
                 self.seq, self.last_sample = int(stored["seq"]), int(stored.get("last_sample", 0))
                 self.first_step = int(stored["first_step"])
 
-    def save(self) -> None:
-        content = {"format": 1, "id": self._run.id, "seq": self.seq, "first_step": self.first_step}
-        content["last_sample"] = self.last_sample
+    def step_of(self, seq: int, last_sample: int) -> int:
+        """System samples lie between the seqs, so each moves the later steps up."""
+        return (self.first_step or 0) + seq + last_sample
+
+    def save(self, seq: int, last_sample: int) -> None:
+        self.seq, self.last_sample = seq, last_sample
+        self._file.save({"id": self._id, "seq": seq, "first_step": self.first_step, "last_sample": last_sample})
+
+
+def next_offline_step(root: Path, run_id: str) -> int:
+    """The step after the last that the run's offline files hold. A kill may have left any of them short."""
+    last = -1
+    for path in root.glob("wandb/offline-run-*/*.wandb"):
         with suppress(OSError):
-            self._run.replace_file(self._file, json.dumps(content).encode())
+            if path.name == f"run-{run_id}.wandb" and path.is_file():
+                last = max(last, _last_step(path))
+    return last + 1
+
+
+def _last_step(path: Path) -> int:
+    """It reads from ever earlier blocks, until it finds a row."""
+    from google.protobuf.message import DecodeError
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    step, block, reach = -1, path.stat().st_size // _BLOCK + 1, 1
+    while step < 0 and block > 0:
+        block, reach = max(0, block - reach), 2 * reach
+        with path.open("rb") as file:
+            file.seek(block * _BLOCK)
+            data, at, message = file.read(), 0 if block else _HEADER, None
+        while at + _HEADER <= len(data):
+            length, kind = struct.unpack_from("<4xHB", data, at)
+            chunk, at = data[at + _HEADER : at + _HEADER + length], at + _HEADER + length
+            message = chunk if kind in (_WHOLE, _FIRST) else None if message is None else message + chunk
+            if message and kind in (_WHOLE, _LAST) and at <= len(data):
+                with suppress(DecodeError):
+                    if (record := Record.FromString(message)).HasField("history"):
+                        step = record.history.step.num
+            at += -at % _BLOCK if -at % _BLOCK < _HEADER else 0
+    return step

@@ -99,10 +99,10 @@ class MirroredRun(StoredRun):
     def reopened(self) -> StoredRun:
         return self
 
-    def records(self, *, superseded: bool = False) -> Iterator[Record]:
+    def records(self, *, superseded: bool = False, first: int = 1, last: int | None = None) -> Iterator[Record]:
         self._refresh()
         self.fetch_media()
-        yield from super().records(superseded=superseded)
+        yield from super().records(superseded=superseded, first=first, last=last)
 
     def summary(self, until_seq: int | None = None) -> Summary:
         self._refresh()

@@ -113,17 +113,22 @@ class StoredRun:
             found.append(f"{JOURNAL_FILE} has damaged lines.")
         return found
 
-    def records(self, *, superseded: bool = False) -> Iterator[Record]:
-        """The records in order, streamed, as of the first one read. With `superseded`, those of rewinds too."""
+    def records(self, *, superseded: bool = False, first: int = 1, last: int | None = None) -> Iterator[Record]:
+        """The records in order, streamed, as of the first one read. With `superseded`, those of rewinds too.
+
+        `first` and `last` are the seqs at which to begin and end.
+        """
         self.cache.settle()
         with open_journal(self.dir) as source:
             state = source.current_state()
             again = self.cache.written_again() if superseded and state.superseded else set()
-            for entry in Reader(source).to_end():
+            last = state.seq if last is None else min(last, state.seq)
+            for entry in Reader(source, source.offset_before(first) if first > 1 else 0).to_end():
                 if isinstance(entry, list):
-                    for record in entry if superseded else outside(state.superseded, entry):
-                        if record.seq <= state.seq and record.seq not in again:
-                            yield record
+                    wanted = entry if superseded else outside(state.superseded, entry)
+                    yield from (each for each in wanted if first <= each.seq <= last and each.seq not in again)
+                    if last < state.seq and entry[0].seq > last:
+                        return
 
     def alerts(self) -> list[Alert]:
         """What the program gave to `alert`, in order. A rewind supersedes none."""

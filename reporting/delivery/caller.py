@@ -13,6 +13,7 @@ _FIRST_WAIT = 0.1
 _LONGEST_WAIT = 5.0
 _LONGEST_WAIT_WHEN_AWAITED = 0.25
 _STABLE_AFTER = 60.0
+_BARRED_AFTER = 1.5  # a proxy whose server restarts may refuse a login for a moment
 _MOST_OUTAGES_TOLD = 3
 
 
@@ -27,7 +28,7 @@ class HookCaller:
         self._on_error = on_error or (lambda error: None)
         self._reassurance = " Training goes on." if training_goes_on else ""
         self._warnings = Warnings()
-        self._tried_at = self._back_at = self._wait = 0.0
+        self._tried_at = self._since = self._back_at = self._wait = 0.0
         self._recent_outages = 0
 
     def attempt(self, method: str, *arguments: Any) -> BaseException | None:
@@ -63,7 +64,7 @@ class HookCaller:
     @property
     def is_barred(self) -> bool:
         """Whether its records wait for something that time won't mend, so that the program needn't wait for them."""
-        return self.outage is not None and not _passes(self.outage)
+        return self.outage is not None and not _passes(self.outage) and self._tried_at > self._since + _BARRED_AFTER
 
     def may_try(self, awaited: bool) -> bool:
         """Whether the back-off is over. It is shorter while the program waits for the hook."""
@@ -77,6 +78,7 @@ class HookCaller:
         self._wait = _FIRST_WAIT if earlier is None else min(2 * self._wait, _LONGEST_WAIT)
         if earlier is not None and _passes(earlier) == _passes(error):
             return
+        self._since = self._tried_at
         self._recent_outages = self._recent_outages + 1 if self._tried_at < self._back_at + _STABLE_AFTER else 0
         if not _passes(error):
             self._on_error(error)

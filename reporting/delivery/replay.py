@@ -93,7 +93,7 @@ class Replay:
         base_dir = base_dir_of(stored.dir)
         context = {"config_file": stored.info["config"], "task": stored.info["task"], "base_dir": str(base_dir)}
         source = JournalFile(stored.dir / JOURNAL_FILE)
-        info = info_for_replay(stored.dir, stored.info)
+        info = {**info_for_replay(stored.dir, stored.info), "again": again}
         if not (self._trust or any(is_signed(stored.info, name) for name in self._own)):
             info = {**info, "cwd": os.getcwd(), "unsigned": True}  # a hook's relative paths start at `cwd`
         run = Run(stored.dir, info, resumed=True)

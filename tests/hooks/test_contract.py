@@ -31,7 +31,7 @@ def no_edits(monkeypatch):
         ("console", [], None),
         ("xpctl", [], None),
         ("tensorboard", ["tensorboard"], trackers.tensorboard_losses),
-        ("mlflow", ["mlflow"], trackers.mlflow_losses),
+        ("mlflow", ["mlflow"], trackers.mlflow_newest_losses),
         ("wandb", ["wandb"], trackers.wandb_losses),
     ],
 )

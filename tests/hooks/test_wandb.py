@@ -1,14 +1,17 @@
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from reporting import Reporter, ReportingError, read_run
-from support import cli, needs, run, script
+from support import cli, eventually, needs, run, script
 from support.trackers import wandb_history, wandb_losses, wandb_records
+from support.wandb_server import WandbServer
 
 needs("wandb")
 
@@ -105,7 +108,7 @@ def test_the_mode_follows_wandbs_own_settings_and_login(monkeypatch, closed_port
     monkeypatch.setenv("WANDB_BASE_URL", closed_port.url)
     mode = script("""
         import wandb
-        from reporting_wandb.setup import choose_mode
+        from reporting_wandb.client import choose_mode
         print(choose_mode(wandb.setup().settings, None, None, print))
     """)
     settings = Path.home() / ".config/wandb/settings"
@@ -114,3 +117,93 @@ def test_the_mode_follows_wandbs_own_settings_and_login(monkeypatch, closed_port
     assert run(mode).stdout == "online\n"
     assert run([sys.executable, "-m", "wandb", "offline"]).returncode == 0
     assert run(mode).stdout == "offline\n"
+
+
+KILLED_JOB = """
+    import os, sys, time, psutil, reporting
+    reporter = reporting.Reporter(["wandb"], name="a", resume=True, timeout=120)
+    for tick in range(1, 601):
+        reporter.step({"loss": 1 / tick, "text": "x" * 40_000 * (tick % 100 == 0)}, tick)
+    reporter.flush()
+    print(flush=True)
+    sys.stdin.read()
+    for process in [*psutil.Process().children(recursive=True), psutil.Process()]:
+        process.kill()
+"""
+
+
+def kill_job_once(condition):
+    with subprocess.Popen(script(KILLED_JOB), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
+        job.stdout.readline()
+        eventually(condition)
+
+
+def one_attempt(*ticks, **arguments):
+    reporter = Reporter(["wandb"], name="a", resume=True, timeout=120, **arguments)
+    for tick in ticks:
+        reporter.step({"loss": 1 / tick}, tick)
+    return reporter.done()
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with closing(WandbServer()) as server:
+        for name, value in {"MODE": "online", "BASE_URL": server.url, "API_KEY": "a" * 40}.items():
+            monkeypatch.setenv(f"WANDB_{name}", value)
+        monkeypatch.setenv("WANDB__FILE_STREAM_TRANSMIT_INTERVAL", "0.2")
+        server.ticks = lambda: [row.get("tick/Train/STEP") for row in server.rows]
+        yield server
+
+
+def test_offline_a_resume_after_a_kill_adds_only_what_the_files_lack():
+    kill_job_once(lambda: any(path.stat().st_size > 200_000 for path in Path().rglob("*.wandb")))
+    assert one_attempt(601)
+    assert [tick for tick, _ in wandb_losses(read_run("runs/a"))] == list(range(1, 602))
+
+
+def test_again_sends_again_and_an_artifacts_name_is_only_text():
+    assert one_attempt(1, 2, params={"data": ["wandb-artifact://team/project/digits:v0"]})
+    shutil.rmtree("runs/a/wandb")
+    assert cli("replay", "a", "--again").returncode == 0
+    assert wandb_losses(read_run("runs/a")) == [(1, 1.0), (2, 0.5)]
+
+
+def test_online_a_resume_sends_no_repeat_and_loses_no_row(server, capfd):
+    kill_job_once(lambda: server.rows)
+    assert one_attempt() and one_attempt(601)
+    assert server.ticks() == list(range(1, 602)) and capfd.readouterr().err.count("WARNING") <= 1
+
+
+def test_rows_that_wandb_has_given_up_on_are_not_claimed_and_a_replay_sends_them(server, caplog):
+    assert one_attempt(1)
+    server.refuse = lambda path: 400 if "file_stream" in path else None
+    assert not one_attempt(2) and "stopped uploading: failed to upload: 400" in caplog.messages[-1]
+    server.refuse = lambda path: None
+    assert cli("replay", "a").returncode == 0 and server.ticks() == [1, 2]
+
+
+def test_a_bad_key_stops_the_set_up_and_a_refusal_later_holds_nobody_up(server, caplog):
+    server.refuse = lambda path: 401
+    with pytest.raises(ReportingError, match="rejects the API key"):
+        one_attempt()
+    server.refuse = lambda path: 403
+    with Reporter(["wandb"], timeout=1000) as reporter:
+        reporter.step({"loss": 0.5})
+        assert not reporter.flush() and "wandb can't connect" in caplog.text
+        server.refuse = lambda path: None
+        eventually(reporter.flush)
+    assert server.ticks() == [1]
+
+
+def test_the_stop_button_stops_the_job(server):
+    server.stopped = True
+    code = """
+        import time, reporting
+        with reporting.Reporter(["wandb"], name="a", timeout=120) as reporter:
+            while True:
+                reporter.step({"loss": 0.5})
+                time.sleep(0.1)
+    """
+    result = run(script(code))
+    assert result.returncode == -signal.SIGINT and "stopped on wandb's page" in result.stderr
+    assert read_run("runs/a").status == "interrupted"

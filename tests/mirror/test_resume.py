@@ -14,6 +14,7 @@ from reporting.testing import RecordingHook
 from support import cli, eventually, json_lines, needs
 from support.mirrors import change_manifest, lose_node, losses, mirrored, start_job, train
 from support.servers import event_scalars
+from support.trackers import mlflow_newest
 
 
 def test_a_fresh_node_goes_on_as_the_same_run_in_every_hook(bucket, node, caplog):
@@ -68,8 +69,8 @@ def test_hooks_that_are_ahead_of_the_mirror_go_back_with_it(bucket, node):
     client = MlflowClient(uri)
     (tracked,) = client.search_runs([each.experiment_id for each in client.search_experiments()])
     (key,) = tracked.data.metrics
-    points = {(point.step, point.value) for point in client.get_metric_history(tracked.info.run_id, key)}
-    assert points == {(1, 1), (2, 1), (3, 1), (4, 2), (5, 2)}
+    newest = mlflow_newest(client, tracked.info.run_id, key)
+    assert newest == {1: 1, 2: 1, 3: 1, 4: 2, 5: 2, 6: None, 7: None, 8: None, 9: 2}  # the last is its latest value
 
 
 def test_a_lost_node_costs_only_what_was_not_sent_and_a_rewind_leaves_one_curve(bucket, node):

@@ -146,11 +146,12 @@ def test_tensorboard():
     assert shown == {"train.lr": 0.03, "train.batch": 8, "seed": 1, "depth": 4}
 
 
-def test_mlflow_gets_a_new_run_since_it_cannot_change_a_parameter():
+def test_mlflow_gets_a_tag_since_it_cannot_change_a_parameter():
     needs("mlflow")
     run = train(["mlflow"]).run
     _, stored = mlflow_run(run)
-    assert stored.data.params == {"train.lr": "0.03", "train.batch": "8", "seed": "1", "depth": "4"}
+    assert stored.data.params == {"train.lr": "0.1", "train.batch": "8", "seed": "1", "depth": "4"}
+    assert stored.data.tags["params/train.lr"] == "0.03"
     assert (stored.data.tags["notes/size"], stored.data.tags["reporting.sha1"]) == ("12", run.info["sha1"])
     assert (mlflow_losses(run), stored.info.status) == ([(1, 0.5), (2, 0.25)], "FINISHED")
 

@@ -49,7 +49,7 @@ class MlflowServer:
 
 
 class Proxy(ThreadingHTTPServer):
-    """Passes requests on, unless `refuse(body)` gives a status to answer with."""
+    """Passes requests on, unless `refuse(request)` gives a status to answer with. That has the path, login and body."""
 
     def __init__(self, upstream):
         super().__init__(("127.0.0.1", 0), _Forwarder)
@@ -66,15 +66,18 @@ class Proxy(ThreadingHTTPServer):
 class _Forwarder(BaseHTTPRequestHandler):
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        status, answer = self.server.refuse(body), b"refused"
-        if status is None:
+        request = f"{self.path} {self.headers.get('Authorization')} ".encode() + body
+        status, answer = self.server.refuse(request), b'{"message": "refused"}'
+        if self.path.endswith("scim/v2/Me"):  # as Databricks has it
+            status, answer = 200, b'{"userName": "ana@example.com"}'
+        elif status is None:
             status, answer = self.server.upstream.request(self.command, self.path, body)
         self.send_response(status)
         self.send_header("Content-Length", str(len(answer)))
         self.end_headers()
         self.wfile.write(answer)
 
-    do_POST = do_GET
+    do_POST = do_PUT = do_GET
 
     def log_message(self, *arguments):
         pass

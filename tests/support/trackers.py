@@ -51,6 +51,19 @@ def mlflow_losses(run):
     return sorted((metric.step, metric.value) for metric in client.get_metric_history(stored.info.run_id, LOSS))
 
 
+def mlflow_newest(client, run_id, key=LOSS):
+    """The newest point at each step, with None for NaN. It fails where two differ and are equally new."""
+    points = {}
+    for each in client.get_metric_history(run_id, key):
+        points.setdefault((each.step, each.timestamp), set()).add(each.value if each.value == each.value else None)
+    return {step: value for step, (value,) in {step: points[step, at] for step, at in sorted(points)}.items()}
+
+
+def mlflow_newest_losses(run):
+    client, stored = mlflow_run(run)
+    return list(mlflow_newest(client, stored.info.run_id).items())
+
+
 def wandb_records(run):
     """The records in a run's offline files, which `wandb sync` would upload."""
     for path in sorted(run.dir.glob("wandb/offline-run-*/*.wandb"), key=os.path.getmtime):
