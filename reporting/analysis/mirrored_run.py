@@ -124,6 +124,9 @@ class MirroredRun(StoredRun):
     def _waiting(self, kind: str) -> list[Entry]:
         return [entry for entry in self.fetcher.waiting.values() if entry["kind"] == kind]
 
+    def _job(self) -> tuple[dict[str, Any], float]:
+        return self.fetcher.manifest.true_info(self.info), self.fetcher.manifest.alive_at
+
     def _refresh_if_old(self) -> None:
         if time.monotonic() > self._refreshed_at + _FRESH_FOR:
             self._refresh()

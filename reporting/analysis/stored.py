@@ -73,11 +73,7 @@ class StoredRun:
 
     def attempts(self) -> list[Attempt]:
         """Each time that a process has opened the run, oldest first."""
-        info, heartbeat = self._job()
-        *earlier, last = read_attempts(self.dir, info)
-        if last.status != "running":
-            last.ended = last.ended or max(last.started, heartbeat)
-        return [*earlier, last]
+        return read_attempts(self.dir, *self._job())
 
     def _job(self) -> tuple[dict[str, Any], float]:
         """The run's info as of now, with its true status; and its job's last sign of life."""

@@ -15,11 +15,11 @@ from ..records import Record
 from ..runs.run import Run
 from ..settings.documents import Document
 from .event_selection import EventSelection
+from .liveness import HEARTBEAT_EVERY
 from .locate import open_sink
 from .model import FINISHED, INCOMPLETE, RUNNING, Experiment, experiment_of
 from .store import Change, StoreUnreachable
 
-HEARTBEAT_EVERY = 15.0
 _OF_THE_PROCESS = ("sha1", "dataset", "config", "hostname", "run_dir", "git_commit", "goals")
 
 

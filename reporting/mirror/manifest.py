@@ -16,7 +16,7 @@ from ..journal.lines import LATEST_FORMAT
 from ..journal.reader import JournalFile
 from ..runs.copies import as_copy
 from ..runs.inbox import ENTRY_NAME
-from ..runs.liveness import STALE_AFTER
+from ..runs.liveness import is_silent, without_job
 from ..runs.repair import wrong_fields
 from ..runs.state_file import StateFile
 from .remote_folder import MirrorRefused, MirrorUnreachable, RemoteFolder
@@ -81,8 +81,11 @@ class Manifest:
 
     @property
     def status(self) -> str:
-        is_silent = time.time() - self.alive_at > max(STALE_AFTER, 3 * self.every)
-        return "crashed" if self.info["status"] == "running" and is_silent else str(self.info["status"])
+        return str(self.true_info(self.info)["status"])
+
+    def true_info(self, info: dict[str, Any]) -> dict[str, Any]:
+        """The run's `info`, with the status that a job that is gone could not send."""
+        return without_job(info, self.alive_at) if is_silent(self.alive_at, self.every) else info
 
     def info_as(self, name: str) -> dict[str, Any]:
         """`info` for a folder called `name` on this machine. A mirror under a name that is not its run's is a copy."""

@@ -18,7 +18,7 @@ from ..journal.reader import JournalFile
 from ..runs.claim import lock_folder
 from ..runs.copies import is_copy, place_of
 from ..runs.info_file import load_info, save_info
-from ..runs.liveness import HEARTBEAT_EVERY
+from ..runs.liveness import HEARTBEAT_EVERY, without_job
 from ..runs.run import CURSORS_DIR, JOURNAL_FILE, is_run
 from .files import fetch_files, fetch_media
 from .manifest import Manifest, certain_manifest, latest_manifest
@@ -159,8 +159,7 @@ def _fetch(remote: RemoteFolder, manifest: Manifest, directory: Path) -> None:
     for derived in (CURSORS_DIR, "cache"):
         shutil.rmtree(directory / derived, ignore_errors=True)
     fetch_files(remote, manifest, directory, {})
-    status = "crashed" if manifest.info["status"] == "running" else manifest.info["status"]
-    save_info(directory, {**manifest.info, "status": status, "folder": place_of(directory)})
+    save_info(directory, {**without_job(manifest.info, manifest.alive_at), "folder": place_of(directory)})
     with suppress(FileNotFoundError), closing(JournalFile(journal)) as old, closing(JournalFile(fetched)) as new:
         if old.fingerprint(old.whole_size()) != new.fingerprint(old.whole_size()):
             aside = journal.rename(directory / f"journal-{int(time.time())}.old")

@@ -26,6 +26,7 @@ TRAINING_FACTS = ("argv", "git_commit", "user", "config", "sha1", "fingerprints"
 
 _ATTEMPT_FILE = "attempt.json"
 _EVALUATIONS = ("Valid", "Test", "Export")
+_LATEST_HEARTBEAT = 10.0  # seconds; a later record is another writer's
 _PROMPT = 0.1  # seconds within which a mark that only indexes the journal follows its record
 
 
@@ -75,10 +76,10 @@ def note_rank_errors(info: Info, entries: list[Info]) -> bool:
     return bool(error)
 
 
-def archive(directory: Path, info: Info, last_sign_of_life: float) -> int:
+def archive(directory: Path, info: Info, heartbeat: float) -> int:
     """Save the attempt that a resume is about to follow, and return its number."""
     attempts = [latest_attempt(info)] if info.get("attempt") else _from_the_journal(directory, info)
-    attempts[-1]["ended"] = attempts[-1]["ended"] or last_sign_of_life
+    _estimate_end(directory, attempts[-1], heartbeat)
     for attempt in attempts:
         with suppress(OSError):
             data = json.dumps(strict(attempt), indent=2).encode()
@@ -86,7 +87,7 @@ def archive(directory: Path, info: Info, last_sign_of_life: float) -> int:
     return int(attempts[-1]["number"])
 
 
-def read_attempts(directory: Path, info: Info) -> list[Attempt]:
+def read_attempts(directory: Path, info: Info, heartbeat: float) -> list[Attempt]:
     """Oldest first. Those without a file, as of an earlier release, are taken from the journal."""
     if not info.get("attempt"):
         found = _from_the_journal(directory, info)
@@ -96,8 +97,18 @@ def read_attempts(directory: Path, info: Info) -> list[Attempt]:
             found.insert(0, saved)
         if found[0]["number"] > 1:
             found[:0] = _from_the_journal(directory, info)[:-1][: found[0]["number"] - 1]
+    _estimate_end(directory, found[-1], heartbeat)
     ends = [*(each["first_seq"] - 1 for each in found[1:]), None]
     return [Attempt(directory, each, end) for each, end in zip(found, ends, strict=True)]
+
+
+def _estimate_end(directory: Path, attempt: Info, heartbeat: float) -> None:
+    """One that was killed has ended with its last `heartbeat`, or with a record from before the next was due."""
+    if attempt["ended"] is None and attempt["status"] != "running":
+        attempt["ended"] = beat = max(attempt["started"], heartbeat)
+        with suppress(OSError), closing(JournalFile(directory / JOURNAL_FILE)) as journal:
+            if beat < (last := time_at(journal, journal.current_state().seq) or 0) < beat + _LATEST_HEARTBEAT:
+                attempt["ended"] = last
 
 
 def _changed_keys(was: Info, now: Info) -> str:

@@ -53,7 +53,7 @@ def new_info(name: str | None, task: str, config: dict[str, Any], goals: dict[st
 def resumed_info(directory: Path, old: dict[str, Any], new: dict[str, Any], first_seq: int) -> dict[str, Any]:
     """The run keeps its identity and its earlier hooks, and until the new attempt trains, its facts and its error."""
     old = without_job(old)
-    number = archive(directory, old, max(old["started"], last_heartbeat(directory)))
+    number = archive(directory, old, last_heartbeat(directory))
     if is_copy(directory, old):
         warn(f"'{new['name']}' is a copy of the run '{old['name']}', so it continues as a separate run, with a new id.")
         old = {**as_copy(old, new["id"], new["name"]), "first_pid": new["first_pid"]}

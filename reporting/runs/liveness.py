@@ -33,12 +33,12 @@ def true_info(directory: Path, info: dict[str, Any]) -> dict[str, Any]:
     return without_job(later) if later["started"] == info["started"] else true_info(directory, later)
 
 
-def without_job(info: dict[str, Any]) -> dict[str, Any]:
-    """A run's `info`, given that its job is gone. One whose other rank had raised is failed."""
+def without_job(info: dict[str, Any], since: float | None = None) -> dict[str, Any]:
+    """A run's `info`, given that its job is gone, `since` that time if it is known."""
     if info["status"] != "running":
         return info
     info = {key: dict(value) if key == "attempt" else value for key, value in info.items()}
-    end_attempt(info, "crashed", None)
+    end_attempt(info, "crashed", since)
     return info
 
 

@@ -15,7 +15,7 @@ from reporting import Record, Reporter, ReportingError, read_run
 from reporting.delivery.position import Position
 from reporting.experiments import ExperimentWriter
 from reporting.experiments.event_selection import EventSelection
-from reporting.experiments.liveness import STALE_AFTER, status_of
+from reporting.experiments.liveness import status_of
 from reporting.experiments.locate import open_named
 from reporting.experiments.store import ExperimentFilter
 from reporting.testing import check_hook
@@ -125,7 +125,7 @@ def test_a_killed_run_reads_as_crashed_and_a_replay_completes_it(place):
 
 def test_from_another_host_a_stale_heartbeat_means_crashed(sqlite):
     assert status_of(sqlite.add(status="running", heartbeat=time.time())) == "running"
-    assert status_of(sqlite.add(status="running", heartbeat=time.time() - STALE_AFTER - 1)) == "crashed"
+    assert status_of(sqlite.add(status="running", heartbeat=time.time() - 61)) == "crashed"
 
 
 def test_nothing_is_written_when_another_hook_cannot_start(place):

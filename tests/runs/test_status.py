@@ -3,7 +3,9 @@
 import asyncio
 import gc
 import multiprocessing
+import subprocess
 import sys
+from pathlib import Path
 
 import click
 import pytest
@@ -50,6 +52,92 @@ def test_a_run_that_is_left_open(ending, code, status, error):
 def test_the_exit_status_that_main_returns(code, status):
     returned, stored = ended_by(f"return {code}", "sys.exit(main())")
     assert (returned, stored.status) == (code, status)
+
+
+@pytest.mark.parametrize(
+    ("ending", "last_line", "status"),
+    [
+        ("raise SystemExit(1)", "main()", "interrupted"),
+        ("leave(1)", "from sys import exit as leave; main()", "interrupted"),
+        ("return 0", "raise SystemExit(main())", "finished"),
+        ("return 2", "raise SystemExit(main())", "failed"),
+        ("return 0", "def outer(): sys.exit(main())\nouter()", "finished"),
+        ("1 / 0", "try: main()\nexcept Exception: pass", "interrupted"),
+        ("1 / 0", "try: main()\nexcept Exception: pass\nsys.exit(0)", "interrupted"),
+        ("1 / 0", "threading.Thread(target=main).start()", "interrupted"),
+        ("pass", "threading.Thread(target=main).start()", "finished"),
+        *[
+            (ending, f"import {module} as m\nwith m.{pool}(1) as p: kept = p.submit(main)", status)
+            for module, pool in [("concurrent.futures", f"{kind}PoolExecutor") for kind in ("Thread", "Process")]
+            for ending, status in [("1 / 0", "interrupted"), ("pass", "finished")]
+        ],
+    ],
+)
+def test_finished_needs_evidence(ending, last_line, status):
+    assert ended_by(ending, last_line)[1].status == status
+
+
+def test_a_run_that_goes_on_after_a_caught_exception_finishes():
+    code = """
+        import reporting
+        def set_up():
+            global reporter
+            reporter = reporting.Reporter(name="a")
+            raise LookupError
+        try: set_up()
+        except LookupError: pass
+        reporter.step({})
+    """
+    assert (run(script(code)).stderr, read_run("runs/a").status) == ("", "finished")
+
+
+@pytest.mark.parametrize(
+    ("error", "status"), [(OSError(), "failed"), (KeyboardInterrupt(), "interrupted"), (SystemExit(0), "finished")]
+)
+def test_done_while_an_exception_passes(error, status):
+    reporter = Reporter(name="a")
+    with pytest.raises(type(error)):
+        try:
+            raise error
+        finally:
+            reporter.done()
+    assert read_run("runs/a").status == status
+
+
+def test_a_run_inside_an_except_block_can_finish():
+    try:
+        raise MemoryError
+    except MemoryError:
+        Reporter(name="a").done()
+    assert read_run("runs/a").status == "finished"
+
+
+@pytest.mark.parametrize("name", ["a", None])
+@pytest.mark.parametrize("rank_0", ["finishes", "has finished", "is stopped", "is killed", "raises too"])
+def test_another_ranks_error_fails_the_run(name, rank_0):
+    code = f"""
+        import os, sys, reporting
+        reporter = reporting.Reporter(name={name!r}, rank=int(sys.argv[1]))
+        reporter.step({{"loss": 1.0}})
+        print(flush=True)
+        if word := input():
+            raise OSError(word)
+    """
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    first, other = (subprocess.Popen([*script(code, f"{rank}.py"), rank], **pipes) for rank in "01")
+    assert first.stdout.readline() and other.stdout.readline()
+    if rank_0 == "has finished":
+        first.communicate("\n")
+    other.communicate("shard 17\n")
+    if rank_0.startswith("is"):
+        first.kill() if rank_0 == "is killed" else first.terminate()
+        first.wait()
+    if rank_0 != "has finished":
+        first.communicate("the peer is gone\n" if rank_0 == "raises too" else "\n")
+    stored = read_run(*Path("runs").iterdir())
+    (attempt,) = stored.attempts()
+    assert (stored.status, attempt.status, attempt.error["rank"]) == ("failed", "failed", 1)
+    assert "OSError: shard 17" in attempt.error["traceback"]
 
 
 def test_an_exception_under_hydra():

@@ -19,6 +19,7 @@ from ...errors import ReportingError, describe
 from ...journal.reader import JournalFile
 from ...registry.plugin import load_plugin
 from ...runs.info_file import load_info
+from ...runs.liveness import without_job
 from ...runs.run import JOURNAL_FILE, Run
 from ..drivers import ThreadDriver, start_in_turn
 from ..follower import Follower
@@ -155,9 +156,9 @@ class Companion:
                 driver.wake()
 
     def _finish_alone(self) -> None:
-        order, status, info = self._order, "crashed", self._stored_info()
-        if info["started"] == self._setup.info["started"] and info["status"] != "running":  # killed while it ended
-            status, self._run.info = info["status"], info
+        order, info = self._order, self._stored_info()
+        self._run.info = without_job(info if info["started"] == self._setup.info["started"] else self._run.info)
+        status = self._run.info["status"]
         order.begun |= order.ending is None  # the job may have died before it could say so
         deadline = time.monotonic() + min(max(self._setup.timeout, _SHORTEST_ALONE), LONGEST_ALONE)
         signal.alarm(math.ceil(deadline - time.monotonic()) + 1)
