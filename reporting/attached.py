@@ -1,12 +1,13 @@
 """`attach`: reporting to a run that another process writes, or that has ended."""
 
+import errno
 import os
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
 from ._os.clock import wait_for
-from ._os.files import descriptor_inside, mend_for
+from ._os.files import folder_inside, mend_for
 from ._os.locks import is_locked
 from .analysis.finding import find_local_run
 from .analysis.stored import StoredRun
@@ -32,10 +33,11 @@ def attach(run: str | os.PathLike[str], *, timeout: float = 30.0) -> Reporter:
     wait_for(lambda: os.path.lexists(folder / INFO_FILE) or not is_locked(folder / LOCK_FILE), timeout)
     stored = find_local_run(os.fspath(run))
     try:
-        descriptor = descriptor_inside(stored.dir, f"{inbox.INBOX_DIR}/.lock", os.O_WRONLY | os.O_CREAT, own_copy=False)
+        inbox.make_inbox(stored.dir)
+        if not os.access(folder_inside(stored.dir, inbox.INBOX_DIR), os.W_OK):
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
     except OSError as error:
         raise ReportingError(f"Cannot add to {stored.dir}: {error.strerror}. {mend_for(error)}.") from None
-    os.close(descriptor)
     return _Attached(stored, timeout)
 
 

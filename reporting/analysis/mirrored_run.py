@@ -2,20 +2,17 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, TypeVar
-
-import orjson
 
 from ..mirror.fetcher import MirrorFetcher
 from ..mirror.remote_folder import RemoteFolder
 from ..mirror.uploader import Uploader
 from ..records import Record
-from ..runs.inbox import TAGS_FILE, Entry
+from ..runs.inbox import Entry
 from ..runs.run import Run
-from ..runs.tags import changed_tags
+from ..runs.tags import TAGS_FILE, tags_of
 from .cache import RunCache
 from .rows import RunRow
 from .stored import StoredRun
@@ -114,12 +111,7 @@ class MirroredRun(StoredRun):
         return summary if summary and summary.seq >= (self.info.get("last_seq") or 0) else None
 
     def mirrored_tags(self) -> list[str]:
-        changes: dict[str, bool] = {}
-        with suppress(ValueError, TypeError, LookupError):
-            changes.update(orjson.loads(self.fetcher.manifest.files.get(TAGS_FILE, "{}")))
-            for entry in self._waiting("tags"):
-                changes.update(entry["changes"])
-        return changed_tags(self.info, changes)
+        return tags_of(self.info, self._waiting("tags"), self.fetcher.manifest.files.get(TAGS_FILE, ""))
 
     def _waiting(self, kind: str) -> list[Entry]:
         return [entry for entry in self.fetcher.waiting.values() if entry["kind"] == kind]

@@ -21,7 +21,7 @@ from ..runs.inbox import Entry, waiting
 from ..runs.info_file import load_info, read_info
 from ..runs.liveness import last_heartbeat, status_of, true_info
 from ..runs.run import INFO_FILE, JOURNAL_FILE, Attempt
-from ..runs.tags import tags_of
+from ..runs.tags import stored_changes, tags_of
 from .cache import RunCache, open_journal
 from .frames import RecordColumns
 from .notebook import html_table
@@ -159,7 +159,7 @@ class StoredRun:
     @property
     def tags(self) -> list[str]:
         """Those of `Reporter(tags=...)`, as `reporting tag` has changed them."""
-        return tags_of(self)
+        return tags_of(self.info, self._waiting("tags"), stored_changes(self.dir))
 
     def to_pandas(self) -> Any:
         """A DataFrame with one row per step: `seq`, `time`, `phase`, `tick_type`, `tick`, and the metrics."""

@@ -58,8 +58,8 @@ class Rewinder:
             self._recent.pop()
         self._recent.append(replace(state, ticks=dict(state.ticks), superseded=state.superseded[-1:], notes={}))
 
-    def rewound(self, now: State, checkpoint: Checkpoint, spares: Callable[[int], bool] | None = None) -> Mark:
-        """The mark that takes the journal from `now` back to `checkpoint`. It keeps the seqs that it `spares`."""
+    def rewound(self, now: State, checkpoint: Checkpoint, spares: Callable[[Record], bool] | None = None) -> Mark:
+        """The mark that takes the journal from `now` back to `checkpoint`. It keeps the records that it `spares`."""
         start = self._state_before(now, checkpoint)
         if checkpoint.axis[1] == "EPOCH":
             cut = _first_past_epoch(self._current(now, start.seq), checkpoint.tick, now)
@@ -77,7 +77,7 @@ class Rewinder:
         earlier = takewhile(lambda record: record.seq < cut, self._current(now, first - 1))
         kept = {*(record.seq for record in earlier), *late} - stale
         if spares:
-            kept.update(record.seq for record in self._current(now, first - 1) if spares(record.seq))
+            kept.update(record.seq for record in self._current(now, first - 1) if spares(record))
         return _superseding(now, then if first > then.seq else self._state_at(now, start, first), first, kept)
 
     def without(self, now: State, seqs: Collection[int]) -> Mark:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from os import write
 from pathlib import Path
 from time import time
@@ -14,7 +15,7 @@ from orjson import OPT_APPEND_NEWLINE, dumps
 
 from .._text.masking import mask_metrics
 from .._text.messages import Warnings, warn
-from ..records import TRAIN_STEP, Rewind, Stream, Tick
+from ..records import TRAIN_STEP, Record, Rewind, Stream, Tick
 from .appender import JournalAppender
 from .decoding import decode
 from .lines import Mark, blank_step, encode_mark, sealed, tag_each, take
@@ -208,7 +209,10 @@ class Journal(JournalAppender):
             if kind == "step" and line.get("tick") is None:
                 last = self.state.ticks.get((str(line.get("phase")), str(line.get("tick_type"))), 0)
                 line.update({"tick": last} if "extra" in line else {"tick": last + 1, "counted": True})
-            data = dumps(line, None, OPT_APPEND_NEWLINE) if kind == "step" else sealed(line)
+            try:
+                data = dumps(line, None, OPT_APPEND_NEWLINE) if kind == "step" else sealed(line)
+            except (TypeError, RecursionError):  # it is nested too deeply
+                return False
             entries, damaged = decode(data)
             if damaged:
                 return False
@@ -286,14 +290,15 @@ class Journal(JournalAppender):
 
     def finish_rewind(self) -> dict[int, int]:
         """Append the records that the last rewind keeps, or the rest of them after a kill. Returns their new seqs."""
-        state, seqs = self.state, {}
-        updates = state.updates
-        for line in list(step_lines(self, state.kept)):
-            if "updates" in line:  # a late record was made further on than the checkpoint
-                line["updates"] = line["updates"] if updates is None else min(line["updates"], updates)
-            seqs[line["seq"]] = state.seq + 1
-            self.append_line(line)
-        state.kept, state.updates = [], updates
+        state, updates = self.state, self.state.updates
+        seqs = dict(zip(state.kept, count(state.seq + 1), strict=False))
+        try:
+            self._append_kept(updates)
+        except BaseException:  # such as Ctrl-C, after which other records would come between them
+            self._append_kept(updates)
+            raise
+        finally:
+            state.kept, state.updates = [], updates
         return seqs
 
     def unwritten(self) -> int:
@@ -314,6 +319,12 @@ class Journal(JournalAppender):
                     if len(self._metric_names) > MOST_METRICS:
                         _too_many("metrics", MOST_METRICS, next(reversed(entry[-1].metrics), ""), self.warnings)
         return parsed
+
+    def _append_kept(self, updates: int | None) -> None:
+        for line in step_lines(self, self.state.kept):
+            if "updates" in line and updates is not None:  # a late record was made further on than the checkpoint
+                line["updates"] = min(line["updates"], updates)
+            self.append_line(line)
 
     def _expect_redoing(self, before: State | None) -> None:
         if self.state.last_current:
@@ -343,7 +354,11 @@ class Journal(JournalAppender):
         checkpoint = Checkpoint(stream, tick - 1 if type(tick) is int else math.nextafter(tick, -math.inf))
         if self._rewinder.counts_anew(before, checkpoint, tick, names):
             return []
-        mark = self._rewinder.rewound(before, checkpoint, redoing.is_new)
+
+        def is_this_jobs(record: Record) -> bool:
+            return redoing.is_new(record.seq) and (not record.extra or (record.stream, record.tick) == (stream, tick))
+
+        mark = self._rewinder.rewound(before, checkpoint, is_this_jobs)
         if mark.rewind:
             setattr(mark.rewind, "epoch" if stream[1] == "EPOCH" else "tick", mark.state.ticks.get(stream, 0))
         new = {seq for old, seq in self._supersede(mark).items() if redoing.is_new(old)}

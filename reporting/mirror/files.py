@@ -16,9 +16,9 @@ from .._os.files import open_inside, read_inside, replace_inside
 from ..media import png
 from ..media.content import LARGEST_ITEM
 from ..media.file import FILE_NAME, MEDIA_DIR
-from ..runs.inbox import TAGS_FILE
 from ..runs.run import CURSORS_DIR, INFO_FILE, Run
 from ..runs.stacks import STACKS_FILE
+from ..runs.tags import TAGS_FILE
 from .manifest import WRITER, Manifest, unpacked
 from .remote_folder import BATCH_BYTES, RemoteFolder
 

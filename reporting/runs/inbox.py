@@ -4,6 +4,7 @@ With no job alive, any writer or reader does the moving, in `settle`. An entry's
 tells from where on the journal may have lines whose files are still there. So a kill loses and doubles nothing.
 """
 
+import errno
 import os
 import re
 import threading
@@ -17,6 +18,7 @@ import orjson
 
 from .._os.files import folder_inside, mend_for, read_inside, replace_inside
 from .._os.locks import FileLock, is_locked
+from .._os.permissions import take_after_parent
 from .._text.messages import warn
 from .._values.config import overlay
 from ..errors import ReportingError
@@ -28,9 +30,9 @@ from .info_file import load_info, save_info
 from .liveness import status_of
 from .params import with_params
 from .run import JOURNAL_FILE, LOCK_FILE
+from .tags import TAGS_FILE, all_changes, stored_changes
 
 INBOX_DIR = "inbox"
-TAGS_FILE = "tags.json"
 ENTRY_NAME = re.compile(r"\d{20}-[0-9a-f]{12}\.json")
 
 _TAKING = f"{INBOX_DIR}/.taking"
@@ -54,8 +56,16 @@ def encoded(entry: Entry) -> bytes:
     return orjson.dumps({"time": time.time(), **entry})
 
 
+def make_inbox(directory: Path) -> None:
+    """Whoever may write to the run's folder may write to its inbox, whichever of them makes that. Raises OSError."""
+    with suppress(FileExistsError):
+        os.mkdir(directory / INBOX_DIR)
+        take_after_parent(directory / INBOX_DIR)
+
+
 def post(directory: Path, entry: Entry) -> None:
     """Leave `entry` for the run in `directory`, whole or not at all. Raises OSError."""
+    make_inbox(directory)
     replace_inside(directory, f"{INBOX_DIR}/{new_name()}", [encoded(entry)])
 
 
@@ -70,13 +80,9 @@ def post_now(directory: Path, entry: Entry) -> None:
 
 def waiting(directory: Path, kind: str) -> list[Entry]:
     """The entries of a kind that are still in the inbox, oldest first. Some may be in the journal too."""
-    return [entry for name in _names(directory) if (entry := _read(directory, name)) and entry["kind"] == kind]
-
-
-def tag_changes(directory: Path) -> dict[str, bool]:
-    """Each tag that was added or removed from outside the program, and whether the run has it now."""
-    entries = waiting(directory, "tags")  # first, since they move from there to the file
-    return _with_changes(directory, entries)
+    with suppress(OSError):
+        return [entry for name in _names(directory) if (entry := _read(directory, name)) and entry["kind"] == kind]
+    return []
 
 
 class Inbox:
@@ -86,18 +92,20 @@ class Inbox:
         self._journal = journal
         self._lock = threading.RLock()
         self._is_closed = False
-        self._taken: set[str] | None = None  # in the journal, while their files may still be there
 
     def take_in(self, may_go_on: Callable[[], bool] = lambda: True) -> list[Entry]:
         """Move what waits into the journal, and return it. While the disk refuses, it goes on waiting."""
         entries: list[Entry] = []
-        with self._lock, suppress(OSError):
+        with self._lock:
             names = [] if self._is_closed else _names(self._journal.path.parent)
-            for start in range(0, len(names), _BATCH):
-                if may_go_on():
-                    self._take(names[start : start + _BATCH], entries)
-            if names and self._taken == set():
-                os.unlink(self._journal.path.parent / _TAKING)
+            try:
+                if names and self._journal.is_writable:
+                    self._take_all(names, entries, may_go_on)
+            except OSError as error:
+                self._journal.warnings.once(
+                    f"what others add to {self._journal.path.parent} waits in its {INBOX_DIR}/ ({error.strerror}). "
+                    f"{mend_for(error)}."
+                )
         return entries
 
     def close(self) -> None:
@@ -105,36 +113,37 @@ class Inbox:
         with self._lock:
             self._is_closed = True
 
-    def _take(self, names: list[str], entries: list[Entry]) -> None:
+    def _take_all(self, names: list[str], entries: list[Entry], may_go_on: Callable[[], bool]) -> None:
         journal, directory = self._journal, self._journal.path.parent
-        if not journal.is_writable:
-            raise OSError
-        if self._taken is None:
-            self._taken = _left_by_a_kill(journal).intersection(_names(directory))
-        if not os.path.lexists(directory / _TAKING):
+        if (taken := _left_by_a_kill(journal)) is None:
             replace_inside(directory, _TAKING, [b"%d" % journal.extent()[0]], sync=True)
-        tags = {}
-        for name in names:
-            if name in self._taken or (entry := _read(directory, name)) is None:
-                continue
-            if entry["kind"] == "tags":
-                tags[name] = entry
-            elif journal.append_posted({**entry, "from": name}):
-                entries.append(entry)
-                self._taken.add(name)
-            else:
-                warn(f"{directory / INBOX_DIR / name} is damaged, so it is left out and renamed to .damaged.")
-                os.rename(directory / INBOX_DIR / name, directory / INBOX_DIR / f"{name}.damaged")
-        if tags:
-            changes = orjson.dumps(_with_changes(directory, [*tags.values()]), option=orjson.OPT_INDENT_2)
-            replace_inside(directory, TAGS_FILE, [changes, b"\n"], sync=True)
-        journal.sync()
-        if journal.unwritten() or not journal.is_writable:
-            raise OSError
-        for name in names:
-            if name in self._taken or name in tags:
+        for start in range(0, len(names), _BATCH):
+            if not may_go_on():
+                return
+            batch = names[start : start + _BATCH]
+            entries += self._append([name for name in batch if name not in (taken or ())])
+            journal.sync()
+            if journal.unwritten() or not journal.is_writable:
+                return
+            for name in batch:
                 (directory / INBOX_DIR / name).unlink(missing_ok=True)
-                self._taken.discard(name)
+        (directory / _TAKING).unlink(missing_ok=True)
+
+    def _append(self, names: list[str]) -> list[Entry]:
+        directory, entries, tags = self._journal.path.parent, [], []
+        for name in names:
+            if (entry := _read(directory, name)) and entry["kind"] == "tags":
+                tags.append(entry)
+            elif entry and self._journal.append_posted({**entry, "from": name}):
+                entries.append(entry)
+            else:
+                path = directory / INBOX_DIR / name
+                os.rename(path, path.with_suffix(".damaged"))
+                warn(f"{path} is damaged, or may not be read. It is left out, and renamed to .damaged.")
+        if tags:
+            changes = orjson.dumps(all_changes(tags, stored_changes(directory)), option=orjson.OPT_INDENT_2)
+            replace_inside(directory, TAGS_FILE, [changes, b"\n"], sync=True)
+        return entries
 
 
 def settle(directory: Path, patience: float = 2.0, before: str = "~") -> bool:
@@ -178,6 +187,7 @@ def turn_to_write(directory: Path, patience: float) -> Iterator[None]:
     """
     inbox = folder_inside(directory, INBOX_DIR)
     lock = FileLock(inbox / ".lock", patience)
+    take_after_parent(inbox / ".lock")
     try:
         with one_at_a_time(inbox, lock):
             yield
@@ -205,31 +215,27 @@ def _names(directory: Path) -> list[str]:
 
 
 def _read(directory: Path, name: str) -> Entry | None:
-    """None if it can't be read now. One that is damaged has no kind."""
+    """None if it is damaged, gone, or not for this user. Raises OSError for trouble that may pass."""
     try:
         return {"kind": None, **orjson.loads(read_inside(directory, f"{INBOX_DIR}/{name}"))}
-    except OSError:
-        return None
     except (ValueError, TypeError):
-        return {"kind": None}
+        return None
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.EACCES, errno.EISDIR, errno.ELOOP):
+            return None
+        raise
 
 
-def _left_by_a_kill(source: JournalFile) -> set[str]:
+def _left_by_a_kill(source: JournalFile) -> set[str] | None:
+    """The entries that are in the journal, and whose files may still be there. None if the last taker has finished."""
     try:
         offset = max(0, int(read_inside(source.path.parent, _TAKING)))
     except FileNotFoundError:
-        return set()
+        return None
     except ValueError:
         offset = 0
-    names = set()
+    names: set[str] = set()
     while chunk := source.lines_at(offset, source.extent()[0]):
         names.update(name.decode() for name in _SOURCE.findall(chunk))
         offset += len(chunk)
     return names
-
-
-def _with_changes(directory: Path, entries: list[Entry]) -> dict[str, bool]:
-    layers = [entry.get("changes") for entry in entries]
-    with suppress(OSError, ValueError):
-        layers.insert(0, orjson.loads(read_inside(directory, TAGS_FILE)))
-    return {tag: bool(kept) for layer in layers if isinstance(layer, dict) for tag, kept in layer.items()}

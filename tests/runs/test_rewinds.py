@@ -81,6 +81,16 @@ def test_attached_records_go_by_their_tick_whenever_they_came():
     assert (ticks("bleu"), ticks("by_epoch"), ticks("loss")) == ([10, 20], [1, 2], list(range(1, 21)))
 
 
+def test_scores_that_come_while_a_job_starts_go_by_their_tick_too():
+    crashed_at(30)
+    with resumed() as reporter, attach("a") as other:
+        for tick in (10, 20, 30):
+            other.step({"bleu": 1.0}, tick, "Valid", "STEP")
+        reporter.flush()
+        train(reporter, 21, 22)
+    assert ticks("bleu") == [10, 20]
+
+
 @pytest.mark.parametrize("says_so", [True, False])
 @pytest.mark.parametrize("tick_type", ["STEP", "EPOCH"])
 def test_an_evaluation_at_the_checkpoint_appears_once(says_so, tick_type):
