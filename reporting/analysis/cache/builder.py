@@ -13,7 +13,7 @@ from ...runs.info_file import read_info
 from ...runs.run import Run
 from .run_cache import FULL_SEGMENT, WORTH_SAVING, RunCache, RunLike, journal_stamp
 
-_LONGEST_FINISH = 3.0  # seconds; only a loop that does little but report gets so far ahead of its cache
+_LONGEST_FINISH = 3.0  # CPU seconds; only a loop that does little but report gets so far ahead of its cache
 _PROGRAM = (
     "import sys; folder, *sys.path = sys.argv[1:]; from reporting.analysis.cache.builder import build; build(folder)"
 )
@@ -39,7 +39,7 @@ class CacheBuilder:
 
     def finish(self, deadline: float) -> None:
         """Add the journal's end in this process, until `deadline` on the monotonic clock at the latest."""
-        deadline = min(deadline, time.monotonic() + _LONGEST_FINISH)
+        spent_at = time.thread_time() + _LONGEST_FINISH
         while self._thread and self._thread.is_alive():
             if self._process:
                 self._process.kill()
@@ -50,7 +50,7 @@ class CacheBuilder:
         if journal_stamp(self._run.dir)[0] >= WORTH_SAVING and self._run.info["status"] != "interrupted":
             with suppress(ReportingError, MemoryError):
                 for _ in RunCache(self._run).catch_up():
-                    if time.monotonic() > deadline:
+                    if time.monotonic() > deadline or time.thread_time() > spent_at:
                         break
 
     def _run_process(self) -> None:
