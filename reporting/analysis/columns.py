@@ -42,7 +42,8 @@ class Column(NamedTuple):
 
     def whole(self) -> "Column":
         """Without the points that leave ranks out."""
-        if not any(self.ranks_covered):
+        counts = self.ranks_covered
+        if bytes(counts) == bytes(8 * len(counts)) if isinstance(counts, array) else not any(counts):
             return self
         return self._cut([slice(place, place + 1) for place, covered in enumerate(self.ranks_covered) if not covered])
 

@@ -49,7 +49,7 @@ class RunLike(Protocol):
 def journal_stamp(run_dir: Path) -> Stamp:
     """It changes whenever the journal does, and costs one call to the file system."""
     try:
-        status = os.lstat(run_dir / JOURNAL_FILE)
+        status = os.lstat(f"{run_dir}/{JOURNAL_FILE}")
     except OSError:
         return 0, 0
     return status.st_size, status.st_mtime_ns
