@@ -124,8 +124,10 @@ class Printer:
             return
         for steps in [] if self.every_report else list(series.values())[:_CLOSING_LINES]:
             self.output.print(self._series_lines(steps, ProgressLines(self._style, live=False)), steps.last.time)
-        text, started = status.capitalize(), self._run.info.get("started")
-        ended = time.time() if status == "running" else self._run.info.get("ended")
+        attempt = self._run.attempt  # one that has only evaluated may end otherwise than its run did
+        status = status if status == "running" or attempt.trained or attempt.status == "running" else attempt.status
+        text, started = status.capitalize(), attempt.started
+        ended = time.time() if status == "running" else attempt.ended
         if ended and started and ended >= started:
             text += f" {'in' if status == 'finished' else 'after'} {format_duration(ended - started)}"
         self._heading(text, ended, _STATUS_STYLES.get(status, "red"))

@@ -1,5 +1,6 @@
 """Which setting is best: runs grouped over their seeds, with each metric's mean and spread. Data for any view."""
 
+import math
 import shlex
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -218,7 +219,7 @@ def _group(grouping: Grouping, places: list[int], results: list[RunResult], metr
     group = RunGroup({key: params[key] for key in grouping.keys if key in params}, [results[n] for n in places], {})
     for name in metrics:
         if values := group.values(name):
-            mean, std = mean_and_std(values, sample=True)
+            mean, std = mean_and_std(values)
             group.scores[name] = Score(mean, std if len(values) > 1 else None, len(values))
     return group
 
@@ -246,7 +247,8 @@ def _set_against(
         raise ReportingError(f"No run of the baseline counts: {base.left_out_text}. Choose another.")
     pairs = [(group, name, score) for group in groups for name, score in group.scores.items() if name in base.scores]
     for group, name, score in pairs:
-        score.difference = score.mean - base.scores[name].mean
+        mean = base.scores[name].mean
+        score.difference = 0.0 if math.isclose(score.mean, mean, rel_tol=1e-14) else score.mean - mean
         score.interval = None if group is base else welch_interval(group.values(name), base.values(name))
     remarks.append(f"Differences are from {text}, with Welch's 95% interval.")
     if any(score.interval is None and group is not base for group, _, score in pairs):

@@ -104,7 +104,7 @@ class Picker:
         for name, metric in result.metrics.items():
             values = curve.ys[:stop] if name == self.first else self._up_to(result, metric, curve.seqs[stop - 1])
             if values and isinstance(metric.last, (int, float)):
-                result.values[name] = mean_and_std(values[-self.last :], sample=True)[0]
+                result.values[name] = mean_and_std(values[-self.last :])[0]
                 if len(values) < self.last:
                     self.remarks[f"Some runs have fewer than {self.last:,} values of {name}; all those count."] = None
 

@@ -1,4 +1,4 @@
-"""The mean and spread of a result over runs."""
+"""The mean and spread of a result over runs, and how sure the difference of two means is."""
 
 import math
 from collections.abc import Sequence
@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from ..records import to_float
 
 
-def mean_and_std(values: Sequence[float], sample: bool) -> tuple[float, float]:
-    """The standard deviation is the sample's (over n - 1) or the population's. One NaN makes both results NaN."""
+def mean_and_std(values: Sequence[float]) -> tuple[float, float]:
+    """The standard deviation is the sample's, so NaN for one value. One NaN makes both results NaN."""
     count = len(values)
-    degrees = max(1, count - sample)
+    degrees = max(1, count - 1)
     try:
         mean = math.fsum(values) / count
         spread = math.sqrt(math.fsum([(value - mean) ** 2 for value in values]) / degrees)
@@ -20,14 +20,14 @@ def mean_and_std(values: Sequence[float], sample: bool) -> tuple[float, float]:
         return mean, math.nan
     if spread <= 1e-15 * abs(mean) and values.count(values[0]) == count:  # rounding must not show as a spread
         mean, spread = float(values[0]), 0.0
-    return mean, math.nan if sample and count == 1 else spread
+    return mean, math.nan if count == 1 else spread
 
 
 def welch_interval(one: Sequence[float], other: Sequence[float]) -> tuple[float, float] | None:
     """Welch's 95% interval for the mean of `one` less that of `other`. None unless each has two values."""
     if min(len(one), len(other)) < 2:
         return None
-    (mean, std), (other_mean, other_std) = mean_and_std(one, sample=True), mean_and_std(other, sample=True)
+    (mean, std), (other_mean, other_std) = mean_and_std(one), mean_and_std(other)
     error = math.hypot(std / math.sqrt(len(one)), other_std / math.sqrt(len(other)))
     share = (std / error) ** 2 / len(one) if 0 < error < math.inf else 1.0  # of `one` in the variance
     degrees = 1 / (share**2 / (len(one) - 1) + (1 - share) ** 2 / (len(other) - 1))

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from .._text.messages import counted
+from .._text.tables import as_html, columns_of
+from ..display import format_value
 from ..errors import ReportingError
 from ..journal.decoding import decode, untag_each
 from ..journal.lines import Sample
@@ -24,7 +26,6 @@ from ..runs.run import INFO_FILE, JOURNAL_FILE, Attempt
 from ..runs.tags import stored_changes, tags_of
 from .cache import RunCache, open_journal
 from .frames import RecordColumns
-from .notebook import html_table
 from .restarts.goodput import TimeSpent, time_spent
 from .restarts.timeline import Resume, read_timeline
 from .summary import UNREADABLE, Summary
@@ -168,14 +169,12 @@ class StoredRun:
         return columns.to_pandas()
 
     def _repr_html_(self) -> str:
-        metrics = list(self.summary().named().items())[:100]
         rows = [
-            [name, each.marked_last, each.best, each.best_tick if each.best is not None else None]
-            for name, each in metrics
+            [name, each.marked_last, *(("", "") if each.best is None else (each.best, each.best_tick))]
+            for name, each in list(self.summary().named().items())[:100]
         ]
-        return html_table(
-            f"{os.path.basename(self.location)}: {self.status}", ["metric", "last", "best", "at tick"], rows
-        )
+        columns = columns_of(["metric", "last", "best", "at tick"], rows, format_value)
+        return as_html(columns, f"{os.path.basename(self.location)}: {self.status}")
 
     def summary(self, until_seq: int | None = None) -> Summary:
         """Each metric's last and best value, without superseded records; with `until_seq`, only up to that record."""

@@ -13,8 +13,7 @@ from ..analysis.curves import TICK
 from ..display import format_path, format_value
 from ..errors import ReportingError
 from ..views.comparison_table import comparison_columns
-from ..views.formats import FORMATS, dicts_as_csv, json_text
-from ..views.output_file import drawing_kind
+from ..views.formats import FORMATS, dicts_as_csv, drawing_kind, json_text
 from . import choosing
 from .output import answer, can_print, output_path, remark, terminal_width
 

@@ -10,7 +10,7 @@ from ..analysis.collection import open_runs, rows_of
 from ..analysis.finding import names_one_run
 from ..errors import ReportingError
 from ..views.exporting import write_csv, write_jsonl, write_parquet
-from ..views.output_file import writing
+from ..views.formats import writing
 from . import choosing
 from .output import output_path
 

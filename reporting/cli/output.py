@@ -13,8 +13,7 @@ import click
 from .._text.masking import mask_text
 from .._text.messages import printable
 from .._values.paths import local_path
-from ..views.formats import FORMATS
-from ..views.output_file import writing
+from ..views.formats import FORMATS, writing
 
 format_option = click.option(
     "--format", "form", type=click.Choice(FORMATS, case_sensitive=False), help="Default: table."

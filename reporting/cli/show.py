@@ -17,8 +17,8 @@ from ..display import format_path
 from ..errors import ReportingError, suggestion
 from ..views.cells import clock_text
 from ..views.charts import is_named, run_charts
+from ..views.formats import drawing_kind
 from ..views.media import media_series
-from ..views.output_file import drawing_kind
 from ..views.run_page import RunPage
 from ..views.terminal_charts import Screen
 from . import choosing

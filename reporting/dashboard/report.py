@@ -18,7 +18,7 @@ from ..errors import ReportingError
 from ..media import MediaFile
 from ..media.markup import data_uri
 from ..naming import metric_matches
-from ..views.output_file import writing
+from ..views.formats import writing
 from .catalog import Catalog, Entry
 from .cells import Json
 from .media import items_of, strip_of

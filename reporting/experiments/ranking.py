@@ -119,7 +119,7 @@ def columns(events: list[Event], metrics: list[str]) -> Sequence[Sequence[float]
 
 def statistics(values: Sequence[float], extremes: bool = False) -> dict[str, float | None]:
     """avg, the sample's std if there are two values, and with `extremes` min and max. One NaN makes each NaN."""
-    mean, std = mean_and_std(values, sample=True)
+    mean, std = mean_and_std(values)
     spread = std if len(values) > 1 else None
     if not extremes:
         return {"avg": mean, "std": spread}

@@ -16,7 +16,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
 
 from ..errors import ReportingError
 from .charts import Chart, Line
-from .output_file import writing
+from .formats import writing
 
 MOST_PANELS = 12
 

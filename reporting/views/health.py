@@ -1,6 +1,7 @@
 """What `show` says of how a job went: its attempts, goodput, resumes, alerts, use of the machine, and ending."""
 
 import math
+import textwrap
 import time
 from collections.abc import Sequence
 
@@ -8,13 +9,12 @@ from .._text.layout import aligned, styled, wrapped
 from .._text.messages import counted
 from ..analysis.restarts.faithfulness import Difference
 from ..analysis.restarts.goodput import TimeSpent, last_sign_of_life, time_spent
-from ..analysis.restarts.timeline import Resume, Timeline, read_timeline
+from ..analysis.restarts.timeline import Resume, Timeline
 from ..analysis.rows import RunRow
 from ..display import format_duration, format_path, format_tick, format_value
-from ..errors import ReportingError
 from ..runs.run import Attempt
 from ..runs.stacks import STACKS_FILE, read_stacks
-from .cells import clock_text, shortened, status_text, value_text
+from .cells import clock_text, status_text, value_text
 
 _LAST_ATTEMPTS, _LAST_RESUMES = 10, 5
 _LEVEL_STYLES = {"warning": "yellow", "error": "red"}
@@ -27,14 +27,16 @@ def attempt_lines(row: RunRow, width: int, whole: bool) -> list[str]:
     shown = attempts if whole else attempts[-_LAST_ATTEMPTS:]
     lines = _earlier(len(attempts) - len(shown))
     for line, attempt in zip(aligned(map(_attempt_cells, shown)), shown, strict=True):
-        ending = shortened(ending_text(attempt), 1000 if whole else width - 2)
+        ending = (
+            ending_text(attempt) if whole else textwrap.shorten(ending_text(attempt), width - 2, placeholder=" ...")
+        )
         lines += wrapped([line, ending], width)
     return [line for line in lines if line]
 
 
 def health_facts(row: RunRow, whole: bool) -> dict[str, list[list[str]]]:
     """Lines by their label, each in parts. Unless `whole`, only what restarts cost, and the last one to go wrong."""
-    timeline, status = _timeline(row), row.run.status
+    timeline, status = row.timeline, row.run.status
     if not whole:
         goodput = [[goodput_text(time_spent(row.run, status, timeline))]] if timeline.resumes else []
         return {"goodput": goodput, "resumes": _resume_lines([it for it in timeline.resumes if it.difference][-1:])}
@@ -53,7 +55,7 @@ def health_facts(row: RunRow, whole: bool) -> dict[str, list[list[str]]]:
 
 def health_sections(row: RunRow, with_system: bool) -> list[list[str]]:
     """What ends the page, where the eye falls first."""
-    timeline, sections = _timeline(row), []
+    timeline, sections = row.timeline, []
     if with_system and timeline.system:
         count = max(metric.count for metric in timeline.system.values())
         table = [[styled(word, "dim") for word in (f"system, {counted(count, 'sample')}", "last", "mean", "peak")]]
@@ -107,14 +109,6 @@ def _difference_text(found: Difference) -> str:
     percent = 100 * found.relative
     size = "" if math.isinf(percent) else f" by {percent:,.0f}%" if percent >= 10 else f" by {percent:.2g}%"
     return f"differs from {place}{size} ({format_value(f'{found.phase}/{found.metric}')} {after}, was {before})"
-
-
-def _timeline(row: RunRow) -> Timeline:
-    """Empty for a journal that can't be read, as the headline says why."""
-    try:
-        return read_timeline(row.run.cache)
-    except ReportingError:
-        return Timeline()
 
 
 def _attempt_cells(attempt: Attempt) -> list[str]:

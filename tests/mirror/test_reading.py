@@ -51,7 +51,7 @@ def test_tables_are_the_local_ones_and_fetch_no_journal(bucket, node):
 
     assert runs.history("loss").equals(read_runs(local).history("loss"))
     assert command("export", f"{bucket.url}/runs/lr0.1-1") == command("export", local / "lr0.1-1")
-    assert f"{bucket.url}/runs/lr0.1-1" in command("show", f"{bucket.url}/runs/lr0.1-1")
+    assert f"{bucket.url}/runs/lr0.1-1" in command("show", f"{bucket.url}/runs/lr0.1-1", "--all")
     command("compare", bucket.url, "-m", "Valid/acc", "--over", "seed", "-o", "report.html")
     assert "Valid/acc" in Path("report.html").read_text()
 
@@ -153,7 +153,11 @@ def test_a_login_in_a_url_is_used_and_is_stored_and_shown_nowhere(bucket, node, 
         train(reporter, 1, 2)
     with pytest.raises(ReportingError, match="There is no run") as missing:
         read_run(f"{url}/runs/other")
-    shown = [command("runs", url, "--format", "json"), command("show", f"{url}/runs/job"), repr(read_runs(url)[0])]
+    shown = [
+        command("runs", url, "--format", "json"),
+        command("show", f"{url}/runs/job", "-a"),
+        repr(read_runs(url)[0]),
+    ]
     objects = bucket.fs.cat(bucket.objects()).items()
     stored = [gzip.decompress(data) if name.endswith(".gz") else data for name, data in objects]
     local = [bytes(path) + path.read_bytes() for path in node("a").rglob("*") if path.is_file()]

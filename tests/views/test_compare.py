@@ -15,7 +15,7 @@ from click.testing import CliRunner
 
 from reporting import Reporter, read_run
 from reporting.cli import main
-from support import missing, run
+from support import missing, run, script
 from support.terminal import Terminal
 
 
@@ -265,3 +265,13 @@ def test_the_latex_table_compiles_whatever_the_names_hold(command):
     assert result.returncode == 0, result.stdout
     text = run(["pdftotext", "-layout", "paper.pdf", "-"]).stdout
     assert all(shown in text for shown in ("[1cm]", "\\input{x}", "a&b%c#d", "(U+635F)", "1.1500 ± 0.0707"))
+
+
+def test_intervals_budgets_and_terminal_curves_need_no_extra():
+    for n in range(4):
+        train(f"r{n}", [0.1, n * n / 10, 0.2], lr=n // 2, seed=n % 2)
+    hidden = "dict.fromkeys(['numpy', 'scipy', 'pandas'])"
+    plain = script(f"import sys; sys.modules.update({hidden}); from reporting.cli import main; main()")
+    result = run([*plain, "compare", "-m", "acc", "--baseline", "lr=0", "--at", "2", "--last", "2"])
+    assert "+0.3000" in result.stdout and ", +" in result.stdout, result.stdout + result.stderr
+    assert "acc by seconds of training" in run([*plain, "show", "r1", "--x", "time"]).stdout
