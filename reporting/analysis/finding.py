@@ -12,7 +12,7 @@ from ..mirror.manifest import MANIFESTS_DIR
 from ..mirror.remote_folder import RemoteFolder
 from ..mirror.store import is_remote_run, post, remote_runs
 from ..runs.inbox import Entry, post_now
-from ..runs.run import INFO_FILE, JOURNAL_FILE, is_run
+from ..runs.run import INFO_FILE, JOURNAL_FILE, WRITER_TAGS_FILE, is_run
 from .mirrored_run import MirroredRun
 from .stored import StoredRun, read_local_run
 
@@ -78,7 +78,9 @@ def names_one_run(word: str) -> bool:
     """Whether it is a run, and not a folder of runs or a pattern, however few runs those hold."""
     if isinstance(path := _place(word), RemoteFolder):
         return is_remote_run(path)
-    return is_run(path) or (not path.is_dir() and (path.is_file() or is_run(_RUNS / word)))
+    if is_run(path):
+        return len(_with_nested(path)) == 1
+    return not path.is_dir() and (path.is_file() or is_run(_RUNS / word))
 
 
 def run_folders(word: str) -> list[Path] | list[RemoteFolder]:
@@ -102,15 +104,20 @@ def _place(word: str | os.PathLike[str]) -> Folder:
 
 def _runs_in(folder: Path) -> list[Path]:
     if is_run(folder):
-        return [folder]
+        return _with_nested(folder)
     try:
         places = [place for place in (folder / _RUNS, folder) if place == folder or place.is_dir()]
-        runs = [path for place in places for path in place.iterdir() if is_run(path)]
-        return runs + [rerun for run in runs for rerun in run.glob(f"{_RUNS}/*-rerun-*") if is_run(rerun)]
+        return [run for place in places for path in place.iterdir() if is_run(path) for run in _with_nested(path)]
     except OSError as error:
         raise ReportingError(
             f"Cannot list {folder}: {error.strerror}.{_hint(folder)} Give a run, a base_dir, or its runs folder."
         ) from None
+
+
+def _with_nested(run: Path) -> list[Path]:
+    """A run in a folder of the user's choice holds its reruns. A SummaryWriter's holds its further trials too."""
+    trials = run.iterdir() if os.path.exists(run / WRITER_TAGS_FILE) else ()
+    return [run, *filter(is_run, [*trials, *run.glob(f"{_RUNS}/*-rerun-*")])]
 
 
 def _hint(path: Path) -> str:

@@ -63,10 +63,10 @@ class Mmengine(Tool):
 
     @staticmethod
     def wrote(names: Collection[str]) -> bool:
-        return {"data_time", "time", "step", "loss"} <= set(names) and ("iter" in names or "memory" in names)
+        return {"data_time", "time", "step", "loss"} <= set(names) and any(name.endswith("lr") for name in names)
 
     def rows(self, fields: dict[str, Any]) -> list[Row]:
-        if any(name in ("loss", "iter") or name.endswith("lr") for name in fields):
+        if any(name in ("loss", "iter", "epoch") or name.endswith("lr") for name in fields):
             return rows_of({name: value for name, value in fields.items() if name != "iter" or "step" not in fields})
         return rows_of({"epoch" if "epoch" in self.names else "step": fields.pop("step", None), **fields}, "Valid")
 

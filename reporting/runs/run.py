@@ -18,6 +18,7 @@ from ..records import Record, Tick
 INFO_FILE = "run.json"
 JOURNAL_FILE = "journal.jsonl"
 LOCK_FILE = "writer.lock"
+WRITER_TAGS_FILE = "tensorboard_tags.jsonl"
 CURSORS_DIR = "cursors"
 ATTEMPTS_DIR = "attempts"
 DIFF_FILE, PACKAGES_FILE, OUTPUT_FILE = "diff.patch", "packages.json", "output.log"

@@ -42,10 +42,10 @@ def test_tags_give_the_phase_and_no_two_share_a_metric():
         "f1_train": ("Train", "f1"),
         "f1_val": ("Valid", "f1"),
     }
-    for tags in (list(names), list(names)[::-1]):  # a later writer keeps the names, in any order
+    for step, tags in ((1, list(names)), (3, list(names)[::-1])):  # a later writer keeps the names, in any order
         with SummaryWriter("out") as writer:
             for tag in tags:
-                log(writer, tag, [1, 2])
+                log(writer, tag, [step, step + 1])
         assert [point[:2] for point in points("out")[-2 * len(tags) :: 2]] == [names[tag] for tag in tags]
     with SummaryWriter("out/validation") as writer:
         writer.add_scalar("loss", 1.0)
@@ -75,15 +75,43 @@ def test_hooks_show_and_compare_work_on_it():
     assert not any(b"k-123456" in path.read_bytes() for path in Path("logs").rglob("*") if path.is_file())
 
 
-def test_each_trial_of_add_hparams_is_a_row_of_compare():
+@pytest.mark.parametrize("one_writer", [True, False])
+def test_each_trial_of_add_hparams_is_a_row_of_compare(one_writer):
     with SummaryWriter("logs/search") as writer:
         writer.add_hparams({"depth": 1}, {})
         for n, params in enumerate([{"depth": 1}, {"depth": 1, "wide": 1}, {"depth": 2}], 1):
+            if not one_writer:
+                writer.close()
+                writer = SummaryWriter("logs/search")
             writer.add_hparams(params, {"val_acc": n / 4})
+        writer.close()
     for folder in ("logs", "logs/search"):
         groups = json.loads(cli("compare", folder, "-m", "Valid/acc", "--format", "json").stdout)
-        rows = [(each["params"]["depth"], each["metrics"]["Valid/acc"]["mean"]) for each in groups]
-        assert rows == [(2, 0.75), (1, 0.5), (1, 0.25)]
+        rows = [
+            (each["params"]["depth"], each["params"].get("wide"), each["metrics"]["Valid/acc"]["mean"])
+            for each in groups
+        ]
+        assert rows == [(2, None, 0.75), (1, 1, 0.5), (1, None, 0.25)]
+
+
+def test_a_rerun_has_its_own_hyperparameters_and_results_under_the_same_names():
+    for lr in (1, 2):
+        with SummaryWriter("out") as writer:
+            log(writer, "loss", [0, 1], lr)
+            writer.add_hparams({"lr": lr}, {"best": lr})
+    assert sorted((stored.info["config"]["lr"], points(stored.dir)) for stored in read_runs("out")) == [
+        (lr, [("Train", "loss", 0, lr), ("Train", "loss", 1, lr), ("Train", "best", 1, lr)]) for lr in (1, 2)
+    ]
+
+
+def test_a_resume_without_purge_step_keeps_a_tag_that_counts_epochs_apart():
+    for epochs, value in (((0, 1, 2), 1), ((2, 3), 2)):
+        with SummaryWriter("out") as writer:
+            for epoch in epochs:
+                writer.add_scalar("lr", value, epoch)
+                log(writer, "loss", range(10 * epoch, 10 * epoch + 10), value)
+    losses = [point[2:] for point in points("out") if point[1] == "loss"]
+    assert losses == [(step, 1 + (step >= 20)) for step in range(40)]
 
 
 def test_file_writer_is_torchs_and_reaches_the_run():

@@ -18,13 +18,13 @@ from ...media import MediaValue
 from ...naming import phase_named
 from ...records import TRAIN_STEP, Stream, stream_of
 from ...reporter import Reporter
+from ...runs.run import WRITER_TAGS_FILE
 from ...tfevents import frame_summary, hparams_in, read_events, scalar, scalar_packer
 from ...tfevents.files import EventFile, Packer, frame
 from ...tfevents.summaries import contents, event_of
 from ...tfevents.tags import curve_name, free_metric
 from . import shared_run
 
-_TAGS_FILE = "tensorboard_tags.jsonl"
 _LATEST_TIME = 1e11  # that a journal holds
 
 
@@ -38,7 +38,7 @@ class LogDir:
         self.path = path
         self.default_step: Any = None
         self.default_time: float | None = None
-        self.names = _TagNames(path)
+        self._names = _TagNames(path)
         self.is_on = arguments.get("rank") in (None, 0, -1)
         self.run: shared_run.SharedRun | None = None
         self._arguments, self._suffix = arguments, suffix
@@ -104,7 +104,7 @@ class LogDir:
                 self._begin_curve(metric, int(step))
             self.add(metric, values, number, step, walltime, subfolder, is_result)
             if self.is_on and not subfolder and tag not in self._curves:
-                self._curves[tag] = (scalar_packer([tag]), *self.names.metric_of(tag))
+                self._curves[tag] = (scalar_packer([tag]), *self._names.metric_of(tag))
 
     def add(
         self, tag: str, values: Sequence[Any], content: Any, step: Any, walltime: Any, subfolder: str = "",
@@ -148,6 +148,10 @@ class LogDir:
                 raise ValueError(f"it holds {len(number):,} values, and a scalar is one. Use add_histogram for many")
             (number,) = number
         return number if type(number) is int else float(number)
+
+    def is_curve(self, tag: str) -> bool:
+        """Whether the run has values under `tag`. A rerun has only those of its own training."""
+        return tag in (self.run.first_steps if self.run and self.reporter.run.attempt.trained else self._names.metrics)
 
     def get_logdir(self) -> str:
         """The folder."""
@@ -215,14 +219,14 @@ class LogDir:
         """A notebook's cell that is run again has left its writer open. Once that run ends, the rerun gets its own."""
         self._begun.add(tag)
         if (run := self.run) and (writer := self.reporter._writer):
-            latest = writer.journal.state.ticks.get(self.names.metric_of(tag)[1], step)
+            latest = writer.journal.state.ticks.get(self._names.metric_of(tag)[1], step)
             if step <= run.first_steps.get(tag, step - 1) < latest and not run.is_programs:
                 self.reporter.done()
                 self.open()
             (self.run or run).first_steps.setdefault(tag, step)
 
     def _report(self, tag: str, content: Any, step: int | None, walltime: float | None) -> None:
-        name, stream = self.names.metric_of(tag)
+        name, stream = self._names.metric_of(tag)
         latest = writer.journal.state.ticks.get(stream, 0) if (writer := self.reporter._writer) else 0
         tick = latest if step is None else step
         media = {name: content} if isinstance(content, MediaValue) else {}
@@ -255,14 +259,14 @@ class _TagNames:
         if tag not in self.metrics and tag not in self._read():
             metric = free_metric(tag, phase_named(self._folder.name) or "Train", self.metrics, self._taken)
             self._taken.add(self.metrics.setdefault(tag, metric))
-            with suppress(OSError), open_inside(self._folder, _TAGS_FILE, "ab") as file:
+            with suppress(OSError), open_inside(self._folder, WRITER_TAGS_FILE, "ab") as file:
                 file.write(json.dumps([*metric, tag]).encode() + b"\n")
         phase, name = self.metrics[tag]
         return name, stream_of(phase, "STEP")
 
     def _read(self) -> Mapping[str, object]:
         """Take in what other writers have added."""
-        with suppress(OSError), open_inside(self._folder, _TAGS_FILE) as file:
+        with suppress(OSError), open_inside(self._folder, WRITER_TAGS_FILE) as file:
             file.seek(self._read_to)
             for line in file:
                 with suppress(ValueError, TypeError):

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import TracebackType
@@ -159,9 +159,8 @@ class SummaryWriter:
             if not out.open():
                 return
             result = (run_name or name, params) if metric_dict else None
-            is_other = any(self._trial.get(key, value) != value for key, value in params.items())
-            is_other |= None not in (result, self._result) and result != self._result
-            if is_other and os.path.realpath(out.path / subfolder) != os.path.realpath(out.path):
+            is_elsewhere = os.path.realpath(out.path / subfolder) != os.path.realpath(out.path)
+            if is_elsewhere and self._is_other_trial(params, result, metric_dict):
                 with SummaryWriter(out.path / subfolder, goals=self.reporter.run.info["goals"]) as other:
                     other.add_hparams(hparam_dict, metric_dict, domains, ".", global_step)
                 return
@@ -171,7 +170,7 @@ class SummaryWriter:
                 out.add(value.tag, [value], None, global_step, None, subfolder)
             for tag, value in metric_dict.items():
                 # A result without a step is no point of the curve with the same tag.
-                metric = f"hparam/{tag}" if global_step is None and tag in out.names.metrics else tag
+                metric = f"hparam/{tag}" if global_step is None and out.is_curve(tag) else tag
                 out.add_number(tag, value, global_step, None, subfolder, metric, is_result=True)
             out.file_in(subfolder).close()
 
@@ -397,6 +396,17 @@ class SummaryWriter:
     def _get_file_writer(self) -> "LogDir":
         """Lightning's logger, among others, calls this method of torch's."""
         return self._out
+
+    def _is_other_trial(self, params: dict[str, Any], result: object, tags: Iterable[str]) -> bool:
+        """Whether the run has another trial's hyperparameters or results, from this writer or from an earlier one."""
+        run, own = self.reporter.run, self._trial
+        if result and self._result:
+            return result != self._result
+        if result and run.resumed and not run.attempt.trained and not own and (own := run.info["config"]):
+            params = mask(params)
+            if params != own and any(map(self._out.is_curve, tags)):
+                return True
+        return any(own.get(key, value) != value for key, value in params.items())
 
     def _add(self, tag: str, build: Callable[[], tuple[Any, Any]], step: Any, walltime: float | None) -> None:
         """`build` gives the value for TensorBoard, and the one for the run or None."""
