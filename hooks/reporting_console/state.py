@@ -1,7 +1,7 @@
 """Follows a run: what is under way, and which results belong in one table. The printer words them."""
 
 import os
-from itertools import groupby
+from itertools import dropwhile, groupby, takewhile
 from operator import attrgetter
 from typing import Any
 
@@ -27,6 +27,7 @@ class ConsoleState:
         self._last_epochs: dict[str, Record] = {}
         self._notes: dict[str, str] = {}
         self._media: set[str] = set()
+        self._last_repeat = 0  # the seq up to which a rewind gives old records again
         self._allowance, self._allowed_at = float(_BURST), 0.0
         self._printer = printer
         self._run, self._params = run, run.hyperparameters()
@@ -36,6 +37,9 @@ class ConsoleState:
             self._history.load()  # a replay needn't, since it gets the whole run
 
     def add(self, records: list[Record]) -> None:
+        for record in takewhile(lambda record: record.seq <= self._last_repeat, records):
+            self._history.add([record])
+        records = list(dropwhile(lambda record: record.seq <= self._last_repeat, records))
         with_media = list(filter(attrgetter("media"), records))
         kind_of = attrgetter("phase", "tick_type", "only_media" if with_media else "media")  # the latter is quicker
         for (phase, tick_type, only_media), group in groupby(records, kind_of):
@@ -92,6 +96,7 @@ class ConsoleState:
     def rewind(self, rewind: Rewind) -> None:
         self._print_table()
         self._history.load(until_seq=rewind.first - 1)
+        self._last_repeat = rewind.last + rewind.kept
         if rewind.tick is not None or rewind.epoch is not None:  # else one record only replaces another
             self._series.clear()
             self._printer.rewind(rewind)

@@ -175,3 +175,13 @@ def test_a_kill_in_the_middle_of_a_rewind_loses_no_kept_record():
             os.unlink(f"runs/a/cursors/{name}")
         assert resumed().done()
         assert [record.tick for record in read_run("runs/a").records() if record.phase == "Valid"] == [1, 2, 3]
+
+
+def test_the_console_prints_a_kept_score_once(capsys):
+    with resumed("console") as reporter:
+        train(reporter, 1, 5)
+        reporter.step({"bleu": 31.5}, 2, "Valid", "STEP")
+        reporter.flush()
+        reporter.rewind(3)
+    redone, closing = capsys.readouterr().out.partition("Rewound")[2].split("Finished")
+    assert "bleu" not in redone and "31.5" in closing
