@@ -67,6 +67,7 @@ nav:
       - Report images: guides/images.md
       - Be told when a job dies: guides/alerts.md
       - Compare a sweep: guides/compare.md
+      - Find why two runs differ: guides/diff.md
       - Train on a cluster: guides/clusters.md
       - Write a hook: guides/write-a-hook.md
       - Write an adapter: guides/write-an-adapter.md

@@ -101,22 +101,24 @@ def group_by_params(
 
 def settings_of(rows: Sequence[RunRow]) -> list[dict[str, Any]]:
     """Each run's hyperparameters, without where it was sent. Secrets that differ get marks that differ."""
-    settings = [
-        flattened({key: x for key, x in row.params.items() if key.split(".")[0] != "reporting"}) for row in rows
-    ]
+    settings = [marked_settings(row.params, row.run.info.get("fingerprints") or {}) for row in rows]
     unmarked: dict[str, list[int]] = {}
     for place, (row, each) in enumerate(zip(rows, settings, strict=True)):
-        marks = row.run.info.get("fingerprints") or {}
-        for key in _masked_keys(each):
-            if mark := marks.get(key) or next((marks[top] for top in marks if key.startswith(f"{top}.")), None):
-                each[key] += f" #{mark}"
-        if not marks and _masked_keys(each):
+        if not row.run.info.get("fingerprints") and _masked_keys(each):
             unmarked.setdefault(repr(each), []).append(place)
     for places in unmarked.values():  # runs of earlier releases have only their config's hash to tell
         if len({rows[place].run.info.get("sha1") for place in places}) > 1:
             for place in places:
                 for key in _masked_keys(settings[place]):
                     settings[place][key] += f" #{str(rows[place].run.info.get('sha1'))[:8]}"
+    return settings
+
+
+def marked_settings(params: Params, fingerprints: Mapping[str, str]) -> dict[str, Any]:
+    settings = flattened({key: value for key, value in params.items() if key.split(".")[0] != "reporting"})
+    for key in _masked_keys(settings):
+        if mark := next((mark for top, mark in fingerprints.items() if f"{key}.".startswith(f"{top}.")), None):
+            settings[key] += f" #{mark}"
     return settings
 
 

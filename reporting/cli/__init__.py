@@ -16,6 +16,7 @@ from .group import LazyGroup
         "runs",
         "show",
         "compare",
+        "diff",
         "export",
         "note",
         "tag",

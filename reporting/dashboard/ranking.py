@@ -6,8 +6,10 @@ from dataclasses import replace
 from .._text.masking import mask
 from ..analysis.comparison import Comparison, compare
 from ..analysis.curves import TICK
+from ..analysis.differences import between_attempts, between_runs
 from ..errors import ReportingError
 from ..views.comparison_table import comparison_columns, group_labels
+from ..views.differences import sections
 from .catalog import Catalog, Entry
 from .cells import Json, finite, text_table
 from .curves import series_of
@@ -84,7 +86,15 @@ def groups_of(comparison: Comparison, entries: Sequence[Entry]) -> list[Json]:
 
 
 def diff(catalog: Catalog, *runs: int, with_code_and_output: bool = True) -> list[Json]:
-    return []
+    """Of two runs, or of one run's attempts."""
+    rows = [entry.row for entry in catalog.among(runs)]
+    found = [between_runs(*rows)] if len(rows) == 2 else [it for row in rows for it in between_attempts(row.run)]
+    return [
+        {"title": it.title if len(rows) == 2 else f"From {each.a} to {each.b}: {it.title.lower()}"}
+        | ({"table": text_table(it.table)} if it.table else {"text": it.text} if it.text else {"patch": it.patch})
+        for each in found
+        for it in sections(each, with_code_and_output)
+    ]
 
 
 def _masked(comparison: Comparison) -> Comparison:

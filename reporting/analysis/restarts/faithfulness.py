@@ -44,10 +44,14 @@ class Difference:
 
 
 @lru_cache(maxsize=4096)
-def _measures_machine(name: str) -> bool:
+def measures_machine(name: str) -> bool:
     """Whether a metric's name tells of a time, a rate or a resource, which no resume repeats."""
     words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower()
     return is_timing(name) or bool(_MEASURED.search(words))
+
+
+def is_repeated(before: float, after: float) -> bool:
+    return math.isclose(before, after, rel_tol=_TOLERANCE) or (math.isnan(before) and math.isnan(after))
 
 
 def compare_redone(
@@ -71,7 +75,7 @@ def compare_redone(
         differences = [
             Difference(record.phase, record.tick_type, record.tick, name, before, after)
             for name, before, after in pairs
-            if not (math.isclose(before, after, rel_tol=_TOLERANCE) or (math.isnan(before) and math.isnan(after)))
+            if not is_repeated(before, after)
         ]
         if differences or not left or room <= 0:
             return compared, max(differences, key=lambda each: each.relative, default=None)
@@ -92,5 +96,5 @@ def _numbers(records: Iterable[Record], since: Tick | None) -> Iterator[tuple[Re
             if has_steps:
                 continue
         named = record.numbers().items()
-        if numbers := {(*stream, record.tick, start, name): x for name, x in named if not _measures_machine(name)}:
+        if numbers := {(*stream, record.tick, start, name): x for name, x in named if not measures_machine(name)}:
             yield record, numbers
