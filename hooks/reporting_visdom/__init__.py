@@ -2,12 +2,11 @@
 
 import time
 
-from reporting import Hook, HookUnavailable, Record, ReportingError, Rewind, Run
+from reporting import Hook, Record, ReportingError, Rewind, Run
 
 from .curves import Curves
-from .media_windows import MediaWindows
-from .server import LoginRefused, Server
-from .trace_names import TraceNames
+from .media import MediaWindows
+from .server import Server
 
 _REDRAW_EVERY = 60.0  # behind a proxy a restart can go unseen, so whole traces are sent again now and then
 
@@ -33,19 +32,15 @@ class VisdomHook(Hook):
             raise ReportingError("name must not be empty, and timeout must be above 0.")
         self._server = Server(server, base_url, name, username, password, timeout)
         self._server.owner = run.id
-        self._traces = TraceNames(self._server, run)
+        self._run = run
+        self._traces: dict[str, str] = {}  # by the window's title
         self._curves = Curves(run, max_points)
         self._media = MediaWindows(self._server, run)
         self._shown: dict[str, int] = {}  # how many of a curve's points the server has; absent if that is not known
         self._redrawn_at = time.monotonic()
         self._connections = 0
         self._begun = False
-        try:
-            self._server.try_login()
-        except LoginRefused as error:
-            raise ReportingError(error) from None
-        except HookUnavailable:
-            pass  # a server that is down is no mistake, and the first heartbeat says so
+        self._server.try_login()
 
     def steps(self, records: list[Record]) -> None:
         for title in self._curves.add(records):
@@ -84,9 +79,9 @@ class VisdomHook(Hook):
             count = self._shown.pop(title, None)  # a request that fails may have landed all the same
             if count != len(series.points):
                 if count and server.has_window(title):
-                    server.append(title, self._traces.in_window(title), series.points[count:])
+                    server.append(title, self._trace_in(title), series.points[count:])
                 else:
-                    server.replace(title, self._traces.in_window(title), series.points)
+                    server.replace(title, self._trace_in(title), series.points)
             self._shown[title] = len(series.points)
         self._media.update(self._curves.media)
 
@@ -101,3 +96,15 @@ class VisdomHook(Hook):
                 self._server.save()
         finally:
             self._server.close()
+
+    def _trace_in(self, title: str) -> str:
+        """A trace has its run's name; or, where another run's trace has that, the end of its id too."""
+        if title not in self._traces:
+            run, owners = self._run, self._server.trace_owners(title)
+            distinct, owner = f"{run.name} ({run.id[-4:]})", owners.get(run.name, run.id)
+            # A trace that names no owner is from the first release, and may be this run's own.
+            is_own = owner == run.id or (owner is None and run.resumed and not run.info.get("copy_of"))
+            if not is_own and distinct not in owners:
+                run.warn(f"visdom has another run called '{run.name}', so this one's curves are called '{distinct}'.")
+            self._traces[title] = run.name if is_own and distinct not in owners else distinct
+        return self._traces[title]

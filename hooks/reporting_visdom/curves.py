@@ -7,7 +7,7 @@ from typing import Any
 from reporting import Record, Run, StateFile
 from reporting.thinning import Series
 
-from .latest_media import LatestMedia
+from .media import LatestMedia
 
 _SAVE_EVERY = 60.0
 _SYSTEM = "(System - minutes) "

@@ -14,16 +14,12 @@ from urllib.parse import quote, unquote, urlsplit
 
 import orjson
 
-from reporting import HookUnavailable, ReportingError
+from reporting import HookUnavailable, LoginRefused, Refused, ReportingError, error_for_status
 
 Points = Sequence[tuple[int, float, float]]
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "": 8097}
 _FIRST_TRY_TIMEOUT = 0.5  # training waits for this one
-
-
-class LoginRefused(HookUnavailable):
-    """The server wants a login, and has none that it accepts."""
 
 
 class Server:
@@ -58,6 +54,10 @@ class Server:
         self._connection.timeout = min(self._timeout, _FIRST_TRY_TIMEOUT)
         try:
             self.has_window("")
+        except LoginRefused:
+            raise
+        except HookUnavailable:
+            pass  # a server that is down is no mistake, and the first heartbeat says so
         finally:
             self.close()
             self._connection.timeout = self._timeout
@@ -128,7 +128,9 @@ class Server:
             self._log_in()
             status, answer = self._exchange(route, body)
         if status != 200:
-            raise HookUnavailable(f"{self._url}/{route} answers with status {status}; check server and base_url")
+            error = error_for_status(status, text := f"{self._url}/{route} answers with status {status}")
+            is_misdirected = isinstance(error, Refused) and route != "events"  # only that route carries an item
+            raise HookUnavailable(f"{text}; check server and base_url") if is_misdirected or status == 404 else error
         return answer
 
     def _log_in(self) -> None:

@@ -1,11 +1,13 @@
 import json
 import math
 import shutil
+from contextlib import closing
 
 import pytest
 
-from reporting import Reporter, ReportingError
+from reporting import Reporter, ReportingError, Table
 from support import cli, eventually
+from support.mlflow_server import Proxy
 from support.servers import traces
 
 LOSS = "(Train - STEP) loss"
@@ -170,3 +172,14 @@ def test_a_run_never_replaces_the_curves_of_another_with_its_name(visdom, caplog
             steps(second, ticks, 2)
     assert visdom.curves() == {LOSS: {"run": curve([1, 2]), f"run ({second.run.id[-4:]})": curve([3, 4], 2)}}
     assert len(said(caplog)) == 1
+
+
+def test_an_item_that_a_proxy_refuses_is_told_once_and_the_curves_arrive(visdom, caplog):
+    with closing(Proxy(visdom.start())) as proxy:
+        proxy.refuse = lambda request: 413 if b"unwanted" in request else None
+        with reporter_for(proxy) as reporter:
+            for tick in (1, 2):
+                reporter.step({"loss": 1 / tick, "sample": Table([["unwanted"]])}, tick)
+                assert reporter.flush()
+    assert visdom.curves()[LOSS]["run"] == curve([1, 2])
+    assert ["status 413" in message for message in said(caplog)] == [True]

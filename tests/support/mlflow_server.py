@@ -30,12 +30,6 @@ class MlflowServer:
             self.close()
             raise
 
-    def request(self, method, path, body=None):
-        with closing(http.client.HTTPConnection("127.0.0.1", self._port.number, timeout=60)) as connection:
-            connection.request(method, path, body, {"Content-Type": "application/json"})
-            response = connection.getresponse()
-            return response.status, response.read()
-
     def close(self):
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
@@ -45,7 +39,7 @@ class MlflowServer:
     def _is_healthy(self):
         assert self._process.poll() is None, "mlflow server has ended; see server.log"
         with suppress(OSError):
-            return self.request("GET", "/health")[0] == 200
+            return _request(self.url, "GET", "/health")[0] == 200
 
 
 class Proxy(ThreadingHTTPServer):
@@ -71,7 +65,7 @@ class _Forwarder(BaseHTTPRequestHandler):
         if self.path.endswith("scim/v2/Me"):  # as Databricks has it
             status, answer = 200, b'{"userName": "ana@example.com"}'
         elif status is None:
-            status, answer = self.server.upstream.request(self.command, self.path, body)
+            status, answer = _request(self.server.upstream.url, self.command, self.path, body)
         self.send_response(status)
         self.send_header("Content-Length", str(len(answer)))
         self.end_headers()
@@ -81,3 +75,10 @@ class _Forwarder(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+def _request(url, method, path, body=None):
+    with closing(http.client.HTTPConnection(url.removeprefix("http://"), timeout=60)) as connection:
+        connection.request(method, path, body, {"Content-Type": "application/json"})
+        response = connection.getresponse()
+        return response.status, response.read()
