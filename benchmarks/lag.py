@@ -1,11 +1,11 @@
-"""How far the local hooks fall behind a pure-Python loop, as another process sees them."""
+"""How far the local hooks fall behind a pure-Python loop from its first step on, as another process sees them."""
 
 import json
 import os
 import sqlite3
 import struct
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from statistics import median
 
@@ -30,8 +30,6 @@ def worst_lags(seconds):
 
     work, (metrics,) = Work(python_unit, seconds), sample_steps(9, 1)
     with Reporter(HOOKS, options={"xpctl": {"db": "xpctl.db"}}) as reporter, scratch() as folder:
-        reporter.step({**metrics, "sent": 0.0})
-        reporter.flush()
         began = time.time()
         watcher = start(folder, watch, str(reporter.run.dir), os.path.abspath("xpctl.db"), began)
         while (now := time.time() - began) < SECONDS + 0.5:
@@ -43,20 +41,25 @@ def worst_lags(seconds):
 
 
 def watch(run, db, began):
-    log, events, database = Path(run, "reporting.log"), max(Path(run).glob("events.*")), sqlite3.connect(db)
+    log = Path(run, "reporting.log")
     readers = [
         lambda: json.loads(_tail(log).split(b"\n")[-2])["sent"],
-        lambda: struct.unpack_from("<f", _tail(events).rsplit(b"/sent\x15", 1)[1])[0],
-        lambda: json.loads(database.execute("SELECT event FROM events").fetchall()[-1][0])[-1]["sent"],
+        lambda: struct.unpack_from("<f", _tail(max(Path(run).glob("events.*"))).rsplit(b"/sent\x15", 1)[1])[0],
+        lambda: json.loads(_events(db)[-1][0])[-1]["sent"],
     ]
     newest, worst = [0.0] * len(readers), [0.0] * len(readers)
     while time.time() < began + SECONDS:
         for n, read in enumerate(readers):
-            with suppress(struct.error):  # in the middle of a write
+            with suppress(struct.error, sqlite3.Error, LookupError, ValueError, OSError):  # not yet written whole
                 newest[n] = read()
             worst[n] = max(worst[n], time.time() - began - newest[n])
         time.sleep(0.01)
     return worst
+
+
+def _events(db):
+    with closing(sqlite3.connect(f"file:{db}?mode=ro", uri=True)) as database:
+        return database.execute("SELECT event FROM events").fetchall()
 
 
 def _tail(path):

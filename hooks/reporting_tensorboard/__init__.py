@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 class TensorBoardHook(Hook):
     """Writes TensorBoard event files, by default into the run's folder."""
 
-    shares_records = True
-    stays_in_run = True
     takes_media = True
     requires = ("tensorboard", "google_crc32c")
 
@@ -45,6 +43,10 @@ class TensorBoardHook(Hook):
         from .events import Encoder
 
         return Encoder(self._run, self._timings_last)
+
+    def connect(self) -> None:
+        """Load the protos now. Beside a busy loop that takes a second, for which the first records shouldn't wait."""
+        self._encoder.header()
 
     def steps(self, records: list[Record]) -> None:
         self._write_hparams()
