@@ -93,3 +93,16 @@ def test_a_hook_that_only_samples_needs_no_base_class():
     with Reporter([type("Sampler", (), {"sample_system": lambda self: {"watts": 3.0}})]) as reporter:
         samples = eventually(read_run(reporter.run.dir).system)
     assert samples[0].metrics == {"watts": 3.0}
+
+
+def test_a_hook_that_cannot_drop_records_does_not_get_those_again_that_outlive_a_rewind():
+    seen = []
+    with Reporter([lambda metrics, tick: seen.append(metrics), dropping := RecordingHook()]) as reporter:
+        for tick in (1, 2, 3):
+            reporter.step({"loss": tick}, tick)
+        reporter.step({"score": 1}, 1, "Valid", "STEP")
+        reporter.flush()
+        reporter.rewind(1)
+        reporter.step({"loss": 9}, 2)
+    assert seen == [{"loss": 1}, {"loss": 2}, {"loss": 3}, {"score": 1}, {"loss": 9}]
+    assert [record.metrics for record in dropping.records[4:]] == [{"score": 1}, {"loss": 9}]

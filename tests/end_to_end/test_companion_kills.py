@@ -61,6 +61,13 @@ def test_it_gives_up_on_an_unreachable_hook_and_a_replay_waits_for_that():
     assert calls("done")[0] == ["done", "crashed", False, "running"]
 
 
+def test_a_job_that_alone_gets_sigterm_delivers_all_before_it_exits():
+    """SLURM signals only the tasks, and kills what is left the moment that they are gone."""
+    assert run([*script(JOB.replace("SIGKILL", "SIGTERM")), 30]).returncode in (-signal.SIGTERM, 128 + signal.SIGTERM)
+    assert not is_running(*probe_pids())
+    assert calls()[1:] == [*STEPS, ["done", "interrupted", True, "interrupted"]]
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_random_kills_lose_and_double_nothing(seed):
     kill_job_and_companion(seed)
