@@ -19,7 +19,7 @@ from typing import Any
 _EXITS = ((sys, "exit"), (builtins, "exit"), (builtins, "quit"))
 _EXIT_NAMES = {"exit", "quit", "SystemExit"}
 _RESUMABLE = 0x20 | 0x80 | 0x200  # the flags of generators and coroutines
-_MOST_TRACED = 2000  # lines and calls, such as those of the finalizers that a return sets off
+_MOST_TRACED = 2000  # calls, such as those of the finalizers that a return sets off
 
 _watches: set["ExitWatch"] = set()
 
@@ -116,13 +116,13 @@ class _Function:
 
 
 def _trace_exit(frame: FrameType) -> None:
-    """`sys.exit(main())` has looked the function up before `main` began a watch. So trace what follows the return."""
+    """`sys.exit(main())` has looked the function up before `main` began a watch. So trace the rest of that line."""
     rider, events = frame.f_trace, iter(range(_MOST_TRACED))
 
     def trace(traced: FrameType, event: str, argument: Any) -> None:
         if event == "exception" and issubclass(argument[0], SystemExit):
             _remember(argument[1], frame)
-        if event in ("exception", "return") or next(events, None) is None:
+        if event != "call" or next(events, None) is None:
             frame.f_trace = rider
             sys.settrace(None)
 

@@ -18,10 +18,10 @@ from ..journal.scanning import other_entries
 from ..journal.state import outside
 from ..naming import goal_of
 from ..records import Alert, Record
-from ..runs.attempts import read_attempts
+from ..runs.attempts import note_rank_errors, read_attempts
 from ..runs.inbox import Entry, waiting
 from ..runs.info_file import load_info, read_info
-from ..runs.liveness import last_heartbeat, status_of, true_info
+from ..runs.liveness import last_heartbeat, true_info
 from ..runs.run import INFO_FILE, JOURNAL_FILE, Attempt
 from ..runs.tags import stored_changes, tags_of
 from .cache import RunCache, open_journal
@@ -70,7 +70,7 @@ class StoredRun:
     @property
     def status(self) -> str:
         """One of "running", "finished", "failed", "interrupted" and "crashed"; or "damaged" if no file tells."""
-        return status_of(self.dir)
+        return str(self._job()[0]["status"])
 
     def attempts(self) -> list[Attempt]:
         """Each time that a process has opened the run, oldest first."""
@@ -78,7 +78,9 @@ class StoredRun:
 
     def _job(self) -> tuple[dict[str, Any], float]:
         """The run's info as of now, with its true status; and its job's last sign of life."""
-        return true_info(self.dir, load_info(self.dir)), last_heartbeat(self.dir)
+        entries = self._waiting("error")  # first, since they move from there to `run.json`
+        note_rank_errors(info := true_info(self.dir, load_info(self.dir)), entries)
+        return info, last_heartbeat(self.dir)
 
     @property
     def notes(self) -> dict[str, Any]:

@@ -58,6 +58,7 @@ def test_the_exit_status_that_main_returns(code, status):
     ("ending", "last_line", "status"),
     [
         ("raise SystemExit(1)", "main()", "interrupted"),
+        ("return 1", "sys.exit(int(main()))", "failed"),
         ("leave(1)", "from sys import exit as leave; main()", "interrupted"),
         ("return 0", "raise SystemExit(main())", "finished"),
         ("return 2", "raise SystemExit(main())", "failed"),
