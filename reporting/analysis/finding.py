@@ -70,7 +70,8 @@ def add_to(run: StoredRun, entry: Entry) -> StoredRun:
         return MirroredRun(run.fetcher.remote)
     post_now(run.dir, entry)
     if "mirror" in run.info["hooks"] and run.status != "running":
-        warn(f"the run's mirror lacks this until you send it: reporting replay {shlex.quote(run.location)}")
+        command = shlex.join(["reporting", "replay", run.location, "--again", "--reporting", "mirror"])
+        warn(f"the run's mirror lacks this until you send it: {command}")
     return run
 
 

@@ -14,7 +14,7 @@ PIECES_DIR = "journal"
 _NAME = re.compile(rf"({WRITER})-(\d{{14}})-(\d{{14}})\.jsonl")
 _MOST_LOST = 64 * 2**20  # bytes
 _FULL = 48 * 2**20  # bytes; pieces are merged up to about this size
-_MANY = 64
+_MANY, _TOO_MANY = 64, 160
 _TRIES = 3
 
 
@@ -63,7 +63,7 @@ def to_merge(pieces: Sequence[Piece]) -> slice | None:
             end, total, largest = start, 0, 0
             continue
         total, largest, count = total + size, max(largest, size), end - start
-        if total >= _FULL or count >= 2 * _MANY or (count >= _MANY and total >= 16 * largest):
+        if total >= _FULL or (count >= _MANY and total >= largest * (12 if count < _TOO_MANY else 2)):
             return slice(start, end)
     return None
 

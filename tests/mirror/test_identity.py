@@ -24,6 +24,7 @@ def answers(bucket, s3_server, monkeypatch):
 
         def do_GET(self):
             del self.headers["Expect"]
+            self.headers["Content-Type"] = "application/octet-stream"
             body = self.rfile.read(int(self.headers.get("Content-Length", 0))) or None
             if status := planned.get("*") or (planned and planned.pop(next(count), None)):
                 code = {403: "AccessDenied", 404: "NoSuchKey"}[status]

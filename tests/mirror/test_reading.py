@@ -190,8 +190,8 @@ def test_tags_and_notes_at_a_url_show_at_once_and_reach_the_job_once(bucket, nod
         reporter.note(bleu=32)
     for run in (read_run(url), read_run(reporter.run.dir)):
         assert (run.tags, run.notes) == (["best"], {"bleu": 32})
-    assert "mirror lacks" in cli("tag", reporter.run.dir, "later").stderr
-    assert cli("replay", reporter.run.dir).returncode == 0 and read_run(url).tags == ["best", "later"]
+    mend = cli("tag", reporter.run.dir, "later").stderr.partition("until you send it: reporting ")[2]
+    assert cli(*mend.split()).returncode == 0 and read_run(url).tags == ["best", "later"]
 
 
 def test_rm_at_a_url_deletes_an_ended_run_and_leaves_the_users_files(bucket, node):
@@ -240,4 +240,4 @@ def test_a_month_of_uploads_is_read_in_few_requests(bytes_an_upload):
             pieces[stretch] = [merged := Piece("", pieces[stretch][0].start, pieces[stretch][-1].end)]
             sent += merged.size
         assert len(pieces) < 280
-    assert sent < 4 * pieces[-1].end
+    assert sent < 5 * pieces[-1].end
