@@ -21,7 +21,7 @@ from .analysis.cache.builder import CacheBuilder
 from .delivery.cursor import furthest_seq
 from .delivery.dispatcher import Dispatcher
 from .delivery.signatures import record_hooks
-from .distributed.ranks import Task, announce_reporter, find_rank, torch_distributed
+from .distributed.ranks import Task, announce_reporter, find_rank, is_elastic_restart, torch_distributed
 from .errors import ReportingError, describe
 from .journal.writer import Journal, NotPlain, note_line
 from .meters.context import Epoch, MeterContext
@@ -85,6 +85,9 @@ class Reporter:
 
     _setup: run_setup.Setup  # not in a copy, nor after `attach`
     _hooks: Dispatcher  # only once it has had a writer
+    _timeout: float
+    _warnings: Warnings
+    _sender: Sender | None  # in a worker, and after `attach`
 
     def __init__(
         self,
@@ -428,7 +431,7 @@ class Reporter:
         self._writer: RunWriter | None = None  # None once done, and in a process that leaves the reporting to another
         self._journal: Journal | None = None  # the writer's, once a record can go there without `_writer_for`
         self._open_run: lifecycle.OpenRun | None = None
-        self._sender: Sender | None = None  # in a worker, and after `attach`
+        self._sender = None
         self._warnings = Warnings()
         self._meters = MeterContext(self._append, self.show_progress, self._warnings, reduce, timeout)
         self._timeout = timeout
@@ -466,6 +469,8 @@ class Reporter:
         self._cache_builder = CacheBuilder(run)
         journal.on_growth, journal.on_not_plain = self._on_growth, self._non_finite.check
         writer.begin()
+        if is_elastic_restart(run.id, asks=writer.finished is not None):
+            writer.finished = None  # to its launcher the job had not finished, so this is no second training
         self._hooks.begin()
         self._meters.follow(journal)
         self._writer, self.run, writer.on_params = writer, run, self._save_params

@@ -12,7 +12,7 @@ from typing import Any
 from .._text.messages import warn
 from ..errors import ReportingError, describe
 from ..runs.info_file import load_info
-from ..runs.run import Run, is_run
+from ..runs.run import Run, host_name, is_run
 
 HAS_REPORTER = "reporting/has_reporter"  # a key in the process group's store
 _TASK_KEY = "scheduler_task"  # in run.json
@@ -98,6 +98,20 @@ def announce_reporter() -> None:
     if distributed := torch_distributed():
         with suppress(Exception):
             default_store(distributed).set(HAS_REPORTER, "1")
+
+
+def is_elastic_restart(run_id: str, asks: bool) -> bool:
+    """Whether an earlier worker of this launch wrote the run, as the store tells, which outlives a restart.
+
+    Each call leaves this worker's name there. Only one that `asks` waits for the store.
+    """
+    key, worker, is_restart = f"reporting/writer/{run_id}", f"{host_name()}/{os.getpid()}", False
+    if distributed := torch_distributed():
+        with suppress(Exception):
+            store = default_store(distributed)
+            is_restart = asks and store.check([key]) and store.get(key).decode() != worker
+            store.set(key, worker)
+    return is_restart
 
 
 def default_store(distributed: Any) -> Any:

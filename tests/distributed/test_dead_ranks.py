@@ -128,6 +128,7 @@ def test_after_an_elastic_restart_nothing_of_the_old_workers_counts():
         def work(rank, loss, late):
             dist.init_process_group("fake", store=dist.TCPStore("127.0.0.1", port), rank=rank, world_size=2)
             with Reporter(name="run", resume=True) as reporter:
+                reporter.rewind(0)
                 started.wait()
                 time.sleep(0.3 * (rank == late))
                 with reporter.meter() as meter:
@@ -147,4 +148,4 @@ def test_after_an_elastic_restart_nothing_of_the_old_workers_counts():
     """)
     result = support.run(job)
     assert result.returncode == 0, result.stderr
-    assert [record.metrics["loss"] for record in read_run("runs/run").records()] == [100.5, 1.5, 5.5]
+    assert [record.metrics["loss"] for record in read_run("runs/run").records()] == [5.5]

@@ -67,6 +67,7 @@ def train(folder, loop, first, every, stops):
                         save_position(saved[-1], reporter, "key", metrics)
 
                 loop(reporter, n, metrics, report)
+            reporter.done("interrupted")
     return [(r.phase, r.tick_type, r.tick, r.metrics.get("loss")) for r in read_run(reporter.run.dir).records()]
 
 
