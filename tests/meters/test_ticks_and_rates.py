@@ -173,7 +173,7 @@ def test_reduce_without_a_process_group_says_that_it_covers_one_rank(reported, m
 @pytest.mark.parametrize(("checkpoint", "resumed_at"), [(0, None), (2, 2), (4, None), (6, 6)])
 def test_an_epoch_that_goes_on_from_its_middle_says_so_and_has_no_means(reported, checkpoint, resumed_at, inside):
     def train(start, stop):
-        with Reporter(name="run", resume=True) as reporter, suppress(InterruptedError):
+        with suppress(InterruptedError), Reporter(name="run", resume=True) as reporter:
             if not inside:
                 reporter.rewind(start)
             for n in range(start // 4 + 1, 4):
