@@ -61,7 +61,8 @@ class MlflowHook(Hook):
     def steps(self, records: list[Record]) -> None:
         """MLflow drops a point that it already has with the same time, step and value, so a repeat is harmless."""
         self._log_params()
-        refusals, texts = [], {}
+        refusals = []
+        texts: dict[str, str] = {}
         for record in records:
             prefix = f"{record.phase}/{record.tick_type}/"
             texts |= {prefix + key: value for key, value in record.metrics.items() if isinstance(value, str)}

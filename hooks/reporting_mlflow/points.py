@@ -8,10 +8,11 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
-from reporting import Record, Run, read_run
+from reporting import Record, ReportingError, Run, read_run
 
 _LONGEST_NAME, _LONGEST_VALUE = 250, 5000
 _MOST_REWINDS = 100
@@ -53,7 +54,8 @@ class Superseded:
         self._last: dict[str, tuple[float, float]] = {}  # by metric: its highest step that holds, and the value there
         self._shown: dict[str, tuple[float, float]] = {}
         if self._rewinds:
-            self._find(seq, history)
+            with suppress(ReportingError):  # a run whose folder is gone still sends its new records
+                self._find(seq, history)
 
     def add(self, first: int, last: int, is_lost: bool) -> None:
         """Note a rewind, for the next object to act on."""

@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -34,8 +35,9 @@ class WandbHook(Hook):
         self._wandb = wandb = import_wandb()
         ambient = wandb.setup().settings  # now, so that wandb's exit handler runs after the reporter's
         chosen = choose_mode(ambient, mode, api_key, run.warn)
-        self._check_key = lambda: check_key(ambient, api_key) if chosen == "online" else None
-        self._check_key()
+        self._check_key = partial(check_key, ambient, api_key)
+        if chosen == "online":
+            self._check_key()
         project = project or ambient.project or "".join("_" if c in "/\\#?%:," else c for c in task)
         self._given_id: str | None = ambient.run_id  # by WANDB_RUN_ID, as in a sweep
         self._root = dir or os.environ.get("WANDB_DIR")
@@ -81,8 +83,9 @@ class WandbHook(Hook):
         run, wandb, receipt = self._run, self._wandb, self._receipt
         run_id, root = self._given_id or run.id, Path(self._root or run.subfolder("wandb").parent)
         is_online = self._settings.mode == "online"
-        self._check_key()
-        if not is_online and not run.info.get("again"):
+        if is_online:
+            self._check_key()
+        elif not run.info.get("again"):
             self._next_step = next_offline_step(root, run_id)
         try:
             config = as_text(run.info["config"])

@@ -13,7 +13,8 @@ from .._text.messages import Warnings, counted, printable
 from .._values.paths import is_url, local_path
 from ..analysis.finding import read_run
 from ..analysis.mirrored_run import MirroredRun
-from ..delivery.replay import Replay, ShowProgress
+from ..delivery.dispatcher import ShowProgress
+from ..delivery.replay import Replay
 from ..errors import ReportingError
 from ..importers.importer import ImportedRun, Importer, find_sources
 from ..importers.logs import LogStream

@@ -183,8 +183,8 @@ class Follower:
         """Bring the hook's own copy of the run up to date."""
         vars(self._run).update(vars(self._delivery.run), info=self._run.info)
         if (info := dict(self._delivery.run.info)) != self._info:
-            self._info = info
             self._run.info.update(copy.deepcopy(info))
+            self._info = info
 
     def _send_params(self) -> bool:
         """Returns whether the hook got changed hyperparameters, after which its `last_seq` is asked again."""

@@ -190,7 +190,7 @@ class Supervisor:
             while self._process and bell is self._bell:
                 order, info = replace(self._order), dict(run.info)  # in this order, so that `done` has the ending
                 progress = [self._progress.popleft() for _ in range(len(self._progress))]
-                logins = {name: value for name, value in os.environ.copy().items() if _LOGIN_VARIABLE.search(name)}
+                logins = {name: os.environ.get(name, "") for name in os.environ if _LOGIN_VARIABLE.search(name)}
                 if is_useless := bool(self._journal_problem()):
                     order.ending = None  # its hooks would end without what is only in memory
                 leave = self._dismissed or is_useless
