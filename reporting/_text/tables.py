@@ -139,9 +139,9 @@ def _latex_character(char: str) -> str:
     """pdflatex stops at a character that its fonts lack, so that one is spelled as its code point."""
     if char in _LATEX or char.isascii():
         return _LATEX.get(char, char)
-    letter, *marks = unicodedata.normalize("NFD", char)
-    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _LATEX_ACCENTS:
-        return f"\\{_LATEX_ACCENTS[marks[0]]}{{{letter}}}"
+    parts = unicodedata.normalize("NFD", char)
+    if parts[0].isascii() and parts[0].isalpha() and parts[1:] in _LATEX_ACCENTS:
+        return f"\\{_LATEX_ACCENTS[parts[1:]]}{{{parts[0]}}}"
     if "\u0391" <= char <= "\u03c9" and _LATEX_GREEK.fullmatch(name := unicodedata.name(char, "")):
         word = name.split()[-1].lower().replace("lamda", "lambda")
         return f"$\\{word if char.islower() else word.capitalize()}$"
