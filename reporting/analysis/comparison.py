@@ -164,6 +164,8 @@ def compare(
     base = _set_against(groups, rows_where(rows, baseline), baseline, remarks) if baseline else None
     remarks += [unranked] if unranked and len(groups) > 1 else []
     remarks += [*_on_runs(results, columns), *_on_grouping(grouping, groups), *notes, *picker.remarks]
+    if picker.shortest < math.inf:
+        remarks.append(f"The shortest run ends at {place_text(picker.shortest, unit)}, so a lower --at counts it.")
     length_unit = _length_unit([run for run in results if not run.left_out], picker, unit, remarks)
     keys, over, labels = grouping.keys, grouping.over, grouping.set_aside
     return Comparison(groups, goals, keys, over, labels, x, not unranked, length_unit, base, remarks)

@@ -42,6 +42,7 @@ class Picker:
     last: int = 1
     x: str = TICK
     remarks: dict[str, None] = field(default_factory=dict)
+    shortest: float = math.inf  # how far the shortest run came that ended before `at`
 
     def __post_init__(self) -> None:
         if type(self.last) is not int or self.last < 1:
@@ -75,10 +76,11 @@ class Picker:
             curve = read_curve(result.row, deciding, self.x)
             unit = unit_of(self.x, deciding.tick_type)
             if self.at is not None and len(curve.xs) and curve.reach < self.at:
+                self.shortest = min(self.shortest, curve.reach)
                 return f"ended before {place_text(self.at, unit)}"
             if (stop := self._stop(curve, deciding)) == 0:
-                where = "" if self.at is None else f" up to {place_text(self.at, unit)}"
-                return f"without {self.first}{where or f' by {unit}'}"
+                where = f"up to {place_text(self.at, unit)}" if self.at is not None and curve.xs else f"by {unit}"
+                return f"without {self.first} {where}"
             result.end = curve.xs[stop - 1]
             (self._pick_best if self.best else self._pick_last)(result, curve, stop)
             if self.at is not None:

@@ -95,7 +95,8 @@ def _names(row: RunRow, folder: str, key: str, value: Any) -> bool:
     path = PurePath(os.path.abspath(os.path.join(info.get("cwd") or "", text)))
     if (info.get("id") and info["id"] in text) or ("/" in text and path.is_relative_to(folder)):
         return True
-    names = filter(None, [info.get("name"), os.path.basename(row.run.location), os.path.basename(folder)])
+    own = filter(None, [info.get("name"), os.path.basename(row.run.location), os.path.basename(folder)])
+    names = [re.sub(r"-rerun-\d+$", "", name) for name in own]  # a rerun has the settings that named the first run
     return is_suggested and any(f"_{snake_case(name)}_" in f"_{snake_case(text)}_" for name in names)
 
 

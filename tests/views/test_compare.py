@@ -201,7 +201,7 @@ def test_lengths_show_and_at_gives_all_runs_one_budget(command):
     (group,), said = answer("compare", "--at", "2")
     assert group["metrics"]["Valid/acc"] == {"mean": 0.2, "std": 0, "n": 3} and "length" not in group
     (group,), said = answer("compare", "--at", "3")
-    assert group["left_out"] == {"s2": "ended before epoch 3"} and "up to epoch 3" in said
+    assert group["left_out"] == {"s2": "ended before epoch 3"} and "shortest run ends at epoch 2" in said
 
 
 def test_a_final_test_is_in_no_smaller_budget_and_shows_how_long_its_run_trained():

@@ -95,6 +95,14 @@ def test_a_path_into_the_runs_own_folder_is_a_label_whatever_its_key():
     assert sizes() == [2]
 
 
+def test_a_rerun_is_a_repeated_seed_and_splits_no_group():
+    for seed in (1, 2, 2):
+        with Reporter(name=f"s{seed}", resume=True, params={"seed": seed, "run_name": f"s{seed}"}) as reporter:
+            reporter.step({"loss": 1.0}, 1), reporter.step({"loss": 0.5}, 2)
+    (group,), _ = compared()
+    assert (group["runs"], group["left_out"]) == (["s1", "s2-rerun-1"], {"s2": "repeated seed"})
+
+
 def test_a_folder_that_several_seeds_share_is_a_setting():
     for variant in ("plain", "wider"):
         for seed in (1, 2):
