@@ -156,4 +156,4 @@ def _from_the_journal(directory: Path, info: Info) -> list[Info]:
             if later:
                 attempt["ended"] = max(attempt["started"], time_at(journal, last_seq) or 0)
     attempts = attempts or [latest_attempt(info)]
-    return [{**{key: each[key] for key in ATTEMPT_FIELDS}, "number": n} for n, each in enumerate(attempts, 1)]
+    return [{**{key: each.get(key) for key in ATTEMPT_FIELDS}, "number": n} for n, each in enumerate(attempts, 1)]
