@@ -73,7 +73,7 @@ class Reporter:
             which other ranks open meters. True always expects them, and False never does.
         strict: Raise a hook's exception once the next call has done its work. An outage still only warns.
         on_nan: At a NaN or infinite metric: "warn" once, "raise" ReportingError once it is stored, or "ignore".
-        timeout: The seconds that `flush` and `done` wait for the hooks, in all.
+        timeout: The seconds that `flush` waits for the hooks, and that `done` waits for one that makes no progress.
         tags: Words to find the run by, as in `reporting runs --tag baseline`. On a resume they replace earlier ones.
         run_dir: The run's folder itself, wherever it is, in place of `base_dir` and `name`.
         argv: A command line whose reporting flags set the reporter up too, as in `from_args`.

@@ -91,8 +91,9 @@ class WandbHook(Hook):
             config = as_text(run.info["config"])
             session = wandb.init(id=run_id, name=self._name, dir=root, config=config, settings=self._settings)
         except Exception as error:
-            with suppress(Exception):  # or the id would stay in use, and no later try could succeed
-                wandb.setup().ensure_service().inform_finish(run_id)
+            if "is in use" not in str(error):  # by the program, whose run must go on
+                with suppress(Exception):  # or the failed try would keep the id from all later ones
+                    wandb.setup().ensure_service().inform_finish(run_id)
             raise sorted_error(wandb, error) from error
         # Or the program's own `wandb.init()` would get this run back, and in a notebook would finish it.
         wandb.setup().remove_active_run(session)
