@@ -124,6 +124,8 @@ def _resume(remote: RemoteFolder, manifest: Manifest, directory: Path, info: dic
         with closing(JournalFile(directory / JOURNAL_FILE)) as journal:
             claim.tail = journal.fingerprint(manifest.size)  # it differs if the last piece was lost
     try:
+        with suppress(MirrorUnreachable):  # one wrong answer must not stop the job
+            return claim.save(remote)
         claim.save(remote)
     except MirrorUnreachable as error:
         if isinstance(error, MirrorRefused) or not manifest.is_held_by(directory, info["started"]):

@@ -135,7 +135,7 @@ def _saved(directory: Path, number: int) -> Info | None:
 
 def _from_the_journal(directory: Path, info: Info) -> list[Info]:
     """Each start has left a line there. How an earlier attempt ended was not kept, so its status is "unknown"."""
-    unknown = {"host": "", "user": "", "argv": [], "git_commit": None, "config": {}, "error": None}
+    unknown = {"number": 0, "host": "", "user": "", "argv": [], "git_commit": None, "config": {}, "error": None}
     attempts: list[Info] = []
     with suppress(OSError), closing(JournalFile(directory / JOURNAL_FILE)) as journal:
         for data in other_lines(journal, 0, journal.whole_size()):
