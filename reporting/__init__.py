@@ -9,7 +9,7 @@ from .records import Alert, Progress, Record, Rewind
 from .registry.base import EpochReportingHook, ReportingHook, StepReportingHook, register_reporting
 from .reporter import Reporter
 from .runs.hook_files.record_file import RecordFile
-from .runs.run import Run
+from .runs.run import Attempt, Run
 from .runs.state_file import StateFile
 from .settings.arguments import split_args
 from .settings.parsers import add_argparse_flags, add_click_flags
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 __all__ = [
     "TIMINGS",
     "Alert",
+    "Attempt",
     "Audio",
     "EpochReportingHook",
     "Histogram",

@@ -114,6 +114,7 @@ def _difference_text(found: Difference) -> str:
 def _attempt_cells(attempt: Attempt) -> list[str]:
     seconds = attempt.started and (attempt.ended or time.time()) - attempt.started
     ticks = "ticks " + " to ".join(map(format_value, attempt.ticks)) if attempt.ticks else "no training"
+    ticks += styled(", uncommitted changes", "dim") if attempt.git_diff else ""
     started, took = clock_text(attempt.started, "%Y-%m-%d %H:%M"), format_duration(seconds) if seconds else ""
     return [f"attempt {attempt.number}", status_text(attempt.status), styled(started, "dim"), took, ticks]
 

@@ -130,7 +130,7 @@ def _facts(row: RunRow) -> dict[str, list[list[str]]]:
         "command": shlex.join(map(str, info.get("argv", []))),
         "commit": info.get("git_commit"),
     }
-    if texts["commit"] and (attempts := row.run.attempts()) and attempts[-1].git_diff:
+    if texts["commit"] and max(row.run.attempts(), key=lambda each: (each.trained, each.number)).git_diff:
         texts["commit"] = f"{texts['commit']}, with uncommitted changes"
     return {label: [[format_value(text)]] for label, text in texts.items() if text} | {
         "notes": [[f"{format_value(name)} {value_text(value)}" for name, value in row.run.notes.items()]],

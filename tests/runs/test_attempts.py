@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from reporting import Reporter, read_run
-from support import ROOT, run, script
+from support import ROOT, cli, run, script
 
 KILLED = """
     import os, sys, reporting
@@ -120,6 +120,22 @@ def test_a_released_run_has_the_attempts_that_its_journal_shows(fixture):
     assert (list(map(facts, earlier)), new.number) == (list(map(facts, attempts)), len(attempts) + 1)
 
 
+@pytest.mark.parametrize(
+    ("fixture", "name", "has_configs"), [("run-resumed-1", "b", False), ("run-resumed-2", "a", True)]
+)
+def test_a_released_run_that_failed_was_killed_was_rewound_and_was_scored(fixture, name, has_configs):
+    folder = shutil.copytree(ROOT / "tests/fixtures" / fixture, f"runs/{name}")
+    expected = [
+        (n, "unknown", True, ticks, {"lr": n} if has_configs else {})
+        for n, ticks in [(1, (1, 2)), (2, (3, 4)), (3, (4, 5))]
+    ]
+    expected.append((4, "finished", False, None, {"lr": 4}))
+    assert list(map(facts, read_run(folder).attempts())) == expected
+    with Reporter(name=name, resume=True, params={"lr": 5}) as reporter:
+        reporter.step({"loss": 0.1}, 6)
+    assert list(map(facts, read_run(folder).attempts())) == [*expected, (5, "finished", True, (6, 6), {"lr": 5})]
+
+
 def test_attempts_whose_files_are_lost_are_found_in_the_journal():
     train([1, 2], "full", lr=1)
     train([3], lr=2)
@@ -147,6 +163,7 @@ def test_the_diff_has_tracked_files_only_and_no_secret(checkout):
     clean, changed, huge = (each.git_diff for each in read_run("runs/a").attempts())
     assert clean == "" and "-lr = 1\n+lr = 2\n" in changed
     assert "swordfish" not in changed and "untracked" not in changed
+    assert cli("show", "a").stdout.count("uncommitted changes") == 2
     assert len(huge) < 2**20 + 100 and huge.endswith("is left out]\n")
 
 
