@@ -5,6 +5,7 @@ import math
 import os
 import re
 import textwrap
+from collections import deque
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
@@ -21,6 +22,9 @@ _HPARAMS_CALL = re.compile(r"\d{10}\.\d+")
 _LATEST_TIME = 1e10
 _OPENING_EVENTS = 100
 _EVERY_TAG = ""
+
+_Where = tuple[str, int]
+"""An event's file, and the byte at which it ends."""
 
 
 def find_event_folders(top: Path) -> Iterator[Source]:
@@ -104,7 +108,7 @@ class _FolderReader:
         self._furthest: dict[str, tuple[int, str]] = own.setdefault(
             "furthest", {}
         )  # each tag's step, and in which file
-        self._purges: dict[tuple[str, int], dict[str, int]] = {}  # by file and byte: from which step on, by tag
+        self._purges: dict[str, deque[tuple[_Where, int]]] = {}  # by tag, with rising steps
 
     def look_ahead(self) -> Iterator[Row]:
         """Find the purges and the hyperparameters among the new events, and settle where those end."""
@@ -125,9 +129,12 @@ class _FolderReader:
                     if tag.startswith("_hparams_") and (params := hparams_in(value)):
                         yield Row(params, tick_type=PARAMS)
                 for tag in purged:
-                    self._purges.setdefault((name, end), {})[tag] = step
-                    steps = [last for each, (last, _) in given.items() if tag in (each, _EVERY_TAG)]
-                    self.purges_the_past |= max(steps, default=-math.inf) >= step
+                    purges = self._purges.setdefault(tag, deque())
+                    while purges and purges[-1][1] >= step:  # this one drops all that they do
+                        purges.pop()
+                    purges.append(((name, end), step))
+                    past = given.values() if tag == _EVERY_TAG else [given.get(tag, (-math.inf, ""))]
+                    self.purges_the_past |= any(last >= step for last, _ in past)
             self._source.ends[path] = end
 
     def __iter__(self) -> Iterator[Row]:
@@ -136,9 +143,9 @@ class _FolderReader:
 
         held: dict[str, Any] = {}
         step, time = 0, None
-        for event, purged in self._events():
+        for event, where in self._events():
             for tag, content in contents(event, self._plugins, self._unreadable):
-                if purged and event.step >= min(purged.get(each, math.inf) for each in (tag, _EVERY_TAG)):
+                if self._purges and any(self._is_purged(each, event.step, where) for each in (tag, _EVERY_TAG)):
                     continue
                 if held and (event.step != step or tag in held):
                     yield from self._records(held, step, time)
@@ -148,23 +155,22 @@ class _FolderReader:
                 held[tag] = content
         yield from self._records(held, step, time)
 
-    def _events(self) -> Iterator[tuple[Any, dict[str, int]]]:
-        """Each new event, with the step from which a later purge drops each tag."""
+    def _events(self) -> Iterator[tuple[Any, _Where]]:
+        """The new events that `look_ahead` has seen."""
         from ..tfevents.files import read_events
 
-        def earliest() -> dict[str, int]:
-            steps = sorted((step, tag) for purge in self._purges.values() for tag, step in purge.items())
-            return {tag: step for step, tag in reversed(steps)}
-
-        purged = earliest()
         for name, path in self._files.items():
             for event, end in read_events(path, self._bytes.get(name, 0)):
                 if end > self._source.ends[path]:
                     break
-                if self._purges.pop((name, end), None):
-                    purged = earliest()
                 self._bytes[name] = end
-                yield event, purged
+                yield event, (name, end)
+
+    def _is_purged(self, tag: str, step: int, where: _Where) -> bool:
+        purges = self._purges.get(tag)
+        while purges and purges[0][0] <= where:
+            purges.popleft()
+        return step >= purges[0][1] if purges else False
 
     def _records(self, contents: dict[str, Any], step: int, time: float | None) -> Iterator[Row]:
         streams: dict[tuple[str, str], dict[str, Any]] = {}
@@ -216,8 +222,10 @@ def _run_of(folder: Path, top: Path, folders: dict[Path, list[Path]]) -> Path:
     above = next((parent for parent in folder.parents if parent in folders), None)
     if above is None:
         return folder
-    if _HPARAMS_CALL.fullmatch(folder.name):
-        return above if sum(bool(_HPARAMS_CALL.fullmatch(name)) for name in os.listdir(above)) == 1 else folder
+    if folder.parent == above and _HPARAMS_CALL.fullmatch(folder.name):
+        first, *others = sorted(filter(_HPARAMS_CALL.fullmatch, os.listdir(above)))
+        has_curves = any(_opening(path)[1] for path in folders[above])  # which among several trials are no one's
+        return above if folder.name == first and not (others and has_curves) else folder
     return above if any(curve_name(tag, folder, above) for tag in _opening(folders[folder][0])[1]) else folder
 
 

@@ -90,8 +90,8 @@ def _moment(value: Any) -> float | None:
 
     with suppress(ValueError, OverflowError, OSError):
         if re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.:+Z-]*$", value):  # ten times as fast
-            return isoparse(value).timestamp()
+            return float(isoparse(value).timestamp())
         one = parse(value, default=datetime(2000, 1, 1))
         if one == parse(value, default=datetime(2004, 3, 3), dayfirst=not value[:4].isdigit()):
-            return one.timestamp()
+            return float(one.timestamp())
     return None

@@ -152,7 +152,7 @@ class Importer:
             with StateFile(path.parent, _STATE_FILE).restoring() as state:
                 if parse_arguments(argv).hooks:  # they may lack what an earlier call has imported
                     state["stamp"] = None
-                if state["name"] == name:
+                if name in (None, state["name"]):
                     self._runs.setdefault(state["place"], []).append(ImportedRun(path.parent, state))
 
     def __enter__(self) -> "Importer":

@@ -16,7 +16,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from .._text.messages import Warnings
 from ..runs.run import host_name
 
-Packer = Callable[[float, int, Iterable[float]], bytes]
+Packer = Callable[[float, Any, Iterable[float]], bytes]
 
 _HEAD_BYTES, _CHECKSUM_BYTES = 12, 4
 _uint32, _uint64 = struct.Struct("<I").pack, struct.Struct("<Q").pack
@@ -51,7 +51,7 @@ def scalar_packer(tags: Sequence[str]) -> Packer:
     blank = [b"\x09", 0.0, b"\x10", 0, *(item for part in parts for item in (part, 0.0))]
     head = _checked(_uint64(layout.size))
 
-    def pack(walltime: float, step: int, numbers: Iterable[float]) -> bytes:
+    def pack(walltime: float, step: Any, numbers: Iterable[float]) -> bytes:
         fields = blank.copy()
         try:
             if step >> 28:

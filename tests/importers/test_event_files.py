@@ -13,12 +13,14 @@ from hypothesis import strategies as st
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.histogram.summary_v2 import histogram_pb
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.plugins.scalar.summary_v2 import scalar_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
 from reporting import Reporter, read_run
 from support import cli, eventually, needs
+from support.servers import event_scalars
 
 NOON = 1704110400
 REPORTING = [sys.executable, "-m", "reporting"]
@@ -157,6 +159,29 @@ def test_a_run_of_epochs_alone_is_imported_anew_without_doubles(replay):
     replay("tb")
     write("tb/validation", [later("epoch_loss", 2, 2)], 1)
     assert points(replay("tb").runs["tb"]) == [("Valid", "loss", *point) for point in [(0, 1), (1, 1), (2, 2)]]
+
+
+def test_each_call_of_add_hparams_is_one_run_as_they_come(replay):
+    write("tb", [])
+    for lr in (1, 2, 3):
+        write(f"tb/{NOON + lr}.5", [Event(wall_time=NOON, summary=hparams_pb({"lr": lr})), scalar("acc", lr, 0)])
+        runs = replay("tb").runs.values()
+    assert sorted((run.info["config"]["lr"], points(run)) for run in runs) == [
+        (lr, [("Train", "acc", 0, lr)]) for lr in (1, 2, 3)
+    ]
+
+
+@settings(max_examples=25)
+@given(starts=st.lists(st.tuples(st.integers(1, 9), st.integers(0, 4), st.booleans()), max_size=4))
+def test_restarts_show_what_tensorboard_shows_whenever_they_are_imported(starts, replay):
+    for folder in ("tb", "runs"):
+        shutil.rmtree(folder, ignore_errors=True)
+    for number, (first, count, is_imported) in enumerate([(0, 6, True), *starts]):
+        events = [later("loss", number, step, 100 * number) for step in range(first, first + count)]
+        write("tb", [Event(file_version="brain.Event:2"), purge(first), *events], number)
+        if is_imported:
+            replay("tb")
+    assert [point[2:] for point in points(replay("tb").runs["tb"])] == event_scalars("tb", "loss")
 
 
 def test_torchs_default_folder_is_ours_too(replay):

@@ -30,7 +30,7 @@ def open_run(folder: Path, arguments: Mapping[str, Any]) -> "SharedRun":
     """The run in `folder`, for one more writer, who must `release` it. `arguments` are a Reporter's."""
     run = _shared.get(os.path.realpath(folder))
     if run is None or run.reporter._ended or (run.was_on_disk and not is_run(run.reporter.run.dir)):
-        run = _shared[os.path.realpath(folder)] = SharedRun(folder, arguments, run and run.reporter)
+        run = _shared[os.path.realpath(folder)] = SharedRun(folder, arguments, run.reporter if run else None)
     elif arguments.get("hooks") and arguments["hooks"] != run.hooks:
         warn(f"{folder} has an open writer, whose hooks the new one shares. To change them, close that one first.")
     run.writers += 1
