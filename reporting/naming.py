@@ -17,6 +17,12 @@ TIMINGS = frozenset(
 )
 """The metrics that a meter adds to a record."""
 
+STEP_NAMES = (
+    "global_step", "train/global_step", "trainer/global_step", "step", "time/total_timesteps", "training_iteration",
+    "iteration", "iter", "num_updates",
+)  # fmt: skip
+"""What programs call their count of steps. Of several, the earliest here is the best."""
+
 RECORD_FIELDS = ("seq", "time", "phase", "tick_type", "tick")
 """The columns before the metrics in an exported run."""
 

@@ -5,5 +5,16 @@ from ..meters.meter import perplexity_of
 from ..naming import by_phase, phase_and_set, timed_prefix
 from .lazy_reporter import LazyReporter
 from .pass_timer import PassTimer
+from .rows import RowWriter, defined_for
 
-__all__ = ["LazyReporter", "PassTimer", "WeightedMean", "by_phase", "perplexity_of", "phase_and_set", "timed_prefix"]
+__all__ = [
+    "LazyReporter",
+    "PassTimer",
+    "RowWriter",
+    "WeightedMean",
+    "by_phase",
+    "defined_for",
+    "perplexity_of",
+    "phase_and_set",
+    "timed_prefix",
+]

@@ -1,28 +1,38 @@
 """What every kind of source has in common."""
 
 import os
+import re
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from .._text.messages import Warnings
+from ..errors import ReportingError
 from ..records import Tick
+from ..runs.info_file import load_info
+from ..runs.run import INFO_FILE
 
 NOTE = "NOTE"
-PARAMS = "\0params"  # this and the next are no tick type that a log could hold
+PARAMS = "\0params"  # this and the next ones are no tick type that a log could hold
 REWIND = "\0rewind"
+RESTART = "\0restart"
+SAMPLE = "\0sample"
+ALERT = "\0alert"
 _MOST_MESSAGES = 20
+_HOOKS_NAME = re.compile(r"(?:timing/)?([^/]+)/(STEP|EPOCH|EXPORT)/(.+)", re.DOTALL)
 
 
 @dataclass(slots=True)
 class Row:
     """One record of another tool, with its `time` in seconds since 1970 if the source has it.
 
-    The tick type NOTE makes `metrics` facts about the run, and PARAMS its hyperparameters. REWIND goes back to `tick`,
-    or without one takes back all earlier rows.
+    The tick type NOTE makes `metrics` facts about the run, PARAMS its hyperparameters, SAMPLE system metrics, and ALERT
+    a `text` and a `level`. REWIND goes back to `tick`, or without one takes back all earlier rows. After RESTART, the
+    ticks of the next rows tell whether the job went back to a checkpoint.
     """
 
     metrics: dict[str, Any]
@@ -40,7 +50,9 @@ class Source:
     Attributes:
         status: That of its run if nothing more comes. `rows` settles it.
         has_ended: Whether the source itself says that nothing more comes.
-        facts: What it knows of `run.json`'s `host`, `user`, `argv`, `git_commit`, `created` and `ended`.
+        facts: What it knows of `run.json`'s `host`, `user`, `argv`, `git_commit`, `tags`, `goals` and times.
+        task: Its run's task, if it has a project or the like. This and `name` may change until the first row.
+        output: What the job printed: each file's folder, and its name in that.
         share_read: How far `rows` has come, from 0 to 1.
         left_out: A message for each of the first rows that are dropped.
         warnings: For what is odd, and is no loss.
@@ -51,6 +63,8 @@ class Source:
         self.status = "finished"
         self.has_ended = False
         self.facts: dict[str, Any] = {}
+        self.task: str | None = None
+        self.output: list[tuple[Path, str]] = []
         self.share_read = 0.0
         self.left_out: list[str] = []
         self.warnings = Warnings()
@@ -77,6 +91,20 @@ class Source:
             self.left_out.append(message)
             if not for_now:
                 self.warnings.once(message)
+
+
+def hooks_metric(name: str) -> tuple[str, str, str] | None:
+    """The phase, tick type and metric in a `name` that a built-in hook has given, such as `Valid/EPOCH/acc`."""
+    return (found[1], found[2], found[3]) if (found := _HOOKS_NAME.fullmatch(name)) else None
+
+
+def own_run_ids(base_dirs: Iterable[Path]) -> set[str]:
+    """Those of the runs under `base_dirs`. What their hooks have sent to a tracker beside them needs no import."""
+    ids = set()
+    for path in (path for base_dir in base_dirs for path in base_dir.glob(f"runs/*/{INFO_FILE}")):
+        with suppress(ReportingError):
+            ids.add(load_info(path.parent)["id"])
+    return ids
 
 
 def rows_after(position: dict[str, Any], read: Callable[[], Iterator[Row]]) -> Iterator[Row]:

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from pathlib import PurePath
 from typing import Any
 
-from ..naming import phase_and_set, timed_prefix
-from .fields import STEPS, TICKS, plain_name, rows_of, tick_of
+from ..naming import STEP_NAMES, phase_and_set, timed_prefix
+from .fields import TICKS, plain_name, rows_of, tick_of
 from .sources import NOTE, PARAMS, Row
 
 RAY_FACTS = frozenset(
@@ -140,7 +140,7 @@ class WandbHistory(Tool):
         media = tuple(name.removesuffix("_type") for name in fields if name.endswith("/_type"))
         fields = {name: value for name, value in fields.items() if not name.startswith(("_runtime", "_wandb", *media))}
         own = {plain_name(name): name for name in (*self.names, *fields) if name != "_step"}
-        if counter := next((own[name] for name in STEPS if name in own), None):
+        if counter := next((own[name] for name in STEP_NAMES if name in own), None):
             given = fields.pop(counter, None)
             count = self._step = (self._step or 0) if given is None else given
         if any(name.removeprefix("train/") == "train_runtime" for name in fields):  # a Hugging Face Trainer's totals

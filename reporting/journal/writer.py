@@ -54,6 +54,7 @@ class Journal(JournalAppender):
         self._rewinder = Rewinder(self)
         self._redoing: Redoing | None = None
         self._quick_stream: Stream | None = TRAIN_STEP  # None while a Train STEP may turn out to be redone
+        self._has_restarted = False
         self._takes_samples = True
         self._metric_names: set[str] = set()
         self._named_until = 0  # the offset up to which `_metric_names` has been taken
@@ -106,7 +107,8 @@ class Journal(JournalAppender):
                 line["media"] = media
             if tick is None and stream is not TRAIN_STEP:
                 line["counted"] = True
-            if self._redoing and at is None and type(metrics) is dict:  # else it is imported, or comes again
+            # One with a time of its own is imported, and any other that is no dict comes again.
+            if self._redoing and (at is None or self._has_restarted) and type(metrics) is dict:
                 self._supersede_redone(stream, tick, {**metrics, **media} if media else metrics)
             if len(self.state.ticks) >= MOST_PHASES and stream not in self.state.ticks:
                 _too_many("phases", MOST_PHASES, stream[0], self.warnings)
@@ -283,6 +285,22 @@ class Journal(JournalAppender):
                 mark.state.kept = [*(seq for seq in since if not covers(then.superseded, seq)), *kept]
                 mark.state.updates, mark.rewind = then.updates, Rewind(then.seq + 1, now.seq, kept=len(mark.state.kept))
                 self._supersede(mark)
+
+    def expect_restart(self) -> None:
+        """Take the next records, imported ones too, for those of a resumed job, which may go back to a checkpoint."""
+        with self._lock, suppress(OSError):
+            self._has_restarted = True
+            self._expect_redoing(None)
+
+    def take_back(self, first: int, last: int, is_chosen: Callable[[Record], bool]) -> None:
+        """Supersede the chosen ones of the records from the seq `first` to `last`."""
+        with self._lock, suppress(OSError):
+            if seqs := {
+                each.seq for each in records_between(self, first, last, self.state.superseded) if is_chosen(each)
+            }:
+                renumbered = self._supersede(self._rewinder.without(self.state, seqs))
+                if self._redoing:
+                    self._redoing.renumber(renumbered)
 
     def repeats_epoch(self, epoch: Tick) -> bool:
         """Whether a resumed job that begins this epoch has gone back to a checkpoint without a rewind."""

@@ -29,7 +29,7 @@ from .progress import ProgressFile
 from .provenance import gather
 from .repair import right_fields
 from .reruns import FinishedTraining
-from .run import ATTEMPTS_DIR, INFO_FILE, JOURNAL_FILE, LOCK_FILE, Run, attempt_file, host_name, is_run
+from .run import DIFF_FILE, INFO_FILE, JOURNAL_FILE, LOCK_FILE, PACKAGES_FILE, Run, attempt_file, host_name, is_run
 from .stacks import answer_request, drop_request
 
 if TYPE_CHECKING:
@@ -150,10 +150,10 @@ class RunWriter:
 
     def disown(self, facts: Mapping[str, Any]) -> None:
         """The run is another program's, and `facts` are its. Nothing of this process describes it."""
-        import shutil
-
         self._gatherer.join()
-        shutil.rmtree(self.run.dir / ATTEMPTS_DIR / str(self.run.attempt.number), ignore_errors=True)
+        for name in (DIFF_FILE, PACKAGES_FILE):
+            with suppress(OSError):
+                (self.run.dir / attempt_file(self.run.attempt.number, name)).unlink()
         told = {"git_commit": None, **right_fields(dict(facts))}
         self.finished, self._imported = None, {key: told.pop(key) for key in ("host", "ended") if told.get(key)}
         self.run.info.update(told)
