@@ -27,7 +27,7 @@ from .overview import run_facts
 
 _LOOK_EVERY, _LOOK_AT_LEAST_EVERY = 0.4, 1.0  # seconds
 _LIST_EVERY = 10.0  # seconds, where no folder's time of change tells of a new run
-_REST = 150  # times as long as a look took
+_REST = 400  # times as long as a look took
 _SETTLED_AFTER = 10.0  # seconds since a change. A run's folder is made before its files, which change one by one.
 _HEARTBEAT_STEP = 5  # seconds
 _PUBLISH_EVERY = 0.5  # seconds, during a long first read

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ..importers.importer import Importer
     from ..importers.sources import Source
 
-_REST = 150  # times as long as a search took, which may have been through a whole data set
+_REST = 400  # times as long as a search took, which may have been through a whole data set
 
 
 class Imports:

@@ -1,6 +1,8 @@
 """The questions that the pages ask. `static/types.js` has the shapes of the answers."""
 
+import threading
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from .._text.masking import mask_text
@@ -8,6 +10,7 @@ from ..errors import ReportingError, describe
 from . import curves, details, media, overview, ranking
 from .catalog import Catalog
 
+_AT_ONCE = threading.Semaphore(2)  # more would only contend for the interpreter, each with a long curve in memory
 _ANSWERERS: dict[str, Callable[..., Any]] = {
     "news": overview.news,
     "differing": overview.differing,
@@ -28,6 +31,7 @@ _ANSWERERS: dict[str, Callable[..., Any]] = {
 def answer(catalog: Catalog, subject: Sequence[Any], options: dict[str, Any]) -> Any:
     """`subject` is a question's name and its leading arguments. What goes wrong is shown in the answer's place."""
     try:
-        return _ANSWERERS[subject[0]](catalog, *subject[1:], **options)
+        with _AT_ONCE if subject[0] != "news" else nullcontext():
+            return _ANSWERERS[subject[0]](catalog, *subject[1:], **options)
     except Exception as error:
         return {"refusal": mask_text(str(error) if isinstance(error, ReportingError) else describe(error))}

@@ -18,8 +18,25 @@ const described = new WeakMap();
  */
 export function h(selector, props, ...content) {
   const [tag, ...classes] = selector.split(".");
-  const names = [...classes, props?.class].filter(Boolean).join(" ");
-  return { tag, props: { ...props, class: names || null }, children: flattened(content) };
+  if (props?.class) classes.push(props.class);
+  return { tag, props: { ...props, class: classes.join(" ") || null }, children: flattened(content) };
+}
+
+/**
+ * A function that describes an element anew only when its arguments differ from those last given for `owner`.
+ * That spares long lists the patching.
+ * @template {object} Owner
+ * @template {unknown[]} Arguments
+ * @param {(owner: Owner, ...rest: Arguments) => Description} describe
+ */
+export function remembered(describe) {
+  /** @type {WeakMap<Owner, {rest: Arguments, description: Description}>} */
+  const last = new WeakMap();
+  return (/** @type {Owner} */ owner, /** @type {Arguments} */ ...rest) => {
+    let held = last.get(owner);
+    if (!held?.rest.every((each, n) => each === rest[n])) last.set(owner, (held = { rest, description: describe(owner, ...rest) }));
+    return held.description;
+  };
 }
 
 /**
@@ -34,13 +51,14 @@ export function render(parent, ...content) {
 /**
  * What is absent keeps its place as empty text, so that its coming and going moves nothing else.
  * @param {readonly Content[]} content
- * @returns {Child[]}
+ * @param {Child[]} children
  */
-function flattened(content) {
-  return content.flatMap((each) => {
-    if (Array.isArray(each)) return flattened(each);
-    return typeof each === "number" ? String(each) : /** @type {Child} */ (each || "");
-  });
+function flattened(content, children = []) {
+  for (const each of content) {
+    if (Array.isArray(each)) flattened(each, children);
+    else children.push(typeof each === "number" ? String(each) : /** @type {Child} */ (each || ""));
+  }
+  return children;
 }
 
 /**
@@ -48,11 +66,13 @@ function flattened(content) {
  * @param {Child[]} children
  */
 function patchChildren(parent, children) {
-  const keyed = new Map([...parent.children].map((node) => [described.get(node)?.props.key, node]));
+  /** @type {Map<unknown, Element> | undefined} */
+  let keyed;
   let next = parent.firstChild;
   for (const child of children) {
     const key = typeof child === "string" || child instanceof Element ? undefined : child.props.key;
-    const node = patched(key === undefined ? next : (keyed.get(key) ?? null), child);
+    if (key !== undefined) keyed ??= new Map([...parent.children].map((node) => [described.get(node)?.props.key, node]));
+    const node = patched(key === undefined ? next : (keyed?.get(key) ?? null), child);
     if (node === next) next = next.nextSibling;
     else if (next && described.get(next)?.props.key === undefined) {
       parent.replaceChild(node, next);
@@ -82,6 +102,7 @@ function patched(node, child) {
     return node;
   }
   const before = node && described.get(node);
+  if (node && before === child) return node;
   const fits = before?.tag === child.tag && before.props.key === child.props.key;
   const element = fits ? /** @type {HTMLElement} */ (node) : created(child.tag);
   patchChildren(element, child.children);

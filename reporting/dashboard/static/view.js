@@ -58,9 +58,10 @@ export function redraw() {
 export function startDrawing(drawPage) {
   draw = drawPage;
   addEventListener("hashchange", () => {
+    const before = [setting("page"), setting("run")].join();
     current = new URLSearchParams(location.hash.slice(1));
+    if (before !== [setting("page"), setting("run")].join()) scrollTo(0, 0);
     redraw();
-    scrollTo(0, 0);
   });
   redraw();
 }

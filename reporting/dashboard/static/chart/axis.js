@@ -22,6 +22,9 @@ const MULTIPLES = [
 ];
 const FAR = 1e6; // pixels. A canvas drops a line that leads much further off it.
 
+/** So that no difference overflows. */
+const quarter = (/** @type {number} */ value) => value / 4;
+
 export class Axis {
   /** The pixels of its two ends. */
   start = 0;
@@ -34,8 +37,7 @@ export class Axis {
    */
   constructor(kind, extent, margin) {
     this.kind = kind;
-    // A quarter, so that no difference overflows.
-    this.transform = kind.log ? Math.log10 : (/** @type {number} */ value) => value / 4;
+    this.transform = kind.log ? Math.log10 : quarter;
     const asked = kind.range?.map(this.transform).every(Number.isFinite) ? kind.range : null;
     const [low, high] = (asked ?? (extent[0] <= extent[1] ? extent : [1, 1])).map(this.transform);
     const room = high > low ? (asked ? 0 : margin * (high - low)) : Math.abs(low) / 10 || 0.25;

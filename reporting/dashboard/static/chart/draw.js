@@ -75,7 +75,8 @@ function frameOf(scene) {
   for (const line of scene.lines) {
     for (const values of [line.y, line.low ?? [], line.high ?? []]) {
       for (let n = 0; n < values.length; n++) {
-        const [at, value] = [line.x[n], values[n]];
+        const at = line.x[n];
+        const value = values[n];
         const isInside = from <= at && at <= to;
         widen(xs, at);
         if (scene.y.log && value <= 0) hidesValues ||= isInside && values === line.y;
@@ -140,6 +141,7 @@ function drawAxes(pen, scene, { x, y }, width, height, theme) {
  * @param {Theme} theme
  */
 function drawBand(pen, { x: xs, low, high, colour, look }, { x, y }, theme) {
+  if (!low && look !== "superseded") return;
   pen.fillStyle = colourOf(colour, theme);
   pen.globalAlpha = low ? 0.16 : 0.09;
   if (look === "superseded") pen.fillRect(x.place(xs[0]), y.end, x.place(xs[xs.length - 1]) - x.place(xs[0]), y.start - y.end);
@@ -168,16 +170,18 @@ export function drawLine(pen, line, { x, y }, theme, thickness) {
   pen.setLineDash(DASHES[(line.dash ?? 0) % DASHES.length]);
   const isSparse = x.place(xs[xs.length - 1]) - x.place(xs[0]) > DOT_SPACING * (xs.length - 1) && look !== "faint";
   const radius = isScatter ? 4 : xs.length === 1 ? 3 : 2;
-  const dots = new Path2D();
+  /** @type {Path2D | undefined} */
+  let dots;
   let isJoined = false;
   pen.beginPath();
   for (let n = 0; n < xs.length; n++) {
-    const [left, top] = [x.place(xs[n]), y.place(ys[n])];
+    const left = x.place(xs[n]);
+    const top = y.place(ys[n]);
     if (!Number.isNaN(top)) {
       if (isJoined) pen.lineTo(left, top);
       else pen.moveTo(left, top);
       if (isScatter || isSparse || (!isJoined && Number.isNaN(y.place(ys[n + 1])))) {
-        dots.moveTo(left + radius, top);
+        (dots ??= new Path2D()).moveTo(left + radius, top);
         dots.arc(left, top, radius, 0, 2 * Math.PI);
       }
     }
@@ -185,8 +189,7 @@ export function drawLine(pen, line, { x, y }, theme, thickness) {
   }
   pen.stroke();
   pen.setLineDash([]);
-  if (look === "rings") pen.stroke(dots);
-  else pen.fill(dots);
+  if (dots) pen[look === "rings" ? "stroke" : "fill"](dots);
 }
 
 /**

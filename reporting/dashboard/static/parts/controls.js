@@ -38,8 +38,17 @@ export const swatch = (number) => h("i.swatch", { style: `background: ${colourOf
 /** @param {Run} run */
 export const runAddress = (run) => link({ page: "run", run: run.name, attempt: null });
 
+/**
+ * The properties of a link to a run. It takes the view along when it is used, so a change of the view needn't touch it.
+ * @param {Run} run
+ */
+export function toRun(run) {
+  const update = (/** @type {{currentTarget: HTMLAnchorElement}} */ event) => void (event.currentTarget.href = runAddress(run));
+  return { href: `#page=run&run=${encodeURIComponent(run.name.toWellFormed())}`, title: run.name, onclick: update, onpointerdown: update };
+}
+
 /** @param {Run} run */
-export const runLink = (run) => h("a.run", { href: runAddress(run), title: run.name }, swatch(run.number), h("span", null, run.name));
+export const runLink = (run) => h("a.run", toRun(run), swatch(run.number), h("span", null, run.name));
 
 /** @param {string} status */
 export const toneOf = (status) => ({ running: "live", finished: "good", interrupted: "warning" })[status] ?? "error";

@@ -1,15 +1,27 @@
 /** The list beside the charts and the media: it chooses their runs, and is their legend. */
 
 import { emphasiseRun } from "../chart/card.js";
-import { h } from "../dom.js";
+import { h, remembered } from "../dom.js";
 import { counted } from "../format.js";
 import { MOST_UNASKED, chooseOnly, chosenRuns, drawnRuns, matchingRuns, toggleRun } from "../runs.js";
-import { isPhone } from "../theme.js";
+import { isPhone, themeName } from "../theme.js";
 import { change, setting } from "../view.js";
-import { checkbox, runAddress, statusIcon, swatch, toneOf } from "./controls.js";
+import { checkbox, statusIcon, swatch, toRun, toneOf } from "./controls.js";
 
 /** @import {Content} from "../dom.js" */
 /** @import {Group, Run} from "../types.js" */
+
+/** @type {(run: Run, isTicked: boolean, colour: number, theme: string) => Content} */
+const entryOf = remembered((run, isTicked, colour) =>
+  h(
+    "li",
+    { key: run.number, class: !isTicked && "off", onmouseenter: () => emphasiseRun(run), onmouseleave: () => emphasiseRun(null) },
+    checkbox(swatch(colour), isTicked, () => toggleRun(run), { "aria-label": run.name }),
+    h("a", toRun(run), run.name),
+    h("button.plain.only", { onclick: () => chooseOnly([run]), "aria-label": `Only ${run.name}` }, "only"),
+    run.status !== "finished" && h("span", { class: toneOf(run.status), title: run.status }, statusIcon(run.status)),
+  ),
+);
 
 /**
  * A page with the list at its side.
@@ -21,15 +33,8 @@ export function withPicker(groups, ...content) {
   const ticked = new Set(chosen);
   const shown = matching.filter((run, n) => setting("all") || n < MOST_UNASKED || drawn.includes(run));
   const grouped = new Set(groups?.flatMap((group) => group.runs));
-  const entry = (/** @type {Run} */ run, colour = run.number) =>
-    h(
-      "li",
-      { key: run.number, class: !ticked.has(run) && "off", onmouseenter: () => emphasiseRun(run), onmouseleave: () => emphasiseRun(null) },
-      checkbox(swatch(colour), ticked.has(run), () => toggleRun(run), { "aria-label": run.name }),
-      h("a", { href: runAddress(run), title: run.name }, run.name),
-      h("button.plain.only", { onclick: () => chooseOnly([run]), "aria-label": `Only ${run.name}` }, "only"),
-      run.status !== "finished" && h("span", { class: toneOf(run.status), title: run.status }, statusIcon(run.status)),
-    );
+  const theme = themeName();
+  const entry = (/** @type {Run} */ run, colour = run.number) => entryOf(run, ticked.has(run), colour, theme);
   const heading = (/** @type {Group} */ { label, counted: members, leftOut }, /** @type {number} */ n) =>
     h("li.group", { key: `group ${n}` }, label, h("small", null, `n=${members.length}`, leftOut && `; left out: ${leftOut}`));
   const byGroup = (groups ?? []).flatMap((group, n) => {
