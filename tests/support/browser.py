@@ -3,19 +3,22 @@
 import json
 import os
 import shutil
-from pathlib import Path
 
 from support import eventually, missing, needs
 
 _FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --window-size=1300,4000"
+    "--disable-component-update --disable-sync"
 )
+# Two frames on, since a card asks for its data only once it is seen to be in sight.
+_IS_DRAWN = """
+const done = arguments[0];
+const frame = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+frame().then(frame).then(() => done(document.body.ariaBusy === "false"));
+"""
 
 
 class Browser:
-    """A window that is tall enough for a whole report, since charts are drawn only near the screen."""
-
     def __init__(self):
         needs("selenium")
         chromium, chromedriver = (shutil.which(name) or missing(name) for name in ("chromium", "chromedriver"))
@@ -27,12 +30,28 @@ class Browser:
             options.add_argument(flag)
         options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
         self.driver = webdriver.Chrome(options, webdriver.ChromeService(chromedriver))
+        self.driver.set_script_timeout(120)
+        self.resize()
 
-    def open(self, path):
+    def resize(self, width=1300, height=2400, is_phone=False, scale=1):
+        """By default, tall enough for a whole page, since charts are drawn only near the screen."""
+        metrics = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": is_phone}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        self.driver.execute_cdp_cmd("Emulation.setTouchEmulationEnabled", {"enabled": is_phone})
+
+    def open(self, url):
+        """A page of the dashboard or of a report, with the logs of the last one forgotten."""
+        self.leave()
+        self.driver.get(url)
+        return self.drawn()
+
+    def leave(self):
         self.driver.get("about:blank")
         self.errors(), self.requests()
-        self.driver.get(Path(path).absolute().as_uri())
-        eventually(lambda: self.evaluate("[...document.querySelectorAll('.plot')].every((plot) => plot._fullData)"))
+
+    def drawn(self):
+        eventually(lambda: self.driver.execute_async_script(_IS_DRAWN))
+        return self
 
     def evaluate(self, expression, *arguments):
         return self.driver.execute_script(f"return {expression}", *arguments)
@@ -41,25 +60,34 @@ class Browser:
         return self.driver.find_elements("css selector", selector)
 
     def click(self, selector, text=None):
-        next(each for each in self.find(selector) if text in (None, each.text)).click()
+        next(each for each in self.find(selector) if text is None or each.text.startswith(text)).click()
+        self.drawn()
 
-    def click_point(self, selector, place):
-        """With the pointer, on a marker of a chart, which takes no click itself."""
+    def type(self, selector, keys):
+        self.find(selector)[0].send_keys(keys)
+        self.drawn()
+
+    def choose(self, selector, value):
+        """Set a list or a slider."""
+        code = "['input', 'change'].map((name) => Object.assign(arguments[0], {value: arguments[1]}).dispatchEvent(new Event(name)))"
+        self.evaluate(code, self.find(selector)[0], value)
+        self.drawn()
+
+    def pointer(self, selector, across, down):
+        """Actions that begin with the pointer in an element, at those shares of its width and height."""
         from selenium.webdriver import ActionChains
 
-        ActionChains(self.driver).move_to_element(self.find(f"{selector} .point")[place]).pause(0.3).click().perform()
-
-    def slide(self, selector, value):
-        code = "Object.assign(arguments[0], {value: arguments[1]}).dispatchEvent(new Event('input', {bubbles: true}))"
-        self.evaluate(code, self.find(selector)[0], value)
+        element = self.find(selector)[0]
+        offsets = (round((share - 0.5) * element.size[side]) for share, side in ((across, "width"), (down, "height")))
+        return ActionChains(self.driver, duration=0).move_to_element_with_offset(element, *offsets)
 
     def texts(self, selector):
         return self.evaluate("[...document.querySelectorAll(arguments[0])].map((each) => each.textContent)", selector)
 
-    def rows(self, section):
-        """The cells of the table in a section, without its headings."""
-        cells = "[...arguments[0].rows].map((row) => [...row.cells].map((cell) => cell.textContent.trim()))"
-        return self.evaluate(cells, self.find(f"{section} tbody")[0])
+    def rows(self, table):
+        """The cells of the table of that name, without its headings."""
+        rows = f"[...document.querySelectorAll('[data-table=\"{table}\"] tbody tr')]"
+        return self.evaluate(f"{rows}.map((row) => [...row.cells].map((cell) => cell.textContent))")
 
     def errors(self):
         """What the page has written to the console since the last call, refused requests included."""
@@ -69,7 +97,7 @@ class Browser:
         """The addresses asked for since the last call, but for content that the page holds itself."""
         events = [json.loads(entry["message"])["message"] for entry in self.driver.get_log("performance")]
         urls = [each["params"]["request"]["url"] for each in events if each["method"] == "Network.requestWillBeSent"]
-        return [url for url in urls if not url.startswith("data:")]
+        return [url for url in urls if not url.startswith(("data:", "blob:"))]
 
     def close(self):
         self.driver.quit()
