@@ -36,6 +36,8 @@ def command(folders: tuple[str, ...], port: int | None, host: str, proxies: tupl
     server = Server(following, host, port, proxies)
     click.echo(server.url)
     remark("Whoever has this URL can read the runs. Ctrl-C stops the server.")
+    if not server.is_on_loopback:
+        remark("Other machines can connect, and nothing is encrypted. An ssh tunnel is safer.")
     following.start()
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         if not no_browser and _has_browser():

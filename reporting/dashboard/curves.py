@@ -60,10 +60,12 @@ def contents(catalog: Catalog, runs: Sequence[int]) -> Json:
     keys = dict.fromkeys(key for entry in entries for key in entry.keys if key[0] in (MEDIA, SYSTEM))
     in_order = sorted((metric for _, metric in holders.values()), key=_order)
     named = {name: metric for entry in entries for name, metric in entry.row.metrics.items()}
+    files = [key[1:] for key in keys if key[0] == MEDIA]
+    texts = [(it.phase, it.tick_type, it.name) for it in in_order if isinstance(it.last, str)]
     return {
         "metrics": [series_of(it.phase, it.tick_type, name) for it in in_order for name in _drawn_names(it)]
         + [series_of(*_SYSTEM, key[3]) for key in keys if key[0] == SYSTEM],
-        "media": [series_of(*key[1:]) for key in keys if key[0] == MEDIA],
+        "media": [series_of(*place) for place in dict.fromkeys([*files, *texts])],
         "axes": _axes(holders.values()),
         "columns": [*named, *(f"best.{name}" for name, metric in named.items() if metric.goal)],
     }

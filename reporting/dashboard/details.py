@@ -50,7 +50,7 @@ def details(catalog: Catalog, run: int, with_code_and_output: bool = True) -> Js
         "attempts": told,
         "spans": [{"from": finite(start), "to": finite(stop), "kind": kind} for start, stop, kind in spans],
         "goodput": f"Goodput {goodput_text(clock.spent())}",
-        "stacks": stacks and {"time": stacks[0], "text": stacks[1], "isCurrent": current_stacks(row)},
+        "stacks": stacks and {"time": stacks[0], "text": stacks[1], "isCurrent": is_stalled(row)},
         "alerts": list(map(alert_facts, entry.alerts[-_MOST_ALERTS:])),
         "notes": _notes(row),
         "config": [(key, it if isinstance(it, str) else param_text(it)) for key, it in mask(row.params).items()],
@@ -82,7 +82,7 @@ def printed_size(run: StoredRun, attempt: int | None = None) -> int:
         return 0
 
 
-def current_stacks(row: RunRow) -> bool:
+def is_stalled(row: RunRow) -> bool:
     """Whether the run has stalled, and has not gone on since."""
     stacks = None if row.status == "finished" else read_stacks(row.run.dir)
     return stacks is not None and stacks[0] >= max(row.summary.time, row.run.info["started"])

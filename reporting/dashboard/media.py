@@ -1,43 +1,46 @@
-"""A run's images, audio, video, histograms and tables. No file is read but those that its journal names as media."""
+"""A run's media, and the text that it has reported. No file is read but those in its folder of media."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 
-from .._text.masking import mask_cells, mask_text
-from ..analysis.columns import MEDIA
+from .._text.masking import mask_cells, mask_metrics, mask_text
+from ..analysis.columns import MEDIA, METRIC
 from ..errors import ReportingError
 from ..media import MediaFile
 from ..media.content import MIME_TYPES
-from ..records import Tick
 from .catalog import Catalog, Entry
 from .cells import Json, finite, table, value_cell
 
+_MOST_TEXTS = 5000
+
 
 def strips(catalog: Catalog, series: str, runs: Sequence[int], most: int) -> list[Json]:
-    """The items under the name `series`, of the first `most` of the `runs` that have any."""
+    """The items under the name `series`, by their ticks, of the first `most` of the `runs` that have any."""
     found: list[Json] = []
     for entry in catalog.among(runs):
-        if len(found) < most and (items := items_of(entry, series)):
-            found.append(strip_of(entry, items, len(items)))
+        with suppress(ReportingError):
+            if len(found) < most and (strip := _strip(entry, series))["items"]:
+                found.append(strip)
     return found
 
 
-def items_of(entry: Entry, series: str) -> list[tuple[Tick, MediaFile]]:
-    """In the order of their ticks."""
-    cache, items = entry.row.run.cache, list[tuple[Tick, MediaFile]]()
-    with suppress(ReportingError):
-        for column in cache.columns(lambda key: key[0] == MEDIA and "/".join(key[1:]) == series).values():
-            items += [(tick, item) for tick, item in zip(column.ticks, cache.media_items(column), strict=True) if item]
-    return sorted(items, key=lambda pair: pair[0])
+def _strip(entry: Entry, series: str) -> Json:
+    cache, items, left_out = entry.row.run.cache, list[Json](), 0
+    for (role, *_, name), column in cache.columns(lambda key: "/".join(key[1:]) == series).items():
+        if role == MEDIA:
+            files = zip(column.ticks, cache.media_items(column), strict=True)
+            items += [_item(tick, item) for tick, item in files if item]
+        elif role == METRIC:
+            texts = [pair for pair in zip(column.ticks, column.values, strict=True) if isinstance(pair[1], str)]
+            left_out = len(texts[:-_MOST_TEXTS])
+            for tick, text in texts[left_out:]:
+                items.append({"tick": finite(tick), "kind": "text", "text": mask_metrics({name: text})[name]})
+    return {"run": entry.number, "items": sorted(items, key=lambda it: it["tick"]), "count": len(items) + left_out}
 
 
-def strip_of(entry: Entry, items: Sequence[tuple[Tick, MediaFile]], count: int) -> Json:
-    told = [
-        {"tick": finite(tick), "kind": item.kind, "type": item.mime_type, "file": item.relative_path}
-        | {"caption": item.caption and mask_text(item.caption), "about": item.summary()}
-        for tick, item in items
-    ]
-    return {"run": entry.number, "items": told, "count": count}
+def _item(tick: float, item: MediaFile) -> Json:
+    about = {"caption": item.caption and mask_text(item.caption), "about": item.summary()}
+    return {"tick": finite(tick), "kind": item.kind, "type": item.mime_type, "file": item.relative_path, **about}
 
 
 def media_file(entry: Entry, file: str, kinds: Sequence[str] = ("image", "audio", "video")) -> MediaFile:

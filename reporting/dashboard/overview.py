@@ -1,8 +1,10 @@
 """How things stand: a row for each run, and what is new since the page last asked."""
 
+import math
 import os
 import time
 import zlib
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from .._text.masking import mask_text
@@ -10,7 +12,7 @@ from ..analysis.conditions import rows_where
 from ..analysis.grouping import group_runs
 from ..analysis.mirrored_run import MirroredRun
 from ..analysis.rows import RunRow
-from ..display import is_non_finite
+from ..display import format_duration, is_non_finite
 from ..errors import ReportingError
 from ..naming import is_loss
 from ..records import TRAIN_STEP, Alert
@@ -20,13 +22,14 @@ from ..views.cells import reached_text
 from ..views.listing import usual_metrics, usual_settings
 from .catalog import Catalog, Entry, Unreadable
 from .cells import Json, finite, last_cell, param_cell, value_cell
-from .details import alert_facts, current_stacks, printed_size
+from .details import alert_facts, is_stalled, printed_size
 
 _MAIN_METRICS = 4
 _PLANS = {
     **dict.fromkeys(("max_steps", "total_steps", "num_steps", "train_steps", "steps", "max_iters"), "STEP"),
     **dict.fromkeys(("max_epochs", "num_epochs", "num_train_epochs", "n_epochs", "epochs"), "EPOCH"),
 }
+_LEAST_SILENCE, _SILENCE_IN_RECORDS = 600, 10  # seconds; times the usual wait for a record
 _ORDINARY = ("running", "finished", "interrupted")
 
 
@@ -77,7 +80,7 @@ def run_facts(entry: Entry) -> Json:
         "version": entry.version,
         "shape": f"{len(entry.keys)} {summary.count.bit_length()}" if row.status == "running" else str(entry.version),
         "status": row.status,
-        "attention": _attention(entry, alert, is_here),
+        "attention": _attention(entry, alert),
         "owner": row.owner or "",
         "host": row.run.info.get("host") or "",
         "task": row.task,
@@ -99,40 +102,41 @@ def _last_sign_of_life(row: RunRow) -> float | None:
     return row.duration and row.started + row.duration
 
 
-def _attention(entry: Entry, alert: Alert | None, is_here: bool) -> str:
+def _attention(entry: Entry, alert: Alert | None) -> str:
     """Why someone should look at the run, in a few words."""
-    row = entry.row
+    row, info = entry.row, entry.row.run.info
+    if row.damage:
+        return row.damage[0]
     if row.status not in _ORDINARY:
-        error = row.run.info.get("error")
-        return (
-            row.damage[0] if row.damage else mask_text(f"{error['type']}: {error['message']}") if error else row.status
-        )
+        return mask_text("{type}: {message}".format_map(info["error"])) if info.get("error") else row.status
     if broken := next((it for it in row.summary if is_non_finite(it.last) and is_loss(it.name)), None):
         return f"{broken.phase}/{broken.name} is {value_cell(broken.last)['text']}"
-    if row.status == "running" and is_here and current_stacks(row):
-        return "stalled"
-    is_current = alert and row.status == "running" and alert.time >= row.run.info["started"]
-    return "has an alert" if alert and is_current and alert.level != "info" else ""
+    if row.status != "running":
+        return ""
+    silence = time.time() - max(row.summary.time, info["started"])
+    usual = (row.summary.time - row.started) / row.summary.count if row.summary.count else math.inf
+    if is_stalled(row) or silence > max(_LEAST_SILENCE, _SILENCE_IN_RECORDS * usual):
+        return f"no progress for {format_duration(silence)}"
+    return "has an alert" if alert and alert.time >= info["started"] and alert.level != "info" else ""
 
 
 def _progress(row: RunRow) -> Json | None:
     """By what a meter or a trainer has told. Failing that, by a setting such as `max_steps`, which is then named."""
     outlook, basis = read_outlook(row.run.dir, row.run.info["started"]), ""
     for key, length in () if outlook else row.params.items():
-        stream = row.summary.streams.get(("Train", _PLANS.get(key.rpartition(".")[2], "")))
+        unit = _PLANS.get(key.rpartition(".")[2], "")
+        stream = row.summary.streams.get(("Train", unit))
         if stream and type(length) is int and 0 < stream.tick <= length:
-            attempt = (
-                row.run.attempts()[-1]
-                if row.status == "running" and stream is row.summary.streams.get(TRAIN_STEP)
-                else None
-            )
-            first = (attempt.started, attempt.ticks[0] / length) if attempt and attempt.ticks else (row.started, 0.0)
-            outlook, basis = Outlook.between(first, (row.summary.time, stream.tick / length)), f" of {key}"
-    return outlook and {
-        "share": outlook.share,
-        "left": outlook.left if row.status == "running" else None,
-        "basis": basis,
-    }
+            outlook, basis = Outlook(stream.tick / length, None), f" of {key}"
+            if row.status == "running":  # at the pace of this attempt
+                points = row.run.cache.column("Train", unit, next(iter(stream.metrics), ""))
+                first = bisect_left(points.times, row.run.info["started"])
+                if ends := [
+                    (points.times[n], points.ticks[n] / length) for n in (first, -1) if first < len(points.times)
+                ]:
+                    outlook = Outlook.between(*ends)
+    left = outlook.left if outlook and row.status == "running" else None
+    return outlook and {"share": outlook.share, "left": finite(left), "basis": basis}
 
 
 def _run(entry: Entry, names: Sequence[str]) -> Json:

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,12 @@ from ..analysis.comparison import Comparison
 from ..analysis.curves import TICK, TIME
 from ..analysis.rows import RunRow, telling_metrics
 from ..errors import ReportingError
-from ..media import MediaFile
 from ..media.markup import data_uri
 from ..naming import metric_matches
 from ..views.formats import writing
 from .catalog import Catalog, Entry
 from .cells import Json
-from .media import items_of, strip_of
+from .media import media_file
 from .overview import run_facts
 from .page import document, packed
 from .questions import answer
@@ -112,19 +112,17 @@ class _Report:
 
     def add_media(self, runs: list[int]) -> None:
         """The strips take turns at the room, so that each gets its latest tick before any gets a second."""
-        turns: deque[tuple[Entry, Json, Iterator[list[Any]]]] = deque()
+        turns: deque[tuple[Json, Iterator[list[Json]]]] = deque()
         for series in self._keep("media", _MOST_GALLERIES, []):
-            found = [(entry, items) for entry in self.catalog.among(runs) if (items := items_of(entry, series["id"]))]
-            strips = self.answers["media", series["id"]] = []
-            for entry, items in found[: _MOST_PANELS + 1]:
-                strips.append(strip_of(entry, [], len(items)))
-                turns.append((entry, strips[-1], _by_importance(items)))
+            for strip in self.ask("media", series["id"], runs=runs, most=_MOST_PANELS + 1):
+                turns.append((strip, _by_importance(strip["items"])))
+                strip["items"] = []
         room = _MEDIA_ROOM
         while turns:
-            entry, strip, ticks = turn = turns.popleft()
+            strip, ticks = turn = turns.popleft()
             if (items := next(ticks, None)) and (room > 0 or not strip["items"]):
-                room -= sum(self._embed(entry, item) for _, item in items) if room > 0 else 0
-                strip["items"] = sorted(strip["items"] + strip_of(entry, items, 0)["items"], key=lambda it: it["tick"])
+                room -= sum(self._embed(strip["run"], item) for item in items) if room > 0 else 0
+                strip["items"] = sorted(strip["items"] + items, key=lambda it: it["tick"])
                 turns.append(turn)
 
     def add_runs(self, groups: list[Json], with_code_and_output: bool) -> None:
@@ -155,35 +153,34 @@ class _Report:
             self._contents.setdefault("remarks", []).append(remark)
         return list(self._contents[kind])
 
-    def _embed(self, entry: Entry, item: MediaFile) -> int:
+    def _embed(self, run: int, item: Json) -> int:
         """Returns the bytes that it takes. The page says so of an item that is missing or too large."""
-        if item.kind in ("histogram", "table"):
-            subject = (item.kind, entry.number, item.relative_path)
-            if (size := len(packed(self.ask(*subject)))) > _LARGEST_FILE:
-                self.answers[subject] = {"refusal": f"{item.relative_path} is too large for this report."}
+        kind, file = item["kind"], item.get("file", "")
+        if kind == "text":
+            return len(item["text"])
+        if kind in ("histogram", "table"):
+            if (size := len(packed(self.ask(kind, run, file)))) > _LARGEST_FILE:
+                self.answers[kind, run, file] = {"refusal": f"{file} is too large for this report."}
             return size * (size <= _LARGEST_FILE)
         try:
-            data, mime_type = item.read_bytes(), item.mime_type
+            data, mime_type = media_file(self.catalog[run], file, [kind]).read_bytes(), item["type"]
         except ReportingError:
             return 0
-        if item.kind == "image" and len(data) > _LARGEST_UNTOUCHED_IMAGE and len(small := _shrunk(data)) < len(data):
-            data, mime_type = small, "image/webp"
-        if len(data) > _LARGEST_FILE or item.relative_path in self.files:
+        if kind == "image" and len(data) > _LARGEST_UNTOUCHED_IMAGE and len(small := _shrunk(data)) < len(data):
+            data, mime_type, item["about"] = small, "image/webp", f"{item['about']}, reduced for this report"
+        if len(data) > _LARGEST_FILE or file in self.files:
             return 0
-        self.files[item.relative_path] = data_uri(mime_type, data)
-        return len(self.files[item.relative_path])
+        self.files[file] = data_uri(mime_type, data)
+        return len(self.files[file])
 
 
 def _is_named(series: Json, patterns: Sequence[str]) -> bool:
     return any(metric_matches(pattern, *series["id"].split("/", 2)) for pattern in patterns)
 
 
-def _by_importance(items: Sequence[tuple[float, MediaFile]]) -> Iterator[list[Any]]:
+def _by_importance(items: Sequence[Json]) -> Iterator[list[Json]]:
     """The items of the last tick, of the first, and then of the middle of each gap, so that any number is spread."""
-    by_tick: dict[float, list[Any]] = {}
-    for tick, item in items:
-        by_tick.setdefault(tick, []).append((tick, item))
-    ticks = list(by_tick.values())
+    ticks = [list(same) for _, same in groupby(items, lambda item: item["tick"])]
     places, gaps = [len(ticks) - 1, 0], deque([(0, len(ticks) - 1)])
     while gaps and len(places) < _MOST_TICKS:
         start, end = gaps.popleft()

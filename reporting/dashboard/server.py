@@ -7,6 +7,7 @@ browser would send a cookie to every port of the host, and so to other users' se
 
 import errno
 import hmac
+import ipaddress
 import json
 import secrets
 import socket
@@ -52,6 +53,7 @@ class Server:
         self._page, self._policy = document()
         address, port = self._socket.getsockname()[:2]
         name = socket.gethostname() if address in ("0.0.0.0", "::") else host
+        self.is_on_loopback = ipaddress.ip_address(address).is_loopback
         self._hosts = {*_LOOPBACK, name.lower(), *map(_host_in, proxies)} - {None}
         self.url = f"http://{f'[{name}]' if ':' in name else name}:{port}/?token={self._token}"
 

@@ -171,6 +171,7 @@ def test_media_of_each_kind_has_a_slider_and_all_items_of_a_tick(page):
                     "video": Video(np.zeros((2, 8, 8, 3), np.uint8)),
                     "table": Table([[tick, "x" * 1000]], columns=["a", "b"]),
                     "histogram": Histogram(np.arange(10.0)),
+                    "text": f"{name} says\n{tick}",
                 }
                 reporter.step({"loss": 1 / tick, **media}, tick)
                 for n in (1, 2):
@@ -179,7 +180,10 @@ def test_media_of_each_kind_has_a_slider_and_all_items_of_a_tick(page):
                     )
             reporter.rewind(3)
     browser, images = page("page=media", "show", "a", "b"), '[data-card="media:Train/STEP/image"]'
-    assert browser.texts(".gallery output") == ["step 3"] * 5
+    assert browser.texts(".gallery output") == ["step 3"] * 6 and browser.texts(".panel pre") == [
+        "b says\n3",
+        "a says\n3",
+    ]
     assert browser.texts(".gallery td") == ["3", "x" * 1000] * 2 and len(browser.find(".histogram path")) == 2
     eventually(lambda: browser.evaluate("document.querySelector('audio').duration") == pytest.approx(0.1))
     browser.choose(f"{images} input", 0)
@@ -255,6 +259,9 @@ def test_a_phone_and_paper_have_every_column_and_a_swipe_scrolls(page, train):
         f"[{fits}, document.documentElement.dataset.theme, document.querySelectorAll('.plot:not([data-lines])').length]"
     )
     browser.evaluate(f"void (print = () => (window.printed = {state}))")
-    browser.click("[title=Print]")
-    assert eventually(lambda: browser.evaluate("window.printed")) == [True, "light", 0]
+    browser.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
+    browser.type("body", "\ue009p")
+    printed = eventually(lambda: browser.evaluate("window.printed"))
+    browser.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
+    assert printed == [True, "light", 0]
     assert browser.drawn().evaluate("document.documentElement.dataset.theme") == "dark"

@@ -131,11 +131,11 @@ def test_a_dashboard_has_it_in_a_curve_of_its_own():
 
 
 def test_an_html_report_marks_it(sweep):
-    support.needs("plotly", "jinja2")
+    support.needs("numpy", "PIL")
     answer("show", "runs/cut-short", "-o", "run.html")
     page = Path("run.html").read_text()
     assert "0.99 (only 3 ranks)" in page
-    assert "ranks are missing in 1 of 2 values" in page
+    assert "Ranks are missing in 1 value of cut-short" in page
     answer("compare", "-m", "Valid/acc", "--by", "lr", "-o", "sweep.html")
     assert "1 with ranks missing" in Path("sweep.html").read_text()
 

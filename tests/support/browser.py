@@ -69,8 +69,9 @@ class Browser:
 
     def choose(self, selector, value):
         """Set a list or a slider."""
-        code = "['input', 'change'].map((name) => Object.assign(arguments[0], {value: arguments[1]}).dispatchEvent(new Event(name)))"
-        self.evaluate(code, self.find(selector)[0], value)
+        element = self.find(selector)[0]
+        self.evaluate("arguments[0].value = arguments[1]", element, value)
+        self.evaluate("['input', 'change'].map((name) => arguments[0].dispatchEvent(new Event(name)))", element)
         self.drawn()
 
     def pointer(self, selector, across, down):

@@ -48,7 +48,8 @@ class Dashboard:
 
     def close(self):
         self.process.terminate()
-        self.process.communicate()
+        self.process.wait()
+        self.process.stdout.close()
 
 
 def answers_in(path):

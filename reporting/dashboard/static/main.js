@@ -25,8 +25,7 @@ function draw() {
   document.documentElement.dataset.theme = themeName();
   document.title = `${page === "run" ? setting("run") : TABS[/** @type {"runs"} */ (page)]} · reporting`;
   render(document.body, topBar(page), h("div.banner", null, problem && notice(problem)), h("main", { key: page }, content(page)));
-  document.body.ariaBusy = String(!news() || isWaiting());
-  watchCards();
+  document.body.ariaBusy = String(watchCards() || isWaiting() || (news()?.unread ?? 1) > 0);
   followView();
 }
 

@@ -22,8 +22,7 @@ const reportAnswers = new Map(report?.answers.map(([subject, answer]) => [JSON.s
 /** The server answered, and said what is wrong. */
 export class Refusal extends Error {}
 
-/** @type {Set<Promise<unknown>>} */
-const awaited = new Set();
+let awaited = 0;
 
 /**
  * @param {Subject} subject  The question's name, and its leading arguments.
@@ -32,13 +31,13 @@ const awaited = new Set();
  */
 export function ask(subject, options = {}) {
   const answer = report ? askReport(subject) : askServer(subject, options);
-  const settled = answer.catch(() => {}).finally(() => awaited.delete(settled));
-  if (subject[0] !== "news") awaited.add(settled);
-  return answer;
+  const weight = subject[0] === "news" ? 0 : 1;
+  awaited += weight;
+  return answer.finally(() => (awaited -= weight));
 }
 
 /** Whether an answer that the page needs is still to come. */
-export const isWaiting = () => awaited.size > 0;
+export const isWaiting = () => awaited > 0;
 
 /** @param {Subject} subject */
 async function askReport(subject) {
@@ -54,7 +53,7 @@ async function askReport(subject) {
  */
 async function askServer(subject, options) {
   const body = JSON.stringify({ subject, options });
-  const response = await fetch(location.pathname + location.search, { method: "POST", body });
+  const response = await fetch(location.href, { method: "POST", body });
   if (response.status === 403) throw new Refusal(await response.text());
   if (!response.ok) throw new Error(response.statusText);
   const bytes = await response.arrayBuffer();

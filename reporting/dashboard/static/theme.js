@@ -47,5 +47,13 @@ export function themeName() {
   return isDark && !printing ? "dark" : "light";
 }
 
-/** @param {number} number  Of a run or a group. */
-export const colourOf = (number, theme = THEMES[themeName()]) => theme.series[number % theme.series.length];
+/**
+ * After the eight colours come a lighter and a darker shade of each.
+ * @param {number} number  Of a run or a group.
+ */
+export function colourOf(number, { series } = THEMES[themeName()]) {
+  const colour = series[number % series.length];
+  const round = Math.floor(number / series.length) % 3;
+  const shaded = (/** @type {string} */ hex) => Math.round(0.62 * parseInt(hex, 16) + (round === 1 ? 97 : 10)).toString(16);
+  return round ? colour.replace(/\w\w/g, (hex) => shaded(hex).padStart(2, "0")) : colour;
+}

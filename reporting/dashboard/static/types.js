@@ -66,7 +66,8 @@
 
 /**
  * @typedef {Points & {group: number, low: Float64Array, high: Float64Array, remark: string}} Mean
- * @typedef {{tick: number, file: string, kind: string, type: string, caption: string | null, about: string}} Item
+ * @typedef {{file: string, type: string, caption: string | null, about: string}} Stored
+ * @typedef {{tick: number, kind: string, text?: string} & Stored} Item  Text is not stored in a file.
  * @typedef {{edges: number[], counts: number[]}} Bins
  */
 

@@ -115,7 +115,7 @@ class Chart {
     this.plot.element.ariaBusy = String(parts.some(({ held }) => held.isBusy));
     const y = { label: "", log: !!setting(this.#own("log")), range: rangeOf(setting(this.#own("y"))) };
     const state = JSON.stringify([this.runs, groups, detail, y, parts.map((part) => part.version)]);
-    if (state === this.#drawn) return;
+    if (state === this.#drawn && this.plot.scene) return this.plot.show(this.plot.scene);
     this.#drawn = state;
 
     const label = { tick: this.metric.unit, time: this.metric.unit === "sample" ? "time since the start" : "training time" }[detail.x];
@@ -206,6 +206,7 @@ class Chart {
       }
     }
     saveCsv(this.metric.title, rows);
+    redraw();
   }
 }
 

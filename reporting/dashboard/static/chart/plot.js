@@ -201,7 +201,7 @@ export class Plot {
     for (const line of this.scene.lines) {
       for (let index = 0; index < line.x.length; index++) {
         const left = x.place(line.x[index]);
-        const distance = 4 * (left - at.x) ** 2 + (y.place(line.y[index]) - at.y) ** 2;
+        const distance = (line.look === "dots" ? 1 : 4) * (left - at.x) ** 2 + (y.place(line.y[index]) - at.y) ** 2;
         if (distance < least && x.start - 1 <= left && left <= x.end + 1) [least, nearest] = [distance, { line, index }];
       }
     }

@@ -94,7 +94,8 @@ function scatters(ranking, version) {
     const held = plots.get(name) ?? { plot: new Plot(name), drawn: "" };
     const [log, title] = [`log:setting:${name}`, `${metric} by ${name}`];
     const state = JSON.stringify([version, metric, link({})]);
-    if (state !== held.drawn) held.plot.show({ ...dotsOf(ranking, name, metric), marks: [], y: { label: metric, log: !!setting(log) } });
+    const kept = state === held.drawn && held.plot.scene;
+    held.plot.show(kept || { ...dotsOf(ranking, name, metric), marks: [], y: { label: metric, log: !!setting(log) } });
     plots.set(name, Object.assign(held, { drawn: state }));
     const { plot } = held;
     const rows = () => (plot.scene?.lines ?? []).map(({ label, y }, n) => [label, counting(ranking, metric)[n].run.params[name]?.text ?? "", y[0]]);

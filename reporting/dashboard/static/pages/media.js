@@ -1,4 +1,4 @@
-/** Images, audio, video, histograms and tables: for each name, the runs side by side under one slider. */
+/** Images, audio, video, histograms, tables and text: for each name, the runs side by side under one slider. */
 
 import { h } from "../dom.js";
 import { counted, numberText } from "../format.js";
@@ -24,7 +24,7 @@ const broken = new Set();
 export function mediaPage() {
   const runs = drawnRuns();
   const contents = contentsOf(runs);
-  if (!contents?.media.length) return withPicker(undefined, contents && nothing("These runs have no images, audio, video, histograms or tables."));
+  if (!contents?.media.length) return withPicker(undefined, contents && nothing("These runs have no images, audio, video, histograms, tables or text."));
   return withPicker(undefined, h("div.toolbar", null, searchBox("Search media", "media")), galleries(runs, contents, setting("media")));
 }
 
@@ -68,7 +68,7 @@ function gallery({ id, title, unit }, runs) {
     const shown = items.filter((item) => item.tick === tick);
     return h(
       "div.panel",
-      { key: run.number, class: shown.length > 1 ? "several" : items[0].kind === "table" && "cells" },
+      { key: run.number, class: shown.length > 1 ? "several" : ["table", "text"].includes(items[0].kind) && "cells" },
       h("header", null, runs.length > 1 && runLink(run), tick !== ticks[place] && h("small", null, tick === undefined ? "nothing yet" : tickText(tick))),
       h("div.items", null, shown.map((item, n) => figureOf(run, item, `${name}:${n}`))),
     );
@@ -82,7 +82,7 @@ function gallery({ id, title, unit }, runs) {
     remarks([
       ...(answer?.problem ? [answer.problem] : []),
       ...(strips.length > MOST_RUNS ? [`These are the first ${MOST_RUNS} runs. Choose fewer to see others.`] : []),
-      ...(isCut ? [`This report has room for only some of the ${counted(strips.reduce((sum, { count }) => sum + count, 0), "item")}.`] : []),
+      ...(isCut ? [`There is room for only some of the ${counted(strips.reduce((sum, { count }) => sum + count, 0), "item")}.`] : []),
     ]),
   );
 }
@@ -104,7 +104,8 @@ function figureOf(run, item, name) {
  * @param {Item} item
  * @param {string} name
  */
-function contentOf(run, { kind, type, file, caption }, name) {
+function contentOf(run, { kind, text, type, file, caption }, name) {
+  if (kind === "text") return h("pre", { tabindex: 0 }, text);
   if (kind === "histogram" || kind === "table") {
     const { data, problem } = answerTo([kind, run.number, file], {}, 0);
     if (!data) return h("p.remark.waiting", null, problem);
