@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .sigterm import SigtermWatch
 
 open_runs: dict[object, "OpenRun"] = {}
+_changing = threading.RLock()
 
 
 class Terminated(BaseException):
@@ -37,7 +38,6 @@ class OpenRun:
         progress: Callable[[], int],
     ) -> None:
         self.end, self.detach = end, detach
-        self.watch = ExitWatch(progress)
         self._owner = owner
         self._finalizer = None
         # Registered now, it runs before the exit handlers of the libraries that the hooks have loaded.
@@ -47,18 +47,21 @@ class OpenRun:
             from multiprocessing.util import Finalize
 
             self._finalizer = Finalize(None, self._at_exit, exitpriority=100)
-        open_runs[owner] = self
-        _sigterm().start()
+        with _changing:
+            self.watch = ExitWatch(progress)
+            open_runs[owner] = self
+            _sigterm().start()
 
     def close(self) -> None:
-        if open_runs.get(self._owner) is self:
-            del open_runs[self._owner]
-        self.watch.close()
+        with _changing:
+            if open_runs.get(self._owner) is self:
+                del open_runs[self._owner]
+            self.watch.close()
+            if not open_runs:
+                _sigterm().stop()
         atexit.unregister(self._at_exit)
         if self._finalizer:
             self._finalizer.cancel()
-        if not open_runs:
-            _sigterm().stop()
 
     def _at_exit(self) -> None:
         if open_runs.get(self._owner) is self:
@@ -108,6 +111,8 @@ def _terminate_all() -> None:
 
 
 def _detach_all() -> None:
+    global _changing
+    _changing = threading.RLock()
     for run in list(open_runs.values()):
         run.detach()
         run.close()

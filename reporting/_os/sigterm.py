@@ -48,14 +48,16 @@ class SigtermWatch:
             self._action = _get_action(signal.SIGTERM)
 
     def stop(self) -> None:
-        if not self.has_come():
-            self._restore()
+        if self._pipe and not self.has_come() and self._restore():
+            pipe, self._pipe = self._pipe, None
+            os.close(pipe[1])  # which ends the thread
 
     def has_come(self) -> bool:
-        return self._pipe is not None and _is_readable(self._pipe[0], 0)
+        return (pipe := self._pipe) is not None and _is_readable(pipe[0], 0) and pipe is self._pipe
 
     def _wait(self, pipe: int) -> None:
-        _is_readable(pipe, None)
+        if not _is_readable(pipe, None):
+            return os.close(pipe)
         try:
             self._end_runs()
         finally:
@@ -64,10 +66,12 @@ class SigtermWatch:
             signal.raise_signal(signal.SIGTERM)
             os._exit(128 + signal.SIGTERM)  # a container's first process is immune to it
 
-    def _restore(self) -> None:
-        if self._action is not None and _get_action(signal.SIGTERM) == self._action:
+    def _restore(self) -> bool:
+        """Returns whether the action was ours."""
+        if is_ours := self._action is not None and _get_action(signal.SIGTERM) == self._action:
             faulthandler.unregister(signal.SIGTERM)
             _set_action(signal.SIGTERM, None)
+        return is_ours
 
     def _block(self) -> None:
         """A child that is terminated right after its fork must not write to the parent's pipe."""
@@ -94,7 +98,10 @@ def sigterm_put_off() -> Iterator[None]:
         return
 
     def put_off(number: int, frame: FrameType | None) -> None:
-        came.append(number) if monotonic() < until else handler(number, frame)
+        if monotonic() < until:
+            came.append(number)
+        else:
+            handler(number, frame)
 
     signal.signal(signal.SIGTERM, put_off)
     try:

@@ -69,12 +69,15 @@ def mask_argv(argv: Sequence[str]) -> list[str]:
     return list(mask(list(argv)))
 
 
-def mask_text(text: str) -> str:
-    """The message `text` without the secrets that show by their name or form, or that were masked before."""
+def mask_text(text: str, *, is_code: bool = False) -> str:
+    """The message `text` without the secrets that show by their name or form, or that were masked before.
+
+    Where it `is_code`, or a program's output, a short value as in `password=None` is not masked elsewhere too.
+    """
     for secret in sorted(_seen, key=len, reverse=True):
         if secret in text:
             text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", MASK, text)
-    return _mask_inside(text, is_sentence=True)
+    return _mask_inside(text, is_sentence=True, tracked=_SHORTEST_DISTINCT if is_code else _SHORTEST_TRACKED)
 
 
 def mask_metrics(metrics: Mapping[str, Any]) -> dict[str, Any]:
@@ -154,16 +157,16 @@ def _is_value_of(before: object, item: object) -> bool:
     return is_flag or is_compound or before.lower() == "authorization"
 
 
-def _mask_inside(text: str, is_sentence: bool) -> str:
+def _mask_inside(text: str, is_sentence: bool, tracked: int = _SHORTEST_TRACKED) -> str:
     for clues, patterns in _FORMS.items():
         for pattern in patterns if any(clue in text for clue in clues) else ():
             text = re.sub(pattern, _without_secret, text)
     if "=" in text or '"' in text or "'" in text:
-        text = _mask_values(text, _ASSIGNED, spare_words=False)
+        text = _mask_values(text, _ASSIGNED, tracked, spare_words=False)
     if " " in text and (":" in text or "--" in text):
-        text = _mask_values(text, _FOLLOWED, spare_words=is_sentence)
+        text = _mask_values(text, _FOLLOWED, tracked, spare_words=is_sentence)
     if "|" in text:
-        text = _mask_values(text, _TABULATED, spare_words=True)
+        text = _mask_values(text, _TABULATED, tracked, spare_words=True)
     return text
 
 
@@ -172,7 +175,7 @@ def _without_secret(found: re.Match[str]) -> str:
     return found.string[found.start() : start] + _hide(found["secret"]) + found.string[end : found.end()]
 
 
-def _mask_values(text: str, names: str, spare_words: bool) -> str:
+def _mask_values(text: str, names: str, tracked: int, spare_words: bool) -> str:
     """Mask the value after each match of the pattern `names` that is a secret's name."""
     parts, position = [], 0
     for found in re.finditer(names, text):
@@ -183,7 +186,7 @@ def _mask_values(text: str, names: str, spare_words: bool) -> str:
         if not value or not value.lastindex or not is_secret(name, secret := value[value.lastindex]):
             continue
         if not (spare_words and re.fullmatch(r"([A-Za-z][a-z]*|[A-Z_]+)\W?", secret)):
-            parts += [text[position : value.start(value.lastindex)], _hide(secret)]
+            parts += [text[position : value.start(value.lastindex)], _hide(secret, tracked)]
             position = value.end(value.lastindex)
     return "".join([*parts, text[position:]])
 

@@ -80,7 +80,7 @@ class _Log:
         self._fd, self._limit, self._size = fd, limit, 0
 
     def add(self, text: str) -> None:
-        data = mask_text(text).encode()
+        data = mask_text(text, is_code=True).encode()
         with suppress(OSError):
             if self._size + len(data) > self._limit:
                 whole, quarter = os.pread(self._fd, self._size, 0) + data, self._limit // 4

@@ -44,8 +44,15 @@ def gather(cwd: Path, commit: str | None) -> dict[str, bytes]:
         else:
             if len(diff) > _LARGEST_DIFF:
                 diff = diff[: diff.rfind(b"\n", 0, _LARGEST_DIFF) + 1] + b"[the rest, beyond 1 MB, is left out]\n"
-            files[DIFF_FILE] = mask_text(diff.decode(errors="backslashreplace")).encode()
+            files[DIFF_FILE] = _masked(diff.decode(errors="backslashreplace")).encode()
     return files
+
+
+def _masked(diff: str) -> str:
+    """Each line is masked without its sign. It goes by pieces, since a search holds the GIL, but a key stays whole."""
+    pieces = [diff] if "PRIVATE KEY-" in diff else re.findall(r"(?:.*\n|.+){1,100}", diff)
+    unsigned = (re.sub(r"(?m)^[+-]", "\\g<0>\0\n", piece) for piece in pieces)
+    return "".join(mask_text(piece, is_code=True) for piece in unsigned).replace("\0\n", "")
 
 
 def _checkout(folder: Path) -> Path | None:

@@ -111,13 +111,15 @@ def test_a_child_that_is_terminated_dies_alone():
 
 def test_the_interpreter_is_as_it_was_after_the_import_and_after_the_run():
     code = """
-        import builtins, os, signal, sys
+        import builtins, signal, sys, threading
         def state():
             return sys.exit, builtins.exit, type(exit).__call__, signal.getsignal(signal.SIGTERM), sys.excepthook
         before = state()
         import reporting
         assert state() == before
         reporting.Reporter().done()
+        for thread in set(threading.enumerate()) - {threading.main_thread()}:
+            thread.join()
         assert state() == before
         signal.raise_signal(signal.SIGTERM)
         print("went on", flush=True)

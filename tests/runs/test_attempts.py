@@ -155,14 +155,15 @@ def checkout():
 
 def test_the_diff_has_tracked_files_only_and_no_secret(checkout):
     train([1])
-    Path("train.py").write_text('lr = 2\npassword = "swordfish"\n')
+    Path("train.py").write_text('lr = 2\npassword = "swordfish"\napi_key: hunter2x\nsecret = None\n')
     Path("private.txt").write_text("untracked")
     train([2])
-    Path("train.py").write_text("x = 1\n" * 500_000)
-    train([3])
+    Path("train.py").write_text(("x" * 99 + "\n") * 20_000)
+    train([3], "None")
     clean, changed, huge = (each.git_diff for each in read_run("runs/a").attempts())
     assert clean == "" and "-lr = 1\n+lr = 2\n" in changed
-    assert "swordfish" not in changed and "untracked" not in changed
+    assert not any(word in changed for word in ("swordfish", "hunter2x", "untracked"))
+    assert read_run("runs/a").attempts()[-1].error["message"] == "None"
     assert cli("show", "a").stdout.count("uncommitted changes") == 2
     assert len(huge) < 2**20 + 100 and huge.endswith("is left out]\n")
 
