@@ -140,19 +140,23 @@ class Reporter:
             self._open(self._setup.run_to_open(resume), plans, resume)
             self._watch()
 
+        def start_task(task: Task) -> None:
+            task.start(self.run, start)
+            if not self._writer:
+                self._watch(task.number)
+
         if found := find_rank(rank):
             announce_reporter()
-            self._rank = found
             if not lifecycle.is_spawned_worker_starting():
-                self._watch()
+                self._watch(found)
         elif lifecycle.is_spawned_worker_starting():  # it has run the program's first lines again
             self._sender = Sender(self.run, self._warnings, is_worker=True)
         elif found == 0 or (launched := Task.of_this_process()) is None:
             start()
         elif launched.must_wait(folder, resume):
-            self._undecided[os.getpid()] = partial(launched.start, self.run, start)
+            self._undecided[os.getpid()] = partial(start_task, launched)
         else:
-            launched.start(self.run, start)
+            start_task(launched)
 
     @classmethod
     def from_args(cls, argv: Sequence[str] | None = None, **same: Any) -> "Reporter":
@@ -475,8 +479,9 @@ class Reporter:
         self._meters.follow(journal)
         self._writer, self.run, writer.on_params = writer, run, self._save_params
 
-    def _watch(self) -> None:
-        """End the run with the program, unless that is done before."""
+    def _watch(self, rank: int = 0) -> None:
+        """End the attempt with the program, unless that is done before. Another `rank` only tells of its failure."""
+        self._rank = rank
         self._open_run = lifecycle.OpenRun(self, partial(self._end, None), self._detach, self._progress)
 
     def _progress(self) -> int:
@@ -487,7 +492,9 @@ class Reporter:
         with self._updating:
             writer = self._open_writer()
             if writer and writer.finished and writer.finished.is_begun_again(metrics, tick, stream):
+                updates = self._meters.updates if self._meters.open_meters else None  # an open meter counts on
                 self._rerun()
+                self._meters.updates = updates
             if writer := self._writer:
                 writer.take_over_by(stream[0])
                 if writer.is_settled and self._right_to_end:
@@ -516,7 +523,8 @@ class Reporter:
                     warn(f"nothing more is reported. {error}")
                 if new := self._writer:
                     carry_over(lines, old.run.dir, new.journal)
-        self._meters.go_back(0, None)
+        if not self._meters.open_meters:
+            self._meters.go_back(0, None)
         self._rewind_count += 1
 
     def _open_with_any_hooks(self, run: Run) -> None:
@@ -557,9 +565,8 @@ class Reporter:
         with self._updating:
             self.config = overlay(self.config, params)
             if writer := self._writer:
-                config = overlay(
-                    own_facts(self.run.info)["config"], self._context["config_file"]
-                )  # whose secrets are not masked
+                masked = own_facts(self.run.info)["config"]
+                config = overlay(masked, self._context["config_file"])
                 if changes(config, params):
                     self._context["config_file"] = config = overlay(config, params)
                     writer.save_config(config)
@@ -643,8 +650,8 @@ class Reporter:
             self._right_to_end.pop()
         except IndexError:
             return False
-        if status is None and (status := status_after(error)) == "finished" and self._is_cut_short:
-            status = "interrupted"
+        implied = status_after(error)
+        status = status or ("interrupted" if implied == "finished" and self._is_cut_short else implied)
         with lifecycle.ending(self._open_run, error, self._timeout) as deadline:
             told = error_info(error, self._rank) if status == "failed" and error is not None else None
             if told and self._rank:  # before the launcher hears of it, and stops rank 0
