@@ -160,16 +160,14 @@ def test_goals_decide_where_names_do_not():
         assert list(map(reporter.run.goal, names)) == ["min", "min", "max", "min", "min", "max", "max", None, None]
 
 
-def test_a_copy_is_the_same_reporter_and_a_pickled_one_is_inert(caplog):
+def test_a_copy_is_the_same_reporter_and_a_pickled_one_adds_to_its_run(caplog):
     with Reporter() as reporter:
         assert copy.deepcopy([reporter]) == [reporter]
-        with pickle.loads(pickle.dumps(reporter)) as inert:
-            assert not caplog.messages
-            inert.step({"a": 1})
-            with inert.meter() as meter:
-                meter.update({"a": 1})
-        assert ["copy in another process" in said for said in caplog.messages] == [True]
-        assert (inert.run.id, stored(reporter), read_run(inert.run.dir).status) == (reporter.run.id, [], "running")
+        with pickle.loads(pickle.dumps(reporter)) as other:
+            other.step({"a": 1})
+            other.step({"a": 2})
+        assert (other.run.id, read_run(other.run.dir).status) == (reporter.run.id, "running")
+    assert [record.tick for record in read_run(reporter.run.dir).records()] == [1, 2] and not caplog.messages
 
 
 def test_the_run_knows_its_git_commit():

@@ -14,12 +14,13 @@ _LAST_RECORDS = 16  # besides those that a rewind has kept
 class Redoing:
     """What the journal `source` ended with, in its `state`, when the job went on.
 
-    `before` is the state before the rewind, if there was one. If not, the job may yet turn out to have rewound.
+    `before` is the state before the rewind, if there was one. If not, the job may yet turn out to have rewound:
+    `watched` is the stream whose ticks would show that, until the job has shown where it goes on.
     """
 
     def __init__(self, source: JournalFile, state: State, before: State | None = None) -> None:
         self._axis = state.axis
-        self._watched = self._axis if before is None and self._axis[0] != "Test" else None  # for ticks that go back
+        self.watched = self._axis if before is None and self._axis[0] != "Test" else None
         self._reached = (before or state).ticks.get(self._axis, math.inf)
         self.undone_up_to = self._reached if before and self._axis == TRAIN_STEP else -math.inf  # a step
         self._last_old_seq = state.seq
@@ -42,21 +43,17 @@ class Redoing:
         """Take note of a record, and return whether it leaves all the earlier ones of its stream behind."""
         if tick is not None and tick <= self._last_tick:
             return False
-        if stream == self._watched == self._axis:  # where the journal counts the steps, only the epochs can tell
-            self._watched = TRAIN_EPOCH if tick is None else None
+        if stream == self.watched == self._axis:  # where the journal counts the steps, only the epochs can tell
+            self.watched = TRAIN_EPOCH if tick is None else None
         return True
 
     def goes_back(self, stream: Stream, tick: Tick, names: Collection[str]) -> bool:
         """Whether a record shows that training goes on from an earlier checkpoint."""
-        return stream == self._watched and self._is_behind(stream, tick, names)
-
-    def stop_watching(self) -> None:
-        """The job has shown where it goes on."""
-        self._watched = None
+        return stream == self.watched and self._is_behind(stream, tick, names)
 
     def repeats_epoch(self, epoch: Tick) -> bool:
         """Whether the job begins, without a rewind, with an epoch that the run has had."""
-        return self._watched is not None and any(epoch <= last for last in self._last_ticks[TRAIN_EPOCH].values())
+        return self.watched is not None and any(epoch <= last for last in self._last_ticks[TRAIN_EPOCH].values())
 
     def repeated(self, state: State, stream: Stream, tick: Tick, names: Collection[str]) -> list[int]:
         """The seqs of the records that this one replaces: it has their tick, and all their metrics."""

@@ -228,6 +228,8 @@ class Journal(JournalAppender):
     def append_posted(self, fields: dict[str, Any]) -> bool:
         """`append_line`, for another writer's. A score is superseded at once if a rewind has undone its checkpoint."""
         with self._lock:
+            if "extra" in fields and fields.get("tick") is None and TRAIN_STEP not in self.state.ticks:
+                fields = {**fields, "tick": (self.state.peak or 0) + 1}  # with no loop to go beside, they count on
             tick = fields.get("tick") if fields.get("tick_type") == "STEP" and fields.get("phase") != "Train" else None
             is_stale = (
                 isinstance(tick, int | float)
@@ -363,11 +365,15 @@ class Journal(JournalAppender):
             if redoing.is_past_the_end(stream, tick) and stream is TRAIN_STEP:
                 self._quick_stream = TRAIN_STEP
             if stale := stale + ([] if tick is None else redoing.repeated(self.state, stream, tick, names)):
-                redoing.renumber(self._supersede(self._rewinder.without(self.state, set(stale))))
+                mark = self._rewinder.without(self.state, set(stale))
+                if stream == redoing.watched:  # training has gone back by one record
+                    redoing.watched = None
+                    _name_checkpoint(mark, stream)
+                redoing.renumber(self._supersede(mark))
 
     def _rewind_unasked(self, redoing: Redoing, stream: Stream, tick: Tick, names: Collection[str]) -> list[int]:
         """Go back to just before `tick`. Returns the seqs of the kept records that the job has reported again."""
-        redoing.stop_watching()
+        redoing.watched = None
         before = self.state
         checkpoint = Checkpoint(stream, tick - 1 if type(tick) is int else math.nextafter(tick, -math.inf))
         if self._rewinder.counts_anew(before, checkpoint, tick, names):
@@ -377,8 +383,7 @@ class Journal(JournalAppender):
             return redoing.is_new(record.seq) and (not record.extra or (record.stream, record.tick) == (stream, tick))
 
         mark = self._rewinder.rewound(before, checkpoint, is_this_jobs)
-        if mark.rewind:
-            setattr(mark.rewind, "epoch" if stream[1] == "EPOCH" else "tick", mark.state.ticks.get(stream, 0))
+        _name_checkpoint(mark, stream)
         new = {seq for old, seq in self._supersede(mark).items() if redoing.is_new(old)}
         self._expect_redoing(before)
         records = records_between(self, min(new), max(new)) if new else ()
@@ -431,6 +436,14 @@ def step_line(
 def note_line(facts: dict[str, Any], warnings: Warnings) -> dict[str, Any]:
     """A note of plain values, for `append_line`."""
     return {"kind": "note", "facts": _within_size(tag_each(facts), warnings)}
+
+
+def _name_checkpoint(mark: Mark, axis: Stream) -> None:
+    """For a rewind that nobody has asked for, it is the last tick that stays."""
+    if mark.rewind and axis[1] == "EPOCH":
+        mark.rewind.epoch = mark.state.ticks.get(axis, 0)
+    elif mark.rewind:
+        mark.rewind.tick = mark.state.ticks.get(axis, 0)
 
 
 def _within_size(values: dict[str, Any], warnings: Warnings) -> dict[str, Any]:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Sender:
-    """Posts to the inbox of `run`, and never raises. A worker's default ticks count on like those of a thread.
+    """Posts to the inbox of `run`, and never raises.
 
     Attributes:
         is_worker: Whether the reporter came from a parent process.
@@ -54,7 +54,7 @@ class Sender:
             self._media = MediaStore(lambda: self._run.dir, is_shared=True)
         saved = self._media.save(media) if self._media and self._finds_run() else {}
         if metrics or saved or not media:
-            extra = extra or tick is not None or (stream is TRAIN_STEP and not self.is_worker)
+            extra = extra or tick is not None or stream is TRAIN_STEP
             line = step_line(metrics, saved, tick, stream, self._warnings, extra)
             self.post(line if at is None else {**line, "time": at})
 

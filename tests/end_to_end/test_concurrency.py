@@ -30,7 +30,7 @@ def test_many_threads_and_two_reporters():
             assert [r.metrics["n"] for r in hook.records if r.metrics["thread"] == thread] == list(range(500))
 
 
-def test_a_child_forked_while_threads_report_is_inert():
+def test_a_child_forked_while_threads_report_adds_its_own_and_leaves_the_run_open():
     code = """
         import os, sys, threading, warnings, reporting
         warnings.simplefilter("ignore", DeprecationWarning)
@@ -39,7 +39,7 @@ def test_a_child_forked_while_threads_report_is_inert():
             thread.start()
             for _ in range(20):
                 if not (child := os.fork()):
-                    reporter.step({"by": "child"}); reporter.note(a=1); reporter.flush()
+                    reporter.step({"by": "child"}); reporter.note(a=1)
                     sys.exit(0)
                 assert os.waitpid(child, 0)[1] == 0
                 assert reporting.read_run("runs/a").status == "running"
@@ -47,7 +47,9 @@ def test_a_child_forked_while_threads_report_is_inert():
     """
     result = run(script(code))
     assert (result.returncode, result.stderr) == (0, "")
-    assert [line["by"] for line in json_lines("runs/a/reporting.log")] == ["parent"] * 20_000
+    lines = [line for line in json_lines("runs/a/reporting.log") if "by" in line]
+    assert [line["tick"] for line in lines if line["by"] == "parent"] == list(range(1, 20_001))
+    assert len(lines) == 20_020
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
@@ -70,7 +72,9 @@ def test_dataloader_workers(method):
     """
     assert run(script(code)).returncode == 0
     (folder,) = Path("runs").iterdir()
-    assert [record.metrics for record in read_run(folder).records()] == [{"sum": n} for n in (1, 5, 9, 13)]
+    records = list(read_run(folder).records())
+    assert [(it.tick, it.metrics["sum"]) for it in records if not it.extra] == [(1, 1), (2, 5), (3, 9), (4, 13)]
+    assert sorted(it.metrics["worker"] for it in records if it.extra) == list(range(8))
     assert read_run(folder).status == "finished"
 
 

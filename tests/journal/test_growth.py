@@ -17,7 +17,7 @@ def with_rewinds(name, count, hooks=()):
             reporter.step({"loss": tick / 4}, tick)
             reporter.note(**{f"note{tick}": tick})
             reporter.step({"loss": 9.0}, tick + 1)
-            reporter.step({"acc": 0.0}, tick, f"Phase{tick}")
+            reporter.step({"acc": 0.0}, tick + 1, f"Phase{tick}")
             reporter.rewind(tick)
     return reporter.run
 

@@ -132,6 +132,12 @@ def test_the_first_difference_is_found(changed, relative):
     assert (resume.faithful, found.tick, found.metric, found.relative) == (False, 15, "loss", pytest.approx(relative))
 
 
+def test_a_single_redone_step_is_a_rewind_too():
+    train(1, 3)
+    (resume,) = train(3, 4, lambda tick: {"loss": 7.0}, rewind=False).resumes()
+    assert (resume.restarted, resume.tick, resume.superseded, resume.difference.tick) == (True, 2, 1, 3)
+
+
 def test_timings_and_rounding_make_no_difference():
     def metrics(tick):
         noise = time.perf_counter()

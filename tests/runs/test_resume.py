@@ -114,7 +114,7 @@ def test_resume_and_rewind_read_only_the_journals_end(monkeypatch):
     with resumed(options={"log": {"enabled": False}}) as reporter:
         reporter.rewind(59_900)
         reporter.step({"loss": 0.25})
-    assert sum(lengths) < os.path.getsize("runs/a/journal.jsonl") / 4
+        assert sum(lengths) < os.path.getsize("runs/a/journal.jsonl") / 4
     assert resumed(["csv"]).done()
     assert (
         trackers.log_losses(reporter.run)[-2:]
