@@ -5,7 +5,7 @@ from ..meters.meter import perplexity_of
 from ..naming import by_phase, phase_and_set, timed_prefix
 from .lazy_reporter import LazyReporter
 from .pass_timer import PassTimer
-from .rows import RowWriter, defined_for
+from .rows import RowWriter
 
 __all__ = [
     "LazyReporter",
@@ -13,7 +13,6 @@ __all__ = [
     "RowWriter",
     "WeightedMean",
     "by_phase",
-    "defined_for",
     "perplexity_of",
     "phase_and_set",
     "timed_prefix",

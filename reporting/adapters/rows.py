@@ -3,7 +3,7 @@
 import re
 import threading
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -124,7 +124,8 @@ class RowWriter:
 
     Attributes:
         step: That of the open row. In a resumed run it follows the last, and the first one given may be lower.
-        latest: Each name's value in the last row that had it and has ended.
+        latest: Each name's value in the last row that had it and has ended, or its statistics. A resume restores
+            them, under names such as `loss` and `Valid/loss`.
     """
 
     def __init__(self, reporter: Reporter) -> None:
@@ -132,6 +133,8 @@ class RowWriter:
         self.latest: dict[str, Any] = {}
         self._reporter, self._axes, self._warnings, self._lock = reporter, Axes(), Warnings(), threading.RLock()
         self._goals: dict[str, str] = {}  # those that the run has been given
+        self._statistics: dict[str, Sequence[str]] = {}  # those that are asked for, by pattern
+        self._totals: dict[str, dict[str, float]] = {}
         self._row: dict[str, Any] = {}
         self._calls: list[_Records] = []  # what the open row's calls have written
         self._first_seq, self._opened = 0, 0.0
@@ -145,9 +148,15 @@ class RowWriter:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.RLock())
 
-    def define(self, pattern: str, axis: str | None = None, goal: str | None = None) -> None:
-        """Give the metrics that `pattern` names the metric `axis` as their tick, and the `goal` "min" or "max"."""
+    def define(
+        self, pattern: str, axis: str | None = None, goal: str | None = None, statistics: Sequence[str] | None = None
+    ) -> None:
+        """Give the metrics that `pattern` names the metric `axis` as their tick, and the `goal` "min" or "max".
+
+        With `statistics`, of "min", "max", "mean", "first" and "last", `latest` has a dict of those.
+        """
         with self._lock:
+            self._statistics.update({pattern: statistics} if statistics else {})
             self._axes.define(pattern, axis, goal)
             for name in self.latest if goal else ():
                 if defined_for(name, {pattern: True}):
@@ -177,7 +186,9 @@ class RowWriter:
         """Call this before the reporter's `done`."""
         with self._lock:
             row, calls, self._row, self._calls = self._row, self._calls, {}, []
-            self.latest.update(row)
+            self.latest.update(row, _step=self.step)
+            for name in row if self._statistics else ():
+                self._summarize(name, row[name])
             if len(calls) > 1 and (writer := self._reporter._writer):
                 whole = self._axes.records(row, self.step)
                 points = [point for records in calls for point in _points(records)]
@@ -218,6 +229,16 @@ class RowWriter:
             else:
                 self._reporter._append(metrics, tick, stream, None)
 
+    def _summarize(self, name: str, value: Any) -> None:
+        if (wanted := defined_for(name, self._statistics)) and isinstance(value, int | float) and value == value:
+            new = {"first": value, "min": value, "max": value, "mean": 0.0, "count": 0}
+            total = self._totals.setdefault(name, new)
+            total.update(
+                min=min(total["min"], value), max=max(total["max"], value), last=value, count=total["count"] + 1
+            )
+            total["mean"] += (value - total["mean"]) / total["count"]
+            self.latest[name] = {kind: total[kind] for kind in wanted if kind in total} or value
+
     def _save_goals(self) -> None:
         self._goals = dict(self._axes.goals)
         if writer := self._reporter._writer:
@@ -227,7 +248,11 @@ class RowWriter:
     def _resume(self) -> None:
         from ..analysis.stored import read_local_run
 
-        curves = [each for each in read_local_run(self._reporter.run.dir).summary() if each.tick_type == "STEP"]
+        run = read_local_run(self._reporter.run.dir)
+        metrics = list(run.summary())
+        self.latest.update({f"{each.phase}/{each.name}".removeprefix("Train/"): each.last for each in metrics})
+        self.latest.update(run.notes)
+        curves = [each for each in metrics if each.tick_type == "STEP"]
         self.step = max((int(each.last_tick) + 1 for each in curves), default=0)
         counted = any(each.name in STEP_NAMES and each.last == each.last_tick for each in curves)
         self._axes.may_count = counted or all(each.count == 1 for each in curves)

@@ -18,6 +18,7 @@ from ..delivery.replay import Replay
 from ..errors import ReportingError
 from ..importers.importer import ImportedRun, Importer, find_sources
 from ..importers.logs import LogStream
+from ..importers.mlflow_stores import STORE_URL
 from ..runs.run import INFO_FILE, JOURNAL_FILE, is_run
 from ..settings.arguments import parse_arguments
 from ..settings.parsers import add_click_flags, current_argv
@@ -44,18 +45,21 @@ _POLL = 1.0
 def command(source: str | None, follow: bool, again: bool, trust: bool, timeout: float, **new_run: str | None) -> None:
     """Send a run, or another tool's log, to hooks.
 
-    SOURCE is a run's folder or URL; a TensorBoard event file or a tree of them; a log in JSON lines or CSV with a
-    step or an epoch; or - for such lines on standard input. Without --reporting, a run's own hooks get what they lack.
-    Each training in a log becomes one run, which a later call brings up to date.
+    SOURCE is a run's folder or URL; a wandb folder; an MLflow database, folder or tracking URL; a TensorBoard event
+    file or a tree of them; a log in JSON lines or CSV with a step or an epoch; or - for such lines on standard input.
+    Without --reporting, a run's own hooks get what they lack. Each training in a log becomes one run, which a later
+    call brings up to date.
     """
     if source is None:
         raise click.UsageError("SOURCE is missing. It goes before --reporting, which takes every word after it.")
     argv = current_argv()
     arguments = parse_arguments(argv)
-    path = None if source == "-" or is_url(source) else local_path(source, "SOURCE")
+    source = source.removeprefix("sqlite:///")
+    store = source if STORE_URL.match(source) else None
+    path = None if source == "-" or store or is_url(source) else local_path(source, "SOURCE")
     if path and not path.exists() and Path("runs", source).is_dir():
         path = Path("runs", source)
-    is_a_run = is_url(source) or bool(path and (is_run(path) or path.name in (INFO_FILE, JOURNAL_FILE)))
+    is_a_run = (is_url(source) and not store) or bool(path and (is_run(path) or path.name in (INFO_FILE, JOURNAL_FILE)))
     with _progress_bar("console" not in arguments.hooks, is_a_run) as show:
         if is_a_run:
             if arguments.config or any(new_run.values()):
@@ -71,7 +75,7 @@ def command(source: str | None, follow: bool, again: bool, trust: bool, timeout:
                 reports.append(f"The run's files on this machine are in {run.dir}.")
         else:
             with Importer(argv=argv, follow=follow, timeout=timeout, show=show, **new_run) as importer:
-                runs = _import(importer, path, follow)
+                runs = _import(importer, store or path, follow)
             whole = all(run.is_whole for run in runs) and not importer.errors
             reports = [_report(run) for run in runs]
     for report in reports if whole or not is_a_run else ():
@@ -80,7 +84,7 @@ def command(source: str | None, follow: bool, again: bool, trust: bool, timeout:
         sys.exit(1)  # a warning has said what is missing
 
 
-def _import(importer: Importer, path: Path | None, follow: bool) -> list[ImportedRun]:
+def _import(importer: Importer, path: Path | str | None, follow: bool) -> list[ImportedRun]:
     if path is None:
         return [importer.take_stream(LogStream(sys.stdin.buffer, "standard input"))]
     sources, warnings, runs = find_sources(path), Warnings(), []
@@ -91,9 +95,8 @@ def _import(importer: Importer, path: Path | None, follow: bool) -> list[Importe
             began = time.monotonic()
             runs = importer.update(sources)
             if not runs and not follow:
-                nothing = (
-                    f"{path} is not a run, and holds no records to import. Runs are the folders in <base_dir>/runs/."
-                )
+                nothing = f"{path} is not a run, and holds no records to import, or only those of runs beside it."
+                nothing += " Runs are the folders in <base_dir>/runs/."
                 raise ReportingError(next(iter(importer.errors.values()), nothing))
             for error in importer.errors.values():
                 warnings.once(error)

@@ -14,10 +14,8 @@ from typing import Any
 
 from ..errors import check_installed, describe
 from ..naming import phase_named
-from ..runs.run import is_run
-from .sources import NOTE, PARAMS, REWIND, Row, Source
+from .sources import NOTE, PARAMS, REWIND, Row, Source, hooks_metric
 
-_OUR_TAG = re.compile(r"(?:timing/)?([^/]+)/(STEP|EPOCH|EXPORT)/(.+)", re.DOTALL)
 _HPARAMS_CALL = re.compile(r"\d{10}\.\d+")
 _LATEST_TIME = 1e10
 _OPENING_EVENTS = 100
@@ -27,24 +25,21 @@ _Where = tuple[str, int]
 """An event's file, and the byte at which it ends."""
 
 
-def find_event_folders(top: Path) -> Iterator[Source]:
-    """The trainings under the folder `top`, or in that event file. Runs are left out: they need no import."""
-    top = Path(os.path.realpath(top)) if top.is_dir() else top
+def find_event_folders(top: Path, files: list[Path]) -> Iterator[Source]:
+    """The trainings in those `files` that are event files. `top` is the folder above them all, or the one file."""
     folders: dict[Path, list[Path]] = {}
-    for place, below, names in os.walk(top):
-        if is_run(Path(place)):
-            below.clear()
-        elif files := [path for name in sorted(names) if _is_event_file(path := Path(place, name))]:
-            folders[Path(place)] = files
-    if folders or _is_event_file(top):
+    for path in (path for path in files if "tfevents" in path.name):
+        folders.setdefault(path.parent, []).append(path)
+    if folders:
         check_installed("Reading event files", "tensorboard", "tensorboard", "google_crc32c")
-    if _is_event_file(top):
+    if folders and files == [top]:
         yield EventFolder(os.path.realpath(top), top.absolute().parent.name, [top], top.parent)
+        return
     runs: dict[Path, list[Path]] = {}
     for folder in sorted(folders):
         runs.setdefault(_run_of(folder, top, folders), []).extend(folders[folder])
-    for run, files in runs.items():
-        for training in _trainings(files):
+    for run, own in runs.items():
+        for training in _trainings(own):
             yield EventFolder(str(run), "-".join(run.relative_to(top).parts) or top.name, training, run)
 
 
@@ -186,8 +181,8 @@ class _FolderReader:
         """The phase, tick type and name that `tag` gets, and keeps."""
         from ..tfevents.tags import curve_name, free_metric
 
-        if ours := _OUR_TAG.fullmatch(tag):
-            metric = list(ours.groups())
+        if ours := hooks_metric(tag):
+            metric = list(ours)
         elif tag.startswith("notes/") and isinstance(others[tag], str):
             metric = ["Run", NOTE, tag.removeprefix("notes/")]
         elif self._phase and tag.startswith("epoch_"):  # Keras
@@ -207,10 +202,6 @@ class _FolderReader:
         else:
             kind = self._plugins.get(tag, "tensor")
             self._source.warnings.once(f"{self._folder}: '{tag}' is left out, like all of the kind '{kind}'.", kind)
-
-
-def _is_event_file(path: Path) -> bool:
-    return "tfevents" in path.name and path.is_file()
 
 
 def _run_of(folder: Path, top: Path, folders: dict[Path, list[Path]]) -> Path:

@@ -8,16 +8,12 @@ from functools import lru_cache
 from typing import Any
 
 from .._values.metrics import plain_tick
-from ..naming import by_phase, phase_named
+from ..naming import STEP_NAMES, by_phase, phase_named
 from ..records import Tick, stream_of
 from .sources import Row
 
 # In each, an earlier name wins.
-STEPS = (
-    "global_step", "train/global_step", "trainer/global_step", "step", "time/total_timesteps", "training_iteration",
-    "iteration", "iter", "num_updates",
-)  # fmt: skip
-TICKS = (*STEPS, "epoch")
+TICKS = (*STEP_NAMES, "epoch")
 TIMES = ("timestamp", "wall_time", "time", "datetime", "date", "created_at", "ts")
 _PHASE_FIELDS = ("phase", "split", "mode", "stage")
 _UNITS_OF_TIME = (1, 1e3, 1e6, 1e9)

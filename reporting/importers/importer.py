@@ -4,36 +4,61 @@ import math
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
+from .._os.files import open_inside
+from .._text.masking import mask_text
 from .._text.messages import Warnings, printable
 from ..delivery.dispatcher import ShowProgress
 from ..errors import ReportingError
 from ..reporter import Reporter
+from ..runs.run import is_run
 from ..runs.state_file import StateFile
 from ..settings.arguments import parse_arguments
 from ..settings.run_setup import read_flags, runs_folder
 from .event_folders import find_event_folders
 from .logs import find_logs
-from .sources import NOTE, PARAMS, REWIND, Row, Source
+from .mlflow_stores import find_mlflow_runs, mlflow_runs_at
+from .sources import ALERT, NOTE, PARAMS, RESTART, REWIND, SAMPLE, Row, Source
+from .wandb_runs import find_wandb_runs
 
-_FINDERS: Sequence[Callable[[Path], Iterable[Source]]] = (find_event_folders,)
+_FINDERS: Sequence[Callable[[Path, list[Path]], Iterable[Source]]] = (
+    find_event_folders, find_wandb_runs, find_mlflow_runs
+)  # fmt: skip
+_TELLING_NAME = re.compile(r"tfevents|\.wandb$|^meta\.yaml$|^ml(flow|runs).*\.(db|sqlite3?)$")
 _STATE_FILE = "source.json"
 _QUIET_SECONDS = 300  # after which a source that is followed is taken to have stopped
 _ROWS_BETWEEN_REDRAWS = 1000
 _LONGEST_NAME = 150  # bytes
+_OUTPUT_KEPT = 1_000_000  # bytes, of the start and of the end
 
 
-def find_sources(path: Path) -> list[Source]:
-    """The sources in the folder `path` and below it, or in that file. Raises ReportingError."""
+def find_sources(path: Path | str) -> list[Source]:
+    """The sources in the folder `path` and below it, in that file, or at a tracking URL. Raises ReportingError."""
+    if isinstance(path, str):
+        return mlflow_runs_at(path)
     try:
-        found = [source for find in _FINDERS for source in find(path)]
-        return found if found or path.is_dir() else find_logs(path)
+        top = Path(os.path.realpath(path)) if path.is_dir() else path
+        files = sorted(_telling_files(top)) if top.is_dir() else [top] * top.is_file()
+        found = [source for find in _FINDERS for source in find(top, files)]
+        return found if found or top.is_dir() or _TELLING_NAME.search(top.name) else find_logs(path)
     except OSError as error:
         raise ReportingError(f"Cannot read {path}: {error.strerror}. Give a run's folder, a log file, or -.") from None
+
+
+def _telling_files(top: Path) -> Iterator[Path]:
+    """Runs need no import, and the folder of another tool's run may hold copies of event files."""
+    for place, below, names in os.walk(top):
+        files = [path for name in names if _TELLING_NAME.search(name) and (path := Path(place, name)).is_file()]
+        if is_run(Path(place)):
+            files, below[:] = [], []
+        elif any(path.suffix == ".wandb" for path in files) or ("meta.yaml" in names and "artifacts" in below):
+            below.clear()
+        yield from files
 
 
 def _show_nothing(reached: int, total: int) -> None:
@@ -55,6 +80,7 @@ class ImportedRun:
         self._status = "interrupted"
         self._hooks_have_all = True
         self._resumed_at: float | None = None
+        self._output: list[bytes] = []
 
     @property
     def is_whole(self) -> bool:
@@ -72,7 +98,8 @@ class ImportedRun:
     def take(self, source: Source, rows: Iterable[Row], position: dict[str, Any], show: ShowProgress) -> None:
         """Report the `rows` of `source`, which lead to `position`."""
         reporter, self._status, self.stamp = self.reporter, "interrupted", None
-        assert reporter is not None
+        assert reporter is not None and reporter._writer is not None
+        journal, sampled = reporter._writer.journal, self.state.get("sampled", 0.0)
         self._save(position=None, stamp=None)
         first, last = self.state.get("times") or (math.inf, 0.0)
         for row in rows:
@@ -82,6 +109,14 @@ class ImportedRun:
                 reporter.update_params(row.metrics)
             elif row.tick_type == REWIND:
                 reporter.rewind(-1 if row.tick is None else row.tick)
+            elif row.tick_type == RESTART:
+                journal.expect_restart()
+            elif row.tick_type == ALERT:
+                reporter.alert(**row.metrics)
+            elif row.tick_type == SAMPLE:
+                if row.time and row.time > sampled:  # no rewind takes a sample back
+                    journal.append_line({"kind": "system", "time": row.time, "metrics": row.metrics})
+                    self.state["sampled"] = row.time
             else:
                 reporter._step(row.metrics, row.tick, row.phase, row.tick_type, row.time or time.time())
                 if row.time:
@@ -92,6 +127,7 @@ class ImportedRun:
                     show(int(source.share_read * delivered), reported)
         times = {"created": first, "started": self._resumed_at or first, "ended": last} if last else {}
         reporter._as_imported({"argv": [], **times, **source.facts})
+        self._keep_output(reporter, source)
         self._status = source.status
         self._save(position=position, left_out=source.left_out, times=[first, last] if last else None)
 
@@ -100,8 +136,21 @@ class ImportedRun:
         reporter, self.reporter = self.reporter, None
         if reporter is not None:
             reporter._hooks.show_progress = show
-            self._hooks_have_all = reporter.done(self._status)
+            self._hooks_have_all, self._output = reporter.done(self._status), []
             self._save(stamp=self.stamp if self._hooks_have_all else None)
+
+    def _keep_output(self, reporter: Reporter, source: Source) -> None:
+        parts = []
+        for folder, name in source.output:
+            with suppress(OSError), open_inside(folder, name) as file:
+                parts.append(file.read(_OUTPUT_KEPT) + file.readline(_OUTPUT_KEPT))
+                if (left_out := os.fstat(file.fileno()).st_size - file.tell() - _OUTPUT_KEPT) > 0:
+                    file.seek(left_out, os.SEEK_CUR)
+                    parts.append(f"[{left_out + len(file.readline(_OUTPUT_KEPT)):,} bytes are left out]\n".encode())
+                parts.append(file.read(_OUTPUT_KEPT))
+        if parts and parts != self._output:
+            self._output, text = parts, b"".join(parts).decode(errors="replace")
+            reporter.run.replace_file(reporter.run.attempt.output_file, mask_text(text).encode())
 
     def _save(self, **changes: Any) -> None:
         self.state.update(changes)
@@ -216,7 +265,8 @@ class Importer:
         return run
 
     def _new_run(self, source: Source, name: str | None, beginning: str) -> ImportedRun:
-        source.warnings, reporter = self._warnings, Reporter(name=name, **self._arguments)
+        arguments = {**self._arguments, "task": self._arguments["task"] or source.task}
+        source.warnings, reporter = self._warnings, Reporter(name=name, **arguments)
         run = ImportedRun(reporter.run.dir, {"place": source.place, "beginning": beginning, "name": self._name})
         run.open(reporter)
         self._runs.setdefault(source.place, []).append(run)

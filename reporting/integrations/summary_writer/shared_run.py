@@ -17,6 +17,7 @@ from ...reporter import Reporter, open_reporter
 from ...runs.claim import RunTaken
 from ...runs.reruns import latest_rerun
 from ...runs.run import INFO_FILE, JOURNAL_FILE, LOCK_FILE, is_run
+from .sync import syncs
 
 _BESIDE_FOREIGN_INFO = "reporting-run"
 
@@ -50,7 +51,7 @@ class SharedRun:
         self.hooks, self.writers = arguments.get("hooks"), 0
         self.first_steps: dict[str, int] = {}
         self._key = os.path.realpath(folder)
-        programs = open_reporter(folder)
+        programs = open_reporter(folder) or (syncs[-1].reporter_for(folder) if syncs else None)
         self.is_programs = programs not in (None, stale)
         self.reporter = programs if programs and self.is_programs else _reporter_in(folder, arguments)
         self.was_on_disk = is_run(self.reporter.run.dir)

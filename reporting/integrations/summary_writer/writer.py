@@ -80,6 +80,14 @@ class SummaryWriter:
         self._result: tuple[object, ...] | None = None  # whose results it has: their name and hyperparameters
         self._exported: dict[str, int] = {}  # for each subfolder of add_scalars, how many of its points
 
+    @staticmethod
+    def sync_to(reporter: Reporter) -> Callable[[], None]:
+        """Give `reporter` what writers log from now on, torch's and tensorboardX's too. Returns a call to stop."""
+        check_installed("sync_tensorboard", "tensorboard", "tensorboard", "google_crc32c")
+        from .sync import Sync
+
+        return Sync(reporter).stop
+
     @property
     def reporter(self) -> Reporter:
         """The run's Reporter, for what torch's writer lacks: notes, alerts and meters."""
