@@ -53,10 +53,10 @@ def health_facts(row: RunRow, whole: bool) -> dict[str, list[list[str]]]:
     }
 
 
-def health_sections(row: RunRow, with_system: bool) -> list[list[str]]:
-    """What ends the page, where the eye falls first."""
+def health_sections(row: RunRow, whole: bool, with_system: bool) -> list[list[str]]:
+    """What ends the page, where the eye falls first. Unless `whole`, only where the job is stuck."""
     timeline, sections = row.timeline, []
-    if with_system and timeline.system:
+    if whole and with_system and timeline.system:
         count = max(metric.count for metric in timeline.system.values())
         table = [[styled(word, "dim") for word in (f"system, {counted(count, 'sample')}", "last", "mean", "peak")]]
         for name, it in timeline.system.items():
@@ -68,8 +68,8 @@ def health_sections(row: RunRow, with_system: bool) -> list[list[str]]:
         heading = f"The run stalled at {clock_text(taken)}. All threads' stacks are in {file}."
         # The place tells nothing of a job that went on from there.
         went_on = taken < (timeline.last_record_time or 0) or row.status == "finished"
-        sections.append([styled(heading, "dim")] if went_on else _quoted(f"{heading} The main one:", main_thread))
-    if traceback := (row.run.info.get("error") or {}).get("traceback"):
+        sections.append([styled(heading, "dim")] * whole if went_on else _quoted(f"{heading} The main one:", main_thread))
+    if whole and (traceback := (row.run.info.get("error") or {}).get("traceback")):
         sections.append(_quoted("The run failed with:", str(traceback)))
     return sections
 

@@ -47,8 +47,8 @@ class RunPage:
         media = media_section(self.screen, rows, self.patterns) if whole or self.patterns else []
         parts.append(self.values(whole) or [styled("No values yet.", "dim")] * (not media))
         parts += [self._charts(None if self.patterns else _UNASKED_CHARTS) if with_charts else [], media]
-        if whole and len(rows) == 1:
-            parts += health_sections(rows[0], with_system=not self.patterns)
+        if len(rows) == 1:
+            parts += health_sections(rows[0], whole, with_system=not self.patterns)
         if not whole and not self.patterns:
             hint = "--metric NAME draws a curve. --all shows every metric, the settings, media, alerts and errors."
             parts.append([styled(line.strip(), "dim") for line in wrapped(hint.split(), width, gap=" ")])

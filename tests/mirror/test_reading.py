@@ -241,3 +241,19 @@ def test_a_month_of_uploads_is_read_in_few_requests(bytes_an_upload):
             sent += merged.size
         assert len(pieces) < 280
     assert sent < 5 * pieces[-1].end
+
+
+def test_a_url_has_the_attempts_and_the_stacks_of_a_stall(bucket, node):
+    url = f"{bucket.url}/runs/job"
+    with pytest.raises(ValueError), mirrored(bucket.url, params={"lr": 1}) as reporter:
+        train(reporter, 1, 2)
+        raise ValueError("diverged")
+    node("b")
+    with mirrored(bucket.url, params={"lr": 2}, resume=True) as reporter:
+        train(reporter, 3, 3)
+        (reporter.run.dir / "stacks.request").touch()
+        eventually((reporter.run.dir / "stacks.txt").exists)
+        eventually(lambda: reporter.flush() and "has_the_attempts_and_the_stacks" in command("show", url))
+    first, second = read_run(url).attempts()
+    assert (first.status, first.error["message"], first.config) == ("failed", "diverged", {"lr": 1})
+    assert (second.status, second.ticks) == ("finished", (3, 3)) and "pytest" in first.packages and second.packages
