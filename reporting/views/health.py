@@ -68,7 +68,9 @@ def health_sections(row: RunRow, whole: bool, with_system: bool) -> list[list[st
         heading = f"The run stalled at {clock_text(taken)}. All threads' stacks are in {file}."
         # The place tells nothing of a job that went on from there.
         went_on = taken < (timeline.last_record_time or 0) or row.status == "finished"
-        sections.append([styled(heading, "dim")] * whole if went_on else _quoted(f"{heading} The main one:", main_thread))
+        sections.append(
+            [styled(heading, "dim")] * whole if went_on else _quoted(f"{heading} The main one:", main_thread)
+        )
     if whole and (traceback := (row.run.info.get("error") or {}).get("traceback")):
         sections.append(_quoted("The run failed with:", str(traceback)))
     return sections
