@@ -21,6 +21,7 @@ from ..runs.info_file import load_info, save_info
 from ..runs.liveness import HEARTBEAT_EVERY, without_job
 from ..runs.run import CURSORS_DIR, JOURNAL_FILE, is_run
 from .files import fetch_files, fetch_media
+from .local_folders import stands_in_for_url
 from .manifest import Manifest, certain_manifest, latest_manifest
 from .pieces import journal_parts
 from .remote_folder import MirrorRefused, MirrorUnreachable, RemoteFolder
@@ -73,6 +74,8 @@ def check_mirror(
 
 def _is_of_another_experiment(mirrored: dict[str, Any], directory: Path, info: dict[str, Any]) -> bool:
     """Whether a job in a new folder shares only its name with the mirrored run, and is not that run on a new node."""
+    if stands_in_for_url(directory):  # the URL and the name are all that the program has said
+        return False
     path = Path((mirrored.get("folder") or {"path": directory})["path"])
     if os.path.relpath(path, mirrored["cwd"] or ".") == os.path.relpath(directory) or path == directory.resolve():
         return False
