@@ -249,11 +249,11 @@ def test_a_url_has_the_attempts_and_the_stacks_of_a_stall(bucket, node):
         train(reporter, 1, 2)
         raise ValueError("diverged")
     node("b")
-    with mirrored(bucket.url, params={"lr": 2}, resume=True) as reporter:
+    with mirrored(bucket.url, params={"lr": 2}, resume=True, every=0.5) as reporter:
         train(reporter, 3, 3)
         (reporter.run.dir / "stacks.request").touch()
         eventually((reporter.run.dir / "stacks.txt").exists)
-        eventually(lambda: reporter.flush() and "has_the_attempts_and_the_stacks" in command("show", url))
+        eventually(lambda: "has_the_attempts_and_the_stacks" in command("show", url))
     first, second = read_run(url).attempts()
     assert (first.status, first.error["message"], first.config) == ("failed", "diverged", {"lr": 1})
     assert (second.status, second.ticks) == ("finished", (3, 3)) and "pytest" in first.packages and second.packages
