@@ -10,7 +10,7 @@ from .._text.tables import TextColumn, as_latex, as_markdown, as_text, table_wid
 from ..analysis.collection import open_runs, rows_of
 from ..analysis.comparison import Comparison, compare
 from ..analysis.curves import TICK
-from ..display import format_path, format_value
+from ..display import format_path
 from ..errors import ReportingError
 from ..views.comparison_table import comparison_columns
 from ..views.formats import FORMATS, dicts_as_csv, drawing_kind, json_text
@@ -106,10 +106,8 @@ def _save_figure(comparison: Comparison, smooth: float, path: Path) -> None:
     from ..views.charts import comparison_charts
     from ..views.figure import MOST_PANELS, save_figure
 
-    charts, remarks = comparison_charts(comparison, smooth, MOST_PANELS)
-    over = format_value(f" over {', '.join(comparison.over)}" if comparison.over else "")
-    notes = [f"Mean ± sample standard deviation{over}"] * any(len(group.counted) > 1 for group in comparison.groups)
-    save_figure(charts, path, notes + [f"Smoothed with the weight {smooth:g}"] * bool(smooth))
+    charts, caption, remarks = comparison_charts(comparison, smooth, MOST_PANELS)
+    save_figure(charts, path, caption, smooth)
     remark(*remarks)
 
 

@@ -111,7 +111,7 @@ def _save_figure(page: RunPage, path: Path) -> None:
     drawable = run_charts(page.rows, [row.name for row in page.rows], page.patterns, page.x, page.smooth)
     charts = list(islice(drawable, MOST_PANELS))
     notes = [f"{chart.title}, {note}" for chart in charts for note in chart.remarks]
-    save_figure(charts, path, [f"Smoothed with the weight {page.smooth:g}"] * bool(page.smooth) + notes)
+    save_figure(charts, path, notes, page.smooth)
     if next(drawable, None):
         remark(f"Only the first {MOST_PANELS} charts are drawn. Choose among them with --metric.")
     remark(f"The curves are in {format_path(path)}.")

@@ -16,8 +16,8 @@ from ..thinning import kept_places
 from .comparison_table import group_labels
 
 _MOST_POINTS = 1500
-_MOST_LINES = 12  # of a chart of runs
-_MOST_NAMED, _NAMED_OF_MANY = 10, 6  # groups
+_MOST_LINES = 10  # that can be told apart without colour
+_BEST_OF_MANY = 6  # groups
 _UNASKED_CHARTS = 3
 
 
@@ -25,14 +25,14 @@ _UNASKED_CHARTS = 3
 class Line:
     """A thinned `curve`. Its `hue` is the same for a run, a phase or a group in every chart.
 
-    Beside the "main" lines there are a run's "rest" beyond its group's mean, runs that are "left out" of a mean, and
-    the groups in the "background". `mark` is the x where it first was NaN, or where a run that is left out ends.
+    Beside the "main" lines there are a run's "rest" beyond its group's mean, and runs that are "left out" of a mean.
+    `mark` is the x where it first was NaN, or where a run that is left out ends.
     """
 
     curve: Curve
     hue: int
     label: str = ""
-    role: Literal["main", "rest", "left out", "background"] = "main"
+    role: Literal["main", "rest", "left out"] = "main"
     mark: float | None = None
 
     def finite_points(self) -> list[tuple[float, float]]:
@@ -74,12 +74,16 @@ def run_charts(
                 chart.remarks |= dict.fromkeys(f"{label}: {remark}" for remark in remarks_on(metric))
         heights = [{y for _, y in line.finite_points()} for line in chart.lines]
         if heights and (patterns or max(map(len, heights)) + bool(chart.remarks) > 1):
+            if len(parts) > _MOST_LINES:
+                chart.remarks[f"only the first {_MOST_LINES} of {len(parts):,} lines are drawn"] = None
             yield chart
 
 
-def comparison_charts(comparison: Comparison, smooth: float, most: int) -> tuple[list[Chart], list[str]]:
-    """At `most` so many charts, with each group's mean and band, and what a caption would have to say besides."""
+def comparison_charts(comparison: Comparison, smooth: float, most: int) -> tuple[list[Chart], list[str], list[str]]:
+    """At `most` so many charts, with each group's mean and band; their caption; and what to say besides."""
     groups, remarks = comparison.groups, []
+    over = format_value(f" over {', '.join(comparison.over)}" if comparison.over else "")
+    caption = [f"Mean ± sample standard deviation{over}"] * any(len(group.counted) > 1 for group in groups)
     runs = [run for group in groups for run in group.runs]
     names = [name for name in comparison.metrics if any(_is_curve(run.metrics.get(name)) for run in runs)]
     if not names:
@@ -88,24 +92,24 @@ def comparison_charts(comparison: Comparison, smooth: float, most: int) -> tuple
         remarks.append("The chosen metrics have one value a run, so others are drawn.")
     if len(names) > most:
         remarks.append(f"Only the first {most} of {len(names):,} metrics are drawn.")
-    named = len(groups) if len(groups) <= _MOST_NAMED else _NAMED_OF_MANY
+    drawn = list(zip(groups, group_labels(comparison), strict=True))
+    if len(drawn) > _MOST_LINES:
+        drawn = [each for n, each in enumerate(drawn) if n < _BEST_OF_MANY or each[0] is comparison.baseline]
+        which = f"{'best' if comparison.ranked else 'first'} {_BEST_OF_MANY} of {len(groups):,} settings"
+        caption.append(f"Only the {which}{' and the baseline' * (len(drawn) > _BEST_OF_MANY)} are drawn.")
     charts = []
     for name in names[:most]:
         metrics = {run.row: (run.metrics if name in comparison.metrics else run.row.metrics).get(name) for run in runs}
         tick_type = next(metric.tick_type for metric in metrics.values() if metric)
         metrics = {row: metric for row, metric in metrics.items() if metric and metric.tick_type == tick_type}
         chart = Chart(format_value(name), format_value(unit_of(comparison.x, tick_type)))
-        for hue, (group, label) in enumerate(zip(groups, group_labels(comparison), strict=True)):
+        for hue, (group, label) in enumerate(drawn):
             left_out = f"; left out: {group.left_out_text}" if group.left_out_text else ""
             label = f"{label} (n={len(group.counted)}{left_out})"
-            lines = _group_lines(chart, Line(Curve((), ()), hue, label), group, metrics, comparison.x, smooth)
-            if hue >= named:
-                label = f"{len(groups) - named:,} other settings"
-                lines = [Line(line.curve, named, label, "background") for line in lines if line.role == "main"]
-            chart.lines += lines
+            chart.lines += _group_lines(chart, Line(Curve((), ()), hue, label), group, metrics, comparison.x, smooth)
         charts.append(chart)
         remarks += [f"{chart.title}: {remark}" for remark in chart.remarks]
-    return charts, remarks
+    return charts, caption, remarks
 
 
 def remarks_on(metric: MetricSummary) -> list[str]:

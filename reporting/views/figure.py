@@ -23,25 +23,17 @@ MOST_PANELS = 12
 _ACROSS = 3
 _LOG_RATIO = 200
 _COLOURS = (
-    "#2563eb",
-    "#ea580c",
-    "#059669",
-    "#c026d3",
-    "#ca8a04",
-    "#0891b2",
-    "#7c3aed",
-    "#be123c",
-    "#65a30d",
-    "#78350f",
-)
+    "#2563eb", "#ea580c", "#059669", "#c026d3", "#ca8a04", "#0891b2", "#7c3aed", "#be123c", "#65a30d", "#78350f",
+)  # fmt: skip
 _MARKERS = "os^DvP*<>h"
-_DASHES = ((), (5, 1.5), (1, 1), (5, 1.2, 1, 1.2), (2.5, 2.5), (9, 2), (5, 1, 1, 1, 1, 1), (1, 3), (9, 1.5, 3, 1.5))
+_DASHES = (
+    (), (5, 1.5), (1, 1), (5, 1.2, 1, 1.2), (2.5, 2.5), (9, 2), (5, 1, 1, 1, 1, 1), (1, 3), (9, 1.5, 3, 1.5), (4, 5),
+)  # fmt: skip
 _MARKERS_A_LINE = 6
 _BY_ROLE: dict[str, dict[str, Any]] = {
     "main": {"linewidth": 1.3, "zorder": 3},
     "rest": {"linewidth": 0.6, "marker": ""},
     "left out": {"linewidth": 0.6, "alpha": 0.6, "markersize": 3.5, "markerfacecolor": "white"},
-    "background": {"linewidth": 0.6, "color": "#c8ccd2", "zorder": 0.8, "marker": "", "linestyle": "-"},
 }
 _LEGEND_CHARACTERS_AN_INCH = 15
 _STYLE = {
@@ -64,8 +56,9 @@ _STYLE = {
 }
 
 
-def save_figure(charts: Sequence[Chart], path: Path, notes: Sequence[str] = ()) -> None:
-    """A panel a chart, and one legend below them, under the `notes`."""
+def save_figure(charts: Sequence[Chart], path: Path, notes: Sequence[str], smooth: float) -> None:
+    """A panel a chart, and one legend below them, under the `notes`. The curves were smoothed by `smooth`."""
+    notes = [*notes, *[f"Smoothed with the weight {smooth:g}"] * bool(smooth)]
     if not charts:
         raise ReportingError("There is no curve to draw: no number changes in these records. Name one with --metric.")
     across = 2 if len(charts) == 4 else min(_ACROSS, len(charts))
@@ -90,7 +83,7 @@ def _draw_panel(axes: Any, chart: Chart) -> None:
     """The runs that count set the scale, so that one that diverged does not flatten all the others."""
     axes.set(xlabel=chart.unit, ylabel=chart.title)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=3))
-    counted = [line for line in chart.lines if line.role in ("main", "rest")]
+    counted = [line for line in chart.lines if line.role != "left out"]
     for line in reversed(counted):
         _draw_line(axes, line)
     heights = [y for line in counted for _, y in line.finite_points()]
@@ -101,7 +94,7 @@ def _draw_panel(axes: Any, chart: Chart) -> None:
     if heights:
         axes.set_ylim(axes.get_ylim())
     for line in chart.lines:
-        if line.role not in ("main", "rest"):
+        if line.role == "left out":
             _draw_line(axes, line)
     if axes.get_xlim()[1] >= 1e4:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))

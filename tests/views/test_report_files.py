@@ -29,7 +29,10 @@ def test_a_picture_names_its_groups_and_what_is_left_out(command):
     assert PIL.Image.open("c.png").width > 1200
     assert ElementTree.parse("c.svg").getroot().tag.endswith("svg")
     text = Path("c.svg").read_text()
-    assert r"$\bad0$ (n=1; left out: 1 failed)" in text and r"$\bad5$ (n=2)" in text and "6 other settings" in text
+    assert r"$\bad0$ (n=1; left out: 1 failed)" in text and r"$\bad5$ (n=2)" in text
+    assert "Only the best 6 of 12 settings are drawn." in text and "bad6" not in text
+    command("compare", "--baseline", r"name_of_loss=$\bad9$", "-o", "c.svg")
+    assert r"$\bad9$ (n=2)" in Path("c.svg").read_text()
 
 
 def test_a_picture_of_a_final_score_has_the_other_curves_and_plain_numbers_on_a_log_scale(command):
@@ -58,10 +61,10 @@ def test_a_mean_has_every_point_of_every_run_and_says_what_it_covers(command):
 
 
 def test_a_figure_for_a_paper_tells_its_lines_apart_without_colour(command):
-    for n in range(9):
+    for n in range(10):
         train(f"r{n}", [(tick, n + 1 / tick) for tick in range(1, 9)], width=n)
     command("compare", "--smooth", "-o", "c.svg")
     text = Path("c.svg").read_text()
-    assert len(set(re.findall("stroke-dasharray: ([^;]*)", text))) == 8 and "Smoothed with the weight 0.9" in text
+    assert len(set(re.findall("stroke-dasharray: ([^;]*)", text))) == 9 and "Smoothed with the weight 0.9" in text
     command("compare", "--smooth", "0.5", "-o", "c.pdf")
     assert Path("c.pdf").read_bytes().startswith(b"%PDF") and b"Type3" not in Path("c.pdf").read_bytes()
