@@ -10,13 +10,13 @@ from typing import Any
 from .._text.messages import counted
 from ..display import format_value
 from ..errors import ReportingError
-from ..naming import by_preference, is_loss, no_best_without_goal, prominence, ranking_key
+from ..naming import is_loss, no_best_without_goal, prominence, ranking_key
 from ..records import TRAIN_EPOCH, TRAIN_STEP
 from .conditions import rows_where
 from .curves import TICK, check_axis, unit_of
 from .grouping import RUN, Grouping, group_runs
 from .picking import Picker, RunResult, place_text
-from .rows import RunRow, metric_columns, telling_metrics
+from .rows import RunRow, metric_columns, telling_metrics, usual_tick_type
 from .spread import mean_and_std, welch_interval
 from .summary import MetricSummary
 
@@ -195,15 +195,15 @@ def _why_unranked(first: str, goal: str | None, rows: Sequence[RunRow], asked: b
 def _align_tick_types(
     name: str, column: list[MetricSummary | None], rows: Sequence[RunRow], eligible: Sequence[bool]
 ) -> list[str]:
-    """An epoch's mean is never set against one batch's value: `column` gets the tick type that most runs have."""
+    """`column` gets the values of the tick type that most runs have."""
     if len({metric.tick_type for metric in column if metric}) < 2:
         return []
     kinds = [
         {it.tick_type: it for it in row.summary if (it.phase, it.name) == (metric.phase, metric.name)} if metric else {}
         for row, metric in zip(rows, column, strict=True)
     ]
-    counts = Counter(kind for own, counts in zip(kinds, eligible, strict=True) if counts for kind in own)
-    kind = min({kind for own in kinds for kind in own}, key=lambda kind: (-counts[kind], by_preference(kind), kind))
+    voters = [own for own, counts in zip(kinds, eligible, strict=True) if counts and own] or kinds
+    kind = usual_tick_type(metric for own in voters for metric in own.values()) or ""
     column[:] = [own.get(kind) for own in kinds]
     return [f"Runs differ in what they report {name} by, so only its values by {kind.lower()} are compared."]
 

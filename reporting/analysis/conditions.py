@@ -5,33 +5,40 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import ReportingError, suggestion
 from ..naming import ranking_key
 from .grouping import flattened, keys_named, same_number
-from .rows import FACTS, RunRow, metric_columns
+from .rows import FACTS, RunRow, metric_columns, usual_tick_type
+from .summary import MetricSummary
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|==|!=|=|<|>)\s*(.*?)\s*", re.DOTALL)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
-def column_named(rows: Sequence[RunRow], key: str, ranked: bool = False) -> tuple[str, list[Any], str | None]:
-    """The heading, each row's value and the goal of a fact, a hyperparameter, or a metric's last or `best.` value.
+class NamedColumn(NamedTuple):
+    """A `heading` and each row's value. A metric's column has its `goal`, and each row's summary of it, too."""
 
-    Where they are to be `ranked`, a value that leaves ranks out is None.
-    """
+    heading: str
+    values: list[Any]
+    goal: str | None = None
+    metrics: Sequence[MetricSummary | None] = ()
+
+
+def column_named(rows: Sequence[RunRow], key: str) -> NamedColumn:
+    """That of a fact, a hyperparameter, or a metric's last or `best.` value."""
     is_setting = key in ("owner", "idle") and any(key in row.params for row in rows)
     if (fact := {"tag": "tags", "run": "name"}.get(key, key)) in FACTS and not is_setting:
-        return fact, [getattr(row, fact) for row in rows], None
+        return NamedColumn(fact, [getattr(row, fact) for row in rows])
     for inside_lists in (False, True):
         settings = [flattened(row.params, every_list=True) if inside_lists else row.params for row in rows]
         params = dict.fromkeys(name for each in settings for name in each)
         if keys := keys_named(key, params, required=inside_lists and key.startswith("params.")):
             if len(keys) > 1:
                 raise ReportingError(f"'{key}' could be {' or '.join(keys[:5])}. Give the whole name.")
-            return f"params.{keys[0]}", [each.get(keys[0]) for each in settings], None
+            return NamedColumn(f"params.{keys[0]}", [each.get(keys[0]) for each in settings])
     pattern = key.removeprefix("best.")
     try:
         name, metrics = next(iter(metric_columns(rows, [pattern]).items()))
@@ -43,10 +50,10 @@ def column_named(rows: Sequence[RunRow], key: str, ranked: bool = False) -> tupl
         ) from None
     goal = next((metric.goal for metric in reversed(metrics) if metric), None)
     if pattern == key:
-        return name, [None if not each or (ranked and each.ranks_covered) else each.last for each in metrics], goal
+        return NamedColumn(name, [metric and metric.last for metric in metrics], goal, metrics)
     if goal is None:
         raise ReportingError(f"Nothing tells which way '{name}' is better, so it has no best. Give Reporter(goals=).")
-    return f"best.{name}", [metric and metric.best for metric in metrics], goal
+    return NamedColumn(f"best.{name}", [metric and metric.best for metric in metrics], goal, metrics)
 
 
 def rows_where(rows: Sequence[RunRow], conditions: Sequence[str]) -> list[RunRow]:
@@ -58,7 +65,7 @@ def rows_where(rows: Sequence[RunRow], conditions: Sequence[str]) -> list[RunRow
                 f"'{condition}' is not a condition. Write a name, one of = != < <= > >=, and a value, in quotes for "
                 "the shell: 'lr<0.01'."
             )
-        heading, values, _ = column_named(rows, parts[1])
+        heading, values, *_ = column_named(rows, parts[1])
         if heading == "started":
             values = [value and time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(value)) for value in values]
         meets = _test(condition, parts[2], parts[3], values)
@@ -67,8 +74,15 @@ def rows_where(rows: Sequence[RunRow], conditions: Sequence[str]) -> list[RunRow
 
 
 def sorted_rows(rows: Sequence[RunRow], key: str, reverse: bool = False) -> list[RunRow]:
-    """The best first where `key` has a goal, else the lowest. NaN and what is absent come last, also in `reverse`."""
-    _, values, goal = column_named(rows, key, ranked=True)
+    """The best first where `key` has a goal, else the lowest. NaN and what is absent come last, also in `reverse`.
+
+    So does a value that can't be set against the others: one of another tick type, or one that leaves ranks out.
+    """
+    heading, values, goal, metrics = column_named(rows, key)
+    usual = usual_tick_type(metrics)
+    for place, metric in enumerate(metrics):
+        if metric and (metric.tick_type != usual or (metric.ranks_covered and not heading.startswith("best."))):
+            values[place] = None
     pairs = list(zip(values, rows, strict=True))
     texts = sorted((pair for pair in pairs if isinstance(pair[0], (str, list))), key=lambda pair: str(pair[0]))
     way = "max" if (goal == "max") != reverse else "min"

@@ -2,13 +2,13 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 from .._values.config import dotted
 from ..errors import ReportingError, suggestion
-from ..naming import importance, is_timing, phase_order
+from ..naming import by_preference, importance, is_timing, phase_order
 from ..records import COVERED
 from ..runs.liveness import last_heartbeat, may_be_running
 from .restarts.timeline import Timeline, read_timeline
@@ -115,6 +115,12 @@ def metric_columns(rows: Sequence[RunRow], patterns: Sequence[str]) -> dict[str,
         for name in sorted(named, key=lambda name: phase_order(named[name].phase)):
             columns[name] = [metrics.get(name) for metrics in found]
     return columns
+
+
+def usual_tick_type(metrics: Iterable[MetricSummary | None]) -> str | None:
+    """The one that most have. Only its values are ranked: an epoch's mean is never set against one batch's value."""
+    counts = Counter(metric.tick_type for metric in metrics if metric)
+    return min(counts, key=lambda kind: (-counts[kind], by_preference(kind), kind), default=None)
 
 
 def telling_metrics(rows: Sequence[RunRow]) -> dict[str, MetricSummary]:

@@ -3,12 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from .._text.tables import TextColumn
-from ..analysis.conditions import column_named
+from ..analysis.conditions import NamedColumn, column_named
 from ..analysis.grouping import RUN, Grouping, differing_keys, group_runs
-from ..analysis.rows import FACTS, RunRow, metric_columns, telling_metrics
+from ..analysis.rows import FACTS, RunRow, metric_columns, telling_metrics, usual_tick_type
 from ..analysis.summary import MetricSummary
 from ..display import format_coverage, format_duration, format_value
 from .cells import clock_text, number_cells, param_columns, reached_text, status_text
@@ -26,9 +25,9 @@ def listing_columns(
 
     Then come the hyperparameters that differ, and the most telling metrics.
     """
-    asked = {heading: values for key in keys for heading, values, _ in [column_named(rows, key)]}
+    asked = {column.heading: column for key in keys for column in [column_named(rows, key)]}
     params = _param_columns(rows, asked, shorten=room < math.inf)
-    best = [_number_column(heading, values) for heading, values in asked.items() if heading.startswith("best.")]
+    best = [_metric_column(name, column.metrics) for name, column in asked.items() if name.startswith("best.")]
     named = [heading for heading in asked if heading not in FACTS and not heading.startswith(("best.", "params."))]
     chosen = metric_columns(rows, [*named, *patterns])
     metrics = best + [_metric_column(name, column) for name, column in chosen.items()]
@@ -40,7 +39,7 @@ def listing_columns(
     return columns
 
 
-def _fact_columns(rows: Sequence[RunRow], asked: dict[str, list[Any]], crowded: bool) -> list[TextColumn]:
+def _fact_columns(rows: Sequence[RunRow], asked: dict[str, NamedColumn], crowded: bool) -> list[TextColumn]:
     """The owner shows where there are several, and the time since the last progress once a live run is quiet."""
 
     def durations(values: list[float | None]) -> list[str]:
@@ -67,13 +66,13 @@ def _fact_columns(rows: Sequence[RunRow], asked: dict[str, list[Any]], crowded: 
     return [it for it in columns if it.heading in asked or (any(it.cells) and is_telling.get(it.heading, True))]
 
 
-def _param_columns(rows: Sequence[RunRow], asked: dict[str, list[Any]], shorten: bool) -> list[TextColumn]:
+def _param_columns(rows: Sequence[RunRow], asked: dict[str, NamedColumn], shorten: bool) -> list[TextColumn]:
     grouping = group_runs(rows)
     params, keys = grouping.params, usual_settings(rows, grouping)
-    for heading, values in asked.items():
+    for heading, named in asked.items():
         if (key := heading.removeprefix("params.")) != heading and key not in keys:
             keys.append(key)
-            params = [each | {key: value} for each, value in zip(params, values, strict=True)]
+            params = [each | {key: value} for each, value in zip(params, named.values, strict=True)]
     columns = param_columns(keys, params, shorten)
     for key, column in zip(keys, columns, strict=True):
         column.spare = 0 if f"params.{key}" in asked else 1 if column.width < 16 else 3
@@ -99,13 +98,16 @@ def usual_metrics(rows: Sequence[RunRow]) -> list[str]:
     return chosen[:_UNASKED_METRICS]
 
 
-def _metric_column(name: str, metrics: list[MetricSummary | None], spare: int = 0) -> TextColumn:
-    cells, _ = number_cells([metric and metric.last for metric in metrics])
-    marks = [format_coverage(metric.ranks_covered if metric else None) for metric in metrics]
+def _metric_column(name: str, metrics: Sequence[MetricSummary | None], spare: int = 0) -> TextColumn:
+    """A value says so if it leaves ranks out, or has another tick type than most."""
+    is_best, usual = name.startswith("best."), usual_tick_type(metrics)
+    cells, _ = number_cells([metric and (metric.best if is_best else metric.last) for metric in metrics])
+
+    def mark(metric: MetricSummary) -> str:
+        kind = format_value(f" (by {metric.tick_type.lower()})") if metric.tick_type != usual else ""
+        return kind if is_best else format_coverage(metric.ranks_covered) + kind
+
+    marks = [mark(metric) if metric else "" for metric in metrics]
     width = max(map(len, marks), default=0)
     cells = [cell + mark.ljust(width) for cell, mark in zip(cells, marks, strict=True)]
     return TextColumn(name, cells, right=True, spare=spare)
-
-
-def _number_column(name: str, values: list[Any]) -> TextColumn:
-    return TextColumn(name, number_cells(values)[0], right=True)

@@ -81,3 +81,14 @@ def test_a_rewind_right_after_another_keeps_the_last_evaluation():
         for _ in range(50):
             reporter.step({})
     assert read_run("runs/r").summary().named()["Valid/loss"].last == 0.5
+
+
+@pytest.mark.parametrize("key", ["Train/loss", "best.Train/loss"])
+@pytest.mark.parametrize(("flags", "order"), [((), "bac"), (("--reverse",), "abc")])
+def test_a_batchs_value_is_not_ranked_against_an_epochs(command, key, flags, order):
+    for name, loss, tick_type in [("a", 0.5, "EPOCH"), ("b", 0.25, "EPOCH"), ("c", 0.375, "STEP")]:
+        with Reporter(name=name) as reporter:
+            reporter.step({"loss": loss}, 1, "Train", tick_type)
+    _, *rows = command("runs", "--sort", key, *flags).splitlines()
+    assert "".join(row[0] for row in rows) == order
+    assert ["(by step)" in row for row in rows] == [False, False, True]
