@@ -5,7 +5,7 @@ import math
 import os
 from typing import Any
 
-from ._text.layout import aligned, styled, text_width, wrapped
+from ._text.layout import aligned, shortened, styled, text_width, wrapped
 from ._text.messages import counted, printable
 from .naming import is_timing, prominence
 
@@ -21,6 +21,7 @@ __all__ = [
     "is_non_finite",
     "is_timing",
     "prominence",
+    "shortened",
     "styled",
     "text_width",
     "wrapped",

@@ -263,6 +263,7 @@ class Metric(Protocol):
 _Metric = TypeVar("_Metric", bound=Metric)
 
 
+@lru_cache(_NAMES_KEPT)
 def is_timing(name: str) -> bool:
     """Whether it is one that meters and trainers add to tell of speed, and so no result."""
     return name in TIMINGS or bool(_TIMING.fullmatch(name))
@@ -294,9 +295,13 @@ def importance(phase: str, tick_type: str, name: str, goal: str | None) -> tuple
 
 
 def prominence(name: str, goal: str | None) -> int:
-    """0 for a headline such as `loss` or `acc`, 1 for another with a goal such as `f1/class_7`, 2 for the rest."""
+    """From 0 for a headline such as `loss` or `acc`, and 1 for another with a goal, such as `f1/class_7`.
+
+    Without a goal it is 2, or 3 for a detail such as one layer's `gradient_norm/fc1`, or 4 for a timing.
+    """
     if goal is None:
-        return 2
+        folder, _, own = name.rpartition("/")
+        return 4 if is_timing(name) else 3 if folder and own not in _QUALIFIERS else 2
     return 0 if goal != _goal_by_name(name) or len(_measure_of(name)[1]) == 1 else 1
 
 

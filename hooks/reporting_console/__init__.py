@@ -1,15 +1,29 @@
 """The console: a live screen on a terminal or in a notebook, and time-stamped lines in a file or pipe.
 
-`scheduler` feeds `state`, which `printer` words, with `tables` and `progress`, for one of the `outputs`.
+The hook decides when to draw. It feeds `state`, which `printer` words, with `tables` and `progress`, for one of the
+`outputs`. Between two frames, a training step costs a queue's append and a look at the clock.
 """
 
+import math
 import sys
-from typing import TYPE_CHECKING, Any, Literal
+import threading
+from collections import deque
+from collections.abc import Callable
+from time import monotonic
+from typing import Any, Literal
 
 from reporting import Alert, Hook, Progress, Record, ReportingError, Rewind, Run
 
-if TYPE_CHECKING:
-    from .scheduler import RedrawScheduler
+from .outputs import open_output
+from .printer import Printer
+from .state import ConsoleState
+
+_FRAME_GAP = 0.25
+_HOOKS_WAKE_EVERY = 0.8
+_BUSY_FOR = 1.0  # after a frame, while the next is still to be expected from the hook's own calls
+_SLACK = 0.005  # a meter keeps the same period by its own clock
+_LONGEST_QUEUE = 256
+_SHORTEST_STALL = 2.0  # records may be on their way for most of that
 
 
 class ConsoleHook(Hook):
@@ -34,43 +48,112 @@ class ConsoleHook(Hook):
     ) -> None:
         if not interval > 0:
             raise ReportingError(f"interval must be a number of seconds above 0, not {interval}.")
-        self._scheduler: RedrawScheduler | None = None
-        self.wake_every = None if verbose == 2 else 0.8  # a line a report keeps its place among the program's prints
-        if verbose and getattr(sys, stream) is not None:
-            from . import choice, outputs, printer, scheduler, state  # a silent console doesn't pay for importing rich
-
-            output = outputs.open_output(getattr(sys, stream), live=verbose == 1)
-            shown = printer.Printer(run, output, choice.MetricChoice(run, metrics or []), every_report=verbose == 2)
-            self._scheduler = scheduler.RedrawScheduler(run, state.ConsoleState(run, shown), shown, interval)
+        self.wake_every = None if verbose == 2 else _HOOKS_WAKE_EVERY  # a line a report keeps its place among prints
+        self._is_silent = not verbose or getattr(sys, stream) is None
+        if self._is_silent:
+            return
+        self._run = run
+        self._output = open_output(getattr(sys, stream), live=verbose == 1)
+        self._printer = Printer(run, self._output, metrics or [], every_report=verbose == 2)
+        self._state = ConsoleState(run, self._printer)
+        self._period = self._remind_after = _FRAME_GAP if self._output.live else interval
+        self._queue: deque[Record] = deque()
+        self._due = self._drawn_at = -math.inf  # from `_due` on, a record gets more than a place in the queue
+        self._news_at = monotonic()
+        self._unshown = False
+        self._ended = threading.Event()
+        threading.Thread(target=self._watch_pauses, name="reporting-console-idle", daemon=True).start()
 
     def steps(self, records: list[Record]) -> None:
-        if self._scheduler:
-            self._scheduler.steps(records)
+        if self._is_silent:
+            return
+        self._queue += records
+        is_one_step = len(records) == 1 and records[0].phase == "Train" and records[0].tick_type == "STEP"
+        if not is_one_step or len(self._queue) >= _LONGEST_QUEUE or monotonic() >= self._due:
+            self._in_turn(self._after_steps)
 
     def progress(self, progress: Progress) -> None:
-        if self._scheduler:
-            self._scheduler.progress(progress)
+        self._in_turn(lambda: self._take_progress(progress))
 
     def note(self, facts: dict[str, Any]) -> None:
-        if self._scheduler:
-            with self._scheduler.updating() as state:
-                state.note(facts)
+        self._in_turn(lambda: self._printer.note(facts))
 
     def update_params(self, params: dict[str, Any]) -> None:
-        if self._scheduler:
-            with self._scheduler.updating() as state:
-                state.update_params()
+        self._in_turn(lambda: self._printer.params())
 
     def alert(self, alert: Alert) -> None:
-        if self._scheduler:
-            with self._scheduler.updating() as state:
-                state.alert(alert)
+        self._in_turn(lambda: self._printer.alert(alert))
 
     def rewind(self, rewind: Rewind) -> None:
-        if self._scheduler:
-            with self._scheduler.updating() as state:
-                state.rewind(rewind)
+        self._in_turn(lambda: self._state.rewind(rewind))
 
     def done(self, status: str) -> None:
-        if self._scheduler:
-            self._scheduler.done(status)
+        self._in_turn(lambda: self._end(status))
+
+    def _in_turn(self, update: Callable[[], None]) -> None:
+        """Call `update` while nobody else writes, and after the records that came before it."""
+        if not self._is_silent:
+            with self._output.stream.lock:
+                self._drain()
+                self._unshown, self._news_at = True, monotonic()
+                update()
+
+    def _after_steps(self) -> None:
+        if self._state.passes and not self._printer.every_report:
+            self._due = monotonic() + self._period  # the meter's progress follows, and is drawn
+        elif monotonic() >= self._due:
+            self._draw()
+
+    def _take_progress(self, progress: Progress) -> None:
+        self._state.progress(progress)
+        # In a log, the summary that follows says more than a line about a pass's start or end.
+        worth_it = self._output.live or progress.stage == "running"
+        if worth_it and monotonic() >= self._drawn_at + self._period - _SLACK:
+            self._draw()
+
+    def _end(self, status: str) -> None:
+        self._ended.set()
+        try:
+            self._state.done(status)
+        finally:
+            self._output.draw([])
+            self._output.stream.close()
+
+    def _drain(self) -> None:
+        if self._queue:
+            self._state.add([self._queue.popleft() for _ in range(len(self._queue))])
+            self._unshown, self._news_at = True, monotonic()
+
+    def _draw(self) -> None:
+        now, every_report = monotonic(), self._printer.every_report
+        self._unshown, self._remind_after = False, self._period
+        if not (every_report and now < self._output.printed_at + self._period) and self._state.show():
+            self._drawn_at = now
+            self._due = -math.inf if every_report else now + self._period
+
+    def _watch_pauses(self) -> None:
+        """The hook's own calls draw when a frame is due. This thread draws what is left unshown when they pause."""
+        wait = _FRAME_GAP
+        try:
+            while not self._ended.wait(wait):
+                if self._output.live and monotonic() < self._drawn_at + _BUSY_FOR and not self._output.erased:
+                    wait = -monotonic() % _HOOKS_WAKE_EVERY  # a look takes the GIL, so it falls when the hooks wake
+                    continue
+                wait = _FRAME_GAP
+                with self._output.stream.lock:
+                    self._catch_up()
+        except Exception as error:
+            self._run.warn(f"the console now draws only when something is reported ({error!r}).")
+
+    def _catch_up(self) -> None:
+        self._drain()
+        output, now = self._output, monotonic()
+        in_programs_line = not output.live and output.stream.last_character != "\n"
+        if self._ended.is_set() or now < self._drawn_at + self._period or in_programs_line:
+            return
+        quiet = now - self._news_at
+        if self._unshown or output.erased:
+            self._draw()
+        elif not output.live and not self._printer.first_heading and quiet >= max(self._remind_after, _SHORTEST_STALL):
+            self._remind_after = 2 * quiet  # a stalled job says so, ever more rarely
+            output.print([f"No report for {output.style.duration(quiet)}"])

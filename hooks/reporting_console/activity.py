@@ -1,13 +1,21 @@
-"""What is under way: a meter's pass, or a series of plain `step` calls."""
+"""What the console follows: a meter's pass, a series of plain `step` calls, and the results of each so far."""
 
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
+from copy import copy, deepcopy
+from dataclasses import dataclass
 from typing import Any
 
-from reporting import Progress, Record
+from reporting import MetricSummary, Progress, Record, ReportingError, Run, Summary, SummaryCache
 from reporting.adapters import WeightedMean
+from reporting.display import is_timing
 
 _COUNTERS = frozenset({"lr", "learning_rate", "epoch", "step"})  # whose mean would say nothing
+PASS = "pass"
+"""The tick type for the results of a meter that makes no record."""
+
+_MOST_KEPT = 20_000  # values
 
 
 class StepTime:
@@ -48,10 +56,15 @@ class Pass:
     def steps(self) -> int:
         return self.now.count - self._first_count
 
-    def rates(self) -> dict[str, float]:
-        """Updates a second are left out unless gradients accumulate: the time a step says the same."""
-        accumulates = 0 < self.now.rates.get("updates_per_sec", 0) * self.now.elapsed < 0.75 * self.steps()
-        return {name: rate for name, rate in self.now.rates.items() if accumulates or name != "updates_per_sec"}
+    def timings(self, reported: dict[str, float]) -> dict[str, float]:
+        """Its rates, laid over those `reported`. Once it has ended, those of only some ranks would pass for the job's.
+
+        Updates a second are left out unless gradients accumulate: the time a step says the same.
+        """
+        rates = {} if self.now.ranks_covered and self.now.stage == "end" else self.now.rates
+        accumulates = 0 < rates.get("updates_per_sec", 0) * self.now.elapsed < 0.75 * self.steps()
+        is_needless = self.now.rates and not accumulates
+        return {name: x for name, x in (reported | rates).items() if not (is_needless and name == "updates_per_sec")}
 
     def results(self) -> dict[str, Any]:
         """The means, and the values that are not averaged. A trainer's pass has none: they come in a record."""
@@ -84,3 +97,81 @@ class StepSeries:
         """Of the metrics that are floats now: an integer is most likely a counter."""
         means = {name: mean.value for name, mean in self._means.items() if mean}
         return {name: x for name, x in means.items() if type(self.latest[name]) is float and name not in _COUNTERS}
+
+
+@dataclass(slots=True)
+class Result:
+    """One phase's column in a summary. `ended` is the pass that led to it, if any."""
+
+    record: Record
+    metrics: dict[str, MetricSummary]
+    ended: Pass | None
+
+    @property
+    def epoch(self) -> float | None:
+        """A test is no epoch of training, though it has an epoch's tick."""
+        return self.record.tick if self.record.tick_type == "EPOCH" and self.record.phase != "Test" else None
+
+    def timings(self) -> dict[str, float]:
+        """Hugging Face also times each of several evaluation sets, as in `wiki/runtime`, and those are left out."""
+        found = {name: x for name, x in timings_in(self.record.metrics).items() if "/" not in name}
+        return self.ended.timings(found) | {"epoch_time": self.ended.now.elapsed} if self.ended else found
+
+
+class History:
+    """The last and best values of the run's `records`, and of the `passes` that made no record."""
+
+    def __init__(self, run: Run) -> None:
+        self.records, self.passes = Summary(run.goal), Summary(run.goal)
+        self._cache = SummaryCache(run)
+        # What was last loaded, and the records since while they are few: frequent rewinds then read nothing.
+        self._loaded: Summary | None = None
+        self._since: list[Record] = []
+
+    def load(self, until_seq: int | None = None) -> None:
+        """Start from what the journal holds. Where part of the past is unknown, no goal means that nothing is best."""
+        self.records, self.passes = Summary(lambda name: None), Summary(lambda name: None)
+        if self._loaded and until_seq is not None and until_seq >= self._loaded.seq:
+            self._loaded.add([record for record in self._since if record.seq <= until_seq])
+        else:
+            self._loaded = None
+            with suppress(ReportingError):
+                stored = self._cache.load(until_seq)
+                self._loaded = stored if until_seq in (None, stored.seq) else None  # else the disk lacks some
+        self.records, self._since = deepcopy(self._loaded) or self.records, []
+
+    def add(self, records: list[Record]) -> dict[str, Sequence[Any]]:
+        """Take in records of one phase and tick type, and return their values by metric."""
+        columns = self.records.add(records).get((records[0].phase, records[0].tick_type), {})
+        if self._loaded:
+            self._since += records
+            if len(self._since) * max(1, len(columns)) > _MOST_KEPT:
+                self._loaded, self._since = None, []
+        return columns
+
+    def result(self, record: Record | None, ended: Pass | None) -> Result:
+        """Take in an evaluation's record, or its pass, or both."""
+        metrics: dict[str, MetricSummary] = {}
+        if record:
+            self.add([record])
+            metrics = _newest(self.records, record)
+        if ended:
+            stream = (ended.now.phase, PASS)
+            number = self.passes.streams[stream].count + 1 if stream in self.passes.streams else 1
+            rest = {name: value for name, value in ended.results().items() if name not in metrics}
+            of_pass = Record(rest, number, *stream, ended.now.started + ended.now.elapsed, 0)
+            of_pass.ranks_covered = ended.now.ranks_covered
+            self.passes.add([of_pass])
+            metrics.update(_newest(self.passes, of_pass))
+            record = record or of_pass
+        assert record
+        return Result(record, metrics, ended)
+
+
+def _newest(summary: Summary, record: Record) -> dict[str, MetricSummary]:
+    metrics = summary.streams[record.phase, record.tick_type].metrics
+    return {name: copy(metrics[name]) for name in record.metrics if name in metrics}
+
+
+def timings_in(metrics: dict[str, Any]) -> dict[str, float]:
+    return {name: value for name, value in metrics.items() if is_timing(name) and type(value) in (float, int)}

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, TextIO
 
-from rich.console import Console
-
 from .stream import SharedStream
 from .style import UNBOUNDED, TextStyle
 
@@ -115,12 +113,11 @@ class NotebookScreen(LineOutput):
 
 
 def open_output(file: TextIO, live: bool) -> LineOutput:
-    stream = SharedStream(file)
+    stream, colour = SharedStream(file), not os.environ.get("NO_COLOR")
     if any(kind.__module__.startswith("ipykernel.") for kind in type(file).__mro__):
-        notebook = NotebookScreen(stream, colour=not os.environ.get("NO_COLOR"))
+        notebook = NotebookScreen(stream, colour)
         notebook.live = live
         return notebook
-    console = Console(file=file, force_jupyter=False)
-    if stream.fd is None or not os.isatty(stream.fd) or not console.is_terminal or console.is_dumb_terminal:
+    if stream.fd is None or not os.isatty(stream.fd) or os.environ.get("TERM") in ("dumb", "unknown"):
         return LineOutput(stream, is_log=True)
-    return (TerminalScreen if live else LineOutput)(stream, console.color_system is not None and not console.no_color)
+    return (TerminalScreen if live else LineOutput)(stream, colour)

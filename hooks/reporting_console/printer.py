@@ -1,17 +1,17 @@
 """Puts what the console has to say on its output, each line under the heading that it belongs to."""
 
 import time
+from collections.abc import Iterable
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 
-from reporting import Alert, MetricSummary, Progress, Record, Rewind, Run, Summary
-from reporting.display import format_duration, format_path, format_tick, text_width, wrapped
+from reporting import Alert, MetricSummary, Progress, Record, Rewind, Run, Summary, metric_matches
+from reporting.display import format_duration, format_path, format_tick, is_timing, prominence, text_width, wrapped
 
-from .activity import Pass, StepSeries
-from .choice import MetricChoice
+from .activity import Pass, Result, StepSeries
 from .outputs import LineOutput
 from .progress import ProgressLines, count_of
-from .results import Result
 from .style import GAP
 from .tables import SummaryTable, closing_table
 
@@ -19,23 +19,61 @@ _SUMMARY_LINES = 12  # on a screen, unless the user has chosen the metrics
 _MOST_LINES = 200
 _CLOSING_LINES = 20
 _MEDIA_NAMED = 2
+_DETAIL = 3  # as `prominence` has it
 _ALERT_STYLES = {"info": "cyan", "warning": "yellow", "error": "red"}
 _STATUS_STYLES = {"finished": "green", "running": "cyan", "interrupted": "yellow"}
 
 
-class Printer:
-    """With `every_report`, each record gets a line."""
+class MetricChoice:
+    """The metrics to show: those that `patterns` name, in their order. Without patterns all, the most telling first."""
 
-    def __init__(self, run: Run, output: LineOutput, choice: MetricChoice, every_report: bool) -> None:
+    def __init__(self, run: Run, patterns: list[str]) -> None:
+        self.patterns = patterns
+        self.unmatched = dict.fromkeys(patterns)
+        self._run = run
+        self._rank, self._sorted = cache(self._rank_of), lru_cache(16)(self._sort)
+
+    def of(self, phase: str, tick_type: str, names: Iterable[str]) -> list[str]:
+        return self._sorted(phase, tick_type, tuple(names))
+
+    def among(self, metrics: Iterable[MetricSummary]) -> list[MetricSummary]:
+        """For a table, where a timing gets a row only if it is asked for by name."""
+        metrics = [it for it in metrics if it.name in self.patterns or not is_timing(it.name)]
+        ranked = [(rank, it) for it in metrics if (rank := self._rank(it.phase, it.tick_type, it.name))]
+        return [metric for _, metric in sorted(ranked, key=lambda pair: pair[0])]
+
+    def _sort(self, phase: str, tick_type: str, names: tuple[str, ...]) -> list[str]:
+        ranks = {name: rank for name in names if (rank := self._rank(phase, tick_type, name))}
+        return sorted(ranks, key=ranks.__getitem__)
+
+    def _rank_of(self, phase: str, tick_type: str, name: str) -> tuple[int, int] | None:
+        """Sorts metrics; None for one that is not shown."""
+        matching = [pattern for pattern in self.patterns if metric_matches(pattern, phase, tick_type, name)]
+        for pattern in matching:
+            self.unmatched.pop(pattern, None)
+        if name == "ranks_covered":  # it qualifies the other numbers, so it is never left out
+            return -1, 0
+        if self.patterns and not matching:
+            return None
+        return self.patterns.index(matching[0]) if matching else 0, prominence(name, self._run.goal(name))
+
+
+class Printer:
+    """Shows the metrics that `patterns` name, if any. With `every_report`, each record gets a line."""
+
+    def __init__(self, run: Run, output: LineOutput, patterns: list[str], every_report: bool) -> None:
         self.output = output
         self.every_report = every_report
         self.first_heading: str | None = "Run"  # until something has been printed
         self._run = run
         self._style = output.style
-        self._choice = choice
+        self._choice = MetricChoice(run, patterns)
         self._epoch: float | None = None  # that of the last heading
         self._epochs: int | None = None
         self._frames: dict[str, ProgressLines] = {}
+        self._media: set[str] = set()
+        self._notes: dict[str, str] = {}
+        self._params = run.hyperparameters()
 
     def begin_pass(self, progress: Progress) -> None:
         self._epochs = progress.epochs or self._epochs
@@ -70,17 +108,25 @@ class Printer:
         facts = {f"mean {name}" if name in now.means else name: values[name] for name in names}
         self.line([self._pass_title(now), self._style.text(extent)], facts)
 
-    def media(self, files: dict[str, str]) -> None:
-        """`files` has the kind of each by its name."""
-        names = [f"{name} ({kind})" for name, kind in islice(files.items(), _MEDIA_NAMED)]
-        more = f" and {len(files) - len(names):,} more" if len(files) > len(names) else ""
-        self.line([self._style.text("Media", "cyan"), self._style.name(", ".join(names) + more, "", 70)], {})
+    def media(self, records: list[Record]) -> None:
+        """Names those that are new."""
+        new = {name: file.kind for record in records for name, file in record.media.items() if name not in self._media}
+        self._media.update(new)
+        names = [f"{name} ({kind})" for name, kind in islice(new.items(), _MEDIA_NAMED)]
+        more = f" and {len(new) - len(names):,} more" if len(new) > len(names) else ""
+        if new:
+            self.line([self._style.text("Media", "cyan"), self._style.name(", ".join(names) + more, "", 70)], {})
 
     def note(self, facts: dict[str, Any]) -> None:
-        self.line([self._style.text("Note", "cyan")], facts)
+        if changed := {name: value for name, value in facts.items() if self._notes.get(name) != repr(value)}:
+            self._notes.update((name, repr(value)) for name, value in changed.items())
+            self.line([self._style.text("Note", "cyan")], changed)
 
-    def params(self, changed: dict[str, Any]) -> None:
-        self.line([self._style.text("Changed", "cyan")], changed)
+    def params(self) -> None:
+        """Only values that have changed are shown, since the console lists no hyperparameters."""
+        was, self._params = self._params, self._run.hyperparameters()
+        if changed := {name: value for name, value in self._params.items() if str(was.get(name, value)) != str(value)}:
+            self.line([self._style.text("Changed", "cyan")], changed)
 
     def alert(self, alert: Alert) -> None:
         label = self._style.text(alert.level.capitalize(), _ALERT_STYLES[alert.level])
@@ -108,7 +154,7 @@ class Printer:
         for current in passes:
             now, frame, steps = current.now, self._frame(current.now.phase), series.pop(current.now.phase, None)
             latest = {**(steps.latest if steps else {}), **_marked_latest(now)}
-            head = frame.head_of_pass(self._pass_title(now), current, width)
+            head = frame.head_of_pass(self._pass_title(now), current, latest | now.means, width)
             names = self._choice.of(now.phase, "STEP", {**latest, **now.means})
             lines += frame.lines(head, names, latest, now.means, width)
         for steps in list(series.values())[: min(height, _CLOSING_LINES)]:
@@ -143,9 +189,10 @@ class Printer:
                 if name == f"{metric.phase}/{metric.name}" and metric.name != "epoch":
                     rows.setdefault((metric.phase, metric.name), metric)
         chosen = self._choice.among(rows.values())
-        kept = self._choice.without_details(chosen)[: _MOST_LINES if self._choice.patterns else _CLOSING_LINES]
+        most = _MOST_LINES if self._choice.patterns else _CLOSING_LINES
+        kept = (len(chosen) > most and [it for it in chosen if prominence(it.name, it.goal) != _DETAIL]) or chosen
         phases = {phase: n for n, phase in enumerate(dict.fromkeys(phase for phase, _ in rows))}
-        kept.sort(key=lambda metric: phases[metric.phase])
+        kept = sorted(kept[:most], key=lambda metric: phases[metric.phase])
         lines = closing_table(self._style, kept, self.output.size()[0] - len(GAP)) if kept else []
         lines += self._style.more(len(chosen) - len(kept), "; see `reporting show`")
         return lines if self.output.is_log else [GAP + line for line in lines]

@@ -4,11 +4,10 @@ import math
 import time
 from typing import Any
 
-from reporting.display import aligned, is_non_finite, text_width, wrapped
+from reporting.display import aligned, is_non_finite, is_timing, text_width, wrapped
 
-from .activity import Pass, StepSeries
-from .choice import RATES
-from .style import GAP, TextStyle, padded
+from .activity import Pass, StepSeries, timings_in
+from .style import GAP, TextStyle, padded, timing_text
 
 _METRIC_LINES = 4
 _MOST_IN_A_LINE = 30
@@ -27,7 +26,7 @@ class ProgressLines:
         self._width = self._columns = 0
         self._widths: dict[object, int] = {}
 
-    def head_of_pass(self, title: str, current: Pass, width: int) -> list[str]:
+    def head_of_pass(self, title: str, current: Pass, values: Values, width: int) -> list[str]:
         text, now, per_step = self._style.text, current.now, current.step_time.seconds()
         if now.total and now.count <= now.total and per_step:
             clock = text("ETA ", "dim") + self._rough(per_step * (now.total - now.count))
@@ -35,15 +34,16 @@ class ProgressLines:
             clock = text("for ", "dim") + self._rough(now.elapsed // 1)
         bar = [self._bar(now.count, now.total, now.elapsed, max(5, min(40, width // 5)))] if self._live else []
         count = text(count_of(now.count, now.total))
-        return [title, *bar, count, clock, *self._speed(per_step, current.rates(), now.started)]
+        return [title, *bar, count, clock, *self._speed(per_step, current.timings(timings_in(values)), now.started)]
 
     def head_of_series(self, title: str, series: StepSeries) -> list[str]:
         per_step = series.step_time.seconds()
-        rates = {name: series.latest[name] for name in RATES if name in series.latest and name != "updates_per_sec"}
+        rates = {name: value for name, value in timings_in(series.latest).items() if name != "updates_per_sec"}
         step = self._style.text("step ", "dim") + self._style.value(series.last.tick)
         return [title, step, *self._speed(per_step, rates, series.started)]
 
     def lines(self, head: list[str], names: list[str], latest: Values, means: Values, width: int) -> list[str]:
+        names = [name for name in names if not is_timing(name)]  # they are in the head
         if len(names) > _METRIC_LINES and is_non_finite([*latest.values(), *means.values()]):  # never hide a NaN
             names = sorted(names, key=lambda name: not is_non_finite([latest.get(name), means.get(name)]))
         if not self._live:
@@ -90,7 +90,7 @@ class ProgressLines:
     def _speed(self, per_step: float | None, rates: dict[str, Any], started: float) -> list[str]:
         style = self._style
         parts = [style.duration(per_step) + style.text("/step", "dim")] if per_step else []
-        parts += [style.value(rate) + style.text(f" {RATES.get(name, name)}", "dim") for name, rate in rates.items()]
+        parts += [style.name(timing_text(name, value)) for name, value in rates.items()]
         return [*parts, style.text(time.strftime("since %H:%M:%S", time.localtime(started)), "dim")]
 
     def _bar(self, count: int, total: int | None, elapsed: float, width: int) -> str:

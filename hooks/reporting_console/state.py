@@ -3,13 +3,11 @@
 import os
 from itertools import dropwhile, groupby, takewhile
 from operator import attrgetter
-from typing import Any
 
-from reporting import Alert, Progress, Record, Rewind, Run
+from reporting import Progress, Record, Rewind, Run
 
-from .activity import Pass, StepSeries
+from .activity import History, Pass, Result, StepSeries
 from .printer import Printer
-from .results import History, Result
 
 _MOST_PHASES = 4  # side by side
 _BURST = 20  # summaries of records that are no EPOCH
@@ -25,12 +23,9 @@ class ConsoleState:
         self._ended: dict[str, Pass] = {}
         self._table: dict[str, Result] = {}
         self._last_epochs: dict[str, Record] = {}
-        self._notes: dict[str, str] = {}
-        self._media: set[str] = set()
         self._last_repeat = 0  # the seq up to which a rewind gives old records again
         self._allowance, self._allowed_at = float(_BURST), 0.0
         self._printer = printer
-        self._run, self._params = run, run.hyperparameters()
         self._history = History(run)
         if run.resumed and run.info.get("pid") == os.getpid() and run.info.get("status") == "running":
             printer.first_heading = "Resumed"
@@ -53,10 +48,7 @@ class ConsoleState:
                         self._add_result(record)
                     else:
                         self._add_steps([record])
-        media = {name: file.kind for record in with_media for name, file in record.media.items()}
-        if new := {name: kind for name, kind in media.items() if name not in self._media}:
-            self._media.update(new)
-            self._printer.media(new)
+        self._printer.media(with_media)
 
     def progress(self, progress: Progress) -> None:
         phase, epoch, key = progress.phase, progress.epoch, (progress.phase, progress.started)
@@ -78,20 +70,6 @@ class ConsoleState:
                 self._ended[phase] = self.passes.pop(key)
             else:
                 self._printer.stopped(self.passes.pop(key))
-
-    def note(self, facts: dict[str, Any]) -> None:
-        if changed := {name: value for name, value in facts.items() if self._notes.get(name) != repr(value)}:
-            self._notes.update((name, repr(value)) for name, value in changed.items())
-            self._printer.note(changed)
-
-    def update_params(self) -> None:
-        """Only values that have changed are shown, since the console lists no hyperparameters."""
-        was, self._params = self._params, self._run.hyperparameters()
-        if changed := {name: value for name, value in self._params.items() if str(was.get(name, value)) != str(value)}:
-            self._printer.params(changed)
-
-    def alert(self, alert: Alert) -> None:
-        self._printer.alert(alert)
 
     def rewind(self, rewind: Rewind) -> None:
         self._print_table()

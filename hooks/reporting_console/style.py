@@ -1,11 +1,10 @@
 """Names and values as text that one stream can show."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
-from rich.cells import set_cell_size
-
-from reporting.display import format_duration, format_value, is_non_finite, styled, text_width
+from reporting.display import format_duration, format_value, is_non_finite, shortened, styled, text_width
 
 UNBOUNDED = 1 << 20  # the width of a file or pipe
 GAP = "  "
@@ -26,17 +25,14 @@ class TextStyle:
         return styled(self._showable(text), style * self._colour)
 
     def _name(self, text: str, style: str = "", room: int = _LONGEST_TEXT) -> str:
-        """Without its middle if it is too wide, since names tend to differ at their ends."""
-        text, room = self._showable(text), min(room, _LONGEST_TEXT)
-        if text_width(text) > room:
-            head = (room - 1) // 2
-            text = set_cell_size(text, head).rstrip() + "…" + set_cell_size(text[::-1], room - 1 - head).rstrip()[::-1]
-        return self.text(text, style)
+        return self.text(shortened(self._showable(text), min(room, _LONGEST_TEXT), "…"), style)
 
     def value(self, value: Any, style: str = "", room: int = _LONGEST_TEXT) -> str:
         """In `style`, unless it holds a NaN or an infinity. A long text or list is cut, but never within a number."""
         text, room = format_value(value[: 2 * _LONGEST_TEXT] if type(value) is str else value), min(room, _LONGEST_TEXT)
         if type(value) in (str, list) and text_width(text := self._showable(text)) > room:
+            from rich.cells import set_cell_size
+
             text = set_cell_size(text, max(0, room - 1))
             text = (text if type(value) is str else text[: text.rfind(" ") + 1] or "[") + "…"
         return self._text(text, "bold reverse red" if is_non_finite(value) else style)
@@ -57,3 +53,9 @@ class TextStyle:
 
 def padded(text: str, width: int) -> str:
     return text + " " * (width - text_width(text))
+
+
+def timing_text(name: str, value: Any) -> str:
+    """Such as `2,524 samples/s`, or `fps 300`."""
+    rate = re.fullmatch(r"(.*)_per_sec(ond)?", name)
+    return f"{format_value(value)} {rate[1]}/s" if rate else f"{name} {format_value(value)}"

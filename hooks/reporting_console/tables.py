@@ -18,9 +18,8 @@ from reporting.display import (
     text_width,
 )
 
-from .choice import RATES
-from .results import Result
-from .style import TextStyle, padded
+from .activity import Result
+from .style import TextStyle, padded, timing_text
 
 _WIDEST_VALUE = 16  # a longer text or list goes below the table
 _MOST_PANES = 3
@@ -130,15 +129,13 @@ def _best(style: TextStyle, metric: MetricSummary, detail: int) -> str:
 def _timings(result: Result) -> list[str]:
     """The most telling first."""
     timings, steps = result.timings(), result.ended.steps() if result.ended else 0
-    seconds = timings.get("epoch_time", timings.get("runtime"))
-    parts = [f"{format_value(timings[name])} {unit}" for name, unit in RATES.items() if name in timings]
-    if seconds is not None:
-        resumed = f" from {format_tick('STEP', timings['resumed_at'])}" if "resumed_at" in timings else ""
-        parts.insert(0, format_duration(seconds) + resumed)
-        parts += (
-            [f"{format_duration(seconds / steps)}/step", f"{steps:,} step{'s' * (steps != 1)}"] if steps > 0 else []
-        )
-    return parts
+    seconds, resumed_at = timings.pop("epoch_time", timings.pop("runtime", None)), timings.pop("resumed_at", None)
+    parts = [timing_text(name, value) for name, value in timings.items()]
+    if seconds is None:
+        return parts
+    took = format_duration(seconds) + ("" if resumed_at is None else f" from {format_tick('STEP', resumed_at)}")
+    pace = [f"{format_duration(seconds / steps)}/step", f"{steps:,} step{'s' * (steps != 1)}"] if steps > 0 else []
+    return [took, *parts, *pace]
 
 
 def _on_the_point(style: TextStyle, values: list[Any], look: str, room: int) -> list[str]:

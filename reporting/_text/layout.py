@@ -40,6 +40,16 @@ def text_width(text: str) -> int:
     return cell_len(text)
 
 
+def shortened(text: str, room: int, mark: str = "...") -> str:
+    """Plain `text` in `room` columns, with `mark` for its middle if it is too wide: names differ at their ends."""
+    if text_width(text) <= room:
+        return text
+    from rich.cells import set_cell_size
+
+    start, end = set_cell_size(text, room // 3), set_cell_size(text[::-1], room - room // 3 - len(mark))
+    return start.rstrip() + mark + end.rstrip()[::-1]
+
+
 def aligned(rows: Iterable[Sequence[str]], gap: str = GAP, right: Container[int] = ()) -> list[str]:
     """A line for each of `rows`, all as wide as each other, with `gap` between columns. An empty one takes no room.
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._text.layout import GAP, styled, wrapped
+from .._text.layout import GAP, shortened, styled, wrapped
 from .._text.messages import printable
 from .._text.tables import TextColumn
 from .._values.json_safe import spellable
@@ -40,11 +40,6 @@ def reached_text(summary: Summary) -> str:
     """Such as `epoch 3`."""
     stream = next((stream for stream in (TRAIN_EPOCH, TRAIN_STEP, *summary.streams) if stream in summary.streams), None)
     return format_tick(stream[1], summary.streams[stream].tick) if stream else ""
-
-
-def shortened(text: str, room: int) -> str:
-    """Without its middle if it is too long, since names tend to differ at their ends."""
-    return text if len(text) <= room else f"{text[: room // 3]}...{text[room // 3 + 3 - room :]}"
 
 
 def labelled(facts: Mapping[str, list[list[str]]], width: int) -> list[str]:

@@ -93,7 +93,7 @@ def test_a_pass_with_no_record_is_not_called_best_after_a_resume(console, said):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_last_table_agrees_with_the_journal(console, said, monkeypatch, seed):
-    monkeypatch.setattr("reporting_console.results._MOST_KEPT", 25)
+    monkeypatch.setattr("reporting_console.activity._MOST_KEPT", 25)
     dice, tick = random.Random(seed), 0
     for seen in (dice.random() < 0.6, dice.random() < 0.6, True):
         options = {"inline": dice.random() < 0.7, "interval": dice.choice([1e-9, 30])}
