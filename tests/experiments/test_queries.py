@@ -1,11 +1,12 @@
 import csv
 import io
 import math
+import sys
 from pathlib import Path
 
 import pytest
 
-from reporting.cli.xpctl.tables import Answer, emit
+from support.terminal import Terminal
 
 A, B, C = ("a" * 40, "b" * 40, "c" * 40)
 
@@ -92,18 +93,19 @@ def test_text_stays_text_in_every_format(sqlite):
     assert sqlite.json(*words) == [{"label": label, "metrics": {"@损失": -1.5}}]
 
 
-def test_a_table_too_wide_for_the_terminal_goes_on_below(monkeypatch, capsys):
-    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
-    monkeypatch.setenv("COLUMNS", "40")
-    table = Answer(["id"], ["acc", "f1", "loss"], [["x", 1, 2, 3, 4, 5, 6]], ("min", "max"))
-    emit(table, None)
-    assert capsys.readouterr().out.splitlines() == [
-        "id  acc min  acc max  f1 min  f1 max",
-        "x         1        2       3       4",
-        "",
-        "id  loss min  loss max",
-        "x          5         6",
-    ]
+def test_a_table_too_wide_for_the_terminal_goes_on_below(sqlite):
+    sqlite.add({"acc": 1, "f1": 3, "loss": 5})
+    sqlite.add({"acc": 2, "f1": 4, "loss": 6})
+    words = ["--db", sqlite.name, "results", "t", "d", "--aggregate_fn", "min", "--aggregate_fn", "max"]
+    with Terminal([str(Path(sys.executable).with_name("xpctl")), *words], columns=72) as terminal:
+        assert terminal.finish() == 0
+        assert terminal.lines[:5] == [
+            "dataset  sha1      num_exps  acc min  acc max  f1 min  f1 max",
+            "d        aaaaaaaa         2        1        2       3       4",
+            "",
+            "dataset  sha1      num_exps  loss min  loss max",
+            "d        aaaaaaaa         2         5         6",
+        ]
 
 
 def test_short_ids_are_long_enough_to_use(place):

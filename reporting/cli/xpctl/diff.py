@@ -6,18 +6,18 @@ from typing import Any
 import click
 
 from ..._text.masking import mask
+from ...analysis.grouping import differing_keys
 from ...errors import ReportingError
-from ...experiments import codec
 from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Experiment
-from ...experiments.ranking import columns, metric_names, statistics
 from ...experiments.store import ExperimentFilter
+from ...views.cells import json_cell
 from ...views.formats import json_text
 from ..output import answer, format_option, remark
 from . import flags
-from .choosing import chosen_ranking, counted_events, finished_only
 from .database import NamedDatabase, check_task, check_unique, checked_prefix
-from .tables import Answer, emit, short_length
+from .ranking import Ranking, finished_only, numbers_in, statistics
+from .tables import emit, short_ids
 
 
 @click.command("diff")
@@ -48,38 +48,24 @@ def diff(
     A and B are each a config's sha1, for the average of its finished runs, or an experiment's id.
     """
     ids, configs, runs = zip(*(_side(database, task, name, phase) for name in (a, b)), strict=True)
-    both = [*runs[0], *runs[1]]
-    names = metric_names(both, metrics)
-    ranking = chosen_ranking(both, names, metrics, None, goal, pick)
-    events_of = counted_events(both, pick, ranking)
-    runs = tuple([each for each in side if each.eid in events_of] for side in runs)
-    events = [[event for each in side for event in events_of[each.eid]] for side in runs]
-    keys = [key for key in sorted({*configs[0], *configs[1]}) if len({_spelled(side, key) for side in configs}) > 1]
-    figures = dict(zip(names, zip(*(columns(side, names) for side in events), strict=True), strict=True))
-    if not keys:
+    ranking = Ranking([*runs[0], *runs[1]], metrics, None, goal, pick)
+    results = ranking.results(runs)
+    figures = [{name: statistics(x) for name in ranking.names if (x := numbers_in(side, name))} for side in results]
+    if not (keys := sorted(differing_keys(configs))):
         remark("No key of the configs differs.")
-
     if form == "json":
-        sides = {
-            letter: {
-                "id": ids[n],
-                "num_exps": len(runs[n]),
-                "config": {key: configs[n][key] for key in keys if key in configs[n]},
-                "metrics": {name: statistics(values[n]) for name, values in figures.items() if values[n]},
-            }
-            for n, letter in enumerate("ab")
-        }
-        answer(json_text(sides), output)
+        differing = [{key: config[key] for key in keys if key in config} for config in configs]
+        sides = zip(ids, map(len, results), differing, figures, strict=True)
+        a_and_b = [dict(zip(("id", "num_exps", "config", "metrics"), side, strict=True)) for side in sides]
+        answer(json_text(dict(zip("ab", a_and_b, strict=True))), output)
         return
     rows: list[list[Any]] = [["config", key, *(_shown(side, key) for side in configs), None] for key in keys]
-    rows.append(["runs", "num_exps", *map(len, runs), None])
-    for name, values in figures.items():
-        means = [statistics(side)["avg"] if side else None for side in values]
-        rows.append(
-            [phase.lower(), name, *means, None if means[0] is None or means[1] is None else means[1] - means[0]]
-        )
-    length = None if form == "csv" else short_length(ids, 12)
-    emit(Answer(["kind", "name", ids[0][:length], ids[1][:length], "change"], [], rows), form or "table", output)
+    rows.append(["runs", "num_exps", *map(len, results), None])
+    for name in ranking.names:
+        before, after = (side.get(name, {}).get("avg") for side in figures)
+        rows.append([phase.lower(), name, before, after, None if before is None or after is None else after - before])
+    headings = ["kind", "name", *(ids if form == "csv" else short_ids(list(ids), 12)), "change"]
+    emit([dict(zip(headings, row, strict=True)) for row in rows], form or "table", output)
 
 
 def _side(database: NamedDatabase, task: str, name: str, phase: str) -> tuple[str, dict[str, Any], list[Experiment]]:
@@ -113,13 +99,8 @@ def _flat(value: Any, key: str = "") -> dict[str, Any]:
     return {inner: leaf for path, item in pairs for inner, leaf in _flat(item, path).items()}
 
 
-def _spelled(config: dict[str, Any], key: str) -> str | None:
-    return codec.dumps(config[key]) if key in config else None
-
-
 def _shown(config: dict[str, Any], key: str) -> Any:
     """A value in full, and with its type plain to see."""
-    value = config.get(key)
     if key not in config:
         return "(absent)"
-    return value if isinstance(value, int) else f'"{value}"' if isinstance(value, str) else _spelled(config, key)
+    return config[key] if isinstance(config[key], int) else json_cell(config[key])

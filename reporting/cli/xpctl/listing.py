@@ -11,15 +11,14 @@ from ..._text.masking import mask
 from ...errors import ReportingError
 from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Event, Experiment
-from ...experiments.ranking import metric_names, picked
 from ...experiments.store import ExperimentFilter
 from ...records import COVERED
 from ...views.formats import json_text
 from ..output import answer, format_option, remark, say
 from . import flags
-from .choosing import chosen_ranking, remark_on_order
 from .database import NamedDatabase, check_task
-from .tables import Answer, emit
+from .ranking import Ranking
+from .tables import Row, emit
 
 _OF_AN_EVENT = ("tick", "tick_type", "phase")
 _WHOLE = ("config", "notes")
@@ -72,40 +71,37 @@ def list_events(
     if not any(each.events for each in experiments):
         remark(f"There is no {phase} event here. --event_type chooses another phase.")
         metrics, sort = (), None
-    names = metric_names(experiments, metrics)
-    ranking = chosen_ranking(experiments, names, metrics, sort, goal, pick)
+    ranking = Ranking(experiments, metrics, sort, goal, pick)
     pairs: list[tuple[Experiment, Event | None]] = []
     for each in experiments:
-        pairs += [(each, event) for event in picked(each.events, pick, ranking)] or [(each, None)]
+        pairs += [(each, event) for event in ranking.picked(each.events)] or [(each, None)]
     if sort is not None:
-        pairs.sort(key=lambda pair: ranking.event_key(pair[1]) if pair[1] else ranking.key(None))
-        remark_on_order(ranking, len(pairs))
+        pairs.sort(key=lambda pair: ranking.event_key(pair[1]))
+        ranking.remark_on_order(len(pairs))
     shown = {each.eid: each for each, _ in pairs}
     shown = dict(list(shown.items())[:n])
+    pairs = [(each, event) for each, event in pairs if each.eid in shown]
 
-    if COVERED not in names and any(event and COVERED in event.metrics for each, event in pairs if each.eid in shown):
-        names.append(COVERED)
-    columns = list(dict.fromkeys(fields or usual_fields))
+    names = ranking.names + [COVERED] * any(event and COVERED in event.metrics for _, event in pairs)
+    columns = list(fields or usual_fields)
     if not fields:
         columns += ["status"] * any(each.status != FINISHED for each in shown.values())
         columns += ["tick"] * any(len(each.events) > 1 for each in shown.values())
     if any(name in _WHOLE for name in columns):
         shown = {eid: database.whole(each) for eid, each in shown.items()}
-    for each in shown.values():
-        each.status = status_of(each)
-    rows = [
-        [_field(shown[each.eid], event, name) for name in columns]
-        + [event and event.metrics.get(name) for name in names]
-        for each, event in pairs
-        if each.eid in shown
-    ]
-    emit(Answer(columns, names, rows), form, output)
+    rows: list[Row] = []
+    for each, event in pairs:
+        values = {name: event and event.metrics.get(name) for name in names}
+        rows.append(
+            {name: _field(shown[each.eid], event, name) for name in columns} | ({"metrics": values} if names else {})
+        )
+    emit(rows, form, output)
 
 
 def _field(experiment: Experiment, event: Event | None, name: str) -> Any:
     if name in _OF_AN_EVENT:
         return event and getattr(event, name)
-    return getattr(experiment, name.removeprefix("exp_"))
+    return status_of(experiment) if name == "status" else getattr(experiment, name.removeprefix("exp_"))
 
 
 @click.command("details")
@@ -155,10 +151,12 @@ def lbsummary(database: NamedDatabase, task: str | None, form: str | None, outpu
     for name in tasks if task is None else [task]:
         for each in database.store.find(name, ExperimentFilter()):
             statuses[name, each.username, each.dataset].append(each.status)
-    rows = [[*key, len(found), len(found) - found.count(FINISHED)] for key, found in sorted(statuses.items())]
-    first = 0 if task is None else 1
-    fields = ["task", "user", "dataset", "num_exps", "unfinished"]
-    emit(Answer(fields[first:], [], [row[first:] for row in rows]), form, output)
+    rows = [
+        ({} if task else {"task": name})
+        | {"user": user, "dataset": dataset, "num_exps": len(found), "unfinished": len(found) - found.count(FINISHED)}
+        for (name, user, dataset), found in sorted(statuses.items())
+    ]
+    emit(rows, form, output)
 
 
 @click.command("config2json")

@@ -1,28 +1,29 @@
 """`xpctl results`: a row for each config, across its runs."""
 
 import gc
-from operator import itemgetter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+from ..._text.masking import mask
 from ..._text.messages import counted
+from ..._values.config import dotted, hashed_part
+from ...analysis.grouping import group_by_params
 from ...errors import ReportingError, suggestion
 from ...experiments.model import Experiment
-from ...experiments.ranking import columns, metric_names, statistics
 from ...experiments.store import ExperimentFilter, Store
 from ..output import format_option, remark
 from . import flags
-from .choosing import (
-    chosen_ranking,
-    counted_events,
-    finished_only,
-    remark_on_order,
-)
 from .database import NamedDatabase, check_task
-from .groups import grouped_by_sha1, grouped_ignoring
-from .tables import Answer, emit
+from .ranking import Ranking, finished_only, numbers_in, statistics
+from .tables import Row, emit
+
+_OWN_COLUMNS = ("dataset", "sha1", "num_exps", "metrics")
+
+_Group = tuple[list[Experiment], dict[str, Any]]
+"""The runs of one row, oldest first, and their values of the keys that differ between rows."""
 
 
 @click.command("results")
@@ -80,42 +81,53 @@ def results(
     if not unfinished and not (experiments := finished_only(experiments, " --unfinished counts them.")):
         raise ReportingError(f"No run on '{dataset}' has finished.")
     experiments = _with_events(experiments, phase)
-    groups = grouped_ignoring(database, experiments, ignored) if ignored else grouped_by_sha1(experiments)
-    if nconfig:
-        for group in groups:
-            group.runs = group.runs[-nconfig:]
-    experiments = [each for group in groups for each in group.runs]
-    names = metric_names(experiments, metrics)
-    ranking = chosen_ranking(experiments, names, metrics, sort, goal, pick)
-    events_of = counted_events(experiments, pick, ranking)
-    aggregates = tuple(dict.fromkeys(aggregates))
-    extremes = "min" in aggregates or "max" in aggregates
+    groups = _grouped_ignoring(database, experiments, ignored) if ignored else _grouped_by_sha1(experiments)
+    newest = [runs[-nconfig:] if nconfig else runs for runs, _ in groups]
+    ranking = Ranking([each for runs in newest for each in runs], metrics, sort, goal, pick)
 
-    rows: list[tuple[Any, list[Any]]] = []
+    rows: list[tuple[Any, Row]] = []
     partial: set[str] = set()
-    for group in groups:
-        of_runs = [events_of[each.eid] for each in group.runs if each.eid in events_of]
-        events = [event for each in of_runs for event in each]
-        row: list[Any] = [group.dataset, group.sha1, *group.params.values(), len(of_runs)]
-        sparse = []
-        for name, values in zip(names, columns(events, names), strict=True):
-            row += map((statistics(values, extremes) if values else {}).get, aggregates)
-            if 0 < len(values) < len(events):
-                sparse.append(name)
-        for each in of_runs if sparse else ():
-            partial.update(name for name, values in zip(sparse, columns(each, sparse), strict=True) if not values)
-        (ranked,) = columns(events, [ranking.metric])
-        rows.append(((group.dataset, ranking.key(statistics(ranked)["avg"] if ranked else None), group.sha1), row))
+    for ((first, *_), params), runs in zip(groups, ranking.results(newest), strict=True):
+        numbers, events = (
+            {name: numbers_in(runs, name) for name in (*ranking.names, ranking.metric)},
+            sum(map(len, runs)),
+        )
+        sparse = [name for name in ranking.names if 0 < len(numbers[name]) < events]
+        partial.update(name for name in sparse if not all(numbers_in([each], name) for each in runs))
+        figures = {name: statistics(numbers[name], aggregates) for name in ranking.names}
+        row = {"dataset": first.dataset, "sha1": first.sha1, **params, "num_exps": len(runs), "metrics": figures}
+        rows.append(((first.dataset, ranking.key(statistics(numbers[ranking.metric])["avg"]), first.sha1), row))
     if partial:
         remark(f"Some runs lack {', '.join(sorted(partial))}; those figures are over fewer runs than num_exps.")
-    remark_on_order(ranking, len(rows))
-    rows.sort(key=itemgetter(0))
-    keys = list(groups[0].params)
-    emit(
-        Answer(["dataset", "sha1", *keys, "num_exps"], names, [row for _, row in rows[:n]], aggregates, keys),
-        form,
-        output,
-    )
+    ranking.remark_on_order(len(rows))
+    emit([row for _, row in sorted(rows, key=lambda pair: pair[0])[:n]], form, output, params=groups[0][1])
+
+
+def _grouped_by_sha1(experiments: list[Experiment]) -> list[_Group]:
+    groups: dict[tuple[str, str], list[Experiment]] = {}
+    for each in experiments:
+        groups.setdefault((each.dataset, each.sha1), []).append(each)
+    return [(runs, {}) for runs in groups.values()]
+
+
+def _grouped_ignoring(database: NamedDatabase, experiments: list[Experiment], ignored: Sequence[str]) -> list[_Group]:
+    """As `reporting compare` groups runs."""
+    one_of_each = {each.sha1: each for each in experiments}
+    configs = {sha1: dotted(mask(hashed_part(database.whole(each).config))) for sha1, each in one_of_each.items()}
+    params = [configs[each.sha1] | {"dataset": each.dataset} for each in experiments]
+    grouping = group_by_params(params, ignored, by=["dataset"])
+    if keys := ",".join(grouping.doubtful):
+        remark(f"Experiments that differ in {keys} are kept apart. If they are repeats, add --ignore {keys}.")
+    if len(grouping.members) < len(one_of_each):
+        remark(f"A row joins the configs that differ in {', '.join(grouping.over)}, under the sha1 of its oldest run.")
+    headings = {f"config.{key}" if key in _OWN_COLUMNS else key: key for key in grouping.keys if key != "dataset"}
+    return [
+        (
+            [experiments[n] for n in places],
+            {name: grouping.params[places[0]].get(key) for name, key in headings.items()},
+        )
+        for places in grouping.members
+    ]
 
 
 def _on_dataset(store: Store, task: str, dataset: str, label: str | None, phase: str) -> list[Experiment]:

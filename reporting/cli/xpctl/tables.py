@@ -3,8 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -18,91 +17,54 @@ from ..output import answer, terminal_width
 
 _SHORT = {"sha1": 8, "eid": 12, "git_commit": 8}  # an id's first 8 characters are only its second
 
-
-@dataclass
-class Answer:
-    """A row has a cell for each of `fields`, then for each of `metrics`: one, or one for each of `aggregates`."""
-
-    fields: list[str]
-    metrics: list[str]
-    rows: list[list[Any]]
-    aggregates: tuple[str, ...] = ()
-    params: Sequence[str] = ()  # the fields that hold a config's values, which are never rounded
-
-    def header(self, joint: str) -> list[str]:
-        if self.aggregates:
-            return [*self.fields, *(f"{metric}{joint}{name}" for metric in self.metrics for name in self.aggregates)]
-        return [*self.fields, *(metric_column(metric, self.fields, self.metrics) for metric in self.metrics)]
+Row = dict[str, Any]
+"""As JSON has it: some fields, and under "metrics" each one's value, or its figures by aggregate."""
 
 
-def emit(table: Answer, form: str | None, output: Path | None = None) -> None:
-    if form is None and output is not None:
-        form = {".json": "json", ".md": "markdown"}.get(output.suffix.lower())
-    if form is None and output is not None:
-        answer(_old_csv(table), output)
-    elif form in (None, "table"):
-        answer(as_text(_columns(table), math.inf if output else terminal_width(), len(table.fields)), output)
-    elif form == "markdown":
-        answer(as_markdown(_columns(table)), output)
-    else:
-        answer(_json(table) if form == "json" else _csv_text([table.header("_"), *table.rows]), output)
+def emit(rows: list[Row], form: str | None, output: Path | None, params: Container[str] = ()) -> None:
+    """`params` are the fields that hold a config's values, which are never rounded."""
+    form = form or ({".json": "json", ".md": "markdown"}.get(output.suffix.lower(), "old") if output else "table")
+    fields, metrics = [name for name in rows[0] if name != "metrics"], rows[0].get("metrics", {})
+    columns = {(name, ""): [row[name] for row in rows] for name in fields}  # by name and aggregate
+    for name, first in metrics.items():
+        values = [row["metrics"][name] for row in rows]
+        if isinstance(first, dict):
+            columns |= {(name, aggregate): [value[aggregate] for value in values] for aggregate in first}
+        else:
+            columns[metric_column(name, fields, metrics), ""] = values
+    if form in ("json", "csv", "old"):
+        answer(json_text(rows) if form == "json" else _csv(columns, is_old=form == "old"), output)
+        return
+    table = []
+    for before, ((name, aggregate), values) in zip([("", ""), *columns], columns.items(), strict=False):
+        heading, is_numeric = f"{name} {aggregate}".strip(), set(map(type, values)) <= {float, int, type(None)}
+        cells = ["-" if x is None else param_text(x) for x in values] if heading in params else [*map(_shown, values)]
+        if heading in _SHORT and heading in fields and heading not in params:
+            cells = short_ids(cells, _SHORT[name])
+        table.append(TextColumn(heading, cells, is_numeric, joined=bool(before[1]) and before[0] == name))
+    room = math.inf if output else terminal_width()
+    answer(as_markdown(table) if form == "markdown" else as_text(table, room, len(fields)), output)
 
 
-def short_length(ids: Iterable[str], least: int) -> int:
-    """How many characters tell these apart."""
+def short_ids(ids: list[str], least: int) -> list[str]:
+    """With as many characters as tell them apart."""
     distinct = set(ids)
-    return next(n for n in itertools.count(least) if len({each[:n] for each in distinct}) == len(distinct))
+    length = next(n for n in itertools.count(least) if len({each[:n] for each in distinct}) == len(distinct))
+    return [each[:length] for each in ids]
 
 
-def _json(table: Answer) -> str:
-    objects = []
-    for row in table.rows:
-        cells = iter(row)
-        fields = {name: next(cells) for name in table.fields}
-        if table.metrics:
-            fields["metrics"] = {
-                metric: {name: next(cells) for name in table.aggregates} if table.aggregates else next(cells)
-                for metric in table.metrics
-            }
-        objects.append(fields)
-    return json_text(objects)
+def _csv(columns: dict[tuple[str, str], list[Any]], is_old: bool) -> str:
+    """Scripts that were written for the old tool expect an index column, and the aggregates in a second header row."""
 
-
-def _old_csv(table: Answer) -> str:
-    """With the index column and the two header rows that scripts written for the old tool expect."""
-    header = [["", *table.header("")]]
-    if table.aggregates:
-        header = [
-            ["", *table.fields, *(metric for metric in table.metrics for _ in table.aggregates)],
-            ["", *("" for _ in table.fields), *table.aggregates * len(table.metrics)],
-        ]
-    return _csv_text(header + [[0 if table.aggregates else n, *row] for n, row in enumerate(table.rows)])
-
-
-def _csv_text(rows: list[list[Any]]) -> str:
     def cell(value: Any) -> Any:
         is_plain = value is None or type(value) is float or (type(value) is int and value.bit_length() < 64)
         return value if is_plain else _shown(value)
 
-    return csv_text(map(cell, row) for row in rows)
-
-
-def _columns(table: Answer) -> list[TextColumn]:
-    columns = []
-    for n, (name, values) in enumerate(zip(table.header(" "), zip(*table.rows, strict=True), strict=True)):
-        kinds, place = set(map(type, values)), n - len(table.fields)
-        if place < 0 and name in table.params:
-            cells = ["-" if value is None else param_text(value) for value in values]
-        elif kinds == {float} and min(values) >= 1e-3 and max(values) < 1e9:  # at once, since there may be many
-            cells = ("%.6f " * len(values) % values).split()
-        else:
-            cells = list(map(_shown, values))
-        if place < 0 and name in _SHORT and name not in table.params:
-            length = short_length(cells, _SHORT[name])
-            cells = [cell[:length] for cell in cells]
-        joined = place > 0 and place % (len(table.aggregates) or 1) > 0
-        columns.append(TextColumn(name, cells, right=kinds <= {float, int, type(None)}, joined=joined))
-    return columns
+    body = [list(map(cell, row)) for row in zip(*columns.values(), strict=True)]
+    if not is_old:
+        return csv_text([["_".join(filter(None, key)) for key in columns], *body])
+    header = [["", *row] for row in zip(*columns, strict=True) if any(row)]
+    return csv_text(header + [[0 if len(header) > 1 else n, *row] for n, row in enumerate(body)])
 
 
 def _shown(value: Any) -> str:
