@@ -255,9 +255,6 @@ class SummaryCache:
         """The run's summary, without superseded records; with `until_seq`, only up to that record."""
         return self._cache.summary(until_seq)
 
-    def offer(self, summary: Summary) -> None:
-        """Does nothing, since the job keeps the cache up itself."""
-
 
 def _is_full(segment: Segment) -> bool:
     return segment.end - segment.start >= FULL_SEGMENT
