@@ -11,12 +11,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from .._arrays import is_array
 from .._os.user_key import keyed_digest
 from .._text.masking import mask
 from .._text.messages import plain_text
 from ..errors import ReportingError
 from .holders import attributes, callable_parts, declared_fields, is_model, omegaconf_item
-from .metrics import LONGEST_LIST, is_array, plain_value
+from .metrics import LONGEST_LIST, plain_value
 
 _DEEPEST = 100
 # An object may lead to the whole program, so it is followed only so far.

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from .._arrays import SpreadOverRanks, Unreportable, is_array, local_whole
 from .._text.messages import Warnings, plain_text
 from ..errors import describe
 from ..records import Tick
@@ -17,14 +18,6 @@ LONGEST_LIST = 1024
 _DEEPEST_MAPPING = 16
 _PLAIN = frozenset({float, int, bool, type(None)})
 _READERS: dict[type, Callable[[Any], Any]] = {float: float, int: int, bool: bool}
-
-
-class Unreportable(Exception):
-    """A value with no plain form. The message says what it is."""
-
-
-class SpreadOverRanks(Unreportable):
-    """A partial or sharded tensor. The message has the mend too."""
 
 
 def plain_metrics(
@@ -128,22 +121,6 @@ def non_finite_in(metrics: Mapping[str, Any]) -> dict[str, float]:
             if type(item) is float and not math.isfinite(item):
                 found.setdefault(name, item)
     return found
-
-
-def is_array(value: object) -> bool:
-    return hasattr(value, "dtype") and hasattr(value, "shape")
-
-
-def local_whole(array: Any) -> Any:
-    """`array`, or this rank's copy of a replicated DTensor. Raises Unreportable for one that is spread over ranks.
-
-    Nearly any operation on such a one is a collective, and would wait for ranks that may never make it.
-    """
-    if not hasattr(array, "placements") or not hasattr(array, "to_local"):
-        return array
-    if all(place.is_replicate() or array.device_mesh.size(n) == 1 for n, place in enumerate(array.placements)):
-        return array.to_local()
-    raise SpreadOverRanks("spread over ranks, as a DTensor. Call its full_tensor() on every rank, and report that")
 
 
 def _known_numbers(metrics: dict[Any, Any]) -> dict[str, Any] | None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._values.metrics import Unreportable, local_whole
+from .._arrays import Unreportable, local_whole
 from .content import UnusableMedia, is_instance
 
 _OVERSHOOT = 0.3

@@ -5,7 +5,8 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from .._values.metrics import LONGEST_LIST, is_array, local_whole, plain_value
+from .._arrays import is_array, local_whole
+from .._values.metrics import LONGEST_LIST, plain_value
 
 
 class UnreadTensor:

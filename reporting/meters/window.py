@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from .._arrays import Unreportable
 from .._text.messages import Warnings
 from .._values.means import BatchTotals
-from .._values.metrics import Unreportable, flat_metrics, media_in, warn_left_out
+from .._values.metrics import flat_metrics, media_in, warn_left_out
 from .tensors import UnreadTensor, as_floats, plain_or_unread, read_all
 
 MOST_UNREAD = 50_000  # tensors; a pass with no report, such as a long evaluation, is read in parts of this size
