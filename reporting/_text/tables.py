@@ -6,11 +6,10 @@ No cell is ever broken across lines, and text stays text in each form.
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
-from typing import Any
 
 from .layout import GAP, aligned, text_width, unstyled
 from .messages import printable
@@ -51,11 +50,6 @@ class TextColumn:
     @cached_property
     def width(self) -> int:
         return max(map(text_width, {printable(self.heading), *self.cells}))
-
-
-def columns_of(headings: Sequence[str], rows: Sequence[Sequence[Any]], text: Callable[[Any], str]) -> list[TextColumn]:
-    """`text` makes a cell of a value."""
-    return [TextColumn(heading, [text(row[place]) for row in rows]) for place, heading in enumerate(headings)]
 
 
 def table_width(columns: Sequence[TextColumn]) -> int:
@@ -100,16 +94,13 @@ def as_markdown(columns: Sequence[TextColumn]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (head, rule, *body))
 
 
-def as_html(columns: Sequence[TextColumn], caption: str) -> str:
+def as_html(headings: Sequence[str], rows: Iterable[Iterable[str]], caption: str) -> str:
     """For a notebook. The classes keep Jupyter from reading a formula between two dollar signs."""
-    head, *body = (
-        "".join(f"<{tag}>{escape(unstyled(cell))}</{tag}>" for cell in row)
-        for place, row in enumerate(_rows(columns))
-        for tag in ["td" if place else "th"]
-    )
+    head = "".join(f"<th>{escape(printable(heading))}</th>" for heading in headings)
+    body = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in rows)
     return (
         f'<table class="tex2jax_ignore mathjax_ignore"><caption>{escape(printable(caption))}</caption>'
-        f"<thead><tr>{head}</tr></thead><tbody>{''.join(f'<tr>{row}</tr>' for row in body)}</tbody></table>"
+        f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
     )
 
 

@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import Any, overload
 
 from .._text.messages import warn
-from .._text.tables import as_html, columns_of
+from .._text.tables import as_html
 from ..display import format_value
 from ..errors import ReportingError
 from ..mirror.remote_folder import MirrorUnreachable, NoRunThere, RemoteFolder
@@ -126,7 +126,7 @@ class Runs(Sequence[StoredRun]):
             for row in shown
         ]
         caption = f"{len(rows):,} runs" + ", the last 50" * (len(rows) > 50)
-        return as_html(columns_of(["name", "status", "tags", *keys, *names], cells, format_value), caption)
+        return as_html(["name", "status", "tags", *keys, *names], (map(format_value, row) for row in cells), caption)
 
 
 def read_runs(*places: Place | Iterable[Place]) -> Runs:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .._text.messages import counted
-from .._text.tables import as_html, columns_of
+from .._text.tables import as_html
 from ..display import format_value
 from ..errors import ReportingError
 from ..journal.decoding import decode, untag_each
@@ -175,8 +175,8 @@ class StoredRun:
             [name, each.marked_last, *(("", "") if each.best is None else (each.best, each.best_tick))]
             for name, each in list(self.summary().named().items())[:100]
         ]
-        columns = columns_of(["metric", "last", "best", "at tick"], rows, format_value)
-        return as_html(columns, f"{os.path.basename(self.location)}: {self.status}")
+        caption = f"{os.path.basename(self.location)}: {self.status}"
+        return as_html(["metric", "last", "best", "at tick"], (map(format_value, row) for row in rows), caption)
 
     def summary(self, until_seq: int | None = None) -> Summary:
         """Each metric's last and best value, without superseded records; with `until_seq`, only up to that record."""

@@ -3,9 +3,10 @@
 import base64
 import html
 import json
+import re
 from collections.abc import Mapping
-from typing import Any
 
+from .._text.tables import as_html
 from .content import MIME_TYPES, Bins, Cells
 
 _SHOWN_ROWS = 200
@@ -22,13 +23,7 @@ def summary(kind: str, details: Mapping[str, float]) -> str:
         "histogram": ["{count:,.0f} values", "{min:.3g} to {max:.3g}", "mean {mean:.3g}", "std {std:.3g}"],
     }[kind]
     figures += [text for key, text in (("nan", "{nan:,.0f} NaN"), ("inf", "{inf:,.0f} inf")) if details.get(key)]
-    parts = []
-    for figure in figures:
-        try:
-            parts.append(figure.format_map(details))
-        except KeyError:
-            continue
-    return ", ".join(parts)
+    return ", ".join(text.format_map(details) for text in figures if details.keys() >= {*re.findall(r"{(\w+)", text)})
 
 
 def data_uri(mime_type: str, data: bytes) -> str:
@@ -65,10 +60,6 @@ def _bars(bins: Bins) -> str:
 
 
 def _table(cells: Cells) -> str:
-    def line(tag: str, values: list[Any]) -> str:
-        texts = ("" if value is None else html.escape(str(value)) for value in values)
-        return "<tr>" + "".join(f'<{tag} style="padding:2px 8px">{text}</{tag}>' for text in texts) + "</tr>"
-
-    lines = [line("th", cells.columns), *(line("td", row) for row in cells.rows[:_SHOWN_ROWS])]
-    cut = f"<div>The first {_SHOWN_ROWS} of {len(cells.rows):,} rows</div>" if len(cells.rows) > _SHOWN_ROWS else ""
-    return f"<table>{''.join(lines)}</table>{cut}"
+    rows = (["" if value is None else str(value) for value in row] for row in cells.rows[:_SHOWN_ROWS])
+    cut = f"The first {_SHOWN_ROWS} of {len(cells.rows):,} rows" if len(cells.rows) > _SHOWN_ROWS else ""
+    return as_html(cells.columns, rows, cut)
