@@ -5,8 +5,7 @@ import wave
 from contextlib import suppress
 from typing import Any
 
-from .content import Content, UnusableMedia, check_size
-from .given_files import is_file, read_given, suffix_of
+from .content import Content, UnusableMedia, check_size, is_file, read_given, suffix_of
 
 _MOST_CHANNELS = 8
 
