@@ -15,8 +15,7 @@ from ..journal.state import count_outside
 from ..records import TRAIN_STEP, Progress, Stream
 from ..registry.discovery import PluginSource
 from ..runs.run import Run
-from ..settings.layers import COMMAND_LINE
-from ..settings.plans import HookPlan
+from ..settings.plans import COMMAND_LINE, HookPlan
 from .companion import wait_for_earlier_companion
 from .drivers import GRACE, Driver, InlineDriver, ThreadDriver
 from .follower import Follower

@@ -23,8 +23,7 @@ from ..runs.info_file import load_info
 from ..runs.params import INITIAL
 from ..runs.run import JOURNAL_FILE, LOCK_FILE, Run, base_dir_of
 from ..settings.arguments import Arguments
-from ..settings.layers import COMMAND_LINE, Layer, settings_layer
-from ..settings.plans import COMMON_OPTIONS, HookPlan, check_inactive, plan_hook
+from ..settings.plans import COMMAND_LINE, COMMON_OPTIONS, HookPlan, Layer, check_inactive, plan_hook, settings_layer
 from .cursor import Cursor, CursorFile, stamp
 from .dispatcher import Dispatcher, ShowProgress
 from .signatures import is_signed, stays_in_run

@@ -14,7 +14,7 @@ from ..reporter import Reporter
 from ..settings.active import modules_in
 from ..settings.arguments import split
 from ..settings.documents import Document
-from ..settings.layers import SECTION, default_settings
+from ..settings.plans import SECTION, default_settings
 
 _MEAD_LOGS = ("logging", "step_logging")
 _OUR_MODULE = "reporting.integrations.mead"

@@ -10,8 +10,7 @@ from ..registry.discovery import BUILT_IN, PREFIX, Location, PluginSource, canon
 from ..registry.plugin import Plugin
 from .arguments import Arguments, hook_names
 from .documents import Document
-from .layers import COMMAND_LINE, Layer, layer_of, settings_layer
-from .plans import HookPlan, check_inactive, plan_hook
+from .plans import COMMAND_LINE, HookPlan, Layer, check_inactive, layer_of, plan_hook, settings_layer
 
 
 def plan_hooks(

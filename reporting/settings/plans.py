@@ -1,5 +1,6 @@
-"""A hook's options: every source, merged in order of strength, and typed."""
+"""A hook's options: every source read into a layer, and those merged in order of strength, and typed."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,19 +9,72 @@ from .._text.masking import MASK, declare_secrets, mask
 from .._text.messages import warn
 from .._values.config import plain_data
 from .._values.paths import local_path
-from ..errors import ReportingError, suggestion
-from ..registry.discovery import PREFIX, PluginSource, available, locate, warn_of_shadow
+from ..errors import ReportingError, closest, suggestion
+from ..registry.discovery import BUILT_IN, PREFIX, PluginSource, available, canonical_name, locate, warn_of_shadow
 from ..registry.plugin import REQUIRED, Option, Plugin, load_plugin
 from .arguments import FlagValues
-from .layers import COMMAND_LINE, Layer
+from .documents import Document, origin_of, read_document
 from .options import takes_bare_flag, takes_list, typed
 
+SECTION = "reporting_hooks"
+DEFAULT_SETTINGS = "mead-settings.json"
+COMMAND_LINE = "the command line"
 COMMON_OPTIONS = {
     "module": Option(str | None, None),
     "enabled": Option(bool, True),
     "inline": Option(bool, False),
     "own_process": Option(bool | None, None),
 }
+
+
+@dataclass
+class Layer:
+    """One source of options, by hook."""
+
+    origin: str
+    hooks: dict[str, dict[str, Any]]
+
+
+def default_settings() -> str | None:
+    if os.environ.get("REPORTING_SETTINGS", "").strip():
+        return "$REPORTING_SETTINGS"
+    return DEFAULT_SETTINGS if os.path.exists(DEFAULT_SETTINGS) else None
+
+
+def settings_layer(settings: Document | None) -> Layer:
+    """The options in `settings`, else in $REPORTING_SETTINGS, else in the working directory's settings file."""
+    if settings is None and (settings := default_settings()) is None:
+        return Layer("settings", {})
+    origin = origin_of(settings, "settings=")
+    content = read_document(settings, "settings", untyped=True)
+    for key in map(str, content):
+        if SECTION not in content and key.lower() != "reporting" and closest(key, [SECTION]):
+            raise ReportingError(f"{origin} has the key '{key}'. Did you mean '{SECTION}'?")
+        if isinstance(content.get(key), Mapping) and canonical_name(key) in (*BUILT_IN, "reporting"):
+            warn(f"'{key}' in {origin} has no effect. Hook options go under '{SECTION}'; check the indentation.")
+    layer = layer_of(origin, content.get(SECTION))
+    for name in layer.hooks:  # a shared file may well name a plugin that this machine lacks
+        if name not in BUILT_IN and closest(name, BUILT_IN) and "module" not in layer.hooks[name] and not locate(name):
+            warn(f"{origin} has options for '{name}', which is not a known hook.{suggestion(name, BUILT_IN)}")
+    return layer
+
+
+def layer_of(origin: str, sections: Any) -> Layer:
+    """`sections`, a mapping of options for each hook, with canonical names. `origin` names it in messages."""
+    shape = 'a mapping of options for each hook, as in {"visdom": {"name": "main"}}'
+    if not isinstance(sections, Mapping | None):
+        raise ReportingError(f"Hook options in {origin} must be {shape}.")
+    layer = Layer(origin, {})
+    for hook, options in (sections or {}).items():
+        if not isinstance(options, Mapping | None):
+            raise ReportingError(f"'{hook}' in {origin} holds a single value or a list. It must be {shape}.")
+        section = layer.hooks.setdefault(canonical_name(str(hook)), {})
+        for key, value in (options or {}).items():
+            if section.setdefault(str(key).replace("-", "_"), value) not in [value]:  # NaN equals nothing
+                raise ReportingError(
+                    f"{origin} gives the option '{key}' of '{hook}' twice, spelled two ways. Keep one."
+                )
+    return layer
 
 
 @dataclass
