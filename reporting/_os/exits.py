@@ -93,6 +93,23 @@ def is_success(error: SystemExit) -> bool:
     return error.code is None or (isinstance(error.code, int) and error.code == 0)
 
 
+def is_user_interrupt(error: BaseException) -> bool:
+    """Whether `error` is Ctrl-C, an exit, or what one of the program's signal handlers has raised.
+
+    A handler raises wherever the main thread happens to be, and its exception must not pass for a hook's.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return False
+    if not isinstance(error, Exception):
+        return True
+    import signal
+    import traceback
+
+    handlers = [signal.getsignal(number) for number in signal.valid_signals()]
+    codes = {getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers}
+    return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))
+
+
 class _Function:
     """Rides in a frame's unused `f_trace`, and so is freed with it: at a return at once, after an exception later."""
 

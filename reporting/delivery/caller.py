@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from .._os.interrupts import is_user_interrupt
+from .._os.exits import is_user_interrupt
 from .._text.messages import Warnings, warn
 from ..errors import HookUnavailable, LoginRefused, Refused, describe, meaning_of
 from ..registry.hook import Method

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from .._os.permissions import make_shared_folder
+from .._os.files import make_shared_folder
 from .._values.paths import is_url, path_or_url
 from ..errors import ReportingError
 from ..mirror.remote_folder import MirrorUnreachable, RemoteFolder

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar
 
-from .._os.interrupts import is_user_interrupt
+from .._os.exits import is_user_interrupt
 from .._text.masking import mask_text
 from .._text.messages import plain_text
 from ..errors import describe, install_hint

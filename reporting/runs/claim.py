@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from .._os.files import make_shared_folder
 from .._os.locks import FileLock
-from .._os.permissions import make_shared_folder
 from .._text.messages import warn
 from ..errors import ReportingError
 from .info_file import load_info

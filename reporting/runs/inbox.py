@@ -16,9 +16,8 @@ from typing import Any
 
 import orjson
 
-from .._os.files import folder_inside, mend_for, read_inside, replace_inside
+from .._os.files import folder_inside, mend_for, read_inside, replace_inside, take_after_parent
 from .._os.locks import FileLock, is_locked
-from .._os.permissions import take_after_parent
 from .._text.messages import warn
 from .._values.config import overlay
 from ..errors import ReportingError

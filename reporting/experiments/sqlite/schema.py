@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ..._os.permissions import make_shared_folder, take_after_parent
+from ..._os.files import make_shared_folder, take_after_parent
 from ...errors import ReportingError
 
 VERSION = 1

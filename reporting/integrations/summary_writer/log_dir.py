@@ -9,8 +9,8 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
+from ..._os.exits import is_user_interrupt
 from ..._os.files import open_inside
-from ..._os.interrupts import is_user_interrupt
 from ..._text.messages import Warnings, plain_text
 from ..._values.metrics import plain_value
 from ...errors import ReportingError, describe

@@ -6,8 +6,7 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..._os.files import descriptor_inside, replace_inside
-from ..._os.permissions import make_shared_folder
+from ..._os.files import descriptor_inside, make_shared_folder, replace_inside
 from ..run import CURSORS_DIR, Run
 
 _APPEND = os.O_CREAT | os.O_APPEND
