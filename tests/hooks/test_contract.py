@@ -31,16 +31,16 @@ def no_edits(monkeypatch):
         ("console", [], None),
         ("xpctl", [], None),
         ("tensorboard", ["tensorboard"], trackers.tensorboard_losses),
-        ("mlflow", ["mlflow"], trackers.mlflow_newest_losses),
+        ("mlflow", ["mlflow"], trackers.mlflow_losses),
         ("wandb", ["wandb"], trackers.wandb_losses),
     ],
 )
 def test_built_in_hook(name, modules, read, request):
     needs(*modules)
     request.getfixturevalue("no_edits")  # only now, since after a skip it would find that nothing was shared
-    check_hook(
-        name, read=read, read_media=trackers.SAMPLE_TICKS.get(name), rewinds=name != "wandb"
-    )  # which cannot delete a point
+    options = {"replace_on_rewind": True, "own_process": False} if name == "mlflow" else {}
+    can_delete = name != "wandb"
+    check_hook(name, options, read, read_media=trackers.SAMPLE_TICKS.get(name), rewinds=can_delete)
 
 
 def test_visdom(visdom, no_edits):

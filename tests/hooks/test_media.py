@@ -146,8 +146,9 @@ def test_mlflow_holds_each_item_once():
         ("1", 1),
         ("2", 2),
         ("3", 30),
+        ("4", 4),  # it is superseded, but no later image overwrites it
     ]
-    assert len(list(folder.glob("images/*+compressed.webp"))) == 5  # with the image, and the histogram's chart
+    assert len(list(folder.glob("images/*+compressed.webp"))) == 6  # with the image, and the histogram's chart
     assert {path.suffix for kind in ("audio", "video") for path in folder.glob(f"{kind}/*/*")} == {".wav", ".gif"}
     assert stored.data.tags["mlflow.loggedImages"] == "True"
     (listed,) = json.loads(stored.data.tags["mlflow.loggedArtifacts"])

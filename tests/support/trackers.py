@@ -59,11 +59,6 @@ def mlflow_newest(client, run_id, key=LOSS):
     return {step: value for step, (value,) in {step: points[step, at] for step, at in sorted(points)}.items()}
 
 
-def mlflow_newest_losses(run):
-    client, stored = mlflow_run(run)
-    return list(mlflow_newest(client, stored.info.run_id).items())
-
-
 def wandb_records(run):
     """The records in a run's offline files, which `wandb sync` would upload."""
     for path in sorted(run.dir.glob("wandb/offline-run-*/*.wandb"), key=os.path.getmtime):
