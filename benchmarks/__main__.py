@@ -9,7 +9,7 @@ import sys
 from importlib.metadata import version
 
 IN_ROUNDS = ("peers", "summary_writer", "loop", "companion", "lag", "calls", "long_runs", "media")
-ON_THEIR_OWN = ("xpctl_results", "reading", "ranks", "many_ranks", "many_jobs", "growth")
+ON_THEIR_OWN = ("xpctl_results", "reading", "dashboard", "ranks", "many_ranks", "many_jobs", "growth")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of {', '.join(IN_ROUNDS + ON_THEIR_OWN)}")

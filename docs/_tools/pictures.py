@@ -19,6 +19,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 
 from support import SERVICES, eventually  # noqa: E402
 from support.browser import Browser  # noqa: E402
+from support.dashboard import Dashboard  # noqa: E402
 from support.servers import TensorBoard, Visdom  # noqa: E402
 from support.terminal import Terminal  # noqa: E402
 
@@ -83,12 +84,16 @@ def draw(terminal):
 def screenshot(url, ready, height):
     """The top of the page, once two charts that match the selector `ready` are there."""
     with closing(Browser()) as browser:
-        browser.driver.set_window_size(1300, height + 200)
+        browser.resize(1300, height + 60)
         browser.driver.get(url)
         eventually(lambda: len(browser.find(ready)) >= 2)
         time.sleep(5)  # for the other charts, and for animations
-        picture = Image.open(BytesIO(browser.driver.get_screenshot_as_png()))
-        return picture.convert("RGB").crop((0, 0, browser.evaluate("document.documentElement.clientWidth"), height))
+        return picture_of(browser, height)
+
+
+def picture_of(browser, height):
+    picture = Image.open(BytesIO(browser.driver.get_screenshot_as_png()))
+    return picture.convert("RGB").crop((0, 0, browser.evaluate("document.documentElement.clientWidth"), height))
 
 
 def console():
@@ -106,9 +111,13 @@ def show():
     return draw(terminal)
 
 
-def report():
+def dashboard():
     python("examples/sweep.py")
-    return screenshot(Path("out/sweep/report.html").absolute().as_uri(), ".plot .scatterlayer", 1004)
+    with closing(Dashboard("out/sweep")) as server, closing(Browser()) as browser:
+        browser.resize(1300, 790)
+        browser.open(f"{server.url}#page=curves&grouped=1&log:Train/STEP/loss=1")
+        browser.pointer('[data-card="Valid/EPOCH/acc"] .plot', 0.36, 0.3).perform()
+        return picture_of(browser, 790)
 
 
 def tensorboard():
@@ -132,7 +141,7 @@ def visdom():
 
 
 if __name__ == "__main__":
-    makers = {make.__name__: make for make in (console, show, report, tensorboard, visdom)}
+    makers = {make.__name__: make for make in (console, show, dashboard, tensorboard, visdom)}
     for name in sys.argv[1:] or makers:
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)

@@ -72,8 +72,8 @@ def contents(catalog: Catalog, runs: Sequence[int]) -> Json:
 
 
 def series_of(phase: str, tick_type: str, name: str) -> Json:
-    folder = name.partition("/")[0] if "/" in name and phase != _SYSTEM[0] else "speed" * is_timing(name)
-    section = f"{phase} / {folder}" if folder else phase
+    folder = name.partition("/")[0] if "/" in name else "speed" * is_timing(name)
+    section = f"{phase} / {folder}" if folder and (phase, tick_type) != _SYSTEM else phase
     return {
         "id": f"{phase}/{tick_type}/{name}",
         "title": f"{phase}/{name}",

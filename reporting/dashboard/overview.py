@@ -12,7 +12,7 @@ from ..analysis.conditions import rows_where
 from ..analysis.grouping import group_runs
 from ..analysis.mirrored_run import MirroredRun
 from ..analysis.rows import RunRow
-from ..display import format_duration, is_non_finite
+from ..display import format_duration, format_tick, is_non_finite
 from ..errors import ReportingError
 from ..naming import is_loss
 from ..records import TRAIN_STEP, Alert
@@ -76,6 +76,7 @@ def run_facts(entry: Entry) -> Json:
     is_here = not isinstance(row.run, MirroredRun) or row.status == "running"
     alert = entry.alerts[-1] if is_here and entry.alerts else None
     steps = summary.streams.get(TRAIN_STEP)
+    reached = format_tick("STEP", steps.tick) if steps and row.status != "finished" else reached_text(summary)
     return {
         "version": entry.version,
         "shape": f"{len(entry.keys)} {summary.count.bit_length()}" if row.status == "running" else str(entry.version),
@@ -89,7 +90,7 @@ def run_facts(entry: Entry) -> Json:
         "duration": finite(row.duration),
         "seen": finite(_last_sign_of_life(row)),
         "printed": printed_size(row.run) if row.status == "running" else 0,
-        "reached": {"text": reached_text(summary), "number": finite(steps.tick) if steps else None},
+        "reached": {"text": reached, "number": finite(steps.tick) if steps else None},
         "progress": _progress(row) if is_here and row.status != "finished" else None,
         "alert": alert and alert_facts(alert),
         "params": {key: param_cell(key, value) for key, value in row.params.items()},

@@ -13,6 +13,7 @@ import numpy as np
 
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export (?=(?:async )?(?:function|const|class) (\w+))", re.MULTILINE)
+_STYLES = ("base", "controls", "frame", "charts", "media", "run", "narrow")
 _ICON = (
     "%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='-3 -3 22 22'%3E%3Crect x='-3' y='-3' width='22' height='22' "
     "rx='5' fill='%230a63b0'/%3E%3Cpath d='M1.5 3c2 6.5 3.5 8 5.5 8.5L8.5 5l1.3 7l4.7.7' fill='none' stroke='%23fff' "
@@ -41,7 +42,8 @@ def document(report: dict[str, Any] | None = None) -> tuple[str, str]:
     """
     modules: dict[str, str] = {}
     _gather("main.js", modules)
-    script, style = "".join(["const modules = {};\n", *modules.values()]), _static("style.css")
+    script = "".join(["const modules = {};\n", *modules.values()])
+    style = "".join(_static(f"styles/{name}.css") for name in _STYLES)
     source = "data:" if report else "'self' data:"
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src {source}; "

@@ -34,7 +34,8 @@ export function remembered(describe) {
   const last = new WeakMap();
   return (/** @type {Owner} */ owner, /** @type {Arguments} */ ...rest) => {
     let held = last.get(owner);
-    if (!held?.rest.every((each, n) => each === rest[n])) last.set(owner, (held = { rest, description: describe(owner, ...rest) }));
+    if (!held?.rest.every((each, n) => each === rest[n]))
+      last.set(owner, (held = { rest, description: describe(owner, ...rest) }));
     return held.description;
   };
 }
@@ -71,7 +72,8 @@ function patchChildren(parent, children) {
   let next = parent.firstChild;
   for (const child of children) {
     const key = typeof child === "string" || child instanceof Element ? undefined : child.props.key;
-    if (key !== undefined) keyed ??= new Map([...parent.children].map((node) => [described.get(node)?.props.key, node]));
+    if (key !== undefined)
+      keyed ??= new Map([...parent.children].map((node) => [described.get(node)?.props.key, node]));
     const node = patched(key === undefined ? next : (keyed?.get(key) ?? null), child);
     if (node === next) next = next.nextSibling;
     else if (next && described.get(next)?.props.key === undefined) {

@@ -24,7 +24,12 @@ function draw() {
   const problem = whyLost() ? `${whyLost()} What you see may be out of date.` : news()?.problem;
   document.documentElement.dataset.theme = themeName();
   document.title = `${page === "run" ? setting("run") : TABS[/** @type {"runs"} */ (page)]} · reporting`;
-  render(document.body, topBar(page), h("div.banner", null, problem && notice(problem)), h("main", { key: page }, content(page)));
+  render(
+    document.body,
+    topBar(page),
+    h("div.banner", null, problem && notice(problem)),
+    h("main", { key: page }, content(page)),
+  );
   document.body.ariaBusy = String(watchCards() || isWaiting() || (news()?.unread ?? 1) > 0);
   followView();
 }
@@ -42,7 +47,13 @@ function topBar(page) {
     h("a", { href: link({ page: name, run: null }), "aria-current": name === page ? "page" : null }, title),
   );
   const unread = news()?.unread;
-  const state = report ? `Report of ${report.made}` : whyLost() ? "Not live" : unread ? `Reading ${counted(unread, "more run")}` : "Live";
+  const state = report
+    ? `Report of ${report.made}`
+    : whyLost()
+      ? "Not live"
+      : unread
+        ? `Reading ${counted(unread, "more run")}`
+        : "Live";
   return h(
     "header.top",
     null,
@@ -50,7 +61,9 @@ function topBar(page) {
     h("nav", null, tabs),
     filterBox(),
     h("span.state", { class: report ? "" : whyLost() ? "error" : "good", role: "status" }, state),
-    iconButton("theme", "Light or dark", { onclick: () => change({ theme: themeName() === "dark" ? "light" : "dark" }) }),
+    iconButton("theme", "Light or dark", {
+      onclick: () => change({ theme: themeName() === "dark" ? "light" : "dark" }),
+    }),
     iconButton("print", "Print", { onclick: printAll }),
   );
 }
@@ -58,7 +71,8 @@ function topBar(page) {
 /** Words search as they are typed. Text with a sign in it is a condition, which Enter adds. */
 function filterBox() {
   const isCondition = (/** @type {string} */ text) => !report && /[<>=]/.test(text);
-  const oninput = (/** @type {{target: HTMLInputElement}} */ { target }) => isCondition(target.value) || change({ search: target.value });
+  const oninput = (/** @type {{target: HTMLInputElement}} */ { target }) =>
+    isCondition(target.value) || change({ search: target.value });
   const onkeydown = (/** @type {KeyboardEvent & {target: HTMLInputElement}} */ { key, target }) => {
     if (key !== "Enter" || !isCondition(target.value)) return;
     change({ search: null, where: [...new Set([...settings("where"), target.value.trim()])] });
@@ -70,7 +84,8 @@ function filterBox() {
 /** What narrows the runs, on every page. */
 function chips() {
   /** @type {(text: string, changes?: import("./view.js").Changes) => import("./dom.js").Content} */
-  const chip = (text, changes) => h("span.chip", null, text, changes && iconButton("close", `Remove ${text}`, { onclick: () => change(changes) }));
+  const chip = (text, changes) =>
+    h("span.chip", null, text, changes && iconButton("close", `Remove ${text}`, { onclick: () => change(changes) }));
   return h(
     "div.chips",
     null,
@@ -104,7 +119,8 @@ function onKey(event) {
   if (event.ctrlKey || event.metaKey) {
     if (key !== "p") return;
     printAll();
-  } else if (event.altKey || (target instanceof Element && target.matches("select, input:not([type=checkbox])"))) return;
+  } else if (event.altKey || (target instanceof Element && target.matches("select, input:not([type=checkbox])")))
+    return;
   else if (key === "/") /** @type {HTMLElement | null} */ (document.querySelector("[name=search]"))?.focus();
   else if (tab) location.hash = link({ page: tab, run: null });
   else return;

@@ -1,4 +1,4 @@
-/** Where the page is shown: in light or dark, on a phone, on paper. `style.css` has what the scripts don't need. */
+/** Where the page is shown: in light or dark, on a phone, on paper. The colours here are for the canvas. */
 
 import { redraw, setting } from "./view.js";
 
@@ -48,12 +48,15 @@ export function themeName() {
 }
 
 /**
- * After the eight colours come a lighter and a darker shade of each.
+ * After the eight colours come a paler and a stronger shade of each.
  * @param {number} number  Of a run or a group.
  */
-export function colourOf(number, { series } = THEMES[themeName()]) {
+export function colourOf(number, { series, paper, ink } = THEMES[themeName()]) {
   const colour = series[number % series.length];
-  const round = Math.floor(number / series.length) % 3;
-  const shaded = (/** @type {string} */ hex) => Math.round(0.62 * parseInt(hex, 16) + (round === 1 ? 97 : 10)).toString(16);
-  return round ? colour.replace(/\w\w/g, (hex) => shaded(hex).padStart(2, "0")) : colour;
+  const other = [null, paper, ink][Math.floor(number / series.length) % 3];
+  if (!other) return colour;
+  return colour.replace(/\w\w/g, (hex, at) => {
+    const mixed = 0.62 * parseInt(hex, 16) + 0.38 * parseInt(other.slice(at, at + 2), 16);
+    return Math.round(mixed).toString(16).padStart(2, "0");
+  });
 }

@@ -81,9 +81,16 @@ export class Axis {
     const values = Array.from({ length: 2 * count + 2 }, (_, n) => (first + n) * step).filter((each) => each <= high);
     const size = Math.max(Math.abs(low), Math.abs(high));
     const digits = Math.max(1, Math.min(16, Math.ceil(Math.log10(size / step)) + 2 || 1));
-    if (this.kind.isTime) return values.map((value) => ({ value, text: `${numberText(value / unit, digits)} ${suffix}` }));
-    const [multiple, letter] = (size < 1e15 && MULTIPLES.find(([each]) => size >= 2 * each && step >= each / 10)) || [1, ""];
-    return values.map((value) => ({ value, text: Math.abs(value) < 1000 ? numberText(value, digits) : numberText(value / multiple, digits) + letter }));
+    if (this.kind.isTime)
+      return values.map((value) => ({ value, text: `${numberText(value / unit, digits)} ${suffix}` }));
+    const [multiple, letter] = (size < 1e15 && MULTIPLES.find(([each]) => size >= 2 * each && step >= each / 10)) || [
+      1,
+      "",
+    ];
+    return values.map((value) => ({
+      value,
+      text: Math.abs(value) < 1000 ? numberText(value, digits) : numberText(value / multiple, digits) + letter,
+    }));
   }
 
   /** @param {number} count */

@@ -4,8 +4,9 @@ import { h } from "../dom.js";
 import { checkbox, icon, iconButton, menu, remarks } from "../parts/controls.js";
 import { searched } from "../parts/sections.js";
 import { isInSight } from "../parts/sight.js";
-import { runNumbered, versionOf } from "../runs.js";
+import { numbersOf, runNumbered, versionOf } from "../runs.js";
 import { answerTo, report } from "../source.js";
+import { colourOf } from "../theme.js";
 import { change, redraw, setting, settings, toggled } from "../view.js";
 import { Curves } from "./curves.js";
 import { DASHES } from "./draw.js";
@@ -37,7 +38,7 @@ export function chartCard(metric, context) {
     if (charts.size > MOST_KEPT && !isInSight(oldest)) charts.delete(oldest);
     chart.update(context);
   }
-  const isCurrent = chart?.runs === context.runs.map((run) => run.number).join();
+  const isCurrent = chart?.runs.join() === numbersOf(context.runs).join();
   return h(
     "figure.card.chart",
     { key: metric.id, "data-card": metric.id, class: settings("wide").includes(metric.id) && "wide" },
@@ -57,7 +58,8 @@ export function emphasiseRun(run) {
 }
 
 class Chart {
-  runs = "";
+  /** @type {number[]} */
+  runs = [];
   /** @type {Series[]} */
   #shown = [];
   /** @type {Map<string, Curves>} */
@@ -73,7 +75,10 @@ class Chart {
     this.metric = metric;
     this.plot = new Plot(metric.title);
     this.plot.onZoom = (ranges) => {
-      const changes = Object.entries(ranges).map(([axis, range]) => [`${axis}:${metric.id}`, range && rangeText(range)]);
+      const changes = Object.entries(ranges).map(([axis, range]) => [
+        `${axis}:${metric.id}`,
+        range && rangeText(range),
+      ]);
       change(Object.fromEntries(changes));
     };
   }
@@ -89,7 +94,8 @@ class Chart {
    * @returns {Detail}
    */
   #detail(runs) {
-    const points = runs.length > 64 ? 160 : runs.length > 16 ? 480 : settings("wide").includes(this.metric.id) ? 4000 : 1600;
+    const points =
+      runs.length > 64 ? 160 : runs.length > 16 ? 480 : settings("wide").includes(this.metric.id) ? 4000 : 1600;
     const x = this.metric.unit === "sample" ? "time" : setting("x") || "tick";
     const window = rangeOf(setting(this.#own("x")));
     return { x, smoothing: +setting("smoothing") || 0, window, points, superseded: !!setting("superseded") };
@@ -100,7 +106,7 @@ class Chart {
     const detail = this.#detail(runs);
     const others = settings(this.#own("with")).flatMap((id) => metrics.find((each) => each.id === id) ?? []);
     this.#shown = [this.metric, ...others];
-    const parts = this.#shown.map(({ id, title }, dash) => {
+    const parts = this.#shown.map(({ id, title }, place) => {
       const held = this.#curves.get(id) ?? new Curves(id);
       this.#curves.set(id, held);
       const { x, smoothing, points, window } = detail;
@@ -109,37 +115,67 @@ class Chart {
       /** @type {Mean[] | undefined} */
       const means = answer?.data;
       const curves = held.of(runs, detail);
-      return { held, curves, means, dash, suffix: others.length ? ` · ${title}` : "", version: [id, held.version, answer?.key] };
+      return {
+        held,
+        curves,
+        means,
+        place,
+        suffix: others.length ? ` · ${title}` : "",
+        version: [id, held.version, answer?.key],
+      };
     });
-    this.runs = runs.map((run) => run.number).join();
+    this.runs = numbersOf(runs);
     this.plot.element.ariaBusy = String(parts.some(({ held }) => held.isBusy));
     const y = { label: "", log: !!setting(this.#own("log")), range: rangeOf(setting(this.#own("y"))) };
     const state = JSON.stringify([this.runs, groups, detail, y, parts.map((part) => part.version)]);
     if (state === this.#drawn && this.plot.scene) return this.plot.show(this.plot.scene);
     this.#drawn = state;
 
-    const label = { tick: this.metric.unit, time: this.metric.unit === "sample" ? "time since the start" : "training time" }[detail.x];
+    const label = {
+      tick: this.metric.unit,
+      time: this.metric.unit === "sample" ? "time since the start" : "training time",
+    }[detail.x];
     /** @type {Scene} */
-    const scene = { lines: [], marks: [], y, x: { label: label ?? detail.x, isTime: detail.x === "time", range: rangeOf(setting(this.#own("x"))) } };
+    const scene = {
+      lines: [],
+      marks: [],
+      y,
+      x: { label: label ?? detail.x, isTime: detail.x === "time", range: rangeOf(setting(this.#own("x"))) },
+    };
     const said = new Set(parts.map(({ held }) => held.problem));
-    for (const { curves, means, dash, suffix } of parts) {
+    for (const { curves, means, place, suffix } of parts) {
       for (const curve of curves.toReversed()) {
         const group = groups?.findIndex((each) => each.runs.includes(curve.run)) ?? -1;
         const hasMean = means?.some((mean) => mean.group === group && mean.x.length) ?? false;
-        const style = { label: `${runNumbered(curve.run)?.name}${suffix}`, colour: groups?.[group]?.colour ?? curve.run, dash, run: curve.run };
+        const name = runNumbered(curve.run)?.name;
+        const style = {
+          label: `${name}${suffix}`,
+          run: curve.run,
+          ...this.#lookOf(place, groups?.[group]?.colour ?? curve.run),
+        };
+        const marks = curve.marks.filter((mark) => !place || mark.kind === "nan");
         scene.lines.push(...linesOf(curve, style, hasMean, detail.superseded));
-        scene.marks.push(...curve.marks.map((mark) => ({ ...mark, colour: style.colour, text: `${style.label}: ${mark.text}` })));
+        scene.marks.push(...marks.map((mark) => ({ ...mark, colour: style.colour, text: `${name}: ${mark.text}` })));
         said.add(curve.remark ?? "");
       }
       for (const { group, remark, ...points } of means ?? []) {
         const { label, colour = 0, counted = [] } = groups?.[group] ?? {};
         if (!curves.some((curve) => counted.includes(curve.run))) continue;
-        scene.lines.push({ ...points, label: `${label}${suffix}`, colour, dash, look: "line" });
+        scene.lines.push({ ...points, label: `${label}${suffix}`, ...this.#lookOf(place, colour), look: "line" });
         said.add(remark);
       }
     }
     this.#remarks = [...said].filter(Boolean).slice(0, 3);
     this.plot.show(scene);
+  }
+
+  /**
+   * The metrics of several runs differ by their dashes, and those of one run by their colours.
+   * @param {number} place  Of the metric among those that are shown.
+   * @param {number} colour  Of the run or group.
+   */
+  #lookOf(place, colour) {
+    return this.runs.length > 1 ? { colour, dash: place } : { colour: colour + place, dash: 0 };
   }
 
   /** @param {Context} context */
@@ -155,7 +191,11 @@ class Chart {
       "div.tools",
       null,
       isZoomed && h("button.plain.reset", { onclick: () => this.plot.onZoom?.({ x: null, y: null }) }, "reset zoom"),
-      h("button.plain.log", { onclick: () => change({ [log]: !setting(log) }), "aria-pressed": !!setting(log), title: "Log scale" }, "log"),
+      h(
+        "button.plain.log",
+        { onclick: () => change({ [log]: !setting(log) }), "aria-pressed": !!setting(log), title: "Log scale" },
+        "log",
+      ),
       iconButton("wide", "Enlarge", { onclick: widen, "aria-pressed": isWide }),
       menu(icon("more"), this.#isMenuOpen && this.#menu(context), { ontoggle, title: "Save, zoom, or add a metric" }),
     );
@@ -174,16 +214,23 @@ class Chart {
       checkbox(title, settings(name).includes(id), () => change({ [name]: toggled(settings(name), id) }));
     return [
       h("button.plain", { onclick: () => plot.scene && savePicture(metric.title, plot.scene) }, "Save as a picture"),
-      h("button.plain", { onclick: () => this.#saveCsv(runs) }, report ? "Save this report's points as CSV" : "Save as CSV"),
+      h(
+        "button.plain",
+        { onclick: () => this.#saveCsv(runs) },
+        report ? "Save this report's points as CSV" : "Save as CSV",
+      ),
       h("button.plain", { onclick: () => plot.zoom(0.25) }, "Zoom in"),
-      fitting.length > 0 && h("input", { type: "search", placeholder: "Add a metric", "aria-label": "Add a metric", oninput }),
+      fitting.length > 0 &&
+        h("input", { type: "search", placeholder: "Add a metric", "aria-label": "Add a metric", oninput }),
       h("div.options", null, searched(fitting, this.#search).slice(0, MOST_OFFERED).map(offer)),
     ];
   }
 
   footer() {
     const dashes = this.#shown.map(({ title }, n) => {
-      const line = h("path", { d: "M0 4h26", "stroke-dasharray": DASHES[n % DASHES.length].join(" ") });
+      const { colour, dash } = this.#lookOf(n, this.runs[0]);
+      const stroke = this.runs.length === 1 && colourOf(colour);
+      const line = h("path", { d: "M0 4h26", stroke, "stroke-dasharray": DASHES[dash % DASHES.length].join(" ") });
       return h("span", null, h("svg.dash", { viewBox: "0 0 26 8" }, line), title);
     });
     const hidden = this.plot.frame?.hidesValues ? ["The log scale hides the values at or below 0."] : [];
@@ -223,7 +270,8 @@ function linesOf({ x, y, smooth, superseded = [], partial }, style, hasMean, wit
   const lines = [{ ...style, x, y, look: smooth || hasMean ? "faint" : "line" }];
   if (smooth && !hasMean) lines.push({ ...named("smoothed"), ...smooth, look: "line" });
   if (partial) lines.push({ ...named("ranks missing"), ...partial, look: "rings" });
-  for (const stretch of withSuperseded ? superseded : []) lines.push({ ...named("superseded"), ...stretch, look: "superseded" });
+  for (const stretch of withSuperseded ? superseded : [])
+    lines.push({ ...named("superseded"), ...stretch, look: "superseded" });
   return lines;
 }
 

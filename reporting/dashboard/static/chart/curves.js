@@ -66,7 +66,8 @@ export class Curves {
       this.#isBusy = false;
     }
     const [key, byRun] = [JSON.stringify(detail), new Map(curves.map((curve) => [curve.run, curve]))];
-    for (const { number, version } of runs) this.#byRun.set(number, { detail: key, version, x: detail.x, curve: byRun.get(number) });
+    for (const { number, version } of runs)
+      this.#byRun.set(number, { detail: key, version, x: detail.x, curve: byRun.get(number) });
     this.version++;
     redraw();
   }

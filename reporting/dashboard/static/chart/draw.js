@@ -26,7 +26,7 @@ import { Axis } from "./axis.js";
 
 export const FONT = "11px system-ui, sans-serif";
 export const DASHES = [[], [7, 4], [2, 3], [9, 3, 2, 3]];
-const CROWDED = 12_000; // points, beyond which lines are as thin as can be: those are drawn many times faster
+const CROWDED = 12_000; // points, beyond which lines are one pixel thick: those are drawn many times faster
 const DOT_SPACING = 9; // pixels between points, from which each gets a dot
 const TOP = 16;
 
@@ -47,7 +47,7 @@ export function drawScene(pen, scene, width, height, theme) {
   const isCrowded = scene.lines.reduce((sum, line) => sum + line.x.length, 0) > CROWDED;
   const lines = scene.lines.toSorted((a, b) => +(b.look === "faint") - +(a.look === "faint"));
   for (const line of lines) drawBand(pen, line, frame, theme);
-  for (const line of lines) drawLine(pen, line, frame, theme, isCrowded ? 1 / pen.getTransform().a : 1.5);
+  for (const line of lines) drawLine(pen, line, frame, theme, isCrowded ? 1 : 1.5);
   pen.restore();
   drawMarks(pen, scene, frame, theme);
   return frame;
@@ -144,11 +144,13 @@ function drawBand(pen, { x: xs, low, high, colour, look }, { x, y }, theme) {
   if (!low && look !== "superseded") return;
   pen.fillStyle = colourOf(colour, theme);
   pen.globalAlpha = low ? 0.16 : 0.09;
-  if (look === "superseded") pen.fillRect(x.place(xs[0]), y.end, x.place(xs[xs.length - 1]) - x.place(xs[0]), y.start - y.end);
+  if (look === "superseded")
+    pen.fillRect(x.place(xs[0]), y.end, x.place(xs[xs.length - 1]) - x.place(xs[0]), y.start - y.end);
   if (!low || !high) return;
   pen.beginPath();
   for (let n = 0; n < xs.length; n++) pen.lineTo(x.place(xs[n]), y.place(high[n]));
-  for (let n = xs.length - 1; n >= 0; n--) pen.lineTo(x.place(xs[n]), low[n] <= 0 && y.kind.log ? y.start : y.place(low[n]));
+  for (let n = xs.length - 1; n >= 0; n--)
+    pen.lineTo(x.place(xs[n]), low[n] <= 0 && y.kind.log ? y.start : y.place(low[n]));
   pen.fill();
 }
 

@@ -14,6 +14,7 @@ import { clipTo, drawLine, drawScene } from "./draw.js";
 const LEAST_DRAG = 8; // pixels
 const MARK_REACH = 7;
 const MOST_LISTED = 8;
+const MOST_TOLD_APART = 24; // lines, among more of which the one that is pointed at is brought to the front
 const KEYS = "Left and right go along a line, up and down to another. Plus and minus zoom, and 0 shows all.";
 
 export class Plot {
@@ -81,7 +82,8 @@ export class Plot {
     clipTo(pen, this.frame);
     pen.fillStyle = `${theme.paper}a0`;
     pen.fillRect(0, 0, this.element.clientWidth, this.element.clientHeight);
-    for (const line of lines) drawLine(pen, line.look === "faint" && !hasSolid ? { ...line, look: "line" } : line, this.frame, theme, 1.5);
+    for (const line of lines)
+      drawLine(pen, line.look === "faint" && !hasSolid ? { ...line, look: "line" } : line, this.frame, theme, 1.5);
   }
 
   #draw() {
@@ -163,7 +165,10 @@ export class Plot {
   #key(event) {
     const lines = this.scene?.lines.filter((line) => line.x.length) ?? [];
     if (!lines.length || event.ctrlKey || event.metaKey || event.altKey) return;
-    const { line, index } = this.#point ?? { line: lines[0], index: nearestIndex(lines[0], this.scene?.x.range?.[1] ?? Infinity) };
+    const { line, index } = this.#point ?? {
+      line: lines[0],
+      index: nearestIndex(lines[0], this.scene?.x.range?.[1] ?? Infinity),
+    };
     const along = (/** @type {number} */ by) => {
       if (event.shiftKey) this.zoom(1, by / 4);
       else this.#pointAt({ line, index: Math.max(0, Math.min(line.x.length - 1, index + (this.#point ? by : 0))) });
@@ -202,7 +207,8 @@ export class Plot {
       for (let index = 0; index < line.x.length; index++) {
         const left = x.place(line.x[index]);
         const distance = (line.look === "dots" ? 1 : 4) * (left - at.x) ** 2 + (y.place(line.y[index]) - at.y) ** 2;
-        if (distance < least && x.start - 1 <= left && left <= x.end + 1) [least, nearest] = [distance, { line, index }];
+        if (distance < least && x.start - 1 <= left && left <= x.end + 1)
+          [least, nearest] = [distance, { line, index }];
       }
     }
     return nearest;
@@ -222,7 +228,11 @@ export class Plot {
     const left = point ? frame.x.place(point.line.x[point.index]) : (pointer?.x ?? 0);
     const marks = scene.marks.filter((mark) => Math.abs(frame.x.place(mark.x) - (pointer?.x ?? left)) < MARK_REACH);
     if (point) this.#highlight(point, frame);
-    render(this.#tip, point && pointTexts(scene, point), marks.slice(0, 4).map((mark) => h("p", null, mark.text)));
+    render(
+      this.#tip,
+      point && pointTexts(scene, point),
+      marks.slice(0, 4).map((mark) => h("p", null, mark.text)),
+    );
     this.#tip.hidden = !point && !marks.length;
     const [width, own] = [this.element.clientWidth, this.#tip.offsetWidth];
     this.#tip.style.left = `${Math.max(0, Math.min(width - own, left > width / 2 ? left - own - 14 : left + 14))}px`;
@@ -235,7 +245,7 @@ export class Plot {
   #highlight({ line, index }, frame) {
     const [pen, theme] = [this.#cleared(this.#overlay), THEMES[themeName()]];
     const [left, top] = [frame.x.place(line.x[index]), frame.y.place(line.y[index])];
-    if (line.look !== "dots" && (this.scene?.lines.length ?? 0) > MOST_LISTED) this.emphasise([line]);
+    if (line.look !== "dots" && (this.scene?.lines.length ?? 0) > MOST_TOLD_APART) this.emphasise([line]);
     Object.assign(pen, { globalAlpha: 1, fillStyle: `${theme.quiet}80`, strokeStyle: theme.paper, lineWidth: 2 });
     pen.fillRect(Math.round(left), frame.y.end, 1, frame.y.start - frame.y.end);
     pen.fillStyle = colourOf(line.colour);
@@ -270,17 +280,23 @@ function pointTexts(scene, point) {
     .map((line) => ({ line, index: nearestIndex(line, at) }));
   const away = (/** @type {Point} */ { line, index }) => Math.abs(line.y[index] - point.line.y[point.index]) || 0;
   const listed = [point, ...others.sort((a, b) => away(a) - away(b))].slice(0, MOST_LISTED);
-  const rows = listed.sort((a, b) => b.line.y[b.index] - a.line.y[a.index]).map(({ line, index }) => {
-    const spread = line.high && line.high[index] > line.y[index] ? line.high[index] - line.y[index] : 0;
-    return h(
-      "div.entry",
-      { class: line === point.line && "pointed" },
-      h("i.swatch", { style: `background: ${colourOf(line.colour)}` }),
-      h("span", null, line.label),
-      h("small", null, line.x[index] !== at && `at ${placeText(line.x[index])}`),
-      h("b", null, numberText(line.y[index]), spread > 0 && ` ± ${numberText(spread, 3)}`),
-    );
-  });
+  const rows = listed
+    .sort((a, b) => b.line.y[b.index] - a.line.y[a.index])
+    .map(({ line, index }) => {
+      const spread = line.high && line.high[index] > line.y[index] ? line.high[index] - line.y[index] : 0;
+      return h(
+        "div.entry",
+        { class: line === point.line && "pointed" },
+        h("i.swatch", { style: `background: ${colourOf(line.colour)}` }),
+        h("span", null, line.label),
+        h("small", null, line.x[index] !== at && `at ${placeText(line.x[index])}`),
+        h("b", null, numberText(line.y[index]), spread > 0 && ` ± ${numberText(spread, 3)}`),
+      );
+    });
   const more = others.length + 1 - listed.length;
-  return [h("header", null, `${scene.x.label} ${placeText(at)}`), rows, more > 0 && h("small", null, `and ${more} more`)];
+  return [
+    h("header", null, `${scene.x.label} ${placeText(at)}`),
+    rows,
+    more > 0 && h("small", null, `and ${more} more`),
+  ];
 }

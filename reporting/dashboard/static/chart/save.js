@@ -29,13 +29,17 @@ export function savePicture(title, scene) {
   drawScene(pen, scene, WIDTH, HEIGHT, theme);
   Object.assign(pen, { fillStyle: theme.ink, font: FONT, textAlign: "left", lineWidth: 2.5 });
   entries.forEach((line, n) => {
-    const [left, top] = [((n % LEGEND_COLUMNS) * WIDTH) / LEGEND_COLUMNS, HEIGHT + ENTRY * (Math.floor(n / LEGEND_COLUMNS) + 1)];
+    const [left, top] = [
+      ((n % LEGEND_COLUMNS) * WIDTH) / LEGEND_COLUMNS,
+      HEIGHT + ENTRY * (Math.floor(n / LEGEND_COLUMNS) + 1),
+    ];
     pen.strokeStyle = colourOf(line.colour, theme);
     pen.setLineDash(DASHES[(line.dash ?? 0) % DASHES.length]);
     pen.stroke(new Path2D(`M${left} ${top}h20`));
     pen.fillText(line.label, left + 26, top, WIDTH / LEGEND_COLUMNS - 34);
   });
-  if (named.length > entries.length) pen.fillText(`and ${named.length - entries.length} more`, 26, HEIGHT + legendHeight);
+  if (named.length > entries.length)
+    pen.fillText(`and ${named.length - entries.length} more`, 26, HEIGHT + legendHeight);
   canvas.toBlob((picture) => picture && download(title, "png", picture));
 }
 

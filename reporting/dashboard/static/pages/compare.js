@@ -29,7 +29,12 @@ export function comparePage() {
   /** @type {Ranking | undefined} */
   const ranking = answer.data;
   return [
-    section("Ranking", !report && controls(runs), answer.problem && notice(answer.problem), ranking && [rankingTable(ranking), remarks(ranking.remarks)]),
+    section(
+      "Ranking",
+      !report && controls(runs),
+      answer.problem && notice(answer.problem),
+      ranking && [rankingTable(ranking), remarks(ranking.remarks)],
+    ),
     ranking && section("Curves", h("div.grid", null, curves(ranking))),
     !!ranking?.settings.length && section("Settings against a metric", scatters(ranking, answer.key)),
     twoRuns(ranking),
@@ -42,13 +47,22 @@ function controls(runs) {
   /** @type {(label: string, name: string, placeholder: string) => import("../dom.js").Content} */
   const field = (label, name, placeholder) => {
     const onchange = (/** @type {{target: HTMLInputElement}} */ { target }) => change({ [name]: target.value.trim() });
-    return h("label.field", null, label, h("input", { name, placeholder, value: setting(name), onchange, size: placeholder.length }));
+    return h(
+      "label.field",
+      null,
+      label,
+      h("input", { name, placeholder, value: setting(name), onchange, size: placeholder.length }),
+    );
   };
   return h(
     "div.toolbar",
     null,
     choice("Metric", "rank", [["", "the main one"], ...names.map((name) => [name])]),
-    choice("Better", "goal", [["", "by its name"], ["min", "lower"], ["max", "higher"]]),
+    choice("Better", "goal", [
+      ["", "by its name"],
+      ["min", "lower"],
+      ["max", "higher"],
+    ]),
     choice("Value", "pick", [["", "last"], ["best"]]),
     field(`At ${setting("x") || "tick"}`, "at", "the end"),
     field("Mean of last", "last", "1"),
@@ -80,7 +94,9 @@ function rankingTable({ table: made, groups, isRanked }) {
  * @param {Ranking} ranking
  */
 function curves({ groups, charts }) {
-  const runs = groups.flatMap((group) => group.runs.flatMap((number) => runNumbered(number) ?? [])).slice(0, MOST_UNASKED);
+  const runs = groups
+    .flatMap((group) => group.runs.flatMap((number) => runNumbered(number) ?? []))
+    .slice(0, MOST_UNASKED);
   return charts.map((metric) => chartCard(metric, { runs, groups, metrics: charts }));
 }
 
@@ -98,21 +114,45 @@ function scatters(ranking, version) {
     held.plot.show(kept || { ...dotsOf(ranking, name, metric), marks: [], y: { label: metric, log: !!setting(log) } });
     plots.set(name, Object.assign(held, { drawn: state }));
     const { plot } = held;
-    const rows = () => (plot.scene?.lines ?? []).map(({ label, y }, n) => [label, counting(ranking, metric)[n].run.params[name]?.text ?? "", y[0]]);
+    const rows = () =>
+      (plot.scene?.lines ?? []).map(({ label, y }, n) => [
+        label,
+        counting(ranking, metric)[n].run.params[name]?.text ?? "",
+        y[0],
+      ]);
     const tools = [
       h("button.plain.log", { onclick: () => change({ [log]: !setting(log) }), "aria-pressed": !!setting(log) }, "log"),
-      menu(icon("more"), [
-        h("button.plain", { onclick: () => plot.scene && savePicture(title, plot.scene) }, "Save as a picture"),
-        h("button.plain", { onclick: () => saveCsv(title, [["run", name, metric], ...rows()]) }, "Save as CSV"),
-      ], { title: "Save" }),
+      menu(
+        icon("more"),
+        [
+          h("button.plain", { onclick: () => plot.scene && savePicture(title, plot.scene) }, "Save as a picture"),
+          h("button.plain", { onclick: () => saveCsv(title, [["run", name, metric], ...rows()]) }, "Save as CSV"),
+        ],
+        { title: "Save" },
+      ),
     ];
-    return h("figure.card.chart", { key: name }, h("figcaption", null, h("h3", null, title), h("div.tools", null, tools)), plot.element);
+    return h(
+      "figure.card.chart",
+      { key: name },
+      h("figcaption", null, h("h3", null, title), h("div.tools", null, tools)),
+      plot.element,
+    );
   });
   const rest = ranking.settings.length - cards.length;
   return [
-    h("div.toolbar", null, choice("Metric", "against", ranking.metrics.map((name) => [name]))),
+    h(
+      "div.toolbar",
+      null,
+      choice(
+        "Metric",
+        "against",
+        ranking.metrics.map((name) => [name]),
+      ),
+    ),
     h("div.grid", null, cards),
-    remarks([`A dot is a run that counts, in the colour of its setting.${rest ? ` ${rest} more settings differ.` : ""}`]),
+    remarks([
+      `A dot is a run that counts, in the colour of its setting.${rest ? ` ${rest} more settings differ.` : ""}`,
+    ]),
   ];
 }
 
@@ -141,16 +181,28 @@ function dotsOf(ranking, name, metric) {
   const cells = dots.map(({ run }) => run.params[name] ?? { text: name === "task" ? run.task : "not set" });
   const numbers = cells.flatMap((cell) => cell.number ?? []).sort((a, b) => a - b);
   const isContinuous = numbers.length === cells.length && new Set(numbers).size > MOST_CATEGORIES;
-  const inOrder = cells.toSorted((a, b) => (a.number ?? Infinity) - (b.number ?? Infinity) || a.text.localeCompare(b.text));
+  const inOrder = cells.toSorted(
+    (a, b) => (a.number ?? Infinity) - (b.number ?? Infinity) || a.text.localeCompare(b.text),
+  );
   const categories = [...new Set(inOrder.map((cell) => cell.text))];
   // On a linear axis, half of the values would crowd into its first fifth.
   const log = numbers[0] > 0 && numbers[numbers.length >> 1] < numbers[numbers.length - 1] / 5;
   const lines = dots.map(({ run, value, colour }, n) => {
     const aside = ((run.number * 0.618) % 1) * 0.24 - 0.12; // so that equal runs don't cover each other
     const x = isContinuous ? (cells[n].number ?? 0) : categories.indexOf(cells[n].text) + aside;
-    return /** @type {Line} */ ({ label: run.name, colour, x: [x], y: [value], look: "dots", address: runAddress(run) });
+    return /** @type {Line} */ ({
+      label: run.name,
+      colour,
+      x: [x],
+      y: [value],
+      look: "dots",
+      address: runAddress(run),
+    });
   });
-  return { lines, x: isContinuous ? { label: name, log } : { label: name, categories, range: [-0.5, categories.length - 0.5] } };
+  return {
+    lines,
+    x: isContinuous ? { label: name, log } : { label: name, categories, range: [-0.5, categories.length - 0.5] },
+  };
 }
 
 /**

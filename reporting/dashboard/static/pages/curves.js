@@ -43,8 +43,13 @@ export function curveSections(runs, { metrics, axes, remarks: said = [] }, group
       moreControls,
       !setting("x") && toggle("Superseded", "superseded"),
     ),
-    sections(metrics, setting("metrics"), (metric) => chartCard(metric, { runs, groups, metrics })),
+    sections("metrics", metrics, setting("metrics"), (metric) => chartCard(metric, { runs, groups, metrics })),
     remarks(said),
-    h("p.remark.hint", null, "Drag to zoom, and double-click to see all. Along the top, × is a NaN, ▲ an alert, and ▶ a restart.", report && " Long curves are thinned to real points, and keep every spike."),
+    h(
+      "p.remark.hint",
+      null,
+      "Drag to zoom, and double-click to see all. Along the top, × is a NaN, ▲ an alert, and ▶ a restart.",
+      report && " Long curves are thinned to real points, and keep every spike.",
+    ),
   ];
 }

@@ -10,13 +10,24 @@ import { answerTo } from "../source.js";
 
 /** @param {Run[]} runs */
 export function differences(runs) {
-  const { data, problem } = answerTo(["diff", ...numbersOf(runs)], {}, runs.map((run) => run.status + run.shape));
+  const { data, problem } = answerTo(
+    ["diff", ...numbersOf(runs)],
+    {},
+    runs.map((run) => run.status + run.shape),
+  );
   if (!data) return problem && nothing(problem);
   return h(
     "div.stack.differences",
     null,
     data.map((/** @type {Difference} */ { title, text, table, patch }, /** @type {number} */ n) =>
-      h("div", null, h("h3", null, title), text && h("p", null, text), table && plainTable(`diff ${n}`, table), patch && patchOf(patch)),
+      h(
+        "div",
+        null,
+        h("h3", null, title),
+        text && h("p", null, text),
+        table && plainTable(`diff ${n}`, table),
+        patch && patchOf(patch),
+      ),
     ),
   );
 }
@@ -24,5 +35,9 @@ export function differences(runs) {
 /** @param {string} patch */
 export function patchOf(patch) {
   const tones = /** @type {Record<string, string>} */ ({ "+": "good", "-": "error", "@": "quiet" });
-  return h("pre", { tabindex: 0 }, patch.split("\n").map((line) => h("span", { class: tones[line[0]] }, `${line}\n`)));
+  return h(
+    "pre",
+    { tabindex: 0 },
+    patch.split("\n").map((line) => h("span", { class: tones[line[0]] }, `${line}\n`)),
+  );
 }

@@ -24,8 +24,16 @@ const broken = new Set();
 export function mediaPage() {
   const runs = drawnRuns();
   const contents = contentsOf(runs);
-  if (!contents?.media.length) return withPicker(undefined, contents && nothing("These runs have no images, audio, video, histograms, tables or text."));
-  return withPicker(undefined, h("div.toolbar", null, searchBox("Search media", "media")), galleries(runs, contents, setting("media")));
+  if (!contents?.media.length)
+    return withPicker(
+      undefined,
+      contents && nothing("These runs have no images, audio, video, histograms, tables or text."),
+    );
+  return withPicker(
+    undefined,
+    h("div.toolbar", null, searchBox("Search media", "media")),
+    galleries(runs, contents, setting("media")),
+  );
 }
 
 /**
@@ -40,7 +48,7 @@ export function galleries(runs, { media }, search) {
   };
   const close = () => document.querySelector("dialog")?.close();
   return [
-    sections(media, search, (series) => gallery(series, runs), runs.length > 1 ? "stack" : "grid"),
+    sections("media", media, search, (series) => gallery(series, runs), runs.length > 1 ? "stack" : "grid"),
     h("dialog", { onclose, onclick: close }, enlarged && h("img", enlarged), iconButton("close", "Close", {})),
   ];
 }
@@ -52,37 +60,70 @@ export function galleries(runs, { media }, search) {
  */
 function gallery({ id, title, unit }, runs) {
   const name = `media:${id}`;
-  const answer = isInSight(name) ? answerTo(["media", id], { runs: numbersOf(runs), most: MOST_RUNS + 1 }, versionOf(runs)) : seen.get(id);
+  const answer = isInSight(name)
+    ? answerTo(["media", id], { runs: numbersOf(runs), most: MOST_RUNS + 1 }, versionOf(runs))
+    : seen.get(id);
   if (answer) seen.set(id, answer);
   /** @type {Strip[]} */
   const all = answer?.data ?? [];
-  const strips = runs.flatMap((run) => all.filter((strip) => strip.run === run.number).map((strip) => ({ ...strip, run })));
+  const strips = runs.flatMap((run) =>
+    all.filter((strip) => strip.run === run.number).map((strip) => ({ ...strip, run })),
+  );
   const ticks = [...new Set(strips.flatMap(({ items }) => items.map((item) => item.tick)))].sort((a, b) => a - b);
   const place = Math.max(0, setting(name) ? ticks.findLastIndex((tick) => tick <= +setting(name)) : ticks.length - 1);
   const tickText = (/** @type {number} */ tick) => `${unit} ${numberText(tick, 10)}`;
   const oninput = (/** @type {{target: HTMLInputElement}} */ { target }) =>
     change({ [name]: +target.value < ticks.length - 1 && String(ticks[+target.value]) });
-  const slider = { type: "range", min: 0, max: ticks.length - 1, value: place, oninput, "aria-label": `${title} by ${unit}` };
+  const slider = {
+    type: "range",
+    min: 0,
+    max: ticks.length - 1,
+    value: place,
+    oninput,
+    "aria-label": `${title} by ${unit}`,
+  };
   const panels = strips.slice(0, MOST_RUNS).map(({ run, items }) => {
     const tick = items.findLast((item) => item.tick <= ticks[place])?.tick;
     const shown = items.filter((item) => item.tick === tick);
     return h(
       "div.panel",
       { key: run.number, class: shown.length > 1 ? "several" : ["table", "text"].includes(items[0].kind) && "cells" },
-      h("header", null, runs.length > 1 && runLink(run), tick !== ticks[place] && h("small", null, tick === undefined ? "nothing yet" : tickText(tick))),
-      h("div.items", null, shown.map((item, n) => figureOf(run, item, `${name}:${n}`))),
+      h(
+        "header",
+        null,
+        runs.length > 1 && runLink(run),
+        tick !== ticks[place] && h("small", null, tick === undefined ? "nothing yet" : tickText(tick)),
+      ),
+      h(
+        "div.items",
+        null,
+        shown.map((item, n) => figureOf(run, item, `${name}:${n}`)),
+      ),
     );
   });
   const isCut = strips.some(({ items, count }) => items.length < count);
   return h(
     "div.card.gallery",
     { key: name, "data-card": name },
-    h("header", null, h("h3", null, title), ticks.length > 1 && h("input", slider), ticks.length > 0 && h("output", null, tickText(ticks[place]))),
+    h(
+      "header",
+      null,
+      h("h3", null, title),
+      ticks.length > 1 && h("input", slider),
+      ticks.length > 0 && h("output", null, tickText(ticks[place])),
+    ),
     h("div.panels", null, panels),
     remarks([
       ...(answer?.problem ? [answer.problem] : []),
       ...(strips.length > MOST_RUNS ? [`These are the first ${MOST_RUNS} runs. Choose fewer to see others.`] : []),
-      ...(isCut ? [`There is room for only some of the ${counted(strips.reduce((sum, { count }) => sum + count, 0), "item")}.`] : []),
+      ...(isCut
+        ? [
+            `There is room for only some of the ${counted(
+              strips.reduce((sum, { count }) => sum + count, 0),
+              "item",
+            )}.`,
+          ]
+        : []),
     ]),
   );
 }
@@ -96,7 +137,12 @@ const seen = new Map();
  * @param {string} name
  */
 function figureOf(run, item, name) {
-  return h("figure", null, contentOf(run, item, name), h("figcaption", null, item.caption && h("p", null, item.caption), h("small", null, item.about)));
+  return h(
+    "figure",
+    null,
+    contentOf(run, item, name),
+    h("figcaption", null, item.caption && h("p", null, item.caption), h("small", null, item.about)),
+  );
 }
 
 /**
@@ -112,19 +158,22 @@ function contentOf(run, { kind, text, type, file, caption }, name) {
     return kind === "table" ? plainTable(name, data) : histogram(data, run);
   }
   const src = fileAddress(run.number, file);
-  if (!src || broken.has(src)) return h("p.remark", null, `${file} is missing, damaged, too large, or of a kind that this browser can't play.`);
+  if (!src || broken.has(src))
+    return h("p.remark", null, `${file} is missing, damaged, too large, or of a kind that this browser can't play.`);
   const onerror = () => {
     broken.add(src);
     redraw();
   };
-  if (!type.startsWith("image/")) return h(type.split("/")[0], { key: src, src, controls: "", preload: "metadata", onerror });
+  if (!type.startsWith("image/"))
+    return h(type.split("/")[0], { key: src, src, controls: "", preload: "metadata", onerror });
   const alt = caption ?? "";
   const onclick = () => {
     enlarged = { src, alt };
     redraw();
     document.querySelector("dialog")?.showModal();
   };
-  const onload = (/** @type {{target: HTMLImageElement}} */ { target }) => target.classList.toggle("tiny", target.naturalWidth < 160);
+  const onload = (/** @type {{target: HTMLImageElement}} */ { target }) =>
+    target.classList.toggle("tiny", target.naturalWidth < 160);
   return h("button.plain.picture", { onclick, "aria-label": "Enlarge" }, h("img", { src, alt, onerror, onload }));
 }
 
@@ -136,14 +185,22 @@ function contentOf(run, { kind, text, type, file, caption }, name) {
 function histogram({ edges, counts }, run) {
   if (!counts.length) return h("p.remark", null, "It has no finite value.");
   const [low, high] = [edges[0], edges[edges.length - 1]];
-  const places = edges.map((edge, n) => (high > low ? (100 * (edge / 2 - low / 2)) / (high / 2 - low / 2) : 48 + (4 * n) / counts.length));
+  const places = edges.map((edge, n) =>
+    high > low ? (100 * (edge / 2 - low / 2)) / (high / 2 - low / 2) : 48 + (4 * n) / counts.length,
+  );
   const widths = counts.map((_, n) => Math.max(0.3, places[n + 1] - places[n]));
   const tallest = Math.max(...counts.map((count, n) => count / widths[n]));
-  const bars = counts.map((count, n) => count && `M${places[n]} 40v${-Math.max(0.5, (40 * count) / widths[n] / tallest)}h${widths[n]}V40z`);
+  const bars = counts.map(
+    (count, n) => count && `M${places[n]} 40v${-Math.max(0.5, (40 * count) / widths[n] / tallest)}h${widths[n]}V40z`,
+  );
   return h(
     "div.histogram",
     null,
-    h("svg", { viewBox: "0 0 100 40", preserveAspectRatio: "none", role: "img", "aria-label": "Histogram" }, h("path", { d: bars.filter(Boolean).join(""), fill: colourOf(run.number) })),
+    h(
+      "svg",
+      { viewBox: "0 0 100 40", preserveAspectRatio: "none", role: "img", "aria-label": "Histogram" },
+      h("path", { d: bars.filter(Boolean).join(""), fill: colourOf(run.number) }),
+    ),
     h("p", null, h("small", null, numberText(low, 4)), h("small", null, numberText(high, 4))),
   );
 }

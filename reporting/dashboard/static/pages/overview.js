@@ -17,7 +17,10 @@ const TILES = { "": "all runs", running: "running", attention: "need attention",
 
 /** @type {Record<string, Omit<Column<Run>, "id" | "heading">>} */
 const FACTS = {
-  progress: { cell: (run) => ({ text: run.reached.text, number: run.progress?.share ?? run.reached.number }), content: progressOf },
+  progress: {
+    cell: (run) => ({ text: run.reached.text, number: run.progress?.share ?? run.reached.number }),
+    content: progressOf,
+  },
   "last seen": { cell: ({ seen }) => ({ text: seen ? agoText(now() - seen) : "", number: seen, tone: "quiet" }) },
   alert: {
     cell: ({ alert }) => ({ text: alert?.text ?? "", number: alert?.time, tone: alert?.level }),
@@ -28,7 +31,10 @@ const FACTS = {
   task: { cell: (run) => ({ text: run.task }) },
   tags: { cell: (run) => ({ text: run.tags.join(", ") }) },
   started: { cell: (run) => ({ text: clockText(run.started), number: run.started }) },
-  duration: { cell: ({ duration }) => ({ text: duration ? durationText(duration) : "", number: duration }), right: true },
+  duration: {
+    cell: ({ duration }) => ({ text: duration ? durationText(duration) : "", number: duration }),
+    right: true,
+  },
 };
 
 export function overviewPage() {
@@ -41,7 +47,10 @@ export function overviewPage() {
   const columns = [
     {
       id: "chosen",
-      heading: checkbox("", isAll, () => chooseOnly(isAll ? [] : null), { "aria-label": "Chart all runs", indeterminate: !isAll && chosen.size > 0 }),
+      heading: checkbox("", isAll, () => chooseOnly(isAll ? [] : null), {
+        "aria-label": "Chart all runs",
+        indeterminate: !isAll && chosen.size > 0,
+      }),
       cell: () => ({ text: "✓", tone: "tick" }),
       content: (run) => checkbox("", chosen.has(run), () => toggleRun(run), { "aria-label": `Chart ${run.name}` }),
     },
@@ -55,7 +64,12 @@ export function overviewPage() {
       "div.toolbar",
       null,
       h("a.button", { href: link({ page: "curves" }) }, `Chart ${counted(chosen.size, "run")}`),
-      chosen.size === 2 && h("a.button", { href: link({ page: "compare", a: [...chosen][1].name, b: [...chosen][0].name }) }, "What differs?"),
+      chosen.size === 2 &&
+        h(
+          "a.button",
+          { href: link({ page: "compare", a: [...chosen][1].name, b: [...chosen][0].name }) },
+          "What differs?",
+        ),
       h("span.spacer"),
       columnMenu(ids),
     ),
@@ -69,13 +83,20 @@ export function overviewPage() {
 /** @param {[string, string]} entry */
 function tile([state, label]) {
   const count = matchingRuns(state).length;
-  const props = { class: count > 0 && state, "aria-pressed": setting("state") === state, onclick: () => change({ state }) };
+  const props = {
+    class: count > 0 && state,
+    "aria-pressed": setting("state") === state,
+    onclick: () => change({ state }),
+  };
   return h("button.card.tile", props, h("b", null, numberText(count)), label);
 }
 
 /** @param {Run} run */
 function stateOf(run) {
-  return [statusBadge(run.status), run.attention && run.attention !== run.status && h("small.brief.error", { title: run.attention }, run.attention)];
+  return [
+    statusBadge(run.status),
+    run.attention && run.attention !== run.status && h("small.brief.error", { title: run.attention }, run.attention),
+  ];
 }
 
 /** @param {Run} run */
@@ -93,9 +114,15 @@ export function progressOf({ reached, progress, status }) {
 
 function usualColumns() {
   const runs = allRuns();
-  const facts = (/** @type {string[]} */ names) => names.filter((name) => runs.some((run) => FACTS[name].cell(run)?.text));
+  const facts = (/** @type {string[]} */ names) =>
+    names.filter((name) => runs.some((run) => FACTS[name].cell(run)?.text));
   /** @type {string[]} */
-  const differing = answerTo(["differing"], { runs: numbersOf(runs).reverse() }, runs.map((run) => Object.keys(run.params).length)).data ?? [];
+  const differing =
+    answerTo(
+      ["differing"],
+      { runs: numbersOf(runs).reverse() },
+      runs.map((run) => Object.keys(run.params).length),
+    ).data ?? [];
   return [
     ...facts(["progress", "last seen", "alert"]),
     ...(news()?.main ?? []).map((name) => `metric:${name}`),
@@ -117,7 +144,8 @@ function columnOf(id) {
 
 /** @param {string[]} shown */
 function columnMenu(shown) {
-  const ontoggle = (/** @type {{target: HTMLDetailsElement}} */ { target }) => change({ choosing: target.open, offer: null });
+  const ontoggle = (/** @type {{target: HTMLDetailsElement}} */ { target }) =>
+    change({ choosing: target.open, offer: null });
   return menu("Columns", setting("choosing") && columnOffers(shown), { ontoggle, open: !!setting("choosing") });
 }
 

@@ -2,7 +2,17 @@
 
 import { h } from "../dom.js";
 import { agoText, clockText, counted, durationText } from "../format.js";
-import { choice, factList, nothing, notice, searchBox, section, statusBadge, swatch, toneOf } from "../parts/controls.js";
+import {
+  choice,
+  factList,
+  nothing,
+  notice,
+  searchBox,
+  section,
+  statusBadge,
+  swatch,
+  toneOf,
+} from "../parts/controls.js";
 import { isInSight } from "../parts/sight.js";
 import { plainTable, table } from "../parts/table.js";
 import { allRuns, now } from "../runs.js";
@@ -36,7 +46,14 @@ export function runPage() {
   return h(
     "div",
     { key: run.number },
-    h("header.title", null, h("h1", null, swatch(run.number), run.name), statusBadge(run.status), run.tags.map((tag) => h("span.chip", null, tag)), h("span.quiet", null, seen)),
+    h(
+      "header.title",
+      null,
+      h("h1", null, swatch(run.number), run.name),
+      statusBadge(run.status),
+      run.tags.map((tag) => h("span.chip", null, tag)),
+      h("span.quiet", null, seen),
+    ),
     answer.problem && notice(answer.problem),
     details && [troubles(run, details), summary(run, details), parts(run, details)],
   );
@@ -53,8 +70,10 @@ function troubles(run, { damage, attempts, stacks }) {
     "div",
     null,
     damage.length > 0 && notice(h("b", null, "This run is damaged. "), damage.join(" ")),
-    hasFailed && notice(h("b", null, last.why || last.status), last.traceback && h("pre", { tabindex: 0 }, last.traceback)),
-    stacks?.isCurrent && notice(h("b", null, `It stalled at ${clockText(stacks.time)}, here:`), h("pre", { tabindex: 0 }, stacks.text)),
+    hasFailed &&
+      notice(h("b", null, last.why || last.status), last.traceback && h("pre", { tabindex: 0 }, last.traceback)),
+    stacks?.isCurrent &&
+      notice(h("b", null, `It stalled at ${clockText(stacks.time)}, here:`), h("pre", { tabindex: 0 }, stacks.text)),
   );
 }
 
@@ -79,12 +98,22 @@ function parts(run, details) {
   const { attempts, alerts, contents, stacks, notes, config, values, facts, patch } = details;
   const search = setting("config").toLowerCase();
   const all = [
-    attempts.length > 0 && section("Attempts", h("div.card", null, timeline(details), h("p.goodput", null, details.goodput), attemptList(attempts))),
+    attempts.length > 0 &&
+      section(
+        "Attempts",
+        h("div.card", null, timeline(details), h("p.goodput", null, details.goodput), attemptList(attempts)),
+      ),
     alerts.length > 0 && section("Alerts", table("alerts", ALERT_COLUMNS, alerts.toReversed())),
     section("Curves", curveSections([run], contents)),
     contents.media.length > 0 && section("Media", galleries([run], contents, "")),
     output(run, attempts),
-    stacks && !stacks.isCurrent && section("Stall", h("p", null, `At ${clockText(stacks.time)}, it stood here:`), h("pre", { tabindex: 0 }, stacks.text)),
+    stacks &&
+      !stacks.isCurrent &&
+      section(
+        "Stall",
+        h("p", null, `At ${clockText(stacks.time)}, it stood here:`),
+        h("pre", { tabindex: 0 }, stacks.text),
+      ),
     values.rows.length > 0 && section("Values", plainTable("values", values)),
     notes.length > 0 && section("Notes", h("div.card", null, factList(notes))),
     config.length > 0 &&
@@ -101,7 +130,14 @@ function parts(run, details) {
     const onclick = () => document.querySelector(`section[aria-label="${title}"]`)?.scrollIntoView();
     return h("button.plain", { onclick }, title);
   };
-  return [h("div.jumps", null, all.map((each) => each && jump(each.props.key))), all];
+  return [
+    h(
+      "div.jumps",
+      null,
+      all.map((each) => each && jump(each.props.key)),
+    ),
+    all,
+  ];
 }
 
 /**
@@ -109,21 +145,41 @@ function parts(run, details) {
  * @param {Details} details
  */
 function timeline({ attempts, spans }) {
-  const times = [...attempts.flatMap((each) => [each.started, each.ended]), ...spans.flatMap((each) => [each.from, each.to])].filter(Boolean);
+  const times = [
+    ...attempts.flatMap((each) => [each.started, each.ended]),
+    ...spans.flatMap((each) => [each.from, each.to]),
+  ].filter(Boolean);
   const [begun, end] = [Math.min(...times), Math.max(...times)];
   /** @type {(from: number, to: number) => string} */
-  const placed = (from, to) => `left: ${(100 * (from - begun)) / (end - begun || 1)}%; width: ${(100 * (to - from)) / (end - begun || 1)}%`;
+  const placed = (from, to) =>
+    `left: ${(100 * (from - begun)) / (end - begun || 1)}%; width: ${(100 * (to - from)) / (end - begun || 1)}%`;
   const bars = attempts.map(({ started, ended, status, why }, n) =>
-    h("i", { class: toneOf(status), style: placed(started, ended), title: `Attempt ${n + 1}: ${why || status}` }, n + 1),
+    h(
+      "i",
+      { class: toneOf(status), style: placed(started, ended), title: `Attempt ${n + 1}: ${why || status}` },
+      n + 1,
+    ),
   );
-  const strips = spans.map(({ kind, from, to }) => h("i", { class: kind, style: placed(from, to), title: `${SPANS[kind]}: ${durationText(to - from)}` }));
+  const strips = spans.map(({ kind, from, to }) =>
+    h("i", { class: kind, style: placed(from, to), title: `${SPANS[kind]}: ${durationText(to - from)}` }),
+  );
   const legend = Object.entries(SPANS).filter(([kind]) => spans.some((span) => span.kind === kind));
   return h(
     "div.timeline",
     null,
     h("div.attempts", null, bars),
     h("div.spans", null, strips),
-    h("p", null, h("small", null, clockText(begun)), h("span.legend", null, legend.map(([kind, text]) => h("span", null, h("i", { class: kind }), text))), h("small", null, clockText(end))),
+    h(
+      "p",
+      null,
+      h("small", null, clockText(begun)),
+      h(
+        "span.legend",
+        null,
+        legend.map(([kind, text]) => h("span", null, h("i", { class: kind }), text)),
+      ),
+      h("small", null, clockText(end)),
+    ),
   );
 }
 
@@ -139,14 +195,22 @@ function attemptList(attempts) {
         h("b", null, n + 1),
         statusBadge(status),
         h("span.quiet", null, `${clockText(started)} · ${durationText(ended - started)}`),
-        h("span.why", null, why && h("span", null, why), cost.map((text) => h("small", null, text))),
+        h(
+          "span.why",
+          null,
+          why && h("span", null, why),
+          cost.map((text) => h("small", null, text)),
+        ),
       ),
       factList(facts),
       traceback && h("pre", { tabindex: 0 }, traceback),
     ),
   );
   const earlier = entries.slice(0, -LAST_ATTEMPTS);
-  return [earlier.length > 0 && h("details", null, h("summary", null, counted(earlier.length, "earlier attempt")), earlier), entries.slice(-LAST_ATTEMPTS)];
+  return [
+    earlier.length > 0 && h("details", null, h("summary", null, counted(earlier.length, "earlier attempt")), earlier),
+    entries.slice(-LAST_ATTEMPTS),
+  ];
 }
 
 /** @type {{subject: string, text: string} | null} */
@@ -159,13 +223,30 @@ let printed = null;
  */
 function output(run, attempts) {
   const numbers = attempts.flatMap((each, n) => (each.printed ? [String(n + 1)] : [])).reverse();
-  if (!numbers.length) return !report && section("Printed output", h("p.remark", null, "Start the job with --reporting output to keep what it prints."));
+  if (!numbers.length)
+    return (
+      !report &&
+      section("Printed output", h("p.remark", null, "Start the job with --reporting output to keep what it prints."))
+    );
   const subject = ["output", run.number, +(numbers.includes(setting("attempt")) ? setting("attempt") : numbers[0])];
   const { data } = isInSight("output") ? answerTo(subject, {}, [run.printed, run.status]) : { data: undefined };
   if (data !== undefined) printed = { subject: subject.join(), text: data };
   return section(
     "Printed output",
-    numbers.length > 1 && h("div.toolbar", null, choice("Attempt", "attempt", numbers.map((number) => [number]))),
-    h("div.output", { key: "output", "data-card": "output", tabindex: 0 }, h("pre", null, printed?.subject === subject.join() && printed.text)),
+    numbers.length > 1 &&
+      h(
+        "div.toolbar",
+        null,
+        choice(
+          "Attempt",
+          "attempt",
+          numbers.map((number) => [number]),
+        ),
+      ),
+    h(
+      "div.output",
+      { key: "output", "data-card": "output", tabindex: 0 },
+      h("pre", null, printed?.subject === subject.join() && printed.text),
+    ),
   );
 }

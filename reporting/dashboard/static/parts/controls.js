@@ -23,14 +23,16 @@ const ICONS = {
 };
 
 /** @param {string} name */
-export const icon = (name) => h("svg.icon", { viewBox: "0 0 16 16", "aria-hidden": true, class: name }, h("path", { d: ICONS[name] }));
+export const icon = (name) =>
+  h("svg.icon", { viewBox: "0 0 16 16", "aria-hidden": true, class: name }, h("path", { d: ICONS[name] }));
 
 /**
  * @param {string} name
  * @param {string} title
  * @param {object} props
  */
-export const iconButton = (name, title, props) => h("button.plain", { title, "aria-label": title, ...props }, icon(name));
+export const iconButton = (name, title, props) =>
+  h("button.plain", { title, "aria-label": title, ...props }, icon(name));
 
 /** @param {number} number  Of a run or a group. */
 export const swatch = (number) => h("i.swatch", { style: `background: ${colourOf(number)}` });
@@ -43,8 +45,14 @@ export const runAddress = (run) => link({ page: "run", run: run.name, attempt: n
  * @param {Run} run
  */
 export function toRun(run) {
-  const update = (/** @type {{currentTarget: HTMLAnchorElement}} */ event) => void (event.currentTarget.href = runAddress(run));
-  return { href: `#page=run&run=${encodeURIComponent(run.name.toWellFormed())}`, title: run.name, onclick: update, onpointerdown: update };
+  const update = (/** @type {{currentTarget: HTMLAnchorElement}} */ event) =>
+    void (event.currentTarget.href = runAddress(run));
+  return {
+    href: `#page=run&run=${encodeURIComponent(run.name.toWellFormed())}`,
+    title: run.name,
+    onclick: update,
+    onpointerdown: update,
+  };
 }
 
 /** @param {Run} run */
@@ -87,7 +95,8 @@ export const checkbox = (label, checked, onchange, props = {}) =>
  * @param {string} label
  * @param {string} name
  */
-export const toggle = (label, name) => checkbox(label, !!setting(name), () => change({ [name]: !setting(name) }), { name });
+export const toggle = (label, name) =>
+  checkbox(label, !!setting(name), () => change({ [name]: !setting(name) }), { name });
 
 /**
  * Text that the view holds under `name`, from each key on.
@@ -97,7 +106,12 @@ export const toggle = (label, name) => checkbox(label, !!setting(name), () => ch
 export function searchBox(placeholder, name, props = {}) {
   const oninput = (/** @type {{target: HTMLInputElement}} */ { target }) => change({ [name]: target.value });
   const input = { type: "search", name, placeholder, "aria-label": placeholder, value: setting(name), oninput };
-  return h("label.search", null, icon("search"), h("input", { ...input, autocomplete: "off", spellcheck: "false", ...props }));
+  return h(
+    "label.search",
+    null,
+    icon("search"),
+    h("input", { ...input, autocomplete: "off", spellcheck: "false", ...props }),
+  );
 }
 
 /**
@@ -105,17 +119,23 @@ export function searchBox(placeholder, name, props = {}) {
  * @param {Content} label
  * @param {Content} content
  */
-export const menu = (label, content, props = {}) => h("details.menu", props, h("summary", null, label), h("div.sheet", null, content));
+export const menu = (label, content, props = {}) =>
+  h("details.menu", props, h("summary", null, label), h("div.sheet", null, content));
 
 /**
  * @param {string} title
  * @param {Content[]} content
  */
-export const section = (title, ...content) => h("section", { key: title, "aria-label": title }, h("h2", null, title), content);
+export const section = (title, ...content) =>
+  h("section", { key: title, "aria-label": title }, h("h2", null, title), content);
 
 /** @param {Facts} facts */
 export const factList = (facts) =>
-  h("dl.facts", null, facts.map(([name, text]) => h("div", null, h("dt", null, name), h("dd", null, text))));
+  h(
+    "dl.facts",
+    null,
+    facts.map(([name, text]) => h("div", null, h("dt", null, name), h("dd", null, text))),
+  );
 
 /** @param {Content[]} content */
 export const notice = (...content) => h("div.notice", { role: "alert" }, icon("attention"), h("div", null, content));

@@ -15,7 +15,12 @@ import { checkbox, statusIcon, swatch, toRun, toneOf } from "./controls.js";
 const entryOf = remembered((run, isTicked, colour) =>
   h(
     "li",
-    { key: run.number, class: !isTicked && "off", onmouseenter: () => emphasiseRun(run), onmouseleave: () => emphasiseRun(null) },
+    {
+      key: run.number,
+      class: !isTicked && "off",
+      onmouseenter: () => emphasiseRun(run),
+      onmouseleave: () => emphasiseRun(null),
+    },
     checkbox(swatch(colour), isTicked, () => toggleRun(run), { "aria-label": run.name }),
     h("a", toRun(run), run.name),
     h("button.plain.only", { onclick: () => chooseOnly([run]), "aria-label": `Only ${run.name}` }, "only"),
@@ -36,7 +41,12 @@ export function withPicker(groups, ...content) {
   const theme = themeName();
   const entry = (/** @type {Run} */ run, colour = run.number) => entryOf(run, ticked.has(run), colour, theme);
   const heading = (/** @type {Group} */ { label, counted: members, leftOut }, /** @type {number} */ n) =>
-    h("li.group", { key: `group ${n}` }, label, h("small", null, `n=${members.length}`, leftOut && `; left out: ${leftOut}`));
+    h(
+      "li.group",
+      { key: `group ${n}` },
+      label,
+      h("small", null, `n=${members.length}`, leftOut && `; left out: ${leftOut}`),
+    );
   const byGroup = (groups ?? []).flatMap((group, n) => {
     const members = shown.filter((run) => group.runs.includes(run.number));
     return members.length ? [heading(group, n), members.map((run) => entry(run, group.colour))] : [];
@@ -51,7 +61,12 @@ export function withPicker(groups, ...content) {
       h("button", { onclick: () => chooseOnly(null) }, "All"),
       h("button", { onclick: () => chooseOnly([]) }, "None"),
     ),
-    h("ul", null, byGroup, shown.filter((run) => !grouped.has(run.number)).map((run) => entry(run))),
+    h(
+      "ul",
+      null,
+      byGroup,
+      shown.filter((run) => !grouped.has(run.number)).map((run) => entry(run)),
+    ),
     shown.length < matching.length &&
       h("button.more", { onclick: () => change({ all: true }) }, `The newest ${MOST_UNASKED}. Show all`),
   );

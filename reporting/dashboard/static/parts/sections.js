@@ -23,11 +23,12 @@ export function searched(all, search) {
 }
 
 /**
+ * @param {string} kind  Under which the view holds the sections that are closed.
  * @param {Series[]} all
  * @param {string} search
  * @param {(series: Series) => Content} card
  */
-export function sections(all, search, card, gridClass = "grid") {
+export function sections(kind, all, search, card, gridClass = "grid") {
   /** @type {Map<string, Series[]>} */
   const bySection = new Map();
   for (const each of searched(all, search)) {
@@ -36,18 +37,25 @@ export function sections(all, search, card, gridClass = "grid") {
   if (all.length && !bySection.size) return nothing(`No name matches "${search}".`);
   const most = +setting("sections") || FIRST_SECTIONS;
   const shown = [...bySection].slice(0, most).map(([name, members]) => {
-    const isOpen = !settings("closed").includes(name);
+    const isOpen = !settings(`closed:${kind}`).includes(name);
     const length = +setting(`cards:${name}`) || FIRST_CARDS;
-    const fold = () => change({ closed: toggled(settings("closed"), name) });
+    const fold = () => change({ [`closed:${kind}`]: toggled(settings(`closed:${kind}`), name) });
     const more = () => change({ [`cards:${name}`]: 4 * length });
     return h(
       "section",
       { key: `section ${name}` },
-      h("h2", null, h("button.plain.fold", { onclick: fold, "aria-expanded": isOpen }, name, h("small", null, members.length))),
+      h(
+        "h2",
+        null,
+        h("button.plain.fold", { onclick: fold, "aria-expanded": isOpen }, name, h("small", null, members.length)),
+      ),
       isOpen && h("div", { class: gridClass }, members.slice(0, length).map(card)),
       isOpen && members.length > length && h("button.more", { onclick: more }, `Show more of ${members.length}`),
     );
   });
   const more = () => change({ sections: 4 * most });
-  return [shown, bySection.size > most && h("button.more", { onclick: more }, `Show more of ${counted(bySection.size, "section")}`)];
+  return [
+    shown,
+    bySection.size > most && h("button.more", { onclick: more }, `Show more of ${counted(bySection.size, "section")}`),
+  ];
 }

@@ -19,7 +19,7 @@ import { change, setting } from "../view.js";
  */
 
 const PAGE = 100; // rows
-const [FITS_ON_PAPER, FITS_ON_A_PHONE] = [7, 3]; // columns
+const [FITS_ON_PAPER, FITS_ON_A_PHONE] = [9, 3]; // columns
 const order = new Intl.Collator("en", { numeric: true });
 
 /**
@@ -34,15 +34,25 @@ export function table(name, columns, rows, rowProps = () => ({})) {
   const sorter = columns.find((column) => column.id === by);
   const shown = (sorter ? sorted(rows, sorter, isDown) : rows).slice(0, isPrinting() ? Infinity : length);
   const headings = columns.map(({ id, heading, right }) => {
-    const onclick = () => change({ [`sort:${name}`]: id === by && isDown ? null : id, [`down:${name}`]: id === by && !isDown });
+    const onclick = () =>
+      change({ [`sort:${name}`]: id === by && isDown ? null : id, [`down:${name}`]: id === by && !isDown });
     const props = { class: right && "right", "aria-sort": id === by ? (isDown ? "descending" : "ascending") : null };
     return h("th", props, typeof heading === "string" ? h("button.plain", { onclick }, heading) : heading);
   });
-  const body = shown.map((row) => h("tr", rowProps(row), columns.map((column) => cellOf(column, row))));
+  const body = shown.map((row) =>
+    h(
+      "tr",
+      rowProps(row),
+      columns.map((column) => cellOf(column, row)),
+    ),
+  );
   const more = () => change({ [`rows:${name}`]: 4 * length });
   return h(
     "div.card.table",
-    { class: columns.length > (isPrinting() ? FITS_ON_PAPER : isPhone() ? FITS_ON_A_PHONE : Infinity) && "blocks", "data-table": name },
+    {
+      class: columns.length > (isPrinting() ? FITS_ON_PAPER : isPhone() ? FITS_ON_A_PHONE : Infinity) && "blocks",
+      "data-table": name,
+    },
     h("table", null, h("thead", null, h("tr", null, headings)), h("tbody", null, body)),
     shown.length < rows.length && h("button.more", { onclick: more }, `Show more of ${counted(rows.length, "row")}`),
   );
@@ -56,7 +66,11 @@ export function table(name, columns, rows, rowProps = () => ({})) {
 function cellOf({ cell, content, heading, right }, row) {
   const { text = "", tone = "" } = cell(row) ?? {};
   const classes = [right && "right", tone, !text && "blank", text.length > 40 && "prose"].filter(Boolean).join(" ");
-  return h("td", { class: classes, "data-heading": typeof heading === "string" ? heading : null }, content ? content(row) : text);
+  return h(
+    "td",
+    { class: classes, "data-heading": typeof heading === "string" ? heading : null },
+    content ? content(row) : text,
+  );
 }
 
 /**
@@ -71,7 +85,9 @@ function sorted(rows, column, isDown) {
     const { text = "", number = null } = column.cell(row) ?? {};
     return { row, text, number: number ?? 0, kind: number !== null ? 0 : text && text !== "NaN" ? 1 : 2 };
   });
-  keyed.sort((a, b) => a.kind - b.kind || (isDown ? -1 : 1) * (a.kind ? order.compare(a.text, b.text) : a.number - b.number));
+  keyed.sort(
+    (a, b) => a.kind - b.kind || (isDown ? -1 : 1) * (a.kind ? order.compare(a.text, b.text) : a.number - b.number),
+  );
   return keyed.map(({ row }) => row);
 }
 
