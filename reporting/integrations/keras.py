@@ -1,5 +1,6 @@
 """A callback for Keras 3, on any backend."""
 
+import functools
 import math
 import threading
 from collections import deque
@@ -14,6 +15,14 @@ from reporting.adapters import LazyReporter, PassTimer
 __all__ = ["ReportingCallback"]
 
 _LOCK = threading.RLock()  # not an attribute, since tuners copy a callback for each trial
+
+
+@functools.cache
+def _jitted_stack() -> Any:
+    """One dispatch, where plain JAX makes one for each item."""
+    import jax
+
+    return jax.jit(jax.numpy.stack)
 
 
 class _Intervals:
@@ -33,7 +42,7 @@ class _Intervals:
         # JAX keeps the values apart from the model, and handing them all back at each batch would slow the loop.
         state = None if getattr(model, "_jax_state_synced", True) else getattr(model, "_jax_state", None)
         counts = [state["metrics_variables"][n] for n in self._places] if state else list(self._counts.values())
-        return keras.ops.stack([keras.ops.cast(count, "float32") for count in counts]) if counts else ()
+        return (_jitted_stack() if state else keras.ops.stack)(counts) if counts else ()
 
     def since_last(self, logs: dict[str, Any], weights: Any) -> dict[str, Any]:
         metrics = {name: value for name, value in logs.items() if name not in self._others}
