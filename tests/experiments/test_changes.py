@@ -50,7 +50,7 @@ def test_putresult_takes_files_as_people_have_them(place):
     [
         (["none.json", "log"], "Cannot read the config"),
         (["c.json", "none"], "Cannot read the log"),
-        (["c.json", "empty"], "nothing to store"),
+        (["c.json", "empty"], "holds no records"),
         (["c.json", "log", "c.json"], "not an index of datasets"),
         (["c.json", "log", "sets.json"], "no dataset 'd'"),
     ],

@@ -373,8 +373,9 @@ def test_a_second_process_reaches_tensorboard_and_the_run(ending):
             writer.reporter.done("failed", error=KeyError("why"))
     writer.close()
     stored = read_run("out")
-    assert points("out") == [("Train", "loss", 1, 1), ("Valid", "acc", 1, 0.5)]
-    assert list(stored.records())[-1].media["samples"].read_bytes() and stored.notes == {"evaluated": True}
+    assert sorted(points("out")) == [("Train", "loss", 1, 1), ("Valid", "acc", 1, 0.5)]
+    (image,) = [record.media["samples"] for record in stored.records() if record.media]
+    assert image.read_bytes() and stored.notes == {"evaluated": True}
     assert (stored.status, "error" in stored.info) == (("failed", True) if ending == "last" else ("finished", False))
 
 
