@@ -43,14 +43,28 @@ def find_mlflow_runs(top: Path, files: list[Path]) -> Iterator[Source]:
     folders = {run.parents[1] for run in metas if run.parent in metas and re.fullmatch("[0-9a-f]{32}", run.name)}
     for store in (*filter(_is_database, files), *sorted(folders)):
         store = Path(os.path.realpath(store))
-        with _reading(str(store)):
-            yield from _runs(_stand_in(store), str(store), store.parent)
+        try:
+            with _reading(str(store)):
+                yield from _runs(_stand_in(store), str(store), store.parent)
+        except ReportingError as error:
+            yield _UnreadableStore(str(store), error)
 
 
 def mlflow_runs_at(url: str) -> list[Source]:
     """The runs at a tracking URL. Raises ReportingError."""
     with _reading(url):
         return list(_runs(url, mask_text(url.rstrip("/")), None))
+
+
+class _UnreadableStore(Source):
+    """It tells its `error` when it is read, so that the sources beside it are still found."""
+
+    def __init__(self, place: str, error: ReportingError) -> None:
+        super().__init__(place, "", [])
+        self._error = error
+
+    def stamp(self) -> list[float]:
+        raise self._error
 
 
 class MlflowRun(Source):
@@ -103,8 +117,8 @@ class MlflowRun(Source):
         times, steps, values = array("q"), array("q"), array("d")
         furthest = -1
         for count, point in enumerate(history):
-            # A step that is back at the first counts anew, as in each epoch or fold. One that stays may be an epoch.
-            if steps and steps[0] < point.step < steps[-1] and steps[-1] == furthest:
+            # Only a step that comes again tells of a restart, and not the first, which may begin an epoch or a fold.
+            if steps and steps[0] < point.step < steps[-1] == furthest and point.step in steps:
                 while steps[-1] >= point.step:
                     del times[-1], steps[-1], values[-1]
                 furthest = -1

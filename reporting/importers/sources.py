@@ -14,7 +14,7 @@ from .._text.messages import Warnings
 from ..errors import ReportingError
 from ..records import Tick
 from ..runs.info_file import load_info
-from ..runs.run import INFO_FILE
+from ..runs.run import is_run
 
 NOTE = "NOTE"
 PARAMS = "\0params"  # this and the next ones are no tick type that a log could hold
@@ -98,12 +98,12 @@ def hooks_metric(name: str) -> tuple[str, str, str] | None:
     return (found[1], found[2], found[3]) if (found := _HOOKS_NAME.fullmatch(name)) else None
 
 
-def own_run_ids(base_dirs: Iterable[Path]) -> set[str]:
-    """Those of the runs under `base_dirs`. What their hooks have sent to a tracker beside them needs no import."""
+def own_run_ids(folders: Iterable[Path]) -> set[str]:
+    """Those of the runs that are these `folders`, or in their `runs`. What their hooks have sent needs no import."""
     ids = set()
-    for path in (path for base_dir in base_dirs for path in base_dir.glob(f"runs/*/{INFO_FILE}")):
+    for folder in (folder for each in folders for folder in (each, *each.glob("runs/*")) if is_run(folder)):
         with suppress(ReportingError):
-            ids.add(load_info(path.parent)["id"])
+            ids.add(load_info(folder)["id"])
     return ids
 
 

@@ -1,7 +1,7 @@
 """Makes rows of wandb's own run files: a log of protobuf records, for each time that a run was started."""
 
+import glob
 import json
-import os
 import re
 import struct
 import zlib
@@ -13,7 +13,7 @@ from typing import Any
 from .._os.files import read_inside
 from .._text.masking import mask_argv
 from ..adapters.rows import Axes
-from ..errors import ReportingError, check_installed, describe
+from ..errors import ReportingError, describe, install_hint
 from ..media import Audio, Histogram, Image, Table, Video
 from ..naming import by_phase
 from .sources import ALERT, NOTE, PARAMS, RESTART, REWIND, SAMPLE, Row, Source, hooks_metric, own_run_ids
@@ -28,15 +28,17 @@ _LEVELS = {"WARN": "warning", "ERROR": "error"}
 
 def find_wandb_runs(top: Path, files: list[Path]) -> Iterator[Source]:
     """The runs in those `files` that are wandb's. A run that was resumed has a folder for each start."""
+    found = {path.parent.resolve() / path.name for path in files if path.suffix == ".wandb"}
+    if len(found) == 1:  # one start may have been named, as by `latest-run`
+        (one,) = found
+        found |= set(one.parent.parent.glob(f"*run-*-{glob.escape(one.stem.removeprefix('run-'))}/*.wandb"))
     runs: dict[Path, list[Path]] = {}
-    for path in sorted((path for path in files if path.suffix == ".wandb"), key=_start_order):
-        runs.setdefault(path.absolute().parents[1] / path.name, []).append(path)
-    if runs:
-        check_installed("Reading wandb's files", "wandb", "wandb")
-    ours = own_run_ids({place.parents[1] for place in runs if len(place.parents) > 1})
+    for path in sorted(found, key=_start_order):
+        runs.setdefault(path.parent.parent / path.name, []).append(path)
+    ours = own_run_ids({place.parent.parent for place in runs})
     for place, paths in runs.items():
         if (run_id := place.stem.removeprefix("run-")) not in ours:
-            yield WandbRun(os.path.realpath(place), run_id, paths)
+            yield WandbRun(str(place), run_id, paths)
 
 
 class WandbRun(Source):
@@ -46,10 +48,10 @@ class WandbRun(Source):
     """
 
     def beginning(self) -> str:
-        return self.files[0].absolute().parent.name
+        return self.files[0].parent.name
 
     def rows(self, position: dict[str, Any]) -> Iterator[Row]:
-        names, sizes = [path.absolute().parent.name for path in self.files], [os.stat(f).st_size for f in self.files]
+        names, sizes = [path.parent.name for path in self.files], [path.stat().st_size for path in self.files]
         reached = position.get("bytes", {})
         if list(reached) != names[: len(reached)] or any(map(int.__gt__, reached.values(), sizes)):
             position.clear()
@@ -82,7 +84,8 @@ class WandbRun(Source):
         self.facts.update({"git_commit": run.git.commit} if run.git.commit else {})
         yield from self._config(run.config)
         about = {"wandb_id": run.run_id, "group": run.run_group, "job_type": run.job_type, "notes": run.notes}
-        yield Row({key: value for key, value in {**about, "sweep": run.sweep_id}.items() if value}, tick_type=NOTE)
+        about.update(sweep=run.sweep_id, name=self._state.setdefault("name", self.name) != self.name and self.name)
+        yield Row({key: value for key, value in about.items() if value}, tick_type=NOTE)
 
     def _environment(self, told: Any) -> None:
         argv = told.program and mask_argv([told.code_path or told.program, *told.args])
@@ -120,6 +123,8 @@ class WandbRun(Source):
             metrics = {metric[2]: value for name, value in row.items() if (metric := hooks_metric(name))}
             phase, _, tick_type = key.removeprefix("tick/").rpartition("/")
             records, is_given = [((phase, tick_type), row[key], metrics)], True
+        elif "minutes" in row and (sample := [name for name in row if name.startswith("System/SAMPLE/")]):  # that too
+            records = [(("System", SAMPLE), 0, {name.split("/", 2)[2]: row[name] for name in sample})]
         else:
             records = axes.records(row, step)
         if state["has_restarted"] and (is_given or axes.has_own_ticks):
@@ -198,7 +203,10 @@ def read_records(path: Path, start: int, on_damage: Callable[[str], None]) -> It
 
     A record is cut into chunks where a block ends, so after damage the next block is a safe place to go on.
     """
-    from wandb.proto.wandb_internal_pb2 import Record
+    try:
+        from wandb.proto.wandb_internal_pb2 import Record
+    except ImportError:  # to `find_spec`, the folder `wandb` itself would pass for the package
+        raise ReportingError(f"Reading wandb's files needs wandb, which is missing. {install_hint('wandb')}") from None
 
     with path.open("rb") as file:
         if not _HEADER.startswith(file.read(len(_HEADER))):
@@ -230,11 +238,12 @@ def read_records(path: Path, start: int, on_damage: Callable[[str], None]) -> It
 def _nested(items: Any) -> dict[str, Any]:
     """wandb splits a dict into its leaves, and writes them in any order. Its own `_wandb` is dropped."""
     top: dict[str, Any] = {}
-    for path, text in sorted((item.nested_key[:] or [item.key], item.value_json) for item in items):
+    leaves = sorted([(item.nested_key[:] or [item.key], item.value_json) for item in items])
+    for (path, _), value in zip(leaves, json.loads(f"[{','.join([text for _, text in leaves])}]"), strict=True):
         section = top
         for key in path[:-1]:
             section = section.setdefault(key, {})
-        section[path[-1]] = json.loads(text)
+        section[path[-1]] = value
     top.pop("_wandb", None)
     return top
 
@@ -247,4 +256,4 @@ def _is_media(value: Any) -> bool:
 
 def _start_order(path: Path) -> tuple[str, float]:
     """A folder is named `run-<time>-<id>`, or offline `offline-run-<time>-<id>`. That time is in whole seconds."""
-    return path.absolute().parent.name.removeprefix("offline-")[: len("run-20250101_000000")], path.stat().st_mtime
+    return path.parent.name.removeprefix("offline-")[: len("run-20250101_000000")], path.stat().st_mtime

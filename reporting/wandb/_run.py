@@ -221,6 +221,7 @@ class Run:
             if changed := {key: value for key, value in self._labels().items() if self._noted.get(key) != value}:
                 self._note(changed)
             self._note(self._sections)
+            self.reporter.run.info.update({"tags": list(map(str, self.tags))} if self.tags else {})
 
     def _labels(self) -> dict[str, Any]:
         labels = {key: getattr(self, key) for key in _NOTED}

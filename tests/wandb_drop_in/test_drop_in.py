@@ -1,0 +1,203 @@
+"""What the drop-in does beyond wandb, or where wandb offline does nothing."""
+
+import copy
+import os
+import pickle
+import signal
+import threading
+from pathlib import Path
+
+import pytest
+
+import reporting
+from reporting import ReportingError, read_run, read_runs, wandb
+from support import needs, run, script
+
+
+@pytest.fixture(autouse=True)
+def _quiet_and_finished(monkeypatch):
+    monkeypatch.setenv("WANDB_CONSOLE", "off")
+    yield
+    wandb.finish()
+
+
+def curve(name, metric="loss", phase="Train"):
+    records = read_run(f"runs/{name}").records()
+    return [(each.tick, each.metrics[metric]) for each in records if each.phase == phase and metric in each.metrics]
+
+
+def test_a_kill_loses_no_open_row_and_the_resume_gives_one_curve(monkeypatch):
+    monkeypatch.delenv("WANDB_CONSOLE")
+    job = script("""
+        import os, sys
+        sys.modules["wandb"] = None
+        from reporting import wandb
+
+        run = wandb.init(id="x1", name="job", resume="allow", config={"lr": 0.1})
+        print("resumed" if run.resumed else "new", run.step, run.summary.get("val/loss"), run.summary.get("best"))
+        wandb.log({"parameters": 5})
+        for step in range(20, 35, 10) if run.resumed else range(10, 45, 10):
+            wandb.log({"loss": int(run.resumed), "val/loss": 0.5}, step=step)
+        run.summary["best"] = 7
+        if not run.resumed:
+            os.kill(os.getpid(), 9)
+    """)
+    assert run(job).returncode == -signal.SIGKILL
+    assert curve("job") == [(10, 0), (20, 0), (30, 0), (40, 0)]
+    assert run(job).stdout == "resumed 41 0.5 7\n"
+    assert curve("job") == [(10, 0), (20, 1), (30, 1)]
+    assert [tick for tick, _ in curve("job", phase="Valid")] == [10, 20, 30]
+    assert [attempt.status for attempt in read_run("runs/job").attempts()] == ["crashed", "finished"]
+    assert read_run("runs/job").attempts()[0].output.startswith("new 0 None None")
+
+
+def test_an_exception_fails_the_run_and_the_open_row_has_its_later_value():
+    job = "from reporting import wandb\nwandb.init(name='a')\nfor x in 1, 2: wandb.log({'loss': x}, step=5)\n1 / 0"
+    assert run(script(job)).returncode == 1
+    assert (read_run("runs/a").info["error"]["type"], curve("a")) == ("ZeroDivisionError", [(5, 2)])
+
+
+def test_names_may_repeat_and_an_id_finds_its_run():
+    ids = []
+    for seed in (1, 2):
+        with wandb.init(name="gpt/small", config={"seed": seed}) as job:
+            ids.append(job.id)
+            job.log({"loss": seed})
+    with wandb.init(id=ids[1], resume="must") as job:
+        assert (job.resumed, job.config.seed) == (True, 2)
+        job.log({"loss": 3})
+    assert (curve("gpt-small"), curve("gpt-small-2")) == ([(0, 1)], [(0, 2), (1, 3)])
+    for arguments, said in [({"id": "nope", "resume": "must"}, "no run"), ({"id": ids[0], "resume": "never"}, "exists")]:
+        with pytest.raises(ReportingError, match=said):
+            wandb.init(**arguments)
+    assert len(os.listdir("runs")) == 2
+
+
+def test_auto_goes_on_only_with_a_run_that_was_cut_short():
+    for exit_code, resumed in [(1, False), (0, True), (0, False)]:
+        assert wandb.init(resume=True).resumed is resumed
+        wandb.log({"loss": 1})
+        wandb.finish(exit_code)
+
+
+def test_resume_from_goes_back_to_a_step():
+    with wandb.init(id="a") as job:
+        for loss in range(4):
+            job.log({"loss": loss})
+    with wandb.init(resume_from="a?_step=1") as job:
+        job.log({"loss": 9})
+    assert curve("a") == [(0, 0), (1, 1), (2, 9)]
+
+
+def test_variables_name_the_run_and_arguments_win(monkeypatch):
+    variables = {"PROJECT": "p", "NAME": "n", "RUN_ID": "i", "RUN_GROUP": "g", "TAGS": "a,b", "DIR": "d", "NOTES": "x"}
+    for name, value in variables.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    wandb.init(notes="mine", hooks="csv", goals={"w": "min"}, settings=wandb.Settings(start_method="fork")).finish()
+    stored = read_run("d/runs/n")
+    assert (stored.info["task"], stored.tags, stored.info["goals"]) == ("p", ["a", "b"], {"w": "min"})
+    assert stored.notes == {"wandb_id": "i", "group": "g", "notes": "mine"}
+    assert "csv" in stored.info["hooks"]
+
+
+def test_a_disabled_run_works_and_writes_nothing(caplog):
+    with pytest.raises(ZeroDivisionError), wandb.init(mode="disabled", config={"lr": 1}) as job:
+        wandb.config.batch = 2
+        wandb.log({"loss": 0.5, "table": wandb.Table(["a"], [[1]])})
+        wandb.save("x")
+        assert (job.disabled, dict(job.config), wandb.summary["loss"]) == (True, {"lr": 1, "batch": 2}, 0.5)
+        raise ZeroDivisionError
+    assert (os.listdir(), caplog.text) == ([], "")
+
+
+def test_calls_without_a_run_or_a_service_say_so(caplog):
+    for call in (lambda: wandb.log({}), lambda: wandb.config.lr, lambda: wandb.watch(None)):
+        with pytest.raises(wandb.Error, match=r"wandb\.init"):
+            call()
+    assert wandb.login(key="secret") and wandb.run is None
+    assert wandb.init() is wandb.init() is wandb.run
+    for call in (wandb.Api, lambda: wandb.sweep({}), lambda: wandb.agent("a"), lambda: wandb.use_artifact("a:v0")):
+        with pytest.raises(wandb.Error, match="needs wandb's service"):
+            call()
+    for _ in range(2):
+        wandb.save("*.pt")
+        wandb.log_artifact(wandb.Artifact("a", "model")).wait()
+        wandb.log({"page": wandb.Html("<b>"), "chart": wandb.plot.roc_curve([1], [1]), "loss": 1})
+    wandb.log([1])
+    wandb.log({"loss": 2}, step="x")
+    assert [caplog.text.count(words) for words in ("nothing is uploaded", "'page' is left out")] == [1, 1]
+    assert curve(wandb.run.name) == [(0, 1), (1, 1)]
+
+
+def test_a_config_is_a_dict_with_attributes_and_fits_in_a_checkpoint():
+    Path("config.yaml").write_text("model: {depth: 2}\n")
+    job = wandb.init(name="a", config="config.yaml")
+    wandb.config.setdefaults({"model": None, "lr": 0.1})
+    wandb.config.update({"lr": 0.2}, allow_val_change=True)
+    for twin in (pickle.loads(pickle.dumps(job.config)), copy.deepcopy(job.config)):
+        assert (twin.lr, twin["model"]["depth"], hasattr(twin, "nope")) == (0.2, 2, False)
+    job.summary["scores"] = {"a": 1}
+    job.summary["scores"]["b"] = 2
+    job.finish()
+    assert read_run("runs/a").info["config"] == {"model": {"depth": 2}, "lr": 0.2}
+    assert read_run("runs/a").notes["scores/b"] == 2
+
+
+def test_a_counter_that_falls_is_no_axis():
+    with wandb.init(name="a") as job:
+        for step in (0, 1, 0, 1):
+            job.log({"step": step, "loss": step})
+    assert curve("a") == [(0, 0), (1, 1), (2, 0), (3, 1)]
+
+
+def test_threads_get_a_row_each():
+    wandb.init(name="a")
+    threads = [threading.Thread(target=lambda: [wandb.log({"loss": 1}) for _ in range(200)]) for _ in range(3)]
+    for action in (threading.Thread.start, threading.Thread.join):
+        list(map(action, threads))
+    assert [tick for tick, _ in curve("a")] == list(range(600))
+
+
+def test_a_goal_that_is_defined_late_holds_for_the_whole_curve():
+    with wandb.init(name="a") as job:
+        for n in range(3000):
+            job.log({"val/odd": abs(n - 100)})
+        read_run("runs/a").summary()
+        job.define_metric("val/*", goal="minimize")
+    assert [(each.best, each.best_tick) for each in read_run("runs/a").summary()] == [(0, 100)]
+
+
+@pytest.mark.parametrize("module", ["reporting", "tensorboardX", "torch.utils.tensorboard"])
+@pytest.mark.parametrize("log_dir", ["runs/ppo", "logs/PPO_1"])
+def test_sync_tensorboard_gives_one_run_with_each_point_once(module, log_dir):
+    needs("torch", "tensorboardX")
+    wandb.init(name="ppo", sync_tensorboard=True)
+    writer = pytest.importorskip(module).SummaryWriter(log_dir)
+    for step in (128, 256):
+        writer.add_scalar("train/loss", step / 2, step)
+        writer.add_scalars("reward", {"a": 1, "b": 2}, step)
+    writer.add_text("note", "hello")
+    assert curve("ppo") == [(128, 64), (256, 128)]
+    wandb.finish()
+    assert [each.dir.name for each in read_runs(".")] == ["ppo"]
+    writer.add_scalar("train/loss", 0, 0) if module != "reporting" else None
+    writer.close()
+    assert (len(curve("ppo")), curve("ppo", "reward/b")) == (2, [(128, 2), (256, 2)])
+    assert [text for _, text in curve("ppo", "note")] == ["hello"]
+    assert list(Path(log_dir).glob("*tfevents*"))
+
+
+def test_watch_reports_gradients():
+    needs("torch")
+    import torch
+
+    model = torch.nn.Linear(2, 1)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    with wandb.init(name="a") as job:
+        wandb.watch(model, log="all", log_freq=2)
+        for _ in range(4):
+            (loss := model(torch.ones(2)).sum()).backward()
+            optimizer.step()
+            job.log({"loss": loss})
+    assert (len(curve("a", "gradient_norm/total")), [tick for tick, _ in curve("a")]) == (2, [0, 1, 2, 3])
+    assert isinstance(job.reporter, reporting.Reporter)
