@@ -3,6 +3,12 @@
 import sys
 from typing import TYPE_CHECKING, Any
 
+if sys.platform == "win32":
+    raise ImportError(
+        "reporting-hooks needs a POSIX system, for its locks and signals. On Windows, run your job under WSL: "
+        "type `wsl --install`, and install the package there."
+    )
+
 from .errors import HookUnavailable, LoginRefused, Refused, ReportingError, error_for_status, meaning_of
 from .hookspec import Hook
 from .records import Alert, Progress, Record, Rewind

@@ -1,22 +1,29 @@
 """Installed outside the checkout, the project works the same."""
 
+import os
 import shutil
 import sys
 import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from reporting.registry.discovery import BUILT_IN
 from support import ROOT, json_lines, run, script
+from support.dashboard import Dashboard
 
 REAL_HOME = str(Path.home())
 
 
-def succeed(*command):
-    result = run(command)
+def succeed(*command, **options):
+    result = run(command, **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result
+
+
+def pip(python, *words):
+    succeed(python, "-m", "pip", *words, env={**os.environ, "HOME": REAL_HOME})  # where pip's own settings are
 
 
 def repository():
@@ -31,21 +38,21 @@ def repository():
 
 
 def wheel():
-    succeed(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", "dist", repository())
+    pip(sys.executable, "wheel", "--no-deps", "-w", "dist", repository())
     (path,) = Path("dist").iterdir()
     names = zipfile.ZipFile(path).namelist()
     assert "reporting/py.typed" in names
     tops = {name.split("/")[0].removesuffix(".py") for name in names if ".dist-info" not in name}
     assert tops == {"reporting", "reporting_mead_train.pth", *(f"reporting_{name}" for name in BUILT_IN)}
-    return path
+    assert "reporting/dashboard/static/main.js" in names
+    return path.absolute().as_uri()
 
 
-@pytest.mark.parametrize("source", [wheel, lambda: f"git+file://{repository()}"], ids=["wheel", "git"])
+@pytest.mark.parametrize("source", [wheel, lambda: f"git+file://localhost{repository()}"], ids=["wheel", "git"])
 def test_an_installed_copy_and_an_installed_plugin(source, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("HOME", REAL_HOME)  # where pip's own settings are
-        succeed(sys.executable, "-m", "venv", "env")
-        succeed("env/bin/pip", "install", source(), ROOT / "examples/plugin")
+    url = source()
+    succeed(sys.executable, "-m", "venv", "env")
+    pip("env/bin/python", "install", url, ROOT / "examples/plugin")
     monkeypatch.delenv("PYTHONPATH", raising=False)
 
     listed = succeed("env/bin/reporting", "hooks").stdout
@@ -61,3 +68,15 @@ def test_an_installed_copy_and_an_installed_plugin(source, monkeypatch):
     assert "finished" in succeed("env/bin/reporting", "runs").stdout
     assert "default" in succeed("env/bin/xpctl", "lbsummary").stdout
     assert (Path.home() / ".xpctl").is_dir()
+
+    assert "pip install '.[ui]'" in run(["env/bin/reporting", "ui", "--no-browser"]).stderr
+    pip("env/bin/python", "install", f"reporting-hooks[ui] @ {url}")
+    with closing(Dashboard(python="env/bin/python")) as dashboard:
+        assert dashboard.runs()["a"]["status"] == "finished"
+        assert b"<script" in dashboard.request().content
+
+
+def test_on_windows_the_import_says_what_it_needs():
+    result = run(script("import sys; sys.platform = 'win32'; import reporting"))
+    assert result.stderr.splitlines()[-1].startswith("ImportError: reporting-hooks needs a POSIX system")
+    assert "WSL" in result.stderr.splitlines()[-1]

@@ -15,9 +15,9 @@ from support import eventually, needs
 
 
 class Dashboard:
-    def __init__(self, *words):
+    def __init__(self, *words, python=sys.executable):
         needs("starlette", "uvicorn", "numpy")
-        command = [sys.executable, "-m", "reporting", "ui", "--port", "0", "--no-browser", *map(str, words)]
+        command = [python, "-m", "reporting", "ui", "--port", "0", "--no-browser", *map(str, words)]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         self.url = self.process.stdout.readline().strip()
         address = urlsplit(self.url)
