@@ -60,7 +60,9 @@ nav:
   - Introduction: index.md
   - Guides:
       - Report from a loop: guides/getting-started.md
+      - Watch your runs: guides/watch.md
       - Use a trainer: guides/trainers.md
+      - Come from wandb: guides/from-wandb.md
       - Replace SummaryWriter: reference/summary-writer.md
       - Resume after a kill: guides/resume.md
       - Score checkpoints from another job: guides/attach.md
@@ -79,6 +81,7 @@ nav:
       - Meters: reference/meters.md
       - Media: reference/media.md
       - Commands for runs: reference/runs.md
+      - Dashboard and report: reference/dashboard.md
       - Ranks: reference/ranks.md
       - Object stores: reference/object-stores.md
       - Ray Train and Ray Tune: reference/ray.md
@@ -102,4 +105,5 @@ nav:
   - About:
       - Glossary: glossary.md
       - Performance: performance.md
+      - Limits: limits.md
       - Architecture: architecture.md

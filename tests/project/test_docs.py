@@ -56,8 +56,9 @@ def test_examples(page, monkeypatch):
 
 
 def test_the_api_reference_has_every_public_name():
-    listed = re.findall(r"^::: reporting\.(\S+)", (ROOT / "docs/reference/api.md").read_text(), re.MULTILINE)
-    assert set(reporting.__all__) <= set(listed)
+    page = (ROOT / "docs/reference/api.md").read_text()
+    explained = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)))
+    assert set(reporting.__all__) <= set(re.findall(r"^::: reporting\.(\S+)", page, re.MULTILINE)) & set(explained)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
