@@ -34,7 +34,16 @@ _FORMS = {
     ],
 }
 _VALUE = r"""(?:"([^"]{1,4096})"|'([^']{1,4096})'|((?:(?:Basic|Bearer|Token) )?[^\s&"'|`]+))"""
-_ASSIGNED = r"""(?<![\w-])([\w-]{1,64})(?:=| = |["'] ?: ?(?=["']))"""
+# What stands between a name and a quoted value in source code.
+_IN_CODE = "|".join(
+    [
+        r"""(?:["']\]|: [\w\[\]| ]{1,40}?)? {0,40}:?= {0,40}""",  # environ["NAME"] = and name: str =
+        r"""["'] ?: ?""",
+        r"""(?<=[A-Z]{3})["'], ?(?=["'][^"']{1,4096}["']\))""",  # getenv("NAME", "default")
+        r"""["'],.{0,80}?\bdefault ?= ?""",  # add_argument("--name", default=
+    ]
+)
+_ASSIGNED = rf"""(?<![\w-])([\w-]{{1,64}})(?:(?:{_IN_CODE})(?=["'])|=| {{1,40}}= )"""
 # A flag, or a header or a line of YAML. In a sentence, what follows may be just the next word.
 _FOLLOWED = r"""(?m)(?<!\S)(--[\w:.-]{1,64}) +(?!-)|(?:^ *|["'{]|, )([\w-]{1,64}): ?(?!//)"""
 _TABULATED = r"(?<=\|) *[`*]*([\w.-]{1,64})[`*]* *\|[ `]*"  # a row of a Markdown table

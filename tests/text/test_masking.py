@@ -168,3 +168,32 @@ def test_the_settings_of_an_experiment_are_kept():
 @pytest.mark.parametrize("text", ["--db:password needs a value.", "Add --db:api_key API_KEY.", "token: expected text"])
 def test_a_message_about_a_secret_keeps_its_words(text):
     assert mask_text(text) == text
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'os.environ["WANDB_API_KEY"] = "hush0123456789"',
+        "os.environ.setdefault('HF_TOKEN', 'hush0123456789')",
+        'token = os.getenv("HF_TOKEN", "hush0123456789")',
+        'password: str | None = "hush0123456789"',
+        'parser.add_argument("--api-key", type=str, default="hush0123456789")',
+        "password     = hush0123456789",
+        'wandb.login(key="0123456789abcdef0123456789abcdef0hush789")',
+    ],
+)
+def test_a_secret_in_source_code_is_masked(line):
+    assert "hush" not in mask_text(line, is_code=True)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'names = ["HF_TOKEN", "WANDB_API_KEY"]',
+        'names = ["password", "user"]',
+        'pad_token: str = "<pad>"',
+        'parser.add_argument("--pad-token", default="<pad>")',
+    ],
+)
+def test_source_code_without_a_secret_is_untouched(line):
+    assert mask_text(line, is_code=True) == line
