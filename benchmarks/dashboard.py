@@ -5,6 +5,7 @@ drawn with its first three charts; ours with all ten. Most runs are copies of a 
 """
 
 import argparse
+import importlib.util
 import json
 import math
 import os
@@ -54,6 +55,48 @@ new Promise((resolve) => addEventListener("hashchange", resolve, {once: true})).
   requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
 });
 """
+# The sweep's charts in each library that has its script in a Python package, with as many points as our page gets.
+# Each has `first`, which makes a chart, and `again`, which gives it other curves. They are the quickest forms found.
+LIBRARIES = {
+    "plotly": (
+        "package_data/plotly.min.js",
+        """const traces = (curves) => curves.map(([x, y]) => ({x, y, mode: "lines", line: {width: 1}}));
+        const again = (box, curves) => Plotly.react(box, traces(curves), {showlegend: false, margin: {t: 9, b: 36}});
+        const first = again;""",
+    ),
+    "bokeh": (
+        "server/static/js/bokeh.min.js server/static/js/bokeh-api.min.js",
+        """const data = (curves) => ({xs: curves.map(([x]) => x), ys: curves.map(([, y]) => y)});
+        const again = (box, curves) => { box.source.data = data(curves); };
+        const first = (box, curves) => {
+          const figure = Bokeh.Plotting.figure({width: 400, height: 236});
+          box.source = new Bokeh.ColumnDataSource({data: data(curves)});
+          figure.multi_line({field: "xs"}, {field: "ys"}, {source: box.source});
+          return Bokeh.Plotting.show(figure, box);
+        };""",
+    ),
+}
+# The milliseconds from the page's start to ten drawn charts; then the medians for a zoom of one, and a change of all.
+IN_A_LIBRARY = """
+const [runs, done] = arguments;
+const x = Float64Array.from({length: 160}, (_, n) => n);
+const curve = (_, run) => [x, x.map((n) => Math.exp(-n / 40) + (run % 5) / 10 + Math.random() / 20)];
+const boxes = [...document.querySelectorAll("div.box")];
+const frame = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+async function timed(draw, some) {
+  const curves = some.map(() => Array.from({length: runs}, curve));
+  const start = performance.now();
+  await Promise.all(some.map((box, n) => draw(box, curves[n])));
+  await frame().then(frame);
+  return performance.now() - start;
+}
+async function median(some) {
+  const times = [];
+  while (times.length < 3) times.push(await timed(again, some));
+  return times.sort((a, b) => a - b)[1];
+}
+(async () => done([performance.now() + await timed(first, boxes), await median([boxes[0]]), await median(boxes)]))();
+"""
 
 
 def main():
@@ -62,8 +105,14 @@ def main():
     parser.add_argument("--steps", type=int, default=10_000, help="of each; the long run has a hundred times as many")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--trackio-python", default=sys.executable, help="an interpreter that has trackio")
+    parser.add_argument("--libraries", action="store_true", help="only measure plotly and Bokeh on the sweep's charts")
     arguments = parser.parse_args()
     runs, steps = arguments.runs, arguments.steps
+    if arguments.libraries:
+        with scratch() as folder, chromium() as browser:
+            rows = [[name, *in_a_library(folder, browser, name, runs)] for name in LIBRARIES]
+        headings = ["library", "load and draw, ms", "a zoom, ms", "a change of runs, ms"]
+        return table(f"{METRICS} charts of {runs} curves, with no server to wait for", headings, rows)
     with scratch() as folder, chromium() as browser:
         call(folder, write_runs, "sweep", runs, steps, not arguments.no_peers)
         first, rows = our_sweep(folder, browser, runs, steps)
@@ -80,6 +129,19 @@ def main():
         call(folder, write_runs, "many", 10 * runs, 100, False)
         rows += our_long_run(folder, browser, 100 * steps) + our_overview(folder, browser, 10 * runs)
     table("The dashboard in use", ["what", "figure", "unit"], rows)
+
+
+def in_a_library(folder, browser, name, runs):
+    files, code = LIBRARIES[name]
+    package = Path(importlib.util.find_spec(name).origin).parent
+    page = '<meta charset="utf-8">' + "".join(
+        f'<script src="{(package / it).as_uri()}"></script>' for it in files.split()
+    )
+    page += '<div class="box" style="display: inline-block; width: 400px; height: 236px"></div>' * METRICS
+    (folder / "page.html").write_text(page)
+    browser.set_script_timeout(10 * PATIENCE)
+    browser.get((folder / "page.html").as_uri())
+    return map(float, browser.execute_async_script(code + IN_A_LIBRARY, runs))
 
 
 def our_sweep(folder, browser, runs, steps):

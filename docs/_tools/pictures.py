@@ -1,5 +1,7 @@
 """Makes the pictures in docs/images anew, from the examples. `make pictures ARGS="console show"` makes only those."""
 
+import copy
+import itertools
 import os
 import shutil
 import subprocess
@@ -10,9 +12,15 @@ from contextlib import closing
 from io import BytesIO
 from pathlib import Path
 
+import numpy as np
 import pyte
 from matplotlib.font_manager import FontProperties, findfont
 from PIL import Image, ImageDraw, ImageFont
+from sklearn.datasets import load_digits
+from sklearn.metrics import log_loss
+from sklearn.neural_network import MLPClassifier
+
+from reporting import Reporter
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests"))
@@ -112,12 +120,37 @@ def show():
 
 
 def dashboard():
-    python("examples/sweep.py")
-    with closing(Dashboard("out/sweep")) as server, closing(Browser()) as browser:
-        browser.resize(1300, 790)
-        browser.open(f"{server.url}#page=curves&grouped=1&log:Train/STEP/loss=1")
-        browser.pointer('[data-card="Valid/EPOCH/acc"] .plot', 0.36, 0.3).perform()
-        return picture_of(browser, 790)
+    for lr, seed in itertools.product((0.0003, 0.001, 0.004), (1, 2, 3)):
+        train_digits(lr, seed, stopped_at=520 * ((lr, seed) == (0.001, 2)), bad_batch=871 * ((lr, seed) == (0.004, 3)))
+    view = "page=curves&grouped=1&smoothing=0.6&wide=Train/STEP/loss"
+    with closing(Dashboard("out")) as server, closing(Browser()) as browser:
+        browser.resize(1300, 916)
+        browser.open(f"{server.url}#{view}")
+        browser.pointer('[data-card="Train/STEP/loss"] .plot', 0.73, 0.08).perform()
+        return picture_of(browser, 916)
+
+
+def train_digits(lr, seed, stopped_at, bad_batch):
+    """A job that is stopped goes back to its checkpoint of step 400. A bad batch has most of its labels wrong."""
+    images, labels = load_digits(return_X_y=True)
+    images, model = images / 16, MLPClassifier(64, learning_rate_init=lr, random_state=seed)
+    for first, last in [(1, stopped_at), (401, 1200)] if stopped_at else [(1, 1200)]:
+        reporter = Reporter(name=f"lr{lr}-seed{seed}", base_dir="out", params={"lr": lr, "seed": seed}, resume=True)
+        for step in range(first, last + 1):
+            batch = np.random.default_rng([seed, step]).integers(1400, size=64)
+            targets = np.where(np.arange(64) < 20 * (step == bad_batch), labels[batch][::-1], labels[batch])
+            reporter.step({"loss": model.partial_fit(images[batch], targets, classes=range(10)).loss_}, step)
+            if step == bad_batch:
+                reporter.alert(f"Train/loss spiked to {model.loss_:.3g}")
+            if step % 50 == 0:
+                chances, truth = model.predict_proba(images[1400:]), labels[1400:]
+                reporter.step(
+                    {"val_loss": log_loss(truth, chances), "val_acc": np.mean(chances.argmax(1) == truth)}, step
+                )
+            if step == 400:
+                checkpoint = copy.deepcopy(model)
+        reporter.done("interrupted" if last == stopped_at else None)
+        model = checkpoint
 
 
 def tensorboard():
@@ -147,6 +180,6 @@ if __name__ == "__main__":
             os.chdir(folder)
             for each in ("examples", "settings"):  # so that no picture shows where the clone is
                 shutil.copytree(ROOT / each, each)
-            picture = makers[name]().quantize(255, Image.Quantize.FASTOCTREE)
+            picture = makers[name]().quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=3)
             picture.save(ROOT / f"docs/images/{name}.png", optimize=True)
         print(f"docs/images/{name}.png")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from .._text.masking import mask
 from ..analysis.comparison import Comparison, compare
 from ..analysis.curves import TICK
-from ..analysis.differences import between_attempts, between_runs
+from ..analysis.differences import Differences, between_attempts, between_runs
 from ..errors import ReportingError
 from ..views.comparison_table import comparison_columns, group_labels
 from ..views.differences import sections
@@ -45,6 +45,7 @@ def ranking(catalog: Catalog, runs: Sequence[int], **options: str) -> Json:
 def ranking_of(comparison: Comparison, entries: Sequence[Entry]) -> Json:
     comparison, numbers = _masked(comparison), {entry.row: entry.number for entry in entries}
     results = [run for group in comparison.groups for run in group.runs]
+    scored = [group for group in comparison.groups if group.counted]
     metrics = {name: metric for run in results for name, metric in run.metrics.items()}
     return {
         "table": text_table(comparison_columns(comparison, shorten=True)),
@@ -55,7 +56,7 @@ def ranking_of(comparison: Comparison, entries: Sequence[Entry]) -> Json:
         "charts": [
             series_of(it.phase, it.tick_type, it.name) for name in comparison.metrics if (it := metrics.get(name))
         ],
-        "settings": comparison.keys,
+        "settings": [key for key in comparison.keys if len({repr(it.params.get(key)) for it in scored}) > 1],
         "scores": {numbers[it.row]: [finite(it.values.get(name)) for name in comparison.metrics] for it in results},
     }
 
@@ -89,12 +90,11 @@ def diff(catalog: Catalog, *runs: int, with_code_and_output: bool = True) -> lis
     """Of two runs, or of one run's attempts."""
     rows = [entry.row for entry in catalog.among(runs)]
     found = [between_runs(*rows)] if len(rows) == 2 else [it for row in rows for it in between_attempts(row.run)]
-    return [
-        {"title": it.title if len(rows) == 2 else f"From {each.a} to {each.b}: {it.title.lower()}"}
-        | ({"table": text_table(it.table)} if it.table else {"text": it.text} if it.text else {"patch": it.patch})
-        for each in found
-        for it in sections(each, with_code_and_output)
-    ]
+
+    def told(each: Differences) -> list[Json]:
+        return [vars(it) | {"table": it.table and text_table(it.table)} for it in sections(each, with_code_and_output)]
+
+    return [{"a": each.a, "b": each.b, "sections": told(each)} for each in found]
 
 
 def _masked(comparison: Comparison) -> Comparison:

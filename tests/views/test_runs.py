@@ -18,7 +18,7 @@ def test_each_run_has_its_status_duration_and_last_values(command, trained):
     assert header.split()[5:] == ["Valid/acc", "Valid/loss", "Test/acc", "Train/loss"]
     assert re.match(r"old +finished +\d{4}-\d\d-\d\d \d\d:\d\d +[\d.]+ .?s +epoch 3 ", old)
     assert old.split()[-4:-1] == ["0.7500", "0.3750", "0.8750"]
-    assert re.fullmatch(r"killed +crashed .* step 7 +1e-05", killed) and len(killed) == len(header)
+    assert re.fullmatch(r"killed +crashed .* step 7 +1e-05 \(by step\)", killed) and len(killed) == len(header)
     assert live.split()[:2] == ["live", "running"]
 
 

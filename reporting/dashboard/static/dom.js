@@ -1,25 +1,38 @@
-/** Pages are described as plain objects, and patched into the document, so that focus, selection and scrolling stay. */
+/** Pages are described by `h`, and patched into the document, so that focus, selection and scrolling stay. */
 
-/** @typedef {{tag: string, props: Record<string, any>, children: Child[]}} Description */
 /** @typedef {Description | Element | string} Child */
 /** @typedef {Child | number | false | null | undefined | readonly any[]} Content */
+
+export class Description {
+  /**
+   * @param {string} tag
+   * @param {Record<string, any>} props
+   * @param {Child[]} children
+   */
+  constructor(tag, props, children) {
+    this.tag = tag;
+    this.props = props;
+    this.children = children;
+  }
+}
 
 const PROPERTIES = /^(on.+|value|checked|indeterminate|open)$/;
 /** @type {WeakMap<Node, Description>} */
 const described = new WeakMap();
 
 /**
- * Describes an element, such as `h("p.quiet", {title}, text)`. Text is always set as text.
- * An element is made anew when its `key` changes.
+ * Describes an element, such as `h("p.quiet", {title}, text)`; the properties may be left out.
+ * Text is always set as text. An element is made anew when its `key` changes.
  * @param {string} selector
- * @param {Record<string, any> | null} [props]
- * @param {Content[]} content
- * @returns {Description}
+ * @param {(Content | Record<string, any>)[]} content
  */
-export function h(selector, props, ...content) {
+export function h(selector, ...content) {
   const [tag, ...classes] = selector.split(".");
-  if (props?.class) classes.push(props.class);
-  return { tag, props: { ...props, class: classes.join(" ") || null }, children: flattened(content) };
+  const hasProps = content[0] && Object.getPrototypeOf(content[0]) === Object.prototype;
+  const props = /** @type {Record<string, any>} */ (hasProps ? content.shift() : {});
+  if (props.class) classes.push(props.class);
+  const children = flattened(/** @type {Content[]} */ (content));
+  return new Description(tag, { ...props, class: classes.join(" ") || null }, children);
 }
 
 /**

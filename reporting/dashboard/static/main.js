@@ -27,7 +27,7 @@ function draw() {
   render(
     document.body,
     topBar(page),
-    h("div.banner", null, problem && notice(problem)),
+    h("div.banner", problem && notice(problem)),
     h("main", { key: page }, content(page)),
   );
   document.body.ariaBusy = String(watchCards() || isWaiting() || (news()?.unread ?? 1) > 0);
@@ -44,7 +44,14 @@ function content(page) {
 /** @param {string} page */
 function topBar(page) {
   const tabs = Object.entries(TABS).map(([name, title]) =>
-    h("a", { href: link({ page: name, run: null }), "aria-current": name === page ? "page" : null }, title),
+    h(
+      "a",
+      {
+        href: link({ page: name, run: null }),
+        "aria-current": name === (page === "run" ? "runs" : page) ? "page" : null,
+      },
+      title,
+    ),
   );
   const unread = news()?.unread;
   const state = report
@@ -56,9 +63,8 @@ function topBar(page) {
         : "Live";
   return h(
     "header.top",
-    null,
-    h("span.brand", null, icon("logo"), "reporting"),
-    h("nav", null, tabs),
+    h("span.brand", icon("logo"), "reporting"),
+    h("nav", tabs),
     filterBox(),
     h("span.state", { class: report ? "" : whyLost() ? "error" : "good", role: "status" }, state),
     iconButton("theme", "Light or dark", {
@@ -85,10 +91,9 @@ function filterBox() {
 function chips() {
   /** @type {(text: string, changes?: import("./view.js").Changes) => import("./dom.js").Content} */
   const chip = (text, changes) =>
-    h("span.chip", null, text, changes && iconButton("close", `Remove ${text}`, { onclick: () => change(changes) }));
+    h("span.chip", text, changes && iconButton("close", `Remove ${text}`, { onclick: () => change(changes) }));
   return h(
     "div.chips",
-    null,
     report?.conditions.map((text) => chip(text)),
     settings("where").map((text) => chip(text, { where: toggled(settings("where"), text) })),
     setting("state") && chip(setting("state"), { state: null }),

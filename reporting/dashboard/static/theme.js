@@ -48,15 +48,24 @@ export function themeName() {
 }
 
 /**
- * After the eight colours come a paler and a stronger shade of each.
+ * After the eight colours come a stronger and a paler shade of each.
  * @param {number} number  Of a run or a group.
  */
 export function colourOf(number, { series, paper, ink } = THEMES[themeName()]) {
   const colour = series[number % series.length];
-  const other = [null, paper, ink][Math.floor(number / series.length) % 3];
-  if (!other) return colour;
+  const other = [null, ink, paper][Math.floor(number / series.length) % 3];
+  return other ? mixed(colour, other, 0.38) : colour;
+}
+
+/**
+ * `colour` with a `share` of the `other` in it.
+ * @param {string} colour
+ * @param {string} other
+ * @param {number} share
+ */
+export function mixed(colour, other, share) {
   return colour.replace(/\w\w/g, (hex, at) => {
-    const mixed = 0.62 * parseInt(hex, 16) + 0.38 * parseInt(other.slice(at, at + 2), 16);
-    return Math.round(mixed).toString(16).padStart(2, "0");
+    const value = (1 - share) * parseInt(hex, 16) + share * parseInt(other.slice(at, at + 2), 16);
+    return Math.round(value).toString(16).padStart(2, "0");
   });
 }

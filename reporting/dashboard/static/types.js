@@ -112,6 +112,9 @@
  * @property {Record<number, (number | null)[]>} scores  By run, for each of the metrics.
  */
 
-/** @typedef {{title: string, table?: Table, patch?: string, text?: string}} Difference */
+/**
+ * @typedef {{title: string, table: Table | null, patch: string, text: string}} Section
+ * @typedef {{a: string, b: string, sections: Section[]}} Differences  Of two runs, or two attempts.
+ */
 
 export {};

@@ -42,7 +42,7 @@ export function chartCard(metric, context) {
   return h(
     "figure.card.chart",
     { key: metric.id, "data-card": metric.id, class: settings("wide").includes(metric.id) && "wide" },
-    h("figcaption", null, h("h3", null, metric.title), chart?.tools(context)),
+    h("figcaption", h("h3", metric.title), chart?.tools(context)),
     chart && isCurrent ? [chart.plot.element, chart.footer()] : h("div.plot"),
   );
 }
@@ -189,7 +189,6 @@ class Chart {
     };
     return h(
       "div.tools",
-      null,
       isZoomed && h("button.plain.reset", { onclick: () => this.plot.onZoom?.({ x: null, y: null }) }, "reset zoom"),
       h(
         "button.plain.log",
@@ -222,7 +221,7 @@ class Chart {
       h("button.plain", { onclick: () => plot.zoom(0.25) }, "Zoom in"),
       fitting.length > 0 &&
         h("input", { type: "search", placeholder: "Add a metric", "aria-label": "Add a metric", oninput }),
-      h("div.options", null, searched(fitting, this.#search).slice(0, MOST_OFFERED).map(offer)),
+      h("div.options", searched(fitting, this.#search).slice(0, MOST_OFFERED).map(offer)),
     ];
   }
 
@@ -231,10 +230,10 @@ class Chart {
       const { colour, dash } = this.#lookOf(n, this.runs[0]);
       const stroke = this.runs.length === 1 && colourOf(colour);
       const line = h("path", { d: "M0 4h26", stroke, "stroke-dasharray": DASHES[dash % DASHES.length].join(" ") });
-      return h("span", null, h("svg.dash", { viewBox: "0 0 26 8" }, line), title);
+      return h("span", h("svg.dash", { viewBox: "0 0 26 8" }, line), title);
     });
     const hidden = this.plot.frame?.hidesValues ? ["The log scale hides the values at or below 0."] : [];
-    return h("footer", null, dashes.length > 1 && h("p.legend", null, dashes), remarks([...this.#remarks, ...hidden]));
+    return h("footer", dashes.length > 1 && h("p.legend", dashes), remarks([...this.#remarks, ...hidden]));
   }
 
   /**

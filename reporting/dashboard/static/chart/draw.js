@@ -1,6 +1,6 @@
 /** Draws a chart on a canvas. No chart library drew 2,000 curves in the time that a zoom may take. */
 
-import { colourOf } from "../theme.js";
+import { colourOf, mixed } from "../theme.js";
 import { Axis } from "./axis.js";
 
 /** @import {AxisKind, Range, Tick} from "./axis.js" */
@@ -44,10 +44,12 @@ export function drawScene(pen, scene, width, height, theme) {
   drawAxes(pen, scene, frame, width, height, theme);
   pen.save();
   clipTo(pen, frame);
-  const isCrowded = scene.lines.reduce((sum, line) => sum + line.x.length, 0) > CROWDED;
-  const lines = scene.lines.toSorted((a, b) => +(b.look === "faint") - +(a.look === "faint"));
-  for (const line of lines) drawBand(pen, line, frame, theme);
-  for (const line of lines) drawLine(pen, line, frame, theme, isCrowded ? 1 : 1.5);
+  const behind = scene.lines.filter((line) => line.look === "faint" || line.look === "superseded");
+  const front = scene.lines.filter((line) => line.look !== "faint" && line.look !== "superseded");
+  const isCrowded = front.reduce((sum, line) => sum + line.x.length, 0) > CROWDED;
+  for (const line of behind) drawLine(pen, line, frame, theme, 1);
+  for (const line of scene.lines) drawBand(pen, line, frame, theme);
+  for (const line of front) drawLine(pen, line, frame, theme, isCrowded ? 1 : 1.6);
   pen.restore();
   drawMarks(pen, scene, frame, theme);
   return frame;
@@ -143,7 +145,7 @@ function drawAxes(pen, scene, { x, y }, width, height, theme) {
 function drawBand(pen, { x: xs, low, high, colour, look }, { x, y }, theme) {
   if (!low && look !== "superseded") return;
   pen.fillStyle = colourOf(colour, theme);
-  pen.globalAlpha = low ? 0.16 : 0.09;
+  pen.globalAlpha = 0.16;
   if (look === "superseded")
     pen.fillRect(x.place(xs[0]), y.end, x.place(xs[xs.length - 1]) - x.place(xs[0]), y.start - y.end);
   if (!low || !high) return;
@@ -165,9 +167,11 @@ function drawBand(pen, { x: xs, low, high, colour, look }, { x, y }, theme) {
 export function drawLine(pen, line, { x, y }, theme, thickness) {
   const { look, x: xs, y: ys } = line;
   const isScatter = look === "dots" || look === "rings";
-  pen.strokeStyle = pen.fillStyle = look === "superseded" ? theme.quiet : colourOf(line.colour, theme);
-  pen.globalAlpha = look === "faint" ? 0.33 : look === "dots" ? 0.85 : 1;
-  pen.lineWidth = look === "faint" || look === "superseded" ? Math.min(1, thickness) : thickness;
+  const colour = look === "superseded" ? theme.quiet : colourOf(line.colour, theme);
+  // Pale and not transparent, or noisy lines would add up and drown the one in front.
+  pen.strokeStyle = pen.fillStyle = look === "faint" ? mixed(colour, theme.paper, 0.66) : colour;
+  pen.globalAlpha = look === "dots" ? 0.85 : 1;
+  pen.lineWidth = thickness;
   pen.lineJoin = "bevel";
   pen.setLineDash(DASHES[(line.dash ?? 0) % DASHES.length]);
   const isSparse = x.place(xs[xs.length - 1]) - x.place(xs[0]) > DOT_SPACING * (xs.length - 1) && look !== "faint";
@@ -202,6 +206,7 @@ export function drawLine(pen, line, { x, y }, theme, thickness) {
  * @param {Theme} theme
  */
 function drawMarks(pen, scene, { x, y }, theme) {
+  pen.globalAlpha = 1;
   let lastCross = { left: -Infinity, colour: -1 };
   for (const mark of scene.marks) {
     const left = Math.round(x.place(mark.x));

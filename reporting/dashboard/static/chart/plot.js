@@ -231,7 +231,7 @@ export class Plot {
     render(
       this.#tip,
       point && pointTexts(scene, point),
-      marks.slice(0, 4).map((mark) => h("p", null, mark.text)),
+      marks.slice(0, 4).map((mark) => h("p", mark.text)),
     );
     this.#tip.hidden = !point && !marks.length;
     const [width, own] = [this.element.clientWidth, this.#tip.offsetWidth];
@@ -288,15 +288,11 @@ function pointTexts(scene, point) {
         "div.entry",
         { class: line === point.line && "pointed" },
         h("i.swatch", { style: `background: ${colourOf(line.colour)}` }),
-        h("span", null, line.label),
-        h("small", null, line.x[index] !== at && `at ${placeText(line.x[index])}`),
-        h("b", null, numberText(line.y[index]), spread > 0 && ` ± ${numberText(spread, 3)}`),
+        h("span", line.label),
+        h("small", line.x[index] !== at && `at ${placeText(line.x[index])}`),
+        h("b", numberText(line.y[index], line.high ? 4 : 6), spread > 0 && ` ± ${numberText(spread, 2)}`),
       );
     });
   const more = others.length + 1 - listed.length;
-  return [
-    h("header", null, `${scene.x.label} ${placeText(at)}`),
-    rows,
-    more > 0 && h("small", null, `and ${more} more`),
-  ];
+  return [h("header", `${scene.x.label} ${placeText(at)}`), rows, more > 0 && h("small", `and ${more} more`)];
 }

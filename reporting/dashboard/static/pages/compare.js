@@ -35,7 +35,7 @@ export function comparePage() {
       answer.problem && notice(answer.problem),
       ranking && [rankingTable(ranking), remarks(ranking.remarks)],
     ),
-    ranking && section("Curves", h("div.grid", null, curves(ranking))),
+    ranking && section("Curves", h("div.grid", curves(ranking))),
     !!ranking?.settings.length && section("Settings against a metric", scatters(ranking, answer.key)),
     twoRuns(ranking),
   ];
@@ -49,14 +49,12 @@ function controls(runs) {
     const onchange = (/** @type {{target: HTMLInputElement}} */ { target }) => change({ [name]: target.value.trim() });
     return h(
       "label.field",
-      null,
       label,
       h("input", { name, placeholder, value: setting(name), onchange, size: placeholder.length }),
     );
   };
   return h(
     "div.toolbar",
-    null,
     choice("Metric", "rank", [["", "the main one"], ...names.map((name) => [name])]),
     choice("Better", "goal", [
       ["", "by its name"],
@@ -80,13 +78,16 @@ function rankingTable({ table: made, groups, isRanked }) {
   const places = new Map(made.rows.map((row, n) => [row, n]));
   const placeOf = (/** @type {Cell[]} */ row) => places.get(row) ?? 0;
   const content = (/** @type {Cell[]} */ row) => {
-    const { runs, colour, label } = groups[placeOf(row)];
+    const { runs, counted, colour, label } = groups[placeOf(row)];
     const href = link({ page: "curves", only: runs.map((number) => runNumbered(number)?.name ?? ""), hide: null });
-    return h("a.run", { href, "aria-label": `Curves of ${label}` }, swatch(colour), isRanked && placeOf(row) + 1);
+    const place = isRanked && counted.length > 0 && placeOf(row) + 1;
+    return h("a.run", { href, "aria-label": `Curves of ${label}` }, swatch(colour), place);
   };
   const cell = (/** @type {Cell[]} */ row) => ({ text: "#", number: placeOf(row), tone: "name" });
   const columns = [{ id: "#", heading: "#", cell, content }, ...columnsOf(made)];
-  return table("ranking", columns, made.rows, (row) => ({ class: isRanked && !placeOf(row) && "best" }));
+  return table("ranking", columns, made.rows, (row) => ({
+    class: isRanked && !placeOf(row) && groups[0].counted.length > 0 && "best",
+  }));
 }
 
 /**
@@ -131,25 +132,19 @@ function scatters(ranking, version) {
         { title: "Save" },
       ),
     ];
-    return h(
-      "figure.card.chart",
-      { key: name },
-      h("figcaption", null, h("h3", null, title), h("div.tools", null, tools)),
-      plot.element,
-    );
+    return h("figure.card.chart", { key: name }, h("figcaption", h("h3", title), h("div.tools", tools)), plot.element);
   });
   const rest = ranking.settings.length - cards.length;
   return [
     h(
       "div.toolbar",
-      null,
       choice(
         "Metric",
         "against",
         ranking.metrics.map((name) => [name]),
       ),
     ),
-    h("div.grid", null, cards),
+    h("div.grid", cards),
     remarks([
       `A dot is a run that counts, in the colour of its setting.${rest ? ` ${rest} more settings differ.` : ""}`,
     ]),
@@ -218,7 +213,7 @@ function twoRuns(ranking) {
   const offer = (/** @type {Run} */ first) => [first, ...runs.filter((run) => run !== first)].map((run) => [run.name]);
   return section(
     "What differs between two runs",
-    h("div.toolbar", null, choice("A", "a", offer(usual[0])), choice("B", "b", offer(usual[1]))),
+    h("div.toolbar", choice("A", "a", offer(usual[0])), choice("B", "b", offer(usual[1]))),
     differences(pair),
   );
 }

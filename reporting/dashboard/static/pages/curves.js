@@ -36,7 +36,6 @@ export function curveSections(runs, { metrics, axes, remarks: said = [] }, group
   return [
     h(
       "div.toolbar",
-      null,
       searchBox("Search metrics", "metrics"),
       choice("Axis", "x", [["", "step or epoch"], ["time", "training time"], ...axes.map((name) => [name])], zooms),
       choice("Smoothing", "smoothing", [["", "none"], ...smoothings]),
@@ -47,7 +46,6 @@ export function curveSections(runs, { metrics, axes, remarks: said = [] }, group
     remarks(said),
     h(
       "p.remark.hint",
-      null,
       "Drag to zoom, and double-click to see all. Along the top, × is a NaN, ▲ an alert, and ▶ a restart.",
       report && " Long curves are thinned to real points, and keep every spike.",
     ),

@@ -6,7 +6,7 @@ import { plainTable } from "../parts/table.js";
 import { numbersOf } from "../runs.js";
 import { answerTo } from "../source.js";
 
-/** @import {Difference, Run} from "../types.js" */
+/** @import {Differences, Run} from "../types.js" */
 
 /** @param {Run[]} runs */
 export function differences(runs) {
@@ -16,20 +16,20 @@ export function differences(runs) {
     runs.map((run) => run.status + run.shape),
   );
   if (!data) return problem && nothing(problem);
-  return h(
-    "div.stack.differences",
-    null,
-    data.map((/** @type {Difference} */ { title, text, table, patch }, /** @type {number} */ n) =>
-      h(
-        "div",
-        null,
-        h("h3", null, title),
-        text && h("p", null, text),
-        table && plainTable(`diff ${n}`, table),
-        patch && patchOf(patch),
+  const card = (/** @type {Differences} */ { a, b, sections }) =>
+    h(
+      "div.card.stack",
+      runs.length === 1 && h("h3", `From ${a} to ${b}`),
+      sections.map(({ title, text, table, patch }) =>
+        h(
+          "div",
+          h("p", h("b", title), text && `: ${text}`),
+          table && plainTable(`${title} of ${b}`, table),
+          patch && patchOf(patch),
+        ),
       ),
-    ),
-  );
+    );
+  return h("div.stack.differences", data.map(card));
 }
 
 /** @param {string} patch */

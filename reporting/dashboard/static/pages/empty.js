@@ -13,17 +13,10 @@ with Reporter(params={"lr": 0.01}) as reporter:
 export function emptyPage(news) {
   return h(
     "div.card.welcome",
-    null,
-    h("h1", null, "No runs yet"),
-    h(
-      "p",
-      null,
-      "This page is watching ",
-      h("code", null, news.places.join(", ")),
-      ". Start a job there, and it shows up here:",
-    ),
+    h("h1", "No runs yet"),
+    h("p", "This page is watching ", h("code", news.places.join(", ")), ". Start a job there, and it shows up here:"),
     h("pre", { tabindex: 0 }, EXAMPLE),
-    h("p", null, "If your runs are elsewhere, name their folders. TensorBoard's and wandb's work too:"),
+    h("p", "If your runs are elsewhere, name their folders. TensorBoard's and wandb's work too:"),
     h("pre", { tabindex: 0 }, "reporting ui out/ tb-logs/ wandb/"),
     remarks(news.remarks),
   );

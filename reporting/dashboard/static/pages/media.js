@@ -31,7 +31,7 @@ export function mediaPage() {
     );
   return withPicker(
     undefined,
-    h("div.toolbar", null, searchBox("Search media", "media")),
+    h("div.toolbar", searchBox("Search media", "media")),
     galleries(runs, contents, setting("media")),
   );
 }
@@ -90,13 +90,11 @@ function gallery({ id, title, unit }, runs) {
       { key: run.number, class: shown.length > 1 ? "several" : ["table", "text"].includes(items[0].kind) && "cells" },
       h(
         "header",
-        null,
         runs.length > 1 && runLink(run),
-        tick !== ticks[place] && h("small", null, tick === undefined ? "nothing yet" : tickText(tick)),
+        tick !== ticks[place] && h("small", tick === undefined ? "nothing yet" : tickText(tick)),
       ),
       h(
         "div.items",
-        null,
         shown.map((item, n) => figureOf(run, item, `${name}:${n}`)),
       ),
     );
@@ -107,12 +105,11 @@ function gallery({ id, title, unit }, runs) {
     { key: name, "data-card": name },
     h(
       "header",
-      null,
-      h("h3", null, title),
+      h("h3", title),
       ticks.length > 1 && h("input", slider),
-      ticks.length > 0 && h("output", null, tickText(ticks[place])),
+      ticks.length > 0 && h("output", tickText(ticks[place])),
     ),
-    h("div.panels", null, panels),
+    h("div.panels", panels),
     remarks([
       ...(answer?.problem ? [answer.problem] : []),
       ...(strips.length > MOST_RUNS ? [`These are the first ${MOST_RUNS} runs. Choose fewer to see others.`] : []),
@@ -139,9 +136,8 @@ const seen = new Map();
 function figureOf(run, item, name) {
   return h(
     "figure",
-    null,
     contentOf(run, item, name),
-    h("figcaption", null, item.caption && h("p", null, item.caption), h("small", null, item.about)),
+    h("figcaption", item.caption && h("p", item.caption), h("small", item.about)),
   );
 }
 
@@ -154,12 +150,12 @@ function contentOf(run, { kind, text, type, file, caption }, name) {
   if (kind === "text") return h("pre", { tabindex: 0 }, text);
   if (kind === "histogram" || kind === "table") {
     const { data, problem } = answerTo([kind, run.number, file], {}, 0);
-    if (!data) return h("p.remark.waiting", null, problem);
+    if (!data) return h("p.remark.waiting", problem);
     return kind === "table" ? plainTable(name, data) : histogram(data, run);
   }
   const src = fileAddress(run.number, file);
   if (!src || broken.has(src))
-    return h("p.remark", null, `${file} is missing, damaged, too large, or of a kind that this browser can't play.`);
+    return h("p.remark", `${file} is missing, damaged, too large, or of a kind that this browser can't play.`);
   const onerror = () => {
     broken.add(src);
     redraw();
@@ -183,7 +179,7 @@ function contentOf(run, { kind, text, type, file, caption }, name) {
  * @param {Run} run
  */
 function histogram({ edges, counts }, run) {
-  if (!counts.length) return h("p.remark", null, "It has no finite value.");
+  if (!counts.length) return h("p.remark", "It has no finite value.");
   const [low, high] = [edges[0], edges[edges.length - 1]];
   const places = edges.map((edge, n) =>
     high > low ? (100 * (edge / 2 - low / 2)) / (high / 2 - low / 2) : 48 + (4 * n) / counts.length,
@@ -195,12 +191,11 @@ function histogram({ edges, counts }, run) {
   );
   return h(
     "div.histogram",
-    null,
     h(
       "svg",
       { viewBox: "0 0 100 40", preserveAspectRatio: "none", role: "img", "aria-label": "Histogram" },
       h("path", { d: bars.filter(Boolean).join(""), fill: colourOf(run.number) }),
     ),
-    h("p", null, h("small", null, numberText(low, 4)), h("small", null, numberText(high, 4))),
+    h("p", h("small", numberText(low, 4)), h("small", numberText(high, 4))),
   );
 }

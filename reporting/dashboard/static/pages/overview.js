@@ -59,10 +59,9 @@ export function overviewPage() {
     ...ids.flatMap(columnOf),
   ];
   return [
-    h("div.tiles", null, Object.entries(TILES).map(tile)),
+    h("div.tiles", Object.entries(TILES).map(tile)),
     h(
       "div.toolbar",
-      null,
       h("a.button", { href: link({ page: "curves" }) }, `Chart ${counted(chosen.size, "run")}`),
       chosen.size === 2 &&
         h(
@@ -88,7 +87,7 @@ function tile([state, label]) {
     "aria-pressed": setting("state") === state,
     onclick: () => change({ state }),
   };
-  return h("button.card.tile", props, h("b", null, numberText(count)), label);
+  return h("button.card.tile", props, h("b", numberText(count)), label);
 }
 
 /** @param {Run} run */
@@ -105,10 +104,9 @@ export function progressOf({ reached, progress, status }) {
   const left = progress.left !== null && ` · ${durationText(progress.left)} left`;
   return h(
     "div.progress",
-    null,
     reached.text,
     h("progress", { value: progress.share, "aria-label": "Progress" }),
-    h("small", null, `${Math.floor(100 * progress.share)}%`, progress.basis, left),
+    h("small", `${Math.floor(100 * progress.share)}%`, progress.basis, left),
   );
 }
 
@@ -124,10 +122,11 @@ function usualColumns() {
       runs.map((run) => Object.keys(run.params).length),
     ).data ?? [];
   return [
-    ...facts(["progress", "last seen", "alert"]),
+    ...facts(["progress", "last seen", "owner"]),
     ...(news()?.main ?? []).map((name) => `metric:${name}`),
+    ...facts(["alert"]),
     ...differing.slice(0, USUAL_SETTINGS).map((name) => `setting:${name}`),
-    ...facts(["owner", "tags"]),
+    ...facts(["tags"]),
   ];
 }
 
@@ -161,11 +160,11 @@ function columnOffers(shown) {
     checkbox(columnOf(id)[0].heading, shown.includes(id), () => change({ column: ["", ...toggled(shown, id)] }));
   const lists = Object.entries(kinds).map(([kind, ids]) => {
     const found = ids.filter((id) => id.toLowerCase().includes(setting("offer").toLowerCase()));
-    return found.length > 0 && [h("h4", null, kind), found.slice(0, MOST_OFFERED).map(offer)];
+    return found.length > 0 && [h("h4", kind), found.slice(0, MOST_OFFERED).map(offer)];
   });
   return [
     searchBox("Find a column", "offer"),
-    h("div.options", null, lists),
+    h("div.options", lists),
     h("button.plain", { onclick: () => change({ column: null }) }, "Back to the usual columns"),
   ];
 }

@@ -1,5 +1,6 @@
 /** One run: how it stands, its attempts, and all that it reported. */
 
+import { chartCard } from "../chart/card.js";
 import { h } from "../dom.js";
 import { agoText, clockText, counted, durationText } from "../format.js";
 import {
@@ -24,7 +25,7 @@ import { galleries } from "./media.js";
 import { progressOf } from "./overview.js";
 
 /** @import {Column} from "../parts/table.js" */
-/** @import {Alert, Attempt, Details, Run} from "../types.js" */
+/** @import {Alert, Attempt, Details, Run, Series} from "../types.js" */
 
 const SPANS = { kept: "work that was kept", redone: "steps that were redone", waiting: "waiting", hung: "a hang" };
 const LAST_ATTEMPTS = 8;
@@ -48,11 +49,10 @@ export function runPage() {
     { key: run.number },
     h(
       "header.title",
-      null,
-      h("h1", null, swatch(run.number), run.name),
+      h("h1", swatch(run.number), run.name),
       statusBadge(run.status),
-      run.tags.map((tag) => h("span.chip", null, tag)),
-      h("span.quiet", null, seen),
+      run.tags.map((tag) => h("span.chip", tag)),
+      h("span.quiet", seen),
     ),
     answer.problem && notice(answer.problem),
     details && [troubles(run, details), summary(run, details), parts(run, details)],
@@ -68,12 +68,10 @@ function troubles(run, { damage, attempts, stacks }) {
   const hasFailed = last && toneOf(run.status) === "error" && toneOf(last.status) === "error";
   return h(
     "div",
-    null,
-    damage.length > 0 && notice(h("b", null, "This run is damaged. "), damage.join(" ")),
-    hasFailed &&
-      notice(h("b", null, last.why || last.status), last.traceback && h("pre", { tabindex: 0 }, last.traceback)),
+    damage.length > 0 && notice(h("b", "This run is damaged. "), damage.join(" ")),
+    hasFailed && notice(h("b", last.why || last.status), last.traceback && h("pre", { tabindex: 0 }, last.traceback)),
     stacks?.isCurrent &&
-      notice(h("b", null, `It stalled at ${clockText(stacks.time)}, here:`), h("pre", { tabindex: 0 }, stacks.text)),
+      notice(h("b", `It stalled at ${clockText(stacks.time)}, here:`), h("pre", { tabindex: 0 }, stacks.text)),
   );
 }
 
@@ -84,9 +82,8 @@ function troubles(run, { damage, attempts, stacks }) {
 function summary(run, { headlines }) {
   return h(
     "div.tiles",
-    null,
-    run.reached.text && h("div.card.tile.reached", null, "progress", h("b", null, progressOf(run))),
-    headlines.map(({ name, last, best }) => h("div.card.tile", null, name, h("b", null, last), h("small", null, best))),
+    run.reached.text && h("div.card.tile.reached", "progress", h("b", progressOf(run))),
+    headlines.map(({ name, last, best }) => h("div.card.tile", name, h("b", last), h("small", best))),
   );
 }
 
@@ -97,33 +94,36 @@ function summary(run, { headlines }) {
 function parts(run, details) {
   const { attempts, alerts, contents, stacks, notes, config, values, facts, patch } = details;
   const search = setting("config").toLowerCase();
+  const isSample = (/** @type {Series} */ metric) => metric.unit === "sample";
+  const [metrics, samples] = [contents.metrics.filter((each) => !isSample(each)), contents.metrics.filter(isSample)];
   const all = [
     attempts.length > 0 &&
-      section(
-        "Attempts",
-        h("div.card", null, timeline(details), h("p.goodput", null, details.goodput), attemptList(attempts)),
-      ),
+      section("Attempts", h("div.card", timeline(details), h("p.goodput", details.goodput), attemptList(attempts))),
     alerts.length > 0 && section("Alerts", table("alerts", ALERT_COLUMNS, alerts.toReversed())),
-    section("Curves", curveSections([run], contents)),
+    section("Curves", curveSections([run], { ...contents, metrics })),
     contents.media.length > 0 && section("Media", galleries([run], contents, "")),
     output(run, attempts),
     stacks &&
       !stacks.isCurrent &&
-      section(
-        "Stall",
-        h("p", null, `At ${clockText(stacks.time)}, it stood here:`),
-        h("pre", { tabindex: 0 }, stacks.text),
-      ),
+      section("Stall", h("p", `At ${clockText(stacks.time)}, it stood here:`), h("pre", { tabindex: 0 }, stacks.text)),
     values.rows.length > 0 && section("Values", plainTable("values", values)),
-    notes.length > 0 && section("Notes", h("div.card", null, factList(notes))),
+    notes.length > 0 && section("Notes", h("div.card", factList(notes))),
     config.length > 0 &&
       section(
         "Config",
-        config.length > 20 && h("div.toolbar", null, searchBox("Search the config", "config")),
-        h("div.card", null, factList(config.filter((fact) => fact.join(" ").toLowerCase().includes(search)))),
+        config.length > 20 && h("div.toolbar", searchBox("Search the config", "config")),
+        h("div.card", factList(config.filter((fact) => fact.join(" ").toLowerCase().includes(search)))),
+      ),
+    samples.length > 0 &&
+      section(
+        "System",
+        h(
+          "div.grid",
+          samples.map((each) => chartCard(each, { runs: [run], metrics: samples })),
+        ),
       ),
     attempts.length > 1 && section("Changes between attempts", differences([run])),
-    section("About", h("div.card", null, factList(facts))),
+    section("About", h("div.card", factList(facts))),
     patch && section("Uncommitted changes", patchOf(patch)),
   ];
   const jump = (/** @type {string} */ title) => {
@@ -133,7 +133,6 @@ function parts(run, details) {
   return [
     h(
       "div.jumps",
-      null,
       all.map((each) => each && jump(each.props.key)),
     ),
     all,
@@ -166,19 +165,16 @@ function timeline({ attempts, spans }) {
   const legend = Object.entries(SPANS).filter(([kind]) => spans.some((span) => span.kind === kind));
   return h(
     "div.timeline",
-    null,
-    h("div.attempts", null, bars),
-    h("div.spans", null, strips),
+    h("div.attempts", bars),
+    h("div.spans", strips),
     h(
       "p",
-      null,
-      h("small", null, clockText(begun)),
+      h("small", clockText(begun)),
       h(
         "span.legend",
-        null,
-        legend.map(([kind, text]) => h("span", null, h("i", { class: kind }), text)),
+        legend.map(([kind, text]) => h("span", h("i", { class: kind }), text)),
       ),
-      h("small", null, clockText(end)),
+      h("small", clockText(end)),
     ),
   );
 }
@@ -188,18 +184,15 @@ function attemptList(attempts) {
   const entries = attempts.map(({ status, started, ended, why, cost, facts, traceback }, n) =>
     h(
       "details.attempt",
-      null,
       h(
         "summary",
-        null,
-        h("b", null, n + 1),
+        h("b", n + 1),
         statusBadge(status),
-        h("span.quiet", null, `${clockText(started)} · ${durationText(ended - started)}`),
+        h("span.quiet", `${clockText(started)} · ${durationText(ended - started)}`),
         h(
           "span.why",
-          null,
-          why && h("span", null, why),
-          cost.map((text) => h("small", null, text)),
+          why && h("span", why),
+          cost.map((text) => h("small", text)),
         ),
       ),
       factList(facts),
@@ -208,7 +201,7 @@ function attemptList(attempts) {
   );
   const earlier = entries.slice(0, -LAST_ATTEMPTS);
   return [
-    earlier.length > 0 && h("details", null, h("summary", null, counted(earlier.length, "earlier attempt")), earlier),
+    earlier.length > 0 && h("details", h("summary", counted(earlier.length, "earlier attempt")), earlier),
     entries.slice(-LAST_ATTEMPTS),
   ];
 }
@@ -226,7 +219,7 @@ function output(run, attempts) {
   if (!numbers.length)
     return (
       !report &&
-      section("Printed output", h("p.remark", null, "Start the job with --reporting output to keep what it prints."))
+      section("Printed output", h("p.remark", "Start the job with --reporting output to keep what it prints."))
     );
   const subject = ["output", run.number, +(numbers.includes(setting("attempt")) ? setting("attempt") : numbers[0])];
   const { data } = isInSight("output") ? answerTo(subject, {}, [run.printed, run.status]) : { data: undefined };
@@ -236,7 +229,6 @@ function output(run, attempts) {
     numbers.length > 1 &&
       h(
         "div.toolbar",
-        null,
         choice(
           "Attempt",
           "attempt",
@@ -246,7 +238,7 @@ function output(run, attempts) {
     h(
       "div.output",
       { key: "output", "data-card": "output", tabindex: 0 },
-      h("pre", null, printed?.subject === subject.join() && printed.text),
+      h("pre", printed?.subject === subject.join() && printed.text),
     ),
   );
 }

@@ -56,7 +56,7 @@ export function toRun(run) {
 }
 
 /** @param {Run} run */
-export const runLink = (run) => h("a.run", toRun(run), swatch(run.number), h("span", null, run.name));
+export const runLink = (run) => h("a.run", toRun(run), swatch(run.number), h("span", run.name));
 
 /** @param {string} status */
 export const toneOf = (status) => ({ running: "live", finished: "good", interrupted: "warning" })[status] ?? "error";
@@ -79,7 +79,7 @@ export function choice(label, name, options, also = {}) {
   const all = options.some(([each]) => each === value) ? options : [...options, [value]];
   const onchange = (/** @type {{target: HTMLSelectElement}} */ { target }) => change({ ...also, [name]: target.value });
   const list = all.map(([each, text = each]) => h("option", { value: each }, text));
-  return h("label.field", null, label, h("select", { key: JSON.stringify(all), name, value, onchange }, list));
+  return h("label.field", label, h("select", { key: JSON.stringify(all), name, value, onchange }, list));
 }
 
 /**
@@ -88,7 +88,7 @@ export function choice(label, name, options, also = {}) {
  * @param {() => void} onchange
  */
 export const checkbox = (label, checked, onchange, props = {}) =>
-  h("label.check", null, h("input", { type: "checkbox", checked, onchange, ...props }), label);
+  h("label.check", h("input", { type: "checkbox", checked, onchange, ...props }), label);
 
 /**
  * A switch that the view holds under `name`.
@@ -108,7 +108,6 @@ export function searchBox(placeholder, name, props = {}) {
   const input = { type: "search", name, placeholder, "aria-label": placeholder, value: setting(name), oninput };
   return h(
     "label.search",
-    null,
     icon("search"),
     h("input", { ...input, autocomplete: "off", spellcheck: "false", ...props }),
   );
@@ -120,28 +119,27 @@ export function searchBox(placeholder, name, props = {}) {
  * @param {Content} content
  */
 export const menu = (label, content, props = {}) =>
-  h("details.menu", props, h("summary", null, label), h("div.sheet", null, content));
+  h("details.menu", props, h("summary", label), h("div.sheet", content));
 
 /**
  * @param {string} title
  * @param {Content[]} content
  */
 export const section = (title, ...content) =>
-  h("section", { key: title, "aria-label": title }, h("h2", null, title), content);
+  h("section", { key: title, "aria-label": title }, h("h2", title), content);
 
 /** @param {Facts} facts */
 export const factList = (facts) =>
   h(
     "dl.facts",
-    null,
-    facts.map(([name, text]) => h("div", null, h("dt", null, name), h("dd", null, text))),
+    facts.map(([name, text]) => h("div", h("dt", name), h("dd", text))),
   );
 
 /** @param {Content[]} content */
-export const notice = (...content) => h("div.notice", { role: "alert" }, icon("attention"), h("div", null, content));
+export const notice = (...content) => h("div.notice", { role: "alert" }, icon("attention"), h("div", content));
 
 /** @param {Content[]} content */
-export const nothing = (...content) => h("p.nothing", null, content);
+export const nothing = (...content) => h("p.nothing", content);
 
 /** @param {string[]} sentences */
-export const remarks = (sentences) => sentences.map((text) => h("p.remark", null, text));
+export const remarks = (sentences) => sentences.map((text) => h("p.remark", text));

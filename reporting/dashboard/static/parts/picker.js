@@ -41,12 +41,7 @@ export function withPicker(groups, ...content) {
   const theme = themeName();
   const entry = (/** @type {Run} */ run, colour = run.number) => entryOf(run, ticked.has(run), colour, theme);
   const heading = (/** @type {Group} */ { label, counted: members, leftOut }, /** @type {number} */ n) =>
-    h(
-      "li.group",
-      { key: `group ${n}` },
-      label,
-      h("small", null, `n=${members.length}`, leftOut && `; left out: ${leftOut}`),
-    );
+    h("li.group", { key: `group ${n}` }, label, h("small", `n=${members.length}`, leftOut && `; left out: ${leftOut}`));
   const byGroup = (groups ?? []).flatMap((group, n) => {
     const members = shown.filter((run) => group.runs.includes(run.number));
     return members.length ? [heading(group, n), members.map((run) => entry(run, group.colour))] : [];
@@ -54,21 +49,19 @@ export function withPicker(groups, ...content) {
   const list = h(
     "details.picker",
     { open: !isPhone() },
-    h("summary", null, `${drawn.length} of ${counted(matching.length, "run")}`),
+    h("summary", `${drawn.length} of ${counted(matching.length, "run")}`),
     h(
       "div.buttons",
-      null,
       h("button", { onclick: () => chooseOnly(null) }, "All"),
       h("button", { onclick: () => chooseOnly([]) }, "None"),
     ),
     h(
       "ul",
-      null,
       byGroup,
       shown.filter((run) => !grouped.has(run.number)).map((run) => entry(run)),
     ),
     shown.length < matching.length &&
       h("button.more", { onclick: () => change({ all: true }) }, `The newest ${MOST_UNASKED}. Show all`),
   );
-  return h("div.beside", null, h("aside", null, list), h("div", null, content));
+  return h("div.beside", h("aside", list), h("div", content));
 }

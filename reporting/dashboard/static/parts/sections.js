@@ -44,11 +44,7 @@ export function sections(kind, all, search, card, gridClass = "grid") {
     return h(
       "section",
       { key: `section ${name}` },
-      h(
-        "h2",
-        null,
-        h("button.plain.fold", { onclick: fold, "aria-expanded": isOpen }, name, h("small", null, members.length)),
-      ),
+      h("h2", h("button.plain.fold", { onclick: fold, "aria-expanded": isOpen }, name, h("small", members.length))),
       isOpen && h("div", { class: gridClass }, members.slice(0, length).map(card)),
       isOpen && members.length > length && h("button.more", { onclick: more }, `Show more of ${members.length}`),
     );

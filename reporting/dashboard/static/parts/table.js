@@ -1,4 +1,4 @@
-/** A table that sorts. On a phone, and on paper if it is wide, each row becomes a block with all its columns. */
+/** A table that sorts. Where it is too wide for a phone or for paper, each row becomes a block with all its columns. */
 
 import { h } from "../dom.js";
 import { counted } from "../format.js";
@@ -19,7 +19,7 @@ import { change, setting } from "../view.js";
  */
 
 const PAGE = 100; // rows
-const [FITS_ON_PAPER, FITS_ON_A_PHONE] = [9, 3]; // columns
+const [FITS_ON_PAPER, FITS_ON_A_PHONE, PROSE] = [110, 40, 40]; // characters
 const order = new Intl.Collator("en", { numeric: true });
 
 /**
@@ -47,15 +47,27 @@ export function table(name, columns, rows, rowProps = () => ({})) {
     ),
   );
   const more = () => change({ [`rows:${name}`]: 4 * length });
+  const room = isPrinting() ? FITS_ON_PAPER : isPhone() ? FITS_ON_A_PHONE : 0;
   return h(
     "div.card.table",
-    {
-      class: columns.length > (isPrinting() ? FITS_ON_PAPER : isPhone() ? FITS_ON_A_PHONE : Infinity) && "blocks",
-      "data-table": name,
-    },
-    h("table", null, h("thead", null, h("tr", null, headings)), h("tbody", null, body)),
+    { class: room > 0 && widthOf(columns, shown) > room && "blocks", "data-table": name },
+    h("table", h("thead", h("tr", headings)), h("tbody", body)),
     shown.length < rows.length && h("button.more", { onclick: more }, `Show more of ${counted(rows.length, "row")}`),
   );
+}
+
+/**
+ * In characters, roughly. Only prose is ever wrapped, so that no number is cut in two.
+ * @template Row
+ * @param {Column<Row>[]} columns
+ * @param {Row[]} rows
+ */
+function widthOf(columns, rows) {
+  const widths = columns.map(({ heading, cell }) => {
+    const longest = rows.reduce((most, row) => Math.max(most, cell(row)?.text.length ?? 0), 0);
+    return Math.max(typeof heading === "string" ? heading.length : 0, Math.min(PROSE, longest));
+  });
+  return widths.reduce((sum, width) => sum + width + 3, 0);
 }
 
 /**
@@ -65,7 +77,7 @@ export function table(name, columns, rows, rowProps = () => ({})) {
  */
 function cellOf({ cell, content, heading, right }, row) {
   const { text = "", tone = "" } = cell(row) ?? {};
-  const classes = [right && "right", tone, !text && "blank", text.length > 40 && "prose"].filter(Boolean).join(" ");
+  const classes = [right && "right", tone, !text && "blank", text.length > PROSE && "prose"].filter(Boolean).join(" ");
   return h(
     "td",
     { class: classes, "data-heading": typeof heading === "string" ? heading : null },
