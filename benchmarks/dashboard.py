@@ -107,12 +107,20 @@ def main():
     parser.add_argument("--trackio-python", default=sys.executable, help="an interpreter that has trackio")
     parser.add_argument("--libraries", action="store_true", help="only measure plotly and Bokeh on the sweep's charts")
     arguments = parser.parse_args()
-    runs, steps = arguments.runs, arguments.steps
     if arguments.libraries:
-        with scratch() as folder, chromium() as browser:
-            rows = [[name, *in_a_library(folder, browser, name, runs)] for name in LIBRARIES]
-        headings = ["library", "load and draw, ms", "a zoom, ms", "a change of runs, ms"]
-        return table(f"{METRICS} charts of {runs} curves, with no server to wait for", headings, rows)
+        chart_libraries(arguments.runs)
+    else:
+        beside_peers(arguments, arguments.runs, arguments.steps)
+
+
+def chart_libraries(runs):
+    with scratch() as folder, chromium() as browser:
+        rows = [[name, *in_a_library(folder, browser, name, runs)] for name in LIBRARIES]
+    headings = ["library", "load and draw, ms", "a zoom, ms", "a change of runs, ms"]
+    table(f"{METRICS} charts of {runs} curves, with no server to wait for", headings, rows)
+
+
+def beside_peers(arguments, runs, steps):
     with scratch() as folder, chromium() as browser:
         call(folder, write_runs, "sweep", runs, steps, not arguments.no_peers)
         first, rows = our_sweep(folder, browser, runs, steps)
@@ -329,4 +337,6 @@ def write_events(folder, seed, steps):
 
 
 if __name__ == "__main__":
-    main()
+    from benchmarks import dashboard  # under this name, the harness's processes find the functions
+
+    dashboard.main()

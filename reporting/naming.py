@@ -4,7 +4,7 @@ It also says how a metric is named in a pattern that chooses it, and as a column
 """
 
 import re
-from collections.abc import Collection, Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any, Protocol, TypeVar
@@ -248,6 +248,11 @@ def checked_goals(goals: object) -> dict[str, str]:
 # The importance
 
 _TIMING = re.compile(r"(.*[/_])?(\w+_per_sec(ond)?|runtime|epoch_time|model_preparation_time|fps|sps)", re.IGNORECASE)
+_MEASURED = re.compile(
+    r"\b(time|times|timing|timer|timestamp|walltime|runtime|wall|clock|elapsed|duration|latency|lag|remaining|eta|[mun]s|"
+    r"secs?|seconds?|millis|milliseconds|minutes|hours|speed|throughput|[fistw]ps|[mh]fu|[tg]?flops|per s|per min|"
+    r"mem|memory|rss|vram|[mg]i?b|util|utili[sz]ation|cpu|gpu|power|pid|perf)\d*\b|. s$"
+)
 _SIDE_WORDS = _vocabulary("min max best class 5 acc5 top5 ap50 ap75 map50 map75 50 75")
 
 
@@ -269,9 +274,30 @@ def is_timing(name: str) -> bool:
     return name in TIMINGS or bool(_TIMING.fullmatch(name))
 
 
+@lru_cache(_NAMES_KEPT)
+def measures_machine(name: str) -> bool:
+    """Whether it may tell of a time, a rate or a resource, which no second training repeats."""
+    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower()
+    return is_timing(name) or bool(_MEASURED.search(words))
+
+
 def is_loss(name: str) -> bool:
     """Whether training minimises it, so that a NaN in it means that the model is broken."""
     return _measure_of(name)[0] in _LOSSES and _goal_by_name(name) == "min"
+
+
+def results_among(metrics: Sequence[_Metric]) -> list[_Metric]:
+    """Those that tell how good a model is.
+
+    One of training's several losses, such as a critic's, does not. Beside a return, no loss of training does.
+    """
+    has_return = any(_measure_of(metric.name)[0] in _RETURNS for metric in metrics if metric.goal)
+
+    def is_diagnostic(name: str, goal: str | None) -> bool:
+        is_loss_or_fit = is_loss(name) or (has_return and _measure_of(name)[0] == "explainedvariance")
+        return is_loss_or_fit and (has_return or prominence(name, goal) > 0)
+
+    return [it for it in metrics if it.goal and not (it.phase == "Train" and is_diagnostic(it.name, it.goal))]
 
 
 def importance(phase: str, tick_type: str, name: str, goal: str | None) -> tuple[int, ...]:

@@ -122,7 +122,7 @@ def show():
 def dashboard():
     for lr, seed in itertools.product((0.0003, 0.001, 0.004), (1, 2, 3)):
         train_digits(lr, seed, stopped_at=520 * ((lr, seed) == (0.001, 2)), bad_batch=871 * ((lr, seed) == (0.004, 3)))
-    view = "page=curves&grouped=1&smoothing=0.6&wide=Train/STEP/loss"
+    view = "page=curves&grouped=1&smoothing=0.9&wide=Train/STEP/loss"
     with closing(Dashboard("out")) as server, closing(Browser()) as browser:
         browser.resize(1300, 916)
         browser.open(f"{server.url}#{view}")
@@ -180,6 +180,8 @@ if __name__ == "__main__":
             os.chdir(folder)
             for each in ("examples", "settings"):  # so that no picture shows where the clone is
                 shutil.copytree(ROOT / each, each)
-            picture = makers[name]().quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=3)
+            picture = makers[name]()
+            if name != "dashboard":  # its shadows would show bands
+                picture = picture.quantize(255, Image.Quantize.FASTOCTREE)
             picture.save(ROOT / f"docs/images/{name}.png", optimize=True)
         print(f"docs/images/{name}.png")

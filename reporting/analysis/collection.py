@@ -15,7 +15,7 @@ from ..mirror.remote_folder import MirrorUnreachable, NoRunThere, RemoteFolder
 from .comparison import compare
 from .conditions import rows_where
 from .finding import Folder, open_run, run_folders
-from .frames import RecordColumns, library
+from .frames import StepTable, frame_of, library
 from .grouping import differing_keys
 from .mirrored_run import MirroredRow, MirroredRun
 from .rows import RunRow, metric_columns, telling_metrics
@@ -65,7 +65,7 @@ class Runs(Sequence[StoredRun]):
         in_order = sorted(
             headings, key=lambda name: (name.startswith("best."), "/" in name, "." in name and "/" not in name)
         )
-        frame = pd.DataFrame({heading: _series(pd, [row.get(heading) for row in rows]) for heading in in_order})
+        frame = frame_of(rows, in_order)
         frame["started"] = pd.to_datetime(frame["started"], unit="s", utc=True)
         return frame
 
@@ -77,11 +77,11 @@ class Runs(Sequence[StoredRun]):
         """
         rows = rows_of(self)
         chosen = list(metric_columns(rows, metrics).values()) if rows else []
-        table = RecordColumns(("run", "phase", "tick_type", "tick", "time"))
+        table = StepTable(("run", "phase", "tick_type", "tick", "time"))
         for place, row in enumerate(rows):
             own = {(metric.phase, metric.tick_type, metric.name) for column in chosen if (metric := column[place])}
             table.add(row.run.cache, row.name, own if metrics else None)
-        return table.to_pandas(only_with_values=bool(metrics))
+        return table.to_pandas()
 
     def compare(
         self,
@@ -100,7 +100,6 @@ class Runs(Sequence[StoredRun]):
 
         The command's remarks are in the frame's `attrs["remarks"]`.
         """
-        pd = library("pandas", "pandas")
         if not self:
             raise ReportingError("There are no runs to compare.")
         names = [name for each in metrics for name in _words(each)]
@@ -109,7 +108,7 @@ class Runs(Sequence[StoredRun]):
             at=at, last=last, x=x, baseline=_words(baseline),
         )  # fmt: skip
         rows = comparison.as_rows()
-        frame = pd.DataFrame({heading: _series(pd, [row[heading] for row in rows]) for heading in rows[0]})
+        frame = frame_of(rows, rows[0])
         frame.attrs["remarks"] = comparison.remarks
         if not comparison.ranked and len(rows) > 1:
             warn("these groups are not ranked. Name a metric, and give goal='min' or goal='max'.")
@@ -204,15 +203,3 @@ def _each(places: Iterable[Any]) -> Iterator[Place]:
             yield from _each(place)
         else:
             raise ReportingError(f"read_runs takes paths, patterns and runs, not a {type(place).__name__}.")
-
-
-def _series(pd: Any, values: list[Any]) -> Any:
-    """With a gap, pandas would make floats of integers, and objects of booleans."""
-    types = {type(value) for value in values if value is not None}
-    if int in types and any(
-        type(value) is int and abs(value) >= (2**63 if types == {int} else 2**53) for value in values
-    ):
-        return pd.Series(values, dtype=object)
-    if types in ({int}, {bool}) and None in values:
-        return pd.Series(values, dtype="Int64" if types == {int} else "boolean")
-    return pd.Series(values, dtype=None if types else float)

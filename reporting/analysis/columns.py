@@ -40,6 +40,11 @@ class Column(NamedTuple):
             return self.values if self.values.typecode == "d" else array("d", self.values)
         return array("d", [to_float(value) if isinstance(value, (int, float)) else math.nan for value in self.values])
 
+    def item(self, place: int) -> "Column":
+        """Of a metric whose values are lists, that item of each."""
+        lists = (value if isinstance(value, list) else [] for value in self.values)
+        return self._replace(values=[each[place] if place < len(each) else None for each in lists])
+
     def whole(self) -> "Column":
         """Without the points that leave ranks out."""
         counts = self.ranks_covered

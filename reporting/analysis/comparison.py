@@ -10,7 +10,7 @@ from typing import Any
 from .._text.messages import counted
 from ..display import format_value
 from ..errors import ReportingError
-from ..naming import is_loss, no_best_without_goal, prominence, ranking_key
+from ..naming import no_best_without_goal, ranking_key, results_among
 from ..records import TRAIN_EPOCH, TRAIN_STEP
 from .conditions import rows_where
 from .curves import TICK, check_axis, unit_of
@@ -22,6 +22,8 @@ from .summary import MetricSummary
 
 _UNASKED_METRICS = 3
 _NAMED_RUNS = 5
+_NO_GOAL = "Not ranked: nothing tells which way '{}' is better. Add --goal min or --goal max."
+_NO_RESULT = "Not ranked: '{}' is only one of training's losses. Name the metric with --metric, and its --goal."
 
 
 @dataclass
@@ -71,16 +73,15 @@ class RunGroup:
 class Comparison:
     """`groups`, and `metrics`, which maps each name to its goal. If they are `ranked`, the best by the first is first.
 
-    `keys` are the hyperparameters that differ between groups, `over` those that were averaged over, and `set_aside`
-    those that only name their runs. Curves have the axis `x`. Where runs differ in length, `length_unit` says what the
-    groups' `ends` count. `remarks` say what the numbers are, and everything that was left aside.
+    `keys` are the hyperparameters that differ between groups, and `over` those that were averaged over. Curves have the
+    axis `x`. Where runs differ in length, `length_unit` says what the groups' `ends` count. `remarks` say what the
+    numbers are, and everything that was left aside.
     """
 
     groups: list[RunGroup]
     metrics: dict[str, str | None]
     keys: list[str]
     over: list[str]
-    set_aside: list[str]
     x: str
     ranked: bool
     length_unit: str | None
@@ -138,7 +139,8 @@ def compare(
         raise ReportingError(f"pick is 'last' or 'best', and goal is 'min' or 'max'; got {pick!r} and {goal!r}.")
     check_axis(rows, x)
     eligible = [unfinished or row.status == "finished" for row in rows]
-    columns = metric_columns(rows, patterns or _usual_metrics(rows))
+    patterns, is_guess = (patterns, False) if patterns else _usual_metrics(rows)
+    columns = metric_columns(rows, patterns)
     goals = {name: next(each.goal for each in reversed(column) if each) for name, column in columns.items()}
     first = next(iter(columns))
     goals[first] = goal or goals[first]
@@ -155,41 +157,28 @@ def compare(
     grouping = group_runs(rows, over, by)
     groups = [_group(grouping, places, results, list(columns)) for places in grouping.members]
 
-    unranked = None if goal else _why_unranked(first, goals[first], rows, asked=bool(patterns))
-    if not unranked:
+    if ranked := bool(goal or (goals[first] and not is_guess)):
         groups.sort(key=lambda it: ranking_key(it.scores[first].mean if first in it.scores else None, goals[first]))
     unit = unit_of(x, next(metric.tick_type for metric in columns[first] if metric))
     averaged = f" over {', '.join(grouping.over)}" if grouping.over else ""
     remarks = [f"Mean ± sample standard deviation{averaged}, {picker.describe(unit)}."]
     base = _set_against(groups, rows_where(rows, baseline), baseline, remarks) if baseline else None
-    remarks += [unranked] if unranked and len(groups) > 1 else []
+    if not ranked and len(groups) > 1:
+        remarks.append(_NO_RESULT.format(first) if is_guess else _NO_GOAL.format(first))
     remarks += [*_on_runs(results, columns), *_on_grouping(grouping, groups), *notes, *picker.remarks]
     if picker.shortest < math.inf:
         remarks.append(f"The shortest run ends at {place_text(picker.shortest, unit)}, so a lower --at counts it.")
     length_unit = _length_unit([run for run in results if not run.left_out], picker, unit, remarks)
-    keys, over, labels = grouping.keys, grouping.over, grouping.set_aside
-    return Comparison(groups, goals, keys, over, labels, x, not unranked, length_unit, base, remarks)
+    return Comparison(groups, goals, grouping.keys, grouping.over, x, ranked, length_unit, base, remarks)
 
 
-def _usual_metrics(rows: Sequence[RunRow]) -> list[str]:
+def _usual_metrics(rows: Sequence[RunRow]) -> tuple[list[str], bool]:
+    """Their names, and whether the first is just one of training's losses, by which nothing can be ranked."""
     if not (metrics := telling_metrics(rows)):
         raise ReportingError("These runs have reported no number, so there is nothing to compare.")
-    results = [name for name, metric in metrics.items() if metric.goal and not _is_partial_loss(metric)]
-    return (results or list(metrics))[:_UNASKED_METRICS]
-
-
-def _is_partial_loss(metric: MetricSummary) -> bool:
-    """Such as a critic's, which says nothing of how good the model is."""
-    return metric.phase == "Train" and is_loss(metric.name) and prominence(metric.name, metric.goal) > 0
-
-
-def _why_unranked(first: str, goal: str | None, rows: Sequence[RunRow], asked: bool) -> str | None:
-    if goal is None:
-        return f"Not ranked: nothing tells which way '{first}' is better. Add --goal min or --goal max."
-    losses = [] if asked else [name for name, metric in telling_metrics(rows).items() if _is_partial_loss(metric)]
-    if first in losses and len(losses) > 1:
-        return f"Not ranked: '{first}' is only one of training's losses. Name the metric with --metric, and its --goal."
-    return None
+    results = [f"{metric.phase}/{metric.name}" for metric in results_among(list(metrics.values()))]
+    is_guess = not results and sum(metric.goal is not None for metric in metrics.values()) > 1
+    return (results or list(metrics))[:_UNASKED_METRICS], is_guess
 
 
 def _align_tick_types(
@@ -304,6 +293,5 @@ def _on_grouping(grouping: Grouping, groups: list[RunGroup]) -> list[str]:
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(map(str, names[:_NAMED_RUNS])) + f" and {len(names) - _NAMED_RUNS:,} more" * (
-        len(names) > _NAMED_RUNS
-    )
+    more = len(names) - _NAMED_RUNS
+    return ", ".join(map(str, names[:_NAMED_RUNS])) + (f" and {more:,} more" if more > 0 else "")

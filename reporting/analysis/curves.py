@@ -14,7 +14,6 @@ from typing import Any, cast
 from ..errors import ReportingError, suggestion
 from .columns import Column
 from .frames import library
-from .restarts.goodput import training_clock
 from .rows import RunRow
 from .summary import MetricSummary
 
@@ -42,9 +41,13 @@ class RunCurve(Curve):
     reach: float = -math.inf
 
 
-def read_curve(row: RunRow, metric: MetricSummary, x: str = TICK) -> RunCurve:
-    """Every value of a metric of the run's summary, but those that leave ranks out or have no place on the axis `x`."""
+def read_curve(row: RunRow, metric: MetricSummary, x: str = TICK, item: int | None = None) -> RunCurve:
+    """Every value of a metric of the run's summary, but those that leave ranks out or have no place on the axis `x`.
+
+    Of a metric whose values are lists, `item` chooses one.
+    """
     column = row.run.cache.column(metric.phase, metric.tick_type, metric.name).whole()
+    column = column if item is None else column.item(item)
     xs, reach = _axis(row, metric, column, x)
     parts: list[Sequence[Any]] = [xs, column.floats(), column.seqs, column.ticks]
     if not _rises(xs) or (xs and math.isnan(xs[0])):
@@ -136,13 +139,13 @@ def _axis(row: RunRow, metric: MetricSummary, column: Column, x: str) -> tuple[S
 
 def _seconds_trained(row: RunRow, moments: Sequence[float]) -> Sequence[float]:
     """Up to each moment, without the waits, hangs and redone work."""
-    clock = training_clock(row.run, row.status, row.timeline)
-    stops = [span.stop for span in clock.lost]
-    lost = list(accumulate((span.stop - span.start for span in clock.lost), initial=0.0))
+    timeline = row.timeline
+    stops = [span.stop for span in timeline.lost]
+    lost = list(accumulate((span.stop - span.start for span in timeline.lost), initial=0.0))
     if np := _numpy_for(moments):
         lost_before = np.array(lost)[np.searchsorted(stops, moments, "right")]
-        return array("d", (np.asarray(moments) - clock.begun - lost_before).tobytes())
-    return [moment - clock.begun - lost[bisect_right(stops, moment)] for moment in moments]
+        return array("d", (np.asarray(moments) - timeline.begun - lost_before).tobytes())
+    return [moment - timeline.begun - lost[bisect_right(stops, moment)] for moment in moments]
 
 
 def _axis_metrics(row: RunRow, x: str) -> list[MetricSummary]:

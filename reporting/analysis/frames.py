@@ -2,20 +2,20 @@
 
 import importlib
 import json
-import math
 from array import array
-from collections.abc import Container, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import ReportingError, install_hint
 from ..naming import RECORD_FIELDS, metric_column
 from ..records import COVERED
 from .cache import RunCache
-from .columns import MEDIA, METRIC, RECORD, Column
+from .columns import METRIC, RECORD, Key
 
 Array = Any
 _EXACT_IN_A_FLOAT = 2**53
+_TEXTS = ("run", "phase", "tick_type")  # their columns hold codes
 
 
 def library(name: str, extra: str) -> Any:
@@ -25,16 +25,7 @@ def library(name: str, extra: str) -> Any:
         raise ReportingError(f"This needs the package {name}, which is missing. {install_hint(extra)}") from None
 
 
-@dataclass
-class _Pieces:
-    """A column as it is gathered: arrays of values, and the rows of each, as a slice or an array."""
-
-    values: list[Array] = field(default_factory=list)
-    rows: list[Array] = field(default_factory=list)
-    first_row: float = math.inf
-
-
-class RecordColumns:
+class StepTable:
     """Gathers rows run by run. `fields` are the headings before the metrics, of `run` and RECORD_FIELDS.
 
     The rows are those of `by_step`, found here with numpy from the cache's columns.
@@ -42,64 +33,72 @@ class RecordColumns:
 
     def __init__(self, fields: Sequence[str] = RECORD_FIELDS, extra: str = "pandas") -> None:
         self._np = library("numpy", extra)
-        self._fields = fields
-        self._columns = {name: _Pieces() for name in ("run", *RECORD_FIELDS)}
-        self._metrics: dict[str, _Pieces] = {}
-        self._texts: dict[str, dict[str, int]] = {"run": {}, "phase": {}, "tick_type": {}}  # each with its code
+        self._fields: dict[str, list[tuple[Array, Array]]] = {name: [] for name in fields}  # rows, and their values
+        self._metrics: dict[str, list[tuple[Array, Array]]] = defaultdict(list)
+        self._codes: dict[str, dict[str, int]] = {name: {} for name in fields if name in _TEXTS}
         self._length = 0
 
-    def add(self, cache: RunCache, label: str = "", only: Container[tuple[str, str, str]] | None = None) -> None:
-        """With `only`, the records that have one of those phases, tick types and metrics, and no other metric."""
-        np = self._np
-        roles = (METRIC, MEDIA)
-        columns = cache.columns(lambda key: key[0] == RECORD or (key[0] in roles and (only is None or key[1:] in only)))
-        streams = {key[1:3]: _Stream(np, column) for key, column in columns.items() if key[0] == RECORD}
-        for (role, phase, tick_type, name), column in columns.items():
-            if role == MEDIA:
-                column = column._replace(values=[item and str(item.path) for item in cache.media_items(column)])
-            if role != RECORD:
-                streams[phase, tick_type].add(name, column)
-        for stream in streams.values():
-            stream.find_rows(only_with_metrics=only is not None)
-        firsts = [np.empty(0, int), *(stream.seqs[stream.firsts] for stream in streams.values())]
-        in_order = np.sort(np.concatenate(firsts), kind="stable")
-        for key, stream in streams.items():
-            rows = self._length + np.searchsorted(in_order, stream.seqs[stream.firsts])
-            for name, text in zip(self._texts, (label, *key), strict=True):
-                code = self._texts[name].setdefault(text, len(self._texts[name])) if len(rows) else 0
-                _put(self._columns[name], np.full(len(rows), code), rows)
-            for name, values in (("seq", stream.seqs), ("time", stream.times), ("tick", stream.ticks)):
-                _put(self._columns[name], values[stream.firsts], rows)
-            own_rows = rows[stream.row_of]
-            for name, values, places in stream.metrics:
-                _put(self._metrics.setdefault(name, _Pieces()), values, own_rows[places], stream.in_order)
-            if (covered := stream.covered[stream.firsts]).any():
-                _put(self._metrics.setdefault(COVERED, _Pieces()), covered[covered > 0], rows[covered > 0])
-        self._length += len(in_order)
+    def add(self, cache: RunCache, label: str = "", only: Collection[tuple[str, str, str]] | None = None) -> None:
+        """With `only`, the steps that have one of those phases, tick types and metrics, and no other metric."""
+        np, in_streams = self._np, {place[:2] for place in only or ()}
 
-    def to_pandas(self, only_with_values: bool = False) -> Any:
+        def is_wanted(key: Key) -> bool:
+            return only is None or key[1:] in only or (key[0] == RECORD and key[1:3] in in_streams)
+
+        columns = cache.columns(lambda key: key[0] in (RECORD, METRIC) and is_wanted(key))
+        for key, media in cache.media(is_wanted).items():
+            columns[key] = media._replace(values=[item and str(item.path) for item in media.values])
+        if not (streams := {key[1:3]: columns.pop(key) for key in list(columns) if key[0] == RECORD}):
+            return
+        parts = (np.concatenate([_as_array(np, part) for part in each]) for each in zip(*streams.values(), strict=True))
+        seqs, ticks, times, _, covered = parts
+        lengths = [len(records.seqs) for records in streams.values()]
+        stream_of = np.repeat(np.arange(len(streams)), lengths)
+        spans = {
+            key: np.arange(end - size, end) for key, size, end in zip(streams, lengths, np.cumsum(lengths), strict=True)
+        }
+        holders = []  # for each column, the places of its records among all
+        for key, column in columns.items():
+            span, every = spans[key[1:3]], streams[key[1:3]].seqs
+            holders.append(span if len(column.seqs) == len(span) else span[np.searchsorted(every, column.seqs)])
+
+        first_of = _first_of_step(np, stream_of, ticks, covered, holders)
+        is_first = np.zeros(len(seqs), bool)
+        for places in [slice(None)] if only is None else holders:
+            is_first[first_of[places]] = True
+        firsts = np.flatnonzero(is_first)[np.argsort(seqs[is_first], kind="stable")]
+        row_of = np.zeros(len(seqs), int)
+        rows = row_of[firsts] = self._length + np.arange(len(firsts))
+        row_of, self._length = row_of[first_of], self._length + len(firsts)
+
+        fields = {"seq": seqs, "time": times.astype(float, copy=False), "tick": ticks}
+        for name, codes in self._codes.items():
+            texts = [(label, *key)[_TEXTS.index(name)] for key in streams]
+            fields[name] = np.array([codes.setdefault(text, len(codes)) for text in texts])[stream_of]
+        for name, pieces in self._fields.items():
+            pieces.append((rows, fields[name][firsts]))
+        for (key, column), places in zip(columns.items(), holders, strict=True):
+            self._metrics[key[3]].append((row_of[places], _as_array(np, column.values)))
+        if (is_partial := covered[firsts] > 0).any():
+            self._metrics[COVERED].append((rows[is_partial], covered[firsts][is_partial]))
+
+    def to_pandas(self) -> Any:
         pd = library("pandas", "pandas")
-        columns, wanted = {}, self._np.zeros(self._length, bool)
+        columns = {}
         for name, values, present in self._whole():
-            if name in self._texts:
-                columns[name] = pd.Categorical.from_codes(values, list(self._texts[name]))
-            elif values.dtype.kind in "ib" and not present.all():
-                masked = pd.arrays.IntegerArray if values.dtype.kind == "i" else pd.arrays.BooleanArray
-                columns[name] = masked(values, ~present)
+            if name in self._codes:
+                columns[name] = pd.Categorical.from_codes(values, list(self._codes[name]))
             else:
-                columns[name] = values
-            if only_with_values and name not in (*self._fields, COVERED):
-                wanted |= present
-        frame = pd.DataFrame(columns, copy=False)
-        return frame[wanted].reset_index(drop=True) if only_with_values else frame
+                columns[name] = _with_gaps(pd, values, present)
+        return pd.DataFrame(columns, copy=False)
 
     def to_arrow(self) -> Any:
         """A value that is absent is null, and so stays apart from NaN. A column of mixed kinds is text."""
         pa = library("pyarrow", "parquet")
         columns = {}
         for name, values, present in self._whole():
-            if name in self._texts:
-                columns[name] = pa.array(list(self._texts[name]), pa.string()).take(values)
+            if name in self._codes:
+                columns[name] = pa.array(list(self._codes[name]), pa.string()).take(values)
                 continue
             try:
                 if values.dtype.kind == "O" and len(set(map(type, values[present]))) > 1:
@@ -109,80 +108,62 @@ class RecordColumns:
                 columns[name] = pa.array([_as_text(value) for value in values], pa.string())
         return pa.table(columns)
 
-    def _whole(self) -> list[tuple[str, Array, Array]]:
+    def _whole(self) -> Iterator[tuple[str, Array, Array]]:
         """Each column's heading, its values, and which rows have one."""
-        np = self._np
-        as_first_seen = sorted(self._metrics.items(), key=lambda item: item[1].first_row)
-        named = {name: self._columns[name] for name in self._fields}
-        named |= {metric_column(name, self._fields): pieces for name, pieces in as_first_seen}
-        columns = []
-        for name, pieces in named.items():
-            kind = _common_type(pieces.values) if pieces.values else "float64" if name == "time" else "int64"
-            values = np.full(self._length, {"float64": np.nan, "object": None}.get(kind, 0), kind)
-            present = np.zeros(self._length, bool)
-            for part, rows in zip(pieces.values, pieces.rows, strict=True):
-                if part.dtype.kind == "O":
-                    given = np.array([value is not None for value in part], bool)
-                    part, rows = part[given], (np.r_[rows] if isinstance(rows, slice) else rows)[given]
-                values[rows], present[rows] = part, True
-            columns.append((name, values, present))
-        return columns
+        as_first_seen = sorted(self._metrics.items(), key=lambda item: min(rows[0] for rows, _ in item[1]))
+        metrics = {metric_column(name, self._fields): pieces for name, pieces in as_first_seen}
+        for name, pieces in (self._fields | metrics).items():
+            yield name, *_column(self._np, self._length, pieces)
 
 
-class _Stream:
-    """The records of one phase and tick type, and the rows that they make.
+def frame_of(rows: Sequence[Mapping[str, Any]], headings: Iterable[str]) -> Any:
+    """A DataFrame whose columns have the types that a StepTable's would."""
+    pd, np = library("pandas", "pandas"), library("numpy", "pandas")
+    places = np.arange(len(rows))
+    columns = {name: [(places, _as_array(np, [row.get(name) for row in rows]))] for name in headings}
+    return pd.DataFrame({name: _with_gaps(pd, *_column(np, len(rows), pieces)) for name, pieces in columns.items()})
 
-    `firsts` picks each row's first record, and `row_of` gives each record's row among those.
-    """
 
-    def __init__(self, np: Any, records: Column) -> None:
-        self._np = np
-        self.seqs, self.ticks, times, _, self.covered = (_as_array(np, part) for part in records)
-        self.times = times.astype(float, copy=False)
-        self.metrics: list[tuple[str, Array, Array]] = []  # each one's name, values, and places among the records
-        self.firsts: Array = slice(None)
-        self.row_of: Array = slice(None)
-        self.in_order = True
-
-    def add(self, name: str, column: Column) -> None:
-        is_in_all = len(column.seqs) == len(self.seqs)
-        places = slice(None) if is_in_all else self._np.searchsorted(self.seqs, column.seqs)
-        self.metrics.append((name, _as_array(self._np, column.values), places))
-
-    def find_rows(self, only_with_metrics: bool) -> None:
-        np = self._np
-        wanted = np.full(len(self.seqs), not only_with_metrics)
-        for _, _, places in self.metrics if only_with_metrics else ():
-            wanted[places] = True
-        if wanted.all() and (self.ticks[1:] > self.ticks[:-1]).all():
-            return
-        by_tick = np.flatnonzero(wanted)[np.argsort(self.ticks[wanted], kind="stable")]
-        ticks, covered, count = self.ticks[by_tick], self.covered[by_tick], np.arange(len(by_tick))
-        begins = np.ones(len(by_tick), bool)
-        begins[1:] = (ticks[1:] != ticks[:-1]) | (covered[1:] != covered[:-1])
-        rank, repeats = np.zeros(len(wanted), int), np.full(len(by_tick), -1)
-        rank[by_tick] = count
-        for _, _, places in self.metrics:  # `repeats` gets the last earlier record that shares a name with each
-            own = np.sort(rank[places], kind="stable")
-            repeats[own[1:]] = np.maximum(repeats[own[1:]], own[:-1])
-        begun = -1
-        for place in np.flatnonzero(repeats >= np.maximum.accumulate(count * begins)).tolist():
-            if repeats[place] >= begun:
-                begins[place], begun = True, place
-        self.firsts, rows = np.unique(by_tick[begins], return_inverse=True)
-        self.row_of = rows[np.cumsum(begins) - 1][rank] if len(rows) else rows
-        self.in_order = False
+def _first_of_step(np: Any, streams: Array, ticks: Array, covered: Array, holders: list[Array]) -> Array:
+    """For each record, the place of the first one of its row."""
+    places = np.arange(len(ticks))
+    if ((ticks[1:] > ticks[:-1]) | (streams[1:] != streams[:-1])).all():
+        return places
+    by_tick = np.argsort(ticks, kind="stable")
+    by_step = by_tick[np.argsort(streams[by_tick], kind="stable")]
+    begins = places == 0
+    for each in (streams[by_step], ticks[by_step], covered[by_step]):
+        begins[1:] |= each[1:] != each[:-1]
+    rank, repeats = np.argsort(by_step, kind="stable"), np.full(len(places), -1)
+    for held in holders:  # `repeats` gets the last earlier record that shares a name with each
+        own = np.sort(rank[held], kind="stable")
+        repeats[own[1:]] = np.maximum(repeats[own[1:]], own[:-1])
+    begun = -1
+    for place in np.flatnonzero(repeats >= np.maximum.accumulate(places * begins)).tolist():
+        if repeats[place] >= begun:
+            begins[place], begun = True, place
+    return by_step[np.maximum.accumulate(places * begins)][rank]
 
 
 def _as_array(np: Any, values: Sequence[Any]) -> Array:
     return np.asarray(values) if isinstance(values, array) else np.fromiter(values, object)
 
 
-def _put(pieces: _Pieces, values: Array, rows: Array, in_order: bool = True) -> None:
-    if len(rows):
-        pieces.first_row = min(pieces.first_row, rows[0])
-        pieces.values.append(values)
-        pieces.rows.append(slice(rows[0], rows[-1] + 1) if in_order and rows[-1] - rows[0] + 1 == len(rows) else rows)
+def _column(np: Any, length: int, pieces: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """The values of `pieces` in their rows, and which rows have one."""
+    kind = _common_type([values for _, values in pieces]) if pieces else "int64"
+    whole, present = np.full(length, {"float64": np.nan, "object": None}.get(kind, 0), kind), np.zeros(length, bool)
+    for rows, values in pieces:
+        given = np.array([value is not None for value in values], bool) if values.dtype.kind == "O" else slice(None)
+        whole[rows[given]], present[rows[given]] = values[given], True
+    return whole, present
+
+
+def _with_gaps(pd: Any, values: Array, present: Array) -> Any:
+    """pandas would make floats of integers with a gap, and objects of booleans."""
+    if values.dtype.kind not in "ib" or present.all():
+        return values
+    return (pd.arrays.IntegerArray if values.dtype.kind == "i" else pd.arrays.BooleanArray)(values, ~present)
 
 
 def _common_type(parts: list[Array]) -> str:

@@ -2,24 +2,31 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from .._values.config import dotted
 from ..errors import ReportingError, suggestion
 from ..naming import by_preference, importance, is_timing, phase_order
-from ..records import COVERED
+from ..records import COVERED, Alert
 from ..runs.liveness import last_heartbeat, may_be_running
-from .restarts.timeline import Timeline, read_timeline
+from ..runs.run import Attempt
+from .columns import SYSTEM, Column, Key
+from .restarts.goodput import Timeline, read_timeline
 from .stored import StoredRun
 from .summary import MetricSummary, Summary
 
 FACTS = ("name", "status", "tags", "task", "owner", "started", "duration", "idle")
 
+_Part = TypeVar("_Part")
+
 
 class RunRow:
-    """What tables say of `run`, which they call `name`. Each part is read once, when it is first asked for."""
+    """What tables say of `run`, which they call `name`. Each part is read once, when it is first asked for.
+
+    Of a journal that can't be read, each part is empty, and `damage` tells why.
+    """
 
     def __init__(self, run: StoredRun, name: str) -> None:
         self.run = run
@@ -47,10 +54,15 @@ class RunRow:
         return self.run.tags
 
     @cached_property
+    def last_seen(self) -> float:
+        """Its end, or else its last sign of life."""
+        ended = self._told_status != "running" and self.run.info.get("ended")
+        return ended or max(self._last_heartbeat(), self.summary.time, self.run.info["started"] or 0.0)
+
+    @cached_property
     def duration(self) -> float | None:
-        """From when the run was made to its end, or to its last sign of life."""
-        end = time.time() if self._told_status == "running" else self.run.info.get("ended")
-        end = end or max(self._last_heartbeat(), self.summary.time)
+        """From when the run was made until it was last seen, or until now."""
+        end = time.time() if self._told_status == "running" else self.last_seen
         return end - self.started if end and self.started else None
 
     @cached_property
@@ -68,19 +80,40 @@ class RunRow:
 
     @cached_property
     def summary(self) -> Summary:
-        """A journal that can't be read gives an empty one, and is told of in `damage`."""
-        try:
-            return self.run.cache.summary()
-        except ReportingError:
-            return Summary()
+        return _unless_unreadable(self.run.cache.summary, Summary())
+
+    @cached_property
+    def keys(self) -> list[Key]:
+        """Those of its columns: metrics, media and system samples."""
+        return _unless_unreadable(self.run.cache.keys, [])
+
+    @cached_property
+    def system(self) -> dict[str, Column]:
+        """The samples of each system metric."""
+        if not any(key[0] == SYSTEM for key in self.keys):
+            return {}
+        return {key[3]: column for key, column in self.run.cache.columns(lambda key: key[0] == SYSTEM).items()}
+
+    @cached_property
+    def alerts(self) -> list[Alert]:
+        return _unless_unreadable(self.run.alerts, [])
+
+    @cached_property
+    def notes(self) -> dict[str, Any]:
+        return _unless_unreadable(lambda: self.run.notes, {})
+
+    @cached_property
+    def attempts(self) -> list[Attempt]:
+        return self.run.attempts()
+
+    @property
+    def trained(self) -> Attempt:
+        """The attempt whose code and command are the run's."""
+        return max(self.attempts, key=lambda attempt: (attempt.trained, attempt.number))
 
     @cached_property
     def timeline(self) -> Timeline:
-        """Empty where `summary` is."""
-        try:
-            return read_timeline(self.run.cache)
-        except ReportingError:
-            return Timeline()
+        return _unless_unreadable(lambda: read_timeline(self.run.cache, self.attempts, self._told_status), Timeline())
 
     @cached_property
     def metrics(self) -> dict[str, MetricSummary]:
@@ -94,6 +127,13 @@ class RunRow:
         row |= {name: metric.last for name, metric in metrics.items()}
         row |= {f"{COVERED}.{name}": each.ranks_covered for name, each in metrics.items() if each.ranks_covered}
         return row | {f"best.{name}": metric.best for name, metric in metrics.items() if metric.goal}
+
+
+def _unless_unreadable(read: Callable[[], _Part], empty: _Part) -> _Part:
+    try:
+        return read()
+    except ReportingError:
+        return empty
 
 
 def metric_columns(rows: Sequence[RunRow], patterns: Sequence[str]) -> dict[str, list[MetricSummary | None]]:

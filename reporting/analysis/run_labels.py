@@ -59,8 +59,8 @@ def restore_first_checkpoints(rows: Sequence[RunRow], params: Sequence[dict[str,
     """Where a later attempt was told to resume, give `params` the first attempt's value. Returns those keys."""
     restored = {}
     for row, each in zip(rows, params, strict=True):
-        if row.run.info.get("started") != row.run.info.get("created") and len(attempts := row.run.attempts()) > 1:
-            first = dotted(attempts[0].config or row.params)
+        if row.run.info.get("started") != row.run.info.get("created") and len(row.attempts) > 1:
+            first = dotted(row.attempts[0].config or row.params)
             for key, value in list(each.items()):
                 if (_CHECKPOINT.search(snake_case(key)) or value == "resume") and _resumes(first.get(key), value):
                     restored[key] = each.pop(key)

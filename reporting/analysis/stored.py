@@ -25,9 +25,9 @@ from ..runs.liveness import last_heartbeat, true_info
 from ..runs.run import INFO_FILE, JOURNAL_FILE, Attempt
 from ..runs.tags import stored_changes, tags_of
 from .cache import RunCache, open_journal
-from .frames import RecordColumns
-from .restarts.goodput import TimeSpent, time_spent
-from .restarts.timeline import Resume, read_timeline
+from .frames import StepTable
+from .restarts.goodput import TimeSpent, read_timeline
+from .restarts.timeline import Resume, read_breaks
 from .summary import UNREADABLE, Summary
 
 
@@ -149,11 +149,11 @@ class StoredRun:
 
     def time_spent(self) -> TimeSpent:
         """The seconds since the first start, and how many of them went to redone steps and to waiting."""
-        return time_spent(self, self.status, read_timeline(self.cache))
+        return read_timeline(self.cache, self.attempts(), self.status).spent()
 
     def resumes(self) -> list[Resume]:
         """Each restart or rewind, with how the redone records compare with those that they superseded."""
-        return read_timeline(self.cache).resumes
+        return [each.resume for each in read_breaks(self.cache, self.attempts())]
 
     def goal(self, metric: str) -> str | None:
         """Which way `metric` is better: "min", "max", or None where neither `goals` nor its name tells."""
@@ -166,9 +166,9 @@ class StoredRun:
 
     def to_pandas(self) -> Any:
         """A DataFrame with one row per step: `seq`, `time`, `phase`, `tick_type`, `tick`, and the metrics."""
-        columns = RecordColumns()
-        columns.add(self.cache)
-        return columns.to_pandas()
+        table = StepTable()
+        table.add(self.cache)
+        return table.to_pandas()
 
     def _repr_html_(self) -> str:
         rows = [

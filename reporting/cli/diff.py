@@ -25,7 +25,7 @@ def command(a: str, b: str | None, form: str | None) -> None:
     A and B are each a run's folder or URL, or its name under ./runs. With one run, its attempts are compared.
     """
     if b is None:
-        if not (found := between_attempts(find_run(a))):
+        if not (found := between_attempts(*rows_of([find_run(a)]))):
             remark(f"{a} has one attempt, so there is nothing to compare. Name a second run.")
     elif (runs := [find_run(a), find_run(b)])[0].location == runs[1].location:
         raise ReportingError(f"{a} and {b} are one run. Name it once to compare its attempts.")

@@ -6,11 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..analysis.collection import rows_of
-from ..analysis.columns import Key
 from ..analysis.restarts.timeline import Resume
 from ..analysis.rows import RunRow
 from ..errors import ReportingError
-from ..records import Alert
 
 
 @dataclass(eq=False)
@@ -22,21 +20,6 @@ class Entry:
     number: int = 0
     revision: int = 0  # the catalog's, when it came
     facts: dict[str, object] = field(default_factory=dict)  # for the overview
-
-    @cached_property
-    def keys(self) -> list[Key]:
-        """Those of its columns: metrics, media and system samples."""
-        try:
-            return self.row.run.cache.keys()
-        except ReportingError:
-            return []
-
-    @cached_property
-    def alerts(self) -> list[Alert]:
-        try:
-            return self.row.run.alerts()
-        except ReportingError:
-            return []
 
     @cached_property
     def resumes(self) -> list[Resume]:

@@ -1,7 +1,7 @@
 """Values and tables in the forms that the pages take: as the commands' text, with a number to sort by."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -54,11 +54,6 @@ def text_table(columns: Sequence[TextColumn]) -> Json:
     """A command's table. A cell sorts by the number that it begins with."""
     rows = zip(*([_text_cell(unstyled(cell).strip()) for cell in column.cells] for column in columns), strict=True)
     return table([it.heading for it in columns], rows, [it.heading for it in columns if it.right])
-
-
-def facts(named: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """Those that have a value."""
-    return [(name, text) for name, text in named.items() if text]
 
 
 def _text_cell(text: str) -> Json:

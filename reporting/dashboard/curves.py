@@ -1,6 +1,7 @@
 """What some runs have to draw, and its points. The arithmetic is that of the commands, in `analysis.curves`."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -57,7 +58,7 @@ def contents(catalog: Catalog, runs: Sequence[int]) -> Json:
     """The metrics and media of the `runs`, the metrics that can be an axis, and those that can be a table's column."""
     entries = catalog.among(runs)
     holders = {(it.phase, it.tick_type, it.name): (entry, it) for entry in entries for it in entry.row.summary}
-    keys = dict.fromkeys(key for entry in entries for key in entry.keys if key[0] in (MEDIA, SYSTEM))
+    keys = dict.fromkeys(key for entry in entries for key in entry.row.keys if key[0] in (MEDIA, SYSTEM))
     in_order = sorted((metric for _, metric in holders.values()), key=_order)
     named = {name: metric for entry in entries for name, metric in entry.row.metrics.items()}
     files = [key[1:] for key in keys if key[0] == MEDIA]
@@ -175,14 +176,9 @@ def _read(entry: Entry, series: str, x: str) -> RunCurve | None:
         return read_curve(row, metric, x)
     whole, _, item = series.rpartition("/")
     if item.isdecimal() and (metric := _metric(entry, whole)):
-        curve, column = read_curve(row, metric, x), row.run.cache.column(metric.phase, metric.tick_type, metric.name)
-        lists = {seq: value for seq, value in zip(column.seqs, column.values, strict=True) if isinstance(value, list)}
-        items = [next(iter(lists.get(seq, [])[int(item) :]), None) for seq in curve.seqs]
-        return replace(curve, ys=column._replace(values=items).floats())
+        return read_curve(row, metric, x, int(item))
     name = series.removeprefix("/".join([*_SYSTEM, ""]))
-    for samples in row.run.cache.columns(lambda key: key[0] == SYSTEM and key[3] == name != series).values():
-        return _sampled(entry, samples)
-    return None
+    return _sampled(entry, row.system[name]) if name != series and name in row.system else None
 
 
 def _sampled(entry: Entry, samples: Column) -> RunCurve:
@@ -200,11 +196,13 @@ def _marks(entry: Entry, curve: RunCurve, drawn: Json) -> list[Json]:
     if not is_sampled and not (is_finite := np.isfinite(drawn["y"])).all():
         for at, value in zip(drawn["x"][~is_finite].tolist(), drawn["y"][~is_finite].tolist(), strict=True):
             marks.append({"x": finite(at), "kind": "nan", "text": f"{format_value(value)} at {format_value(at)}"})
-    events = [(it.seq, it.time, it.level, mask_text(it.text)) for it in entry.alerts[-_MOST_MARKS:]]
+    events = [(it.seq, it.time, it.level, mask_text(it.text)) for it in entry.row.alerts[-_MOST_MARKS:]]
     events += [(it.seq, it.time, "restart", resume_text(it)) for it in entry.resumes[-_MOST_MARKS:]]
-    for seq, moment, kind, text in events if len(curve.xs) else ():
-        before = np.flatnonzero(np.asarray(curve.seqs) <= seq)
-        at = moment - entry.row.started if is_sampled else curve.xs[before[-1] if len(before) else 0]
+    if not events or not len(curve.xs):
+        return marks
+    least_from = np.minimum.accumulate(np.asarray(curve.seqs)[::-1])[::-1]  # the axis may have put seqs out of order
+    for seq, moment, kind, text in events:
+        at = moment - entry.row.started if is_sampled else curve.xs[max(0, bisect_right(least_from, seq) - 1)]
         marks.append({"x": finite(at), "kind": kind, "text": text})
     return marks
 

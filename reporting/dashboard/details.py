@@ -3,25 +3,24 @@
 import math
 import os
 import re
-import shlex
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import Any
 
 from .._os.files import open_inside
-from .._text.masking import mask, mask_argv, mask_text
+from .._text.masking import mask, mask_text
 from .._text.messages import counted
-from ..analysis.restarts.goodput import TimeSpent, training_clock
-from ..analysis.restarts.timeline import Resume
 from ..analysis.rows import RunRow, telling_metrics
 from ..analysis.stored import StoredRun
+from ..analysis.summary import MetricSummary
 from ..display import format_duration, format_tick, format_value
-from ..errors import ReportingError
 from ..records import Alert
 from ..runs.run import OUTPUT_FILE, Attempt, attempt_file
 from ..runs.stacks import read_stacks
-from ..views.cells import clock_text, param_text
-from ..views.health import ending_text, faithfulness_text, goodput_text, resume_text
-from .catalog import Catalog, Entry
-from .cells import Json, facts, finite, last_cell, table, value_cell
+from ..views import health
+from ..views.cells import param_text
+from .catalog import Catalog
+from .cells import Json, finite, last_cell, table, value_cell
 from .curves import contents
 
 _HEADLINES = 4
@@ -31,33 +30,28 @@ _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
 
 
 def details(catalog: Catalog, run: int, with_code_and_output: bool = True) -> Json:
-    entry = catalog[run]
-    row, attempts, timeline = entry.row, entry.row.run.attempts(), entry.row.timeline
-    clock = training_clock(row.run, row.status, timeline)
-    costs = clock.by_attempt([attempt.started for attempt in attempts])
-    ends = [*(attempt.started for attempt in attempts[1:]), math.inf]
-    told = [
-        _attempt(row, attempt, spent, [it for it in timeline.resumes if attempt.started <= it.time < end], clock.end)
-        | {"printed": with_code_and_output and printed_size(row.run, attempt.number) > 0}
-        for attempt, spent, end in zip(attempts, costs, ends, strict=True)
-    ]
-    spans = [(clock.begun, clock.end, "kept"), *clock.lost]
-    stacks = read_stacks(row.run.dir)
-    trained = next((attempt for attempt in reversed(attempts) if attempt.trained), attempts[-1])
+    row, stacks = catalog[run].row, read_stacks(catalog[run].row.run.dir)
+    timeline, ends = row.timeline, [*(attempt.started for attempt in row.attempts[1:]), math.inf]
+    spans = [(timeline.begun, timeline.end, "kept"), *timeline.lost]
+    size = {"took": format_duration(row.duration or 0), "reported": counted(row.summary.count, "record")}
     return {
-        "facts": _about(row, trained),
+        "facts": list((health.about(row) | size).items()),
         "damage": row.damage,
-        "attempts": told,
+        "attempts": [
+            _attempt(row, attempt, end)
+            | {"printed": with_code_and_output and printed_size(row.run, attempt.number) > 0}
+            for attempt, end in zip(row.attempts, ends, strict=True)
+        ],
         "spans": [{"from": finite(start), "to": finite(stop), "kind": kind} for start, stop, kind in spans],
-        "goodput": f"Goodput {goodput_text(clock.spent())}",
-        "stacks": stacks and {"time": stacks[0], "text": stacks[1], "isCurrent": is_stalled(row)},
-        "alerts": list(map(alert_facts, entry.alerts[-_MOST_ALERTS:])),
-        "notes": _notes(row),
-        "config": [(key, it if isinstance(it, str) else param_text(it)) for key, it in mask(row.params).items()],
-        "values": _values(row),
-        "headlines": _headlines(entry),
+        "goodput": f"Goodput {health.goodput_text(timeline.spent())}",
+        "stacks": stacks and {"time": stacks[0], "text": stacks[1], "isCurrent": health.is_stalled(row)},
+        "alerts": list(map(alert_facts, row.alerts[-_MOST_ALERTS:])),
+        "notes": _facts(mask(row.notes), format_value),
+        "config": _facts(mask(row.params), param_text),
+        "values": table(["metric", "last", "at", "best", "best at"], map(_values, row.metrics, row.metrics.values())),
+        "headlines": [_headline(*each) for each in list(telling_metrics([row]).items())[:_HEADLINES]],
         "contents": contents(catalog, [run]),
-        "patch": mask_text(trained.git_diff or "") if with_code_and_output else "",
+        "patch": mask_text(row.trained.git_diff or "") if with_code_and_output else "",
     }
 
 
@@ -82,72 +76,47 @@ def printed_size(run: StoredRun, attempt: int | None = None) -> int:
         return 0
 
 
-def is_stalled(row: RunRow) -> bool:
-    """Whether the run has stalled, and has not gone on since."""
-    stacks = None if row.status == "finished" else read_stacks(row.run.dir)
-    return stacks is not None and stacks[0] >= max(row.summary.time, row.run.info["started"])
-
-
 def alert_facts(alert: Alert) -> Json:
     return {"text": mask_text(alert.text), "level": alert.level, "time": finite(alert.time)}
 
 
-def _attempt(row: RunRow, attempt: Attempt, spent: TimeSpent, resumes: list[Resume], now: float) -> Json:
+def _attempt(row: RunRow, attempt: Attempt, until: float) -> Json:
+    """It is charged with what was lost `until` the next one began."""
+    spent = row.timeline.spent(attempt.started, until)
     lost = {
         "of its work was redone": spent.redone,
         "went to waiting": spent.waiting - spent.hung,
         "it hung": spent.hung,
     }
-    work = "trained ticks " + " to ".join(map(format_value, attempt.ticks)) if attempt.ticks else "no training"
+    costs = [f"{format_duration(seconds)} {what}" for what, seconds in lost.items() if seconds]
+    resumes = [each for each in row.timeline.resumes if attempt.started <= each.time < until]
     return {
         "status": attempt.status,
         "started": finite(attempt.started),
-        "ended": finite(attempt.ended or now),
-        "why": mask_text(ending_text(attempt)),
+        "ended": finite(attempt.ended or row.timeline.end),
+        "why": health.ending_text(attempt),
         "traceback": mask_text(str((attempt.error or {}).get("traceback") or "")),
         "cost": [
-            *(f"{resume_text(it)}; {faithfulness_text(it)}" for it in resumes),
-            "; ".join([work, *(f"{format_duration(seconds)} {what}" for what, seconds in lost.items() if seconds)]),
+            *(f"{health.resume_text(each)}; {health.faithfulness_text(each)}" for each in resumes),
+            "; ".join([health.ticks_text(attempt), *costs]),
         ],
-        "facts": _origin(attempt),
+        "facts": list(health.origin(attempt).items()),
     }
 
 
-def _origin(attempt: Attempt) -> list[tuple[str, str]]:
-    command = shlex.join(mask_argv(list(map(str, attempt.argv))))
-    commit = attempt.git_commit and attempt.git_commit + ", with uncommitted changes" * bool(attempt.git_diff)
-    return facts({"by": " on ".join(filter(None, [attempt.user, attempt.host])), "command": command, "commit": commit})
+def _facts(named: Mapping[str, Any], as_text: Callable[[Any], str]) -> list[tuple[str, str]]:
+    """Text keeps its lines."""
+    return [(name, it if it and isinstance(it, str) else as_text(it)) for name, it in named.items()]
 
 
-def _about(row: RunRow, trained: Attempt) -> list[tuple[str, str]]:
-    took = row.duration and format_duration(row.duration)
-    own = {"task": row.task, "started": clock_text(row.started, "%Y-%m-%d %H:%M:%S %Z"), "took": took}
-    return facts(own | {"reported": counted(row.summary.count, "record"), "folder": mask(row.run.location)}) + _origin(
-        trained
-    )
+def _values(name: str, metric: MetricSummary) -> list[Json]:
+    def at(tick: float) -> Json:
+        return {"text": format_tick(metric.tick_type, tick), "number": finite(tick), "tone": "quiet"}
+
+    best_at = {"text": ""} if metric.best is None else at(metric.best_tick)
+    return [{"text": name}, last_cell(metric), at(metric.last_tick), value_cell(metric.best), best_at]
 
 
-def _notes(row: RunRow) -> list[tuple[str, str]]:
-    with suppress(ReportingError):
-        return [(name, it if isinstance(it, str) else format_value(it)) for name, it in mask(row.run.notes).items()]
-    return []
-
-
-def _values(row: RunRow) -> Json:
-    def tick(tick_type: str, tick: float) -> Json:
-        return {"text": format_tick(tick_type, tick), "number": finite(tick), "tone": "quiet"}
-
-    rows = [
-        [{"text": name}, last_cell(it), tick(it.tick_type, it.last_tick), value_cell(it.best), best_at]
-        for name, it in row.metrics.items()
-        for best_at in [{"text": ""} if it.best is None else tick(it.tick_type, it.best_tick)]
-    ]
-    return table(["metric", "last", "at", "best", "best at"], rows)
-
-
-def _headlines(entry: Entry) -> list[Json]:
-    return [
-        {"name": name, "last": last_cell(it)["text"]}
-        | {"best": f"best {format_value(it.best)} at {format_tick(it.tick_type, it.best_tick)}" * (it.best is not None)}
-        for name, it in list(telling_metrics([entry.row]).items())[:_HEADLINES]
-    ]
+def _headline(name: str, metric: MetricSummary) -> Json:
+    best = f"best {format_value(metric.best)} at {format_tick(metric.tick_type, metric.best_tick)}"
+    return {"name": name, "last": last_cell(metric)["text"], "best": "" if metric.best is None else best}

@@ -44,7 +44,7 @@ class Following:
     def __init__(self, places: Sequence[str]) -> None:
         self.catalog = Catalog(mask(place) if "://" in place else os.path.abspath(place) for place in places)
         self._asked_at = time.monotonic()
-        self._places = [_Place(self.catalog, word, partial(run_folders, word)) for word in places]
+        self._places = [_Place(self.catalog, word, partial(run_folders, word, below=True)) for word in places]
         self._imports = Imports([word for word in places if "://" not in word])
         self._places.append(_Place(self.catalog, str(self._imports.base_dir), self._imports.runs))
         for place in self._places:
@@ -99,6 +99,7 @@ class _Place:
         self.name, self._catalog, self._find = name, catalog, find
         self._folders: dict[str, Folder] = {}
         self._known: dict[str, _Known] = {}
+        self._parents: list[str] = []  # the folders that a new run is likely to change
         self._changed_at: list[float] = []
         self._list_at = 0.0
         self._caches = viewed_folder("columns")
@@ -108,6 +109,7 @@ class _Place:
         before = time.thread_time()
         self._list_at = time.monotonic() + _LIST_EVERY  # also if it fails
         self._folders = {os.path.realpath(it) if isinstance(it, Path) else it.url: it for it in self._find()}
+        self._parents = [self.name, os.path.join(self.name, "runs"), *{os.path.dirname(key) for key in self._folders}]
         self._catalog.unread[self.name] = len(self._folders.keys() - self._known.keys())
         least = _LIST_EVERY if "://" in self.name else 0
         self._list_at = time.monotonic() + max(least, _REST * (time.thread_time() - before))
@@ -115,8 +117,8 @@ class _Place:
     def look(self) -> None:
         """Publish what has changed."""
         is_due = time.monotonic() > self._list_at
-        changed_at = [_stamp(each)[1] for each in (self.name, os.path.join(self.name, "runs"))]
-        is_fresh = time.time() - max(changed_at) < _SETTLED_AFTER
+        changed_at = [_stamp(each)[1] for each in self._parents]
+        is_fresh = time.time() - max(changed_at, default=0) < _SETTLED_AFTER
         if is_due or (self._known and (is_fresh or changed_at != self._changed_at)):
             self.list()
         self._changed_at = changed_at

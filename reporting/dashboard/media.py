@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from .._text.masking import mask_cells, mask_metrics, mask_text
-from ..analysis.columns import MEDIA, METRIC
+from ..analysis.columns import METRIC, Key
 from ..errors import ReportingError
 from ..media import MediaFile
 from ..media.content import MIME_TYPES
@@ -25,16 +25,17 @@ def strips(catalog: Catalog, series: str, runs: Sequence[int], most: int) -> lis
 
 
 def _strip(entry: Entry, series: str) -> Json:
+    def is_wanted(key: Key) -> bool:
+        return "/".join(key[1:]) == series
+
     cache, items, left_out = entry.row.run.cache, list[Json](), 0
-    for (role, *_, name), column in cache.columns(lambda key: "/".join(key[1:]) == series).items():
-        if role == MEDIA:
-            files = zip(column.ticks, cache.media_items(column), strict=True)
-            items += [_item(tick, item) for tick, item in files if item]
-        elif role == METRIC:
-            texts = [pair for pair in zip(column.ticks, column.values, strict=True) if isinstance(pair[1], str)]
-            left_out = len(texts[:-_MOST_TEXTS])
-            for tick, text in texts[left_out:]:
-                items.append({"tick": finite(tick), "kind": "text", "text": mask_metrics({name: text})[name]})
+    for column in cache.media(is_wanted).values():
+        items += [_item(tick, item) for tick, item in zip(column.ticks, column.values, strict=True) if item]
+    for (*_, name), column in cache.columns(lambda key: key[0] == METRIC and is_wanted(key)).items():
+        texts = [pair for pair in zip(column.ticks, column.values, strict=True) if isinstance(pair[1], str)]
+        left_out = len(texts[:-_MOST_TEXTS])
+        for tick, text in texts[left_out:]:
+            items.append({"tick": finite(tick), "kind": "text", "text": mask_metrics({name: text})[name]})
     return {"run": entry.number, "items": sorted(items, key=lambda it: it["tick"]), "count": len(items) + left_out}
 
 

@@ -16,13 +16,13 @@ from ..display import format_duration, format_tick, is_non_finite
 from ..errors import ReportingError
 from ..naming import is_loss
 from ..records import TRAIN_STEP, Alert
-from ..runs.liveness import last_heartbeat
 from ..runs.progress import Outlook, read_outlook
 from ..views.cells import reached_text
+from ..views.health import is_stalled
 from ..views.listing import usual_metrics, usual_settings
 from .catalog import Catalog, Entry, Unreadable
 from .cells import Json, finite, last_cell, param_cell, value_cell
-from .details import alert_facts, is_stalled, printed_size
+from .details import alert_facts, printed_size
 
 _MAIN_METRICS = 4
 _PLANS = {
@@ -74,21 +74,21 @@ def run_facts(entry: Entry) -> Json:
     row, summary = entry.row, entry.row.summary
     # The journal of a mirror is fetched only when someone looks at its run.
     is_here = not isinstance(row.run, MirroredRun) or row.status == "running"
-    alert = entry.alerts[-1] if is_here and entry.alerts else None
+    alert = row.alerts[-1] if is_here and row.alerts else None
     steps = summary.streams.get(TRAIN_STEP)
     reached = format_tick("STEP", steps.tick) if steps and row.status != "finished" else reached_text(summary)
     return {
         "version": entry.version,
-        "shape": f"{len(entry.keys)} {summary.count.bit_length()}" if row.status == "running" else str(entry.version),
+        "shape": f"{len(row.keys)} {summary.count.bit_length()}" if row.status == "running" else str(entry.version),
         "status": row.status,
-        "attention": _attention(entry, alert),
+        "attention": _attention(row, alert),
         "owner": row.owner or "",
         "host": row.run.info.get("host") or "",
         "task": row.task,
         "tags": row.tags,
         "started": finite(row.started),
         "duration": finite(row.duration),
-        "seen": finite(_last_sign_of_life(row)),
+        "seen": finite(row.last_seen or None),
         "printed": printed_size(row.run) if row.status == "running" else 0,
         "reached": {"text": reached, "number": finite(steps.tick) if steps else None},
         "progress": _progress(row) if is_here and row.status != "finished" else None,
@@ -97,15 +97,9 @@ def run_facts(entry: Entry) -> Json:
     }
 
 
-def _last_sign_of_life(row: RunRow) -> float | None:
-    if row.status == "running":
-        return max(row.summary.time, last_heartbeat(row.run.dir), row.run.info["started"])
-    return row.duration and row.started + row.duration
-
-
-def _attention(entry: Entry, alert: Alert | None) -> str:
+def _attention(row: RunRow, alert: Alert | None) -> str:
     """Why someone should look at the run, in a few words."""
-    row, info = entry.row, entry.row.run.info
+    info = row.run.info
     if row.damage:
         return row.damage[0]
     if row.status not in _ORDINARY:

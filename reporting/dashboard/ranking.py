@@ -89,7 +89,7 @@ def groups_of(comparison: Comparison, entries: Sequence[Entry]) -> list[Json]:
 def diff(catalog: Catalog, *runs: int, with_code_and_output: bool = True) -> list[Json]:
     """Of two runs, or of one run's attempts."""
     rows = [entry.row for entry in catalog.among(runs)]
-    found = [between_runs(*rows)] if len(rows) == 2 else [it for row in rows for it in between_attempts(row.run)]
+    found = [between_runs(*rows)] if len(rows) == 2 else [it for row in rows for it in between_attempts(row)]
 
     def told(each: Differences) -> list[Json]:
         return [vars(it) | {"table": it.table and text_table(it.table)} for it in sections(each, with_code_and_output)]

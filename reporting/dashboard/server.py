@@ -12,6 +12,7 @@ import json
 import secrets
 import socket
 from collections.abc import Iterable
+from typing import Any
 from urllib.parse import urlsplit
 
 import uvicorn
@@ -59,7 +60,7 @@ class Server:
 
     def serve(self) -> None:
         """Until a signal ends it."""
-        options = {"lifespan": "off", "ws": "none", "proxy_headers": False, "server_header": False}
+        options: dict[str, Any] = {"lifespan": "off", "ws": "none", "proxy_headers": False, "server_header": False}
         config = uvicorn.Config(self, log_level="error", access_log=False, timeout_graceful_shutdown=1, **options)
         uvicorn.Server(config).run([self._socket])
 

@@ -29,6 +29,12 @@ def value_text(value: Any, style: str = "") -> str:
     return styled(format_value(value), "bold reverse red" if is_non_finite(value) else style)
 
 
+def told_apart(one: float, other: float) -> tuple[str, str]:
+    """Two values, with more digits if they would look alike."""
+    texts = format_value(one), format_value(other)
+    return texts if texts[0] != texts[1] else (f"{one:.9g}", f"{other:.9g}")
+
+
 def clock_text(moment: float | None, form: str = "%Y-%m-%d %H:%M:%S") -> str:
     try:
         return time.strftime(form, time.localtime(moment)) if moment else ""

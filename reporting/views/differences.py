@@ -7,8 +7,8 @@ from typing import Any
 from .._text.messages import counted, printable
 from .._text.tables import TextColumn
 from ..analysis.differences import Differences, Pairs
-from ..display import format_tick, format_value
-from .cells import json_cell, param_text
+from ..display import format_tick
+from .cells import json_cell, param_text, told_apart
 
 
 @dataclass
@@ -38,7 +38,7 @@ def sections(found: Differences, with_code: bool = True) -> list[Section]:
                     lines = (printable(line.expandtabs(4)) for line in patch.splitlines())
                     result.append(Section(f"Uncommitted changes of {name}", patch="\n".join(lines)))
         elif pairs:
-            result.append(Section(title.capitalize(), table=_table(pairs, names)))
+            result.append(Section(title.capitalize(), table=side_by_side(pairs, names)))
     same = [title for title, pairs in tables.items() if not pairs and title not in found.unknown]
     for title, kinds in {"The same": same, "Not recorded": found.unknown}.items():
         result += [Section(title, ", ".join(kinds).replace("process", "commit, command, host"))] * bool(kinds)
@@ -50,20 +50,20 @@ def as_object(found: Differences) -> dict[str, Any]:
     return asdict(found) | {"parting": parting and {k: v for k, v in parting.items() if k not in ("before", "after")}}
 
 
-def _table(pairs: Pairs, names: dict[str, str]) -> list[TextColumn]:
-    columns = [TextColumn("", list(map(printable, pairs))), *(TextColumn(name, []) for name in names.values())]
+def side_by_side(pairs: Pairs, names: dict[str, str], heading: str = "") -> list[TextColumn]:
+    """A row for each key, and a column for each side, under its name."""
+    columns = [TextColumn(heading, list(map(printable, pairs))), *(TextColumn(name, []) for name in names.values())]
     for pair in pairs.values():
         text = json_cell if len(set(map(type, pair.values()))) > 1 else param_text  # so that "1" is not 1
         for column, side in zip(columns[1:], names, strict=True):
-            column.cells.append(text(pair[side]) if side in pair else "-")
+            column.cells.append(text(pair[side]) if side in pair else "(not set)")
     return columns
 
 
 def _curves_text(found: Differences) -> str:
     if (parting := found.parting) is None:
         return f"the same at all {counted(found.compared, 'shared point')}" if found.compared else "no point in common"
-    values = [format_value(value) for value in (parting.before, parting.after)]
-    a, b = values if values[0] != values[1] else (f"{parting.before:.9g}", f"{parting.after:.9g}")
+    a, b = told_apart(parting.before, parting.after)
     place, metric = format_tick(parting.tick_type, parting.tick), printable(f"{parting.phase}/{parting.metric}")
     agreed = (
         f"after {counted(found.compared - 1, 'equal point')}" if found.compared > 1 else "the first that they share"

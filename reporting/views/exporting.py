@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from .._values.json_safe import strict
-from ..analysis.frames import RecordColumns, library
+from ..analysis.frames import StepTable, library
 from ..analysis.rows import RunRow
 from ..analysis.steps import by_step
 from ..display import format_cell
@@ -54,10 +54,10 @@ def write_csv(runs: Sequence[RunRow], several: bool, file: TextIO) -> None:
 
 def write_parquet(runs: Sequence[RunRow], several: bool, path: Path) -> None:
     parquet = library("pyarrow.parquet", "parquet")
-    columns = RecordColumns(_headings(several), "parquet")
+    steps = StepTable(_headings(several), "parquet")
     for run in runs:
-        columns.add(run.run.cache, run.name)
-    table = columns.to_arrow()
+        steps.add(run.run.cache, run.name)
+    table = steps.to_arrow()
     with path.open("wb") as file:
         parquet.write_table(table, file)
 

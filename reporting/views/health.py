@@ -1,79 +1,97 @@
-"""What `show` says of how a job went: its attempts, goodput, resumes, alerts, use of the machine, and ending."""
+"""How a job went: its origin, attempts, goodput, resumes, alerts, use of the machine, and ending."""
 
 import math
+import shlex
 import textwrap
 import time
 from collections.abc import Sequence
+from statistics import fmean
 
 from .._text.layout import aligned, styled, wrapped
+from .._text.masking import mask, mask_argv, mask_text
 from .._text.messages import counted
 from ..analysis.restarts.faithfulness import Difference
-from ..analysis.restarts.goodput import TimeSpent, last_sign_of_life, time_spent
-from ..analysis.restarts.timeline import Resume, Timeline
+from ..analysis.restarts.goodput import TimeSpent
+from ..analysis.restarts.timeline import Resume
 from ..analysis.rows import RunRow
 from ..display import format_duration, format_path, format_tick, format_value
 from ..runs.run import Attempt
 from ..runs.stacks import STACKS_FILE, read_stacks
-from .cells import clock_text, status_text, value_text
+from .cells import clock_text, status_text, told_apart, value_text
 
-_LAST_ATTEMPTS, _LAST_RESUMES = 10, 5
+_LAST_ATTEMPTS, _LAST_RESUMES, _LAST_ALERTS = 10, 5, 10
 _LEVEL_STYLES = {"warning": "yellow", "error": "red"}
 _ENDINGS = {"crashed": "died without a word: killed, or out of memory", "interrupted": "was told to stop"}
 
 
+def about(row: RunRow) -> dict[str, str]:
+    """Where the run is, and where it came from."""
+    facts = {"folder": format_path(mask(row.run.location)), "task": row.task, "tags": ", ".join(row.tags)}
+    facts["started"] = clock_text(row.started, "%Y-%m-%d %H:%M:%S %Z")
+    return {label: text for label, text in facts.items() if text} | origin(row.trained)
+
+
+def origin(attempt: Attempt) -> dict[str, str]:
+    """An earlier release may have stored a secret that this one knows for one."""
+    facts = {
+        "by": " on ".join(filter(None, [attempt.user, attempt.host])),
+        "command": shlex.join(mask_argv(list(map(str, attempt.argv)))),
+        "commit": attempt.git_commit and attempt.git_commit + ", with uncommitted changes" * bool(attempt.git_diff),
+    }
+    return {label: text for label, text in facts.items() if text}
+
+
 def attempt_lines(row: RunRow, width: int, whole: bool) -> list[str]:
     """A line for each, with why it ended; unless `whole`, for the latest only."""
-    attempts = row.run.attempts()
-    shown = attempts if whole else attempts[-_LAST_ATTEMPTS:]
-    lines = _earlier(len(attempts) - len(shown))
-    for line, attempt in zip(aligned(map(_attempt_cells, shown)), shown, strict=True):
-        ending = (
-            ending_text(attempt) if whole else textwrap.shorten(ending_text(attempt), width - 2, placeholder=" ...")
-        )
-        lines += wrapped([line, ending], width)
+    shown = row.attempts if whole else row.attempts[-_LAST_ATTEMPTS:]
+    lines = _earlier(len(row.attempts) - len(shown))
+    for line, ending in zip(aligned(map(_attempt_cells, shown)), map(ending_text, shown), strict=True):
+        lines += wrapped([line, ending if whole else textwrap.shorten(ending, width - 2, placeholder=" ...")], width)
     return [line for line in lines if line]
 
 
 def health_facts(row: RunRow, whole: bool) -> dict[str, list[list[str]]]:
     """Lines by their label, each in parts. Unless `whole`, only what restarts cost, and the last one to go wrong."""
-    timeline, status = row.timeline, row.run.status
+    resumes, goodput = row.timeline.resumes, [[goodput_text(row.timeline.spent())]]
     if not whole:
-        goodput = [[goodput_text(time_spent(row.run, status, timeline))]] if timeline.resumes else []
-        return {"goodput": goodput, "resumes": _resume_lines([it for it in timeline.resumes if it.difference][-1:])}
-    has_records = timeline.last_record_time is not None
+        unfaithful = [resume for resume in resumes if resume.difference]
+        return {"goodput": goodput * bool(resumes), "resumes": _resume_lines(unfaithful[-1:])}
     alerts = [
         [styled(clock_text(it.time), "dim"), value_text(it.level, _LEVEL_STYLES.get(it.level, "")), value_text(it.text)]
-        for it in timeline.last_alerts
+        for it in row.alerts[-_LAST_ALERTS:]
     ]
     return {
-        "last seen": _last_seen(row, timeline) if status == "crashed" else [],
-        "goodput": [[goodput_text(time_spent(row.run, status, timeline))]] if has_records else [],
-        "resumes": _resume_lines(timeline.resumes),
-        "alerts": [_earlier(timeline.alert_count - len(alerts)), *alerts],
+        "last seen": _last_seen(row) if row.run.status == "crashed" else [],
+        "goodput": goodput * bool(row.summary.count),
+        "resumes": _resume_lines(resumes),
+        "alerts": [_earlier(len(row.alerts) - len(alerts)), *alerts],
     }
 
 
 def health_sections(row: RunRow, whole: bool, with_system: bool) -> list[list[str]]:
     """What ends the page, where the eye falls first. Unless `whole`, only where the job is stuck."""
-    timeline, sections = row.timeline, []
-    if whole and with_system and timeline.system:
-        count = max(metric.count for metric in timeline.system.values())
+    sections = []
+    if whole and with_system and row.system:
+        count = max(len(samples.seqs) for samples in row.system.values())
         table = [[styled(word, "dim") for word in (f"system, {counted(count, 'sample')}", "last", "mean", "peak")]]
-        for name, it in timeline.system.items():
-            table.append([f"  {format_value(name)}", *(f"{x:,.1f}" for x in (it.last, it.total / it.count, it.peak))])
+        for name, (*_, values, _) in row.system.items():
+            table.append([f"  {format_value(name)}", *(f"{x:,.1f}" for x in (values[-1], fmean(values), max(values)))])
         sections.append(aligned(table, right=(1, 2, 3)))
     if stacks := read_stacks(row.run.dir):
         taken, main_thread = stacks
         file = format_path(row.run.dir / STACKS_FILE)
         heading = f"The run stalled at {clock_text(taken)}. All threads' stacks are in {file}."
-        # The place tells nothing of a job that went on from there.
-        went_on = taken < (timeline.last_record_time or 0) or row.status == "finished"
-        sections.append(
-            [styled(heading, "dim")] * whole if went_on else _quoted(f"{heading} The main one:", main_thread)
-        )
+        stuck = _quoted(f"{heading} The main one:", main_thread)
+        sections.append(stuck if is_stalled(row) else [styled(heading, "dim")] * whole)
     if whole and (traceback := (row.run.info.get("error") or {}).get("traceback")):
         sections.append(_quoted("The run failed with:", str(traceback)))
     return sections
+
+
+def is_stalled(row: RunRow) -> bool:
+    """Whether the run has stalled, and has not gone on since."""
+    stacks = None if row.status == "finished" else read_stacks(row.run.dir)
+    return stacks is not None and stacks[0] >= max(row.summary.time, row.run.info["started"])
 
 
 def goodput_text(spent: TimeSpent) -> str:
@@ -105,9 +123,7 @@ def faithfulness_text(resume: Resume) -> str:
 
 def _difference_text(found: Difference) -> str:
     place = f"tick {found.tick}" if found.tick_type == "STEP" else format_tick(found.tick_type, found.tick)
-    before, after = format_value(found.before), format_value(found.after)
-    if before == after:
-        before, after = f"{found.before:.8g}", f"{found.after:.8g}"
+    before, after = told_apart(found.before, found.after)
     percent = 100 * found.relative
     size = "" if math.isinf(percent) else f" by {percent:,.0f}%" if percent >= 10 else f" by {percent:.2g}%"
     return f"differs from {place}{size} ({format_value(f'{found.phase}/{found.metric}')} {after}, was {before})"
@@ -115,10 +131,13 @@ def _difference_text(found: Difference) -> str:
 
 def _attempt_cells(attempt: Attempt) -> list[str]:
     seconds = attempt.started and (attempt.ended or time.time()) - attempt.started
-    ticks = "ticks " + " to ".join(map(format_value, attempt.ticks)) if attempt.ticks else "no training"
-    ticks += styled(", uncommitted changes", "dim") if attempt.git_diff else ""
+    ticks = ticks_text(attempt) + styled(", uncommitted changes" * bool(attempt.git_diff), "dim")
     started, took = clock_text(attempt.started, "%Y-%m-%d %H:%M"), format_duration(seconds) if seconds else ""
     return [f"attempt {attempt.number}", status_text(attempt.status), styled(started, "dim"), took, ticks]
+
+
+def ticks_text(attempt: Attempt) -> str:
+    return "ticks " + " to ".join(map(format_value, attempt.ticks)) if attempt.ticks else "no training"
 
 
 def ending_text(attempt: Attempt) -> str:
@@ -126,16 +145,16 @@ def ending_text(attempt: Attempt) -> str:
     if not (error := attempt.error):
         return _ENDINGS.get(attempt.status, "")
     rank = f"rank {error['rank']}: " if error.get("rank") else ""
-    return format_value(rank + ": ".join(filter(None, [str(error["type"]), str(error["message"]).partition("\n")[0]])))
+    told = filter(None, [str(error["type"]), str(error["message"]).partition("\n")[0]])
+    return format_value(mask_text(rank + ": ".join(told)))
 
 
-def _last_seen(row: RunRow, timeline: Timeline) -> list[list[str]]:
-    seen, system = last_sign_of_life(row.run, timeline), timeline.system
-    lines = [[f"{clock_text(seen)}, {format_duration(time.time() - seen)} ago"]] if seen else []
-    if (rss := system.get("rss_mb")) and rss.time >= row.run.info["started"]:  # else it is an earlier process's
-        memory = f"memory at {clock_text(rss.time, '%H:%M:%S')}: the job had {rss.last:,.0f} MB"
+def _last_seen(row: RunRow) -> list[list[str]]:
+    lines, system = [[f"{clock_text(row.last_seen)}, {format_duration(time.time() - row.last_seen)} ago"]], row.system
+    if (rss := system.get("rss_mb")) and rss.times[-1] >= row.run.info["started"]:  # else it is an earlier process's
+        memory = f"memory at {clock_text(rss.times[-1], '%H:%M:%S')}: the job had {rss.values[-1]:,.0f} MB"
         if (used := system.get("memory_used_mb")) and (limit := system.get("memory_limit_mb")):
-            memory += f"; {used.last:,.0f} of {limit.last:,.0f} MB were in use"
+            memory += f"; {used.values[-1]:,.0f} of {limit.values[-1]:,.0f} MB were in use"
         lines.append([memory])
     return lines
 

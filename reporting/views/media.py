@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from .._text.layout import aligned, styled
+from ..analysis.columns import MEDIA, Key
 from ..analysis.rows import RunRow
 from ..display import format_tick, format_value
 from ..errors import ReportingError
@@ -22,11 +23,15 @@ Items = list[tuple[Tick, MediaFile]]
 
 def media_series(row: RunRow, patterns: Sequence[str]) -> dict[tuple[str, str, str], Items]:
     """The items of each phase, tick type and name that a pattern matches, or of all if there is none."""
-    series: dict[tuple[str, str, str], Items] = {}
-    for record in row.run.cache.media():
-        for name, item in record.media.items():
-            series.setdefault((record.phase, record.tick_type, name), []).append((record.tick, item))
-    return {key: it for key, it in series.items() if not patterns or any(metric_matches(p, *key) for p in patterns)}
+
+    def is_wanted(key: Key) -> bool:
+        return not patterns or any(metric_matches(pattern, *key[1:]) for pattern in patterns)
+
+    columns = row.run.cache.media(is_wanted) if any(key[0] == MEDIA for key in row.keys) else {}
+    series = {
+        key[1:]: [pair for pair in zip(it.ticks, it.values, strict=True) if pair[1]] for key, it in columns.items()
+    }
+    return {key: items for key, items in series.items() if items}
 
 
 def media_section(screen: Screen, rows: Sequence[RunRow], patterns: Sequence[str]) -> list[str]:

@@ -1,22 +1,22 @@
 """The page of `reporting show`: short by default, whole on request, and live for as long as a run goes on."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
-from .._text.layout import aligned, styled, text_width, wrapped
+from .._text.layout import aligned, shortened, styled, text_width, wrapped
 from .._text.messages import counted
-from .._text.tables import TextColumn, as_text
-from ..analysis.grouping import differing_keys, settings_of
+from .._text.tables import as_text
+from ..analysis.differences import differing
+from ..analysis.grouping import settings_of
 from ..analysis.rows import RunRow, telling_metrics
 from ..analysis.summary import MetricSummary
-from ..display import format_duration, format_path, format_tick, format_value
+from ..display import format_duration, format_tick, format_value
 from ..records import Stream
-from .cells import clock_text, json_cell, labelled, shortened, status_text, value_text
+from .cells import json_cell, labelled, status_text, value_text
 from .charts import is_named, remarks_on, run_charts
-from .health import attempt_lines, health_facts, health_sections
+from .differences import side_by_side
+from .health import about, attempt_lines, health_facts, health_sections, origin
 from .media import media_section
 from .terminal_charts import CHART_ROWS, Screen, chart_grid, hued
 
@@ -105,9 +105,8 @@ class RunPage:
         for number, row in enumerate(self.rows):
             for name, metric in row.metrics.items():
                 if is_named(metric, self.patterns) if self.patterns else whole or name in names or not names:
-                    streams.setdefault((metric.phase, metric.tick_type), {}).setdefault(metric.name, {})[number] = (
-                        metric
-                    )
+                    stream = streams.setdefault((metric.phase, metric.tick_type), {})
+                    stream.setdefault(metric.name, {})[number] = metric
         return streams
 
     def _charts(self, most: int | None, tell_of_more: bool = True) -> list[str]:
@@ -120,41 +119,20 @@ class RunPage:
 
 
 def _facts(row: RunRow) -> dict[str, list[list[str]]]:
-    info = row.run.info
-    texts = {
-        "folder": format_path(row.run.location),
-        "task": row.task,
-        "tags": ", ".join(row.tags),
-        "started": clock_text(row.started),
-        "by": f"{row.owner} on {info.get('host')}",
-        "command": shlex.join(map(str, info.get("argv", []))),
-        "commit": info.get("git_commit"),
-    }
-    if texts["commit"] and max(row.run.attempts(), key=lambda each: (each.trained, each.number)).git_diff:
-        texts["commit"] = f"{texts['commit']}, with uncommitted changes"
-    return {label: [[format_value(text)]] for label, text in texts.items() if text} | {
-        "notes": [[f"{format_value(name)} {value_text(value)}" for name, value in row.run.notes.items()]],
+    return {label: [[format_value(text)]] for label, text in about(row).items()} | {
+        "notes": [[f"{format_value(name)} {value_text(value)}" for name, value in row.notes.items()]],
         "settings": [[f"{format_value(name)}={json_cell(value)}" for name, value in row.params.items()]],
     }
 
 
 def _differences(rows: Sequence[RunRow], room: int) -> list[str]:
-    """Long text goes below the table, where it has whole lines."""
-    settings: list[dict[str, Any]] = settings_of(rows)
-    for row, each in zip(rows, settings, strict=True):
-        info = row.run.info
-        about = {"(task)": row.task, "(commit)": (info["git_commit"] or "")[:10], "(command)": shlex.join(info["argv"])}
-        each.update({key: value for key, value in about.items() if value})
-    if not (keys := differing_keys(settings)):
+    """Where their settings don't, the code or the command may."""
+    names = {name: name for name in (f"#{number}" for number in range(1, len(rows) + 1))}
+    settings = [each | {"(task)": row.task} for row, each in zip(rows, settings_of(rows), strict=True)]
+    origins = [{f"({label})": text for label, text in origin(row.trained).items()} for row in rows]
+    if not (pairs := differing(settings, list(names)) or differing(origins, list(names))):
         return [styled("The runs have the same settings.", "dim")]
-    cells = {key: [json_cell(each[key]) if key in each else "(not set)" for each in settings] for key in keys}
-    short = [key for key in keys if max(map(len, cells[key])) <= _LONGEST_NUMBER]
-    columns = [TextColumn("settings that differ", list(map(format_value, short)))]
-    columns += [TextColumn(f"#{n + 1}", [cells[key][n] for key in short]) for n in range(len(rows))]
-    lines = as_text(columns, room).splitlines() if short else []
-    for key in (key for key in keys if key not in short):
-        lines += [format_value(key), *(f"  {_tag(n)} {text}" for n, text in enumerate(cells[key]))]
-    return lines
+    return as_text(side_by_side(pairs, names, "settings that differ"), room).splitlines()
 
 
 def _tag(number: int) -> str:

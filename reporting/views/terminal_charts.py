@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from .._text.layout import aligned, styled, wrapped
+from .._text.layout import aligned, shortened, styled, wrapped
 from ..display import format_value
-from .cells import shortened
 from .charts import Chart
 
 CHART_ROWS = 14  # with its title and the gap above it

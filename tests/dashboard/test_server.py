@@ -146,6 +146,14 @@ def test_runs_come_grow_die_and_go_and_keep_their_numbers(serve, train):
     eventually(lambda: list(ui.ask("news", cursor=ui.ask("news")["cursor"])) == ["cursor"])
 
 
+def test_the_runs_of_base_dirs_below_the_folder_are_shown_too(serve, train):
+    train("own", [1.0])
+    ui = serve()
+    for count, name in enumerate(("first", "second"), 2):
+        Reporter(name=name, base_dir="sweep/monday").done()
+        assert name in ui.runs(count)
+
+
 def test_a_meters_plan_gives_progress_and_time_left(serve):
     ui = serve()
     with Reporter(name="r") as reporter:

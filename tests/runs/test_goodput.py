@@ -132,6 +132,12 @@ def test_the_first_difference_is_found(changed, relative):
     assert (resume.faithful, found.tick, found.metric, found.relative) == (False, 15, "loss", pytest.approx(relative))
 
 
+def test_an_item_of_a_list_is_compared_and_text_is_not():
+    train(1, 5, lambda tick: {"f1": [0.5, 0.5], "sample": "a"})
+    (resume,) = train(2, 5, lambda tick: {"f1": [0.5, 0.5 + (tick > 3)], "sample": "b"}).resumes()
+    assert (resume.compared, resume.difference.tick, resume.difference.metric) == (3, 4, "f1/1")
+
+
 def test_a_single_redone_step_is_a_rewind_too():
     train(1, 3)
     (resume,) = train(3, 4, lambda tick: {"loss": 7.0}, rewind=False).resumes()
@@ -159,7 +165,7 @@ def test_a_meters_mean_compares_only_with_one_over_the_same_updates(checkpoint, 
     assert (resume.difference, resume.compared) == (None, compared)
 
 
-def test_a_long_runs_timeline_is_read_once_and_then_only_what_is_new(monkeypatch):
+def test_steps_that_are_redone_only_after_a_further_restart_are_compared():
     train(1, 2000)
     train(1001, 1900).resumes()
     run = train(1901, 2000, lambda tick: {"loss": 7.0}, rewind=False)

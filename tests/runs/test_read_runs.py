@@ -15,6 +15,7 @@ from support import cli, needs
 needs("pandas")
 
 QUIET = {"log": {"enabled": False}}
+EXACT = {"converters": dict.fromkeys([*"abcdef", "time"], lambda text: float(text or "nan"))}
 
 
 def cells(frame):
@@ -53,6 +54,14 @@ def test_places_may_be_folders_runs_and_patterns(two):
     assert read_runs().to_pandas().empty and read_runs().history("acc").empty
     with pytest.raises(ReportingError, match="Cannot list nowhere"):
         read_runs("nowhere")
+
+
+def test_a_folder_without_runs_of_its_own_has_those_of_the_base_dirs_below():
+    for base_dir in ("sweep/a", "sweep/day/[b]"):
+        Reporter(name=base_dir[6:].replace("/", "-"), base_dir=base_dir).done()
+    assert [run.dir.name for run in read_runs("sweep")] == ["a", "day-[b]"]
+    Reporter(name="own", base_dir="sweep").done()
+    assert [run.dir.name for run in read_runs("sweep")] == ["own"]
 
 
 def test_a_row_a_run(two):
@@ -141,9 +150,9 @@ def test_every_table_has_a_row_for_each_step_and_loses_no_value(seed):
             metrics |= {"ranks_covered": 3} if dice.random() < 0.1 else {}
             reporter.step(metrics, dice.randrange(1 + 3 * seed), dice.choice(["Train", "Valid"]))
     run = read_run("runs/r")
-    exported = pd.read_csv(io.StringIO(cli("export", run.dir).stdout), float_precision="round_trip")
+    exported = pd.read_csv(io.StringIO(cli("export", run.dir).stdout), **EXACT)
     assert cells(run.to_pandas()) == cells(exported) == cells_of_records(run)
-    for table in (run.to_pandas(), pd.read_csv("runs/r/metrics.csv", float_precision="round_trip")):
+    for table in (run.to_pandas(), pd.read_csv("runs/r/metrics.csv", **EXACT)):
         assert len(table) < 200
         assert sorted(table["a"].dropna()) == sorted(each.metrics["a"] for each in run.records() if "a" in each.metrics)
     assert read_runs().history("a")["a"].count() == run.to_pandas()["a"].count()

@@ -183,6 +183,12 @@ def test_agents_are_ranked_by_their_return_and_never_by_a_critics_loss(score, or
     assert [group["params"]["lr"] for group in answer("compare")[0]] == order
 
 
+def test_beside_a_return_no_diagnostic_of_training_is_compared_unasked():
+    with Reporter() as reporter:
+        reporter.step({"rollout/ep_rew_mean": 9.0, "train/loss": 1.0, "train/explained_variance": 0.5})
+    assert list(answer("compare")[0][0]["metrics"]) == ["Train/rollout/ep_rew_mean"]
+
+
 def test_an_epochs_mean_is_never_set_against_a_batch():
     for size, losses in {256: [0.9, 0.2], 16: [0.3, 1.1]}.items():
         with Reporter(params={"size": size}) as reporter:

@@ -39,7 +39,7 @@ def test_two_runs(monkeypatch):
     assert "+width = 2" in found["changes"]["model.py"]["b"]
     assert found["parting"] == {"phase": "Train", "tick_type": "STEP", "tick": 3, "metric": "loss", "a": 2, "b": 2.5}
     shown = cli("diff", "a", "other").stdout
-    assert "part at step 3, after 4 equal points" in shown and "train.py --fast" in shown and '"1"' in shown
+    assert "part at step 3, after 2 equal points" in shown and "train.py --fast" in shown and '"1"' in shown
     assert "+width = 2" in shown and "\x1b" not in shown and "hush" not in shown
 
 
@@ -47,7 +47,7 @@ def test_equal_runs_and_mistakes():
     for name in "ab":
         train(name, [1, float("nan")])
     shown = cli("diff", "a", "b").stdout
-    assert "the same at all 4 shared points" in shown and "The same: settings, commit" in shown
+    assert "the same at all 2 shared points" in shown and "The same: settings, commit" in shown
     assert "has one attempt" in cli("diff", "a").stderr and "are one run" in cli("diff", "a", "runs/a").stderr
     assert "There is no run 'c'" in cli("diff", "a", "c").stderr
 

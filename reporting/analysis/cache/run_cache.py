@@ -6,23 +6,19 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..._text.messages import Warnings
 from ...errors import ReportingError
 from ...journal.decoding import decode
 from ...journal.lines import Mark
 from ...journal.reader import JournalFile
-from ...journal.state import Ranges, add_range, overlapping
-from ...records import Record
+from ...journal.state import Ranges, add_range, overlapping, with_range
 from ...runs.inbox import settle
 from ...runs.run import JOURNAL_FILE
 from ..columns import MEDIA, METRIC, RECORD, SYSTEM, Column, Key, joined
 from ..summary import UNREADABLE, Summary, summary_from_text
 from .segment import Segment, new_segment, saved_segment
-
-if TYPE_CHECKING:
-    from ...media import MediaFile
 
 FULL_SEGMENT = 8 << 20  # bytes of the journal
 WORTH_SAVING = 16 << 10  # a shorter journal is parsed as quickly as a file is opened
@@ -71,6 +67,7 @@ class _View(NamedTuple):
     stamp: Stamp
     segments: list[Segment]
     superseded: Ranges
+    last_seq: int
     damaged: bool
 
 
@@ -96,7 +93,7 @@ class RunCache:
     @property
     def last_seq(self) -> int:
         """That of the last record, superseded or not."""
-        return max((segment.last_seq for segment in self._now().segments), default=0)
+        return self._now().last_seq
 
     def superseded(self) -> Ranges:
         """The seqs that rewinds have superseded."""
@@ -110,9 +107,8 @@ class RunCache:
     def summary(self, until_seq: int | None = None) -> Summary:
         """Without superseded records; with `until_seq`, only up to that record."""
         view, summary = self._now(), Summary(self.run.goal)
-        last = max((segment.last_seq for segment in view.segments), default=0)
-        end, left_out = last if until_seq is None else min(until_seq, last), list(view.superseded)
-        add_range(left_out, end + 1, last + 1)
+        end = view.last_seq if until_seq is None else min(until_seq, view.last_seq)
+        left_out = with_range(view.superseded, end + 1, view.last_seq + 1)
         for segment in view.segments:
             is_whole = not overlapping(left_out, segment.first_seq, segment.last_seq)
             if is_whole and (saved := summary_from_text(segment.summary, self.run.goal)):
@@ -141,30 +137,27 @@ class RunCache:
         view = self._now()
         return joined(self._columns(segment, wanted, view.superseded) for segment in view.segments)
 
-    def system(self) -> dict[str, Column]:
-        """The samples of each system metric."""
-        return {key[3]: column for key, column in self.columns(lambda key: key[0] == SYSTEM).items()}
+    def stretch(self, wanted: Callable[[Key], bool], first: int, last: int, left_out: Ranges) -> dict[Key, Column]:
+        """`columns`, from the seq `first` to `last`, superseded or not, less the ranges that are `left_out`."""
+        view = self._now()
+        left_out = with_range(with_range(left_out, 0, first - 1), last + 1, max(last, view.last_seq) + 1)
+        near = (each for each in view.segments if each.first_seq <= last and first <= each.last_seq)
+        return joined(self._columns(segment, wanted, left_out) for segment in near)
 
-    def media(self) -> list[Record]:
-        """A record without metrics for each item of media, in order."""
-        records = [
-            Record({}, tick, phase, tick_type, time, seq, media={name: item})
-            for (_, phase, tick_type, name), column in self.columns(lambda key: key[0] == MEDIA).items()
-            for seq, tick, time, item in zip(*column[:3], self.media_items(column), strict=True)
-            if item
-        ]
-        return sorted(records, key=lambda record: record.seq)
-
-    def media_items(self, column: Column) -> Iterator["MediaFile | None"]:
-        """Those of a MEDIA column, with None for one whose file is not inside the run."""
+    def media(self, wanted: Callable[[Key], bool]) -> dict[Key, Column]:
+        """The `columns` of media. Each value is a MediaFile, or None where that would not be inside the run."""
+        if not (columns := self.columns(lambda key: key[0] == MEDIA and wanted(key))):
+            return {}
         from ...media import MediaFile  # a run of plain numbers never loads it
 
         folder = self.run.fetch_media() if hasattr(self.run, "fetch_media") else self.run.dir
-        for text in column.values:
-            try:
-                yield MediaFile.from_dict(json.loads(text), folder)
-            except (ValueError, TypeError):
-                yield None
+
+        def item(text: str) -> MediaFile | None:
+            with suppress(ValueError, TypeError):
+                return MediaFile.from_dict(json.loads(text), folder)
+            return None
+
+        return {key: column._replace(values=list(map(item, column.values))) for key, column in columns.items()}
 
     def other_lines(self) -> Iterator[bytes]:
         """The journal's lines that are neither records nor system samples: notes, alerts, marks and the like."""
@@ -203,7 +196,9 @@ class RunCache:
         superseded: Ranges = []
         for first, last in sorted({each for segment in segments for each in segment.superseded}):
             add_range(superseded, first, last)
-        self._view = _View(stamp, segments, superseded, source.damaged or any(each.damaged for each in segments))
+        last_seq = max((segment.last_seq for segment in segments), default=0)
+        damaged = source.damaged or any(segment.damaged for segment in segments)
+        self._view = _View(stamp, segments, superseded, last_seq, damaged)
 
     def _now(self) -> _View:
         for _ in self.catch_up():

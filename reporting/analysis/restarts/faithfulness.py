@@ -1,30 +1,21 @@
-"""Compares the records that a rewind superseded with those that were made in their place."""
+"""Where two stretches of records first differ: those that a rewind superseded and the redone ones, or two runs."""
 
 import math
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
-from ...naming import is_timing
-from ...records import TRAIN_EPOCH, TRAIN_STEP, Record, Tick
+from ...naming import measures_machine
+from ...records import TRAIN_STEP, Tick
+from ..columns import METRIC, Column, Key
 
 _TOLERANCE = 1e-6  # relative: a few roundings of a 32-bit float
-_MOST_VALUES = 50_000  # of a rewind's superseded ones; what was not restored shows long before
-_SPARE_VALUES = 10_000  # that have no superseded one, before the search ends
-_MEASURED = re.compile(
-    r"\b(time|times|timing|timer|timestamp|walltime|runtime|wall|clock|elapsed|duration|latency|lag|remaining|eta|[mun]s|"
-    r"secs?|seconds?|millis|milliseconds|minutes|hours|speed|throughput|[fistw]ps|[mh]fu|[tg]?flops|per s|per min|"
-    r"mem|memory|rss|vram|[mg]i?b|util|utili[sz]ation|cpu|gpu|power|pid|perf)\d*\b|. s$"
-)
 
-_Key = tuple[str, str, Tick, Tick | None, str]
-"""A phase, a tick type, a tick, the tick from which a meter has averaged, and a metric's name."""
+Starts = tuple[Tick | None, Tick | None]
 
 
 @dataclass(slots=True)
 class Difference:
-    """The first redone record that differs, by its `phase`, `tick_type` and `tick`; and its most changed `metric`.
+    """The first record that differs, by its `phase`, `tick_type` and `tick`; and its most changed `metric`.
 
     That was `before`, and is `after` now.
     """
@@ -43,58 +34,58 @@ class Difference:
         return math.inf if math.isnan(share) else share
 
 
-@lru_cache(maxsize=4096)
-def measures_machine(name: str) -> bool:
-    """Whether a metric's name tells of a time, a rate or a resource, which no resume repeats."""
-    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower()
-    return is_timing(name) or bool(_MEASURED.search(words))
+def is_repeatable(key: Key) -> bool:
+    """Whether the same training would give that column again."""
+    return key[0] == METRIC and not measures_machine(key[3])
 
 
-def is_repeated(before: float, after: float) -> bool:
-    return math.isclose(before, after, rel_tol=_TOLERANCE) or (math.isnan(before) and math.isnan(after))
-
-
-def compare_redone(
-    superseded: Iterable[Record], redone: Iterable[Record], ticks: tuple[Tick | None, Tick | None]
+def first_difference(
+    before: Mapping[Key, Column], after: Mapping[Key, Column], means_since: Starts | None = None
 ) -> tuple[int, Difference | None]:
-    """How many `redone` records were compared, and the first difference.
+    """How many records of `after` were compared, up to the first that differs; and that difference.
 
-    `ticks` are where training stood before the first Train STEP of each of the two.
+    A meter's mean compares only with one over the same steps. `means_since` are the steps at which each side began.
     """
-    earlier: dict[_Key, list[float]] = {}  # a stream may have the same tick twice
-    room = _MOST_VALUES
-    for _, numbers in _numbers(superseded, ticks[0]):
-        for key, value in numbers.items():
-            earlier.setdefault(key, []).append(value)
-        if (room := room - len(numbers)) <= 0:
-            break
-    compared, left, room = 0, _MOST_VALUES - room, 2 * (_MOST_VALUES - room) + _SPARE_VALUES
-    for record, numbers in _numbers(redone, ticks[1]) if left else ():
-        pairs = [(key[-1], earlier[key].pop(0), after) for key, after in numbers.items() if earlier.get(key)]
-        compared, left, room = compared + bool(pairs), left - len(pairs), room - len(numbers)
-        differences = [
-            Difference(record.phase, record.tick_type, record.tick, name, before, after)
-            for name, before, after in pairs
-            if not is_repeated(before, after)
-        ]
-        if differences or not left or room <= 0:
-            return compared, max(differences, key=lambda each: each.relative, default=None)
-    return compared, None
+    compared: set[int] = set()
+    found: list[tuple[int, Difference]] = []
+    end = math.inf
+    for (phase, tick_type, name), one, other in _shared_numbers(before, after):
+        olds, news = one.floats(), other.floats()
+        count = min(len(olds), len(news))
+        if one.ticks[:count] == other.ticks[:count] and olds[:count] == news[:count]:
+            compared.update(other.seqs[:count])
+            continue
+        for n, m in _same_ticks(one.ticks, other.ticks, means_since if (phase, tick_type) == TRAIN_STEP else None):
+            if other.seqs[m] > end:
+                break
+            compared.add(other.seqs[m])
+            if not (
+                math.isclose(olds[n], news[m], rel_tol=_TOLERANCE) or (math.isnan(olds[n]) and math.isnan(news[m]))
+            ):
+                found.append(
+                    (end := other.seqs[m], Difference(phase, tick_type, other.ticks[m], name, olds[n], news[m]))
+                )
+    first = max((each for seq, each in found if seq == end), key=lambda each: each.relative, default=None)
+    return sum(seq <= end for seq in compared), first
 
 
-def _numbers(records: Iterable[Record], since: Tick | None) -> Iterator[tuple[Record, dict[_Key, float]]]:
-    """A meter's mean compares only with one over the same updates, and a checkpoint may lie in the middle of those."""
-    epoch_may_be_cut = True
-    has_steps = False
-    for record in records:
-        stream, start = record.stream, None
-        has_steps |= stream == TRAIN_STEP
-        if record.updates is not None and stream == TRAIN_STEP:
-            start, since = since or 0, record.tick
-        elif record.updates is not None and stream == TRAIN_EPOCH and epoch_may_be_cut:
-            epoch_may_be_cut = False
-            if has_steps:
-                continue
-        named = record.numbers().items()
-        if numbers := {(*stream, record.tick, start, name): x for name, x in named if not measures_machine(name)}:
-            yield record, numbers
+def _shared_numbers(
+    before: Mapping[Key, Column], after: Mapping[Key, Column]
+) -> Iterator[tuple[tuple[str, str, str], Column, Column]]:
+    for key in (key for key in after if key in before):
+        (_, phase, tick_type, name), one, other = key, before[key].whole(), after[key].whole()
+        last = other.values[-1] if other.values else None
+        if isinstance(last, list):
+            yield from (((phase, tick_type, f"{name}/{n}"), one.item(n), other.item(n)) for n in range(len(last)))
+        elif isinstance(last, (int, float)):
+            yield (phase, tick_type, name), one, other
+
+
+def _same_ticks(one: Sequence[Tick], other: Sequence[Tick], starts: Starts | None) -> Iterator[tuple[int, int]]:
+    """The places of each tick that both have. With `starts`, only of those that follow the same tick in both."""
+    n = m = 0
+    while n < len(one) and m < len(other):
+        is_shared = one[n] == other[m]
+        if is_shared and (not starts or (one[n - 1] if n else starts[0]) == (other[m - 1] if m else starts[1])):
+            yield n, m
+        n, m = (n + 1, m + 1) if is_shared else (n + 1, m) if one[n] < other[m] else (n, m + 1)

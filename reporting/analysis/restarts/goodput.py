@@ -1,15 +1,27 @@
 """Where a run's time went."""
 
+import json
 import math
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from ...runs.liveness import last_heartbeat
-from ..cache import RunLike
-from .timeline import Timeline
+from ...journal.reader import JournalFile
+from ...journal.scanning import records_between
+from ...runs.run import Attempt
+from ..cache import RunCache, open_journal
+from ..columns import RECORD
+from ..summary import UNREADABLE
+from .timeline import Break, Resume, last_time, own_records, read_breaks
+
+_LEAST_HANG = 2.0  # seconds
+_HANG_IN_STEPS, _LAST_HANG_IN_STEPS = 30, 10  # between two records, as for saving a checkpoint; and after the last
+_SAMPLED_STEPS = 1000
+
+Span = tuple[float, float]
 
 
 @dataclass(slots=True)
@@ -45,12 +57,13 @@ class Lost(NamedTuple):
 
 
 @dataclass(slots=True)
-class TrainingClock:
-    """A run's time from `begun` to `end`, and what of it was `lost`, in order and without overlap."""
+class Timeline:
+    """A run's time from `begun` to `end`; what of it was `lost`, in order and without overlap; and its `resumes`."""
 
-    begun: float
-    end: float
-    lost: list[Lost]
+    begun: float = 0.0
+    end: float = 0.0
+    lost: list[Lost] = field(default_factory=list)
+    resumes: list[Resume] = field(default_factory=list)
 
     def spent(self, start: float = -math.inf, stop: float = math.inf) -> TimeSpent:
         """In all, or between two moments."""
@@ -61,32 +74,70 @@ class TrainingClock:
         )
         return TimeSpent(max(0.0, stop - start), redone, waiting + hung, hung)
 
-    def by_attempt(self, starts: Sequence[float]) -> list[TimeSpent]:
-        """What each attempt has cost, from its start until the next one's."""
-        return [self.spent(start, stop) for start, stop in zip(starts, [*starts[1:], math.inf], strict=True)]
 
-
-def last_sign_of_life(run: RunLike, timeline: Timeline) -> float:
-    """The last heartbeat or line of a run that has crashed."""
-    lines = [timeline.last_record_time or 0.0, *(each.time for each in timeline.system.values())]
-    return max(last_heartbeat(run.dir), run.info["started"] or 0.0, *lines)
-
-
-def training_clock(run: RunLike, status: str, timeline: Timeline) -> TrainingClock:
-    """A branch's clock starts where it has left its origin."""
-    end = time.time() if status == "running" else run.info.get("ended") or last_sign_of_life(run, timeline)
-    begun = timeline.branched or run.info["created"] or timeline.first_record_time or end
-    if timeline.first_record_time and timeline.first_record_time < begun and not timeline.branched:
-        begun, end = timeline.first_record_time, timeline.last_record_time or end  # an imported log keeps its times
-    breaks, hangs = timeline.breaks, list(timeline.hangs)
-    silent_since = max([timeline.last_record_time or end, *(each.resume.time for each in breaks)])
-    if status != "finished" and end - silent_since > timeline.longest_silence:
+def read_timeline(cache: RunCache, attempts: Sequence[Attempt], status: str) -> Timeline:
+    """A branch's time starts where it has left its origin. Raises ReportingError."""
+    info, breaks, branched = cache.run.info, read_breaks(cache, attempts), _branched(cache)
+    with open_journal(cache.run.dir) as source:
+        first = next((each.time for each in records_between(source, 1, cache.last_seq)), None)
+        last = last_time(source, cache.last_seq)
+        hangs, longest_silence = _hangs(cache, source, breaks)
+    end = time.time() if status == "running" else info.get("ended") or max(attempts[-1].ended or 0.0, last or 0.0)
+    begun = branched or info["created"] or first or end
+    if first and first < begun and not branched:
+        begun, end = first, last or end  # an imported log keeps its times
+    silent_since = max([last or end, *(each.resume.time for each in breaks)])
+    if status != "finished" and end - silent_since > longest_silence:
         hangs.append((silent_since, end))
-    causes = {  # the first that covers a moment gets it
+    causes = {
         "waiting": [(each.idle_since, each.resume.time) for each in breaks],
         "redone": [(each.redone_since, each.resume.time) for each in breaks if each.redone_since is not None],
         "hung": hangs,
     }
+    return Timeline(begun, end, list(_without_overlap(causes, begun, end)), [each.resume for each in breaks])
+
+
+def _branched(cache: RunCache) -> float | None:
+    """When a copy of another run was first started under its own id."""
+    for line in cache.other_lines() if cache.run.info.get("copy_of") else ():
+        with suppress(*UNREADABLE):
+            if (start := json.loads(line))["run"]["id"] == cache.run.info["id"]:
+                return float(start["time"])
+    return None
+
+
+def _hangs(cache: RunCache, source: JournalFile, breaks: list[Break]) -> tuple[list[Span], float]:
+    """The silences far longer than a step that no evaluation explains; and the longest that would be no hang."""
+    streams = cache.columns(lambda key: key[0] == RECORD and key[1] == "Train").values()
+    if not (steps := max(streams, key=lambda column: len(column.seqs), default=None)) or len(times := steps.times) < 2:
+        return [], math.inf
+    middle = max(0, (len(times) - _SAMPLED_STEPS) // 2)
+    gaps = sorted(later - earlier for earlier, later in pairwise(times[middle : middle + _SAMPLED_STEPS]))
+    usual = gaps[(len(gaps) - 1) * 9 // 10]
+    hangs, longest = [], max(_LEAST_HANG, _LAST_HANG_IN_STEPS * usual)
+    for n in _places_of_gaps(times, 0, len(times) - 1, longest):
+        start, stop = times[n], times[n + 1]
+        if any(start <= each.resume.time <= stop for each in breaks):
+            continue
+        if any(own_records(source, steps.seqs[n] + 1, steps.seqs[n + 1] - 1)):
+            longest = max(longest, 2 * (stop - start))
+        elif stop - start > _HANG_IN_STEPS * usual:
+            hangs.append((start, stop))
+    return hangs, longest
+
+
+def _places_of_gaps(times: Sequence[float], low: int, high: int, least: float) -> Iterator[int]:
+    """Each place from `low` to before `high` after which more than `least` seconds pass."""
+    if times[high] - times[low] > least:
+        if high - low == 1:
+            yield low
+        else:
+            yield from _places_of_gaps(times, low, (low + high) // 2, least)
+            yield from _places_of_gaps(times, (low + high) // 2, high, least)
+
+
+def _without_overlap(causes: dict[str, list[Span]], begun: float, end: float) -> Iterator[Lost]:
+    """The first of the `causes` that covers a moment gets it."""
     edges = sorted(
         (min(max(moment, begun), end), change, cause)
         for cause, spans in causes.items()
@@ -94,13 +145,8 @@ def training_clock(run: RunLike, status: str, timeline: Timeline) -> TrainingClo
         if start < stop
         for moment, change in ((start, 1), (stop, -1))
     )
-    lost, depths = [], dict.fromkeys(causes, 0)
+    depths = dict.fromkeys(causes, 0)
     for (start, change, cause), (stop, _, _) in pairwise(edges):
         depths[cause] += change
         if start < stop and (first := next((each for each in causes if depths[each] > 0), None)):
-            lost.append(Lost(start, stop, first))
-    return TrainingClock(begun, end, lost)
-
-
-def time_spent(run: RunLike, status: str, timeline: Timeline) -> TimeSpent:
-    return training_clock(run, status, timeline).spent()
+            yield Lost(start, stop, first)

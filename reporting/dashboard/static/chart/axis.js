@@ -40,7 +40,7 @@ export class Axis {
     this.transform = kind.log ? Math.log10 : quarter;
     const asked = kind.range?.map(this.transform).every(Number.isFinite) ? kind.range : null;
     const [low, high] = (asked ?? (extent[0] <= extent[1] ? extent : [1, 1])).map(this.transform);
-    const room = high > low ? (asked ? 0 : margin * (high - low)) : Math.abs(low) / 10 || 0.25;
+    const room = high > low ? (asked ? 0 : margin * (high - low)) : (margin && Math.abs(low) / 10) || 0.25;
     this.low = low - room;
     this.high = high + room;
   }

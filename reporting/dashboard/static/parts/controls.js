@@ -7,6 +7,8 @@ import { change, link, setting } from "../view.js";
 /** @import {Content} from "../dom.js" */
 /** @import {Facts, Run} from "../types.js" */
 
+const LONG_FACT = 40; // characters, beyond which it has a line to itself
+
 /** Outlines on a grid of 16. @type {Record<string, string>} */
 const ICONS = {
   logo: "M1.5 3c2 6.5 3.5 8 5.5 8.5L8.5 5l1.3 7c1.5.5 3 .6 4.7.7",
@@ -132,7 +134,7 @@ export const section = (title, ...content) =>
 export const factList = (facts) =>
   h(
     "dl.facts",
-    facts.map(([name, text]) => h("div", h("dt", name), h("dd", text))),
+    facts.map(([name, text]) => h("div", { class: text.length > LONG_FACT && "long" }, h("dt", name), h("dd", text))),
   );
 
 /** @param {Content[]} content */
