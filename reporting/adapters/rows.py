@@ -1,126 +1,26 @@
-"""wandb's model of a run, in which each row has a rising step, and a metric may have another metric as its axis."""
+"""Reports rows that several calls add to, as `wandb.log` makes them."""
 
-import re
 import threading
 import time
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
+from typing import Any
 
 from .._text.messages import Warnings
 from .._values.metrics import plain_metrics, plain_tick
-from ..naming import STEP_NAMES, by_phase
-from ..records import Record, Stream, Tick, stream_of
+from ..naming import STEP_NAMES
+from ..records import Record, Stream, Tick
 from ..reporter import Reporter
+from .axes import Axes, Records, defined_for
 
-_Value = TypeVar("_Value")
-_Part = tuple[Stream, str | None, dict[str, str] | None]  # with its axis, and by short name the names, if they differ
-_Records = list[tuple[Stream, Tick, dict[str, Any]]]
-_MOST_LAYOUTS = 1000
-_WANDBS_OWN = ("_step", "_runtime", "_timestamp")
-
-
-def defined_for(name: str, definitions: Mapping[str, _Value]) -> _Value | None:
-    """What `definitions` hold for `name` itself, or else for the longest pattern, such as `val/*`, that fits it."""
-    fitting = (pattern for pattern in definitions if pattern.endswith("*") and name.startswith(pattern[:-1]))
-    return definitions.get(name if name in definitions else max(fitting, key=len, default=name))
-
-
-@dataclass
-class Axes:
-    """Makes records of rows, for the importer and the drop-in alike. Its fields are JSON data.
-
-    A metric's tick is the value of its defined axis, or else its row's step. Where that step only counts the rows, a
-    `counter` such as `iter` takes its place, if it came before any curve began, and for as long as it does not fall.
-    """
-
-    defined: dict[str, str] = field(default_factory=dict)  # axes, by name or pattern
-    reached: dict[str, Tick] = field(default_factory=dict)  # by axis
-    goal_patterns: dict[str, str] = field(default_factory=dict)
-    goals: dict[str, str] = field(default_factory=dict)  # by name
-    is_stepped: bool = False  # whether the program gives the steps
-    may_count: bool = True  # whether there is a counter, or may yet be one
-    counter: str | None = None
-    first_steps: dict[str, Tick] = field(default_factory=dict)  # by name, while a counter may yet come
-    offset: Tick = 0  # of a step that only counts
-    last: Tick = -1  # the last tick of the metrics without a defined axis
-
-    def __post_init__(self) -> None:
-        self._layouts: dict[tuple[str, ...], list[_Part]] = {}
-
-    @property
-    def has_own_ticks(self) -> bool:
-        """Whether ticks come from the program, and so can show that it has gone back to a checkpoint."""
-        return self.is_stepped or bool(self.counter or self.reached)
-
-    def define(self, pattern: str, axis: str | None, goal: str | None) -> None:
-        if axis:
-            self.defined[pattern] = axis
-        if goal:
-            (self.goal_patterns if pattern.endswith("*") else self.goals)[pattern] = goal
-        self._layouts.clear()
-
-    def records(self, row: dict[str, Any], step: Tick) -> _Records:
-        """The stream, tick and metrics of each record in a flat `row`, or in a part of one."""
-        if (parts := self._layouts.get(names := tuple(row))) is None:
-            if len(self._layouts) > _MOST_LAYOUTS:
-                self._layouts.clear()
-            parts = self._layouts[names] = self._layout(names)
-        for name in self.defined.values():
-            if name in row and (value := plain_tick(row[name])) is not None:
-                self.reached[name] = value
-        if self.is_stepped:
-            self.last = step
-        elif not (self.may_count and self._follows_counter(row, step)):
-            self.last = step + self.offset
-        return [
-            (
-                stream,
-                self.reached.get(axis, 0) if axis else self.last,
-                row if shorts is None else {short: row[name] for short, name in shorts.items()},
-            )
-            for stream, axis, shorts in parts
-        ]
-
-    def _follows_counter(self, row: dict[str, Any], step: Tick) -> bool:
-        # Beside an epoch, a plain `step` or `iter` often counts within that epoch.
-        names = (name for name in STEP_NAMES if name in row and ("global" in name or "epoch" not in row))
-        name = self.counter or next(names, "")
-        if (value := plain_tick(row.get(name))) is None:
-            self.may_count = bool(self.counter) or all(self.first_steps.setdefault(key, step) == step for key in row)
-        elif self.counter and value < self.last:
-            self.may_count, self.counter, self.offset = False, None, self.last + 1 - step
-        else:
-            self.counter, self.last = name, value
-        return self.counter is not None
-
-    def _layout(self, names: Collection[str]) -> list[_Part]:
-        axes, by_axis = set(self.defined.values()), dict[str | None, dict[str, str]]()
-        used = {defined_for(name, self.defined) for name in names if name not in axes} or axes
-        for name in (name for name in names if name not in used and name not in _WANDBS_OWN):
-            axis = defined_for(name, self.defined)
-            by_axis.setdefault(None if axis in _WANDBS_OWN else axis, {})[name] = name
-            if goal := defined_for(name, self.goal_patterns):
-                self.goals.setdefault(name, goal)
-        whole = {name: name for name in names}
-        parts = [
-            (stream_of(phase, _tick_type(axis)), axis, None if shorts == whole else shorts)
-            for axis, named in by_axis.items()
-            for phase, shorts in by_phase(named, "Train").items()
-        ]
-        return sorted(parts, key=lambda part: part[0][0] != "Train")
-
-
-def _tick_type(axis: str | None) -> str:
-    if axis is None or re.search(r"step|iter|update|batch", axis, re.IGNORECASE):
-        return "STEP"
-    return "EPOCH" if "epoch" in axis.lower() else axis.rpartition("/")[2].upper()
+_MOST_REWRITES = 20
 
 
 class RowWriter:
     """Reports to `reporter` as `wandb.log` would: several calls may add to a row, and a row's step never falls.
 
-    Each call is in the journal when it returns. What a later call changes in the row is superseded when the row ends.
+    Each call is in the journal when it returns. What a later call replaces, or moves to another tick, is superseded
+    when the row ends. That is a rewind to every hook, so a metric to which it keeps happening waits for its row's end.
 
     Attributes:
         step: That of the open row. In a resumed run it follows the last, and the first one given may be lower.
@@ -136,8 +36,11 @@ class RowWriter:
         self._statistics: dict[str, Sequence[str]] = {}  # those that are asked for, by pattern
         self._totals: dict[str, dict[str, float]] = {}
         self._row: dict[str, Any] = {}
-        self._calls: list[_Records] = []  # what the open row's calls have written
+        self._written: Records = []  # of the open row
+        self._is_in_parts = False  # whether that row is more than its first call has written
         self._first_seq, self._opened = 0, 0.0
+        self._rewrites: Counter[str] = Counter()  # by name, without the phase
+        self._held: set[str] = set()  # those that wait for their row's end
         self._may_go_back = self._awaits_own_tick = reporter.run.resumed
         if reporter.run.resumed:
             self._resume()
@@ -171,36 +74,60 @@ class RowWriter:
             if row is None or (step is not None and not self._go_to(step)):
                 return
             row.update(media)
-            if not self._calls and (writer := self._reporter._writer):
+            ends = commit or (commit is None and step is None)
+            self._is_in_parts = bool(self._row or self._held or commit is False)
+            if not self._row and (writer := self._reporter._writer):
                 self._first_seq, self._opened = writer.journal.state.seq + 1, time.time()
             self._row.update(row)
-            self._calls.append(records := self._axes.records(row, self.step))
             try:
-                self._write(records, bool(media))
+                if not self._is_in_parts:
+                    self._write(self._axes.records(row, self.step), bool(media))
+                elif not ends:
+                    self._write(self._unwritten(self._axes.records(row, self.step, False), self._held), bool(media))
             finally:
-                if commit or (commit is None and step is None):
+                if ends:
                     self.end_row()
                     self.step += 1
 
     def end_row(self) -> None:
         """Call this before the reporter's `done`."""
         with self._lock:
-            row, calls, self._row, self._calls = self._row, self._calls, {}, []
+            row, self._row = self._row, {}
             self.latest.update(row, _step=self.step)
             for name in row if self._statistics else ():
                 self._summarize(name, row[name])
-            if len(calls) > 1 and (writer := self._reporter._writer):
-                whole = self._axes.records(row, self.step)
-                points = [point for records in calls for point in _points(records)]
-                if len(points) != len(written := set(points)) or written != set(_points(whole)):
-                    last = writer.journal.state.seq
-                    self._write(whole, True)  # first, so that a kill between the two loses nothing
+            try:
+                if self._is_in_parts:
+                    self._complete(self._axes.records(row, self.step))
+            finally:
+                self._written, self._is_in_parts = [], False
 
-                    def is_replaced(record: Record) -> bool:
-                        own = _points([(record.stream, record.tick, {**record.metrics, **record.media})])
-                        return record.time >= self._opened and not written.isdisjoint(own)
+    def _unwritten(self, records: Records, held: Container[str] = ()) -> Records:
+        """What the journal lacks of `records`, less the metrics that are `held`."""
+        written = dict(_points(self._written))
+        parts: dict[tuple[Stream, Tick], dict[str, Any]] = {}
+        for point, value in _points(records):
+            if not _is_same(written.get(point, point), value) and point[2] not in held:
+                parts.setdefault(point[:2], {})[point[2]] = value
+        return [(*place, metrics) for place, metrics in parts.items()]
 
-                    writer.journal.take_back(self._first_seq, last, is_replaced)
+    def _complete(self, whole: Records) -> None:
+        """Make the journal hold the `whole` row, and no more of it."""
+        wanted, written, writer = dict(_points(whole)), _points(self._written), self._reporter._writer
+        points = {point for point, _ in written}
+        stale = {point[2] for point, value in written if not _is_same(wanted.get(point, point), value)}
+        if not stale or not writer:
+            return self._write(self._unwritten(whole), True)
+
+        def is_replaced(record: Record) -> bool:
+            names = (*record.metrics, *record.media)
+            return record.time >= self._opened and any((record.stream, record.tick, name) in points for name in names)
+
+        self._rewrites.update(stale)
+        self._held.update(name for name in stale if self._rewrites[name] >= _MOST_REWRITES)
+        last = writer.journal.state.seq
+        self._write(whole, True)  # first, so that a kill between the two loses nothing
+        return writer.journal.take_back(self._first_seq, last, is_replaced)
 
     def _go_to(self, given: Any) -> bool:
         step = given if type(given) is int and given < 2**63 else plain_tick(given)
@@ -211,18 +138,19 @@ class RowWriter:
                 "step",
             )
             return False
-        if step != self.step and self._calls:
+        if step != self.step and self._row:
             self.end_row()
         self._axes.is_stepped |= step != self.step or not self._axes.counter
         self.step, self._may_go_back = step, False
         return True
 
-    def _write(self, records: _Records, may_hold_media: bool) -> None:
+    def _write(self, records: Records, may_hold_media: bool) -> None:
         if self._axes.goals != self._goals:
             self._save_goals()
         if self._awaits_own_tick and self._axes.has_own_ticks and (writer := self._reporter._writer):
             self._awaits_own_tick = False
             writer.journal.expect_restart()  # rows that were only counted must not hide that
+        self._written += records
         for stream, tick, metrics in records:
             if may_hold_media:
                 self._reporter.step(metrics, tick, *stream)
@@ -258,5 +186,9 @@ class RowWriter:
         self._axes.may_count = counted or all(each.count == 1 for each in curves)
 
 
-def _points(records: _Records) -> list[tuple[Stream, Tick, str]]:
-    return [(stream, tick, name) for stream, tick, metrics in records for name in metrics]
+def _points(records: Records) -> list[tuple[tuple[Stream, Tick, str], Any]]:
+    return [((stream, tick, name), value) for stream, tick, metrics in records for name, value in metrics.items()]
+
+
+def _is_same(one: object, other: object) -> bool:
+    return one is other or one == other  # a NaN is equal to nothing

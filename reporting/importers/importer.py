@@ -196,13 +196,15 @@ class Importer:
         self._name, self._follow, self._show = name, follow, show
         self._folder = runs_folder(base_dir, {})
         self._warnings = Warnings()
-        self._runs: dict[str, list[ImportedRun]] = {}  # by their source's place
+        self._runs: dict[str, list[ImportedRun]] = {}  # by their source's place, and if that is gone by its beginning
         for path in sorted(self._folder.glob(f"*/{_STATE_FILE}")):
             with StateFile(path.parent, _STATE_FILE).restoring() as state:
                 if parse_arguments(argv).hooks:  # they may lack what an earlier call has imported
                     state["stamp"] = None
                 if name in (None, state["name"]):
-                    self._runs.setdefault(state["place"], []).append(ImportedRun(path.parent, state))
+                    run, is_gone = ImportedRun(path.parent, state), not os.path.exists(state["place"].partition("#")[0])
+                    for key in (state["place"], state["beginning"])[: 1 + is_gone]:
+                        self._runs.setdefault(key, []).append(run)
 
     def __enter__(self) -> "Importer":
         return self
@@ -245,7 +247,8 @@ class Importer:
 
     def _update(self, source: Source, name: str | None, show: ShowProgress) -> ImportedRun | None:
         source.warnings, stamp = self._warnings, source.stamp()
-        known = [run for run in self._runs.get(source.place, ()) if run.reporter or run.dir.exists()]
+        known = self._runs.get(source.place) or self._runs.get(source.beginning() if source.has_id else source.place, [])
+        known = [run for run in known if run.reporter or run.dir.exists()]
         if run := next((run for run in known if run.stamp == stamp), None):
             return run
         beginning = source.beginning()

@@ -42,7 +42,7 @@ def line_entries(stream: IO[bytes], origin: str) -> Iterator[Entry]:
     for number, line in text_lines(stream, origin):
         found: list[dict[str, Any] | str] = []
         try:
-            if not line.endswith("\n") and "}" not in line and re.search("{" if has_ticks else r"{|\w=", line):
+            if not line.endswith("\n") and "}" not in line and ("{" in line or (not has_ticks and _PAIRS.match(line))):
                 found.append(CUT)
             elif _OUR_FIELD.search(line) or (not has_ticks and "{" in line and _FIELD.search(line)):
                 found += _objects(line)

@@ -70,6 +70,8 @@ class _UnreadableStore(Source):
 class MlflowRun(Source):
     """A `run`, as a search has given it, of a store that lies in `home`, if it is on this machine."""
 
+    has_id = True
+
     def __init__(self, client: Any, run: Any, place: str, task: str, home: Path | None) -> None:
         super().__init__(f"{place}#{run.info.run_id}", run.info.run_name or run.info.run_id, [])
         self._client, self._run, self._id, self._home, self.task = client, run, run.info.run_id, home, task
@@ -81,6 +83,9 @@ class MlflowRun(Source):
         times = (info.start_time or 0, info.end_time or 0, *(metric.timestamp for metric in message.data.metrics))
         parts = (message.info, *message.data.metrics, *message.data.params, *message.data.tags)
         return [max(times) / 1000, sum(zlib.crc32(part.SerializeToString()) for part in parts)]
+
+    def beginning(self) -> str:
+        return str(self._id)
 
     def rows(self, position: dict[str, Any]) -> Iterator[Row]:
         info, data = self._run.info, self._run.data

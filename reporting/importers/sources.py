@@ -48,6 +48,7 @@ class Source:
     It is found anew for each update, so what it must remember between two is in the `position` that `rows` gets.
 
     Attributes:
+        has_id: Whether its `beginning` is no other source's, so that it is known again after a move.
         status: That of its run if nothing more comes. `rows` settles it.
         has_ended: Whether the source itself says that nothing more comes.
         facts: What it knows of `run.json`'s `host`, `user`, `argv`, `git_commit`, `tags`, `goals` and times.
@@ -57,6 +58,8 @@ class Source:
         left_out: A message for each of the first rows that are dropped.
         warnings: For what is odd, and is no loss.
     """
+
+    has_id = False
 
     def __init__(self, place: str, name: str, files: Sequence[Path]) -> None:
         self.place, self.name, self.files = place, name, files

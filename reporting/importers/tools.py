@@ -61,14 +61,20 @@ class HuggingFace(Tool):
 class Mmengine(Tool):
     """`scalars.json`. An evaluation has no learning rate, and where training counts epochs, so does its `step`."""
 
+    _epoch: Any = None
+
     @staticmethod
     def wrote(names: Collection[str]) -> bool:
-        return {"data_time", "time", "step", "loss"} <= set(names) and any(name.endswith("lr") for name in names)
+        return {"data_time", "time", "step"} <= set(names) and any(name.endswith("lr") for name in names)
 
     def rows(self, fields: dict[str, Any]) -> list[Row]:
-        if any(name in ("loss", "iter", "epoch") or name.endswith("lr") for name in fields):
+        if any(name in ("iter", "epoch") or name.endswith("lr") for name in fields):
+            self._epoch = fields.get("epoch")
             return rows_of({name: value for name, value in fields.items() if name != "iter" or "step" not in fields})
-        return rows_of({"epoch" if "epoch" in self.names else "step": fields.pop("step", None), **fields}, "Valid")
+        step = tick_of(fields.pop("step", None))
+        # Unless `log_metric_by_epoch` is off. An epoch too short to be logged may lie between.
+        counts_epochs = "epoch" in self.names and (self._epoch is None or step <= tick_of(self._epoch) + 1)
+        return rows_of({"epoch" if counts_epochs else "step": step, **fields}, "Valid")
 
 
 class Ray(Tool):

@@ -105,7 +105,8 @@ def _pixels(array: Any, layout: str, wanted: str) -> Any:
     if not fits or ("C" in layout and array.shape[layout.index("C")] > 4):
         raise ValueError(f"its shape {array.shape} is not {layout}. Name its axes with dataformats, as in 'HWC'")
     if array.dtype != np.uint8:
-        scale = 1 if array.max(initial=0, where=np.isfinite(array)) >= _DARK else 255
+        greatest = array.max(initial=0, where=np.isfinite(array))
+        scale = 1 if greatest >= _DARK or (greatest > 2 and np.median(array) > 2) else 255
         array = np.nan_to_num(array.astype(np.float32) * scale).clip(0, 255).astype(np.uint8)
     missing = "".join(axis for axis in wanted if axis not in layout)
     return array.reshape(array.shape + (1,) * len(missing)).transpose([*map((layout + missing).index, wanted)])

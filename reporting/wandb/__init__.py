@@ -23,6 +23,8 @@ AlertLevel = SimpleNamespace(INFO="INFO", WARN="WARN", ERROR="ERROR")
 Settings = dict
 errors = SimpleNamespace(Error=Error, UsageError=Error, CommError=Error)
 util = SimpleNamespace(generate_id=generate_id)
+wandb_run = SimpleNamespace(Run=Run)
+sdk = SimpleNamespace(wandb_run=wandb_run)  # for annotations
 
 
 class _BeforeInit:
@@ -43,6 +45,7 @@ _NO_RUN: Any = _BeforeInit()
 run: Run | None = None
 config: Config = _NO_RUN
 summary: Summary = _NO_RUN
+_for_every_run: dict[str, Any] = {}  # arguments of `init`
 
 
 def init(entity: str | None = None, project: str | None = None, *, reinit: Any = None, **arguments: Any) -> Run:
@@ -51,7 +54,7 @@ def init(entity: str | None = None, project: str | None = None, *, reinit: Any =
         if reinit == "return_previous" or (reinit in (None, False, "default") and "ipykernel" not in sys.modules):
             return run
         run.finish()
-    new = open_run(entity=entity, project=project, **arguments)
+    new = open_run(entity=entity, project=project, **_for_every_run | arguments)
     if reinit != "create_new" or run is None:
         globals().update(run=new, config=new.config, summary=new.summary)
         new.on_finish = lambda: run is new and globals().update(run=None, config=_NO_RUN, summary=_NO_RUN)
@@ -74,6 +77,17 @@ def login(*arguments: object, **named: object) -> bool:
     return True
 
 
+def _patch_tensorboard(*arguments: object, **named: object) -> None:
+    """`sync_tensorboard=True`, for the open run and all later ones."""
+    _for_every_run["sync_tensorboard"] = True
+    if run is not None:
+        run.sync_tensorboard()
+
+
+def __getattr__(name: str) -> NoReturn:
+    raise AttributeError(f"reporting.wandb has no '{name}'. Leave it out, or use wandb with WANDB_MODE=offline.")
+
+
 def _of_the_open_run(method: str) -> Callable[..., Any]:
     return lambda *arguments, **named: getattr(run or _NO_RUN, method)(*arguments, **named)
 
@@ -87,7 +101,8 @@ def _needs_the_service(name: str, mend: str) -> Callable[..., NoReturn]:
 
 define_metric, alert, watch, unwatch = map(_of_the_open_run, ("define_metric", "alert", "watch", "unwatch"))
 save, log_artifact, log_model = map(_of_the_open_run, ("save", "log_artifact", "log_model"))
-use_artifact, restore = map(_of_the_open_run, ("use_artifact", "restore"))
+use_artifact, restore, mark_preempting = map(_of_the_open_run, ("use_artifact", "restore", "mark_preempting"))
+tensorboard = SimpleNamespace(patch=_patch_tensorboard, unpatch=_for_every_run.clear)
 sweep, agent = (_needs_the_service(name, "Run the trials with a loop, Hydra or Optuna.") for name in ("sweep", "agent"))
 Api = _needs_the_service("Api", "Read runs with reporting.read_runs.")
 require = setup = teardown = login

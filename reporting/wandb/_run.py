@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from types import SimpleNamespace
 from typing import Any, NoReturn
@@ -9,12 +10,12 @@ from typing import Any, NoReturn
 from reporting import Reporter, ReportingError
 from reporting.adapters import RowWriter, by_phase
 
-from ._values import is_media, reportable
+from ._values import Artifact, is_media, reportable
 
 _NUMBERS = frozenset({float, int})
 _LEVELS: dict[str, Any] = {"WARN": "warning", "ERROR": "error"}
 _STATUSES = {None: None, 0: None, 255: "interrupted"}  # by exit code
-_NOTED = ("group", "job_type", "notes")
+_NOTED = ("name", "group", "job_type", "notes")
 
 
 class _Values(MutableMapping[str, Any]):
@@ -64,13 +65,21 @@ class _Values(MutableMapping[str, Any]):
     def update(self, values: Any = (), allow_val_change: object = None, **named: Any) -> None:  # type: ignore[override]
         """Set `values`: a mapping, a Namespace or a dataclass. A value may always change."""
         is_holder = hasattr(values, "__dict__") and not isinstance(values, Mapping)
-        values = dict(vars(values) if is_holder else values, **named)
+        self._changed(dict(vars(values) if is_holder else values, **named))
+
+    def _changed(self, values: dict[str, Any]) -> None:
         self._data.update(values)
         self._on_change(values)
 
 
 class Config(_Values):
     """The run's hyperparameters."""
+
+    def _changed(self, values: dict[str, Any]) -> None:
+        sections = [key for key in values if isinstance(self._data.get(key), Mapping)]
+        if replaced := [key for key in sections if self._data[key] != values[key]]:
+            self._on_change(dict.fromkeys(replaced))  # a reporter would merge a section
+        super()._changed(values)
 
     def setdefaults(self, values: Mapping[str, Any]) -> None:
         self.update({key: value for key, value in values.items() if key not in self})
@@ -98,7 +107,7 @@ class Run:
     offline = True
 
     def __init__(self, reporter: Reporter, asked: SimpleNamespace) -> None:
-        self.reporter, self.pid = reporter, os.getpid()
+        self.reporter, self.pid, self.start_time = reporter, os.getpid(), time.time()
         self.on_finish: Callable[[], object] = bool
         self.id, self.name, self.entity, self.project = asked.id, asked.name or asked.id, asked.entity, asked.project
         self.group, self.job_type, self.notes = asked.group, asked.job_type, asked.notes
@@ -114,10 +123,8 @@ class Run:
         self.summary = Summary(self._rows.latest, self._note)
         self._note({"wandb_id": self.id, **self._labels()})
         self._noted = self._labels()
-        if (asked.sync_tensorboard or asked.tensorboard) and reporter.is_writing:
-            from reporting import SummaryWriter
-
-            self._stop_syncing = SummaryWriter.sync_to(reporter)
+        if asked.sync_tensorboard or asked.tensorboard:
+            self.sync_tensorboard()
         atexit.register(self._settle)
 
     def __enter__(self) -> "Run":
@@ -184,11 +191,18 @@ class Run:
         while self._watchers:
             self._watchers.pop().remove()
 
+    def sync_tensorboard(self) -> None:
+        """From now on, report what this process's SummaryWriters log."""
+        from reporting import SummaryWriter
+
+        if self.reporter.is_writing and self._stop_syncing is bool:
+            self._stop_syncing = SummaryWriter.sync_to(self.reporter)
+
     def save(self, what: Any = None, *arguments: object, **named: object) -> Any:
         """Say, once, that nothing is uploaded."""
         if not self.disabled:
             self.reporter.run.warn("nothing is uploaded: artifacts and saved files stay where the program wrote them.")
-        return what
+        return what if isinstance(what, Artifact) else Artifact(str(what))
 
     log_artifact = log_model = log_code = link_artifact = link_model = save
 
@@ -196,6 +210,9 @@ class Run:
         raise ReportingError(f"Fetching {name!r} needs wandb's service, and reporting.wandb uses none. Use its path.")
 
     restore = use_model = use_artifact
+
+    def project_name(self) -> str:
+        return self.project or ""
 
     def get_url(self) -> None:
         """There is none. `reporting ui` shows the run."""
@@ -224,9 +241,7 @@ class Run:
             self.reporter.run.info.update({"tags": list(map(str, self.tags))} if self.tags else {})
 
     def _labels(self) -> dict[str, Any]:
-        labels = {key: getattr(self, key) for key in _NOTED}
-        labels["name"] = None if self.name in (self.id, self.reporter.run.name) else self.name
-        return {key: value for key, value in labels.items() if value}
+        return {key: value for key in _NOTED if (value := getattr(self, key)) and value != self.id}
 
     def _note(self, values: dict[str, Any]) -> None:
         self._sections = {key: it for key, it in {**self._sections, **values}.items() if isinstance(it, dict)}

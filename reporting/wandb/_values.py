@@ -1,6 +1,7 @@
 """wandb's kinds of value, with its arguments."""
 
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ class Image(reporting.Image):
     """A picture, with its channels first in a torch tensor and last in an array. Masks and boxes are not kept."""
 
     def __init__(self, data_or_path: Any, mode: object = None, caption: str | None = None, **unused: object) -> None:
+        data_or_path = data_or_path.gcf() if _is_pyplot(data_or_path) else data_or_path
         layout, shape = "CHW" if hasattr(data_or_path, "detach") else "HWC", getattr(data_or_path, "shape", ())
         fits = len(shape) == len(layout) and shape[layout.index("C")] in (1, 3, 4)
         super().__init__(data_or_path, caption=caption, layout=layout if fits else None)
@@ -51,6 +53,8 @@ class Table:
 
     def add_data(self, *row: Any) -> None:
         self.data.append(list(row))
+
+    add_row = add_data
 
     def add_column(self, name: Any, data: Iterable[Any], optional: object = False) -> None:
         cells = list(data)
@@ -104,6 +108,10 @@ def is_media(value: Any) -> bool:
     return isinstance(value[0] if isinstance(value, list) and value else value, _MEDIA)
 
 
+def _is_pyplot(value: object) -> bool:
+    return value is sys.modules.get("matplotlib.pyplot", ...)
+
+
 def reportable(data: Any, warn: Callable[[str], None], depth: int = 0) -> Any:
     """`data`, with the values that only wandb knows turned into those that a reporter takes."""
     if not isinstance(data, Mapping) or depth > _DEEPEST:
@@ -119,6 +127,8 @@ def reportable(data: Any, warn: Callable[[str], None], depth: int = 0) -> Any:
                 values[key] = reporting.Histogram(value)
         elif ndim == 0 or isinstance(value, float | int | str):
             continue
+        elif _is_pyplot(value):
+            values[key] = Image(value)
         elif isinstance(value, Table):
             rows = [[type(cell).__name__ if is_media(cell) else cell for cell in row] for row in value.data]
             values[key] = reporting.Table(rows, columns=value.columns)

@@ -68,6 +68,7 @@ def test_a_store_that_was_moved_is_imported_once_and_not_changed(replay, monkeyp
     for source in ("new/mlflow.db" if kind == "database" else "new/mlruns", "new", "."):
         check(replay(source))
     assert contents("new") == before
+    check(replay(shutil.move("new", "newer")))
 
 
 def test_a_run_that_goes_on_is_brought_up_to_date_and_the_hooks_is_no_second_run(replay):

@@ -64,6 +64,13 @@ SHAPES = {
         [("Valid", "STEP", 0, {"mIoU": 1.5, "data_time": 1, "time": 2}),
          ("Train", "STEP", 50, {"lr": 0.5, "data_time": 1, "loss": 2, "time": 3, "memory": 9})],
     ),
+    "by-epoch-and-iteration.json": (
+        '{"lr": 0.5, "data_time": 1, "time": 3, "epoch": 1, "iter": 50, "step": 50}\n'
+        '{"loss": 1.5, "data_time": 1, "time": 2, "step": 60}\n',
+        [("Train", "STEP", 50, {"lr": 0.5, "data_time": 1, "time": 3, "epoch": 1}),
+         ("Valid", "STEP", 60, {"loss": 1.5, "data_time": 1, "time": 2})],
+    ),
+    "killed.out": ('{"step": 1, "loss": 2}\n 20%|#| 2/10 [00:01, loss=0.5]', [("Train", "STEP", 1, {"loss": 2})]),
     "sb3.csv": (
         "time/iterations,eval/mean_reward,time/total_timesteps,train/loss\n,9.5,500,\n1,,2048,0.5\n",
         [("Valid", "STEP", 500, {"mean_reward": 9.5}), ("Train", "STEP", 2048, {"time/iterations": 1, "loss": 0.5})],

@@ -59,6 +59,12 @@ def test_a_folder_gives_one_run_however_often_and_is_not_changed(replay, file):
     assert not [path for path in stored.dir.rglob("*") if path.is_file() and b"hunter" in path.read_bytes()]
 
 
+def test_a_folder_that_was_moved_is_known_again(replay, file):
+    replay("wandb")
+    shutil.move("wandb", "archive")
+    assert list(replay("archive").runs) == ["a-b"]
+
+
 def test_a_cut_file_gives_all_that_it_holds_and_the_rest_once_it_is_there(replay, file):
     data, counts = file.read_bytes(), []
     for size in (7, 40_000, 200_001, 32768 * 9, len(data)):

@@ -88,7 +88,7 @@ def test_an_item_shows_itself_in_a_notebook_and_text_stays_text(stored):
     for value, tag in (
         (Image(np.eye(2), caption=text), '<img style="'),
         (Audio([0.0, 1.0], sample_rate=8, caption=text), "<audio controls"),
-        (Table([[text]], columns=[text]), "<table>"),
+        (Table([[text]], columns=[text]), "<table"),
         (Histogram([1, 2]), "<rect"),
     ):
         for page in (value._repr_html_(), stored(value)._repr_html_()):

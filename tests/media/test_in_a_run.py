@@ -72,14 +72,14 @@ def test_bare_values_lists_and_nested_names():
 def test_bad_input_costs_one_warning_and_no_number(caplog):
     with Reporter(name="a", strict=True) as reporter:
         for tick in (1, 2):
-            reporter.step({"loss": 0.5, "bad": Image(picture(tick) * 1.0), "good": Histogram([1])})
+            reporter.step({"loss": 0.5, "bad": Image(picture(tick) - 101.0), "good": Histogram([1])})
         reporter.step({"bad": Image(None)})
         reporter.note(logo=Image(picture()))
     assert [(record.metrics, list(record.media)) for record in read_run("runs/a").records()] == [
         ({"loss": 0.5}, ["good"])
     ] * 2
     bad, logo = caplog.messages
-    assert "the image 'bad' is left out: its float pixels span 1..111, outside 0..1. Scale or clip" in bad
+    assert "the image 'bad' is left out: its pixels span -100..10, outside 0..1. Undo the normalization" in bad
     assert "'logo'" in logo and "Report it with step" in logo
 
 

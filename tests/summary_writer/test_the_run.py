@@ -131,15 +131,15 @@ def test_file_writer_is_torchs_and_reaches_the_run():
         assert writer.file_writer is not None
 
 
-@pytest.mark.parametrize("kind", ["float32", "int64"])
-def test_pixels_in_0_to_255_are_not_all_white(kind):
+@pytest.mark.parametrize(("kind", "lightest"), [("float32", 250), ("int64", 250), ("float64", 50)])
+def test_pixels_in_0_to_255_are_not_all_white(kind, lightest):
     import numpy as np
     import PIL.Image
 
     with SummaryWriter("out") as writer:
-        writer.add_image("sample", np.array([[10, 250]], kind), dataformats="HW")
+        writer.add_image("sample", np.array([[10, lightest]], kind), dataformats="HW")
     (record,) = read_run("out").records()
-    assert PIL.Image.open(record.media["sample"].path).convert("L").getextrema() == (10, 250)
+    assert PIL.Image.open(record.media["sample"].path).convert("L").getextrema() == (10, lightest)
 
 
 def test_a_secret_in_text_reaches_no_file():

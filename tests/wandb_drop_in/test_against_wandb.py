@@ -29,7 +29,9 @@ PROGRAMS = {
         wandb.log({"d": 7})
         wandb.log({"a": -1}, step=10)
         wandb.log({"a": float("inf")}, step=20, commit=True)
-        wandb.config.update({"batch": 8})
+        wandb.config.update({"batch": 8, "model": {"old": 1}})
+        wandb.config.update({"seed": 2, "model": {"new": 2}}, allow_val_change=True)
+        run.tags += ("late",)
         wandb.config.depth = 3
         run.summary["told"] = f"{run.step} {run.summary['d']} {wandb.config['seed']} {run.resumed}"
         wandb.alert("Late", "the data are", level=wandb.AlertLevel.WARN)
@@ -83,6 +85,31 @@ PROGRAMS = {
                 wandb.log({"iter": it, "train/loss": len(steps)})
             wandb.finish(exit_code=255 if 0 in steps else 0)
     """,
+    "habits": """
+        wandb.init(name="habits")
+        for step in range(30):
+            for micro in range(3):
+                wandb.log({"loss": micro, "epoch": 0}, step=step)
+            wandb.log({"lr": 0.5, "epoch": 0}, step=step)
+    """,
+    "late-step": """
+        wandb.init(name="late-step")
+        for step in range(30):
+            wandb.log({"loss": step}, commit=False)
+            wandb.log({"global_step": 10 * step})
+    """,
+    "rare-iter": """
+        wandb.init(name="rare-iter")
+        wandb.log({"iter": 0, "val/loss": 1})
+        for loss in range(3):
+            wandb.log({"loss": loss})
+    """,
+    "again": """
+        for loss in (1, 2):
+            wandb.init(id="jkl", name="again")
+            wandb.log({"loss": loss})
+            wandb.finish()
+    """,
     # It is the last, since wandb ignores `step=` in a process that has synced TensorBoard.
     "cleanrl": """
         wandb.init(project="cleanRL", sync_tensorboard=True, config={"env_id": "CartPole"}, name="cleanrl")
@@ -115,8 +142,8 @@ def runs(tmp_path_factory):
                 result = cli("replay", "wandb", "--base-dir", folder := folder / "imported")
                 assert result.returncode == 0, result.stderr
             found.append({each.info["name"]: each for each in read_runs(folder / "runs")})
-    assert found[0].keys() == found[1].keys() == PROGRAMS.keys()
-    return {name: (found[0][name], found[1][name]) for name in PROGRAMS}
+    assert found[0].keys() == found[1].keys() == {*PROGRAMS, "again-2"}
+    return {name: (found[0][name], found[1][name]) for name in found[0]}
 
 
 def curves(run):
@@ -134,7 +161,7 @@ def facts(run):
     return run.status, run.info["config"], run.info["goals"], run.tags, notes, alerts
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", [*PROGRAMS, "again-2"])
 def test_both_ways_give_the_same_run(runs, name):
     theirs, ours = runs[name]
     assert curves(ours) == curves(theirs) != {}
@@ -154,6 +181,11 @@ def test_both_ways_give_the_same_run(runs, name):
         ("cleanrl", "Train/STEP/charts/episodic_return", [(121, 32), (249, 64), (377, 96)]),
         ("resumed", "Train/STEP/loss", [(0, 4), (10, 4), (20, 2), (25, 2)]),
         ("resumed", "Valid/STEP/loss", [(0, 0.5), (10, 0.5), (20, 0.25), (25, 0.25)]),
+        ("habits", "Train/STEP/loss", [(step, 2) for step in range(30)]),
+        ("late-step", "Train/STEP/loss", [(10 * step, step) for step in range(30)]),
+        ("rare-iter", "Train/STEP/loss", [(0, 0), (1, 1), (2, 2)]),
+        ("again", "Train/STEP/loss", [(0, 1)]),
+        ("again-2", "Train/STEP/loss", [(0, 2)]),
         ("counted", "Train/STEP/loss", [(0, 0), (1, 1), (2, 2), (3, 3)]),
         ("resumed-by-iter", "Train/STEP/loss", [(0, 3), (100, 2), (150, 2)]),
     ],
@@ -167,8 +199,8 @@ def test_what_describes_a_run_is_kept(runs):
         assert (each.info["task"], each.tags, each.status) == ("owt", ["base"], "finished")
         assert "saving checkpoint\n" in each.attempts()[-1].output
     for each in runs["rows"]:
-        assert (each.status, each.info["config"]) == ("failed", {"seed": 1, "batch": 8, "depth": 3})
-        assert (each.notes["group"], each.notes["told"]) == ("ablation", "21 7 1 False")
+        assert (each.status, each.info["config"]) == ("failed", {"seed": 2, "batch": 8, "model": {"new": 2}, "depth": 3})
+        assert (each.notes["group"], each.notes["told"]) == ("ablation", "21 7 2 False")
     for each in runs["axes"]:
         assert (each.summary().select("val/spread").popitem()[1].best, each.notes["least"]) == (3, 3)
     for each in runs["media"]:

@@ -96,7 +96,7 @@ def test_variables_name_the_run_and_arguments_win(monkeypatch):
     wandb.init(notes="mine", hooks="csv", goals={"w": "min"}, settings=wandb.Settings(start_method="fork")).finish()
     stored = read_run("d/runs/n")
     assert (stored.info["task"], stored.tags, stored.info["goals"]) == ("p", ["a", "b"], {"w": "min"})
-    assert stored.notes == {"wandb_id": "i", "group": "g", "notes": "mine"}
+    assert stored.notes == {"wandb_id": "i", "name": "n", "group": "g", "notes": "mine"}
     assert "csv" in stored.info["hooks"]
 
 
@@ -120,6 +120,7 @@ def test_calls_without_a_run_or_a_service_say_so(caplog):
         with pytest.raises(wandb.Error, match="needs wandb's service"):
             call()
     for _ in range(2):
+        wandb.log_artifact("model.pt", name="model").wait()
         wandb.save("*.pt")
         wandb.log_artifact(wandb.Artifact("a", "model")).wait()
         wandb.log({"page": wandb.Html("<b>"), "chart": wandb.plot.roc_curve([1], [1]), "loss": 1})
@@ -148,6 +149,23 @@ def test_a_counter_that_falls_is_no_axis():
         for step in (0, 1, 0, 1):
             job.log({"step": step, "loss": step})
     assert curve("a") == [(0, 0), (1, 1), (2, 0), (3, 1)]
+
+
+def test_a_value_that_is_replaced_at_every_step_does_not_keep_rewinding_the_hooks():
+    class Counting(reporting.Hook):
+        inline, rewinds = True, 0
+
+        def step(self, metrics): ...
+
+        def rewind(self, rewind):
+            Counting.rewinds += 1
+
+    with wandb.init(name="a", hooks=[Counting()]) as job:
+        for step in range(200):
+            job.log({"epoch": 0, "loss": -1}, step=step)
+            job.log({"epoch": 0, "loss": step}, step=step)
+    assert curve("a") == [(step, step) for step in range(200)]
+    assert 0 < Counting.rewinds <= 20
 
 
 def test_threads_get_a_row_each():
@@ -185,6 +203,26 @@ def test_sync_tensorboard_gives_one_run_with_each_point_once(module, log_dir):
     assert (len(curve("ppo")), curve("ppo", "reward/b")) == (2, [(128, 2), (256, 2)])
     assert [text for _, text in curve("ppo", "note")] == ["hello"]
     assert list(Path(log_dir).glob("*tfevents*"))
+
+
+def test_patching_tensorboard_syncs_it_too():
+    wandb.tensorboard.patch(root_logdir="logs")
+    try:
+        with wandb.init(name="a"), reporting.SummaryWriter("logs") as writer:
+            writer.add_scalar("loss", 1, 7)
+    finally:
+        wandb.tensorboard.unpatch()
+    assert curve("a") == [(7, 1)]
+
+
+def test_pyplot_stands_for_its_figure():
+    needs("matplotlib")
+    from matplotlib import pyplot
+
+    with wandb.init(name="a") as job:
+        job.log({"bare": pyplot, "wrapped": wandb.Image(pyplot)})
+    pyplot.close("all")
+    assert [item.kind for item in next(read_run("runs/a").records()).media.values()] == ["image", "image"]
 
 
 def test_watch_reports_gradients():

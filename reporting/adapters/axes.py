@@ -1,0 +1,119 @@
+"""wandb's model of a run, in which each row has a rising step, and a metric may have another metric as its axis."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from .._values.metrics import plain_tick
+from ..naming import STEP_NAMES, by_phase
+from ..records import Stream, Tick, stream_of
+
+Records = list[tuple[Stream, Tick, dict[str, Any]]]
+
+_Value = TypeVar("_Value")
+_Part = tuple[Stream, str | None, dict[str, str] | None]  # with its axis, and by short name the names, if they differ
+_MOST_LAYOUTS = 1000
+_WANDBS_OWN = ("_step", "_runtime", "_timestamp")
+
+
+def defined_for(name: str, definitions: Mapping[str, _Value]) -> _Value | None:
+    """What `definitions` hold for `name` itself, or else for the longest pattern, such as `val/*`, that fits it."""
+    fitting = (pattern for pattern in definitions if pattern.endswith("*") and name.startswith(pattern[:-1]))
+    return definitions.get(name if name in definitions else max(fitting, key=len, default=name))
+
+
+@dataclass
+class Axes:
+    """Makes records of rows, for the importer and the drop-in alike. Its fields are JSON data.
+
+    A metric's tick is the value of its defined axis, or else its row's step. Where that step only counts the rows, a
+    `counter` such as `iter` takes its place, if it has moved before any curve began without it, and until it falls.
+    """
+
+    defined: dict[str, str] = field(default_factory=dict)  # axes, by name or pattern
+    reached: dict[str, Tick] = field(default_factory=dict)  # by axis
+    goal_patterns: dict[str, str] = field(default_factory=dict)
+    goals: dict[str, str] = field(default_factory=dict)  # by name
+    is_stepped: bool = False  # whether the program gives the steps
+    may_count: bool = True  # whether there is a counter, or may yet be one
+    counter: str | None = None
+    first_steps: dict[str, Tick] | None = field(default_factory=dict)  # of each number, until the counter has moved
+    offset: Tick = 0  # of a step that only counts
+    last: Tick = -1  # the last tick of the metrics without a defined axis
+
+    def __post_init__(self) -> None:
+        self._layouts: dict[tuple[str, ...], list[_Part]] = {}
+
+    @property
+    def has_own_ticks(self) -> bool:
+        """Whether ticks come from the program, and so can show that it has gone back to a checkpoint."""
+        return self.is_stepped or bool(self.counter or self.reached)
+
+    def define(self, pattern: str, axis: str | None, goal: str | None) -> None:
+        if axis:
+            self.defined[pattern] = axis
+        if goal:
+            (self.goal_patterns if pattern.endswith("*") else self.goals)[pattern] = goal
+        self._layouts.clear()
+
+    def records(self, row: dict[str, Any], step: Tick, is_whole: bool = True) -> Records:
+        """The stream, tick and metrics of each record in a flat `row`, or in a part of one."""
+        if (parts := self._layouts.get(names := tuple(row))) is None:
+            if len(self._layouts) > _MOST_LAYOUTS:
+                self._layouts.clear()
+            parts = self._layouts[names] = self._layout(names)
+        for name in self.defined.values():
+            if name in row and (value := plain_tick(row[name])) is not None:
+                self.reached[name] = value
+        if self.is_stepped:
+            self.last = step
+        elif not (self.may_count and self._follows_counter(row, step, is_whole)):
+            self.last = step + self.offset
+        return [
+            (
+                stream,
+                self.reached.get(axis, 0) if axis else self.last,
+                row if shorts is None else {short: row[name] for short, name in shorts.items()},
+            )
+            for stream, axis, shorts in parts
+        ]
+
+    def _follows_counter(self, row: dict[str, Any], step: Tick, is_whole: bool) -> bool:
+        # Beside an epoch, a plain `step` or `iter` often counts within that epoch.
+        names = (name for name in STEP_NAMES if name in row and ("global" in name or "epoch" not in row))
+        name = self.counter or next(names, "")
+        if (value := plain_tick(row.get(name))) is None:
+            numbers = (key for key in row if is_whole and isinstance(row[key], int | float))
+            first = self.first_steps
+            self.may_count = first is None or all(first.setdefault(key, step) == step for key in numbers)
+        elif self.counter and value < self.last:
+            self.may_count = False
+        else:
+            self.first_steps = None if self.counter and value > self.last else self.first_steps
+            self.counter, self.last = name, value
+        if self.counter and not self.may_count:
+            self.counter, self.offset = None, self.last + 1 - step
+        return self.counter is not None
+
+    def _layout(self, names: Collection[str]) -> list[_Part]:
+        axes, by_axis = set(self.defined.values()), dict[str | None, dict[str, str]]()
+        used = {defined_for(name, self.defined) for name in names if name not in axes} or axes
+        for name in (name for name in names if name not in used and name not in _WANDBS_OWN):
+            axis = defined_for(name, self.defined)
+            by_axis.setdefault(None if axis in _WANDBS_OWN else axis, {})[name] = name
+            if goal := defined_for(name, self.goal_patterns):
+                self.goals.setdefault(name, goal)
+        whole = {name: name for name in names}
+        parts = [
+            (stream_of(phase, _tick_type(axis)), axis, None if shorts == whole else shorts)
+            for axis, named in by_axis.items()
+            for phase, shorts in by_phase(named, "Train").items()
+        ]
+        return sorted(parts, key=lambda part: part[0][0] != "Train")
+
+
+def _tick_type(axis: str | None) -> str:
+    if axis is None or re.search(r"step|iter|update|batch", axis, re.IGNORECASE):
+        return "STEP"
+    return "EPOCH" if "epoch" in axis.lower() else axis.rpartition("/")[2].upper()
