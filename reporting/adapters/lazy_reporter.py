@@ -1,8 +1,10 @@
 """An adapter's way to its reporter: the one that it was handed, or one that it builds when training starts."""
 
 import copy
+import gc
 import inspect
 import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,8 @@ from ..runs.params import changes
 from ..runs.reruns import latest_rerun
 from ..settings.documents import inferred, read_document
 from ..settings.run_setup import base_url, check_resume, runs_folder
-from .abandoned import build
+
+_built: list[tuple[list[Reporter], int]] = []  # each in a box, with its count of references when nobody held it
 
 
 class LazyReporter:
@@ -44,7 +47,6 @@ class LazyReporter:
         self.reporter = reporter
         self.arguments = dict(arguments)
         self.params: dict[str, Any] = {}
-        self._adapter = adapter
         self._shared = shared
         self._has_built = False
         self._ended: Reporter | None = None
@@ -124,15 +126,8 @@ class LazyReporter:
                 "params": self._all_params(),
                 "resume": bool(self.arguments.get("resume") or resuming or is_ours),
             }
-            self.reporter, self._pid = build({"rank": rank, **self.arguments, **chosen}), os.getpid()
+            self.reporter = _build({"rank": rank, **self.arguments, **chosen})
             self._has_built, self._ended = True, None
-        elif self._pid != os.getpid():
-            self._pid = os.getpid()
-            if not rank:
-                warn(
-                    f"{self._adapter} has a Reporter from another process, so nothing is reported. With spawned "
-                    "workers, give it the reporter's arguments instead, and leave its .reporter alone until they run."
-                )
         return self.reporter
 
     def begin_training(self, updates: int, *, rank: int | None = None) -> Reporter:
@@ -197,6 +192,22 @@ class LazyReporter:
         check_resume(self.arguments.get("resume"), name)
         self._folder = runs_folder(self.arguments.get("base_dir"), self._config) / new_info(name, "", {}, {})["name"]
         self._was_free = not os.path.exists(self._folder)
+
+
+def _build(arguments: dict[str, Any]) -> Reporter:
+    """A new reporter. It ends the earlier ones that the program has let go of, as a search does with each trial's.
+
+    Left open, they would use up the process's files, and fail with a later trial.
+    """
+    if any(box[0].is_writing for box, _ in _built):
+        gc.collect()  # a trainer and its callbacks refer to each other
+    for box, unheld in _built:
+        if sys.getrefcount(box[0]) == unheld:  # an open reporter refers to itself, so a weak reference can't tell
+            box[0]._end(None, None)
+    box = [Reporter(**arguments)]
+    unheld = sys.getrefcount(box[0])
+    _built[:] = [*(entry for entry in _built if entry[0][0].is_writing), (box, unheld)]
+    return box[0]
 
 
 def _check(adapter: str, reporter: object, arguments: Mapping[str, Any]) -> None:

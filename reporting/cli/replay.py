@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import click
 
@@ -55,6 +56,8 @@ def command(source: str | None, follow: bool, again: bool, trust: bool, timeout:
     argv = current_argv()
     arguments = parse_arguments(argv)
     source = source.removeprefix("sqlite:///")
+    if source.startswith("file:") and any(Path(folder := unquote(urlsplit(source).path)).glob("*/meta.yaml")):
+        source = folder  # MLflow's name for a store, and no mirror
     store = source if STORE_URL.match(source) else None
     path = None if source == "-" or store or is_url(source) else local_path(source, "SOURCE")
     if path and not path.exists() and Path("runs", source).is_dir():

@@ -12,8 +12,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..errors import check_installed, describe
+from ..errors import describe
 from ..naming import phase_named
+from ..tfevents.files import is_purge, read_events
+from ..tfevents.hparams import hparams_in
+from ..tfevents.summaries import contents
+from ..tfevents.tags import curve_name, free_metric
 from .sources import NOTE, PARAMS, REWIND, Row, Source, hooks_metric
 
 _HPARAMS_CALL = re.compile(r"\d{10}\.\d+")
@@ -26,13 +30,11 @@ _Where = tuple[str, int]
 
 
 def find_event_folders(top: Path, files: list[Path]) -> Iterator[Source]:
-    """The trainings in those `files` that are event files. `top` is the folder above them all, or the one file."""
+    """The trainings in these event `files`. `top` is the folder above them all, or the one file."""
     folders: dict[Path, list[Path]] = {}
-    for path in (path for path in files if "tfevents" in path.name):
+    for path in files:
         folders.setdefault(path.parent, []).append(path)
-    if folders:
-        check_installed("Reading event files", "tensorboard", "tensorboard", "google_crc32c")
-    if folders and files == [top]:
+    if files == [top]:
         yield EventFolder(os.path.realpath(top), top.absolute().parent.name, [top], top.parent)
         return
     runs: dict[Path, list[Path]] = {}
@@ -63,7 +65,8 @@ class EventFolder(Source):
         is_void = any(
             path.exists() and (path not in self.files or path.stat().st_size < byte) for path, byte in reached.items()
         )
-        readers = self._readers(position)
+        self.left_out = position.setdefault("left_out", [])
+        readers = [_FolderReader(self, folder, position) for folder in sorted({path.parent for path in self.files})]
         params = [row for reader in readers for row in reader.look_ahead()]
         if is_void or any(reader.purges_the_past for reader in readers):
             position.clear()
@@ -78,10 +81,6 @@ class EventFolder(Source):
             yield row
         if any(end < path.stat().st_size for path, end in self.ends.items()):
             self.status = "interrupted"  # within an event
-
-    def _readers(self, position: dict[str, Any]) -> list["_FolderReader"]:
-        self.left_out = position.setdefault("left_out", [])
-        return [_FolderReader(self, folder, position) for folder in sorted({path.parent for path in self.files})]
 
 
 class _FolderReader:
@@ -100,16 +99,11 @@ class _FolderReader:
         self._metrics: dict[str, list[str]] = position.setdefault("metrics", {})
         own = position.setdefault("folders", {}).setdefault(str(folder.relative_to(source.run)), {})
         self._plugins: dict[str, str] = own.setdefault("plugins", {})
-        self._furthest: dict[str, tuple[int, str]] = own.setdefault(
-            "furthest", {}
-        )  # each tag's step, and in which file
+        self._furthest: dict[str, tuple[int, str]] = own.setdefault("furthest", {})  # each tag's step and file
         self._purges: dict[str, deque[tuple[_Where, int]]] = {}  # by tag, with rising steps
 
     def look_ahead(self) -> Iterator[Row]:
         """Find the purges and the hyperparameters among the new events, and settle where those end."""
-        from ..tfevents.files import is_purge, read_events
-        from ..tfevents.hparams import hparams_in
-
         furthest, given = self._furthest, dict(self._furthest)
         for name, path in self._files.items():
             end = self._bytes.get(name, 0)
@@ -134,8 +128,6 @@ class _FolderReader:
 
     def __iter__(self) -> Iterator[Row]:
         """The events that follow each other at one step make one record for each phase."""
-        from ..tfevents.summaries import contents
-
         held: dict[str, Any] = {}
         step, time = 0, None
         for event, where in self._events():
@@ -152,8 +144,6 @@ class _FolderReader:
 
     def _events(self) -> Iterator[tuple[Any, _Where]]:
         """The new events that `look_ahead` has seen."""
-        from ..tfevents.files import read_events
-
         for name, path in self._files.items():
             for event, end in read_events(path, self._bytes.get(name, 0)):
                 if end > self._source.ends[path]:
@@ -167,10 +157,10 @@ class _FolderReader:
             purges.popleft()
         return step >= purges[0][1] if purges else False
 
-    def _records(self, contents: dict[str, Any], step: int, time: float | None) -> Iterator[Row]:
+    def _records(self, held: dict[str, Any], step: int, time: float | None) -> Iterator[Row]:
         streams: dict[tuple[str, str], dict[str, Any]] = {}
-        for tag, content in contents.items():
-            phase, tick_type, name = self._metrics.get(f"{self._folder.name}:{tag}") or self._name(tag, contents)
+        for tag, content in held.items():
+            phase, tick_type, name = self._metrics.get(f"{self._folder.name}:{tag}") or self._name(tag, held)
             if isinstance(content, str) and not tag.endswith("/text_summary") and content.startswith("    "):
                 content = textwrap.dedent(content).removesuffix("\n")  # the hook writes text as a block of code
             streams.setdefault((phase, tick_type), {})[name] = content
@@ -179,8 +169,6 @@ class _FolderReader:
 
     def _name(self, tag: str, others: dict[str, Any]) -> list[str]:
         """The phase, tick type and name that `tag` gets, and keeps."""
-        from ..tfevents.tags import curve_name, free_metric
-
         if ours := hooks_metric(tag):
             metric = list(ours)
         elif tag.startswith("notes/") and isinstance(others[tag], str):
@@ -206,8 +194,6 @@ class _FolderReader:
 
 def _run_of(folder: Path, top: Path, folders: dict[Path, list[Path]]) -> Path:
     """Keras has a subfolder for each phase, `add_scalars` one for each curve, and `add_hparams` one for each call."""
-    from ..tfevents.tags import curve_name
-
     if folder != top and phase_named(folder.name):
         return folder.parent
     above = next((parent for parent in folder.parents if parent in folders), None)
@@ -243,8 +229,6 @@ def _opening(path: Path) -> tuple[float, dict[str, int]]:
 
 @lru_cache(4096)
 def _read_opening(path: Path, *version: float) -> tuple[float, dict[str, int]]:
-    from ..tfevents.files import is_purge, read_events
-
     began, steps = math.inf, {}
     for event, _ in islice(read_events(path), _OPENING_EVENTS):
         steps.update({_EVERY_TAG: event.step} if is_purge(event) else {})

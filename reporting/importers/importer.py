@@ -4,7 +4,7 @@ import math
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, count, islice
 from pathlib import Path
@@ -14,21 +14,17 @@ from .._os.files import open_inside
 from .._text.masking import mask_text
 from .._text.messages import Warnings, printable
 from ..delivery.dispatcher import ShowProgress
-from ..errors import ReportingError
+from ..errors import ReportingError, check_installed
 from ..reporter import Reporter
 from ..runs.run import is_run
 from ..runs.state_file import StateFile
 from ..settings.arguments import parse_arguments
 from ..settings.run_setup import read_flags, runs_folder
-from .event_folders import find_event_folders
 from .logs import find_logs
 from .mlflow_stores import find_mlflow_runs, mlflow_runs_at
 from .sources import ALERT, NOTE, PARAMS, RESTART, REWIND, SAMPLE, Row, Source
 from .wandb_runs import find_wandb_runs
 
-_FINDERS: Sequence[Callable[[Path, list[Path]], Iterable[Source]]] = (
-    find_event_folders, find_wandb_runs, find_mlflow_runs
-)  # fmt: skip
 _TELLING_NAME = re.compile(r"tfevents|\.wandb$|^meta\.yaml$|^ml(flow|runs).*\.(db|sqlite3?)$")
 _STATE_FILE = "source.json"
 _QUIET_SECONDS = 300  # after which a source that is followed is taken to have stopped
@@ -44,7 +40,12 @@ def find_sources(path: Path | str) -> list[Source]:
     try:
         top = Path(os.path.realpath(path)) if path.is_dir() else path
         files = sorted(_telling_files(top)) if top.is_dir() else [top] * top.is_file()
-        found = [source for find in _FINDERS for source in find(top, files)]
+        found = [*find_wandb_runs(files), *find_mlflow_runs(files)]
+        if events := [file for file in files if "tfevents" in file.name]:
+            check_installed("Reading event files", "tensorboard", "tensorboard", "google_crc32c")
+            from .event_folders import find_event_folders
+
+            found += find_event_folders(top, events)
         return found if found or top.is_dir() or _TELLING_NAME.search(top.name) else find_logs(path)
     except OSError as error:
         raise ReportingError(f"Cannot read {path}: {error.strerror}. Give a run's folder, a log file, or -.") from None
@@ -186,14 +187,8 @@ class Importer:
     ) -> None:
         self.errors: dict[str, str] = {}
         base_dir = base_dir or (read_flags(argv, None, [])[1] or {}).get("basedir") or "."
-        self._arguments: dict[str, Any] = {
-            "argv": argv,
-            "task": task,
-            "base_dir": base_dir,
-            "timeout": timeout,
-            "rank": 0,
-        }
-        self._name, self._follow, self._show = name, follow, show
+        self._arguments: dict[str, Any] = {"argv": argv, "base_dir": base_dir, "timeout": timeout, "rank": 0}
+        self._name, self._task, self._follow, self._show = name, task, follow, show
         self._folder = runs_folder(base_dir, {})
         self._warnings = Warnings()
         self._runs: dict[str, list[ImportedRun]] = {}  # by their source's place, and if that is gone by its beginning
@@ -235,7 +230,7 @@ class Importer:
 
     def take_stream(self, source: Source) -> ImportedRun:
         """Make a run at once, and report each row of `source` as it comes."""
-        run = self._new_run(source, self._name, "")
+        source.warnings, run = self._warnings, self._new_run(source, self._name, "")
         run.take(source, source.rows({}), {}, _show_nothing)
         return run
 
@@ -247,14 +242,14 @@ class Importer:
 
     def _update(self, source: Source, name: str | None, show: ShowProgress) -> ImportedRun | None:
         source.warnings, stamp = self._warnings, source.stamp()
-        known = self._runs.get(source.place) or self._runs.get(source.beginning() if source.has_id else source.place, [])
-        known = [run for run in known if run.reporter or run.dir.exists()]
+        key = source.beginning() if source.has_id and source.place not in self._runs else source.place
+        known = [run for run in self._runs.get(key, ()) if run.reporter or run.dir.exists()]
         if run := next((run for run in known if run.stamp == stamp), None):
             return run
         beginning = source.beginning()
         if run := next((run for run in known if run.state.get("beginning") == beginning), None):
             if run.reporter is None:
-                run.open(Reporter(name=run.dir.name, resume=True, **self._arguments))
+                run.open(Reporter(name=run.dir.name, resume=True, task=self._task or source.task, **self._arguments))
             position = run.state.get("position") or {}
             rows = chain([] if position else [Row({}, tick_type=REWIND)], source.rows(position))
         else:
@@ -268,8 +263,7 @@ class Importer:
         return run
 
     def _new_run(self, source: Source, name: str | None, beginning: str) -> ImportedRun:
-        arguments = {**self._arguments, "task": self._arguments["task"] or source.task}
-        source.warnings, reporter = self._warnings, Reporter(name=name, **arguments)
+        reporter = Reporter(name=name, task=self._task or source.task, **self._arguments)
         run = ImportedRun(reporter.run.dir, {"place": source.place, "beginning": beginning, "name": self._name})
         run.open(reporter)
         self._runs.setdefault(source.place, []).append(run)

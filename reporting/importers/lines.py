@@ -7,8 +7,6 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-import orjson
-
 from ..settings.documents.text import NOT_UNICODE, malformed
 from .fields import TICKS, plain_name
 
@@ -19,8 +17,8 @@ CUT = "it has no line break, so its last number may be cut. If it is whole, add 
 
 _OUR_FIELD = re.compile(r"""["'](?:tick_type|tick|phase)["']\s*:""")
 _FIELD = re.compile(rf"""["'] ?_?(?:tick_type|tick|phase|{"|".join(TICKS).replace("_", ".?")}) ?["']\s*:""", re.I)
+_OPENING = re.compile(r"""\{\s*["']""")
 _PAIRS = re.compile(r"\s*(?:(\d+)\s+)?((?:[^\s={\"']+=\S*(?:\s+|$))+)")
-_LONG_NUMBER = re.compile(r"(?<![\d.])\d{19}")
 _LONGEST_LINE = 16 * 1024 * 1024
 _LONGEST_PYTHON_LINE = 1024 * 1024
 
@@ -72,32 +70,16 @@ def _objects(line: str) -> Iterator[Any]:
     """The objects in a line, which a time stamp, a logger's name or a progress bar may surround."""
     if "\ufffd" in line.partition("{")[2].rpartition("}")[0]:
         raise ValueError(NOT_UNICODE)
-    try:
-        fields = orjson.loads(line)
-    except ValueError:
-        pass
-    else:
-        # orjson rounds long integers and hides duplicate keys, so it is trusted only where there can be neither.
-        if isinstance(fields, dict) and line.count(":") == len(fields) and not _LONG_NUMBER.search(line):
-            yield fields
-            return
     position = 0
     while field := _FIELD.search(line, position):
-        start = _start_of_object(line, position, field.start())
+        if (opening := _OPENING.search(line, position, field.start() + 1)) is None:
+            raise ValueError("it is not a whole object on one line")
         if field[0].startswith("'"):
-            yield _python_value(_parse_python(line[start : line.rfind("}") + 1]))
+            yield _python_value(_parse_python(line[opening.start() : line.rfind("}") + 1]))
             return
-        fields, position = json.JSONDecoder(object_pairs_hook=_unique).raw_decode(line, start)
-        if position <= field.start():
-            continue
-        yield fields
-
-
-def _start_of_object(line: str, position: int, field: int) -> int:
-    found = re.compile(r"""\{\s*["']""").search(line, position, field + 1)
-    if found is None:
-        raise ValueError("it is not a whole object on one line")
-    return found.start()
+        fields, position = _DECODER.raw_decode(line, opening.start())
+        if position > field.start():
+            yield fields
 
 
 def _unique(pairs: Any) -> dict[str, Any]:
@@ -107,6 +89,9 @@ def _unique(pairs: Any) -> dict[str, Any]:
             raise ValueError(f"the key '{key}' is there twice")
         fields[key] = value
     return fields
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique)
 
 
 def _parse_python(text: str) -> ast.expr:

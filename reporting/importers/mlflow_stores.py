@@ -37,7 +37,7 @@ _MODEL_FILE = "MLmodel"
 _copied: dict[Path, tuple[int, int]] = {}  # each database's time and size when it was last copied
 
 
-def find_mlflow_runs(top: Path, files: list[Path]) -> Iterator[Source]:
+def find_mlflow_runs(files: list[Path]) -> Iterator[Source]:
     """The runs of the databases among `files`, and of the folders of whose runs they hold a `meta.yaml`."""
     metas = {path.parent for path in files if path.name == "meta.yaml"}
     folders = {run.parents[1] for run in metas if run.parent in metas and re.fullmatch("[0-9a-f]{32}", run.name)}

@@ -26,7 +26,7 @@ _LEVELS = {"WARN": "warning", "ERROR": "error"}
 _HOOKS_TICK = re.compile(r"tick/(.+)/([A-Z]+)")
 
 
-def find_wandb_runs(top: Path, files: list[Path]) -> Iterator[Source]:
+def find_wandb_runs(files: list[Path]) -> Iterator[Source]:
     """The runs in those `files` that are wandb's. A run that was resumed has a folder for each start."""
     found = {path.parent.resolve() / path.name for path in files if path.suffix == ".wandb"}
     if len(found) == 1:  # one start may have been named, as by `latest-run`

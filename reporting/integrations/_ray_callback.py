@@ -8,7 +8,7 @@ from ray.train.v2._internal.execution.callback import ControllerCallback, Report
 from ray.tune.result import AUTO_RESULT_KEYS
 
 from reporting import Reporter, ReportingError
-from reporting.adapters import LazyReporter, by_phase
+from reporting.adapters import LazyReporter
 
 from ._ray_checkpoints import go_on_from, save_position
 from ._ray_jobs import RayJob
@@ -107,5 +107,4 @@ class ReportingCallback(tune.Callback, ControllerCallback, ReportCallback, Worke
 
 def _report(reporter: Reporter, metrics: Mapping[str, Any], tick: int) -> None:
     reporter.updates = tick
-    for phase, values in by_phase(metrics, "Train").items():
-        reporter.step(values, tick, phase, "STEP")
+    reporter.step(metrics, tick)

@@ -7,7 +7,7 @@ from typing import Any
 from accelerate import tracking
 
 from reporting import Image, Reporter
-from reporting.adapters import LazyReporter, by_phase
+from reporting.adapters import LazyReporter
 
 __all__ = ["ReportingTracker"]
 
@@ -58,8 +58,7 @@ class ReportingTracker(tracking.GeneralTracker):  # type: ignore[misc]
         """Report `values` as a STEP at the tick `step`. A prefix such as `eval_` chooses the phase."""
         if type(step) is int and step > self.reporter.updates:  # so that a rewind knows when an evaluation was made
             self.reporter.updates = step
-        for phase, metrics in by_phase(values, "Train").items():
-            self.reporter.step(metrics, step, phase, "STEP")
+        self.reporter.step(values, step)
 
     def log_images(self, values: Mapping[str, Any], step: Any = None, dataformats: Any = None, **kwargs: Any) -> None:
         """`log` at `step` for `values` that are each a batch or a list of images, with `dataformats` such as "NHWC"."""

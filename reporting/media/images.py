@@ -22,7 +22,7 @@ _VIDEO_LAYOUTS = ("THW", "THWC", "TCHW", "NTHWC", "NTCHW")
 _CHANNELS = (1, 3, 4)
 _GAP, _GAP_GREY = 2, 128
 _DARK = 64  # a picture of 0..255 with no pixel this bright is hard to tell from black
-_DARK_UINT8 = 8  # that type is made for pixels, so it takes more to doubt it
+_FEW_CLASSES = 8
 
 
 def encode_image(data: Any, layout: str | None) -> Content:
@@ -170,11 +170,16 @@ def _to_uint8(array: Any) -> Any:
 
 def _is_mask(array: Any, greatest: int) -> bool:
     """Whether whole numbers are classes, which as pixels would all be black. 255 is the usual mark for no class."""
-    if array.dtype == np.uint8:
-        return bool(array.shape[-1] == 1 and greatest < _DARK_UINT8 and array.min() < greatest)
     if array.shape[-1] > 1:
-        return bool(greatest == 1 and array.min() >= 0)
-    return bool(0 < array.max(initial=0, where=array != 255) < _DARK or array.min() < 0 == greatest)
+        return bool(array.dtype != np.uint8 and greatest == 1 and array.min() >= 0)
+    if greatest >= _DARK and greatest != 255:
+        return False
+    last_class = array.max(initial=0, where=array != 255)
+    if array.dtype != np.uint8:
+        return bool(0 < last_class < _DARK or array.min() < 0 == greatest)
+    # That type is made for pixels, so it takes more to doubt it: very few values, or flat regions.
+    is_flat = last_class < _DARK and array.size > 64 and (array[..., 1:, :] == array[..., :-1, :]).mean() > 0.75
+    return bool(array.min() < last_class and (greatest < _FEW_CLASSES or is_flat))
 
 
 def _class_colours(mask: Any) -> Any:

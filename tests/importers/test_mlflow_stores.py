@@ -65,7 +65,7 @@ def test_a_store_that_was_moved_is_imported_once_and_not_changed(replay, monkeyp
         shutil.move(old / "1", Path(old, "mlruns", "1"))
     shutil.rmtree("old/mlruns/.trash", ignore_errors=True)
     before = contents(shutil.move(old, "new"))
-    for source in ("new/mlflow.db" if kind == "database" else "new/mlruns", "new", "."):
+    for source in ("new/mlflow.db" if kind == "database" else "file:new/mlruns", "new", "."):
         check(replay(source))
     assert contents("new") == before
     check(replay(shutil.move("new", "newer")))

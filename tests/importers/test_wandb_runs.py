@@ -72,7 +72,9 @@ def test_a_cut_file_gives_all_that_it_holds_and_the_rest_once_it_is_there(replay
         result = replay("wandb")
         counts.append(len(result.rows))
         assert losses(result) == list(range(counts[-1]))
-        assert [each.status for each in result.runs.values()] == {7: [], len(data): ["finished"]}.get(size, ["interrupted"])
+        assert [each.status for each in result.runs.values()] == {7: [], len(data): ["finished"]}.get(
+            size, ["interrupted"]
+        )
     assert 0 < counts[2] < counts[3] < counts[4] == STEPS
 
 

@@ -9,8 +9,9 @@ from reporting import Reporter, Run
 from reporting.adapters import LazyReporter, PassTimer
 from support import ROOT
 
-# The bridge to mead is part of how hooks are found, and is no adapter.
-ADAPTERS = [path for path in sorted((ROOT / "reporting/integrations").rglob("*.py")) if "mead" not in path.name]
+# The bridge to mead is part of how hooks are found, and SummaryWriter a second way to write a run.
+ADAPTERS = [path for path in sorted(ROOT.glob("reporting/integrations/*.py")) if "mead" not in path.name]
+ADAPTERS += sorted(ROOT.glob("reporting/wandb/*.py"))
 OWN = ("self", "other")  # objects of the adapter's own class
 PUBLIC_MODULES = ("reporting", "reporting.adapters")
 
@@ -23,11 +24,11 @@ def private_members():
 
 @pytest.mark.parametrize("path", ADAPTERS, ids=lambda path: path.name)
 def test_an_adapter_uses_only_public_names(path):
-    depth, private, used = len(path.relative_to(ROOT / "reporting/integrations").parts), private_members(), []
+    private, used = private_members(), []
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
             used += [alias.name for alias in node.names if alias.name.startswith("reporting.")]
-        elif isinstance(node, ast.ImportFrom) and (node.level > depth or f"{node.module}.".startswith("reporting.")):
+        elif isinstance(node, ast.ImportFrom) and (node.level > 1 or f"{node.module}.".startswith("reporting.")):
             public = importlib.import_module(node.module).__all__ if node.module in PUBLIC_MODULES else ()
             used += [f"{node.module}.{alias.name}" for alias in node.names if alias.name not in public]
         elif isinstance(node, ast.Attribute) and node.attr in private and ast.unparse(node.value) not in OWN:

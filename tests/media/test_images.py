@@ -85,6 +85,13 @@ def test_each_class_of_a_mask_has_a_colour_that_it_keeps(stored, unlabelled):
     assert np.array_equal(pixels(stored(Image(np.array([[0, 5]], np.uint8))))[0], colours[[0, 5]])
 
 
+def test_uint8_is_a_mask_if_it_has_flat_regions_and_else_a_dark_picture(stored):
+    classes = np.array([[0, 15], [20, 255]]).repeat(8, 0).repeat(8, 1)
+    assert np.array_equal(pixels(stored(Image(classes.astype(np.uint8)))), pixels(stored(Image(classes))))
+    dark = np.random.default_rng(0).integers(0, 40, (16, 16), np.uint8)
+    assert np.array_equal(pixels(stored(Image(dark))).reshape(16, 16, -1)[..., 0], dark)
+
+
 @pytest.mark.parametrize("fps", [0.5, 7, 24, 30, 60, 240])
 def test_a_video_lasts_as_long_as_its_frames_say(stored, fps):
     frames = [np.array([[n, 0]], np.uint8) for n in range(120)]

@@ -199,7 +199,10 @@ def test_what_describes_a_run_is_kept(runs):
         assert (each.info["task"], each.tags, each.status) == ("owt", ["base"], "finished")
         assert "saving checkpoint\n" in each.attempts()[-1].output
     for each in runs["rows"]:
-        assert (each.status, each.info["config"]) == ("failed", {"seed": 2, "batch": 8, "model": {"new": 2}, "depth": 3})
+        assert (each.status, each.info["config"]) == (
+            "failed",
+            {"seed": 2, "batch": 8, "model": {"new": 2}, "depth": 3},
+        )
         assert (each.notes["group"], each.notes["told"]) == ("ablation", "21 7 2 False")
     for each in runs["axes"]:
         assert (each.summary().select("val/spread").popitem()[1].best, each.notes["least"]) == (3, 3)

@@ -67,7 +67,10 @@ def test_names_may_repeat_and_an_id_finds_its_run():
         assert (job.resumed, job.config.seed) == (True, 2)
         job.log({"loss": 3})
     assert (curve("gpt-small"), curve("gpt-small-2")) == ([(0, 1)], [(0, 2), (1, 3)])
-    for arguments, said in [({"id": "nope", "resume": "must"}, "no run"), ({"id": ids[0], "resume": "never"}, "exists")]:
+    for arguments, said in [
+        ({"id": "nope", "resume": "must"}, "no run"),
+        ({"id": ids[0], "resume": "never"}, "exists"),
+    ]:
         with pytest.raises(ReportingError, match=said):
             wandb.init(**arguments)
     assert len(os.listdir("runs")) == 2
