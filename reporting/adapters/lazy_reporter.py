@@ -127,6 +127,8 @@ class LazyReporter:
                 "resume": bool(self.arguments.get("resume") or resuming or is_ours),
             }
             self.reporter = _build({"rank": rank, **self.arguments, **chosen})
+            if self._ended and self._ended.run.info["status"] != "finished" and not self.reporter.updates:
+                self.reporter.is_cut_short = True  # or an evaluation would finish a training that left no record
             self._has_built, self._ended = True, None
         return self.reporter
 

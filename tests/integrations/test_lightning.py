@@ -260,11 +260,11 @@ def test_a_logger_that_is_used_again_keeps_the_folds_apart(again):
     ]
 
 
-def test_a_second_training_in_a_named_run_is_pointed_out(caplog):
+def test_a_second_training_in_a_named_run_is_a_rerun_with_its_own_checkpoint():
     logger = ReportingLogger(name="run")
     for _ in range(2):
         trainer_for(logger, max_epochs=1).fit(Line(), points(8))
-    assert "holds both trainings" in caplog.text
+    assert [len(list(Path(run, "checkpoints").iterdir())) for run in (RUN, f"{RUN}-rerun-1")] == [1, 1]
 
 
 def test_an_earlier_checkpoint_is_evaluated_at_its_own_epoch(curve):

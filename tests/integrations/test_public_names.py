@@ -13,7 +13,7 @@ from support import ROOT
 ADAPTERS = [path for path in sorted(ROOT.glob("reporting/integrations/*.py")) if "mead" not in path.name]
 ADAPTERS += sorted(ROOT.glob("reporting/wandb/*.py"))
 OWN = ("self", "other")  # objects of the adapter's own class
-PUBLIC_MODULES = ("reporting", "reporting.adapters")
+PUBLIC_MODULES = ("reporting", "reporting.adapters", "reporting.integrations.torch")
 
 
 def private_members():

@@ -281,7 +281,7 @@ def test_a_worker_that_is_forked_during_close_does_not_hang():
 
         def done(self):
             closing.set()
-            forked.wait(20)
+            forked.wait(3)
 
     writer = SummaryWriter("out", hooks=[Upload()])
     worker = multiprocessing.get_context("fork").Process(target=writer.add_scalar, args=("val_acc", 0.5, 1))
