@@ -5,33 +5,33 @@ The folder itself can't tell. Whoever unpacks it owns its files, and anyone can 
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from .._os.user_key import keyed_digest
 from .._values.json_safe import strict
+from ..errors import ReportingError
 from ..registry.discovery import PluginSource
+from ..runs.info_file import load_info
+from ..runs.state_file import StateFile
 from ..settings.plans import HookPlan
 
 _STAY_IN_RUN = ("console", "csv", "log", "output", "system", "tensorboard")
-
-
-def sign(data: Any) -> str:
-    """This user's signature for plain `data`."""
-    return keyed_digest(json.dumps(strict(data), sort_keys=True).encode())
 
 
 def record_hooks(info: dict[str, Any], plans: Iterable[HookPlan]) -> None:
     """Put into a run's `info` the hooks that a replay can find by name, and that this user chose them."""
     named = [plan for plan in plans if plan.plugin.origin.source != PluginSource.OBJECT]
     info["hooks"] = {plan.name: plan.masked(plan.given) for plan in named}
-    if signatures := {plan.name: sign(_choice_of(info, plan.name)) for plan in named if not stays_in_run(plan)}:
+    if signatures := {plan.name: _sign(_choice_of(info, plan.name)) for plan in named if not stays_in_run(plan)}:
         info["signatures"] = signatures
 
 
 def is_signed(info: Mapping[str, Any], name: str) -> bool:
     """Whether this user gave the hook `name` the options that the run's `info` holds."""
     signature = (info.get("signatures") or {}).get(name)
-    return signature is not None and signature == sign(_choice_of(info, name))
+    return signature is not None and signature == _sign(_choice_of(info, name))
 
 
 def stays_in_run(plan: HookPlan) -> bool:
@@ -39,6 +39,38 @@ def stays_in_run(plan: HookPlan) -> bool:
     return plan.plugin.is_built_in and plan.name in _STAY_IN_RUN and not plan.options
 
 
+def _sign(data: Any) -> str:
+    """This user's signature for plain `data`."""
+    return keyed_digest(json.dumps(strict(data), sort_keys=True).encode())
+
+
 def _choice_of(info: Mapping[str, Any], name: str) -> list[Any]:
     # A relative path among the options starts at the run's working directory.
     return [name, info["hooks"].get(name), info.get("cwd")]
+
+
+class SendReceipt:
+    """What the run `run_id`, in the folder `run_dir`, has sent to `destination`: its `fields`, if anything.
+
+    Anyone can write that file, so what it names may be changed or deleted only if it `is_own`: signed by this user,
+    for this run.
+    """
+
+    def __init__(self, run_dir: Path, run_id: str, destination: str) -> None:
+        self._file, self._run_id = StateFile(run_dir, "xpctl.json"), run_id
+        self._key = f"{destination} {run_id}" if _is_copy(run_dir, run_id) else destination
+        saved = self._file.load().get(self._key)
+        self.fields = {name: str(text) for name, text in saved.items()} if isinstance(saved, dict) else {}
+        self.is_own = self.fields.pop("signature", None) == _sign([self._key, run_id, self.fields])
+
+    def save(self, **fields: str) -> None:
+        signed = {**fields, "signature": _sign([self._key, self._run_id, fields])}
+        self._file.save({**self._file.load(), self._key: signed})
+
+
+def _is_copy(run_dir: Path, run_id: str) -> bool:
+    """A copy of a run's folder holds its original's receipts, which say nothing about the copy."""
+    with suppress(ReportingError):
+        info = load_info(run_dir)
+        return bool(info["id"] != run_id or info.get("copy_of"))
+    return False

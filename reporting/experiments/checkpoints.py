@@ -1,4 +1,4 @@
-"""The checkpoint store: models as `<store>/<sha1>/<N>.zip`, with N from 1."""
+"""The checkpoint store: models as `<store>/<sha1>/<N>.zip`, with N from 1, in a folder or at a URL."""
 
 import hashlib
 import itertools
@@ -11,16 +11,17 @@ from pathlib import Path
 from typing import IO
 
 from .._os.files import make_shared_folder
-from .._values.paths import is_url, path_or_url
+from .._values.paths import path_or_url
+from ..delivery.signatures import SendReceipt
 from ..errors import ReportingError
 from ..mirror.remote_folder import MirrorUnreachable, RemoteFolder
 from ..runs.run import Run, host_name
-from .receipts import SendReceipt
-from .remote_checkpoints import ARCHIVE_NAME, RemoteArchive, archive_at, publish_at
 
 _MARKER = ".xpctl-store"
+_DEFAULT_STORE = "~/.xpctl/checkpoints"
 _OLD_STORE = Path("/data/model-checkpoints")  # the old tool's default
 _SHA1 = "[0-9a-f]{40}"
+_ARCHIVE = rf"({_SHA1})/([0-9]+\.zip)"
 
 
 def archive_checkpoint(run: Run, checkpoint: Path, store: Path | str | None = None, database: str = "") -> Path | str:
@@ -50,8 +51,8 @@ def store_model(
         files = _files(Path(os.path.abspath(checkpoint)), (root.resolve(),) if isinstance(root, Path) else ())
         stamp = _stamp(files, folder)
         earlier = receipt.fields if receipt and receipt.is_own else {}
-        if earlier.get("stamp") == stamp and (kept := _archive_in(root, earlier["path"])):
-            return kept if isinstance(kept, Path) else str(kept)
+        if earlier.get("stamp") == stamp and (kept := stored_model(earlier["path"], store)):
+            return kept
         with _draft_for(folder) as draft:
             with draft.open("xb") as file:
                 _pack(files, file)
@@ -59,7 +60,7 @@ def store_model(
                 os.fsync(file.fileno())
             if _stamp(files, folder) != stamp:
                 raise ReportingError(f"{checkpoint} changed while it was being archived.")
-            path = _publish(draft) if isinstance(folder, Path) else str(publish_at(folder, draft))
+            path = _publish(draft, folder)
     except (OSError, UnicodeError) as error:
         raise ReportingError(f"Cannot archive {checkpoint} in {root}: {error}.") from None
     if receipt:
@@ -67,11 +68,14 @@ def store_model(
     return path
 
 
-def stored_file(location: str, store: Path | str | None) -> Path | RemoteArchive | None:
-    """The file that an experiment's `checkpoint` names, if it is an archive in a store on this host, or in `store`."""
+def stored_model(location: str, store: Path | str | None) -> Path | str | None:
+    """The archive that an experiment's `checkpoint` names, if it is in a store on this host, or in `store`.
+
+    An experiment's own word chooses no server.
+    """
     given = _opened(store)
-    if is_url(location) and not location.startswith(f"{host_name()}:/"):
-        return archive_at(location, given) if isinstance(given, RemoteFolder) else None
+    if isinstance(given, RemoteFolder) and (found := re.fullmatch(f"{re.escape(given.url)}/{_ARCHIVE}", location)):
+        return location if found[2] in (given / found[1]).files() else None
     text = location.removeprefix(f"{host_name()}:")
     if not os.path.isfile(text):  # a name's undecodable bytes were stored as escapes
         text = re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda escape: chr(int(escape[1], 16)), text)
@@ -80,22 +84,26 @@ def stored_file(location: str, store: Path | str | None) -> Path | RemoteArchive
         return None
     path = named.resolve()
     # Any config's folder, since a resume may have changed the experiment's sha1.
-    if not re.fullmatch(_SHA1, path.parent.name) or not re.fullmatch(ARCHIVE_NAME, path.name):
+    if not re.fullmatch(_ARCHIVE, f"{path.parent.name}/{path.name}"):
         return None
-    known = [place.resolve() for place in (given, _default_store(), _OLD_STORE) if isinstance(place, Path)]
+    known = [place.resolve() for place in (given, _opened(None), _OLD_STORE) if isinstance(place, Path)]
     root = path.parent.parent
     return path if root in known or os.path.isfile(root / _MARKER) else None
 
 
+def remove_model(model: Path | str, store: Path | str | None) -> None:
+    """Delete what `stored_model` has returned for this `store`."""
+    if isinstance(given := _opened(store), RemoteFolder) and isinstance(model, str):
+        return given.remove(model.removeprefix(f"{given.url}/"))
+    try:
+        Path(model).unlink(missing_ok=True)
+    except OSError as error:
+        raise ReportingError(f"Cannot remove the model {model}: {error.strerror}. Remove it yourself.") from None
+
+
 def _opened(store: Path | str | None) -> Path | RemoteFolder:
-    place = path_or_url(store or _default_store())
+    place = path_or_url(store or _DEFAULT_STORE)
     return Path(os.path.abspath(place)) if isinstance(place, Path) else RemoteFolder.at(place)
-
-
-def _archive_in(store: Path | RemoteFolder, location: str) -> Path | RemoteArchive | None:
-    if isinstance(store, RemoteFolder):
-        return archive_at(location, store)
-    return Path(location) if os.path.isfile(location) else None
 
 
 @contextmanager
@@ -110,10 +118,6 @@ def _draft_for(folder: Path | RemoteFolder) -> Iterator[Path]:
         yield draft
     finally:
         draft.unlink(missing_ok=True)
-
-
-def _default_store() -> Path:
-    return Path(os.path.expanduser("~/.xpctl/checkpoints"))
 
 
 def _files(checkpoint: Path, closed: tuple[Path, ...]) -> dict[str, Path]:
@@ -162,11 +166,16 @@ def _pack(files: dict[str, Path], file: IO[bytes]) -> None:
             archive.write(path, name)
 
 
-def _publish(draft: Path) -> Path:
+def _publish(draft: Path, folder: Path | RemoteFolder) -> Path | str:
     """Give a whole archive the next free number, whoever else is doing the same."""
-    taken = [int(path.stem) for path in draft.parent.iterdir() if re.fullmatch(ARCHIVE_NAME, path.name)]
-    paths = (draft.with_name(f"{number}.zip") for number in itertools.count(max(taken, default=0) + 1))
-    return next(path for path in paths if _claim(draft, path))
+    names = os.listdir(folder) if isinstance(folder, Path) else folder.files()
+    taken = [int(found[1]) for name in names if (found := re.fullmatch(r"\.?([0-9]+)\.(zip|taken)", name))]
+    numbers = itertools.count(max(taken, default=0) + 1)
+    if isinstance(folder, Path):
+        return next(path for n in numbers if _claim(draft, path := folder / f"{n}.zip"))
+    name = next(f"{n}.zip" for n in numbers if folder.create(f".{n}.taken"))  # which only one job can make
+    folder.upload(name, draft)
+    return f"{folder}/{name}"
 
 
 def _claim(draft: Path, path: Path) -> bool:

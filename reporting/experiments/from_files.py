@@ -22,7 +22,6 @@ def experiment_from_files(
         config["dataset"] = _indexed_label(dataset_of(config), datasets)
     experiment = experiment_of(new_info(None, task, config, {}), label, user)
     experiment.git_commit = None  # the one checked out now says nothing about that run
-    experiment.progress = {"given": {"label": label}} if label else {}
     selection = EventSelection()
     ticks: dict[Stream, Tick] = {}
     try:
@@ -37,6 +36,7 @@ def experiment_from_files(
     except OSError as error:
         raise ReportingError(f"Cannot read the log {log}: {error.strerror}. Check the path.") from None
     experiment.events, experiment.seq = selection.events(), selection.seq
+    experiment.progress = {**selection.progress(), "given": {"label": label} if label else {}}
     if not experiment.events:
         raise ReportingError(f"{log} holds no EPOCH or STEP record, so there is nothing to store. Check the path.")
     return experiment

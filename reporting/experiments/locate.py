@@ -36,7 +36,7 @@ def open_named(name: str) -> ExperimentSink:
         return _from_cred(name)
     if re.search(r"(^|/)(mongodb(\+srv)?|https?|postgres(ql)?|sqlite):/", name):  # an option's path keeps one slash
         raise ReportingError("db takes a file's path. Give a mongodb:// URI as cred, and an xpctl server as host.")
-    from .sqlite.store import SqliteStore
+    from .sqlite import SqliteStore
 
     path = Path(os.path.abspath(local_path(name, "db")))
     return SqliteStore(path / "xpctl.db" if name.endswith("/") or os.path.isdir(path) else path)

@@ -1,22 +1,41 @@
-"""What a store holds: experiments and their events."""
+"""What a store holds: experiments and their events, and the text that gives them back exactly."""
 
 import json
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
+from pathlib import Path
 from typing import Any
 
+import orjson
+
+from .._values.json_safe import map_values
+from ..errors import ReportingError
 from ..records import TRAIN_STEP, Tick
+from ..runs.info_file import load_info
+from ..runs.liveness import is_silent, true_info
+from ..runs.run import host_name
+
+HEARTBEAT_EVERY = 15.0
 
 FINISHED = "finished"
 RUNNING = "running"
 INCOMPLETE = "incomplete"
 """The job ended, and the store lacks some of its records."""
 
-SHARED_MODEL = "shared_model"
-"""The key in `progress` of a checkpoint that another database points to as well."""
+MODEL_OWNER = "model_owner"
+"""The key in `progress` of the name of the one database that may delete the checkpoint; empty once two point to it."""
 
-VERSION = "reporting-hooks"
-"""What `version` says in our experiments, where the old tool put mead's release."""
+DIVERGED = "diverged"
+"""The key in `progress` of the losses whose last value is NaN or infinite, each with the seq since which it is."""
+
+# An integer beyond 64 bits is an object with this key, a lone surrogate, which no reported key holds. orjson would
+# round the integer, and refuses the key as it does NaN, so it can be trusted with any text that it accepts.
+_HEX = "\ud800"
+_LONG_INTEGER = re.compile(r"[-:,\[]\d{19}")
+
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 @dataclass(slots=True)
@@ -34,10 +53,13 @@ class Event:
         """Whether the next event of its phase takes its place."""
         return (self.phase, self.tick_type) == TRAIN_STEP
 
+    def as_text(self) -> str:
+        return dumps([self.seq, self.phase, self.tick_type, self.tick, self.metrics])
+
 
 @dataclass(slots=True)
 class Experiment:
-    """One run. The fields from `config` on are filled only as far as a query asks for them."""
+    """One run. Its `config`, `notes` and `events` are filled only as far as a query asks for them."""
 
     task: str
     eid: str
@@ -52,13 +74,24 @@ class Experiment:
     run_dir: str | None = None
     checkpoint: str | None = None
     git_commit: str | None = None
-    version: str = VERSION
+    version: str = "reporting-hooks"  # where the old tool put mead's release
     seq: int = 0  # of the last record that the store has accounted for
     goals: dict[str, str] = field(default_factory=dict)
     config: dict[str, Any] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
     progress: dict[str, Any] = field(default_factory=dict)  # what the writer needs to go on after a resume
     events: list[Event] = field(default_factory=list)
+
+    def true_status(self) -> str:
+        """`status`, unless that is "running" and the job is gone. On its own host, the run's folder tells."""
+        if self.status != RUNNING:
+            return self.status
+        if self.run_dir and self.hostname == host_name():
+            with suppress(ReportingError, ValueError):
+                info = true_info(Path(self.run_dir), load_info(Path(self.run_dir)))
+                if info["id"] == self.eid:
+                    return INCOMPLETE if info["status"] == FINISHED else str(info["status"])
+        return "crashed" if is_silent(self.heartbeat or 0, HEARTBEAT_EVERY) else RUNNING
 
 
 def experiment_of(info: dict[str, Any], label: str | None = None, user: str | None = None) -> Experiment:
@@ -86,6 +119,26 @@ def dataset_of(config: dict[str, Any]) -> str:
     if dataset is None or dataset == "":
         return "default"
     return dataset if isinstance(dataset, str) else json.dumps(dataset, sort_keys=True, default=str)
+
+
+def dumps(value: Any) -> str:
+    """Plain data as JSON in ASCII, with bare NaN and Infinity."""
+    try:
+        text = _encode(value)
+    except ValueError:  # too many digits for Python to spell
+        text = ""
+    return text if text and not _LONG_INTEGER.search(text) else _encode(map_values(_with_hex, value))
+
+
+def loads(text: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except ValueError:
+        return json.loads(text, object_hook=lambda found: int(found[_HEX], 16) if _HEX in found else found)
+
+
+def _with_hex(value: Any) -> Any:
+    return {_HEX: hex(value)} if isinstance(value, int) and value.bit_length() > 63 else value
 
 
 def _default_label(task: str, config: dict[str, Any]) -> str:

@@ -12,11 +12,11 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from .._values.config import config_sha1
+from ..delivery.signatures import SendReceipt
 from ..errors import ReportingError, describe
 from ..records import to_float
 from .model import FINISHED, RUNNING, Event, Experiment
 from .old_format import LISTS, legacy_config, numbers_of
-from .receipts import SendReceipt
 from .store import Change, ExperimentSink, StoreUnreachable
 
 _SECONDS = 20.0

@@ -1,15 +1,15 @@
-"""The interface of a store. Its failures are ReportingErrors."""
+"""The interface of a store. Its failures are ReportingErrors, some of which also have a meaning for a hook."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..errors import ReportingError
-from .model import Event, Experiment
+from ..errors import HookUnavailable, ReportingError
+from .model import MODEL_OWNER, Event, Experiment
 
 
-class StoreUnreachable(ReportingError):
+class StoreUnreachable(ReportingError, HookUnavailable):
     """The store can't be reached for now. A write may have landed all the same."""
 
 
@@ -89,6 +89,10 @@ class ExperimentSink(ABC):
     def update(self, task: str, eid: str, **fields: Any) -> None:
         """Set some of an experiment's fields."""
 
+    def set_model(self, task: str, eid: str, location: str) -> None:
+        """Note an archive that was made for this experiment."""
+        self.update(task, eid, checkpoint=location)
+
     def publish(self, run_dir: Path | None) -> str | None:
         """Told that the experiment is whole. A sink that can take it only then returns the id that it gave it."""
         return None
@@ -100,12 +104,16 @@ class ExperimentSink(ABC):
 class Store(ExperimentSink):
     """A database that can also be asked."""
 
+    def set_model(self, task: str, eid: str, location: str) -> None:
+        if (stored := self.get(task, eid)) and stored.checkpoint != location:
+            self.update(task, eid, checkpoint=location, progress={**stored.progress, MODEL_OWNER: self.name})
+
     @abstractmethod
     def tasks(self) -> list[str]: ...
 
     @abstractmethod
     def find(self, task: str, where: ExperimentFilter, phase: str | None = None) -> list[Experiment]:
-        """Experiments, oldest first, with the events of `phase`, and without config, notes and progress."""
+        """Experiments, oldest first, with the events of `phase`, and without config and notes."""
 
     @abstractmethod
     def events(self, task: str, eid: str) -> list[Event]:

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from .._text.messages import plain_text
-from ..errors import HookUnavailable, ReportingError
-from ..records import Record
+from ..analysis.stored import StoredRun
+from ..errors import HookUnavailable, Refused, ReportingError
+from ..records import TRAIN_STEP, Record
 from ..runs.run import Run
 from ..settings.documents import Document
 from .event_selection import EventSelection
-from .liveness import HEARTBEAT_EVERY
 from .locate import open_sink
-from .model import FINISHED, INCOMPLETE, RUNNING, Experiment, experiment_of
+from .model import FINISHED, HEARTBEAT_EVERY, INCOMPLETE, RUNNING, Experiment, experiment_of
 from .store import Change, StoreUnreachable
 
 _OF_THE_PROCESS = ("sha1", "dataset", "config", "hostname", "run_dir", "git_commit", "goals")
@@ -30,8 +30,8 @@ class ExperimentWriter:
     URI; or `host`, an xpctl server. By default it is $XPCTL_DB, else ~/.xpctl/xpctl.db. `label` and `user` are stored
     with the experiment, in place of a label made from the config and of the login name. `database` is then its name.
 
-    Construction raises ReportingError for a mistake in the set-up, and writes nothing. After that any failure of the
-    database is a HookUnavailable, and `last_seq` finds out what it holds.
+    Construction raises ReportingError for a mistake in the set-up, and writes nothing. After that a failure of the
+    database is a HookUnavailable or a Refused, and `last_seq` finds out what it holds.
     """
 
     def __init__(
@@ -106,15 +106,14 @@ class ExperimentWriter:
                 self._apply(RUNNING)
 
     def rewind(self, first: int, last: int | None = None) -> None:
-        """Remove the records from the seq `first` on. Go on from `last_seq`, which may be earlier still.
-
-        Give the rewind's `last` seq too, so that one that comes a second time costs nothing.
-        """
+        """Remove the records from the seq `first` on, unless it has taken some after the rewind's `last`."""
         with self._attempt():
             if self._stored_seq is None:
                 self._catch_up()
-            self._selection.rewind(first, last)
-            self._apply(RUNNING)
+            if last is None or self._selection.seq <= last:
+                self._selection.rewind(first)
+                self._selection.add_train_steps(_last_train_steps(self._run, self._selection.seq))
+                self._apply(RUNNING)
 
     def finish(self, status: str, complete: bool) -> None:
         """Write the rest, and the run's `status`. `complete` tells that every record has been added."""
@@ -129,7 +128,7 @@ class ExperimentWriter:
     def set_checkpoint(self, path: Path | str) -> None:
         """Note the `path` of the run's archived model."""
         with self._attempt():
-            self._sink.update(self._experiment.task, self._experiment.eid, checkpoint=plain_text(path))
+            self._sink.set_model(self._experiment.task, self._experiment.eid, plain_text(path))
 
     def close(self) -> None:
         """Let go of the database, without writing."""
@@ -165,7 +164,7 @@ class ExperimentWriter:
         self._found_whole = stored.status == FINISHED and (stored.heartbeat or 0) > ended
         self._selection, self._progress = EventSelection(stored.seq, stored.progress), stored.progress
         self._notes, self._stored_seq = stored.notes | self._notes, stored.seq
-        self._notes_changed = self._notes.keys() != stored.notes.keys() or self._notes_changed
+        self._notes_changed |= self._notes.keys() != stored.notes.keys()
 
     def _apply(self, status: str) -> None:
         selection, stored_seq = self._selection, self._stored_seq
@@ -183,8 +182,13 @@ class ExperimentWriter:
             notes=self._notes,
         )
         self._found_whole = False
-        self._sink.apply(change)
-        selection.written()
+        try:
+            self._sink.apply(change)
+        except Refused as error:
+            self._run.warn(f"xpctl: {error} The run's latest notes are left out.")
+            self._notes = (self._stored() or self._experiment).notes
+            self._sink.apply(replace(change, notes=self._notes))
+        selection.lasting, selection.latest = [], None
         self._stored_seq, self._notes_changed, self._written_at = change.seq, False, time.monotonic()
 
     @contextmanager
@@ -193,7 +197,21 @@ class ExperimentWriter:
             yield
         except ReportingError as error:
             self._stored_seq = None
+            if isinstance(error, HookUnavailable | Refused):
+                raise
             raise HookUnavailable(str(error).removesuffix(".")) from None
         finally:
             while self._sink.remarks:
                 self._run.warn(f"xpctl: {self._sink.remarks.pop()}")
+
+
+def _last_train_steps(run: Run, until: int) -> list[Record]:
+    """Some Train STEPs that end with the last one up to the seq `until`. Only the journal still has them."""
+    reach = 1000
+    with suppress(ReportingError):  # without its folder, the next STEP takes the place
+        while until > 0:
+            records = StoredRun(run.dir).records(first=max(1, until - reach), last=until)
+            if steps := [record for record in records if record.stream == TRAIN_STEP]:
+                return steps
+            until, reach = until - reach - 1, 4 * reach
+    return []

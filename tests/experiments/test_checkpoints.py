@@ -1,4 +1,5 @@
 import os
+import shutil
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -136,3 +137,12 @@ def test_delete_leaves_the_model_that_another_database_has(place, xpctl, way, de
     commands = [place.xpctl, lambda *words: xpctl("--db", "team.db", *words)]
     commands[deleted_from]("delete", "t", reporter.run.id)
     assert Path(commands[1 - deleted_from]("getmodelloc", "t", reporter.run.id).stdout.strip()).is_file()
+
+
+def test_delete_in_a_copy_of_the_file_leaves_the_originals_model(sqlite, xpctl):
+    write("m")
+    with sqlite.reporter({"save_model": True, "checkpoint": "m"}) as reporter:
+        reporter.step({"acc": 1}, 0, "Test")
+    shutil.copytree(Path(sqlite.name).parent, "copy")
+    assert "stays" in xpctl("--db", "copy", "delete", "t", reporter.run.id).stderr
+    assert "Deleted its model" in sqlite.xpctl("delete", "t", reporter.run.id).stdout

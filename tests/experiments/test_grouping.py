@@ -52,7 +52,7 @@ def test_a_read_only_file_can_be_asked_and_gets_nothing_beside_it(folder_mode):
     ask = script("""
         import os, sys
         from reporting.cli.xpctl import main, results
-        from reporting.experiments.sqlite import store
+        from reporting.experiments import sqlite
         if os.getuid() == 0:
             os.setuid(65534)
         main(["--db", sys.argv[1], "results", "default", "default"])

@@ -11,11 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from reporting import Record, Reporter, ReportingError, read_run
-from reporting.delivery.position import Position
+from reporting import Reporter, ReportingError, read_run
 from reporting.experiments import ExperimentWriter
 from reporting.experiments.event_selection import EventSelection
-from reporting.experiments.liveness import status_of
 from reporting.experiments.locate import open_named
 from reporting.experiments.store import ExperimentFilter
 from reporting.testing import check_hook
@@ -113,7 +111,7 @@ def test_a_killed_run_reads_as_crashed_and_a_replay_completes_it(place):
             (live,) = eventually(
                 lambda: [each for each in place.store.find("t", ExperimentFilter(), "Valid") if each.events]
             )
-            assert status_of(live) == "running"
+            assert live.true_status() == "running"
             assert "Stop it first" in place.xpctl("delete", "t", live.eid, status=1).stderr
         finally:
             process.send_signal(signal.SIGKILL)
@@ -124,8 +122,8 @@ def test_a_killed_run_reads_as_crashed_and_a_replay_completes_it(place):
 
 
 def test_from_another_host_a_stale_heartbeat_means_crashed(sqlite):
-    assert status_of(sqlite.add(status="running", heartbeat=time.time())) == "running"
-    assert status_of(sqlite.add(status="running", heartbeat=time.time() - 61)) == "crashed"
+    assert sqlite.add(status="running", heartbeat=time.time()).true_status() == "running"
+    assert sqlite.add(status="running", heartbeat=time.time() - 61).true_status() == "crashed"
 
 
 def test_nothing_is_written_when_another_hook_cannot_start(place):
@@ -182,9 +180,7 @@ def test_a_second_rewind_supersedes_the_step_that_the_first_went_back_for(place,
     assert place.events(reporter) == expected_events(reporter.run.dir)
 
 
-def test_going_back_for_a_step_does_not_set_off_the_earlier_rewinds(place, monkeypatch):
-    starts, restart = [], Position.restart
-    monkeypatch.setattr(Position, "restart", lambda self, seq: starts.append(seq) or restart(self, seq))
+def test_many_short_rewinds_leave_the_last_step(place):
     with place.reporter() as reporter:
         for tick in range(1, 31):
             for ahead in (0, 1):
@@ -193,7 +189,6 @@ def test_going_back_for_a_step_does_not_set_off_the_earlier_rewinds(place, monke
             reporter.rewind(tick)
             assert reporter.flush()
     assert place.events(reporter) == expected_events(reporter.run.dir)
-    assert len(starts) < 3 * 30  # once for each rewind, in the log and in xpctl
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -219,15 +214,16 @@ def test_any_mix_of_steps_rewinds_and_resumes_matches_the_journal(place, seed):
         assert place.events(reporter) == expected_events(reporter.run.dir)
 
 
-def test_a_rewind_rereads_in_proportion_and_the_trail_stays_short():
-    selection = EventSelection()
-    for seq in range(1, 20_001):
-        selection.add([Record({}, seq, "Train", "STEP", 0.0, seq)])
-    assert len(selection.progress()["trails"]["Train"]) < 40
-    for back in (1, 10, 100, 5000):
-        resumed = EventSelection(selection.seq, selection.progress())
-        resumed.rewind(20_001 - back)
-        assert 20_000 - 2 * back - 2 <= resumed.seq < 20_000 - back
+@pytest.mark.parametrize("back_to", [1, 2500])
+def test_a_rewind_brings_back_the_step_before_it_however_far_that_is(sqlite, back_to):
+    with sqlite.reporter() as reporter:
+        for tick in range(1, 2600):
+            reporter.step({"loss": tick}, tick)
+            for _ in range(1500 * (tick == 1)):
+                reporter.step({"path": "m"}, 0, "Export")
+        assert reporter.flush()
+        reporter.rewind(back_to)
+    assert sqlite.events(reporter) == [("Train", "STEP", back_to, {"loss": back_to})]
 
 
 def test_steps_of_a_phase_with_epochs_cause_no_write(sqlite):

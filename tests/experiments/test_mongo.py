@@ -146,3 +146,13 @@ def test_authentication_by_cred_file_and_by_uri(tmp_path_factory, xpctl, caplog)
     written = caplog.text + "".join(path.read_text() for path in Path("runs").rglob("*") if path.is_file())
     assert password not in written
     assert "p%40ss" not in written
+
+
+def test_notes_that_no_document_has_room_for_are_told_of_and_the_events_arrive(mongo, caplog):
+    with mongo.reporter() as reporter:
+        for name in "abc":
+            reporter.note(**{name: "a b " * 1_500_000})
+            assert reporter.flush()
+        reporter.step({"acc": 0.5}, 0, "Test")
+    assert (list(mongo.stored(reporter).notes), len(mongo.events(reporter))) == (["a", "b"], 1)
+    assert "latest notes are left out" in caplog.text

@@ -76,3 +76,27 @@ def test_the_latest_step_has_all_that_was_reported_at_its_tick(sqlite):
             reporter.step({name: 0.5}, tick)
             reporter.flush()
     assert sqlite.events(reporter) == [("Train", "STEP", 2, {"loss": 0.5, "lr": 0.5})]
+
+
+@pytest.mark.parametrize("pick", ["last", "best"])
+@pytest.mark.parametrize(("phase", "tick_type"), [("Train", "STEP"), ("Train", "EPOCH"), ("Valid", "EPOCH")])
+def test_a_run_whose_loss_ends_as_nan_in_any_phase_is_left_out_as_by_compare(place, phase, tick_type, pick):
+    for seed, losses in enumerate([(1, 0.5), (math.nan, 0.5), (1, math.nan)]):
+        with place.reporter(params={"seed": seed}) as reporter:
+            reporter.step({"lr": 0.1}, 1, "Train", "EPOCH")
+            for tick, loss in enumerate(losses, 2):
+                reporter.step({"loss": loss}, tick, phase, tick_type)
+                reporter.flush()
+            reporter.step({"acc": 0.25 * (seed + 1)}, 0, "Test")
+    (ours,) = place.json("results", "t", "d", "--ignore", "seed", "--pick", pick)
+    (theirs,) = json.loads(cli("compare", "-m", "Test/acc", "--pick", pick, "--format", "json").stdout)
+    assert (ours["num_exps"], ours["metrics"]["acc"]["avg"], theirs["metrics"]["Test/acc"]["mean"]) == (2, 0.375, 0.375)
+
+
+def test_a_repeated_seed_and_a_run_of_another_tick_type_count_as_in_compare(sqlite):
+    for seed, acc, tick_type in [(1, 0.125, "EPOCH"), (2, 0.25, "EPOCH"), (1, 0.5, "EPOCH"), (3, 1.0, "STEP")]:
+        with sqlite.reporter(params={"seed": seed}) as reporter:
+            reporter.step({"acc": acc}, 1, "Valid", tick_type)
+    (ours,) = sqlite.json("results", "t", "d", "--ignore", "seed", "--event_type", "valid")
+    (theirs,) = json.loads(cli("compare", "-m", "Valid/acc", "--format", "json").stdout)
+    assert ours["metrics"]["acc"]["avg"] == theirs["metrics"]["Valid/acc"]["mean"] == 0.375

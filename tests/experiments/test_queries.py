@@ -99,10 +99,9 @@ def test_a_table_too_wide_for_the_terminal_goes_on_below(sqlite):
     words = ["--db", sqlite.name, "results", "t", "d", "--aggregate_fn", "min", "--aggregate_fn", "max"]
     with Terminal([str(Path(sys.executable).with_name("xpctl")), *words], columns=72) as terminal:
         assert terminal.finish() == 0
-        assert terminal.lines[:5] == [
+        assert terminal.lines[:4] == [
             "dataset  sha1      num_exps  acc min  acc max  f1 min  f1 max",
             "d        aaaaaaaa         2        1        2       3       4",
-            "",
             "dataset  sha1      num_exps  loss min  loss max",
             "d        aaaaaaaa         2         5         6",
         ]

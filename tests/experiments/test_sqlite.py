@@ -9,7 +9,6 @@ import pytest
 from reporting import ReportingError
 from reporting._os import mounts
 from reporting.experiments.locate import open_named
-from reporting.experiments.sqlite import schema
 from reporting.experiments.store import ExperimentFilter
 from support import ROOT, eventually, script
 
@@ -31,7 +30,7 @@ def test_sixteen_jobs_start_and_write_at_once(sqlite, kind):
         import reporting_xpctl
         from reporting import Reporter
         from reporting._os import mounts
-        from reporting.experiments.sqlite import store
+        from reporting.experiments import sqlite
         mounts.MOUNT_TABLE = pathlib.Path("mounts")
         for job in range(16):
             if os.fork() == 0:
@@ -76,7 +75,7 @@ def test_a_file_moved_to_a_network_leaves_wal(sqlite, monkeypatch):
 
 
 def test_a_locked_file_is_an_outage_that_costs_nothing(sqlite, monkeypatch, caplog):
-    monkeypatch.setattr(schema, "_PATIENCE", 0.05)
+    monkeypatch.setattr("reporting.experiments.sqlite._PATIENCE", 0.05)
     with sqlite.reporter() as reporter:
         assert reporter.flush()
         with connect(sqlite.name) as connection:

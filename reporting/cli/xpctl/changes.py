@@ -3,7 +3,6 @@
 import sys
 from collections import Counter
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -11,11 +10,9 @@ import click
 from ..._text.masking import mask
 from ..._text.messages import counted, plain_text, printable
 from ...errors import ReportingError
-from ...experiments.checkpoints import store_model, stored_file
-from ...experiments.liveness import status_of
+from ...experiments.checkpoints import remove_model, store_model, stored_model
 from ...experiments.locate import open_named
-from ...experiments.model import FINISHED, RUNNING, SHARED_MODEL, Experiment
-from ...experiments.remote_checkpoints import RemoteArchive
+from ...experiments.model import FINISHED, MODEL_OWNER, RUNNING, Experiment
 from ...experiments.store import ExperimentFilter, Store
 from ..output import remark, say
 from . import flags
@@ -27,8 +24,8 @@ from .database import NamedDatabase, check_task, close, queryable
 @click.argument("config")
 @click.argument("log", type=flags.path)
 @click.argument("datasets", required=False, type=flags.path)
-@flags.text_option("--user", "Whose run it is. Default: you.")
-@flags.text_option("--label", "Default: the config's description, else TASK-BACKEND-MODEL_TYPE.")
+@click.option("--user", type=flags.text, help="Whose run it is. Default: you.")
+@click.option("--label", type=flags.text, help="Default: the config's description, else TASK-BACKEND-MODEL_TYPE.")
 @click.option("--cbase", type=flags.path, metavar="PATH", help="Archive this model too, as putmodel does.")
 @flags.cstore
 @click.pass_obj
@@ -63,12 +60,12 @@ def putresult(
         except ReportingError as error:
             raise ReportingError(f"{error} The results are stored; add the model with putmodel.") from None
         remark(f"The model is in {path}.")
-        sink.update(task, eid, checkpoint=plain_text(path))
+        sink.set_model(task, eid, plain_text(path))
 
 
 @click.command("putmodel")
 @flags.task
-@flags.text_argument("eid")
+@flags.eid
 @click.argument("cbase", type=flags.path)
 @flags.cstore
 @click.pass_obj
@@ -79,7 +76,7 @@ def putmodel(database: NamedDatabase, task: str, eid: str, cbase: Path, cstore: 
     """
     experiment = database.one(task, eid)
     path = plain_text(store_model(cbase, experiment.sha1, cstore))
-    database.store.update(task, experiment.eid, checkpoint=path)
+    database.store.set_model(task, experiment.eid, path)
     say(path)
     if experiment.checkpoint:
         remark(f"The earlier model, {experiment.checkpoint}, is left where it is.")
@@ -87,8 +84,8 @@ def putmodel(database: NamedDatabase, task: str, eid: str, cbase: Path, cstore: 
 
 @click.command("updatelabel")
 @flags.task
-@flags.text_argument("eid")
-@flags.text_argument("label")
+@flags.eid
+@click.argument("label", type=flags.text)
 @click.pass_obj
 def updatelabel(database: NamedDatabase, task: str, eid: str, label: str) -> None:
     """Give a run another label."""
@@ -101,7 +98,7 @@ def updatelabel(database: NamedDatabase, task: str, eid: str, label: str) -> Non
 
 @click.command("delete")
 @flags.task
-@flags.text_argument("eid")
+@flags.eid
 @click.option("--yes", "-y", is_flag=True, help="Don't ask.")
 @click.option("--keep-model", is_flag=True, help="Keep the model's file.")
 @flags.cstore
@@ -112,36 +109,33 @@ def delete(database: NamedDatabase, task: str, eid: str, yes: bool, keep_model: 
     On a terminal it asks first.
     """
     experiment = database.one(task, eid)
-    if status_of(experiment) == RUNNING:
+    if experiment.true_status() == RUNNING:
         raise ReportingError(
             f"{experiment.eid} is running on {experiment.hostname}, and would come back. Stop it first."
         )
-    model = None if keep_model else _own_model(database.store, database.whole(experiment), cstore)
+    model = None if keep_model else _own_model(database.store, experiment, cstore)
     if not yes and sys.stdin.isatty():
         what = f"{experiment.eid} ('{experiment.label}' on {experiment.dataset}, by {experiment.username})"
         click.confirm(printable(f"Delete {what}{f' and its model {model}' if model else ''}?"), abort=True, err=True)
     database.store.delete(task, experiment.eid)
     say(f"Deleted the experiment {experiment.eid}.")
     if model:
-        try:
-            model.unlink(missing_ok=True)
-        except OSError as error:
-            raise ReportingError(f"Cannot remove its model {model}: {error.strerror}. Remove it yourself.") from None
+        remove_model(model, cstore)
         say(f"Deleted its model {model}.")
 
 
-def _own_model(store: Store, experiment: Experiment, cstore: str | None) -> Path | RemoteArchive | None:
+def _own_model(store: Store, experiment: Experiment, cstore: str | None) -> Path | str | None:
     location = experiment.checkpoint
     if not location:
         return None
-    if experiment.progress.get(SHARED_MODEL) == location:
+    if experiment.progress.get(MODEL_OWNER, store.name) != store.name:
         remark(f"Its model {location} stays: a copy of the experiment in another database has it too.")
         return None
-    if (model := stored_file(location, cstore)) is None:
+    if (model := stored_model(location, cstore)) is None:
         remark(f"Its model {location} stays: it is not in a checkpoint store on this host. --cstore names one.")
         return None
     for other in (each for task in store.tasks() for each in store.find(task, ExperimentFilter())):
-        if other.eid != experiment.eid and other.checkpoint and stored_file(other.checkpoint, cstore) == model:
+        if other.eid != experiment.eid and other.checkpoint and stored_model(other.checkpoint, cstore) == model:
             remark(f"Its model {location} stays: the experiment {other.eid} has it too.")
             return None
     return model
@@ -150,7 +144,7 @@ def _own_model(store: Store, experiment: Experiment, cstore: str | None) -> Path
 @click.command("copy")
 @click.argument("source")
 @click.argument("target")
-@flags.text_option("--task", "Only this task.")
+@click.option("--task", type=flags.text, help="Only this task.")
 @click.pass_context
 def copy(context: click.Context, source: str, target: str, task: str | None) -> None:
     """Copy experiments to another database.
@@ -162,7 +156,6 @@ def copy(context: click.Context, source: str, target: str, task: str | None) -> 
     context.call_on_close(lambda: close(origin))
     context.call_on_close(lambda: close(destination))
     tasks = check_task(origin, task)
-    tasks = tasks if task is None else [task]
     for name in tasks:
         destination.check(name)
     outcomes: Counter[str] = Counter()
@@ -179,24 +172,23 @@ def copy(context: click.Context, source: str, target: str, task: str | None) -> 
 
 def _copy(ours: Experiment, theirs: Experiment | None, origin: Store, destination: Store) -> str:
     """An experiment that the destination has keeps its label there, and is replaced only by a later state."""
-    ours.status = status_of(ours)
+    ours.status = ours.true_status()
     is_newer = not theirs or _is_later(ours, theirs)
     if theirs and not is_newer and (theirs.checkpoint or not ours.checkpoint):
         return "same"
-    if (whole := origin.get(ours.task, ours.eid)) is None:
-        return "gone"
-    if whole.checkpoint:  # from here on, neither database may delete the file
-        whole.progress[SHARED_MODEL] = whole.checkpoint
-        with suppress(ReportingError):  # one that can't be written deletes nothing
-            origin.update(ours.task, ours.eid, progress=whole.progress)
-    if not is_newer:
-        progress = (destination.get(ours.task, ours.eid) or whole).progress | {SHARED_MODEL: whole.checkpoint}
-        destination.update(ours.task, ours.eid, checkpoint=whole.checkpoint, progress=progress)
-        return "updated"
-    whole = replace(whole, status=ours.status, config=mask(whole.config), events=origin.events(ours.task, ours.eid))
-    if theirs:
-        whole.label, whole.checkpoint = theirs.label, whole.checkpoint or theirs.checkpoint
-    destination.put(whole)
+    if ours.checkpoint:  # from here on, neither database may delete the file
+        ours.progress[MODEL_OWNER] = ""
+        with suppress(ReportingError):  # it may be someone else's, and read-only
+            origin.update(ours.task, ours.eid, progress=ours.progress)
+    if theirs and not is_newer:
+        progress = {**theirs.progress, MODEL_OWNER: ""}
+        destination.update(ours.task, ours.eid, checkpoint=ours.checkpoint, progress=progress)
+    elif whole := origin.get(ours.task, ours.eid):
+        whole.status, whole.config, whole.events = ours.status, mask(whole.config), origin.events(ours.task, ours.eid)
+        if theirs:
+            whole.label, whole.checkpoint = theirs.label, whole.checkpoint or theirs.checkpoint
+        whole.progress |= {MODEL_OWNER: ""} if whole.checkpoint else {}
+        destination.put(whole)
     return "updated" if theirs else "new"
 
 

@@ -11,7 +11,6 @@ from ...experiments.model import Experiment
 from ...experiments.store import ExperimentFilter, ExperimentSink, Store
 from ..output import remark
 
-_SHORTEST_PREFIX = 4
 _OLD_CRED_FILE = "~/xpctlcred.json"
 
 
@@ -34,22 +33,18 @@ class NamedDatabase:
     def store(self) -> Store:
         return queryable(self.sink)
 
-    def some(self, task: str, where: ExperimentFilter, what: str, phase: str | None = None) -> list[Experiment]:
-        """At least one experiment. `what` describes them, for the error if there is none."""
-        if found := self.store.find(task, where, phase):
-            return found
-        check_task(self.store, task)
-        raise ReportingError(f"The task '{task}' has no experiment {what} in {self.store.name}.")
-
-    def one(self, task: str, eid: str, phase: str | None = None) -> Experiment:
-        found = self.some(task, ExperimentFilter(eid=checked_prefix(eid)), f"with the id {eid}", phase)
-        check_unique(eid, [each.eid for each in found])
-        return found[0]
-
-    def of_config(self, task: str, sha1: str, phase: str | None = None) -> list[Experiment]:
-        found = self.some(task, ExperimentFilter(sha1=checked_prefix(sha1)), f"with the sha1 {sha1}", phase)
-        check_unique(sha1, [each.sha1 for each in found])
+    def some(self, task: str, where: ExperimentFilter, phase: str | None = None) -> list[Experiment]:
+        """Those with one label, or the one id or sha1 that begins as `where` says. Raises if there is none."""
+        ((field, value),) = ((field, value) for field, value in vars(where).items() if value is not None)
+        if not (found := self.store.find(task, where, phase)):
+            check_task(self.store, task)
+            what = f"label '{value}'" if field == "label" else f"{field.replace('eid', 'id')} {value}"
+            raise ReportingError(f"The task '{task}' has no experiment with the {what} in {self.store.name}.")
+        check_unique(value, [getattr(each, field) for each in found])
         return found
+
+    def one(self, task: str, eid: str) -> Experiment:
+        return self.some(task, ExperimentFilter(eid=eid))[0]
 
     def whole(self, experiment: Experiment) -> Experiment:
         """With its config and notes."""
@@ -74,7 +69,7 @@ def close(sink: ExperimentSink) -> None:
 
 
 def check_task(store: Store, task: str | None) -> list[str]:
-    """The store's tasks, which must be some, and include `task` if one is given."""
+    """`task`, which the store must have; or without one, all its tasks."""
     tasks = store.tasks()
     if not tasks:
         raise ReportingError(
@@ -84,15 +79,7 @@ def check_task(store: Store, task: str | None) -> list[str]:
         raise ReportingError(
             f"There is no task '{task}' in {store.name}.{suggestion(task, tasks)} It has: {', '.join(tasks[:40])}."
         )
-    return tasks
-
-
-def checked_prefix(prefix: str) -> str:
-    if len(prefix := prefix.strip().lower()) < _SHORTEST_PREFIX:
-        raise ReportingError(
-            f"'{prefix}' is too short for an id or a sha1. Give {_SHORTEST_PREFIX} characters or more."
-        )
-    return prefix
+    return tasks if task is None else [task]
 
 
 def check_unique(prefix: str, matches: list[str]) -> None:

@@ -1,6 +1,5 @@
 """`xpctl diff`: how two configs or experiments differ."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -8,61 +7,49 @@ import click
 from ..._text.masking import mask
 from ...analysis.grouping import differing_keys
 from ...errors import ReportingError
-from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Experiment
 from ...experiments.store import ExperimentFilter
 from ...views.cells import json_cell
 from ...views.formats import json_text
 from ..output import answer, format_option, remark
 from . import flags
-from .database import NamedDatabase, check_task, check_unique, checked_prefix
-from .ranking import Ranking, finished_only, numbers_in, statistics
+from .database import NamedDatabase, check_task, check_unique
+from .ranking import Ranking, figures, finished_only
 from .tables import emit, short_ids
 
 
 @click.command("diff")
 @flags.task
-@flags.text_argument("a")
-@flags.text_argument("b")
-@flags.metric
-@flags.goal
-@flags.event_type
-@flags.pick("last")
+@click.argument("a", type=flags.prefix)
+@click.argument("b", type=flags.prefix)
+@flags.ranking(pick="last")
 @format_option
 @click.option("--output", type=flags.path, metavar="FILE", help="Write to a file.")
 @click.pass_obj
 def diff(
-    database: NamedDatabase,
-    task: str,
-    a: str,
-    b: str,
-    metrics: tuple[str, ...],
-    goal: str | None,
-    phase: str,
-    pick: str,
-    form: str | None,
-    output: Path | None,
+    database: NamedDatabase, /, task: str, a: str, b: str, phase: str, form: str | None, output: Any, **choices: Any
 ) -> None:
     """Show the config keys that differ, beside the metrics.
 
     A and B are each a config's sha1, for the average of its finished runs, or an experiment's id.
     """
     ids, configs, runs = zip(*(_side(database, task, name, phase) for name in (a, b)), strict=True)
-    ranking = Ranking([*runs[0], *runs[1]], metrics, None, goal, pick)
+    ranking = Ranking([*runs[0], *runs[1]], **choices)
     results = ranking.results(runs)
-    figures = [{name: statistics(x) for name in ranking.names if (x := numbers_in(side, name))} for side in results]
+    metrics = [{name: figures(side, name) for name in ranking.names} for side in results]
+    metrics = [{name: found for name, found in side.items() if found["avg"] is not None} for side in metrics]
     if not (keys := sorted(differing_keys(configs))):
         remark("No key of the configs differs.")
     if form == "json":
         differing = [{key: config[key] for key in keys if key in config} for config in configs]
-        sides = zip(ids, map(len, results), differing, figures, strict=True)
+        sides = zip(ids, map(len, results), differing, metrics, strict=True)
         a_and_b = [dict(zip(("id", "num_exps", "config", "metrics"), side, strict=True)) for side in sides]
         answer(json_text(dict(zip("ab", a_and_b, strict=True))), output)
         return
     rows: list[list[Any]] = [["config", key, *(_shown(side, key) for side in configs), None] for key in keys]
     rows.append(["runs", "num_exps", *map(len, results), None])
     for name in ranking.names:
-        before, after = (side.get(name, {}).get("avg") for side in figures)
+        before, after = (side.get(name, {}).get("avg") for side in metrics)
         rows.append([phase.lower(), name, before, after, None if before is None or after is None else after - before])
     headings = ["kind", "name", *(ids if form == "csv" else short_ids(list(ids), 12)), "change"]
     emit([dict(zip(headings, row, strict=True)) for row in rows], form or "table", output)
@@ -70,18 +57,16 @@ def diff(
 
 def _side(database: NamedDatabase, task: str, name: str, phase: str) -> tuple[str, dict[str, Any], list[Experiment]]:
     """Its whole id, its config's values by dotted key, and the runs whose numbers count."""
-    prefix, store = checked_prefix(name), database.store
-    of_config, by_id = (
-        store.find(task, ExperimentFilter(sha1=prefix), phase),
-        store.find(task, ExperimentFilter(eid=prefix), phase),
-    )
+    store = database.store
+    of_config = store.find(task, ExperimentFilter(sha1=name), phase)
+    by_id = store.find(task, ExperimentFilter(eid=name), phase)
     ids = [each.sha1 for each in of_config] + [each.eid for each in by_id]
     if not ids:
         check_task(store, task)
         raise ReportingError(f"The task '{task}' has no config or experiment {name} in {store.name}.")
     check_unique(name, ids)
     if by_id and by_id[0].status != FINISHED:
-        remark(f"The status of {name} is {status_of(by_id[0])}.")
+        remark(f"The status of {name} is {by_id[0].true_status()}.")
     config = mask(database.whole((of_config or by_id)[-1]).config)
     config.pop("reporting", None)  # where a run was sent is no difference between experiments
     return ids[0], _flat(config), by_id or [each for each in finished_only(of_config) if each.events]

@@ -1,6 +1,7 @@
 """The arguments and flags that several commands share."""
 
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -8,70 +9,68 @@ import click
 
 from ..._text.messages import plain_text
 from ..._values.paths import local_path
+from ...errors import ReportingError
 from ...records import stream_of
+from ..output import format_option
 
 Command = Callable[..., None]
 
-
-def _text(context: click.Context, parameter: click.Parameter, value: Any) -> Any:
-    return value and plain_text(value)
+_SHORTEST_PREFIX = 4
 
 
-def _phase(context: click.Context, parameter: click.Parameter, value: str) -> str:
-    name = plain_text(value).removesuffix("_events")
-    return "Valid" if name.lower() == "dev" else stream_of(name)[0]
-
-
-def _limit(context: click.Context, parameter: click.Parameter, value: int | None) -> int | None:
-    if value is not None and value < 1 and value != -1:
-        raise click.BadParameter("give a number from 1, or -1 for all")
-    return None if value == -1 else value
+def text(value: str) -> str:
+    """Undecodable bytes are written out, as the hook writes them."""
+    return plain_text(value)
 
 
 def path(value: str) -> Path:
     return local_path(value, "This option")
 
 
-def text_argument(name: str) -> Callable[[Command], Command]:
-    """Undecodable bytes are written out, as the hook writes them."""
-    return click.argument(name, callback=_text)
+def prefix(value: str) -> str:
+    """The start of an id or a sha1."""
+    if len(value := text(value).strip().lower()) < _SHORTEST_PREFIX:
+        raise ReportingError(f"'{value}' is too short for an id or a sha1. Give {_SHORTEST_PREFIX} characters or more.")
+    return value
 
 
-def text_option(name: str, help: str) -> Callable[[Command], Command]:
-    return click.option(name, callback=_text, help=help)
+def phase(value: str) -> str:
+    name = text(value).removesuffix("_events")
+    return "Valid" if name.lower() == "dev" else stream_of(name)[0]
 
 
-def limit_option(name: str, help: str) -> Callable[[Command], Command]:
-    return click.option(name, type=int, callback=_limit, help=help)
+def count(value: str) -> int | None:
+    if (number := int(value)) < 1 and number != -1:
+        raise click.BadParameter("give a number from 1, or -1 for all")
+    return None if number == -1 else number
 
 
-def pick(default: str) -> Callable[[Command], Command]:
-    choices = click.Choice(["all", "last", "best"], case_sensitive=False)
-    return click.option("--pick", type=choices, default=default, help=f"Which events of a run. Default: {default}.")
+def choice(*words: str) -> Any:
+    return click.Choice(words, case_sensitive=False)
 
 
-task = text_argument("task")
-metric = click.option("--metric", "metrics", multiple=True, help="Show this metric; repeatable. Default: all.")
+def together(*flags: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda decorated, flag: flag(decorated), reversed(flags), command)
+
+
+def ranking(pick: str) -> Callable[[Command], Command]:
+    """The phase, and the arguments of a `Ranking` but for `sort`."""
+    phases = "test (the default), train, valid or dev, or a phase of your own."
+    return together(
+        click.option("--event_type", "--event-type", "phase", type=phase, default="test", help=phases),
+        click.option("--metric", "metrics", multiple=True, help="Show this metric; repeatable. Default: all."),
+        click.option("--goal", type=choice("min", "max"), help="Which way is better, where the runs don't tell."),
+        click.option(
+            "--pick", type=choice("all", "last", "best"), default=pick, help=f"Which events of a run. Default: {pick}."
+        ),
+    )
+
+
+task = click.argument("task", type=text)
+eid = click.argument("eid", type=prefix)
 sort = click.option("--sort", metavar="METRIC", help="Put the best by this metric first.")
-goal = click.option(
-    "--goal",
-    type=click.Choice(["min", "max"], case_sensitive=False),
-    help="Which way that metric is better, where its name and the runs' goals don't tell.",
-)
-event_type = click.option(
-    "--event_type",
-    "--event-type",
-    "phase",
-    default="test",
-    callback=_phase,
-    help="test (the default), train, valid or dev, or a phase of your own.",
-)
-output = click.option(
-    "--output",
-    type=path,
-    metavar="FILE",
-    help="Write to a file; by default .json and .md as such, others as the old tool's CSV.",
-)
-cstore = click.option(
-    "--cstore", metavar="DIR", help="The checkpoint store, or its URL. Default: ~/.xpctl/checkpoints."
+cstore = click.option("--cstore", metavar="DIR", help="The checkpoint store or its URL. Default: ~/.xpctl/checkpoints.")
+output = together(
+    format_option,
+    click.option("--output", type=path, help="Write to a file: .json and .md as such, others as the old tool's CSV."),
 )

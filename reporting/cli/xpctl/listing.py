@@ -1,7 +1,6 @@
 """The commands that show what is stored: runs with a row for each event, counts, a config and a model."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +8,11 @@ import click
 
 from ..._text.masking import mask
 from ...errors import ReportingError
-from ...experiments.liveness import status_of
 from ...experiments.model import FINISHED, Event, Experiment
 from ...experiments.store import ExperimentFilter
 from ...records import COVERED
 from ...views.formats import json_text
-from ..output import answer, format_option, remark, say
+from ..output import answer, remark, say
 from . import flags
 from .database import NamedDatabase, check_task
 from .ranking import Ranking
@@ -27,12 +25,14 @@ _FIELDS = (
     "git_commit", "run_dir", "version", *_WHOLE, *_OF_AN_EVENT,
 )  # fmt: skip
 
-users = click.option("--user", "users", multiple=True, help="Only this user's runs; repeatable.")
-limit = flags.limit_option("--n", "Show the first N experiments.")
-
-
-def listing_flags(function: flags.Command) -> flags.Command:
-    fields = click.option(
+_of_runs = flags.together(
+    click.option("--user", "users", multiple=True, help="Only this user's runs; repeatable."),
+    click.option("--n", type=flags.count, help="Show the first N experiments."),
+)
+_of_events = flags.together(
+    flags.ranking(pick="all"),
+    flags.sort,
+    click.option(
         "--output_fields",
         "--output-fields",
         "fields",
@@ -40,42 +40,37 @@ def listing_flags(function: flags.Command) -> flags.Command:
         type=click.Choice(_FIELDS),
         metavar="FIELD",
         help=f"Show this beside the metrics; repeatable. One of {', '.join(_FIELDS)}.",
-    )
-    choosing = (flags.pick("all"), flags.event_type, flags.goal, flags.sort, flags.metric)
-    for flag in (flags.output, format_option, fields, *choosing):
-        function = flag(function)
-    return function
+    ),
+    flags.output,
+)
 
 
-def list_events(
+def _list_events(
     database: NamedDatabase,
-    experiments: list[Experiment],
-    usual_fields: Sequence[str],
-    *,
-    metrics: tuple[str, ...],
-    sort: str | None,
-    goal: str | None,
+    where: ExperimentFilter,
+    task: str,
     phase: str,
-    pick: str,
     fields: tuple[str, ...],
     form: str | None,
     output: Path | None,
     users: tuple[str, ...] = (),
     n: int | None = None,
+    **choices: Any,
 ) -> None:
     """Oldest first, or best first with `sort`. An experiment without events has one row, without numbers."""
+    experiments = database.some(task, where, phase)
     if users:
         everyone = ", ".join(sorted({each.username for each in experiments}))
         if not (experiments := [each for each in experiments if each.username in users]):
             raise ReportingError(f"None of these runs is by {' or '.join(users)}. They are by {everyone}.")
     if not any(each.events for each in experiments):
         remark(f"There is no {phase} event here. --event_type chooses another phase.")
-        metrics, sort = (), None
-    ranking = Ranking(experiments, metrics, sort, goal, pick)
+        choices |= {"metrics": (), "sort": None}
+    ranking = Ranking(experiments, **choices)
     pairs: list[tuple[Experiment, Event | None]] = []
     for each in experiments:
         pairs += [(each, event) for event in ranking.picked(each.events)] or [(each, None)]
-    if sort is not None:
+    if choices["sort"] is not None:
         pairs.sort(key=lambda pair: ranking.event_key(pair[1]))
         ranking.remark_on_order(len(pairs))
     shown = {each.eid: each for each, _ in pairs}
@@ -83,7 +78,7 @@ def list_events(
     pairs = [(each, event) for each, event in pairs if each.eid in shown]
 
     names = ranking.names + [COVERED] * any(event and COVERED in event.metrics for _, event in pairs)
-    columns = list(fields or usual_fields)
+    columns = list(fields or ["username", "sha1" if where.eid else "eid"])
     if not fields:
         columns += ["status"] * any(each.status != FINISHED for each in shown.values())
         columns += ["tick"] * any(len(each.events) > 1 for each in shown.values())
@@ -101,54 +96,49 @@ def list_events(
 def _field(experiment: Experiment, event: Event | None, name: str) -> Any:
     if name in _OF_AN_EVENT:
         return event and getattr(event, name)
-    return status_of(experiment) if name == "status" else getattr(experiment, name.removeprefix("exp_"))
+    return experiment.true_status() if name == "status" else getattr(experiment, name.removeprefix("exp_"))
 
 
 @click.command("details")
 @flags.task
-@flags.text_argument("sha1")
-@users
-@limit
-@listing_flags
+@click.argument("sha1", type=flags.prefix)
+@_of_runs
+@_of_events
 @click.pass_obj
-def details(database: NamedDatabase, /, task: str, sha1: str, **options: Any) -> None:
+def details(database: NamedDatabase, /, sha1: str, **options: Any) -> None:
     """List the runs of one config."""
-    list_events(database, database.of_config(task, sha1, options["phase"]), ["username", "eid"], **options)
+    _list_events(database, ExperimentFilter(sha1=sha1), **options)
 
 
 @click.command("searchlabel")
 @flags.task
-@flags.text_argument("label")
-@users
-@limit
-@listing_flags
+@click.argument("label", type=flags.text)
+@_of_runs
+@_of_events
 @click.pass_obj
-def searchlabel(database: NamedDatabase, /, task: str, label: str, **options: Any) -> None:
+def searchlabel(database: NamedDatabase, /, label: str, **options: Any) -> None:
     """List the runs with one label."""
-    found = database.some(task, ExperimentFilter(label=label), f"with the label '{label}'", options["phase"])
-    list_events(database, found, ["username", "eid"], **options)
+    _list_events(database, ExperimentFilter(label=label), **options)
 
 
 @click.command("experiment")
 @flags.task
-@flags.text_argument("eid")
-@listing_flags
+@flags.eid
+@_of_events
 @click.pass_obj
-def experiment(database: NamedDatabase, /, task: str, eid: str, **options: Any) -> None:
+def experiment(database: NamedDatabase, /, eid: str, **options: Any) -> None:
     """Show the events of one run."""
-    list_events(database, [database.one(task, eid, options["phase"])], ["username", "sha1"], **options)
+    _list_events(database, ExperimentFilter(eid=eid), **options)
 
 
 @click.command("lbsummary")
-@flags.text_option("--task", "Only this task.")
-@format_option
+@click.option("--task", type=flags.text, help="Only this task.")
 @flags.output
 @click.pass_obj
 def lbsummary(database: NamedDatabase, task: str | None, form: str | None, output: Path | None) -> None:
     """Count the runs of each task, user and dataset."""
-    tasks = check_task(database.store, task)
     statuses = defaultdict(list)
-    for name in tasks if task is None else [task]:
+    for name in check_task(database.store, task):
         for each in database.store.find(name, ExperimentFilter()):
             statuses[name, each.username, each.dataset].append(each.status)
     rows = [
@@ -161,7 +151,7 @@ def lbsummary(database: NamedDatabase, task: str | None, form: str | None, outpu
 
 @click.command("config2json")
 @flags.task
-@flags.text_argument("sha1")
+@click.argument("sha1", type=flags.prefix)
 @click.argument("file", required=False, type=flags.path)
 @click.option("--indent", type=click.IntRange(0, 16), default=2, help="Spaces for each level. Default: 2.")
 @click.pass_obj
@@ -170,7 +160,7 @@ def config2json(database: NamedDatabase, task: str, sha1: str, file: Path | None
 
     A FILE named .yml or .yaml is written as YAML.
     """
-    config = mask(database.whole(database.of_config(task, sha1)[0]).config)
+    config = mask(database.whole(database.some(task, ExperimentFilter(sha1=sha1))[0]).config)
     if file and file.suffix.lower() in (".yml", ".yaml"):
         import yaml
 
@@ -181,7 +171,7 @@ def config2json(database: NamedDatabase, task: str, sha1: str, file: Path | None
 
 @click.command("getmodelloc")
 @flags.task
-@flags.text_argument("eid")
+@flags.eid
 @click.pass_obj
 def getmodelloc(database: NamedDatabase, task: str, eid: str) -> None:
     """Print where a run's model is."""

@@ -1,8 +1,11 @@
-"""Which runs and events go into an answer, their figures and their order; and telling the user what is left out."""
+"""Which runs and events go into an answer, their figures and their order; and telling the user what is left out.
+
+The rules are those of `reporting compare`.
+"""
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -11,33 +14,38 @@ from ..._text.messages import counted
 from ...analysis.spread import mean_and_std
 from ...analysis.summary import best_place
 from ...errors import ReportingError, suggestion
-from ...experiments.liveness import status_of
-from ...experiments.model import FINISHED, Event, Experiment
+from ...experiments.model import DIVERGED, FINISHED, Event, Experiment
 from ...naming import goal_of, importance, is_loss, no_best_without_goal, ranking_key
 from ...records import COVERED, ranks_covered
 from ..output import remark
+
+Result = list[dict[str, Any]]
+"""The metrics that one run adds to a mean: one set, or with `--pick all` one for each event."""
 
 
 class Ranking:
     """The `names` of the metrics to show of some experiments, and the `metric` and `goal` that order them.
 
-    That metric is `sort`, else the first that is `wanted`, else the most telling. Without a goal, nothing is ordered.
+    That metric is `sort`, else the first of `metrics`, else the most telling. Without a goal, nothing is ordered.
     """
 
     def __init__(
-        self, experiments: list[Experiment], wanted: Sequence[str], sort: str | None, goal: str | None, pick: str
+        self, runs: list[Experiment], metrics: Sequence[str], goal: str | None, pick: str, sort: str | None = None
     ) -> None:
-        found = dict.fromkeys(chain.from_iterable(event.metrics for each in experiments for event in each.events))
-        for name in [*wanted, *filter(None, [sort])]:
+        found = dict.fromkeys(chain.from_iterable(event.metrics for each in runs for event in each.events))
+        asked = [*filter(None, [sort]), *metrics]
+        for name in asked:
             if name not in found:
                 known = f"They have: {', '.join(list(found)[:40])}." if found else "They have no events of this type."
                 raise ReportingError(f"No experiment here has the metric '{name}'.{suggestion(name, found)} {known}")
         found.pop(COVERED, None)
-        self.names, self._pick = list(dict.fromkeys(wanted) or found), pick
-        goals = {name: way for each in experiments for name, way in each.goals.items()}  # the newest run's count most
-        candidates = [sort] if sort else wanted[:1] or self.names or [""]
+        self.names = list(dict.fromkeys(metrics) or found)
+        goals = {name: way for each in runs for name, way in each.goals.items()}  # the newest run's count most
+        candidates = asked[:1] or self.names or [""]
         self.metric = min(candidates, key=lambda name: importance("Test", "EPOCH", name, goal_of(name, goals)))
         self.goal = goal or goal_of(self.metric, goals)
+        self._pick = pick
+        self._must_be_finite = {self.metric, *metrics, *filter(is_loss, found)}
         if self.goal is None and pick == "best" and self.names:
             raise no_best_without_goal(self.metric)
 
@@ -46,7 +54,7 @@ class Ranking:
 
     def event_key(self, event: Event | None) -> tuple[int, float]:
         """An event that leaves ranks out comes last."""
-        return self.key(event.metrics.get(self.metric) if event and not ranks_covered(event.metrics) else None)
+        return self.key(event.metrics.get(self.metric) if event and _is_whole(event) else None)
 
     def remark_on_order(self, rows: int) -> None:
         if self.goal is None and rows > 1:
@@ -61,7 +69,7 @@ class Ranking:
         if self._pick == "best":
             if any(event.is_passing for event in events):
                 raise ReportingError("xpctl keeps only the latest Train STEP. For the best, use reporting compare.")
-            events = _whole(events)
+            events = list(filter(_is_whole, events))
         if self._pick == "all" or len(events) < 2:
             return events
         ranked = [event for event in events if self.metric in event.metrics]
@@ -70,63 +78,75 @@ class Ranking:
             chosen = (ranked or events)[-1]
         elif not ranked:
             return []
-        else:  # as in the run's own summary. A run with no finite value still counts, so that its NaN shows
-            place = best_place([event.metrics[self.metric] for event in ranked], self.goal)
-            chosen = min(ranked, key=self.event_key) if place is None else ranked[place]
+        else:  # a run with no finite value still has one, so that its NaN shows
+            chosen = ranked[best_place([event.metrics[self.metric] for event in ranked], self.goal) or 0]
         at_its_tick = [event for event in events if (event.tick, event.tick_type) == (chosen.tick, chosen.tick_type)]
         metrics = {name: value for event in (*at_its_tick, chosen) for name, value in event.metrics.items()}
         return [replace(chosen, metrics=metrics)]
 
-    def results(self, groups: Sequence[list[Experiment]]) -> list[list[list[Event]]]:
-        """For each group of runs, the events that each adds to a mean. A run that is left out is told of."""
-        if count := sum(len(run.events) - len(_whole(run.events)) for runs in groups for run in runs):
+    def results(self, groups: Sequence[list[Experiment]], trials: Mapping[str, Hashable] = {}) -> list[list[Result]]:
+        """Those of each group's runs. Of runs whose ids have equal `trials`, the last counts. Any other is told of."""
+        everyone = [run for runs in groups for run in runs]
+        if count := sum(not _is_whole(event) for run in everyone for event in run.events):
             remark(f"Ranks are missing in {counted(count, 'event')}. No such event is in these figures.")
-        found = [[self._result(run.events) for run in runs] for runs in groups]
-        if self._pick == "best" and (count := sum(runs.count([]) for runs in found)):
+        self._keep_one_tick_type(everyone)
+        found = {run.eid: self._result(run) for run in everyone}
+        if self._pick == "best" and (count := [*found.values()].count([])):
             remark(f"No '{self.metric}' to pick the best by in {counted(count, 'run')}; --metric chooses another.")
-        kept = [[events for events in runs if not self._has_diverged(events)] for runs in found]
-        if count := sum(map(len, found)) - sum(map(len, kept)):
-            remark(f"Left out {counted(count, 'run')} whose result is NaN or infinite.")
-        return [list(filter(None, runs)) for runs in kept]
+        if count := [*found.values()].count(None):
+            remark(f"Left out {counted(count, 'run')} whose loss or result is NaN or infinite.")
+        kept = [{trials.get(run.eid, run.eid): it for run in runs if (it := found[run.eid])} for runs in groups]
+        if count := sum(map(bool, found.values())) - sum(map(len, kept)):
+            remark(f"Left out {counted(count, 'run')} whose seed a later run has too.")
+        return [list(results.values()) for results in kept]
 
-    def _result(self, events: list[Event]) -> list[Event]:
-        """As in `reporting compare`. With "last", that is each metric's own last value."""
-        if self._pick != "last" or len(events) < 2:
-            return _whole(self.picked(events))
-        ordered = sorted(events, key=lambda event: event.tick_type == "EPOCH")
-        holders = {name: event for event in ordered for name in event.metrics}
-        metrics = {name: event.metrics[name] for name, event in holders.items() if not ranks_covered(event.metrics)}
-        return [replace(ordered[-1], metrics=metrics)] if metrics else []
+    def _keep_one_tick_type(self, runs: list[Experiment]) -> None:
+        """An epoch's mean is never set against one batch's value."""
+        kinds = [{event.tick_type for event in run.events if self.metric in event.metrics} for run in runs]
+        if {"STEP"} in kinds and any("EPOCH" in own for own in kinds):
+            usual = max(("EPOCH", "STEP"), key=lambda kind: sum(kind in own for own in kinds))
+            remark(f"Runs differ in what they report {self.metric} by, so only values by {usual.lower()} count.")
+            for run in runs:
+                run.events = [event for event in run.events if event.tick_type == usual]
 
-    def _has_diverged(self, events: list[Event]) -> bool:
-        values = ((name, value) for event in events for name, value in event.metrics.items() if type(value) is float)
-        return any(not math.isfinite(value) and (name == self.metric or is_loss(name)) for name, value in values)
+    def _result(self, run: Experiment) -> Result | None:
+        """None for a run that has diverged. A model whose loss is NaN still has an accuracy, which says nothing."""
+        last = _last_values(run.events)
+        if self._pick == "last":
+            result = [last] if last else []
+        else:
+            result = [event.metrics for event in self.picked(run.events) if _is_whole(event)]
+        values = (metrics.get(name) for metrics in (last, *result) for name in self._must_be_finite)
+        has_diverged = run.progress.get(DIVERGED) or any(type(x) is float and not math.isfinite(x) for x in values)
+        return None if has_diverged else result
 
 
 def finished_only(experiments: list[Experiment], mend: str = "") -> list[Experiment]:
-    statuses = Counter(status_of(each) for each in experiments if each.status != FINISHED)
+    statuses = Counter(each.true_status() for each in experiments if each.status != FINISHED)
     if statuses:
         kinds = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
         remark(f"Left out {counted(statuses.total(), 'unfinished run')} ({kinds}).{mend}")
     return [each for each in experiments if each.status == FINISHED]
 
 
-def numbers_in(runs: Iterable[list[Event]], metric: str) -> list[float]:
-    return [x for events in runs for event in events if isinstance(x := event.metrics.get(metric), (float, int))]
-
-
-def statistics(values: Sequence[float], aggregates: Sequence[str] = ("avg", "std")) -> dict[str, float | None]:
+def figures(results: list[Result], metric: str, aggregates: Sequence[str] = ("avg", "std")) -> dict[str, float | None]:
     """Some of avg, min, max, and the sample's std if there are two values. One NaN makes each NaN."""
-    if not values:
+    if not (values := [x for result in results for each in result if isinstance(x := each.get(metric), (float, int))]):
         return dict.fromkeys(aggregates)
     mean, std = mean_and_std(values)
-    found = {"avg": mean, "std": std if len(values) > 1 else None}
-    if "min" in aggregates or "max" in aggregates:
-        has_nan = any(value != value for value in values)
-        found["min"], found["max"] = (math.nan, math.nan) if has_nan else (min(values), max(values))
+    least, most = (math.nan, math.nan) if any(x != x for x in values) else (min(values), max(values))
+    found = {"avg": mean, "std": std if len(values) > 1 else None, "min": least, "max": most}
     return {name: found[name] for name in aggregates}
 
 
-def _whole(events: list[Event]) -> list[Event]:
-    """Those whose numbers leave no rank out."""
-    return [event for event in events if not ranks_covered(event.metrics)]
+def _last_values(events: list[Event]) -> dict[str, Any]:
+    """Each metric's own, from the EPOCHs if they have it, unless that one leaves ranks out."""
+    if len(events) == 1:
+        return events[0].metrics if _is_whole(events[0]) else {}
+    epochs_last = sorted(events, key=lambda event: event.tick_type == "EPOCH")
+    holders = {name: event for event in epochs_last for name in event.metrics}
+    return {name: event.metrics[name] for name, event in holders.items() if _is_whole(event)}
+
+
+def _is_whole(event: Event) -> bool:
+    return not ranks_covered(event.metrics)

@@ -1,7 +1,7 @@
 """`xpctl results`: a row for each config, across its runs."""
 
 import gc
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,10 @@ from ...analysis.grouping import group_by_params
 from ...errors import ReportingError, suggestion
 from ...experiments.model import Experiment
 from ...experiments.store import ExperimentFilter, Store
-from ..output import format_option, remark
+from ..output import remark
 from . import flags
 from .database import NamedDatabase, check_task
-from .ranking import Ranking, finished_only, numbers_in, statistics
+from .ranking import Ranking, figures, finished_only
 from .tables import Row, emit
 
 _OWN_COLUMNS = ("dataset", "sha1", "num_exps", "metrics")
@@ -28,21 +28,18 @@ _Group = tuple[list[Experiment], dict[str, Any]]
 
 @click.command("results")
 @flags.task
-@flags.text_argument("dataset")
-@flags.metric
+@click.argument("dataset", type=flags.text)
+@flags.ranking(pick="last")
 @flags.sort
-@flags.goal
-@flags.event_type
-@flags.pick("last")
-@flags.limit_option("--nconfig", "Keep the newest N runs of each config.")
-@flags.limit_option("--n", "Show the first N rows.")
-@flags.text_option("--label", "Only runs with this label.")
+@click.option("--nconfig", type=flags.count, help="Keep the newest N runs of each config.")
+@click.option("--n", type=flags.count, help="Show the first N rows.")
+@click.option("--label", type=flags.text, help="Only runs with this label.")
 @click.option(
     "--aggregate_fn",
     "--aggregate-fn",
     "aggregates",
     multiple=True,
-    type=click.Choice(["avg", "std", "min", "max"], case_sensitive=False),
+    type=flags.choice("avg", "std", "min", "max"),
     default=["avg", "std"],
     help="Repeatable. Default: avg and std.",
 )
@@ -50,18 +47,14 @@ _Group = tuple[list[Experiment], dict[str, Any]]
     "--ignore", "ignored", metavar="KEY", multiple=True, help="Join configs that differ only in this key; repeatable."
 )
 @click.option("--unfinished", is_flag=True, help="Count runs that did not finish too.")
-@format_option
 @flags.output
 @click.pass_obj
 def results(
     database: NamedDatabase,
+    /,
     task: str,
     dataset: str,
-    metrics: tuple[str, ...],
-    sort: str | None,
-    goal: str | None,
     phase: str,
-    pick: str,
     nconfig: int | None,
     n: int | None,
     label: str | None,
@@ -70,6 +63,7 @@ def results(
     unfinished: bool,
     form: str | None,
     output: Path | None,
+    **choices: Any,
 ) -> None:
     """Compare configs on a dataset, the best first.
 
@@ -81,37 +75,35 @@ def results(
     if not unfinished and not (experiments := finished_only(experiments, " --unfinished counts them.")):
         raise ReportingError(f"No run on '{dataset}' has finished.")
     experiments = _with_events(experiments, phase)
-    groups = _grouped_ignoring(database, experiments, ignored) if ignored else _grouped_by_sha1(experiments)
+    groups, trials = _grouped_ignoring(database, experiments, ignored) if ignored else (_by_sha1(experiments), {})
     newest = [runs[-nconfig:] if nconfig else runs for runs, _ in groups]
-    ranking = Ranking([each for runs in newest for each in runs], metrics, sort, goal, pick)
+    ranking = Ranking([each for runs in newest for each in runs], **choices)
 
     rows: list[tuple[Any, Row]] = []
     partial: set[str] = set()
-    for ((first, *_), params), runs in zip(groups, ranking.results(newest), strict=True):
-        numbers, events = (
-            {name: numbers_in(runs, name) for name in (*ranking.names, ranking.metric)},
-            sum(map(len, runs)),
-        )
-        sparse = [name for name in ranking.names if 0 < len(numbers[name]) < events]
-        partial.update(name for name in sparse if not all(numbers_in([each], name) for each in runs))
-        figures = {name: statistics(numbers[name], aggregates) for name in ranking.names}
-        row = {"dataset": first.dataset, "sha1": first.sha1, **params, "num_exps": len(runs), "metrics": figures}
-        rows.append(((first.dataset, ranking.key(statistics(numbers[ranking.metric])["avg"]), first.sha1), row))
-    if partial:
+    for ((first, *_), params), runs in zip(groups, ranking.results(newest, trials), strict=True):
+        names = [set[str]().union(*result) for result in runs] or [set()]
+        partial |= set.union(*names) - set.intersection(*names)
+        metrics = {name: figures(runs, name, aggregates) for name in ranking.names}
+        row = {"dataset": first.dataset, "sha1": first.sha1, **params, "num_exps": len(runs), "metrics": metrics}
+        rows.append(((first.dataset, ranking.key(figures(runs, ranking.metric)["avg"]), first.sha1), row))
+    if partial := partial.intersection(ranking.names):
         remark(f"Some runs lack {', '.join(sorted(partial))}; those figures are over fewer runs than num_exps.")
     ranking.remark_on_order(len(rows))
     emit([row for _, row in sorted(rows, key=lambda pair: pair[0])[:n]], form, output, params=groups[0][1])
 
 
-def _grouped_by_sha1(experiments: list[Experiment]) -> list[_Group]:
+def _by_sha1(experiments: list[Experiment]) -> list[_Group]:
     groups: dict[tuple[str, str], list[Experiment]] = {}
     for each in experiments:
         groups.setdefault((each.dataset, each.sha1), []).append(each)
     return [(runs, {}) for runs in groups.values()]
 
 
-def _grouped_ignoring(database: NamedDatabase, experiments: list[Experiment], ignored: Sequence[str]) -> list[_Group]:
-    """As `reporting compare` groups runs."""
+def _grouped_ignoring(
+    database: NamedDatabase, experiments: list[Experiment], ignored: Sequence[str]
+) -> tuple[list[_Group], dict[str, Hashable]]:
+    """As `reporting compare` groups runs; and by id, what is equal for the runs of a group that have one seed."""
     one_of_each = {each.sha1: each for each in experiments}
     configs = {sha1: dotted(mask(hashed_part(database.whole(each).config))) for sha1, each in one_of_each.items()}
     params = [configs[each.sha1] | {"dataset": each.dataset} for each in experiments]
@@ -121,13 +113,13 @@ def _grouped_ignoring(database: NamedDatabase, experiments: list[Experiment], ig
     if len(grouping.members) < len(one_of_each):
         remark(f"A row joins the configs that differ in {', '.join(grouping.over)}, under the sha1 of its oldest run.")
     headings = {f"config.{key}" if key in _OWN_COLUMNS else key: key for key in grouping.keys if key != "dataset"}
-    return [
-        (
-            [experiments[n] for n in places],
-            {name: grouping.params[places[0]].get(key) for name, key in headings.items()},
-        )
-        for places in grouping.members
-    ]
+    groups, trials = [], {}
+    for places in grouping.members:
+        values = {name: grouping.params[places[0]].get(key) for name, key in headings.items()}
+        groups.append(([experiments[n] for n in places], values))
+        if len({grouping.trials[n] for n in places}) > 1:
+            trials |= {experiments[n].eid: grouping.trials[n] for n in places if grouping.trials[n] is not None}
+    return groups, trials
 
 
 def _on_dataset(store: Store, task: str, dataset: str, label: str | None, phase: str) -> list[Experiment]:
@@ -138,9 +130,8 @@ def _on_dataset(store: Store, task: str, dataset: str, label: str | None, phase:
     if not any(name.startswith(dataset) for name in datasets):
         known = f"{suggestion(dataset, datasets)} It has: {', '.join(datasets[:40])}."
         raise ReportingError(f"The task '{task}' has no dataset '{dataset}'.{known}")
-    if dataset not in datasets and (
-        found := store.find(task, ExperimentFilter(dataset_prefix=dataset, label=label), phase)
-    ):
+    by_prefix = ExperimentFilter(dataset_prefix=dataset, label=label)
+    if dataset not in datasets and (found := store.find(task, by_prefix, phase)):
         return found
     raise ReportingError(f"No run on '{dataset}' has the label '{label}'.")
 

@@ -13,12 +13,21 @@ from pymongo import errors
 from pymongo.database import Database
 
 from ..._text.masking import mask
-from ...errors import ReportingError
+from ...errors import LoginRefused, Refused, ReportingError
 from ..store import StoreUnreachable
 
 DATABASE = "reporting_db"
-_REFUSALS = (13, 18)  # Unauthorized, AuthenticationFailed
+_BAD_LOGIN = (13, 18)  # Unauthorized, AuthenticationFailed
+_TOO_LARGE = (10334, 17419, 17420)
 _SECONDS_TO_CONNECT = 3.0
+
+
+class _BadLogin(ReportingError, LoginRefused):
+    pass
+
+
+class _TooLarge(ReportingError, Refused):
+    pass
 
 
 class MongoConnection:
@@ -68,8 +77,11 @@ class MongoConnection:
             raise ReportingError(f"The address of {self.name} is not valid: {cause}.") from None
 
     def _failure(self, error: Exception) -> ReportingError:
-        if isinstance(error, errors.OperationFailure) and error.code in _REFUSALS:
-            return ReportingError(
+        code = error.code if isinstance(error, errors.OperationFailure) else None
+        if code in _TOO_LARGE or isinstance(error, errors.DocumentTooLarge):
+            return _TooLarge(f"{self.name} has no room for so large a config and notes.")
+        if code in _BAD_LOGIN:
+            return _BadLogin(
                 f"{self.name} refused the login or the operation. Check user and passwd, and that the user may read "
                 f"and write {DATABASE}. A cred file's user belongs to the database 'test'."
             )

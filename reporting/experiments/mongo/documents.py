@@ -11,8 +11,7 @@ from typing import Any
 from bson import ObjectId
 
 from ..._values.config import plain_data
-from .. import codec
-from ..model import FINISHED, Experiment, dataset_of
+from ..model import FINISHED, Experiment, dataset_of, dumps, loads
 from ..old_format import legacy_config, safe_data
 from ..store import ExperimentFilter
 
@@ -20,7 +19,7 @@ OURS = "reporting"
 _SHARED = ("dataset", "username", "hostname", "date", "label", "sha1", "version", "checkpoint", "status", "git_commit")
 _PLAIN = ("heartbeat", "run_dir", "seq")
 FIELDS = (*_SHARED, *_PLAIN, "goals", "progress", "config", "notes")
-BRIEF = (*_SHARED, "config.dataset", *(f"{OURS}.{name}" for name in (*_PLAIN, "goals", "parts")))
+BRIEF = (*_SHARED, "config.dataset", *(f"{OURS}.{name}" for name in (*_PLAIN, "goals", "progress", "parts")))
 FULL = (*_SHARED, "config", "notes", *(f"{OURS}.{name}" for name in FIELDS[len(_SHARED) :]))
 
 
@@ -34,9 +33,9 @@ def paths_of(fields: dict[str, Any]) -> dict[str, Any]:
             paths[f"{OURS}.{name}"] = value
         elif name in ("config", "notes"):
             paths[name] = legacy_config(value) if name == "config" else safe_data(value)
-            paths[f"{OURS}.{name}"] = None if paths[name] == value else codec.dumps(value)
+            paths[f"{OURS}.{name}"] = None if paths[name] == value else dumps(value)
         else:
-            paths[f"{OURS}.{name}"] = codec.dumps(value) if value else None
+            paths[f"{OURS}.{name}"] = dumps(value) if value else None
     return paths
 
 
@@ -51,35 +50,31 @@ def nested(paths: dict[str, Any]) -> dict[str, Any]:
     return document
 
 
-def brief_experiment(task: str, document: dict[str, Any]) -> Experiment:
+def experiment_in(task: str, document: dict[str, Any], whole: bool) -> Experiment:
     """Old documents lack many fields; the defaults for the user, host and label are the old tool's."""
     get, ours = document.get, document.get(OURS) or {}
-    date, dataset, checkpoint, goals = get("date"), get("dataset"), get("checkpoint"), ours.get("goals")
-    return Experiment(
-        task,
-        str(document["_id"]),
-        str(get("sha1") or ""),
-        dataset if dataset and isinstance(dataset, str) else dataset_of(_mapping(get("config"))),
-        str(get("label") or "default_label"),
-        str(get("username") or "root"),
-        str(get("hostname") or "localhost"),
-        date.isoformat() if isinstance(date, datetime) else str(date or ""),
-        get("status") or FINISHED,
-        ours.get("heartbeat"),
-        ours.get("run_dir"),
-        str(checkpoint) if checkpoint else None,
-        get("git_commit"),
-        str(get("version") or ""),
-        int(ours.get("seq", 0)),
-        codec.loads(goals) if goals else {},
+    date, dataset, checkpoint = get("date"), get("dataset"), get("checkpoint")
+    experiment = Experiment(
+        task=task,
+        eid=str(document["_id"]),
+        sha1=str(get("sha1") or ""),
+        dataset=dataset if dataset and isinstance(dataset, str) else dataset_of(_mapping(get("config"))),
+        label=str(get("label") or "default_label"),
+        username=str(get("username") or "root"),
+        hostname=str(get("hostname") or "localhost"),
+        date=date.isoformat() if isinstance(date, datetime) else str(date or ""),
+        status=get("status") or FINISHED,
+        heartbeat=ours.get("heartbeat"),
+        run_dir=ours.get("run_dir"),
+        checkpoint=str(checkpoint) if checkpoint else None,
+        git_commit=get("git_commit"),
+        version=str(get("version") or ""),
+        seq=int(ours.get("seq", 0)),
+        goals=loads(ours.get("goals") or "{}"),
+        progress=loads(ours.get("progress") or "{}"),
     )
-
-
-def full_experiment(task: str, document: dict[str, Any]) -> Experiment:
-    experiment, ours = brief_experiment(task, document), document.get(OURS) or {}
-    for name in ("config", "notes", "progress"):
-        exact = ours.get(name)
-        setattr(experiment, name, codec.loads(exact) if exact else plain_data(_mapping(document.get(name))))
+    for name in ("config", "notes") if whole else ():
+        setattr(experiment, name, loads(ours[name]) if ours.get(name) else plain_data(_mapping(get(name))))
     return experiment
 
 

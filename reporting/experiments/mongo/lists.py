@@ -11,8 +11,7 @@ from typing import Any
 
 from ..._values.config import plain_data
 from ..._values.metrics import plain_tick
-from .. import codec
-from ..model import Event
+from ..model import Event, dumps, loads
 from ..old_format import EVENT_FIELDS, LISTS, numbers_of
 from .documents import OURS
 
@@ -42,7 +41,7 @@ class EventAdditions:
     """Events on their way into a document's lists. Those that find no room are in `spilled`."""
 
     def __init__(self, shapes: str | None, events: list[Event]) -> None:
-        self.shapes = {name: ListShape(**shape) for name, shape in codec.loads(shapes or "{}").items()}
+        self.shapes = {name: ListShape(**shape) for name, shape in loads(shapes or "{}").items()}
         self.spilled: list[Event] = []
         self.displaces_spilled = False
         self._rows: dict[str, list[dict[str, Any]]] = {}
@@ -86,7 +85,7 @@ class EventAdditions:
         faithful = numbers.keys() == event.metrics.keys() and all(
             value == value and value is numbers[key] for key, value in event.metrics.items()
         )
-        text = "" if faithful else codec.dump_event(event)
+        text = "" if faithful else event.as_text()
         known = set(shape.columns)
         fresh = [key for key in numbers if key not in known]
         size = _EVENT_BYTES + len(text) + 4 * len(event.phase) + _bytes(shape.columns)
@@ -106,7 +105,7 @@ class EventAdditions:
         return [row | {key: math.nan for key in columns if key not in row} for row in self._rows[name]]
 
     def _shapes_text(self) -> str:
-        return codec.dumps({name: asdict(shape) for name, shape in self.shapes.items()})
+        return dumps({name: asdict(shape) for name, shape in self.shapes.items()})
 
 
 def read_list(document: dict[str, Any], name: str, phase: str, first_seq: int = 1) -> list[Event]:
@@ -118,7 +117,7 @@ def read_list(document: dict[str, Any], name: str, phase: str, first_seq: int = 
     events = []
     for row, mark in zip(rows, marks, strict=True):
         if isinstance(mark, str):
-            events += codec.load_events([mark])
+            events.append(Event(*loads(mark)))
         else:
             event = Event(mark, row.pop("phase"), row.pop("tick_type"), row.pop("tick"), row)
             if (total := sum(row.values())) != total:

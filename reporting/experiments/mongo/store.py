@@ -1,5 +1,6 @@
 """Experiments in MongoDB: a collection for each task, and a document for each experiment."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,17 +10,17 @@ from typing import Any
 from pymongo.collection import Collection
 
 from ...errors import ReportingError
-from ..model import Event, Experiment
+from ..model import Event, Experiment, loads
 from ..store import Change, ExperimentFilter, Store, WriteConflict
 from . import documents
 from .connection import MongoConnection
 from .documents import OURS, id_of, paths_of
 from .lists import EventAdditions, list_name, read_list, read_lists
-from .overflow import OverflowDocuments
 
 _SECONDS = 10.0
 _SECONDS_FOR_MUCH = 300.0
 _LONGEST_TASK = 200
+_PIECE = 4 << 20
 _CHANGED = ("seq", "status", "heartbeat", "progress", "notes")
 
 
@@ -44,7 +45,7 @@ class MongoStore(Store):
     def get(self, task: str, eid: str) -> Experiment | None:
         with self._collection(task) as collection:
             document = collection.find_one({"_id": id_of(eid)}, documents.FULL)
-        return documents.full_experiment(task, document) if document else None
+        return documents.experiment_in(task, document, whole=True) if document else None
 
     def find(self, task: str, where: ExperimentFilter, phase: str | None = None) -> list[Experiment]:
         name = list_name(phase or "")
@@ -52,7 +53,7 @@ class MongoStore(Store):
         found = []
         with self._collection(task, _SECONDS_FOR_MUCH) as collection:
             for document in collection.find(documents.query_of(where), wanted, batch_size=2000):
-                found.append(experiment := documents.brief_experiment(task, document))
+                found.append(experiment := documents.experiment_in(task, document, whole=False))
                 if phase is not None:
                     experiment.events = read_list(document, name, phase)
                     if spilled := _spilled(collection, document):
@@ -81,9 +82,9 @@ class MongoStore(Store):
         with self._collection(change.task, _SECONDS_FOR_MUCH if additions.spilled else _SECONDS) as collection:
             paths = paths_of(fields)
             if series := document[OURS].get("parts"):
-                OverflowDocuments(collection, change.eid, series).drop_after(change.expected)
+                _Overflow(collection, change.eid, series).drop_after(change.expected)
             if additions.spilled:
-                parts = OverflowDocuments(collection, change.eid, series)
+                parts = _Overflow(collection, change.eid, series)
                 paths |= self._spill(parts, additions, document["dataset"])
             expressions = {path: {"$literal": value} for path, value in paths.items()} | additions.as_expressions()
             if not collection.update_one(as_expected, [{"$set": expressions}]).matched_count:
@@ -96,7 +97,7 @@ class MongoStore(Store):
     def delete(self, task: str, eid: str) -> None:
         with self._collection(task, _SECONDS_FOR_MUCH) as collection:
             collection.delete_one({"_id": id_of(eid)})
-            OverflowDocuments(collection, eid).drop_other_series()
+            _Overflow(collection, eid).drop_other_series()
 
     def close(self) -> None:
         self._connection.close()
@@ -114,7 +115,7 @@ class MongoStore(Store):
         paths = paths_of(fields) | additions.as_values()
         query = {"_id": id_of(experiment.eid)} | ({} if expected is None else {f"{OURS}.seq": expected})
         with self._collection(experiment.task, _SECONDS_FOR_MUCH if experiment.events else _SECONDS) as collection:
-            parts = OverflowDocuments(collection, experiment.eid)
+            parts = _Overflow(collection, experiment.eid)
             if additions.spilled:
                 paths |= self._spill(parts, additions, experiment.dataset)
             done = collection.replace_one(query, documents.nested(paths), upsert=expected is None)
@@ -123,7 +124,7 @@ class MongoStore(Store):
             elif expected is not None:
                 raise WriteConflict
 
-    def _spill(self, parts: OverflowDocuments, additions: EventAdditions, dataset: str) -> dict[str, Any]:
+    def _spill(self, parts: "_Overflow", additions: EventAdditions, dataset: str) -> dict[str, Any]:
         parts.add(additions.spilled, dataset)
         self.remarks.append(
             "the experiment is too long for one MongoDB document and goes on in further ones. "
@@ -143,10 +144,44 @@ class MongoStore(Store):
             yield database[task]
 
 
+class _Overflow:
+    """The events that the document of `eid` has no room for, as text in one `series` of others; by default a new one.
+
+    They lie in the task's own collection, since the old tool takes any other for a task, and look to it like empty
+    experiments. One counts only once the experiment's document names its series and has reached its seq, so writing
+    them first and the document last is atomic.
+    """
+
+    def __init__(self, collection: Collection[Any], eid: str, series: str | None = None) -> None:
+        self._collection = collection
+        self._eid = eid
+        self.series = series or os.urandom(6).hex()
+
+    def add(self, events: list[Event], dataset: str) -> None:
+        text = "".join(f"{event.as_text()}\n" for event in events)
+        disguise = {"config": {"dataset": dataset}, "date": "", "sha1": "", "part_of": self._eid}
+        for n, start in enumerate(range(0, len(text), _PIECE)):
+            key = f"{self._key(events[0].seq)}/{n:06d}"
+            self._collection.insert_one({"_id": key, **disguise, "text": text[start : start + _PIECE]})
+
+    def read(self, until_seq: int) -> list[Event]:
+        pieces = self._collection.find({"_id": {"$gte": self._key(0), "$lt": self._key(until_seq + 1)}}).sort("_id")
+        return [Event(*loads(line)) for line in "".join(piece["text"] for piece in pieces).splitlines()]
+
+    def drop_after(self, seq: int) -> None:
+        """Remove what a write left that never reached the experiment's document."""
+        self._collection.delete_many({"_id": {"$gte": self._key(seq + 1), "$lt": f"{self._eid}/{self.series}/~"}})
+
+    def drop_other_series(self) -> None:
+        start, own = f"{self._eid}/", f"{self._eid}/{self.series}/"
+        others = [{"_id": {"$gte": start, "$lt": own}}, {"_id": {"$gt": f"{own}~", "$lt": f"{start}~"}}]
+        self._collection.delete_many({"$or": others})
+
+    def _key(self, seq: int) -> str:
+        return f"{self._eid}/{self.series}/{seq:020d}"
+
+
 def _spilled(collection: Collection[Any], document: dict[str, Any]) -> list[Event]:
-    ours = document.get(OURS) or {}
-    return (
-        OverflowDocuments(collection, str(document["_id"]), ours["parts"]).read(ours["seq"])
-        if ours.get("parts")
-        else []
-    )
+    if not (ours := document.get(OURS) or {}).get("parts"):
+        return []
+    return _Overflow(collection, str(document["_id"]), ours["parts"]).read(ours["seq"])
