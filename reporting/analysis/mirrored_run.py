@@ -54,6 +54,7 @@ def _up_to_date(read: Callable[[Any], _Result]) -> Callable[[Any], _Result]:
 class MirroredRun(StoredRun):
     """The run at `remote`. Opening it reads only its manifest; its journal is fetched when `dir` is first used."""
 
+    attempts = _up_to_date(StoredRun.attempts)
     to_pandas = _up_to_date(StoredRun.to_pandas)
     alerts = _up_to_date(StoredRun.alerts)
     system = _up_to_date(StoredRun.system)
@@ -81,7 +82,7 @@ class MirroredRun(StoredRun):
 
     @property
     def tags(self) -> list[str]:
-        self._refresh_if_old()
+        self._refresh()
         return self.mirrored_tags()
 
     @property

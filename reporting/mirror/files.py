@@ -8,7 +8,7 @@ import os
 import re
 import time
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from ..runs.run import CURSORS_DIR, INFO_FILE, Run
 from ..runs.stacks import STACKS_FILE
 from ..runs.tags import TAGS_FILE
 from .manifest import WRITER, Manifest, unpacked
-from .remote_folder import BATCH_BYTES, RemoteFolder
+from .remote_folder import BATCH_BYTES, RemoteFolder, RequestRefused
 
 FILES_DIR = "files"
 
@@ -71,23 +71,38 @@ def fetch_files(remote: RemoteFolder, manifest: Manifest, directory: Path, had: 
     has = {name: text for name, text in manifest.files.items() if _SMALL.fullmatch(name)}
     for name in (name for name in has if has[name] != had.get(name)):
         replace_inside(directory, name, [has[name].encode(errors="replace")])
+    wanted = {}
     for name, (key, size, changed_at) in manifest.attached.items():
         if had.get(name) == key:
             has[name] = key
         elif _ATTACHED.fullmatch(name) and _OBJECT.fullmatch(key) and 0 < size <= LARGEST_ITEM:
-            with suppress(zlib.error, OverflowError, ValueError):
-                if data := (remote / FILES_DIR).read([(key, size)])[0]:  # else a newer manifest has another
-                    replace_inside(directory, name, [unpacked(data)])
-                    os.utime(directory / name, (changed_at, changed_at))
-                    has[name] = key
+            wanted[key] = name, size, changed_at
+    for key, data in (remote / FILES_DIR).read_each([(key, size) for key, (_, size, _) in wanted.items()]):
+        name, _, changed_at = wanted[key]
+        with suppress(zlib.error, OverflowError, ValueError):
+            if data:  # else a newer manifest has another
+                replace_inside(directory, name, [unpacked(data)])
+                os.utime(directory / name, (changed_at, changed_at))
+                has[name] = key
     return has
 
 
-def send_media(run: Run, names: Iterable[str], remote: RemoteFolder, stored: dict[str, int]) -> None:
-    """Send those that are not among the `stored` ones, and add their sizes there."""
+def send_media(run: Run, names: Iterable[str], remote: RemoteFolder, stored: dict[str, int]) -> RequestRefused | None:
+    """Send those that are not among the `stored` ones, and add their sizes there. Returns a refusal of any of them."""
+    refusal = None
+    for batch in _media_batches(run, names, stored):
+        try:
+            (remote / MEDIA_DIR).write(batch)
+            stored.update((name, len(data)) for name, data in batch.items())
+        except RequestRefused as error:
+            refusals = [error] if len(batch) == 1 else [send_media(run, [name], remote, stored) for name in batch]
+            refusal = next(filter(None, refusals), refusal)
+    return refusal
+
+
+def _media_batches(run: Run, names: Iterable[str], stored: dict[str, int]) -> Iterator[dict[str, bytes]]:
     batch: dict[str, bytes] = {}
-    wanted = list(dict.fromkeys(names))
-    for name in wanted:
+    for name in dict.fromkeys(names):
         try:
             data = read_inside(run.dir, f"{MEDIA_DIR}/{name}")
             data = png.compressed(data) if png.is_uncompressed(data) else data  # the job may not have got to it
@@ -95,10 +110,10 @@ def send_media(run: Run, names: Iterable[str], remote: RemoteFolder, stored: dic
                 batch[name] = data
         except Exception:
             run.warn(f"some media in {run.dir / MEDIA_DIR} is missing or damaged, and is not mirrored.")
-        if name == wanted[-1] or len(batch) >= 1024 or sum(map(len, batch.values())) >= BATCH_BYTES:
-            (remote / MEDIA_DIR).write(batch)
-            stored.update((name, len(data)) for name, data in batch.items())
+        if len(batch) >= 1024 or sum(map(len, batch.values())) >= BATCH_BYTES:
+            yield batch
             batch = {}
+    yield batch
 
 
 def fetch_media(remote: RemoteFolder, directory: Path) -> None:

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from .._text.masking import mask
 from .._values.paths import as_url
-from ..errors import HookUnavailable, LoginRefused, ReportingError, describe, install_hint
+from ..errors import HookUnavailable, LoginRefused, Refused, ReportingError, describe, install_hint, meaning_of
 
 BATCH_BYTES = 32 * 2**20  # so much is held in memory at a time
 
@@ -26,7 +26,11 @@ class MirrorUnreachable(ReportingError, HookUnavailable):
     """The store did not answer, or refused. A reader gives up, and a hook tries again."""
 
 
-class MirrorRefused(MirrorUnreachable, LoginRefused):
+class RequestRefused(MirrorUnreachable):
+    """The store answered that it will not do this, as for an object that is too large."""
+
+
+class MirrorRefused(RequestRefused, LoginRefused):
     """The store answered that there is no such bucket, or that this login may not use it."""
 
 
@@ -174,4 +178,6 @@ class RemoteFolder:
                 raise MirrorRefused(f"{self.url} is forbidden ({describe(error)}). {mend}") from None
             if isinstance(error, FileNotFoundError) and self.fs.async_impl:
                 raise MirrorRefused(f"{self.url} is in no bucket ({describe(error)}). Check the URL") from None
+            if status == 413 or isinstance(meaning_of(error), Refused):
+                raise RequestRefused(f"{self.url} refuses a request: {describe(error)}") from None
             raise MirrorUnreachable(f"Cannot reach {self.url}: {describe(error)}") from None

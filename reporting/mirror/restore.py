@@ -13,12 +13,15 @@ from typing import Any
 
 from .._os.files import replace_inside
 from .._text.messages import warn
+from .._values.config import dotted, hashed_part
+from .._values.json_safe import strict
 from ..errors import ReportingError
 from ..journal.reader import JournalFile
 from ..runs.claim import lock_folder
 from ..runs.copies import is_copy, place_of
 from ..runs.info_file import load_info, save_info
 from ..runs.liveness import HEARTBEAT_EVERY, without_job
+from ..runs.params import INITIAL
 from ..runs.run import CURSORS_DIR, JOURNAL_FILE, is_run
 from .files import fetch_files, fetch_media
 from .local_folders import stands_in_for_url
@@ -58,7 +61,7 @@ def check_mirror(
     if not is_run(directory) and _is_of_another_experiment(manifest.info, directory, info):
         raise ReportingError(
             f"{remote} holds another experiment of that name, from {manifest.info['folder']['path']}. "
-            "Choose another name, or give each experiment's mirror a URL of its own."
+            "Choose another name or URL; or, if it is this run with other settings, give the URL as base_dir."
         )
     try:
         lock = lock_folder(directory)
@@ -74,22 +77,20 @@ def check_mirror(
 
 def _is_of_another_experiment(mirrored: dict[str, Any], directory: Path, info: dict[str, Any]) -> bool:
     """Whether a job in a new folder shares only its name with the mirrored run, and is not that run on a new node."""
-    if stands_in_for_url(directory):  # the URL and the name are all that the program has said
+    if stands_in_for_url(directory) or not mirrored.get("folder"):  # only the URL and the name tell
         return False
-    path = Path((mirrored.get("folder") or {"path": directory})["path"])
-    if os.path.relpath(path, mirrored["cwd"] or ".") == os.path.relpath(directory) or path == directory.resolve():
+    if (path := Path(mirrored["folder"]["path"])) == directory.resolve():
         return False
-    if path.parent.name != "runs" or directory.parent.name != "runs":  # the program has named it by its whole path
+    is_named_by_path = path.parent.name != "runs" or directory.parent.name != "runs"
+    if is_named_by_path and os.path.relpath(path, mirrored["cwd"] or ".") != os.path.relpath(directory):
         return True
-    with suppress(ReportingError):  # nodes may differ in their base_dir, but don't see each other's
-        return bool(
-            load_info(path)["id"] == mirrored["id"] and info["config"] and info["sha1"] != _first_sha1(mirrored)
-        )
-    return False
+    configs = [each["config"] for each in (mirrored, mirrored.get(INITIAL)) if each]
+    return bool(info["config"]) and _settings(info["config"]) not in map(_settings, configs)
 
 
-def _first_sha1(info: dict[str, Any]) -> str:
-    return str((info.get("initial") or info)["sha1"])
+def _settings(config: dict[str, Any]) -> dict[str, Any]:
+    """Without its paths, in which nodes may differ."""
+    return {key: value for key, value in dotted(strict(hashed_part(config))).items() if os.sep not in str(value)}
 
 
 def _latest_within(remote: RemoteFolder, seconds: float) -> Manifest | None:

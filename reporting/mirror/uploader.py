@@ -1,4 +1,4 @@
-"""Sends a run to its mirror: media first, then the journal's new lines, and last the manifest that names them."""
+"""Sends a run to its mirror: the journal's new lines, their media, and last the manifest that names them."""
 
 import json
 import os
@@ -21,7 +21,7 @@ from ..runs.run import INFO_FILE, JOURNAL_FILE, Run
 from .files import FILES_DIR, attach, changed_attachments, read_small_files, send_media
 from .manifest import MANIFESTS_DIR, Listing, Manifest, certain_manifest
 from .pieces import PIECES_DIR, Piece, covering, stored_pieces, to_merge
-from .remote_folder import MirrorUnreachable, RemoteFolder
+from .remote_folder import MirrorUnreachable, RemoteFolder, RequestRefused
 
 _PIECE_BYTES = 4 * 2**20
 _MOST_NAMED = 400  # pieces
@@ -41,6 +41,8 @@ class Uploader:
         self._saved: Manifest | None = None
         self._pieces: list[Piece] = []
         self._media: dict[str, int] = {}  # the store's, with their sizes
+        self._media_due: list[str] = []  # those of the pieces that no manifest has yet
+        self._left_out: set[str] = set()  # the attachments that the store has refused; and `journal`, for a merge
         self._unused: set[str] = set()  # objects to delete once a manifest without them is saved
         self._passed_on: set[str] = set()  # entries of the store's inbox that went into the run's own
         self._refusal: str | None = None
@@ -71,12 +73,7 @@ class Uploader:
                     raise HookUnavailable(f"{journal.path} is not on disk")
                 sent, listing = self._hold(journal)
                 self._send_journal(sent, journal, end, info)
-                for name in changed_attachments(directory, sent, is_last=info["status"] != "running"):
-                    earlier = sent.attached.get(name)
-                    attach(directory, name, self._remote, sent)
-                    self._unused |= (
-                        {f"{FILES_DIR}/{earlier[0]}"} if earlier and earlier != sent.attached[name] else set()
-                    )
+                self._send_attachments(sent, is_last=info["status"] != "running")
                 sent.files, sent.taken = files, sorted(taken.union(sent.taken).intersection(listing.inbox))
                 self._save(sent, journal, info)
                 self._pass_inbox_on(sent, listing)
@@ -138,16 +135,35 @@ class Uploader:
     def _send_journal(self, sent: Manifest, journal: JournalFile, end: int, info: dict[str, Any]) -> None:
         saved_at = time.monotonic()
         while sent.size < end and (lines := journal.lines_at(sent.size, end, _PIECE_BYTES)):
-            send_media(self._run, (name.decode() for name in _MEDIA.findall(lines)), self._remote, self._media)
             self._pieces.append(self._write_piece(sent, journal, sent.size, sent.size + len(lines)))
-            if stretch := to_merge(self._pieces):
-                parts = self._pieces[stretch]
-                until = min(parts[-1].end, sent.size)  # an earlier writer's may reach beyond its span
-                self._pieces[stretch] = [self._write_piece(sent, journal, parts[0].start, until)]
-                self._unused |= {f"{PIECES_DIR}/{piece.name}" for piece in parts}
+            self._media_due += (name.decode() for name in _MEDIA.findall(lines))
+            if PIECES_DIR not in self._left_out and (stretch := to_merge(self._pieces)):
+                self._merge(sent, journal, stretch)
             if sent.size < end and time.monotonic() > saved_at + _SAVE_EVERY:
                 self._save(sent, journal, info)
                 saved_at = time.monotonic()
+
+    def _merge(self, sent: Manifest, journal: JournalFile, stretch: slice) -> None:
+        parts = self._pieces[stretch]
+        until = min(parts[-1].end, sent.size)  # an earlier writer's may reach beyond its span
+        try:
+            self._pieces[stretch] = [self._write_piece(sent, journal, parts[0].start, until)]
+            self._unused |= {f"{PIECES_DIR}/{piece.name}" for piece in parts}
+        except RequestRefused as error:
+            self._left_out.add(PIECES_DIR)
+            self._run.warn(f"the mirror can't merge its pieces, so it will be slow to read: {error}.")
+
+    def _send_attachments(self, sent: Manifest, is_last: bool) -> None:
+        for name in changed_attachments(self._run.dir, sent, is_last=is_last):
+            earlier = sent.attached.get(name)
+            try:
+                if is_last or name not in self._left_out:
+                    attach(self._run.dir, name, self._remote, sent)
+            except RequestRefused as error:
+                self._left_out.add(name)
+                self._run.warn(f"the mirror lacks {name}: {error}.")
+            if earlier and earlier != sent.attached[name]:
+                self._unused.add(f"{FILES_DIR}/{earlier[0]}")
 
     def _write_piece(self, sent: Manifest, journal: JournalFile, start: int, end: int) -> Piece:
         piece = Piece(sent.writer, start, end)
@@ -160,10 +176,14 @@ class Uploader:
     def _save(self, sent: Manifest, journal: JournalFile, info: dict[str, Any]) -> None:
         if self._saved is None or self._saved.size != sent.size:
             sent.summary = self._summary(_last_seq(journal, sent.size))
+        refusal = send_media(self._run, self._media_due, self._remote, self._media)
         sent.count += 1
         sent.info, sent.alive_at = info, last_heartbeat(self._run.dir)
         sent.recent = [piece.name for piece in self._pieces[-_MOST_NAMED:]]
         sent.save(self._remote)
+        self._media_due = []  # only now is it sure that a refusal was of those items, and not of the login
+        if refusal:
+            self._run.warn(f"the mirror lacks some media: {refusal}.")
         earlier, self._saved = self._saved, replace(sent)
         if earlier is None or earlier.info != info:  # for people and other tools; readers use the manifest
             self._remote.write({INFO_FILE: json.dumps(info, indent=2).encode()})

@@ -1,5 +1,6 @@
 """The mirror knows whose run it holds, whatever the store answers and whoever else has the name."""
 
+import os
 import shutil
 import threading
 import urllib.error
@@ -9,14 +10,17 @@ from pathlib import Path
 
 import pytest
 
-from reporting import Reporter, ReportingError, SummaryWriter, read_run
+from reporting import Reporter, ReportingError, SummaryWriter, Table, read_run
 from support import ROOT, cli, needs
 from support.mirrors import losses, mirrored, train
 
 
 @pytest.fixture
 def answers(bucket, s3_server, monkeypatch):
-    """A proxy before the store. `answers[n] = 404` is its answer to request n from now on, and `["*"]` to all."""
+    """A proxy before the store. `answers[n] = 404` is its answer to request n from now on, and `["*"]` to all.
+
+    With `answers["large"]`, that is its answer to a body of over 30 kB.
+    """
     planned, count = {}, iter(range(10**6))
 
     class Proxy(BaseHTTPRequestHandler):
@@ -26,8 +30,9 @@ def answers(bucket, s3_server, monkeypatch):
             del self.headers["Expect"]
             self.headers["Content-Type"] = "application/octet-stream"
             body = self.rfile.read(int(self.headers.get("Content-Length", 0))) or None
-            if status := planned.get("*") or (planned and planned.pop(next(count), None)):
-                code = {403: "AccessDenied", 404: "NoSuchKey"}[status]
+            kind = "large" if len(body or b"") > 30_000 else "*"
+            if status := planned.get(kind) or (planned and planned.pop(next(count), None)):
+                code = {403: "AccessDenied", 404: "NoSuchKey", 413: "TooLarge"}[status]
                 headers, data = {}, f"<Error><Code>{code}</Code></Error>".encode()
             else:
                 request = urllib.request.Request(
@@ -81,6 +86,17 @@ def test_a_missing_or_forbidden_bucket_is_an_error_before_training(bucket, node,
         mirrored(bucket.url, name=name)
 
 
+@pytest.mark.parametrize("status", [403, 413])
+def test_an_item_that_the_store_refuses_is_told_once_and_the_rest_arrives(bucket, node, answers, status, caplog):
+    answers["large"] = status
+    with mirrored(bucket.url) as reporter:
+        for tick in (1, 2):
+            reporter.step({"loss": tick, "small": Table([[tick]]), "large": Table([[os.urandom(20_000).hex()]])}, tick)
+            reporter.flush()
+    assert losses(f"{bucket.url}/runs/job") == [1, 2] and len(bucket.objects("runs/job/media")) == 2
+    assert ["lacks some media" in message for message in caplog.messages] == [True]
+
+
 def test_two_experiments_of_one_folder_name_never_merge(store):
     options = {"mirror": {"to": store, "own_process": False}}
     with SummaryWriter("resnet/seed0", hooks=["mirror"], options=options) as writer:
@@ -89,9 +105,19 @@ def test_two_experiments_of_one_folder_name_never_merge(store):
     with pytest.raises(ReportingError, match="holds another experiment"):
         SummaryWriter("vit/seed0", hooks=["mirror"], options=options)
     Reporter("mirror", options=options, base_dir="cnn", name="a", params={"model": "cnn"}).done("interrupted")
+    shutil.rmtree("cnn")  # as on another machine
     with pytest.raises(ReportingError, match="holds another experiment"):
         Reporter("mirror", options=options, base_dir="rnn", name="a", params={"model": "rnn"}, resume=True)
     assert losses(f"{store}/runs/seed0") == [1.0]
+
+
+def test_a_node_with_other_paths_resumes_the_same_experiment(store):
+    options = {"mirror": {"to": store, "own_process": False}}
+    for tick, scratch in enumerate(["one", "two"], 1):
+        params = {"model": "cnn", "data": f"/scratch/{scratch}"}
+        with Reporter("mirror", options=options, base_dir=scratch, name="a", params=params, resume=True) as reporter:
+            train(reporter, tick, tick)
+    assert losses(f"{store}/runs/a") == [1, 2]
 
 
 @pytest.mark.parametrize("source", ["fetched", "the job's"])
