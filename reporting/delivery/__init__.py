@@ -1,5 +1,6 @@
 """Takes a journal's entries to the hooks.
 
-The `dispatcher` has a `follower` for each hook, which reads the journal and calls the hook with what its `position`
-says is due. A driver runs each follower: on the loop's thread, on one of its own, or in the `companion` process.
+The `dispatcher` gives each hook a `follower`, and one of the `drivers` to run that: on the loop's thread, on one of its
+own, or in the `companion` process. At each turn the follower's `feed` reads the journal, asks the hook's `position`
+what is due, and hands that over through the `caller`, which sorts the hook's errors.
 """

@@ -48,6 +48,13 @@ class HookCaller:
             self.failed(method, error)
         return error is None
 
+    def call_once(self, method: str, *arguments: Any) -> None:
+        """`call`, for one that is not made again, and whose failure must not keep records from the hook."""
+        try:
+            self.call(method, *arguments)
+        except HookUnavailable as error:
+            self.failed(method, error)
+
     def failed(self, method: str, error: BaseException) -> None:
         """Tell of a refusal or a fault, once for each kind."""
         self._on_error(error)

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .._os.clock import WAKE_EVERY
 from .._text.masking import mask
 from .._text.messages import counted, warn
 from ..journal.reader import JournalFile
@@ -17,7 +16,7 @@ from ..registry.discovery import PluginSource
 from ..runs.run import Run
 from ..settings.plans import COMMAND_LINE, HookPlan
 from .companion import wait_for_earlier_companion
-from .drivers import GRACE, Driver, InlineDriver, ThreadDriver
+from .drivers import Driver, GilYielder, InlineDriver, ThreadDriver, start_in_turn
 from .follower import Follower
 from .orders import Delivery, Ending, HookState
 
@@ -26,9 +25,6 @@ ShowProgress = Callable[[int, int], None]
 
 _SHORTEST_INIT_WAIT = 5.0
 _SOONEST_POLL, _LATEST_POLL = 0.0005, 0.05
-_YIELD = 0.00002
-_YIELD_OF_USE = 0.0003  # someone has taken a yield that lasts this long
-_SOONEST_YIELD, _LATEST_YIELD = 0.0005, 0.04
 
 
 class Dispatcher:
@@ -56,19 +52,17 @@ class Dispatcher:
         on_error = self._errors.append if strict else None
         self._delivery = delivery = Delivery(run, source, context, timeout, replaying, on_error, keep_sample)
         self._order = delivery.order
-        self._yield_at, self._yield_every = 0.0, _SOONEST_YIELD
         if run.resumed:
             wait_for_earlier_companion(run.dir, replaying)
         self._apart = {key: plan for key, plan in plans.items() if plan.own_process and not replaying}
         self._local = [
-            (InlineDriver if plan.inline and not replaying else ThreadDriver)(
-                Follower(key, plan.plugin, plan.options, delivery)
-            )
+            (InlineDriver if plan.inline and not replaying else ThreadDriver)(Follower(key, plan, delivery))
             for key, plan in plans.items()
             if key not in self._apart
         ]
         self.inline = [driver for driver in self._local if isinstance(driver, InlineDriver)]
         self._threaded = [driver for driver in self._local if isinstance(driver, ThreadDriver)]
+        self._yielder = GilYielder(self._threaded)
         self._drivers: list[Driver] = [*self._threaded, *self.inline]  # the others work while an inline one is called
 
     def open(self) -> None:
@@ -78,7 +72,7 @@ class Dispatcher:
             if self._apart:
                 from .companion.supervisor import Supervisor  # only a job that has a companion imports its parts
 
-                self._drivers.insert(0, Supervisor(self._apart, self._delivery))
+                self._drivers.insert(0, Supervisor(self._apart, self._delivery, self._use_threads))
             # One at a time: hooks that import their libraries side by side can deadlock on Python's import locks.
             for driver in self._local:
                 driver.start()
@@ -117,17 +111,17 @@ class Dispatcher:
             for driver in self.inline:
                 if now >= driver.due_at or stream is not TRAIN_STEP:
                     driver.wake()
-        if now >= self._yield_at:
-            self._yield_at = self._yield_if_overdue() + time.monotonic()
+        if now >= self._yielder.due_at:
+            self._yielder.yield_if_overdue()
         if not self._delivery.on_error:
-            self.after_append_at = min([self._yield_at, *(driver.due_at for driver in self.inline)])
+            self.after_append_at = min([self._yielder.due_at, *(driver.due_at for driver in self.inline)])
         self.raise_error()
 
     def hurry(self) -> None:
         """The journal has grown by much. A loop that floods the hooks could otherwise pile up seconds of their work."""
         for driver in self._threaded:
             driver.hurry()
-        self._yield_at = self.after_append_at = 0.0
+        self._yielder.due_at = self.after_append_at = 0.0
 
     def raise_error(self) -> None:
         """Raise a hook's exception, if `strict` has kept one."""
@@ -187,6 +181,13 @@ class Dispatcher:
             arrived = self._tell_shortfalls()
         return arrived
 
+    def _use_threads(self, followers: list[Follower]) -> None:
+        """For hooks that no companion can serve. What a later driver says of a hook's state counts."""
+        drivers = list(map(ThreadDriver, followers))
+        self._threaded += drivers
+        self._drivers += drivers
+        start_in_turn(drivers)
+
     def _wait(self, is_awaited: Callable[[HookState], bool], deadline: float) -> None:
         """Until no hook's state `is_awaited`. Inline hooks have no thread, so they get their turns here."""
         began = time.monotonic()
@@ -204,23 +205,6 @@ class Dispatcher:
             raise error
         if not state.opened:
             warn(f"the hook {self._plans[key].name} is still starting; its records wait for it.")
-
-    def _yield_if_overdue(self) -> float:
-        """Let go of the GIL for a moment if a hook's thread is overdue. Returns the seconds until the next look.
-
-        A thread that waits for the GIL asks for it only after 5 ms in which it was never released. A loop that releases
-        it for an instant at each step, as a write does, takes it back before the waiter has woken, again and again.
-        """
-        now = time.monotonic()
-        ahead = min((driver.due_at for driver in self._threaded), default=math.inf) + GRACE - now
-        if ahead > 0:
-            self._yield_every = _SOONEST_YIELD
-            return min(ahead, WAKE_EVERY)
-        time.sleep(_YIELD)
-        # A hook that waits for a network, or hangs, has no use for the GIL, so such yields get rarer.
-        was_of_use = time.monotonic() - now > _YIELD_OF_USE
-        self._yield_every = _SOONEST_YIELD if was_of_use else min(1.5 * self._yield_every, _LATEST_YIELD)
-        return self._yield_every
 
     def _tell_shortfalls(self) -> bool:
         """A run's last message: what each hook has missed, and the command that sends it. True if there is none."""

@@ -12,12 +12,13 @@ from ..records import Progress
 from .follower import Follower
 from .orders import HookState
 
-GRACE = 0.05
-"""The seconds after its `due_at` from which a delivery is overdue."""
-
+_GRACE = 0.05  # the seconds after its `due_at` from which a delivery is overdue
 _RETRY_EVERY = 0.25
 _RETRY_EVERY_WHEN_AWAITED = 0.05
 _LONGEST_TURN_TO_START = 10.0
+_YIELD = 0.00002
+_YIELD_OF_USE = 0.0003  # someone has taken a yield that lasts this long
+_SOONEST_YIELD, _LATEST_YIELD = 0.0005, 0.04
 
 
 class Driver(Protocol):
@@ -109,7 +110,7 @@ class InlineDriver(LocalDriver):
         order = self.follower.order
         while not order.ending:
             time.sleep(until_next(max(self.follower.wake_every or 0, WAKE_EVERY)))
-            if order.begun and not order.ending and time.monotonic() > self.due_at + GRACE:
+            if order.begun and not order.ending and time.monotonic() > self.due_at + _GRACE:
                 self.wake()
                 self.due_at = 0.0  # the next record ends a pause, and comes at once
 
@@ -146,6 +147,31 @@ class ThreadDriver(LocalDriver):
             self.due_at = time.monotonic() + wait if caught_up else math.inf
             self._bell.wait(wait)
         self.due_at = math.inf
+
+
+class GilYielder:
+    """Lets go of the GIL for a moment while one of `drivers` is overdue. The loop calls it from `due_at` on.
+
+    A thread that waits for the GIL asks for it only after 5 ms in which it was never released. A loop that releases
+    it for an instant at each step, as a write does, takes it back before the waiter has woken, again and again.
+    """
+
+    def __init__(self, drivers: list[ThreadDriver]) -> None:
+        self.due_at = 0.0
+        self._drivers = drivers
+        self._every = _SOONEST_YIELD
+
+    def yield_if_overdue(self) -> None:
+        now = time.monotonic()
+        overdue_at = min((driver.due_at for driver in self._drivers), default=math.inf) + _GRACE
+        if now < overdue_at:
+            self.due_at, self._every = min(overdue_at, now + WAKE_EVERY), _SOONEST_YIELD
+            return
+        time.sleep(_YIELD)
+        # A hook that waits for a network, or hangs, has no use for the GIL, so such yields get rarer.
+        was_of_use = time.monotonic() - now > _YIELD_OF_USE
+        self._every = _SOONEST_YIELD if was_of_use else min(1.5 * self._every, _LATEST_YIELD)
+        self.due_at = time.monotonic() + self._every
 
 
 def start_in_turn(drivers: Iterable[ThreadDriver]) -> None:

@@ -10,6 +10,7 @@ from ..journal.lines import Entry, Mark, Note, Sample
 from ..journal.reader import Reader
 from ..journal.scanning import records_between
 from ..records import Alert, Record, Rewind
+from ..registry.hook import BoundHook
 from .caller import HookCaller
 from .orders import Delivery, HookState
 from .position import Position
@@ -37,19 +38,18 @@ class Feed:
     its progress. It halves at an outage or a refused flush, so the hook gets somewhere, or the bad record is found.
     """
 
-    takes_media = shares_records = False
-
     def __init__(
         self,
         delivery: Delivery,
-        position: Position,
+        hook: BoundHook,
         caller: HookCaller,
+        position: Position,
         state: HookState,
         save: Callable[[bool], None],
         start_seq: int,
     ) -> None:
         self.reader: Reader | None = None  # at the journal's end, if the last `catch_up` got there
-        self._delivery, self._source = delivery, delivery.source
+        self._delivery, self._source, self._hook = delivery, delivery.source, hook
         self._position, self._caller, self._state, self._save = position, caller, state, save
         self._drop_after = None if delivery.replaying else start_seq
         self._window, self._unflushed = _FIRST_WINDOW, 0
@@ -74,7 +74,7 @@ class Feed:
         return reader is not None
 
     def _read_to_end(self, reader: Reader) -> Reader:
-        if self._caller.methods.keys().isdisjoint(_READING):  # it only samples, so nothing is parsed for it
+        if self._hook.methods.keys().isdisjoint(_READING):  # it only samples, so nothing is parsed for it
             end = self._source.current_state()
             self._position.deliver(end.seq)
             self._position.deliver_note(end.note_count)
@@ -90,7 +90,7 @@ class Feed:
                 return reader
 
     def _reader_at(self, seq: int) -> Reader:
-        return Reader(self._source, self._source.offset_before(seq), self.shares_records)
+        return Reader(self._source, self._source.offset_before(seq), self._hook.shares_records)
 
     def _new_reader(self) -> Reader:
         claimed, last = self._last_seq(), self._drop_after
@@ -107,12 +107,12 @@ class Feed:
         return self._reader_at(self._position.restart(claimed))
 
     def _last_seq(self) -> int | None:
-        return self._caller.methods["last_seq"]() if "last_seq" in self._caller.methods else None
+        return self._hook.methods["last_seq"]() if "last_seq" in self._hook.methods else None
 
     def _lacks_nothing(self, held: int, last: int) -> bool:
         """Whether the records after `held`, up to `last`, are all such as the hook has refused or is never given."""
         for record in records_between(self._source, held + 1, last, self._position.cursor.skipped):
-            if self.takes_media or not record.only_media:
+            if self._hook.takes_media or not record.only_media:
                 return False
         return self._source.current_state().seq >= last
 
@@ -130,7 +130,7 @@ class Feed:
             method, argument = _NOTICES[type(entry)]
             self._notify(method, argument(entry))
             position.deliver_note(entry.number)
-            if method in self._caller.methods and "flush" not in self._caller.methods and type(entry) is not Sample:
+            if method in self._hook.methods and "flush" not in self._hook.methods and type(entry) is not Sample:
                 self._flush()  # `last_seq` can't tell whether a note has arrived, so the cursor must
 
     def _rewind(self, rewind: Rewind) -> None:
@@ -142,7 +142,7 @@ class Feed:
         if position.deliver_rewind(rewind, self._last_seq()):
             position.look_ahead(self._source.current_state())
             raise _Restart
-        if has_had_all and rewind.kept and "rewind" not in self._caller.methods:
+        if has_had_all and rewind.kept and "rewind" not in self._hook.methods:
             position.deliver(rewind.last + rewind.kept)  # it has dropped nothing, so these would be repeats
 
     def _deliver(self, records: list[Record]) -> None:
@@ -153,7 +153,7 @@ class Feed:
             self._window_began = self._window_began if self._unflushed else time.monotonic()
             self._unflushed += len(batch)
             self._position.offer(last := batch[-1].seq)
-            self._offer(batch if self.takes_media else [each for each in batch if each.metrics or not each.media])
+            self._offer(batch if self._hook.takes_media else [each for each in batch if each.metrics or not each.media])
             self._position.deliver(last)
             if self._unflushed == self._window:
                 self._flush()
@@ -163,7 +163,7 @@ class Feed:
                 self._flush()
 
     def _offer(self, batch: list[Record]) -> None:
-        if batch and "steps" in self._caller.methods:
+        if batch and "steps" in self._hook.methods:
             seqs = [record.seq for record in batch]
             if self._caller.attempt("steps", batch) is None:
                 self._moved()

@@ -4,16 +4,16 @@ import copy
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 from .._text.masking import mask_text
 from .._values.config import overlay
 from ..errors import HookUnavailable, LoginRefused, Refused, ReportingError, describe
 from ..records import Progress
 from ..registry.hook import BoundHook
-from ..registry.plugin import Plugin
 from ..runs.params import changes
+from ..settings.plans import HookPlan
 from .caller import HookCaller, sorted_error, where
 from .cursor import Cursor, CursorFile, stamp
 from .feed import Feed
@@ -29,15 +29,13 @@ class Follower:
     `earlier` is the hook's state in a companion that has died.
     """
 
-    def __init__(
-        self, key: str, plugin: Plugin, options: Mapping[str, Any], delivery: Delivery, earlier: HookState | None = None
-    ) -> None:
-        self.key, self.name, self.order = key, plugin.name, delivery.order
+    def __init__(self, key: str, plan: HookPlan, delivery: Delivery, earlier: HookState | None = None) -> None:
+        self.key, self.name, self.order = key, plan.name, delivery.order
         self.start = start = delivery.source.current_state()
         self.wake_every: float | None = None
         self._state = HookState(earlier.now if earlier else Cursor(start.seq, start.note_count))
         self._state.lost_notices = earlier.lost_notices if earlier else 0
-        self._plugin, self._options, self._delivery = plugin, options, delivery
+        self._plan, self._delivery = plan, delivery
         self._caller = HookCaller(self.name, delivery.on_error, not (delivery.on_error or delivery.replaying))
         # What a hook does to its run or its config must reach neither run.json nor the other hooks.
         self._info, self._run = dict(delivery.run.info), copy.copy(delivery.run)
@@ -50,7 +48,7 @@ class Follower:
         self._progress: deque[Progress] = deque(maxlen=256)
         self._saved_at = self._beat_at = -math.inf
         self._finishing = False
-        delivery.source.parse_cache.readers += plugin.is_built_in  # they change no record, so one parse serves them all
+        delivery.source.parse_cache.readers += plan.plugin.is_built_in
 
     def state(self) -> HookState:
         state, position = copy.copy(self._state), self._position
@@ -91,7 +89,7 @@ class Follower:
             is_barred = self._caller.is_barred or self._state.setup_error is not None
         for each in [self._progress.popleft() for _ in range(progress)]:
             if not self._caller.outage:
-                self._guarded("progress", self._caller.methods["progress"], each)
+                self._caller.call_once("progress", each)
         self._state.served_at = began if caught_up else self._state.served_at
         self._state.barred_at = began if is_barred else self._state.barred_at
         if ending and (caught_up or is_barred or self.order.is_out_of_time(self._state)):
@@ -127,7 +125,7 @@ class Follower:
             self._cursor_file.save(self._position.cursor)
 
     def _build(self) -> None:
-        hook = self._plugin.build(self._options, {**self._context, "run": self._run})
+        hook = self._plan.plugin.build(self._plan.options, {**self._context, "run": self._run})
         cursor, replaying = self._position.cursor, self._delivery.replaying
         may_be_ahead = hook.resume_from == "cursor" and self._cursor_file.existed and not cursor.closed
         if hook.resume_from != "cursor":
@@ -136,10 +134,11 @@ class Follower:
         if replaying:
             cursor.retry, cursor.skipped = cursor.skipped, []
         self._position = Position(cursor, self.start, buffers="flush" in hook.methods, may_be_ahead=may_be_ahead)
-        self._feed = Feed(self._delivery, self._position, self._caller, self._state, self._save, self.start.seq)
-        self._feed.takes_media, self._feed.shares_records = hook.takes_media, self._plugin.is_built_in
-        self._hook, self.wake_every = hook, hook.wake_every
+        if take := hook.methods.get("sample_system"):
+            hook.methods["sample_system"] = partial(self._sample, take)
         self._caller.methods, self._state.methods = hook.methods, list(hook.methods)
+        self._feed = Feed(self._delivery, hook, self._caller, self._position, self._state, self._save, self.start.seq)
+        self._hook, self.wake_every = hook, hook.wake_every
 
     def _advance(self) -> bool:
         if not self._hook and not self._state.setup_error:
@@ -164,8 +163,7 @@ class Follower:
     def _catch_up(self, feed: Feed) -> bool:
         if self._saved_at == -math.inf:
             self._save_cursor()  # so that a resume after a kill knows that the hook was at work
-        if self._delivery.keep_sample and "sample_system" in self._caller.methods:
-            self._guarded("sample_system", self._sample, self._delivery.keep_sample)
+        self._caller.call_once("sample_system")
         while not self.order.is_out_of_time(self._state):
             self._follow_run()
             reader, feed.reader = feed.reader, None  # after any exception it would be ahead of the hook
@@ -196,18 +194,11 @@ class Follower:
         self._config_sent = config
         return bool(changed) and "update_params" in self._caller.methods
 
-    def _sample(self, keep: Callable[[dict[str, float]], None]) -> None:
-        found = self._caller.methods["sample_system"]() or {}
-        if finite := {str(name): float(value) for name, value in found.items() if math.isfinite(value)}:
-            keep(finite)
-
-    def _guarded(self, method: str, action: Callable[[Any], object], argument: object) -> None:
-        """For a call that is not made again, and whose failure must not keep records from the hook."""
-        try:
-            action(argument)
-        except BaseException as error:
-            sorted_error(error)
-            self._caller.failed(method, error)
+    def _sample(self, take: Callable[[], dict[str, float] | None]) -> None:
+        if keep := self._delivery.keep_sample:  # a replay takes none
+            found = {str(name): float(value) for name, value in (take() or {}).items() if math.isfinite(value)}
+            if found:
+                keep(found)
 
     def _save(self, urgent: bool) -> None:
         """Each write hands the GIL to and fro, so those that can wait are made only now and then."""

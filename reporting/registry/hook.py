@@ -38,6 +38,7 @@ class BoundHook:
 
     def __init__(self, name: str, target: Any, positional_step_arguments: int = 4) -> None:
         self._name = name
+        self.shares_records = False  # with other hooks, which saves parsing; built-in ones change none
         self.resume_from: str = switch(name, target, "resume_from")
         self.wake_every: float | None = switch(name, target, "wake_every")
         self.wait_for_done: bool = switch(name, target, "wait_for_done")

@@ -55,6 +55,10 @@ class Plugin:
         for taker in takers:
             self._learn_options(taker, unbound=taker is init and _is_method(target, "init"))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process imports it anew."""
+        return load_plugin, (self.name, self.origin)
+
     def check_requirements(self) -> None:
         """Raise unless the modules in the hook's `requires` are installed. None is imported."""
         for module in switch(self.name, self.target, "requires"):
@@ -73,7 +77,9 @@ class Plugin:
             )
         if callable(init := getattr(built, "init", None)):
             _call(init, options, context)
-        return BoundHook(self.name, built)
+        hook = BoundHook(self.name, built)
+        hook.shares_records = self.is_built_in
+        return hook
 
     def _learn_options(self, taker: Callable[..., Any], unbound: bool) -> None:
         for parameter in parameters_of(taker)[unbound:]:

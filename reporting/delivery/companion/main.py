@@ -17,7 +17,6 @@ from ..._os.locks import FileLock
 from ..._text.masking import declare_secrets, mask
 from ...errors import ReportingError, describe
 from ...journal.reader import JournalFile
-from ...registry.plugin import load_plugin
 from ...runs.info_file import load_info
 from ...runs.liveness import without_job
 from ...runs.run import JOURNAL_FILE, Run
@@ -93,7 +92,7 @@ class _RelayedStream(io.RawIOBase):
 
 
 class Companion:
-    """Takes the run's companion lock and imports the hooks; or raises, and the job runs them itself."""
+    """Takes the run's companion lock; or raises, and the job runs them itself."""
 
     def __init__(self, setup: Setup, job: ChannelToJob) -> None:
         self._setup, self._job, self._order = setup, job, setup.order
@@ -103,17 +102,16 @@ class Companion:
         self._lock = FileLock(setup.directory / LOCK_FILE, patience=1.0)
         if not self._job_lives():
             raise ReportingError(f"{sys.executable} did not run it as the job's own child")
-        mask([setup.context, *(hook.options for hook in setup.hooks.values())])  # so that messages hide these secrets
-        declare_secrets(secret for hook in setup.hooks.values() for secret in hook.secrets)
+        mask([setup.context, *(plan.options for plan in setup.plans.values())])  # so that messages hide these secrets
+        declare_secrets(secret for plan in setup.plans.values() for secret in plan.secrets)
         self._run = run = Run(setup.directory, setup.info, setup.resumed)
         delivery = Delivery(run, JournalFile(run.dir / JOURNAL_FILE), setup.context, setup.timeout, order=setup.order)
         delivery.on_error = (lambda error: job.send("failure", Failure.of(error))) if setup.strict else None
         delivery.keep_sample = lambda metrics: job.send("sample", metrics)
-        self._drivers = []
-        for key, hook in setup.hooks.items():
-            follower = Follower(key, load_plugin(hook.name, hook.location), hook.options, delivery, hook.state)
+        followers = [Follower(key, plan, delivery, setup.states[key]) for key, plan in setup.plans.items()]
+        self._drivers = list(map(ThreadDriver, followers))
+        for follower in followers:
             follower.start.seq = max(follower.start.seq, setup.last_seq)
-            self._drivers.append(ThreadDriver(follower))
 
     def run(self) -> None:
         self._job.send("states", {})

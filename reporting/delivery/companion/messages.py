@@ -22,19 +22,8 @@ from typing import Any
 from ..._text.masking import mask_text
 from ...errors import describe
 from ...records import Progress
-from ...registry.discovery import Location
+from ...settings.plans import HookPlan
 from ..orders import HookState, Order
-
-
-@dataclass
-class HookSetup:
-    """Where a hook is found, its options with their secrets, and its state in an earlier companion."""
-
-    name: str
-    location: Location
-    options: dict[str, Any]
-    secrets: list[str]
-    state: HookState
 
 
 @dataclass
@@ -47,7 +36,8 @@ class Setup:
     resumed: bool
     last_seq: int  # which is beyond the file's until the job has begun, if the journal has lost records
     context: dict[str, Any]
-    hooks: dict[str, HookSetup]
+    plans: dict[str, HookPlan]
+    states: dict[str, HookState]  # from an earlier companion
     strict: bool
     timeout: float
     order: Order

@@ -1,4 +1,4 @@
-"""In the job: keeps a companion running, or else runs its hooks on threads. Nothing here makes the loop wait."""
+"""In the job: keeps a companion running, and carries orders and answers. Nothing here makes the loop wait."""
 
 import os
 import pickle
@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing import Pipe
@@ -23,10 +23,10 @@ from ...errors import ReportingError, describe
 from ...records import Progress
 from ...settings.plans import HookPlan
 from ..cursor import Cursor
-from ..drivers import Bell, ThreadDriver, start_in_turn
+from ..drivers import Bell
 from ..follower import Follower
 from ..orders import Delivery, HookState
-from .messages import HookSetup, Orders, Setup
+from .messages import Orders, Setup
 
 _PROGRAM = (
     "import sys; fd, *sys.path = sys.argv[1:]; del sys.argv[1:]; "
@@ -45,9 +45,15 @@ class _UseThreads(Exception):
 
 
 class Supervisor:
-    """The driver of the hooks in `plans`. Each companion gets the job's environment, directory and path of now."""
+    """The driver of the hooks in `plans`. Each companion gets the job's environment, directory and path of now.
 
-    def __init__(self, plans: Mapping[str, HookPlan], delivery: Delivery) -> None:
+    If none can serve them, `use_threads` gets their followers.
+    """
+
+    def __init__(
+        self, plans: Mapping[str, HookPlan], delivery: Delivery, use_threads: Callable[[list[Follower]], None]
+    ) -> None:
+        self._use_threads = use_threads
         self._plans, self._delivery, self._order = plans, delivery, delivery.order
         self._names = ", ".join(plan.name for plan in plans.values())
         self._environment, self._cwd = dict(os.environ), None
@@ -58,7 +64,6 @@ class Supervisor:
         self._states = {key: HookState(Cursor(end.seq, end.note_count), safe_seq=end.seq) for key in plans}
         self._progress: deque[Progress] = deque(maxlen=256)
         self._said: dict[str, object] = {}  # each warning, and the process that gave it
-        self._threads: list[ThreadDriver] = []
         self._process: subprocess.Popen[bytes] | None = None
         self._journal_inode: int | None = None
         self._bell, self._dismissed = Bell(), False
@@ -67,25 +72,19 @@ class Supervisor:
 
     def wake(self) -> None:
         self._bell.ring()
-        for driver in self._threads:
-            driver.wake()
 
     def show(self, progress: Progress) -> None:
-        for driver in self._threads:
-            driver.show(progress)
         if any("progress" in state.methods for state in self._states.values()):
             self._progress.append(progress)
             self._bell.ring()
 
     def states(self) -> dict[str, HookState]:
-        return self._states | {driver.follower.key: driver.follower.state() for driver in self._threads}
+        return self._states
 
     def abandon(self) -> None:
         """Dismiss the companion, which keeps its hooks' places, and kill it if it doesn't leave soon."""
         self._dismissed = True
         self._bell.ring()
-        for driver in self._threads:
-            driver.abandon()
         try:
             self._thread.join(_SHORTEST_EXIT if self._unended() else _LONGEST_EXIT)
         finally:
@@ -99,11 +98,8 @@ class Supervisor:
         except _UseThreads as reason:
             if not self._dismissed:
                 warn(f"{self._names} will run on threads of the job, which may slow it: {reason}.")
-                self._threads = [
-                    ThreadDriver(Follower(key, plan.plugin, plan.options, self._delivery, self._states[key]))
-                    for key, plan in self._unended().items()
-                ]
-                start_in_turn(self._threads)
+                plans = self._unended()
+                self._use_threads([Follower(key, plans[key], self._delivery, self._states[key]) for key in plans])
 
     def _keep_companion(self) -> None:
         deaths = deaths_at_start = 0
@@ -173,13 +169,19 @@ class Supervisor:
 
     def _setup(self) -> Setup:
         delivery, run = self._delivery, self._delivery.run
-        hooks = {
-            key: HookSetup(plan.name, plan.plugin.origin, plan.options, plan.secrets, self._states[key])
-            for key, plan in self._unended().items()
-        }
-        last_seq, context, strict = delivery.source.current_state().seq, dict(delivery.context), bool(delivery.on_error)
-        order, info = replace(self._order), dict(run.info)
-        return Setup(os.getpid(), run.dir, info, run.resumed, last_seq, context, hooks, strict, delivery.timeout, order)
+        return Setup(
+            job_pid=os.getpid(),
+            directory=run.dir,
+            info=dict(run.info),
+            resumed=run.resumed,
+            last_seq=delivery.source.current_state().seq,
+            context=dict(delivery.context),
+            plans=self._unended(),
+            states=self._states,
+            strict=bool(delivery.on_error),
+            timeout=delivery.timeout,
+            order=replace(self._order),
+        )
 
     def _send_orders(self, connection: Connection, setup: bytes, bell: Bell) -> None:
         """On a thread of its own, since a companion that hangs would stall it."""
