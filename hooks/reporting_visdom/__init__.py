@@ -2,11 +2,11 @@
 
 import time
 
-from reporting import Hook, Record, ReportingError, Rewind, Run
+from reporting import Hook, Record, Refused, ReportingError, Rewind, Run
 
-from .curves import Curves
-from .media import MediaWindows
-from .server import Server
+from .media import pane_of
+from .server import Points, Server
+from .windows import Windows
 
 _REDRAW_EVERY = 60.0  # behind a proxy a restart can go unseen, so whole traces are sent again now and then
 
@@ -30,72 +30,92 @@ class VisdomHook(Hook):
     ) -> None:
         if not name.strip() or timeout <= 0:
             raise ReportingError("name must not be empty, and timeout must be above 0.")
-        self._server = Server(server, base_url, name, username, password, timeout)
-        self._server.owner = run.id
         self._run = run
+        self._server = Server(server, base_url, name, username, password, timeout, owner=run.id)
+        self._windows = Windows(run, max_points)
         self._traces: dict[str, str] = {}  # by the window's title
-        self._curves = Curves(run, max_points)
-        self._media = MediaWindows(self._server, run)
-        self._shown: dict[str, int] = {}  # how many of a curve's points the server has; absent if that is not known
+        # What the server has, where that is known: of a curve how many points, and of media which seq, or 0.
+        self._points_shown: dict[str, int] = {}
+        self._items_shown: dict[str, int] = {}
+        self._witness = ""  # a window that is gone if the server has restarted
         self._redrawn_at = time.monotonic()
         self._connections = 0
         self._begun = False
         self._server.try_login()
 
-    def steps(self, records: list[Record]) -> None:
-        for title in self._curves.add(records):
-            self._shown.pop(title, None)
-
-    def system(self, sample: Record) -> None:
-        for title in self._curves.add_sample(sample):
-            self._shown.pop(title, None)
-
-    def last_seq(self) -> int:
-        return self._curves.seq
-
-    def rewind(self, rewind: Rewind) -> None:
-        self._curves.drop_from(rewind.first)
-        self._shown.clear()
-
     def connect(self) -> None:
         self._begun = True
 
+    def steps(self, records: list[Record]) -> None:
+        for title in self._windows.add(records):
+            self._points_shown.pop(title, None)
+
+    def system(self, sample: Record) -> None:
+        for title in self._windows.add_sample(sample):
+            self._points_shown.pop(title, None)
+
+    def last_seq(self) -> int:
+        return self._windows.seq
+
+    def rewind(self, rewind: Rewind) -> None:
+        self._windows.drop_from(rewind.first)
+        self._points_shown.clear()
+
     def heartbeat(self) -> None:
         if time.monotonic() > self._redrawn_at + _REDRAW_EVERY:
-            self._shown.clear()
-        drawn = next((title for title, count in self._shown.items() if count), None)
-        if not self._server.has_window(drawn or "") and drawn:
-            self._shown.clear()
-        self._media.notice_restart()
+            self._points_shown, self._redrawn_at = {}, time.monotonic()
+        has_restarted = not self._server.has_window(self._witness) and self._witness
+        if has_restarted or self._server.connections != self._connections:  # a new one may be to a new server
+            self._points_shown, self._items_shown, self._witness = {}, {}, ""
+            self._connections = self._server.connections
         self.flush()
 
     def flush(self) -> None:
-        self._curves.save_if_due()
-        server = self._server
-        if not self._shown or server.connections != self._connections:  # a new connection may be to a new server
-            self._shown.clear()
-            self._connections, self._redrawn_at = server.connections, time.monotonic()
-        for title, series in self._curves.series.items():
-            count = self._shown.pop(title, None)  # a request that fails may have landed all the same
-            if count != len(series.points):
-                if count and server.has_window(title):
-                    server.append(title, self._trace_in(title), series.points[count:])
-                else:
-                    server.replace(title, self._trace_in(title), series.points)
-            self._shown[title] = len(series.points)
-        self._media.update(self._curves.media)
+        """What is shown is forgotten before each request, since one that fails may have landed all the same."""
+        self._windows.save(only_if_due=True)
+        for title, series in self._windows.curves.items():
+            if (count := self._points_shown.pop(title, None)) != len(series.points):
+                self._draw(title, series.points, count)
+            self._points_shown[title] = len(series.points)
+        for title, seqs in self._windows.media.items():
+            if self._items_shown.pop(title, None) != (seq := seqs[-1] if seqs else 0):
+                self._show(title, seq)
+            self._items_shown[title] = seq
 
     def done(self, complete: bool) -> None:
         try:
             if self._begun:
-                self._curves.save()
+                self._windows.save()
             if complete:
-                self._shown.clear()
-                self._media.notice_restart()
-                self.flush()
+                self._points_shown.clear()
+                self.heartbeat()
                 self._server.save()
         finally:
             self._server.close()
+
+    def _show(self, title: str, seq: int) -> None:
+        server, key = self._server, f"{self._run.id}\n{title}"
+        try:
+            if seq:
+                label, item = self._windows.item(title, seq)
+                pane = pane_of(item, label, item.kind == "table" and server.has_tables())
+                server.show(key, f"{title}, {label}, {self._run.name}", pane)
+                self._witness = key  # the best one, since no other run makes it
+                return
+        except (ReportingError, Refused) as error:
+            self._run.warn(f"visdom lacks an item of '{title}': {error}.")
+        server.remove(key)
+        self._witness = "" if self._witness == key else self._witness
+
+    def _draw(self, title: str, points: Points, shown: int | None) -> None:
+        try:
+            if shown and self._server.has_window(title):
+                self._server.append(title, self._trace_in(title), points[shown:])
+            else:
+                self._server.replace(title, self._trace_in(title), points)
+            self._witness = self._witness or (title if points else "")
+        except Refused as error:
+            self._run.warn(f"visdom lacks points of '{title}': {error}.")
 
     def _trace_in(self, title: str) -> str:
         """A trace has its run's name; or, where another run's trace has that, the end of its id too."""

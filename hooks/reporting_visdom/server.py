@@ -23,10 +23,20 @@ _FIRST_TRY_TIMEOUT = 0.5  # training waits for this one
 
 
 class Server:
-    """One connection to a visdom server, for one environment. A window is known by its title."""
+    """One connection to a visdom server, for one environment. A window is known by its title.
+
+    Each trace that is drawn keeps the name of its `owner`.
+    """
 
     def __init__(
-        self, url: str, base_url: str, environment: str, username: str | None, password: str | None, timeout: float
+        self,
+        url: str,
+        base_url: str,
+        environment: str,
+        username: str | None,
+        password: str | None,
+        timeout: float,
+        owner: str,
     ) -> None:
         try:
             parts = urlsplit(url if "://" in url else f"http://{url}")
@@ -48,7 +58,7 @@ class Server:
         self._timeout = timeout
         self._cookie = ""
         self.connections = 0
-        self.owner = ""  # kept in each trace that is drawn
+        self._owner = owner
 
     def try_login(self) -> None:
         self._connection.timeout = min(self._timeout, _FIRST_TRY_TIMEOUT)
@@ -114,7 +124,7 @@ class Server:
     def _update(self, title: str, trace: str, points: Points, **more: Any) -> bytes:
         name = html.escape(trace, quote=False)
         # orjson writes NaN and inf as null, which is a gap in the line. With markers, a lone point shows.
-        line = {"type": "scatter", "mode": "lines+markers", "marker": {"size": 3}, "name": name, "meta": self.owner}
+        line = {"type": "scatter", "mode": "lines+markers", "marker": {"size": 3}, "name": name, "meta": self._owner}
         data = [{**line, "x": [point[1] for point in points], "y": [point[2] for point in points]}]
         body = {"eid": self._environment, "win": _window_id(title), "name": name, "data": data, **more}
         status, answer = self._exchange("update", body)
@@ -129,7 +139,10 @@ class Server:
             status, answer = self._exchange(route, body)
         if status != 200:
             error = error_for_status(status, text := f"{self._url}/{route} answers with status {status}")
-            is_misdirected = isinstance(error, Refused) and route != "events"  # only that route carries an item
+            is_misdirected = isinstance(error, Refused) and route not in (
+                "events",
+                "update",
+            )  # no other carries an item
             raise HookUnavailable(f"{text}; check server and base_url") if is_misdirected or status == 404 else error
         return answer
 

@@ -174,12 +174,13 @@ def test_a_run_never_replaces_the_curves_of_another_with_its_name(visdom, caplog
     assert len(said(caplog)) == 1
 
 
-def test_an_item_that_a_proxy_refuses_is_told_once_and_the_curves_arrive(visdom, caplog):
+@pytest.mark.parametrize("item", [{"sample": Table([["unwanted"]])}, {"unwanted": 1.0}])
+def test_an_item_that_a_proxy_refuses_is_told_once_and_the_curves_arrive(visdom, caplog, item):
     with closing(Proxy(visdom.start())) as proxy:
         proxy.refuse = lambda request: 413 if b"unwanted" in request else None
         with reporter_for(proxy) as reporter:
             for tick in (1, 2):
-                reporter.step({"loss": 1 / tick, "sample": Table([["unwanted"]])}, tick)
+                reporter.step({**item, "loss": 1 / tick}, tick)
                 assert reporter.flush()
     assert visdom.curves()[LOSS]["run"] == curve([1, 2])
     assert ["status 413" in message for message in said(caplog)] == [True]
