@@ -184,4 +184,12 @@ class WandbHook(Hook):
         info = self._run.info
         if info["status"] == "running" and info["pid"] in (os.getpid(), os.getppid()):
             self._run.warn("the run was stopped on wandb's page.")
-            os.kill(info["pid"], signal.SIGINT)
+            os.kill(info["pid"], signal.SIGTERM if _ignores_ctrl_c(info["pid"]) else signal.SIGINT)
+
+
+def _ignores_ctrl_c(pid: int) -> bool:
+    """As does a job that a script has started with `&`. Only Linux tells."""
+    with suppress(OSError, IndexError):
+        ignored = Path(f"/proc/{pid}/status").read_text().split("SigIgn:")[1].split()[0]
+        return bool(int(ignored, 16) >> (signal.SIGINT - 1) & 1)
+    return False

@@ -195,15 +195,17 @@ def test_a_bad_key_stops_the_set_up_and_a_refusal_later_holds_nobody_up(server, 
     assert server.ticks() == [1]
 
 
-def test_the_stop_button_stops_the_job(server):
+@pytest.mark.parametrize(("on_ctrl_c", "end"), [("default_int_handler", signal.SIGINT), ("SIG_IGN", signal.SIGTERM)])
+def test_the_stop_button_stops_the_job(server, on_ctrl_c, end):
     server.stopped = True
-    code = """
-        import time, reporting
+    code = f"""
+        import signal, time, reporting
+        signal.signal(signal.SIGINT, signal.{on_ctrl_c})
         with reporting.Reporter(["wandb"], name="a", timeout=120) as reporter:
             while True:
-                reporter.step({"loss": 0.5})
+                reporter.step({{"loss": 0.5}})
                 time.sleep(0.1)
     """
     result = run(script(code))
-    assert result.returncode == -signal.SIGINT and "stopped on wandb's page" in result.stderr
+    assert result.returncode in (-end, 128 + end) and "stopped on wandb's page" in result.stderr
     assert read_run("runs/a").status == "interrupted"
