@@ -130,9 +130,10 @@ def test_a_folder_that_is_deleted_loses_the_hook_nothing():
         reporter.step({})
         assert reporter.flush()
         run(["rm", "-r", "runs/a"])
+        reporter.step({})
         eventually(Path("runs/a/journal.jsonl").exists)
         reporter.step({})
-    assert {tick for _, tick in calls("step")} == {1, 2} and len(list(read_run("runs/a").records())) == 2
+    assert {tick for _, tick in calls("step")} == {1, 2, 3} and len(list(read_run("runs/a").records())) == 3
 
 
 def test_the_option_beats_the_hooks_default_and_so_does_inline():
