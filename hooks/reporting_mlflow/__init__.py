@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from reporting import Hook, Record, Refused, Rewind, Run
+from reporting import Hook, HookUnavailable, Record, Refused, Rewind, Run
 
 from .media import log_item
 from .points import Point, Superseded, accepted_name, accepted_text
@@ -70,7 +70,9 @@ class MlflowHook(Hook):
                 try:
                     with self._store.requests(self._id):
                         log_item(self._client, self._id, record, key, self._run)
-                except Refused as error:
+                except HookUnavailable:
+                    raise
+                except Exception as error:  # artifacts have a store of their own, which may need a package or a login
                     refusals.append(f"'{key}': {error}")
         self._tag(texts)
         self._seq, self._may_cover = max(self._seq, records[-1].seq), True

@@ -123,7 +123,8 @@ def _meaning_of(error: Exception) -> tuple[Exception, int | None]:
         status = status if status >= 400 else error.get_http_status_code()
         is_missing = getattr(error, "error_code", None) == "RESOURCE_DOES_NOT_EXIST"
         return Refused(text) if is_missing else error_for_status(status, text), status
-    return meaning_of(error) or (HookUnavailable(text) if isinstance(error, OSError) else error), status
+    is_of_requests = isinstance(error, OSError) and hasattr(error, "request")
+    return meaning_of(error) or (HookUnavailable(text) if is_of_requests else error), status
 
 
 def _databricks_user(uri: str) -> str:

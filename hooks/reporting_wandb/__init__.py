@@ -111,7 +111,7 @@ class WandbHook(Hook):
 
     def steps(self, records: list[Record]) -> None:
         for record in records:
-            if record.seq > self._last_repeat and self._lacks(record):
+            if record.seq > max(self._seq, self._last_repeat) and self._lacks(record):
                 self._log_record(record)
             self._seq = max(self._seq, record.seq)
 

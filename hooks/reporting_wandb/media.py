@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from reporting import MediaFile, Record, ReportingError, Run
+from reporting import MediaFile, Record, Run
 
 _LONGEST_KEY = 150
 _UNSAFE_IN_A_PATH = re.compile(r"[^\w. /-]|^[./]|(?<=[./])[./]")
@@ -26,7 +26,7 @@ def media_row(record: Record, run: Run) -> Iterator[dict[str, Any]]:
         for key, item in record.media.items():
             try:
                 value = _value(key, item.within(run.dir), Path(folder), run)
-            except ReportingError as error:
+            except Exception as error:  # its file is lost, or wandb won't have it
                 run.warn(f"wandb lacks an item of '{key}': {error}.")
             else:
                 row[_safe_key(f"{record.phase}/{record.tick_type}/{key}")] = value

@@ -1,6 +1,7 @@
 import math
+from pathlib import Path
 
-from reporting import Reporter, read_run
+from reporting import Reporter, Table, read_run
 from support import cli, needs
 from support.trackers import LOSS, mlflow_losses, mlflow_run
 
@@ -37,3 +38,15 @@ def test_replay_keeps_the_original_times():
     (metric,) = client.get_metric_history(stored.info.run_id, LOSS)
     (record,) = read_run("runs/a").records()
     assert (metric.step, metric.value, metric.timestamp) == (7, 0.5, int(record.time * 1000))
+
+
+def test_an_artifact_store_that_cannot_be_written_costs_no_metric(caplog):
+    import mlflow
+
+    Path("in-the-way").touch()
+    mlflow.MlflowClient(f"sqlite:///{Path.cwd()}/mlflow.db").create_experiment("default", "in-the-way/artifacts")
+    with Reporter(["mlflow"], options={"mlflow": {"own_process": False}}, timeout=200) as reporter:
+        for tick in (1, 2):
+            reporter.step({"loss": 1 / tick, "sample": Table([[tick]])}, tick)
+    assert mlflow_losses(reporter.run) == [(1, 1.0), (2, 0.5)]
+    assert ["refused a record ('sample'" in message for message in caplog.messages] == [True, False]
