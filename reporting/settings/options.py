@@ -76,10 +76,11 @@ def _convert(value: Any, kind: Any) -> Any:
     if _is_list(kind):
         return _convert_list(value, kind)
     if _is_mapping(kind):
-        mapping = inferred(Untyped(value) if isinstance(value, str) else value)
+        mapping = inferred(Untyped(value)) if isinstance(value, str) else value
         if not isinstance(mapping, Mapping):
             raise ValueError
-        return mapping
+        is_of_text = get_args(kind)[1:] == (str,)
+        return {key: str(x) if is_of_text and isinstance(x, Untyped) else inferred(x) for key, x in mapping.items()}
     return inferred(value)
 
 

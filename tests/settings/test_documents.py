@@ -82,12 +82,12 @@ def test_no_and_off_are_false_except_for_an_option_that_is_text():
     got = {}
 
     class Uploader:
-        def __init__(self, language: str, **options):
-            got.update(options, language=language)
+        def __init__(self, language: str, by_land: dict[str, str], **options):
+            got.update(options, language=language, **by_land)
 
         def step(self): ...
 
-    options = "{language: no, public: no, loud: On, quoted: 'no'}"
+    options = "{language: no, by_land: {norway: no}, public: no, loud: On, quoted: 'no'}"
     Path("c.yml").write_text(
         f"amp: off\nlayers: [{{bias: No}}, yes, 'no']\non: none\nreporting: {{uploader: {options}}}"
     )
@@ -95,6 +95,7 @@ def test_no_and_off_are_false_except_for_an_option_that_is_text():
         expected = {"amp": False, "layers": [{"bias": False}, True, "no"], "on": "none"}
         assert reporter.config.items() >= expected.items()
     assert got.items() >= {"language": "no", "public": False, "loud": True, "quoted": "no", "wait": False}.items()
+    assert got["norway"] == "no"
 
 
 def test_yaml_anchors_and_merges():
