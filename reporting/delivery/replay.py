@@ -20,7 +20,6 @@ from ..journal.reader import JournalFile
 from ..registry.discovery import PluginSource, locate
 from ..runs.copies import info_for_replay
 from ..runs.info_file import load_info
-from ..runs.params import INITIAL
 from ..runs.run import JOURNAL_FILE, LOCK_FILE, Run, base_dir_of
 from ..settings.arguments import Arguments
 from ..settings.plans import COMMAND_LINE, COMMON_OPTIONS, HookPlan, Layer, check_inactive, plan_hook, settings_layer
@@ -92,21 +91,23 @@ class Replay:
         base_dir = base_dir_of(stored.dir)
         context = {"config_file": stored.info["config"], "task": stored.info["task"], "base_dir": str(base_dir)}
         source = JournalFile(stored.dir / JOURNAL_FILE)
-        info = {**info_for_replay(stored.dir, stored.info), "again": again}
+        own = {key: x for key, x in info_for_replay(stored.dir, stored.info).items() if x is not stored.info.get(key)}
+        own["again"] = again
         if not (self._trust or any(is_signed(stored.info, name) for name in self._own)):
-            info = {**info, "cwd": os.getcwd(), "unsigned": True}  # a hook's relative paths start at `cwd`
-        run = Run(stored.dir, info, resumed=True)
+            own |= {"cwd": os.getcwd(), "unsigned": True}  # a hook's relative paths start at `cwd`
+        run = Run(stored.dir, {**stored.info, **own}, resumed=True)
         dispatcher = Dispatcher(plans, run, source, context, self._timeout, replaying=True)
         dispatcher.open()
         dispatcher.show_progress = self._show
         self.sent_to += [plan.name for plan in plans.values()]
         try:
             dispatcher.begin()
-            while follow and self._is_live():
+            while follow:
                 dispatcher.report_progress()
                 time.sleep(_POLL)
-                _refresh_params(run)
-            _refresh_params(run)
+                follow = self._is_live()
+                with suppress(ReportingError):  # its job may change the hyperparameters, and will end the run
+                    run.info.update({**load_info(run.dir), **own})
         except BaseException:
             dispatcher.show_progress = None
             dispatcher.close("running", 1.0)
@@ -173,10 +174,3 @@ class Replay:
 
     def _stored_options(self, name: str) -> dict[str, Any]:
         return {key: value for key, value in self._own.get(name, {}).items() if key not in COMMON_OPTIONS}
-
-
-def _refresh_params(run: Run) -> None:
-    """A live run's job may call `update_params`."""
-    with suppress(ReportingError):
-        now = load_info(run.dir)
-        run.info.update({key: now[key] for key in (INITIAL, "sha1", "config") if key in now})

@@ -48,7 +48,6 @@ class Manifest:
         info: The run's `run.json`.
         spans: For each stretch of the journal, its writer and the offset of its end.
         tail: The checksum of the journal's last bytes.
-        recent: The names of the last pieces, usually of all, which spare a reader from listing them.
         summary: The run's summary as text, so that a list of runs needs no journal.
         files: The text of the hooks' cursors and other small files, by name.
         attached: For each larger file, by name: its object in `files/`, that object's size, and when it was changed.
@@ -64,7 +63,6 @@ class Manifest:
     info: dict[str, Any] = field(default_factory=dict)
     spans: list[tuple[str, int]] = field(default_factory=list)
     tail: int = 0
-    recent: list[str] = field(default_factory=list)
     summary: str = ""
     files: dict[str, str] = field(default_factory=dict)
     attached: dict[str, tuple[str, int, float]] = field(default_factory=dict)
@@ -196,7 +194,7 @@ def _parsed(data: bytes, run: RemoteFolder) -> Manifest | None:
         manifest.spans = [(str(writer), int(end)) for writer, end in manifest.spans]
         manifest.attached = {name: (str(key), int(n), float(at)) for name, (key, n, at) in manifest.attached.items()}
         ends = [0, *(end for _, end in manifest.spans)]
-        texts = [*manifest.recent, *manifest.taken, *manifest.files.values()]
+        texts = [*manifest.taken, *manifest.files.values()]
         is_sound = ends == sorted(ends) and 0 <= manifest.alive_at < 1e11 and all(type(text) is str for text in texts)
         if is_sound and not wrong_fields(manifest.info):
             return manifest

@@ -37,7 +37,8 @@ class Piece(NamedTuple):
 def stored_pieces(run: RemoteFolder) -> list[Piece]:
     """Those that the store lists, and has whole."""
     sizes = (run / PIECES_DIR).files()
-    return [piece for piece in _named(sizes) if sizes[piece.name] == piece.size]
+    pieces = [Piece(found[1], int(found[2]), int(found[3])) for name in sizes if (found := _NAME.fullmatch(name))]
+    return [piece for piece in pieces if sizes[piece.name] == piece.size]
 
 
 def covering(pieces: Iterable[Piece], manifest: Manifest, offset: int = 0) -> list[tuple[Piece, int, int]]:
@@ -70,35 +71,31 @@ def to_merge(pieces: Sequence[Piece]) -> slice | None:
 
 def journal_parts(run: RemoteFolder, manifest: Manifest, offset: int = 0) -> Iterator[bytes]:
     """The journal of `manifest` from `offset` on. A piece that is gone reads as zeros, which cost only its records."""
-    size, lost, pieces = manifest.size, 0, _named(manifest.recent)
+    size, lost = manifest.size, 0
     for tries_left in reversed(range(_TRIES + 1)):
-        wanted = [(piece, start, min(end, size)) for piece, start, end in covering(pieces, manifest, offset)]
-        wanted = [each for each in wanted if each[1] < size]
-        if not tries_left or sum(end - start for _, start, end in wanted) == size - offset:
-            contents = (run / PIECES_DIR).read_each([(piece.name, piece.size) for piece, _, _ in wanted])
-            for (piece, start, end), (_, data) in zip(wanted, contents, strict=True):
-                if data is not None and len(data) == piece.size:
-                    yield _gap(start - offset, lost, run) + data[start - piece.start : end - piece.start]
-                    lost, offset = lost + start - offset, end
-                elif tries_left:
-                    break
-        if offset == size or not tries_left:
+        for start, data in _stretches(run, manifest, offset, size):
+            if start > offset and tries_left:
+                break
+            if (lost := lost + start - offset) > _MOST_LOST:
+                raise ReportingError(f"The mirror at {run} is damaged: much of its journal is missing.")
+            yield b"\n".rjust(start - offset, b"\0") + data if start > offset else data
+            offset = start + len(data)
+        else:
             break
         # Its writer may have merged the piece meanwhile, or the store may have answered wrongly.
         latest = latest_manifest(run, manifest)
         if latest and latest.writer_before(size) == manifest.writer_before(size):
             manifest = latest
-        pieces = stored_pieces(run)
-    yield _gap(size - offset, lost, run)
-    if lost := lost + size - offset:
+    if lost:
         warn(f"the mirror at {run} lacks {lost:,} bytes of its journal, so some records are missing.")
 
 
-def _gap(size: int, lost: int, run: RemoteFolder) -> bytes:
-    if lost + size > _MOST_LOST:
-        raise ReportingError(f"The mirror at {run} is damaged: much of its journal is missing.")
-    return b"\n".rjust(size, b"\0") if size else b""
-
-
-def _named(names: Iterable[str]) -> list[Piece]:
-    return [Piece(found[1], int(found[2]), int(found[3])) for name in names if (found := _NAME.fullmatch(name))]
+def _stretches(run: RemoteFolder, manifest: Manifest, offset: int, size: int) -> Iterator[tuple[int, bytes]]:
+    """What the store has of the journal between `offset` and `size`, each after its offset; and last an empty one."""
+    pieces = stored_pieces(run) if offset < size else []
+    wanted = [(piece, start, end) for piece, start, end in covering(pieces, manifest, offset) if start < size]
+    contents = (run / PIECES_DIR).read_each([(piece.name, piece.size) for piece, _, _ in wanted])
+    for (piece, start, end), (_, data) in zip(wanted, contents, strict=True):
+        if data is not None and len(data) == piece.size:
+            yield start, data[start - piece.start : min(end, size) - piece.start]
+    yield size, b""

@@ -123,22 +123,19 @@ def _resume(remote: RemoteFolder, manifest: Manifest, directory: Path, info: dic
         manifest = replace(manifest, info=manifest.info_as(remote.name))
     # From this manifest on, an earlier job that is still alive is shut out.
     claim = manifest.handed_to(directory, info["started"])
-    if not _is_up_to_date(directory, manifest):
+    with closing(JournalFile(directory / JOURNAL_FILE)) as journal:
+        is_up_to_date = manifest.is_start_of(journal)
+    if not is_up_to_date:
         _fetch(remote, manifest, directory)
         with closing(JournalFile(directory / JOURNAL_FILE)) as journal:
             claim.tail = journal.fingerprint(manifest.size)  # it differs if the last piece was lost
-    try:
-        with suppress(MirrorUnreachable):  # one wrong answer must not stop the job
-            return claim.save(remote)
-        claim.save(remote)
-    except MirrorUnreachable as error:
-        if isinstance(error, MirrorRefused) or not manifest.is_held_by(directory, info["started"]):
-            raise
-
-
-def _is_up_to_date(directory: Path, manifest: Manifest) -> bool:
-    with closing(JournalFile(directory / JOURNAL_FILE)) as journal:
-        return manifest.is_start_of(journal)
+    for is_retry in (False, True):  # one wrong answer must not stop the job
+        try:
+            claim.save(remote)
+            return
+        except MirrorUnreachable as error:
+            if is_retry and (isinstance(error, MirrorRefused) or not manifest.is_held_by(directory, info["started"])):
+                raise
 
 
 def _once_silent(remote: RemoteFolder, first: Manifest) -> Manifest:

@@ -15,7 +15,6 @@ from ..errors import HookUnavailable, ReportingError
 from ..journal.reader import JournalFile
 from ..media.file import FILE_NAME, MEDIA_DIR
 from ..runs.inbox import INBOX_DIR
-from ..runs.info_file import load_info
 from ..runs.liveness import last_heartbeat
 from ..runs.run import INFO_FILE, JOURNAL_FILE, Run
 from .files import FILES_DIR, attach, changed_attachments, read_small_files, send_media
@@ -24,7 +23,6 @@ from .pieces import PIECES_DIR, Piece, covering, stored_pieces, to_merge
 from .remote_folder import MirrorUnreachable, RemoteFolder, RequestRefused
 
 _PIECE_BYTES = 4 * 2**20
-_MOST_NAMED = 400  # pieces
 _DELETED_AT_ONCE = 256
 _SAVE_EVERY = 5.0  # seconds, during a backlog
 _MEDIA = re.compile(rf'"file":"{MEDIA_DIR}/({FILE_NAME.pattern})"'.encode())
@@ -51,7 +49,7 @@ class Uploader:
         """Whether the journal, the run's `info` or an attempt's files have changed since the last upload."""
         with suppress(OSError):
             size, saved = (self._run.dir / JOURNAL_FILE).lstat().st_size, self._saved
-            if saved and saved.size == size and saved.info == self._info():
+            if saved and saved.size == size and saved.info == strict(self._run.info):
                 return bool(changed_attachments(self._run.dir, saved, is_last=False))
         return True
 
@@ -64,7 +62,7 @@ class Uploader:
             raise ReportingError(self._refusal)
         directory = self._run.dir
         # Before the journal is measured, so that no ending, entry of the inbox or hook's cursor is ahead of it.
-        info = self._info() | ({"status": status} if status else {})
+        info = dict(strict(self._run.info)) | ({"status": status} if status else {})
         taken = {name for name in self._passed_on if not os.path.lexists(directory / INBOX_DIR / name)}
         files = read_small_files(directory)
         try:
@@ -83,14 +81,6 @@ class Uploader:
     def _summary(self, seq: int | None) -> str:
         """Of the run up to the record `seq`."""
         return ""
-
-    def _info(self) -> dict[str, Any]:
-        """A replay that follows a live run learns only from `run.json` how the run has changed or ended."""
-        info = self._run.info
-        with suppress(ReportingError):
-            stored = load_info(self._run.dir) if info["status"] == "running" else info
-            info = stored if (stored["id"], stored["started"]) == (info["id"], info["started"]) else info
-        return dict(strict(info))
 
     def _hold(self, journal: JournalFile) -> tuple[Manifest, Listing]:
         """See that this is still the run's writer, before anything is written."""
@@ -179,7 +169,6 @@ class Uploader:
         refusal = send_media(self._run, self._media_due, self._remote, self._media)
         sent.count += 1
         sent.info, sent.alive_at = info, last_heartbeat(self._run.dir)
-        sent.recent = [piece.name for piece in self._pieces[-_MOST_NAMED:]]
         sent.save(self._remote)
         self._media_due = []  # only now is it sure that a refusal was of those items, and not of the login
         if refusal:

@@ -117,7 +117,7 @@ def test_a_mirror_chooses_no_path_outside_the_runs_folder(bucket, node, tmp_path
     with mirrored(bucket.url) as reporter:
         train(reporter, 1, 2)
     names = ["../escaped.json", "cursors/../../escaped.json", str(tmp_path / "escaped.json"), "escaped.py", "run.json"]
-    change_manifest(bucket, lambda found: found.update(files=dict.fromkeys(names, "x"), recent=["../../escaped"]))
+    change_manifest(bucket, lambda found: found.update(files=dict.fromkeys(names, "x")))
     bucket.fs.pipe({f"{bucket.url}/runs/job/media/{name}": b"x" for name in ("escaped.png", "a/escaped.png")})
     node("b")
     assert losses(f"{bucket.url}/runs/job") == [1, 2] and mirrored(bucket.url, resume=True).done()
