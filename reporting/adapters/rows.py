@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
 from .._text.messages import Warnings
@@ -14,6 +14,8 @@ from ..reporter import Reporter
 from .axes import Axes, Records, defined_for
 
 _MOST_REWRITES = 20
+_MOST_NAMES = 100_000
+_NUMBERS = frozenset({float, int})
 
 
 class RowWriter:
@@ -21,6 +23,7 @@ class RowWriter:
 
     Each call is in the journal when it returns. What a later call replaces, or moves to another tick, is superseded
     when the row ends. That is a rewind to every hook, so a metric to which it keeps happening waits for its row's end.
+    `convert` turns a call's values, unless they are plain numbers, into those that a reporter takes.
 
     Attributes:
         step: That of the open row. In a resumed run it follows the last, and the first one given may be lower.
@@ -28,10 +31,11 @@ class RowWriter:
             them, under names such as `loss` and `Valid/loss`.
     """
 
-    def __init__(self, reporter: Reporter) -> None:
+    def __init__(self, reporter: Reporter, convert: Callable[[Any], Any] | None = None) -> None:
         self.step: Tick = 0
         self.latest: dict[str, Any] = {}
         self._reporter, self._axes, self._warnings, self._lock = reporter, Axes(), Warnings(), threading.RLock()
+        self._convert, self._names = convert, set[str]()  # those that are known to be plain text
         self._goals: dict[str, str] = {}  # those that the run has been given
         self._statistics: dict[str, Sequence[str]] = {}  # those that are asked for, by pattern
         self._totals: dict[str, dict[str, float]] = {}
@@ -70,10 +74,14 @@ class RowWriter:
         """Add `values` to the open row, or to the row `step`. `commit` ends the row, by default if there's no step."""
         media: dict[str, Any] = {}
         with self._lock:
-            row = plain_metrics(values, self._warnings, media)
+            is_known = type(values) is dict and self._names.issuperset(values)
+            row = (
+                {**values}
+                if is_known and _NUMBERS.issuperset(map(type, values.values()))
+                else self._plain(values, media)
+            )
             if row is None or (step is not None and not self._go_to(step)):
                 return
-            row.update(media)
             ends = commit or (commit is None and step is None)
             self._is_in_parts = bool(self._row or self._held or commit is False)
             if not self._row and (writer := self._reporter._writer):
@@ -101,6 +109,12 @@ class RowWriter:
                     self._complete(self._axes.records(row, self.step))
             finally:
                 self._written, self._is_in_parts = [], False
+
+    def _plain(self, values: Any, media: dict[str, Any]) -> dict[str, Any] | None:
+        row = plain_metrics(self._convert(values) if self._convert else values, self._warnings, media)
+        if len(self._names) < _MOST_NAMES:
+            self._names.update(row or ())
+        return None if row is None else row | media
 
     def _unwritten(self, records: Records, held: Container[str] = ()) -> Records:
         """What the journal lacks of `records`, less the metrics that are `held`."""

@@ -4,6 +4,7 @@ import atexit
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
@@ -12,7 +13,6 @@ from reporting.adapters import RowWriter, by_phase
 
 from ._values import Artifact, is_media, reportable
 
-_NUMBERS = frozenset({float, int})
 _LEVELS: dict[str, Any] = {"WARN": "warning", "ERROR": "error"}
 _STATUSES = {None: None, 0: None, 255: "interrupted"}  # by exit code
 _NOTED = ("name", "group", "job_type", "notes")
@@ -113,7 +113,7 @@ class Run:
         self.group, self.job_type, self.notes = asked.group, asked.job_type, asked.notes
         self.tags = tuple(reporter.run.info.get("tags") or ())
         self.disabled, self.resumed = asked.mode == "disabled", reporter.run.resumed
-        self._rows = RowWriter(reporter)
+        self._rows = RowWriter(reporter, partial(reportable, warn=reporter.run.warn))
         self.starting_step = self._rows.step
         self._sections: dict[str, Any] = {}  # the summary's dicts, which may be changed in place
         self._watchers: list[Any] = []
@@ -157,8 +157,6 @@ class Run:
 
     def log(self, data: Mapping[str, Any], step: Any = None, commit: bool | None = None, sync: object = None) -> None:
         """Add `data` to the open row, or to the row `step`. Even uncommitted, it is on disk when this returns."""
-        if type(data) is not dict or not _NUMBERS.issuperset(map(type, data.values())):
-            data = reportable(data, self.reporter.run.warn)
         self._rows.add(data, step, commit)
 
     def define_metric(
