@@ -1,9 +1,6 @@
 """TensorBoard event files, with mead's tags. Neither torch nor TensorFlow is needed."""
 
-import json
 import os
-from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -34,7 +31,7 @@ class TensorBoardHook(Hook):
         self._timings_last = timings_last
         folder = None if log_dir is None and run_dir is None else self._choose(base_dir, log_dir, run_dir)
         self._files = EventFiles(run, folder, lambda: self._encoder.header())
-        self._writer_tags = _WriterTags(run) if folder is None else None
+        self._is_in_run = folder is None
         self._hparams_are_due = True
 
     @cached_property
@@ -52,8 +49,7 @@ class TensorBoardHook(Hook):
         self._write_hparams()
         written = self.last_seq()  # a batch that has failed half way comes again
         records = [record for record in records if record.seq > written] if records[0].seq <= written else records
-        if self._writer_tags:
-            records = self._writer_tags.without_written(records)
+        records = self._encoder.without_written(records) if self._is_in_run else records
         start = 0
         # A record with media is written by itself, so that a backlog of images is never in memory at once.
         for end in [n for n, record in enumerate(records) if record.media]:
@@ -105,28 +101,3 @@ class TensorBoardHook(Hook):
         if events and not any(self._run.id in event for event in events):
             return parent / f"{name}-{self._run.id[-8:]}"  # TensorBoard would join two runs into one curve
         return folder
-
-
-class _WriterTags:
-    """The metrics of `run` that a SummaryWriter has given TensorBoard already. It lists them in the run's folder."""
-
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._written: set[tuple[str, str, str]] = set()
-        self._read_to = 0
-
-    def without_written(self, records: list[Record]) -> list[Record]:
-        with suppress(OSError), self._run.open("tensorboard_tags.jsonl") as file:
-            file.seek(self._read_to)
-            for line in file:
-                with suppress(ValueError, TypeError):
-                    phase, name, _ = json.loads(line)
-                    self._written.add((phase, "STEP", name))
-            self._read_to = file.tell()
-        return [self._rest_of(record) for record in records] if self._written else records
-
-    def _rest_of(self, record: Record) -> Record:
-        def rest(values: dict[str, Any]) -> dict[str, Any]:
-            return {key: values[key] for key in values if (record.phase, record.tick_type, key) not in self._written}
-
-        return replace(record, metrics=rest(record.metrics), media=rest(record.media))

@@ -4,6 +4,7 @@ import math
 import os
 import re
 import time
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -26,9 +27,23 @@ class Encoder:
     def __init__(self, run: Run, timings_last: bool) -> None:
         self._run = run
         self._timings_last = timings_last
+        self._writers_tags = tfevents.TagNames(run.dir)
         self._packer = lru_cache(256)(
             lambda phase, tick_type, *names: tfevents.scalar_packer([self._tag(phase, tick_type, n) for n in names])
         )
+
+    def without_written(self, records: list[Record]) -> list[Record]:
+        """`records`, less the metrics that a SummaryWriter on the run's folder has given TensorBoard already."""
+
+        def rest(record: Record, values: dict[str, Any]) -> dict[str, Any]:
+            return {
+                key: values[key] for key in values if record.tick_type != "STEP" or (record.phase, key) not in taken
+            }
+
+        self._writers_tags.folder = self._run.dir  # which may have been moved
+        if not (taken := self._writers_tags.taken()):
+            return records
+        return [replace(each, metrics=rest(each, each.metrics), media=rest(each, each.media)) for each in records]
 
     def records(self, records: list[Record]) -> bytes:
         """Their metrics."""

@@ -20,6 +20,7 @@ from ..errors import ReportingError
 from ..importers.importer import ImportedRun, Importer, find_sources
 from ..importers.logs import LogStream
 from ..importers.mlflow_stores import STORE_URL
+from ..importers.sources import Source
 from ..runs.run import INFO_FILE, JOURNAL_FILE, is_run
 from ..settings.arguments import parse_arguments
 from ..settings.parsers import add_click_flags, current_argv
@@ -53,21 +54,16 @@ def command(source: str | None, follow: bool, again: bool, trust: bool, timeout:
     """
     if source is None:
         raise click.UsageError("SOURCE is missing. It goes before --reporting, which takes every word after it.")
-    argv = current_argv()
-    arguments = parse_arguments(argv)
-    source = source.removeprefix("sqlite:///")
-    if source.startswith("file:") and any(Path(folder := unquote(urlsplit(source).path)).glob("*/meta.yaml")):
-        source = folder  # MLflow's name for a store, and no mirror
-    store = source if STORE_URL.match(source) else None
-    path = None if source == "-" or store or is_url(source) else local_path(source, "SOURCE")
-    if path and not path.exists() and Path("runs", source).is_dir():
-        path = Path("runs", source)
-    is_a_run = (is_url(source) and not store) or bool(path and (is_run(path) or path.name in (INFO_FILE, JOURNAL_FILE)))
+    arguments, place = parse_arguments(argv := current_argv()), _place_of(source)
+    if isinstance(place, Path):
+        is_a_run = is_run(place) or place.name in (INFO_FILE, JOURNAL_FILE)
+    else:
+        is_a_run = place != "-" and not STORE_URL.match(place)
+    if is_a_run and (arguments.config or any(new_run.values())):
+        raise ReportingError("--config, --name, --task and --base-dir are for a log. A run has its own.")
     with _progress_bar("console" not in arguments.hooks, is_a_run) as show:
         if is_a_run:
-            if arguments.config or any(new_run.values()):
-                raise ReportingError("--config, --name, --task and --base-dir are for a log. A run has its own.")
-            run = read_run(path or source)
+            run = read_run(place)
             if isinstance(run, MirroredRun):
                 run.fetch_media()
                 run.info["hooks"] = {name: given for name, given in run.info["hooks"].items() if name != "mirror"}
@@ -78,7 +74,7 @@ def command(source: str | None, follow: bool, again: bool, trust: bool, timeout:
                 reports.append(f"The run's files on this machine are in {run.dir}.")
         else:
             with Importer(argv=argv, follow=follow, timeout=timeout, show=show, **new_run) as importer:
-                runs = _import(importer, store or path, follow)
+                runs = _import(importer, place, follow, source.endswith(("/", "wandb")))
             whole = all(run.is_whole for run in runs) and not importer.errors
             reports = [_report(run) for run in runs]
     for report in reports if whole or not is_a_run else ():
@@ -87,10 +83,24 @@ def command(source: str | None, follow: bool, again: bool, trust: bool, timeout:
         sys.exit(1)  # a warning has said what is missing
 
 
-def _import(importer: Importer, path: Path | str | None, follow: bool) -> list[ImportedRun]:
-    if path is None:
-        return [importer.take_stream(LogStream(sys.stdin.buffer, "standard input"))]
-    sources, warnings, runs = find_sources(path), Warnings(), []
+def _place_of(source: str) -> Path | str:
+    """A path, or else a URL or "-". MLflow names its stores on this machine by URLs too."""
+    source = source.removeprefix("sqlite:///")
+    if source.startswith("file:") and any((folder := Path(unquote(urlsplit(source).path))).glob("*/meta.yaml")):
+        return folder
+    if source == "-" or STORE_URL.match(source) or is_url(source):
+        return source
+    path = local_path(source, "SOURCE")
+    return Path("runs", source) if not path.exists() and Path("runs", source).is_dir() else path
+
+
+def _import(importer: Importer, place: Path | str, follow: bool, is_folder: bool) -> list[ImportedRun]:
+    """A folder that is followed is waited for, since its job may have only just been started."""
+    warnings, sources, runs = Warnings(), list[Source](), list[ImportedRun]()
+    if follow and is_folder and isinstance(place, Path) and not place.exists():
+        warnings.once(f"waiting for {place}, which does not exist yet.")
+    else:
+        sources = [LogStream(sys.stdin.buffer, "standard input")] if place == "-" else find_sources(place)
     if sources and isinstance(sources[0], LogStream):
         return [importer.take_stream(sources[0])]
     with suppress(*[KeyboardInterrupt] if follow else []):
@@ -98,7 +108,7 @@ def _import(importer: Importer, path: Path | str | None, follow: bool) -> list[I
             began = time.monotonic()
             runs = importer.update(sources)
             if not runs and not follow:
-                nothing = f"{path} is not a run, and holds no records to import, or only those of runs beside it."
+                nothing = f"{place} is not a run, and holds no records to import, or only those of runs beside it."
                 nothing += " Runs are the folders in <base_dir>/runs/."
                 raise ReportingError(next(iter(importer.errors.values()), nothing))
             for error in importer.errors.values():
@@ -107,7 +117,7 @@ def _import(importer: Importer, path: Path | str | None, follow: bool) -> list[I
                 break
             time.sleep(min(max(_POLL, time.monotonic() - began), 10 * _POLL))
             with suppress(ReportingError):  # a table that is being written anew
-                sources = find_sources(path)
+                sources = find_sources(place)
     return runs
 
 

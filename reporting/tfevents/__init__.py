@@ -6,8 +6,10 @@ The names here load neither numpy nor Pillow. The modules that make summaries of
 from .files import frame_summary, header, read_events, scalar_packer
 from .hparams import hparams_in, trial_start
 from .summaries import audio, histogram, image, scalar, text
+from .tags import TagNames
 
 __all__ = [
+    "TagNames",
     "audio",
     "frame_summary",
     "header",

@@ -68,13 +68,12 @@ def scalar_packer(tags: Sequence[str]) -> Packer:
 
 
 def read_events(
-    path: Path, start: int = 0, on_damage: Callable[[str], None] = lambda message: None, holding: bytes = b""
+    path: Path, start: int = 0, on_damage: Callable[[str], None] = lambda message: None
 ) -> Iterator[tuple[Any, int]]:
     """Each whole `Event` at `path` from the byte `start` on, with the byte at which it ends.
 
     TensorBoard's own readers sample a file, or stop silently where it is damaged. This tells `on_damage`, and goes on
-    if it can. A cut last event is no damage, since it may be being written. With `holding`, only the events that hold
-    those bytes are given.
+    if it can. A cut last event is no damage, since it may be being written.
     """
     with path.open("rb") as file:
         size, end = os.fstat(file.fileno()).st_size, file.seek(start)
@@ -86,13 +85,12 @@ def read_events(
             start, end = end, end + _HEAD_BYTES + length
             if end > size:
                 return
-            if holding in (data := file.read(length)):
-                try:
-                    if data != _checked(data[:-_CHECKSUM_BYTES]):
-                        raise DecodeError
-                    yield Event.FromString(data[:-_CHECKSUM_BYTES]), end
-                except DecodeError:
-                    on_damage(f"{path} has a damaged event at byte {start:,}, which is left out.")
+            try:
+                if (data := file.read(length)) != _checked(data[:-_CHECKSUM_BYTES]):
+                    raise DecodeError
+                yield Event.FromString(data[:-_CHECKSUM_BYTES]), end
+            except DecodeError:
+                on_damage(f"{path} has a damaged event at byte {start:,}, which is left out.")
 
 
 def is_purge(event: Any) -> bool:

@@ -10,6 +10,7 @@ import pytest
 
 from reporting import read_run
 from support import eventually, needs, run, script
+from support.terminal import Terminal
 
 needs("wandb")
 
@@ -93,11 +94,21 @@ def test_another_file_of_that_name_is_refused(replay):
     assert (result.code != 0, "not a run file of wandb" in result.said) == (True, True)
 
 
-def test_follow_keeps_up_with_a_growing_file(file):
+def test_a_terminal_shows_how_far_it_has_come(file):
+    with Terminal([sys.executable, "-m", "reporting", "replay", "wandb"]) as terminal:
+        assert terminal.finish() == 0
+    assert "importing" in terminal.text and "100%" in terminal.text
+
+
+def test_follow_waits_for_the_folder_and_keeps_up_with_a_growing_file(file):
     data = file.read_bytes()
     file.write_bytes(data[:250_000])
-    with subprocess.Popen([sys.executable, "-m", "reporting", "replay", "wandb", "--follow"]) as follower:
+    os.rename("wandb", "later")
+    command = [sys.executable, "-m", "reporting", "replay", "wandb", "--follow"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as follower:
         try:
+            assert "waiting for" in follower.stderr.readline()
+            os.rename("later", "wandb")
             eventually(lambda: Path("runs/a-b/run.json").exists() and list(read_run("runs/a-b").records()))
             assert read_run("runs/a-b").status == "running"
             with file.open("ab") as growing:

@@ -1,28 +1,24 @@
 """One writer's output: its event files, and its records in the folder's run."""
 
-import json
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
 from ..._os.exits import is_user_interrupt
-from ..._os.files import open_inside
 from ..._text.messages import Warnings, plain_text
 from ..._values.metrics import plain_value
 from ...errors import ReportingError, describe
 from ...media import MediaValue
-from ...naming import phase_named
-from ...records import TRAIN_STEP, Stream, stream_of
+from ...records import TRAIN_STEP, Stream
 from ...reporter import Reporter
-from ...runs.run import WRITER_TAGS_FILE
 from ...tfevents import frame_summary, hparams_in, read_events, scalar, scalar_packer
 from ...tfevents.files import EventFile, Packer, frame
 from ...tfevents.summaries import contents, event_of
-from ...tfevents.tags import curve_name, free_metric
+from ...tfevents.tags import TagNames, curve_name
 from . import shared_run
 
 _LATEST_TIME = 1e11  # that a journal holds
@@ -38,7 +34,7 @@ class LogDir:
         self.path = path
         self.default_step: Any = None
         self.default_time: float | None = None
-        self._names = _TagNames(path)
+        self._names = TagNames(path)
         self.is_on = arguments.get("rank") in (None, 0, -1)
         self.run: shared_run.SharedRun | None = None
         self._arguments, self._suffix = arguments, suffix
@@ -240,37 +236,3 @@ class LogDir:
 
 class _AskedFor(Exception):
     """Carries an exception that the program wants raised."""
-
-
-class _TagNames:
-    """Gives each tag a metric of its own, which it keeps for every later writer of `folder`.
-
-    A file there has a line `[phase, name, tag]` for each. The hook `tensorboard` reads it too, and repeats none.
-    """
-
-    def __init__(self, folder: Path) -> None:
-        self.metrics: dict[str, tuple[str, str]] = {}
-        self._folder = folder
-        self._taken: set[tuple[str, str]] = set()
-        self._read_to = 0
-        self._read()
-
-    def metric_of(self, tag: str) -> tuple[str, Stream]:
-        if tag not in self.metrics and tag not in self._read():
-            metric = free_metric(tag, phase_named(self._folder.name) or "Train", self.metrics, self._taken)
-            self._taken.add(self.metrics.setdefault(tag, metric))
-            with suppress(OSError), open_inside(self._folder, WRITER_TAGS_FILE, "ab") as file:
-                file.write(json.dumps([*metric, tag]).encode() + b"\n")
-        phase, name = self.metrics[tag]
-        return name, stream_of(phase, "STEP")
-
-    def _read(self) -> Mapping[str, object]:
-        """Take in what other writers have added."""
-        with suppress(OSError), open_inside(self._folder, WRITER_TAGS_FILE) as file:
-            file.seek(self._read_to)
-            for line in file:
-                with suppress(ValueError, TypeError):
-                    phase, name, tag = map(str, json.loads(line))
-                    self._taken.add(self.metrics.setdefault(tag, (plain_text(phase), plain_text(name))))
-            self._read_to = file.tell()
-        return self.metrics
