@@ -45,7 +45,7 @@ class Table:
         self, columns: Iterable[Any] | None = None, data: Any = None, rows: Any = None, dataframe: Any = None,
         **unused: object,
     ) -> None:  # fmt: skip
-        given = next((each for each in (dataframe, data, rows) if each is not None), [])
+        given: Any = next((each for each in (dataframe, data, rows) if each is not None), [])
         if hasattr(given, "itertuples"):
             columns, given = given.columns, given.itertuples(index=False)
         self.columns = ["Input", "Output", "Expected"] if columns is None else list(columns)
