@@ -8,7 +8,7 @@ import subprocess
 import sys
 from importlib.metadata import version
 
-IN_ROUNDS = ("peers", "summary_writer", "loop", "companion", "lag", "calls", "long_runs", "media")
+IN_ROUNDS = ("peers", "summary_writer", "wandb_drop_in", "loop", "companion", "lag", "calls", "long_runs", "media")
 ON_THEIR_OWN = ("xpctl_results", "reading", "dashboard", "ranks", "many_ranks", "many_jobs", "growth")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
