@@ -83,7 +83,7 @@ class AlertsHook(Hook):
         if self._reported_at is None:  # another hook could not start, and the program has had that error
             return
         attempt = self._run.attempt  # its own status may not be the run's, and after a kill it has none
-        self._detector.take_ending(attempt, status if attempt.status == "running" else attempt.status, self._any_ending)
+        self._detector.take_ending(status if attempt.status == "running" else attempt.status, self._any_ending)
         self._save()
         failed = self._outbox.send(last_chance=True)
         self._save()

@@ -1,47 +1,35 @@
-"""The calls of a training loop. Each checks what it is given, hands it to the run's writer, and wakes the hooks."""
+"""The calls of a training loop. Each checks what it is given, appends it to the journal, and wakes the hooks."""
 
 import os
 import sys
-import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from time import monotonic
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
-from ._os import lifecycle
-from ._os.exits import UnseenEnd
-from ._text.masking import mask, mask_text
-from ._text.messages import Warnings, plain_text, warn
+from ._text.masking import mask
+from ._text.messages import plain_text, warn
 from ._values.config import overlay, plain_data, plain_params
 from ._values.json_safe import strict as strict_json
 from ._values.metrics import plain_metrics, plain_tick
-from .analysis.cache.builder import CacheBuilder
-from .delivery.cursor import furthest_seq
-from .delivery.dispatcher import Dispatcher
-from .delivery.signatures import record_hooks
-from .distributed.ranks import Task, announce_reporter, find_rank, is_elastic_restart, torch_distributed
 from .errors import ReportingError, describe
-from .journal.writer import Journal, NotPlain, note_line
+from .journal.lines import alert_line, note_line, step_line
+from .journal.writer import NotPlain
+from .lifetime import Lifetime, holder_of
 from .meters.context import Epoch, MeterContext
 from .naming import by_phase, checked_goals
 from .records import ALERT_LEVELS, COVERED, TRAIN_STEP, Progress, Stream, Tick, stream_of
-from .runs.attempts import own_facts
-from .runs.endings import STATUSES, error_info, status_after
+from .runs.endings import STATUSES
 from .runs.info import new_info
-from .runs.non_finite import NonFiniteCheck
-from .runs.params import changes, updates_in
-from .runs.reruns import carry_over, latest_rerun
-from .runs.run import Run, base_dir_of
+from .runs.run import Run
 from .runs.sender import Sender
-from .runs.writer import RunWriter
+from .runs.tags import checked_tags
 from .settings import run_setup
 from .settings.active import given_hooks, plan_hooks
 from .settings.arguments import Arguments
 from .settings.documents import Document, inferred, read_document
 from .settings.parsers import current_argv
-from .settings.plans import HookPlan
 
 if TYPE_CHECKING:
     from .media import MediaValue
@@ -49,11 +37,9 @@ if TYPE_CHECKING:
 
 _LARGEST_TICK = 2**63 - 1
 _MOST_PLAIN_NAMES = 100_000
-_LONGEST_ALERT = 10_000  # characters
-_LONGEST_SAMPLE = 5.0  # seconds
 
 
-class Reporter:
+class Reporter(Lifetime):
     """Reports a run to its hooks. A mistake in the set-up raises ReportingError here; after that, nothing raises.
 
     Args:
@@ -81,13 +67,10 @@ class Reporter:
     Attributes:
         run: The run's `id`, `name`, `dir`, and whether it was `resumed`.
         config: The config as read, with the hyperparameters merged in.
+        rewind_count: How often it was rewound, so that a callback that counts updates knows when to start again.
+        is_cut_short: While this is set, a run that ends with no error and no given status is "interrupted". An adapter
+            sets it for the length of training, if its trainer doesn't pass exceptions on.
     """
-
-    _setup: run_setup.Setup  # not in a copy, nor after `attach`
-    _hooks: Dispatcher  # only once it has had a writer
-    _timeout: float
-    _warnings: Warnings
-    _sender: Sender | None  # in a worker, and after `attach`
 
     def __init__(
         self,
@@ -125,38 +108,12 @@ class Reporter:
         mirror = run_setup.settle_mirror(plans, url)
         info = new_info(name, plain_text(task or config.get("task") or "default"), config, checked_goals(goals))
         if tags is not None:
-            from .runs.tags import checked_tags
-
             info["tags"] = checked_tags(tags)
         home = folder / "runs" if folder else run_setup.runs_folder(base_dir, config)
         folder = folder or home / info["name"]
-        reduce = None if reduce is None else bool(reduce)
         self._set_up(Run(folder, info), config, run_setup.checked_timeout(timeout), on_nan, reduce)
         self._setup = run_setup.Setup(folder, home, name is not None, info, plans, mirror, strict, self._timeout)
-
-        def start() -> None:
-            if resume and (earlier := open_reporter(latest_rerun(folder, home))) and not earlier._in_with_block:
-                earlier._end("interrupted", None)  # a notebook's cell that is run again has left it open
-            self._open(self._setup.run_to_open(resume), plans, resume)
-            self._watch()
-
-        def start_task(task: Task) -> None:
-            task.start(self.run, start)
-            if not self._writer:
-                self._watch(task.number)
-
-        if found := find_rank(rank):
-            announce_reporter()
-            if not lifecycle.is_spawned_worker_starting():
-                self._watch(found)
-        elif lifecycle.is_spawned_worker_starting():  # it has run the program's first lines again
-            self._sender = Sender(self.run, self._warnings, is_worker=True)
-        elif found == 0 or (launched := Task.of_this_process()) is None:
-            start()
-        elif launched.must_wait(folder, resume):
-            self._undecided[os.getpid()] = partial(start_task, launched)
-        else:
-            start_task(launched)
+        self._start(rank, resume)
 
     @classmethod
     def from_args(cls, argv: Sequence[str] | None = None, **same: Any) -> "Reporter":
@@ -208,13 +165,14 @@ class Reporter:
         It is for a callback that watches a loop. `tick` is by default that of the latest Train STEP.
         """
         media: dict[str, MediaValue] = {}
-        if (writer := self._open_writer()) and (plain := plain_metrics(metrics, self._warnings, media)) is not None:
-            if (saved := writer.save_media(media)) or plain:
-                writer.journal.append_extra(plain, saved, self._tick(tick))
-            self._hooks.after_append(TRAIN_STEP)
-            self._non_finite.raise_error()
-        elif (sender := self._open_sender()) and (plain := plain_metrics(metrics, self._warnings, media)) is not None:
-            sender.step(plain, media, self._tick(tick), TRAIN_STEP, extra=True)
+        if (outlet := self._outlet()) and (plain := plain_metrics(metrics, self._warnings, media)) is not None:
+            tick = self._tick(tick)
+            if (saved := outlet.save_media(media)) or plain:
+                outlet.add(step_line(plain, saved, tick, TRAIN_STEP, self._warnings, extra=True))
+            if self._writer:
+                self._check_finite(plain, tick, TRAIN_STEP)
+                self._hooks.after_append(TRAIN_STEP)
+                self._non_finite.raise_error()
 
     def meter(
         self, phase: str = "Train", *, total: int | None = None, every: int = 1, perplexity: bool | str = False
@@ -250,22 +208,18 @@ class Reporter:
             perplexity: True adds `perplexity`, the exp of the mean of `loss`. A name picks another metric.
         """
         number = self._tick(n)
-        is_training = _stream(phase, None) is TRAIN_STEP
-        if is_training and number is not None:
+        if _stream(phase, None) is TRAIN_STEP and number is not None:
             self._rerun_if_at_start(None, number - 1)
-        if is_training and self._writer and number is not None and self._writer.journal.repeats_epoch(number):
-            self.rewind(epoch=number - 1)
+            if self._writer and self._writer.redoing.repeats_epoch(number):
+                self.rewind(epoch=number - 1)
         epoch = Epoch(number, self._meters.whole_number("epochs", epochs, 0))
         return self._meter(phase, total, every, perplexity, epoch)
 
     def note(self, /, **facts: Any) -> None:
         """Record `facts` about the run, such as `trainable_parameters=1_200_000`. A fact given again is replaced."""
-        if writer := self._open_writer():
-            if plain := plain_metrics(facts, self._warnings):
-                writer.journal.note(mask(plain))
+        if (outlet := self._outlet()) and (plain := plain_metrics(facts, self._warnings)):
+            outlet.add(note_line(plain, self._warnings))
             self._tell_hooks()
-        elif (sender := self._open_sender()) and (plain := plain_metrics(facts, self._warnings)):
-            sender.post(note_line(mask(plain), self._warnings))
 
     def update_params(self, params: Any) -> None:
         """Add or change hyperparameters that are known only now, such as the learning rate that a search has found.
@@ -281,23 +235,20 @@ class Reporter:
         except ReportingError as error:
             self._warnings.once(f"update_params has changed nothing. {error}")
             return
+        outlet = self._outlet()
         self._save_params(plain)
-        if self._open_writer():
-            self._tell_hooks()
-        elif sender := self._open_sender():
-            sender.post({"kind": "config", "changes": strict_json(mask(plain))})
+        if isinstance(outlet, Sender):
+            outlet.add({"kind": "config", "changes": strict_json(mask(plain))})
+        self._tell_hooks()
 
     def alert(self, text: str, level: Literal["info", "warning", "error"] = "warning") -> None:
         """Keep `text` with the run, at that `level`. The console shows it, and the `alerts` hook sends it."""
         if str(level).lower() not in ALERT_LEVELS:
             self._warnings.once(f"an alert's level is one of {', '.join(ALERT_LEVELS)}; {level!r} is taken as warning.")
             level = "warning"
-        text = mask_text(plain_text(text))[:_LONGEST_ALERT]
-        if writer := self._open_writer():
-            writer.journal.alert(text, str(level).lower())
+        if outlet := self._outlet():
+            outlet.add(alert_line(plain_text(text), str(level).lower()))
             self._tell_hooks()
-        elif sender := self._open_sender():
-            sender.post({"kind": "alert", "level": str(level).lower(), "text": text})
 
     def rewind(self, tick: Any = None, *, epoch: Any = None) -> None:
         """Call this after loading a checkpoint. Records made after it are superseded: hooks and readers drop them.
@@ -312,28 +263,20 @@ class Reporter:
             return
         self._meters.flush()
         self._rerun_if_at_start(tick, epoch)
-        if writer := self._open_writer():
+        if outlet := self._outlet():
             try:
-                writer.rewind(tick, epoch)
+                outlet.rewind(tick, epoch)
             except OSError as error:
-                warn(f"cannot read {writer.journal.path} to rewind ({describe(error)}); nothing is superseded.")
-        elif self._open_sender():
-            self._warnings.once("only the process that writes a run can rewind it; nothing is superseded.")
+                warn(f"cannot read the journal in {self.run.dir} to rewind ({describe(error)}); nothing is superseded.")
         self._meters.go_back(tick, epoch)
-        self._rewind_count += 1
-        if writer:
-            self._tell_hooks()
+        self.rewind_count += 1
+        self._tell_hooks()
 
     @property
     def is_writing(self) -> bool:
         """Whether this process writes the run. It is False on ranks other than 0, in a worker, and after `done`."""
         self._decide()
         return self._writer is not None
-
-    @property
-    def rewind_count(self) -> int:
-        """How often this reporter was rewound, so that a callback that counts updates knows when to start again."""
-        return self._rewind_count
 
     @property
     def updates(self) -> int:
@@ -343,18 +286,6 @@ class Reporter:
     @updates.setter
     def updates(self, count: int) -> None:
         self._meters.set_updates(count)
-
-    @property
-    def is_cut_short(self) -> bool:
-        """While this is set, a run that ends with no error and no given status is "interrupted", not "finished".
-
-        An adapter sets it for the length of training, if its trainer doesn't pass exceptions on.
-        """
-        return self._is_cut_short
-
-    @is_cut_short.setter
-    def is_cut_short(self, value: bool) -> None:
-        self._is_cut_short = value
 
     def show_progress(self, progress: Progress) -> None:
         """Tell the hooks of `progress` in a loop that no meter times. `reporting.adapters.PassTimer` calls this."""
@@ -430,150 +361,13 @@ class Reporter:
     def _set_up(
         self, run: Run, config: dict[str, Any], timeout: float = 30.0, on_nan: str = "warn", reduce: bool | None = False
     ) -> None:
-        """A reporter that writes nothing, until `_open`."""
-        self.run, self.config = run, config
-        self._writer: RunWriter | None = None  # None once done, and in a process that leaves the reporting to another
-        self._journal: Journal | None = None  # the writer's, once a record can go there without `_writer_for`
-        self._open_run: lifecycle.OpenRun | None = None
-        self._sender = None
-        self._warnings = Warnings()
-        self._meters = MeterContext(self._append, self.show_progress, self._warnings, reduce, timeout)
-        self._timeout = timeout
-        self._non_finite = NonFiniteCheck(on_nan)
-        self._undecided: dict[int, Callable[[], None]] = {}  # by process id: how a task starts, once it is used
-        self._rank = self._rewind_count = 0
-        self._updating = threading.RLock()
+        super()._set_up(run, config, timeout, on_nan)
         self._plain_names: set[str] = set()  # of metrics that are known to tell no phase
-        self._right_to_end = [True]  # whoever pops this ends the run; a lock could deadlock a signal handler
-        self._in_with_block = self._is_cut_short = self._ended = False
-        self._all_arrived = True
-
-    def _open(self, run: Run, plans: Sequence[HookPlan], resume: bool) -> None:
-        """Become the run's writer, and start its hooks. If one of them can't start, the folder stays as it was."""
-        info, strict = run.info, self._setup.strict
-        record_hooks(info, plans)
-        writer = RunWriter(run.dir, info, resume)
-        run, journal = writer.run, writer.journal
-        self._context: dict[str, Any] = {  # what mead gives every hook's constructor
-            "config_file": overlay(self.config, updates_in(own_facts(run.info))),
-            "task": info["task"],
-            "base_dir": str(base_dir_of(run.dir)),
-        }
-        try:
-            if run.resumed:
-                journal.state.seq = max(journal.state.seq, furthest_seq(run.dir))
-            by_name = {plan.name: plan for plan in plans}
-            self._hooks = Dispatcher(
-                by_name, run, journal, self._context, self._timeout, strict=strict, keep_sample=writer.keep_sample
-            )
-            self._hooks.open()
-        except BaseException:
-            writer.abandon()
-            raise
-        self._cache_builder = CacheBuilder(run)
-        journal.on_growth, journal.on_not_plain = self._on_growth, self._non_finite.check
-        writer.begin()
-        if is_elastic_restart(run.id, asks=writer.finished is not None):
-            writer.finished = None  # to its launcher the job had not finished, so this is no second training
-        self._hooks.begin()
-        self._meters.follow(journal)
-        self._writer, self.run, writer.on_params = writer, run, self._save_params
-
-    def _watch(self, rank: int = 0) -> None:
-        """End the attempt with the program, unless that is done before. Another `rank` only tells of its failure."""
-        self._rank = rank
-        self._open_run = lifecycle.OpenRun(self, partial(self._end, None), self._detach, self._progress)
-
-    def _progress(self) -> int:
-        return self._writer.journal.state.seq if self._writer else 0
-
-    def _writer_for(self, metrics: Mapping[str, Any], tick: Tick | None, stream: Stream) -> RunWriter | None:
-        """An attempt's first records tell whether it trains, and whether it starts a finished run again."""
-        with self._updating:
-            writer = self._open_writer()
-            if writer and writer.finished and writer.finished.is_begun_again(metrics, tick, stream):
-                updates = self._meters.updates if self._meters.open_meters else None  # an open meter counts on
-                self._rerun()
-                self._meters.updates = updates
-            if writer := self._writer:
-                writer.take_over_by(stream[0])
-                if writer.is_settled and self._right_to_end:
-                    self._journal = writer.journal
-            return writer
-
-    def _rerun_if_at_start(self, tick: Tick | None, epoch: Tick | None) -> None:
-        with self._updating:
-            if (writer := self._open_writer()) and writer.finished and writer.finished.is_at_start(tick, epoch):
-                self._rerun()
-
-    def _rerun(self) -> None:
-        """Leave the run finished, and go on in a run of its own beside it. It never raises."""
-        self._meters.flush()
-        with self._updating:
-            if old := self._writer:
-                self._journal = None
-                run = self._setup.rerun(self.config)
-                lines = old.take_back()
-                self._close(old, "finished", None, monotonic() + self._timeout)
-                warn(f"training starts again, and '{old.run.name}' has finished, so this is the new run {run.dir}.")
-                try:
-                    self._open_with_any_hooks(run)
-                except ReportingError as error:
-                    self._writer, self._ended = None, True
-                    warn(f"nothing more is reported. {error}")
-                if new := self._writer:
-                    carry_over(lines, old.run.dir, new.journal)
-        if not self._meters.open_meters:
-            self._meters.go_back(0, None)
-        self._rewind_count += 1
-
-    def _open_with_any_hooks(self, run: Run) -> None:
-        try:
-            self._open(run, self._setup.plans, False)
-        except ReportingError as error:  # such as of a file that the finished run has written
-            warn(f"the new run goes without the hooks that have options. {error}")
-            self._open(run, [plan for plan in self._setup.plans if not plan.given], False)
-
-    def _as_imported(self, facts: Mapping[str, Any]) -> None:
-        """The run is another program's. `facts` are those of `run.json` that are known of it."""
-        if self._writer:
-            self._writer.disown(facts)
-
-    def _on_growth(self) -> None:
-        self._hooks.hurry()
-        self._cache_builder.on_growth()
-
-    def _open_writer(self) -> RunWriter | None:
-        """The writer, if there is one. After the run's end this warns, once."""
-        if self._ended:
-            lifecycle.wait_if_terminated()
-            self._warnings.once(f"the run '{self.run.name}' is done, so what is reported now is left out.")
-        self._decide()
-        return self._writer
-
-    def _decide(self) -> None:
-        if self._undecided:
-            with self._updating:
-                self._undecided.pop(os.getpid(), lambda: None)()
-
-    def _open_sender(self) -> Sender | None:
-        """Workers that have joined a process group are ranks, of which only the first reports."""
-        is_other_rank = self._sender and self._sender.is_worker and (group := torch_distributed()) and group.get_rank()
-        return None if is_other_rank else self._sender
-
-    def _save_params(self, params: dict[str, Any]) -> None:
-        with self._updating:
-            self.config = overlay(self.config, params)
-            if writer := self._writer:
-                masked = own_facts(self.run.info)["config"]
-                config = overlay(masked, self._context["config_file"])
-                if changes(config, params):
-                    self._context["config_file"] = config = overlay(config, params)
-                    writer.save_config(config)
+        self._meters = MeterContext(self._append, self.show_progress, self._warnings, reduce, timeout)
 
     def _step(self, metrics: Mapping[str, Any], tick: Any, phase: Any, tick_type: Any, at: float | None = None) -> None:
         """A step of any kind, made `at` that time or now."""
-        if not (self._open_writer() or self._sender):
+        if not self._outlet():
             return
         stream = _stream(phase, tick_type)
         self._meters.notice_step(stream)
@@ -613,20 +407,31 @@ class Reporter:
     ) -> None:
         """Write a record whose metrics are plain already. If it is only media, and all that is bad, there is none."""
         if writer := self._writer if self._journal else self._writer_for(metrics, tick, stream):
-            if not media:
-                writer.journal.append_plain(metrics, tick, stream, updates, at)
-            elif (saved := writer.save_media(media)) or metrics:
-                writer.journal.append_with_media(metrics, saved, tick, stream, updates, at)
+            try:
+                if media:
+                    raise NotPlain
+                writer.journal.append(metrics, tick, stream, updates, False, None, at)
+            except NotPlain:
+                if (saved := writer.save_media(media)) or metrics:
+                    writer.journal.append_any(metrics, saved, tick, stream, updates, at)
+                if at is None:  # a record with a time of its own is from an imported log
+                    self._check_finite(metrics, tick, stream)
             if stream is not TRAIN_STEP or monotonic() >= self._hooks.after_append_at:
                 self._hooks.after_append(stream)
             if self._non_finite.error:
                 self._non_finite.raise_error()
-        elif sender := self._open_sender():
-            sender.step(metrics, media or {}, tick, stream, at)
+        elif (sender := self._outlet()) and ((saved := sender.save_media(media)) or metrics or not media):
+            line = step_line(metrics, saved, tick, stream, self._warnings, tick is not None or stream is TRAIN_STEP)
+            sender.add(line if at is None else {**line, "time": at})
+
+    def _check_finite(self, metrics: dict[str, Any], tick: Tick | None, stream: Stream) -> None:
+        ticks = self._writer.journal.state.ticks if self._writer else {}
+        self._non_finite.check(metrics, stream, ticks.get(stream, 0) if tick is None else tick)
 
     def _tell_hooks(self) -> None:
-        self._hooks.wake()
-        self._hooks.raise_error()
+        if self._writer:
+            self._hooks.wake()
+            self._hooks.raise_error()
 
     def _tick(self, tick: Any) -> Tick | None:
         plain = None if tick is None else plain_tick(tick)
@@ -643,66 +448,10 @@ class Reporter:
         self._decide()
         return Meter(self._meters, _stream(phase, None)[0], total, every, perplexity, epoch)
 
-    def _end(self, status: str | None, error: BaseException | None) -> bool:
-        """End the attempt, by default as `error` implies. Returns whether this call has ended one."""
-        lifecycle.wait_if_terminated()
-        try:
-            self._right_to_end.pop()
-        except IndexError:
-            return False
-        implied = status_after(error)
-        status = status or ("interrupted" if implied == "finished" and self._is_cut_short else implied)
-        with lifecycle.ending(self._open_run, error, self._timeout) as deadline:
-            told = error_info(error, self._rank) if status == "failed" and error is not None else None
-            if told and self._rank:  # before the launcher hears of it, and stops rank 0
-                from .distributed.failures import report_failure
-
-                report_failure(self.run, self._setup.home, self._setup.is_named, told)
-            self._non_finite.may_raise, self._undecided = False, {}
-            self._meters.finish(failed=status != "finished")
-            if sender := self._sender:
-                self._sender, self._ended, self._all_arrived = None, True, not sender.has_lost
-                sender.close(deadline)
-            if writer := self._writer:
-                writer.take_in()  # while its hyperparameters can still be saved
-                self._ended, self._all_arrived, self._writer, self._journal = True, False, None, None
-                if isinstance(error, UnseenEnd):
-                    warn(f"'{self.run.name}' was left open and its end was not seen. Use `with`, or call done().")
-                self._all_arrived = self._close(writer, status, told, deadline)
-        return writer is not None
-
-    def _close(self, writer: RunWriter, status: str, error: dict[str, Any] | None, deadline: float) -> bool:
-        """Let go of the run, and end its hooks. Returns whether everything has arrived."""
-        left = deadline - monotonic()
-        writer.journal.on_growth = None  # or the journal and the hooks would keep each other alive
-        try:
-            writer.complete_files(deadline - left / 2)
-            self._hooks.flush(min(_LONGEST_SAMPLE, left / 5), only_samples=True)
-        finally:
-            writer.end(status, error)
-            try:
-                arrived = self._hooks.close(writer.run.info["status"], max(0.0, deadline - monotonic()))
-            finally:
-                is_whole = writer.close(deadline)
-                if all(state.ended for state in self._hooks.states().values()):
-                    writer.journal.close()
-                self._cache_builder.finish(deadline)
-        return arrived and is_whole
-
-    def _detach(self) -> None:
-        """In a forked child: leave the run, and the meters that are open, to the parent. Report through the inbox."""
-        is_worker = self._sender is None or self._sender.is_worker
-        self._meters.report = lambda *_: None
-        reduce = False if torch_distributed() else self._meters.reduce  # a rank's child is no rank
-        self._set_up(self.run, self.config, self._timeout, reduce=reduce)
-        self._sender = Sender(self.run, self._warnings, is_worker)
-        self._right_to_end.clear()
-
 
 def open_reporter(folder: Path) -> Reporter | None:
     """The reporter with which this process writes the run in `folder`."""
-    reporters = (each for each in list(lifecycle.open_runs) if isinstance(each, Reporter) and each._writer)
-    return next((each for each in reporters if os.path.realpath(each.run.dir) == os.path.realpath(folder)), None)
+    return cast("Reporter | None", holder_of(folder))
 
 
 def _stream(phase: Any, tick_type: Any) -> Stream:

@@ -39,14 +39,8 @@ class OpenRun:
     ) -> None:
         self.end, self.detach = end, detach
         self._owner = owner
-        self._finalizer = None
         # Registered now, it runs before the exit handlers of the libraries that the hooks have loaded.
-        atexit.register(self._at_exit)
-        multiprocessing = sys.modules.get("multiprocessing")
-        if multiprocessing and multiprocessing.parent_process():  # a forked Process skips atexit
-            from multiprocessing.util import Finalize
-
-            self._finalizer = Finalize(None, self._at_exit, exitpriority=100)
+        self._cancel = at_exit(self._at_exit)
         with _changing:
             self.watch = ExitWatch(progress)
             open_runs[owner] = self
@@ -59,13 +53,22 @@ class OpenRun:
             self.watch.close()
             if not open_runs:
                 _sigterm().stop()
-        atexit.unregister(self._at_exit)
-        if self._finalizer:
-            self._finalizer.cancel()
+        self._cancel()
 
     def _at_exit(self) -> None:
         if open_runs.get(self._owner) is self:
             self.end(self.watch.cause())
+
+
+def at_exit(function: Callable[[], None]) -> Callable[[], object]:
+    """`atexit.register`, also in a forked Process, which skips that. Returns the way to cancel it."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    if multiprocessing and multiprocessing.parent_process():
+        from multiprocessing.util import Finalize
+
+        return Finalize(None, function, exitpriority=100).cancel
+    atexit.register(function)
+    return lambda: atexit.unregister(function)
 
 
 @contextmanager

@@ -17,9 +17,9 @@ from ..errors import ReportingError
 from ..journal.reader import JournalFile
 from ..journal.state import covers
 from ..naming import importance, metric_matches
+from ..non_finite import describe_non_finite
 from ..records import Alert, Record, Rewind
-from ..runs.non_finite import describe_non_finite
-from ..runs.run import JOURNAL_FILE, Attempt
+from ..runs.run import JOURNAL_FILE, Attempt, latest_attempt
 from ..runs.stacks import request_stacks
 from .outbox import Message
 
@@ -145,11 +145,12 @@ class Detector:
                 request_stacks(self.run.dir)
                 self._say("warning", f"The run has stalled: no report for {format_duration(seconds)}.")
 
-    def take_ending(self, attempt: Attempt, status: str, any_ending: bool, is_latest: bool = True) -> None:
-        """Report that `attempt` has failed or crashed; with `any_ending`, also that it finished or was interrupted."""
+    def take_ending(self, status: str, any_ending: bool, attempt: Attempt | None = None) -> None:
+        """Report a failure or a crash of `attempt`, by default the latest; with `any_ending`, any other `status` too."""
+        attempt = attempt or Attempt(self.run.dir, latest_attempt(self.run.info))
         level, verb = _ENDINGS.get(status, ("", ""))
         if (level == "error" or (level and any_ending)) and self._is_new(f"{status} {attempt.started}"):
-            is_the_run = is_latest and (attempt.trained or attempt.number == 1)
+            is_the_run = attempt.started == self.run.info["started"] and (attempt.trained or attempt.number == 1)
             error = attempt.error if status == "failed" else None
             cause = f": {error.get('type')}: {error.get('message')}" if error else "."
             self._say(level, f"{'The run' if is_the_run else f'Attempt {attempt.number}'} {verb}{cause}")

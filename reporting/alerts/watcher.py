@@ -64,7 +64,7 @@ class RunWatcher:
         if not isinstance(known, list) or known[:2] != [run.info["started"], status]:
             *earlier, latest = run.attempts()
             for attempt in [*earlier, latest]:
-                detector.take_ending(attempt, attempt.status, self.any_ending, attempt is latest)
+                detector.take_ending(attempt.status, self.any_ending, attempt)
             ended = next((each.ended for each in [latest, *earlier[::-1]] if each.trained), latest.ended)
             known = [latest.started, latest.status if latest.status == "running" else status, ended]
         gone = time.time() - known[-1] if isinstance(known[-1], int | float) else 0

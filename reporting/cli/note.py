@@ -6,11 +6,10 @@ from typing import Any
 
 import click
 
-from .._text.masking import mask
 from .._text.messages import Warnings
 from .._values.metrics import plain_metrics
 from ..analysis.finding import add_to, find_run
-from ..journal.writer import note_line
+from ..journal.lines import note_line
 from .output import say
 
 
@@ -30,7 +29,7 @@ def command(word: str, pairs: tuple[str, ...]) -> None:
             raise click.UsageError(f"{pair!r} is not KEY=VALUE. Write a note as in bleu=31.5 or 'why=a bad shard'.")
         facts[key.strip()] = _typed(value)
     run = find_run(word)
-    plain = mask(plain_metrics(facts, warnings) or {})
+    plain = plain_metrics(facts, warnings) or {}
     run = add_to(run, note_line(plain, warnings))
     say(f"{run.info['name']}: noted {', '.join(plain)}")
 

@@ -24,7 +24,7 @@ _OWN_FILE = re.compile(
     rf"""(run|tags|source|alerts|visdom|xpctl|wandb-[\w-]+)\.json | journal\.jsonl | tensorboard_tags\.jsonl
     | (writer|companion)\.lock | stacks\.(txt|request) | reporting\.log | fetched\.state | mirror\.holder | {_DRAFT}
     | cursors/[^/]+ | inbox/(\.\w+|\d{{20}}-[^/]+) | attempts/\d+/(attempt\.json|packages\.json|diff\.patch|output\.log)
-    | cache/(\d+\.columns-|columns|summar|timeline|damaged)[\w.-]* | media/([0-9a-f]{{32}}\.\w+|\.unfinished)
+    | cache/(\d+\.columns-|columns|summar|timeline|damaged|progress)[\w.-]* | media/([0-9a-f]{{32}}\.\w+|\.unfinished)
     | (attempts/\d+|cache|inbox|media)/{_DRAFT}""",
     re.VERBOSE,
 )

@@ -1,6 +1,5 @@
 """Joins this process's meters to those of the other ranks."""
 
-import atexit
 import os
 import sys
 from collections import Counter
@@ -9,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary, ref
 
+from .._os.lifecycle import at_exit
 from .._text.messages import Warnings
 from .._values.means import BatchTotals
 from ..records import Tick
@@ -41,12 +41,7 @@ class RankGroup:
         self._trainings: Counter[Tick | None] = Counter()
         self._others: Counter[tuple[str, Tick | None]] = Counter()
         self._last_training = ""
-        atexit.register(self._at_exit)
-        multiprocessing = sys.modules.get("multiprocessing")
-        if multiprocessing and multiprocessing.parent_process():  # a forked Process skips atexit
-            from multiprocessing.util import Finalize
-
-            Finalize(None, self._at_exit, exitpriority=101)
+        self._cancel_exit = at_exit(lambda: self.finish(failed=hasattr(sys, "last_value")))
 
     @property
     def is_open(self) -> bool:
@@ -69,7 +64,7 @@ class RankGroup:
 
     def finish(self, failed: bool) -> None:
         """After a failure, the other ranks may well be waiting for this one, or dead."""
-        atexit.unregister(self._at_exit)
+        self._cancel_exit()
         if self.is_open:
             try:
                 self.transport.finish(min(GRACE, self._timeout) if failed else self._timeout)
@@ -83,9 +78,6 @@ class RankGroup:
 
     def _activity(self) -> dict[str, int]:
         return {key: count_batches() for key, count_batches in self.open_passes.copy().items()}
-
-    def _at_exit(self) -> None:
-        self.finish(failed=hasattr(sys, "last_value"))
 
 
 class ReducedPass:

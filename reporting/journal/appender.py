@@ -59,7 +59,7 @@ class JournalAppender(JournalFile):
     def __init__(self, path: Path, disk_error: OSError | None) -> None:
         super().__init__(path)
         self.gone = False  # whether what was written is no longer at `path`, and can't be put back
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
         self._pending = _PendingLines()
         self._fd = -1
         self._size = self._synced = 0
@@ -71,7 +71,7 @@ class JournalAppender(JournalFile):
         """Open the file, unless that is done, and cut off a torn last line. Only for the holder of the run's lock."""
         if self._fd >= 0 or self._stopped:
             return
-        with self._lock:
+        with self.lock:
             try:
                 self._fd = descriptor_inside(self.path.parent, self.path.name, _APPEND)
                 os.ftruncate(self._fd, self._size)
@@ -116,7 +116,7 @@ class JournalAppender(JournalFile):
 
     def unwritten(self) -> int:
         """How many records the disk has refused, at a write or at a sync."""
-        with self._lock:
+        with self.lock:
             unsynced = b"".join(blocks_of(self._read_fd, self._synced, self._size)) if self._sync_failed else b""
             return self._pending.dropped + self._pending.records() + unsynced.count(_STEP)
 
@@ -153,10 +153,10 @@ class JournalAppender(JournalFile):
 
     def _put_back(self) -> None:
         """Copy the open file to `path`, and go on there. The loop waits only for the last lines."""
-        with self._lock:
+        with self.lock:
             copied = self._size
         replace_inside(self.path.parent, self.path.name, blocks_of(self._read_fd, 0, copied))
-        with self._lock, open(descriptor_inside(self.path.parent, self.path.name, _APPEND), "ab") as file:
+        with self.lock, open(descriptor_inside(self.path.parent, self.path.name, _APPEND), "ab") as file:
             file.writelines(blocks_of(self._read_fd, copied, self._size))
             file.flush()
             if not self._stopped:
@@ -166,7 +166,7 @@ class JournalAppender(JournalFile):
 
     def stop(self) -> None:
         """Write no more. Readers can go on until `close`."""
-        with self._lock:
+        with self.lock:
             fd, self._fd, self._stopped = self._fd, -1, True
             if fd >= 0:
                 with suppress(OSError):
@@ -180,11 +180,11 @@ class JournalAppender(JournalFile):
     def extent(self) -> tuple[int, int]:
         if not self._pending.end:
             return self._size, 0
-        with self._lock:
+        with self.lock:
             return self._size, self._pending.end
 
     def in_memory(self, start: int, disk_size: int) -> tuple[bytes, int] | None:
-        with self._lock:
+        with self.lock:
             return self._pending.read(start) if disk_size == self._size else None
 
     def _read_anew(self) -> None:
@@ -220,8 +220,9 @@ class JournalAppender(JournalFile):
         self._hold(data)
 
     def _hold(self, data: bytes) -> None:
-        self._pending.add(data)
-        if not self._warned and (error := self._disk_error):
+        for line in data.splitlines(keepends=True):
+            self._pending.add(line)
+        if data and not self._warned and (error := self._disk_error):
             self._warned = True
             warn(
                 f"cannot write {self.path} ({error.strerror}). Training goes on and hooks are fed from memory, "
@@ -231,7 +232,7 @@ class JournalAppender(JournalFile):
     def _write_pending(self) -> None:
         pending = self._pending
         while self._disk_error is not None and self._fd >= 0:
-            with self._lock:  # a part at a time, so that the loop never waits for long
+            with self.lock:  # a part at a time, so that the loop never waits for long
                 data, _ = pending.read(0)
                 try:
                     os.ftruncate(self._fd, self._size)

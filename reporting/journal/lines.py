@@ -9,8 +9,10 @@ from typing import Any
 
 import orjson
 
+from .._text.masking import mask, mask_metrics, mask_text
+from .._text.messages import Warnings
 from .._values.json_safe import strict
-from ..records import Alert, Record, Rewind, Stream
+from ..records import Alert, Record, Rewind, Stream, Tick
 from .state import State, add_range
 
 FORMAT = 1
@@ -20,6 +22,8 @@ PARTIAL_MARKS_FORMAT = LATEST_FORMAT = 2
 """The version that a folder gets with its journal's first partial mark, which a reader of version 1 would misread."""
 
 STATE_PREFIXES = (b'{"kind":"mark"', b'{"kind":"rewind"')
+MOST_RECORD_BYTES = 8 * 1024 * 1024
+_LONGEST_ALERT = 10_000  # characters
 
 
 @dataclass(slots=True)
@@ -106,6 +110,42 @@ def blank_step(stream: Stream, tagged: bool = False) -> dict[str, Any]:
     """A step's line, its fields in order, for `seq`, `time`, `tick`, `metrics` and any `updates` to be filled in."""
     line = {"kind": "step", "seq": 0, "time": 0, "tick_type": stream[1], "tick": 0, "phase": stream[0], "metrics": None}
     return {**line, "tagged": True} if tagged else line
+
+
+def step_line(
+    metrics: dict[str, Any], media: dict[str, Any], tick: Tick | None, stream: Stream, warnings: Warnings, extra: bool
+) -> dict[str, Any]:
+    """A record of plain values, for the inbox or `Journal.append_line`, as are the next two."""
+    line = {**blank_step(stream, True), "time": time.time(), "tick": tick, "metrics": storable(metrics, warnings)}
+    return {**line, **({"media": media} if media else {}), **({"extra": True} if extra else {})}
+
+
+def note_line(facts: dict[str, Any], warnings: Warnings) -> dict[str, Any]:
+    return {"kind": "note", "facts": storable(mask(facts), warnings)}
+
+
+def alert_line(text: str, level: str) -> dict[str, Any]:
+    return {"kind": "alert", "level": level, "text": mask_text(text)[:_LONGEST_ALERT]}
+
+
+def storable(values: dict[str, Any], warnings: Warnings) -> dict[str, Any]:
+    """A record's or a note's values, masked and tagged, less the largest if together they are over the limit."""
+    values = tag_each(mask_metrics(values))
+    sizes = {name: len(orjson.dumps({name: value})) for name, value in values.items()}
+    excess, left_out = sum(sizes.values()) - MOST_RECORD_BYTES, []
+    largest_last = sorted(sizes, key=sizes.__getitem__) if excess > 0 else []
+    while excess > 0:
+        left_out.append(name := largest_last.pop())
+        excess -= sizes[name]
+        del values[name]
+    if left_out:
+        others = f" and {len(left_out) - 1:,} more" if len(left_out) > 1 else ""
+        warnings.once(
+            f"a record or note may have {MOST_RECORD_BYTES >> 20} MB, so '{left_out[0][:80]}'{others} is left out of "
+            "one, and the rest is kept. Save large values to a file of their own.",
+            ("size", left_out[0]),
+        )
+    return values
 
 
 def encode_mark(mark: Mark, run: dict[str, Any] | None = None) -> bytes:

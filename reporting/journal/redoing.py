@@ -1,83 +1,218 @@
-"""Recognizes what a job reports for the second time, after a resume or a rewind, so that each tick has one value."""
+"""Gives each tick one value when a job goes on from a checkpoint, whether or not it says so."""
 
 import math
 from collections.abc import Collection
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
 
 from ..records import TRAIN_EPOCH, TRAIN_STEP, Record, Stream, Tick
-from .reader import JournalFile
-from .scanning import last_records
+from .lines import Mark
+from .rewinding import Checkpoint, current_records, is_ahead, records_around, rewound, take_back, without
+from .scanning import step_lines
 from .state import State
+from .writer import Journal
 
 _LAST_RECORDS = 16  # besides those that a rewind has kept
+_MOST_LAST_RECORDS = 100_000
+
+_ByTick = dict[tuple[Stream, Tick], list[Record]]
 
 
 class Redoing:
-    """What the journal `source` ended with, in its `state`, when the job went on.
+    """Rewinds `journal`, and supersedes what a job then reports for the second time.
 
-    `before` is the state before the rewind, if there was one. If not, the job may yet turn out to have rewound:
-    `watched` is the stream whose ticks would show that, until the job has shown where it goes on.
+    After a resume without a rewind, it watches the ticks until they show where the job goes on from.
     """
 
-    def __init__(self, source: JournalFile, state: State, before: State | None = None) -> None:
-        self._axis = state.axis
-        self.watched = self._axis if before is None and self._axis[0] != "Test" else None
-        self._reached = (before or state).ticks.get(self._axis, math.inf)
-        self.undone_up_to = self._reached if before and self._axis == TRAIN_STEP else -math.inf  # a step
-        self._last_old_seq = state.seq
-        self._old_copies: set[int] = set()
-        records = last_records(source, state, _LAST_RECORDS + (state.seq - before.seq if before else 0))
-        self._last_ticks: dict[Stream, dict[str, Tick]] = {self._axis: {}, TRAIN_EPOCH: {}}  # of each metric
-        for record in records:
-            if (ticks := self._last_ticks.get(record.stream)) is not None:
-                ticks.update(dict.fromkeys([*record.metrics, *record.media], record.tick))
-        on_axis = [record for record in records if record.stream == self._axis]
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._takes_imports = False
+        self._expect(None)
+
+    def rewind(self, tick: Tick | None, epoch: Tick | None) -> None:
+        """Supersede what came after a checkpoint. A negative `tick` is before everything. Raises OSError."""
+        with self._journal.lock:
+            before = self._journal.state
+            by_epoch = epoch is not None and (tick is None or before.axis[1] == "EPOCH")
+            checkpoint = Checkpoint(TRAIN_EPOCH, epoch or 0) if by_epoch else Checkpoint(before.axis, tick or 0)
+            mark = rewound(self._journal, checkpoint)
+            if mark.rewind:
+                mark.rewind.tick, mark.rewind.epoch = tick, epoch
+            if tick is not None and before.updates is not None:
+                mark.state.updates = max(0, int(tick))
+            self._journal.supersede(mark)
+            self._expect(before)
+
+    def expect_restart(self) -> None:
+        """Take the next records, imported ones too, for those of a resumed job, which may go back to a checkpoint."""
+        with self._journal.lock:
+            self._takes_imports = True
+            self._expect(None)
+
+    def repeats_epoch(self, epoch: Tick) -> bool:
+        """Whether a resumed job that begins this epoch has gone back to a checkpoint without a rewind."""
+        return self._watched is not None and epoch <= self._old.ticks.get(TRAIN_EPOCH, -math.inf)
+
+    def after_posted(self, line: dict[str, Any]) -> None:
+        """Another writer's `line` has just been appended. It may score a checkpoint that a rewind has undone.
+
+        Until training is back there, that score is stale. From then on it may be, so a later one replaces it.
+        """
+        journal = self._journal
+        if line["kind"] == "step" and line["tick_type"] == "STEP" and line["phase"] != "Train":
+            tick = line.get("tick")
+            if tick is not None and self._last_tick < tick <= self._undone_up_to:
+                for score in list(current_records(journal, journal.state.seq - 1)):
+                    if is_ahead(journal, tick):
+                        journal.supersede(without(journal, [score.seq]))
+                    else:
+                        self._replace(self._scores, score.stream, tick, _names(score))
+                        self._scores.setdefault((score.stream, tick), []).append(score)
+
+    def _expect(self, before: State | None, own: Collection[Record] = ()) -> None:
+        """Note what the journal ends with. `before` is its state before a rewind; `own` records came after that."""
+        journal = self._journal
+        self._old = old = State(journal.state.seq, dict(journal.state.ticks))
+        self._axis = axis = journal.state.axis
+        self._reached = (before or old).ticks.get(axis, math.inf)
+        self._undone_up_to = self._reached if before and axis == TRAIN_STEP else -math.inf
+        self._scores: _ByTick = {}
+        own_ones = set(map(_identity, own))
+        records = _last_records(journal, _LAST_RECORDS + (old.seq - before.seq if before else 0))
+        records = [record for record in records if _identity(record) not in own_ones]
+        on_axis = [record for record in records if record.stream == axis]
+        self._last_ticks = {name: record.tick for record in on_axis for name in _names(record)}
         self._last_tick = max((record.tick for record in on_axis), default=-math.inf)
         # What came from the last tick on may be made again: an evaluation at the checkpoint, or a late one.
         since = next((record.seq for record in on_axis if record.tick == self._last_tick), 0)
-        self._at_the_end: dict[tuple[Stream, Tick], list[Record]] = {}
-        for record in records:
-            if record.seq >= since:
-                self._at_the_end.setdefault((record.stream, record.tick), []).append(record)
+        self._ending = [record for record in records if record.seq >= since]
+        self._at_the_end: _ByTick = {}
+        for record in self._ending:
+            self._at_the_end.setdefault((record.stream, record.tick), []).append(record)
+        self._watched = axis if records and before is None and axis[0] != "Test" else None
+        journal.before_record, journal.quick_stream = (self._make_room, None) if records else (None, TRAIN_STEP)
 
-    def is_past_the_end(self, stream: Stream, tick: Tick | None) -> bool:
-        """Take note of a record, and return whether it leaves all the earlier ones of its stream behind."""
-        if tick is not None and tick <= self._last_tick:
-            return False
-        if stream == self.watched == self._axis:  # where the journal counts the steps, only the epochs can tell
-            self.watched = TRAIN_EPOCH if tick is None else None
-        return True
+    def _make_room(self, stream: Stream, tick: Tick | None, names: Collection[str], at: float | None) -> None:
+        """Before a record is appended. One that was made `at` a time of its own is imported."""
+        if at is not None and not self._takes_imports:
+            return
+        with self._journal.lock, suppress(OSError):
+            if stream == self._watched and tick is not None and self._is_behind(stream, tick, names):
+                self._go_back(stream, tick, names)
+            if stream == self._axis:
+                self._take_training(tick, names)
+            elif stream == self._watched:
+                self._watched = None
+            elif stream is TRAIN_STEP:
+                self._journal.quick_stream = stream
+            if self._journal.state.ticks.get(self._axis, 0) > self._reached:
+                self._at_the_end.clear()
+            if tick is not None:
+                self._replace(self._at_the_end, stream, tick, names)
 
-    def goes_back(self, stream: Stream, tick: Tick, names: Collection[str]) -> bool:
-        """Whether a record shows that training goes on from an earlier checkpoint."""
-        return stream == self.watched and self._is_behind(stream, tick, names)
-
-    def repeats_epoch(self, epoch: Tick) -> bool:
-        """Whether the job begins, without a rewind, with an epoch that the run has had."""
-        return self.watched is not None and any(epoch <= last for last in self._last_ticks[TRAIN_EPOCH].values())
-
-    def repeated(self, state: State, stream: Stream, tick: Tick, names: Collection[str]) -> list[int]:
-        """The seqs of the records that this one replaces: it has their tick, and all their metrics."""
-        counts_anew = stream == self._axis and self._is_behind(stream, tick, names)  # as it may in each epoch
-        if counts_anew or state.ticks.get(self._axis, 0) > self._reached:
+    def _take_training(self, tick: Tick | None, names: Collection[str]) -> None:
+        if tick is not None and self._is_behind(self._axis, tick, names):  # each epoch counts its own steps
             self._at_the_end.clear()
-        found = self._at_the_end.get((stream, tick), [])
-        seqs = [each.seq for each in found if (held := {*each.metrics, *each.media}) and held.issubset(names)]
-        found[:] = [each for each in found if each.seq not in seqs]
-        return seqs
-
-    def is_new(self, seq: int) -> bool:
-        """Whether this record was made after the job went on."""
-        return seq > self._last_old_seq and seq not in self._old_copies
-
-    def renumber(self, seqs: dict[int, int]) -> None:
-        """Follow the records that were written again, from their old seqs to their new ones."""
-        self._old_copies.update([new for old, new in seqs.items() if not self.is_new(old)])
-        for records in self._at_the_end.values():
-            for record in records:
-                record.seq = seqs.get(record.seq, record.seq)
+        elif tick is not None and tick <= self._last_tick:
+            return
+        if self._watched == self._axis:  # where the journal counts the steps, only the epochs can tell
+            self._watched = TRAIN_EPOCH if tick is None and self._axis != TRAIN_EPOCH else None
+        self._journal.quick_stream = TRAIN_STEP
 
     def _is_behind(self, stream: Stream, tick: Tick, names: Collection[str]) -> bool:
         """A metric that ended far behind the others doesn't tell: it was reported once, or counts epochs."""
-        last_ticks = self._last_ticks[stream]
-        least = max(last_ticks.values(), default=0) / 2
-        return any(tick < last_ticks[name] >= least for name in names if name in last_ticks)
+        if stream != self._axis:
+            return tick <= self._old.ticks.get(stream, -math.inf)
+        return any(tick < self._last_ticks[name] >= self._last_tick / 2 for name in names if name in self._last_ticks)
+
+    def _go_back(self, stream: Stream, tick: Tick, names: Collection[str]) -> None:
+        """Rewind to just before `tick`, and keep what this job has reported so far."""
+        journal, before = self._journal, self._journal.state
+        checkpoint = Checkpoint(stream, tick - 1 if type(tick) is int else math.nextafter(tick, -math.inf))
+        self._watched = None
+        if stream == self._axis and (epochs := self._epochs_that_count_anew(checkpoint, tick, names)):
+            self._watched = epochs
+            self._drop_redone_part_of_epoch(tick)
+            return
+        old_ones = set(map(_identity, self._ending))
+        own = [
+            record
+            for record in current_records(journal, self._old.seq)
+            if _identity(record) not in old_ones
+            and (not record.extra or (record.stream, record.tick) == (stream, tick))
+        ]
+        journal.supersede(_named(rewound(journal, checkpoint, [record.seq for record in own]), stream))
+        self._expect(before, own)
+        for record in own:
+            if stream == self._axis or record.stream != self._axis:  # else the steps' ticks say nothing
+                self._replace(self._at_the_end, record.stream, record.tick, _names(record))
+
+    def _epochs_that_count_anew(self, checkpoint: Checkpoint, tick: Tick, names: Collection[str]) -> Stream | None:
+        """The stream of epochs, if each may count its own steps. Then it is for the next epoch's number to tell.
+
+        So it is if these metrics have come back to `tick` before; or if they begin there, and only one epoch is over.
+        """
+        journal = self._journal
+        records = (each for each in records_around(journal, checkpoint) if each.stream == checkpoint.axis)
+        ticks = (each.tick for each in records if not each.metrics.keys().isdisjoint(names))
+        least = math.inf
+        for earlier, later in pairwise(ticks):
+            if later <= tick < earlier:
+                return TRAIN_EPOCH
+            least = min(least, earlier)
+        ends = {each.seq: each for each in self._ending if each.tick_type == "EPOCH" and each.phase != "Test"}
+        for line in step_lines(journal, ends) if tick <= least and checkpoint.axis[1] != "EPOCH" else ():
+            if line["tick"] <= 1 and "counted" not in line:
+                return ends[line["seq"]].stream
+        return None
+
+    def _drop_redone_part_of_epoch(self, tick: Tick) -> None:
+        """Supersede the steps from `tick` on of the epoch that was cut short."""
+        journal, old = self._journal, self._old
+        if (epoch := old.ticks.get(TRAIN_EPOCH)) is None or self._axis == TRAIN_EPOCH:
+            return
+        records = records_around(journal, Checkpoint(TRAIN_EPOCH, epoch))
+        ended = max((record.seq for record in records if record.stream == TRAIN_EPOCH), default=old.seq)
+        take_back(journal, ended + 1, lambda it: it.stream == self._axis and it.tick >= tick and it.seq <= old.seq)
+
+    def _replace(self, old: _ByTick, stream: Stream, tick: Tick, names: Collection[str]) -> None:
+        """Supersede those of the `old` records that a new one repeats: it has their tick, and all their metrics."""
+        if not (found := [it for it in old.get((stream, tick), ()) if set() < _names(it) <= set(names)]):
+            return
+        repeated = set(map(_identity, found))
+        old[stream, tick] = [record for record in old[stream, tick] if _identity(record) not in repeated]
+        seqs = {each.seq for each in current_records(self._journal, found[0].seq - 1) if _identity(each) in repeated}
+        if seqs and stream == self._watched:  # training has gone back by one record
+            self._watched = None
+            self._journal.supersede(_named(without(self._journal, seqs), stream))
+        elif seqs:
+            self._journal.supersede(without(self._journal, seqs))
+
+
+def _last_records(journal: Journal, count: int) -> list[Record]:
+    """The loop's current records among the last `count` seqs, or as many more as hold two ticks of training."""
+    axis, last = journal.state.axis, journal.state.last_current
+    with suppress(OSError):
+        while True:
+            records = [each for each in current_records(journal, last - count - 1) if not each.extra]
+            if count >= min(last, _MOST_LAST_RECORDS) or len({it.tick for it in records if it.stream == axis}) > 1:
+                return records
+            count *= 8
+    return []
+
+
+def _identity(record: Record) -> object:
+    """What tells a record from others, also after a rewind has kept it under a new seq."""
+    return record.time, record.stream, record.tick, *record.metrics, *record.media
+
+
+def _names(record: Record) -> set[str]:
+    return {*record.metrics, *record.media}
+
+
+def _named(mark: Mark, axis: Stream) -> Mark:
+    """The checkpoint of a rewind that nobody has asked for is the last tick that stays."""
+    if mark.rewind:
+        setattr(mark.rewind, "epoch" if axis[1] == "EPOCH" else "tick", mark.state.ticks.get(axis, 0))
+    return mark

@@ -9,11 +9,10 @@ from .damage import parse
 from .decoding import decode
 from .lines import Entry
 from .reader import JournalFile, Reader
-from .state import Ranges, State, outside, overlapping
+from .state import Ranges, outside, overlapping
 
 _CHUNK = 1024 * 1024
 _WORTH_A_SEEK = 1000  # records
-_MOST_LAST_RECORDS = 100_000
 _OTHER_LINE = re.compile(rb'\n(\{"kind":"(?!step")[^\n]*)')
 
 
@@ -47,16 +46,6 @@ def records_between(source: JournalFile, first: int, last: int, skipping: Ranges
         for batch in batches_between(source, first, low - 1):
             yield from outside(skipping, batch)
         first = high + 1
-
-
-def last_records(source: JournalFile, state: State, count: int) -> list[Record]:
-    """The loop's current records among the last `count` seqs, or as many more as hold two ticks of training."""
-    axis, last = state.axis, state.last_current
-    while True:
-        records = [each for each in records_between(source, last - count, last, state.superseded) if not each.extra]
-        if count >= min(last, _MOST_LAST_RECORDS) or len({each.tick for each in records if each.stream == axis}) > 1:
-            return records
-        count *= 8
 
 
 def step_lines(source: JournalFile, seqs: Collection[int]) -> Iterator[dict[str, Any]]:

@@ -8,13 +8,13 @@ from .._text.messages import Warnings
 from .._values.metrics import plain_tick
 from ..distributed.ranks import launched_size, torch_distributed
 from ..errors import describe
-from ..journal.reader import Reader
+from ..journal.scanning import records_between
 from ..journal.writer import Journal
 from ..records import TRAIN_EPOCH, TRAIN_STEP, Progress, Stream, Tick
+from .stopwatch import Stopwatch
 
 if TYPE_CHECKING:
     from ..distributed.group import RankGroup
-    from .meter import Meter
 
 Report = Callable[[dict[str, Any], Tick | None, Stream, int | None, dict[str, Any] | None], None]
 """Takes a record's metrics, tick, stream, count of updates and media."""
@@ -29,6 +29,14 @@ class Epoch(NamedTuple):
     of: int | None
 
 
+class Training(NamedTuple):
+    """A training meter that is open: its clock, and how to move its bar and to take lost updates out of its means."""
+
+    stopwatch: Stopwatch
+    show: Callable[[str], None]
+    go_back: Callable[[int], None]
+
+
 class MeterContext:
     """The run's count of updates, the meters that are open, and the way to the journal and to the other ranks."""
 
@@ -39,9 +47,10 @@ class MeterContext:
         self.show = show
         self.warnings = warnings
         self.updates: int | None = None  # the run's count, once a meter or a trainer's adapter keeps it
-        self.open_meters: list[Meter] = []
-        self.reduce = reduce
+        self.trainings: list[Training] = []
+        self.reduce = None if reduce is None else bool(reduce)
         self.timeout = timeout
+        self._evaluations = 0  # meters of other phases that are open
         self._journal: Journal | None = None
         self._checkpoint = 0  # the update of the last rewind
         self._seq_at_checkpoint = 0  # the last current record then, until an epoch has asked
@@ -85,9 +94,18 @@ class MeterContext:
             self.updates = state.updates if state else None
         else:
             self.updates = self._checkpoint
-        for meter in self.open_meters:
-            if meter._is_training:
-                meter._go_back((before or 0) - (self.updates or 0))
+        for training in self.trainings:
+            training.go_back((before or 0) - (self.updates or 0))
+
+    def count_evaluation(self, change: int) -> None:
+        """One has begun, or with -1 has ended. It stops the clock of the training around it."""
+        self._evaluations += change
+        for training in self.trainings:
+            if change > 0:
+                training.stopwatch.pause()
+                training.show("running")  # its bar stands still from here, and should do so at its true count
+            elif not self._evaluations:
+                training.stopwatch.resume()
 
     def is_within_epoch(self) -> bool:
         """Whether training goes on from a checkpoint that has records before it, and none of an epoch's end."""
@@ -95,19 +113,14 @@ class MeterContext:
         if journal is None or not last or self._checkpoint != self.count_updates():
             return False
         with suppress(OSError):
-            for entry in Reader(journal, journal.offset_before(max(0, last - _RECORDS_SEARCHED))).to_end():
-                for record in entry if isinstance(entry, list) else ():
-                    if (record.phase, record.tick_type) == TRAIN_EPOCH and record.updates in (self._checkpoint, None):
-                        return False
-                    if record.seq >= last:
-                        return True
+            records = records_between(journal, max(1, last - _RECORDS_SEARCHED), last)
+            return not any(it.stream == TRAIN_EPOCH and it.updates in (self._checkpoint, None) for it in records)
         return False
 
     def notice_step(self, stream: Stream) -> None:
         """A plain step tells that an evaluation has just ended, and it is no part of training's time."""
-        for meter in self.open_meters if stream[0] in ("Valid", "Test") else ():
-            if meter._is_training:
-                meter._stopwatch.discount_this_lap()
+        for training in self.trainings if stream[0] in ("Valid", "Test") else ():
+            training.stopwatch.discount_this_lap()
 
     def other_ranks(self) -> "tuple[RankGroup | None, int | None]":
         """The ranks to combine a new pass with; or, if it must do without them, the count that it covers."""

@@ -13,7 +13,7 @@ from .._values.metrics import plain_value
 from ..distributed.group import ReducedPass
 from ..distributed.transport import RankTotals
 from ..records import COVERED, TRAIN_STEP, Progress
-from .context import Epoch, MeterContext
+from .context import Epoch, MeterContext, Training
 from .stopwatch import Stopwatch
 from .window import Window
 
@@ -51,8 +51,9 @@ class Meter:
         if self._is_training:
             context.updates = context.count_updates()
             self._start_over()
-        self._pause_training(True)
-        context.open_meters.append(self)
+            context.trainings.append(Training(self._stopwatch, self._show, self._go_back))
+        else:
+            context.count_evaluation(1)
         group, self._covered = context.other_ranks()
         if group:
             number = self._epoch.number if self._epoch else None
@@ -69,8 +70,10 @@ class Meter:
             if error is None:  # a strict reporter's error must not take the place of the program's own
                 raise
         finally:
-            self._context.open_meters = [meter for meter in self._context.open_meters if meter is not self]
-            self._pause_training(False)
+            context = self._context
+            context.trainings = [each for each in context.trainings if each.stopwatch is not self._stopwatch]
+            if not self._is_training:
+                context.count_evaluation(-1)
 
     def update(
         self, metrics: Mapping[str, Any], *, samples: Any = 1, tokens: Any = None, weight: Any = None, updates: int = 1
@@ -138,16 +141,6 @@ class Meter:
         self._first_update = self._context.count_updates()
         self._steps = [(self._first_update, BatchTotals())]
         self._resumed_at = self._first_update if self._epoch and self._context.is_within_epoch() else None
-
-    def _pause_training(self, is_opening: bool) -> None:
-        """An evaluation stops the clock of the training around it."""
-        meters = self._context.open_meters
-        for outer in (meter for meter in meters if meter._is_training):
-            if is_opening and not self._is_training:
-                outer._stopwatch.pause()
-                outer._show("running")  # its bar stands still from here, and should do so at its true count
-            elif all(meter._is_training for meter in meters):
-                outer._stopwatch.resume()
 
     def _go_back(self, updates_lost: int) -> None:
         """After a rewind: take the superseded STEPs out of the means, and the batches since the last STEP."""

@@ -1,4 +1,4 @@
-"""Becoming a run's one writer."""
+"""Becoming a run's one writer, and staying so."""
 
 import os
 import time
@@ -11,9 +11,9 @@ from .._os.files import make_shared_folder
 from .._os.locks import FileLock
 from .._text.messages import warn
 from ..errors import ReportingError
-from .info_file import load_info
-from .liveness import last_heartbeat, still_beats
-from .run import LOCK_FILE, host_name
+from .info_file import load_info, read_info
+from .liveness import last_heartbeat, may_be_running, still_beats
+from .run import JOURNAL_FILE, LOCK_FILE, host_name, is_run
 
 DEAD_HOST_WAIT = 180.0  # twice the time for which NFS keeps a dead host's locks
 _CLAIM_FOLDER = "writer.claim"
@@ -38,16 +38,55 @@ def lock_folder(directory: Path) -> FileLock:
     return lock
 
 
-def lock_after_another_host(directory: Path) -> FileLock:
-    """Wait out the lock of a host whose heartbeat has stopped. Raises ReportingError if the writer is alive."""
-    host = _writer_of(directory).get("host")
-    if host and host != host_name() and not still_beats(directory):
+def claim_folder(directory: Path, resume: bool) -> FileLock:
+    """`lock_folder`, for a job that starts. To `resume`, it waits out the lock of a host whose heartbeat has stopped.
+
+    Raises ReportingError if the folder is not to be had, and OSError for a disk that refuses.
+    """
+    try:
+        return lock_folder(directory)
+    except (FileExistsError, NotADirectoryError):
+        raise ReportingError(f"Cannot make {directory}: a file is in the way. Choose another base_dir.") from None
+    except BlockingIOError:
+        host = _writer_of(directory).get("host")
+    if resume and host and host != host_name() and not still_beats(directory):
         warn(f"the run '{directory.name}' is locked by {host}, which has gone silent; waiting for it to expire.")
         beat, deadline = last_heartbeat(directory), time.monotonic() + DEAD_HOST_WAIT
         while time.monotonic() < deadline and last_heartbeat(directory) == beat:
             with suppress(BlockingIOError):
                 return lock_folder(directory)
-    raise taken(directory)
+    raise _taken(directory)
+
+
+def claim_again(directory: Path, started: float | None) -> FileLock:
+    """`lock_folder`, for the job that `started` then and has lost its lock's file. Raises OSError."""
+    with suppress(BlockingIOError):
+        lock = lock_folder(directory)
+        if not is_run(directory) or _writer_of(directory).get("started", 0) == started:
+            return lock
+        lock.release()
+    raise OSError(0, "another job has taken the folder")
+
+
+def earlier_info(directory: Path, lock: FileLock | None, resume: bool) -> dict[str, Any] | None:
+    """That of the run in the claimed `directory`, if there is one. Raises ReportingError unless it can go on."""
+    if not is_run(directory):
+        return None
+    if not resume:
+        raise ReportingError(
+            f"The run '{directory.name}' already exists in {directory.parent}. "
+            "Pass resume=True to continue it, or choose another name."
+        )
+    info, damage = read_info(directory)
+    is_trusted = lock is not None and lock.enforced and info["host"] in (host_name(), "")
+    if may_be_running(info) and not is_trusted and still_beats(directory):
+        raise _taken(directory)
+    journal = directory / JOURNAL_FILE
+    if journal.is_symlink() or (journal.exists() and not journal.is_file()):
+        raise ReportingError(f"{journal} is not a regular file. Put the journal itself there, or remove it.")
+    if damage:
+        warn(f"in {directory}, {damage}")
+    return info
 
 
 @contextmanager
@@ -72,7 +111,7 @@ def one_at_a_time(directory: Path, lock: FileLock | None) -> Iterator[None]:
                 claim.rmdir()
 
 
-def taken(directory: Path) -> ReportingError:
+def _taken(directory: Path) -> ReportingError:
     info = _writer_of(directory)
     writer = f"process {info['pid']} on {info['host']}" if info.get("host") else "another process"
     mend = "Stop that job"

@@ -22,7 +22,9 @@ from .._text.messages import warn
 from .._values.config import overlay
 from ..errors import ReportingError
 from ..journal.reader import JournalFile
-from ..journal.writer import Journal
+from ..journal.state import State
+from ..journal.writer import Journal, next_line
+from ..records import TRAIN_STEP
 from .attempts import note_rank_errors
 from .claim import one_at_a_time
 from .info_file import load_info, save_info
@@ -85,10 +87,10 @@ def waiting(directory: Path, kind: str) -> list[Entry]:
 
 
 class Inbox:
-    """The inbox beside `journal`, in the hands of that journal's writer."""
+    """The inbox beside `journal`, in the hands of that journal's writer. `on_line` gets each that it has appended."""
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, journal: Journal, on_line: Callable[[Entry], None] = lambda line: None) -> None:
+        self._journal, self._on_line = journal, on_line
         self._lock = threading.RLock()
         self._is_closed = False
 
@@ -133,7 +135,7 @@ class Inbox:
         for name in names:
             if (entry := _read(directory, name)) and entry["kind"] == "tags":
                 tags.append(entry)
-            elif entry and self._journal.append_posted({**entry, "from": name}):
+            elif entry and self._append_line({**entry, "from": name}):
                 entries.append(entry)
             else:
                 path = directory / INBOX_DIR / name
@@ -143,6 +145,39 @@ class Inbox:
             changes = orjson.dumps(all_changes(tags, stored_changes(directory)), option=orjson.OPT_INDENT_2)
             replace_inside(directory, TAGS_FILE, [changes, b"\n"], sync=True)
         return entries
+
+    def _append_line(self, line: Entry) -> bool:
+        with self._journal.lock:
+            if is_whole := self._journal.append_line(line := _with_tick(line, self._journal.state)):
+                self._on_line(line)
+        return is_whole
+
+
+class _JournalAndInbox(JournalFile):
+    """Reads as if the entries with these `names` had been moved in."""
+
+    def __init__(self, path: Path, names: list[str]) -> None:
+        super().__init__(path)
+        self._end, self._added = JournalFile.extent(self)[0], b""
+        state, taken = self.current_state(), _left_by_a_kill(self) or ()
+        entries = (_read(path.parent, name) for name in names if name not in taken)
+        lines = [next_line(state, _with_tick(entry, state)) for entry in entries if entry]
+        self._end, self._added = self.whole_size(), b"".join(lines)
+
+    def extent(self) -> tuple[int, int]:
+        return self._end + len(self._added), 0
+
+    def pread(self, length: int, offset: int) -> bytes:
+        stored = super().pread(max(0, min(length, self._end - offset)), offset)
+        return stored + self._added[max(0, offset - self._end) : max(0, offset + length - self._end)]
+
+
+def journal_to_read(directory: Path) -> JournalFile:
+    """The run's journal. If it has no job, this includes what a reader who may not `settle` has to leave waiting."""
+    if (names := _names(directory)) and not has_job(directory):
+        with suppress(OSError):
+            return _JournalAndInbox(directory / JOURNAL_FILE, names)
+    return JournalFile(directory / JOURNAL_FILE)
 
 
 def settle(directory: Path, patience: float = 2.0, before: str = "~") -> bool:
@@ -199,6 +234,12 @@ def has_job(directory: Path) -> bool:
         return bool(is_locked(directory / LOCK_FILE)) or status_of(directory) == "running"
     except ReportingError:  # its job is making it
         return True
+
+
+def _with_tick(line: Entry, state: State) -> Entry:
+    """Train STEPs without a tick count on, if there is no loop for them to go beside."""
+    is_alone = "extra" in line and line.get("tick") is None and TRAIN_STEP not in state.ticks
+    return {**line, "tick": (state.peak or 0) + 1} if is_alone else line
 
 
 def _names(directory: Path) -> list[str]:

@@ -3,8 +3,10 @@
 That is `<name>-rerun-<n>`. A job that is killed in it, and asks to resume `<name>`, finds it by that name.
 """
 
+import copy
 import glob
 import json
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import count, islice
@@ -13,6 +15,8 @@ from typing import Any
 
 from .._os.files import read_inside, replace_inside
 from ..errors import ReportingError
+from ..journal.lines import note_line
+from ..journal.rewinding import restore
 from ..journal.scanning import records_between
 from ..journal.writer import Journal
 from ..records import TRAIN_EPOCH, Stream, Tick
@@ -45,11 +49,15 @@ def free_folders(home: Path, name: str) -> Iterator[Path]:
 
 
 class FinishedTraining:
-    """What `journal` holds as a new attempt begins, and whether that attempt goes on from there or starts again."""
+    """What `journal` holds as a new attempt begins, and whether that attempt goes on from there or starts again.
 
-    def __init__(self, journal: Journal) -> None:
-        self.is_in_doubt, self.has_begun_again = True, False
-        self._journal = journal
+    `info` is the run's, and `earlier` what that was before the attempt.
+    """
+
+    def __init__(self, journal: Journal, info: dict[str, Any], earlier: dict[str, Any]) -> None:
+        self.is_in_doubt, self._has_begun_again = True, False
+        self._journal, self._info = journal, info
+        self._info_then = {**copy.deepcopy(info), "goals": earlier["goals"], "tags": earlier.get("tags")}
         self._state, self._offset = journal.current_state(), journal.extent()[0]
         self._first_ticks: dict[tuple[Stream, str], Tick] | None = None
         self._went_back_to: dict[tuple[Stream, str], Tick] = {}
@@ -66,8 +74,8 @@ class FinishedTraining:
             return False
         for curve in known:
             # One that reports less often than before shows by its second tick that it has counted from 0.
-            if tick <= self._firsts()[curve] or tick == 2 * self._went_back_to.get(curve, -1):
-                self.has_begun_again = True
+            if tick <= self._firsts()[curve] or tick >= 2 * self._went_back_to.get(curve, math.inf):
+                self._has_begun_again = True
                 return True
             if curve in self._went_back_to or tick > self._state.ticks.get(stream, 0):
                 self.is_in_doubt = False
@@ -79,20 +87,29 @@ class FinishedTraining:
         if not self.is_in_doubt:
             return False
         epochs = [first for (stream, _), first in self._firsts().items() if stream == TRAIN_EPOCH]
-        self.has_begun_again = (epoch or 0) < min(epochs, default=1) if tick is None else tick <= 0
-        return self.has_begun_again
+        self._has_begun_again = (epoch or 0) < min(epochs, default=1) if tick is None else tick <= 0
+        return self._has_begun_again
 
-    def take_back(self, since: float) -> list[dict[str, Any]]:
-        """Leave the run as it was at that time, and return the lines of what the attempt has reported."""
+    def undo(self) -> list[dict[str, Any]]:
+        """If the attempt has begun again, leave the run as it was, and return the lines that it has reported."""
+        if self._has_begun_again:
+            self._info.update(self._info_then)
+            for key in self._info.keys() - self._info_then.keys():
+                del self._info[key]
+            with suppress(OSError):
+                return self._take_back(self._info["started"])
+        return []
+
+    def _take_back(self, since: float) -> list[dict[str, Any]]:
         journal, then, offset = self._journal, self._state, self._offset
         lines, end = [], journal.extent()[0]
         while chunk := journal.lines_at(offset, end):
             lines += map(json.loads, chunk.splitlines())
             offset += len(chunk)
         new = [line for line in lines if line["kind"] in ("step", "note", "alert") and line["time"] >= since]
-        journal.restore(then, [line["seq"] for line in new if line["kind"] == "step" and "from" in line])
+        restore(journal, then, [line["seq"] for line in new if line["kind"] == "step" and "from" in line])
         if changed := {name: value for name, value in then.notes.items() if journal.state.notes.get(name) != value}:
-            journal.note(changed)
+            journal.append_line(note_line(changed, journal.warnings))
         unique = {(line["kind"], line["time"]): line for line in new if "from" not in line}  # a rewind repeats some
         return [{key: value for key, value in line.items() if key != "check"} for line in unique.values()]
 
@@ -108,7 +125,7 @@ class FinishedTraining:
 
 
 def carry_over(lines: list[dict[str, Any]], source: Path, journal: Journal) -> None:
-    """Append what `take_back` has returned in the run at `source` to the rerun's `journal`."""
+    """Append what `undo` has returned in the run at `source` to the rerun's `journal`."""
     for line in lines:
         for item in line.get("media", {}).values():
             with suppress(OSError):

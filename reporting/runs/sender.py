@@ -10,8 +10,7 @@ from .._os.clock import wait_for
 from .._os.files import mend_for
 from .._text.messages import Warnings
 from ..errors import ReportingError
-from ..journal.writer import step_line
-from ..records import TRAIN_STEP, Stream, Tick
+from ..records import Tick
 from . import inbox
 from .info_file import load_info
 from .liveness import HEARTBEAT_EVERY, STALE_AFTER, last_heartbeat
@@ -38,27 +37,17 @@ class Sender:
         self._media: MediaStore | None = None
         self._settle_at = time.monotonic() + HEARTBEAT_EVERY
 
-    def step(
-        self,
-        metrics: dict[str, Any],
-        media: Mapping[str, "MediaValue"],
-        tick: Tick | None,
-        stream: Stream,
-        at: float | None = None,
-        extra: bool = False,
-    ) -> None:
-        """Post a record of plain values, made `at` that time or now. If it is only bad media, there is none."""
-        if media and self._media is None:
+    def save_media(self, media: Mapping[str, "MediaValue"] | None) -> dict[str, Any]:
+        """Write the files, and return what the journal is to hold of them."""
+        if not media or not self._finds_run():
+            return {}
+        if self._media is None:
             from ..media.store import MediaStore
 
             self._media = MediaStore(lambda: self._run.dir, is_shared=True)
-        saved = self._media.save(media) if self._media and self._finds_run() else {}
-        if metrics or saved or not media:
-            extra = extra or tick is not None or stream is TRAIN_STEP
-            line = step_line(metrics, saved, tick, stream, self._warnings, extra)
-            self.post(line if at is None else {**line, "time": at})
+        return self._media.save(media)
 
-    def post(self, entry: inbox.Entry) -> None:
+    def add(self, entry: inbox.Entry) -> None:
         if not self._finds_run():
             return
         try:
@@ -70,6 +59,9 @@ class Sender:
         if time.monotonic() >= self._settle_at:
             inbox.settle(self._run.dir, 0)
             self._settle_at = time.monotonic() + HEARTBEAT_EVERY
+
+    def rewind(self, tick: Tick | None, epoch: Tick | None) -> None:
+        self._warnings.once("only the process that writes a run can rewind it; nothing is superseded.")
 
     def flush(self, timeout: float) -> bool:
         """Wait until what was posted is in the journal."""

@@ -1,6 +1,5 @@
 """A run's one writer, which owns its folder, its lock and its journal."""
 
-import copy
 import os
 import threading
 import time
@@ -13,23 +12,24 @@ from .._os.clock import until_next
 from .._os.files import is_at
 from .._os.locks import FileLock
 from .._text.messages import warn
-from ..errors import ReportingError
 from ..journal.lines import PARTIAL_MARKS_FORMAT
+from ..journal.redoing import Redoing
+from ..journal.rewinding import take_back
 from ..journal.writer import Journal
 from ..records import Tick
 from .attempts import end_attempt, is_training, note_rank_errors, own_facts, take_over
-from .claim import lock_after_another_host, lock_folder, one_at_a_time, taken
+from .claim import claim_again, claim_folder, earlier_info, one_at_a_time
 from .copies import place_of
 from .inbox import INBOX_DIR, Inbox, params_in, settle, turn_to_write
 from .info import resumed_info
-from .info_file import load_info, read_info, save_ending, save_ending_in_place, save_info
-from .liveness import HEARTBEAT_EVERY, may_be_running, still_beats
+from .info_file import save_ending, save_ending_in_place, save_info
+from .liveness import HEARTBEAT_EVERY
 from .params import with_params
 from .progress import ProgressFile
 from .provenance import gather
 from .repair import right_fields
 from .reruns import FinishedTraining
-from .run import DIFF_FILE, INFO_FILE, JOURNAL_FILE, LOCK_FILE, PACKAGES_FILE, Run, attempt_file, host_name, is_run
+from .run import DIFF_FILE, INFO_FILE, JOURNAL_FILE, LOCK_FILE, PACKAGES_FILE, Run, attempt_file
 from .stacks import answer_request, drop_request
 
 if TYPE_CHECKING:
@@ -45,42 +45,45 @@ class RunWriter:
     """Claims a folder, or finds that the disk refuses and goes on without one for now.
 
     A thread beats, takes the inbox in, syncs the journal, follows the folder if it is moved, and writes it anew if it
-    is deleted and the job reports again.
+    is deleted and the job reports again. `hooks_seq` tells the last record that any hook has had from a folder.
 
     Attributes:
         finished: The training that the run had finished, while this attempt may yet turn out to start it again.
+        on_params: Gets the hyperparameters that come through the inbox.
     """
 
-    def __init__(self, directory: Path, info: dict[str, Any], resume: bool) -> None:
-        self.on_params: Callable[[dict[str, Any]], None] | None = None  # gets those that come through the inbox
+    def __init__(self, directory: Path, info: dict[str, Any], resume: bool, hooks_seq: Callable[[Path], int]) -> None:
+        self.finished: FinishedTraining | None = None
+        self.on_params: Callable[[dict[str, Any]], None] | None = None
         self._lock: FileLock | None = None
-        self._earlier: dict[str, Any] | None = None
         self._made = not os.path.exists(directory)
         self._ending = threading.Event()
         self._saving, self._checking = threading.RLock(), threading.Lock()
         self._heartbeat = threading.Thread(target=self._beat_and_sync, name="reporting-journal", daemon=True)
-        self._saved_start: float | None = None  # `started` in the run.json that this writer last saw or wrote
-        self._unsaved = self._unsaid = self._is_deleted = False
+        self._gatherer = threading.Thread(target=self._save_provenance, name="reporting-provenance", daemon=True)
+        self._unsaved = self._unsaid = self._is_deleted = self._is_ending = False
         self._imported: dict[str, Any] = {}  # the facts that an imported run gets at its end
-        self.finished: FinishedTraining | None = None
         self._media: list[MediaStore] = []  # made for the first media; two only if threads race for that
+        if resume:
+            settle(directory)
         try:
-            if resume:
-                settle(directory)
-            disk_error = self._take_lock(directory, resume)
+            self._lock, disk_error = claim_folder(directory, resume), None
+        except OSError as error:
+            disk_error = error
+        try:
             if os.path.isdir(directory / INBOX_DIR):
                 with suppress(OSError), turn_to_write(directory, _LONGEST_SETTLING):
                     pass
             with one_at_a_time(directory, self._lock):
-                self._earlier = self._run_to_resume(directory, resume) if is_run(directory) else None
-                self.journal = Journal(directory / JOURNAL_FILE, disk_error)
-                if self._earlier:
-                    info = resumed_info(directory, self._earlier, info, self.journal.state.seq + 1)
-                    self._saved_start = self._earlier["started"]
-                    if not self.journal.state.seq:  # there is no result that the earlier facts belong to
-                        take_over(info, status=False)
-                self.run = Run(directory, info, resumed=self._earlier is not None)
-                self._inbox, self.progress = Inbox(self.journal), ProgressFile(self.run)
+                self._earlier = earlier = earlier_info(directory, self._lock, resume)
+                self._saved_start = earlier and earlier["started"]  # in the run.json that this writer last saw or wrote
+                self.journal = journal = Journal(directory / JOURNAL_FILE, disk_error)
+                self._lost = max(0, hooks_seq(directory) - journal.state.seq) if earlier else 0
+                if earlier:
+                    info = resumed_info(directory, earlier, info, journal.state.seq + 1)
+                journal.state.seq += self._lost
+                self.run = Run(directory, info, resumed=earlier is not None)
+                self.progress = ProgressFile(self.run)
                 self._beat()
                 self.save()
         except BaseException:
@@ -88,19 +91,28 @@ class RunWriter:
             raise
 
     def begin(self) -> None:
+        journal, info = self.journal, self.run.info
         if self._lock is not None:
             save_ending(self._lock.fd, None)
-        self.journal.on_partial_mark = self._raise_format
-        self.journal.begin(self.run.info)
+        journal.on_partial_mark = self._raise_format
+        journal.begin(info, self._lost)
+        self.redoing = Redoing(journal)
+        vars(journal).update(  # until their callers have moved
+            expect_restart=self.redoing.expect_restart,
+            take_back=lambda first, last, chosen: take_back(journal, first, lambda it: it.seq <= last and chosen(it)),
+        )
+        self._inbox = Inbox(journal, self.redoing.after_posted)
         self.take_in()
         drop_request(self.run.dir)  # it was meant for an earlier process
         self._heartbeat.start()
-        self._gatherer = threading.Thread(target=self._save_provenance, name="reporting-provenance", daemon=True)
         self._gatherer.start()
-        if self.run.info.get("before", {}).get("status") == "finished" and self.journal.state.last_current:
-            self.finished, self._info_at_start = FinishedTraining(self.journal), copy.deepcopy(self.run.info)
-        if self.run.resumed and os.path.isdir(self.run.dir / "media"):
+        if self._earlier and info["before"]["status"] == "finished" and journal.state.last_current:
+            self.finished = FinishedTraining(journal, info, self._earlier)
+        if self._earlier and os.path.isdir(self.run.dir / "media"):
             self._media_store().resume()
+
+    def add(self, line: dict[str, Any]) -> None:
+        self.journal.append_line(line)
 
     def take_in(self) -> None:
         """Move what others have left in the inbox into the journal."""
@@ -127,26 +139,15 @@ class RunWriter:
                 take_over(info)
                 self.save()
             if is_resumed:
-                self.journal.save_params(info)
+                self.journal.append_run("params", info)
 
     def rewind(self, tick: Tick | None, epoch: Tick | None) -> None:
         """It counts as training, unless the run has finished and loses nothing."""
         self.take_in()
         before, finished, self.finished = self.journal.state.last_current, self.finished, None
-        self.journal.rewind(tick, epoch)
+        self.redoing.rewind(tick, epoch)
         if not finished or self.journal.state.last_current != before:
             self.take_over_by("Train")
-
-    def take_back(self) -> list[dict[str, Any]]:
-        """If this attempt has begun a finished training again, undo it, and return the lines that it has reported."""
-        info, lines = self.run.info, []
-        if self.finished and self.finished.has_begun_again and self._earlier:
-            with suppress(OSError):
-                lines = self.finished.take_back(info["started"])
-            info.update(self._info_at_start, goals=self._earlier["goals"], tags=self._earlier.get("tags"))
-            for key in info.keys() - self._info_at_start.keys():
-                del info[key]
-        return lines
 
     def disown(self, facts: Mapping[str, Any]) -> None:
         """The run is another program's, and `facts` are its. Nothing of this process describes it."""
@@ -161,21 +162,23 @@ class RunWriter:
 
     def keep_sample(self, metrics: dict[str, float]) -> None:
         if os.path.lexists(self.journal.path):  # a sample is no reason to bring a deleted folder back
-            self.journal.sample(metrics)
+            with self.journal.lock:
+                if not self._is_ending:  # a hook that has ended could not get it
+                    self.add({"kind": "system", "metrics": metrics})
 
-    def save_media(self, media: Mapping[str, "MediaValue"]) -> dict[str, Any]:
+    def save_media(self, media: Mapping[str, "MediaValue"] | None) -> dict[str, Any]:
         """Write the files, and return what the journal is to hold of them."""
         if not media:
             return {}
         if not os.path.lexists(self.journal.path):  # moved or deleted since the last heartbeat
-            self.check(is_reporting=True)
+            self._check(is_reporting=True)
         return self._media_store().save(media)
 
     def save_config(self, config: dict[str, Any]) -> None:
         own = own_facts(self.run.info)
         own.update(with_params(own, config))
         self.save()
-        self.journal.save_params(self.run.info)
+        self.journal.append_run("params", self.run.info)
 
     def complete_files(self, deadline: float) -> None:
         """Before the hooks end, for one that copies files."""
@@ -209,8 +212,8 @@ class RunWriter:
 
     def end(self, status: str, error: dict[str, Any] | None) -> None:
         """Say how the attempt ended, and start the last sync."""
-        self.journal.stop_sampling()
-        self.check()
+        self._is_ending = True
+        self._check()
         self.take_in()
         self._inbox.close()
         self.on_params = None
@@ -227,9 +230,9 @@ class RunWriter:
     def close(self, deadline: float) -> bool:
         """Let go of the run, and return whether the journal has every record."""
         self._heartbeat.join(max(0.05, deadline - time.monotonic()))
-        self.check()
+        self._check()
         self.journal.stop()
-        self.journal.on_partial_mark = None
+        self.journal.on_partial_mark = self.journal.before_record = None  # or they would keep each other alive
         if self._unsaid and self._unsaved:
             warn(f"cannot write {self.run.dir / INFO_FILE}, so it does not say that the run has ended.")
         self._release()
@@ -253,38 +256,6 @@ class RunWriter:
             self._media.append(MediaStore(lambda: run.dir))
         return self._media[0]
 
-    def _take_lock(self, directory: Path, resume: bool) -> OSError | None:
-        """Returns the error of a disk that refuses."""
-        try:
-            try:
-                self._lock = lock_folder(directory)
-            except BlockingIOError:
-                if not resume:
-                    raise taken(directory) from None
-                self._lock = lock_after_another_host(directory)
-        except (FileExistsError, NotADirectoryError):
-            raise ReportingError(f"Cannot make {directory}: a file is in the way. Choose another base_dir.") from None
-        except OSError as error:
-            return error
-        return None
-
-    def _run_to_resume(self, directory: Path, resume: bool) -> dict[str, Any]:
-        if not resume:
-            raise ReportingError(
-                f"The run '{directory.name}' already exists in {directory.parent}. "
-                "Pass resume=True to continue it, or choose another name."
-            )
-        earlier, damage = read_info(directory)
-        trusted = self._lock is not None and self._lock.enforced and earlier["host"] in (host_name(), "")
-        if may_be_running(earlier) and not trusted and still_beats(directory):
-            raise taken(directory)
-        journal = directory / JOURNAL_FILE
-        if journal.is_symlink() or (journal.exists() and not journal.is_file()):
-            raise ReportingError(f"{journal} is not a regular file. Put the journal itself there, or remove it.")
-        if damage:
-            warn(f"in {directory}, {damage}")
-        return earlier
-
     def _save_provenance(self) -> None:
         attempt = self.run.attempt
         for name, data in gather(Path(self.run.info["cwd"]), attempt.git_commit).items():
@@ -298,7 +269,7 @@ class RunWriter:
 
     def _beat_and_sync(self) -> None:
         while not self._ending.wait(until_next(HEARTBEAT_EVERY)):
-            self.check()
+            self._check()
             self._beat()
             self.progress.save()
             answer_request(self.run.dir)
@@ -311,7 +282,7 @@ class RunWriter:
             with suppress(OSError, ValueError):
                 os.utime(self._lock.fd)
 
-    def check(self, is_reporting: bool = False) -> None:
+    def _check(self, is_reporting: bool = False) -> None:
         """See to it that the folder is where `run.dir` says, and whole."""
         if not self._checking.acquire(timeout=_LONGEST_CHECK):
             return
@@ -343,14 +314,7 @@ class RunWriter:
             self.journal.path = moved.with_name(JOURNAL_FILE)
             warn(f"{directory} was moved, and the run continues in {moved.parent}.")
         else:
-            try:
-                lock = lock_folder(directory)
-                if _has_another_writer(directory, self._saved_start):
-                    lock.release()
-                    raise BlockingIOError
-            except BlockingIOError:
-                raise OSError(0, "another job has taken the folder") from None
-            self._lock = lock
+            self._lock = claim_again(directory, self._saved_start)
             if old is not None:
                 old.release()
         self._unsaved = True
@@ -358,10 +322,3 @@ class RunWriter:
     def _release(self) -> None:
         if self._lock is not None:
             self._lock.release()
-
-
-def _has_another_writer(directory: Path, started: float | None) -> bool:
-    try:
-        return is_run(directory) and load_info(directory)["started"] != started
-    except ReportingError:
-        return True

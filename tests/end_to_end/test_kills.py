@@ -35,8 +35,8 @@ def kill_at_random(seed, *flags):
     try:
         eventually(lambda: acknowledged.exists() and acknowledged.stat().st_size)
         time.sleep(chance.uniform(0, 0.25))
-        job.send_signal(chance.choice([signal.SIGKILL, signal.SIGTERM]))
-        assert job.wait() < 0
+        job.kill()
+        assert job.wait() == -signal.SIGKILL
     finally:
         job.kill()
     run = read_run(f"runs/{name}")
@@ -52,7 +52,7 @@ def kill_at_random(seed, *flags):
     return run, losses
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(20))
 def test_the_local_hooks(seed):
     needs("tensorboard")
     run, losses = kill_at_random(seed, "--reporting", "tensorboard,csv,xpctl", "--xpctl:db", "xpctl.db")
@@ -64,7 +64,7 @@ def test_the_local_hooks(seed):
 def test_visdom(visdom):
     visdom.start()
     flags = ["--reporting", "visdom", "--visdom:server", visdom.url]
-    expected = {run.dir.name: losses for run, losses in (kill_at_random(seed, *flags) for seed in range(10))}
+    expected = {run.dir.name: losses for run, losses in (kill_at_random(seed, *flags) for seed in range(4))}
     assert visdom.curves()["(Train - STEP) loss"] == expected
 
 

@@ -77,7 +77,7 @@ def test_past_a_limit_there_is_one_warning(what, report, caplog):
 
 
 def test_of_a_record_or_note_that_is_too_large_the_rest_is_kept(caplog):
-    values = {"loss": 0.5, "dump": "x " * (writer.MOST_RECORD_BYTES // 2)}
+    values = {"loss": 0.5, "dump": "x " * (4 * 2**20)}
     with Reporter(name="a") as reporter:
         reporter.step(values)
         reporter.note(**values)

@@ -5,17 +5,17 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-from .._text.messages import Warnings
-from .._values.metrics import non_finite_in
-from ..display import format_tick, format_value
-from ..errors import ReportingError
-from ..records import Stream, Tick
+from ._text.messages import Warnings
+from ._values.metrics import non_finite_in
+from .display import format_tick, format_value
+from .errors import ReportingError
+from .records import Stream, Tick
 
 _MOST_NAMED = 5
 
 
 class NonFiniteCheck:
-    """It sees only records that are stored, and only those that the journal has found not to be plain."""
+    """Checks a record once it is stored, if the journal has found it not to be plain."""
 
     def __init__(self, on_nan: str) -> None:
         if on_nan not in ("warn", "raise", "ignore"):
