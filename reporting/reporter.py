@@ -156,7 +156,7 @@ class Reporter(Lifetime):
         self._step(metrics, tick, phase, tick_type)
 
     def __call__(self, metrics: Mapping[str, Any], global_step: Any = None) -> None:
-        """Report `metrics` as a Train STEP at the tick `global_step`, for a trainer that wants a plain function."""
+        """`step` with `metrics` at the tick `global_step`, for a trainer that wants a plain function."""
         self.step(metrics, global_step)
 
     def extra_step(self, metrics: Mapping[str, Any], tick: Any = None) -> None:

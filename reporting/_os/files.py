@@ -1,4 +1,4 @@
-"""Makes and opens files in a folder that may be someone else's. No link is followed, and only regular files are used."""
+"""Makes and opens files in a folder that may be someone else's. Only regular files are used, and never a link."""
 
 import errno
 import os

@@ -146,7 +146,7 @@ class Detector:
                 self._say("warning", f"The run has stalled: no report for {format_duration(seconds)}.")
 
     def take_ending(self, status: str, any_ending: bool, attempt: Attempt | None = None) -> None:
-        """Report a failure or a crash of `attempt`, by default the latest; with `any_ending`, any other `status` too."""
+        """Report a failure or a crash of `attempt`, by default the latest; with `any_ending`, any `status`."""
         attempt = attempt or Attempt(self.run.dir, latest_attempt(self.run.info))
         level, verb = _ENDINGS.get(status, ("", ""))
         if (level == "error" or (level and any_ending)) and self._is_new(f"{status} {attempt.started}"):

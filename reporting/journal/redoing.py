@@ -83,9 +83,10 @@ class Redoing:
         records = [record for record in records if _identity(record) not in own_ones]
         on_axis = [record for record in records if record.stream == axis]
         self._last_ticks = {name: record.tick for record in on_axis for name in _names(record)}
-        self._last_tick = max((record.tick for record in on_axis), default=-math.inf)
+        self._last_tick = max(self._last_ticks.values() or (it.tick for it in on_axis), default=-math.inf)
         # What came from the last tick on may be made again: an evaluation at the checkpoint, or a late one.
-        since = next((record.seq for record in on_axis if record.tick == self._last_tick), 0)
+        counted_anew = max((record.seq for record in on_axis if record.tick > self._last_tick), default=0)
+        since = next((it.seq for it in on_axis if it.tick == self._last_tick and it.seq > counted_anew), 0)
         self._ending = [record for record in records if record.seq >= since]
         self._at_the_end: _ByTick = {}
         for record in self._ending:

@@ -104,7 +104,7 @@ def records_around(journal: Journal, checkpoint: Checkpoint) -> Iterator[Record]
 
 def is_ahead(journal: Journal, step: Tick) -> bool:
     """Whether training has yet to come to `step`, even if it has gone on since its last record."""
-    last = journal.state.peak or 0
+    last = max(journal.state.ticks.get(TRAIN_STEP, 0), journal.state.updates or 0)
     return step > last and step > last + _stride(journal, journal.state.seq, Checkpoint(TRAIN_STEP, step))
 
 

@@ -17,7 +17,6 @@ from ..records import TRAIN_STEP, Stream, Tick
 from .appender import JournalAppender
 from .decoding import decode
 from .lines import MOST_RECORD_BYTES, Mark, blank_step, encode_mark, sealed, storable, take
-from .lines import step_line as step_line
 from .reader import JournalFile, Parsed
 from .scanning import step_lines
 from .state import State, with_range
@@ -183,9 +182,6 @@ class Journal(JournalAppender):
         if len(self.state.notes) > MOST_NOTES:
             self._too_many("names of notes", MOST_NOTES, next(reversed(self.state.notes)))
         return True
-
-    def alert(self, text: str, level: str) -> None:
-        self.append_line({"kind": "alert", "level": level, "text": text})
 
     def append_run(self, kind: str, run: dict[str, Any]) -> None:
         """Append a copy of `run.json`: at a "start", or after its "params" have changed."""

@@ -14,7 +14,6 @@ from .._os.locks import FileLock
 from .._text.messages import warn
 from ..journal.lines import PARTIAL_MARKS_FORMAT
 from ..journal.redoing import Redoing
-from ..journal.rewinding import take_back
 from ..journal.writer import Journal
 from ..records import Tick
 from .attempts import end_attempt, is_training, note_rank_errors, own_facts, take_over
@@ -97,10 +96,6 @@ class RunWriter:
         journal.on_partial_mark = self._raise_format
         journal.begin(info, self._lost)
         self.redoing = Redoing(journal)
-        vars(journal).update(  # until their callers have moved
-            expect_restart=self.redoing.expect_restart,
-            take_back=lambda first, last, chosen: take_back(journal, first, lambda it: it.seq <= last and chosen(it)),
-        )
         self._inbox = Inbox(journal, self.redoing.after_posted)
         self.take_in()
         drop_request(self.run.dir)  # it was meant for an earlier process

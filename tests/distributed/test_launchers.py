@@ -97,6 +97,13 @@ def test_tasks_that_are_to_meet_make_one_run(monkeypatch, caplog, name, value):
     assert f"task 1 reports nothing, as {name} is set" in caplog.text
 
 
+def test_a_task_that_fails_before_its_first_report_has_a_run_that_says_so(monkeypatch):
+    monkeypatch.setenv("SLURM_PROCID", "1")
+    with pytest.raises(OSError), Reporter(name="seed-1"):
+        raise OSError("no data")
+    assert read_run("runs/seed-1").info["error"]["message"] == "no data"
+
+
 def test_a_task_that_joins_a_group_after_making_its_reporter_is_a_rank(monkeypatch, caplog):
     monkeypatch.setenv("SLURM_PROCID", "1")
     with Reporter() as reporter:

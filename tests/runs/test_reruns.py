@@ -33,7 +33,7 @@ def curve(folder):
 
 @pytest.mark.parametrize(
     ("rewind", "ticks"),
-    [({}, [1, 2]), ({}, [0, 1]), ({}, [4, 8, 12]), ({"tick": 0}, [3, 4]), ({"epoch": 0}, [3, 4])],
+    [({}, [1, 2]), ({}, [0, 1]), ({}, [4, 8, 12]), ({}, [2, 5, 8]), ({"tick": 0}, [3, 4]), ({"epoch": 0}, [3, 4])],
 )
 def test_both_stay_runs_of_their_own(rewind, ticks):
     with opened(["csv"], params={"lr": 1}, tags="old") as reporter:

@@ -124,17 +124,55 @@ def test_a_low_tick_of_another_curve_is_no_rewind(first_report):
     assert [record.tick for record in read_run("runs/a").records() if record.phase == "Train"].count(15) == 1
 
 
-@pytest.mark.parametrize("says_so", [True, False])
-def test_ticks_that_start_again_in_each_epoch_are_no_rewind(says_so):
-    for epochs in ([1, 2], [3]):
-        reporter = resumed()
-        if says_so:
-            reporter.rewind(epoch=epochs[0] - 1)
-        for epoch in epochs:
-            train(reporter, 1, 5)
-            reporter.step({"mean": 1.0}, epoch, "Train", "EPOCH")
-        reporter.done("failed")
+def epochs_of_five_steps(epochs, loss, *, anew, first=1, last=5, end="Train"):
+    """A job that begins at the step `first` of its first epoch, and fails after the step `last` of its last."""
+    reporter = resumed()
+    for epoch in epochs:
+        before = 0 if anew else 5 * (epoch - 1)
+        train(
+            reporter, before + (first if epoch == epochs[0] else 1), before + (last if epoch == epochs[-1] else 5), loss
+        )
+        if epoch != epochs[-1] or last == 5:
+            reporter.step({"mean": loss}, epoch, end, "EPOCH")
+    reporter.done("failed")
+
+
+@pytest.mark.parametrize("anew", [True, False], ids=["steps by epoch", "steps by run"])
+@pytest.mark.parametrize(
+    ("failed_in", "after_step", "resumed_in", "at_step"),
+    [(1, 5, 2, 1), (1, 5, 1, 1), (1, 3, 1, 1), (2, 5, 3, 1), (2, 5, 2, 1), (2, 3, 2, 1), (3, 4, 3, 3), (3, 2, 1, 1)],
+)
+def test_a_resume_gives_each_epoch_once_however_its_steps_are_counted(anew, failed_in, after_step, resumed_in, at_step):
+    epochs_of_five_steps(range(1, failed_in + 1), 2.0, anew=anew, last=after_step)
+    epochs_of_five_steps(range(resumed_in, 5), 1.0, anew=anew, first=at_step)
+    old = 5 * (resumed_in - 1) + at_step - 1
+    assert curve("loss") == [(n % 5 + 1 if anew else n + 1, 2.0 if n < old else 1.0) for n in range(20)]
+    assert ticks("mean") == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("resumed_in", [1, 2])
+def test_after_one_epoch_the_next_evaluation_tells_whether_training_began_again(resumed_in):
+    epochs_of_five_steps([1], 2.0, anew=True, end="Valid")
+    epochs_of_five_steps(range(resumed_in, 3), 1.0, anew=True, end="Valid")
+    assert [loss for _, loss in curve("loss")] == [float(resumed_in)] * 5 + [1.0] * 5
+
+
+def test_a_rewind_by_epoch_keeps_steps_that_start_again_in_each():
+    epochs_of_five_steps([1, 2], 2.0, anew=True)
+    with resumed() as reporter:
+        reporter.rewind(epoch=2)
+        train(reporter, 1, 5)
     assert len(ticks("loss")) == 15
+
+
+def test_a_later_score_replaces_one_that_may_be_of_an_undone_checkpoint():
+    with resumed() as reporter, attach("a") as other:
+        train(reporter, 1, 30)
+        reporter.rewind(20)
+        train(reporter, 21, 40)
+        for bleu in (1.0, 2.0):
+            other.step({"bleu": bleu}, 30, "Valid", "STEP")
+    assert curve("bleu") == [(30, 2.0)]
 
 
 @pytest.mark.parametrize("metered", [True, False])
@@ -148,6 +186,8 @@ def test_where_the_steps_are_counted_the_epochs_tell(metered):
             else:
                 reporter.step({"loss": 1.0})
                 reporter.step({"loss": 1.0}, epoch, "Train", "EPOCH")
+        for _ in range(50 * (epochs[-1] == 3)):  # far into the next epoch
+            reporter.step({"loss": 1.0})
         reporter.done("failed")
     records = list(read_run("runs/a").records())
     assert [record.tick for record in records if record.tick_type == "EPOCH"] == [1, 2, 3, 4] and len(records) == 8
