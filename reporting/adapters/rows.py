@@ -8,6 +8,7 @@ from typing import Any
 
 from .._text.messages import Warnings
 from .._values.metrics import plain_metrics, plain_tick
+from ..journal.rewinding import take_back
 from ..naming import STEP_NAMES
 from ..records import Record, Stream, Tick
 from ..reporter import Reporter
@@ -141,7 +142,7 @@ class RowWriter:
         self._held.update(name for name in stale if self._rewrites[name] >= _MOST_REWRITES)
         last = writer.journal.state.seq
         self._write(whole, True)  # first, so that a kill between the two loses nothing
-        return writer.journal.take_back(self._first_seq, last, is_replaced)
+        take_back(writer.journal, self._first_seq, lambda record: record.seq <= last and is_replaced(record))
 
     def _go_to(self, given: Any) -> bool:
         step = given if type(given) is int and given < 2**63 else plain_tick(given)
@@ -163,7 +164,7 @@ class RowWriter:
             self._save_goals()
         if self._awaits_own_tick and self._axes.has_own_ticks and (writer := self._reporter._writer):
             self._awaits_own_tick = False
-            writer.journal.expect_restart()  # rows that were only counted must not hide that
+            writer.redoing.expect_restart()  # rows that were only counted must not hide that
         self._written += records
         for stream, tick, metrics in records:
             if may_hold_media:

@@ -111,7 +111,7 @@ class ImportedRun:
             elif row.tick_type == REWIND:
                 reporter.rewind(-1 if row.tick is None else row.tick)
             elif row.tick_type == RESTART:
-                journal.expect_restart()
+                reporter._writer.redoing.expect_restart()
             elif row.tick_type == ALERT:
                 reporter.alert(**row.metrics)
             elif row.tick_type == SAMPLE:

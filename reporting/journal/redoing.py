@@ -192,12 +192,18 @@ class Redoing:
 
 
 def _last_records(journal: Journal, count: int) -> list[Record]:
-    """The loop's current records among the last `count` seqs, or as many more as hold two ticks of training."""
-    axis, last = journal.state.axis, journal.state.last_current
+    """The loop's among the last `count` current records, or as many more as hold two ticks of training."""
+    state, axis = journal.state, journal.state.axis
     with suppress(OSError):
         while True:
-            records = [each for each in current_records(journal, last - count - 1) if not each.extra]
-            if count >= min(last, _MOST_LAST_RECORDS) or len({it.tick for it in records if it.stream == axis}) > 1:
+            start = state.seq - count
+            for low, high in reversed(state.superseded):
+                if high <= start:
+                    break
+                start -= high - low + 1
+            records = [each for each in current_records(journal, start) if not each.extra]
+            ticks = {record.tick for record in records if record.stream == axis}
+            if start <= 0 or count >= _MOST_LAST_RECORDS or len(ticks) > 1:
                 return records
             count *= 8
     return []

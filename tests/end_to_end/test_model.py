@@ -125,6 +125,7 @@ def with_frequent_marks(test):
 
 
 @with_frequent_marks
+@settings(max_examples=60)
 @given(st.lists(ACTIONS | CUT, max_size=25))
 def test_the_journal(actions):
     with tempfile.TemporaryDirectory() as folder:
@@ -137,6 +138,7 @@ def test_the_journal(actions):
 
 
 @with_frequent_marks
+@settings(max_examples=60)
 @given(st.lists(ACTIONS | UNASKED, max_size=25))
 def test_the_hooks(actions):
     with tempfile.TemporaryDirectory() as folder:

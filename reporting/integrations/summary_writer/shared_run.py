@@ -12,7 +12,7 @@ from typing import Any
 
 from ..._text.messages import Warnings, warn
 from ...errors import ReportingError, describe
-from ...journal.writer import step_line
+from ...journal.lines import alert_line, step_line
 from ...reporter import Reporter, open_reporter
 from ...runs.claim import RunTaken
 from ...runs.reruns import latest_rerun
@@ -107,7 +107,7 @@ def _take_in(folder: Path, reporter: Reporter) -> None:
         reporter.update_params(other.info["config"])
         reporter.note(**other.notes)
         for alert in other.alerts():
-            journal.alert(alert.text, alert.level)
+            journal.append_line(alert_line(alert.text, alert.level))
         journal.sync()
         if not journal.unwritten():
             shutil.rmtree(folder)
