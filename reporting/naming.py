@@ -124,16 +124,16 @@ _LOSSES = _vocabulary("loss losses nll ce bce xent crossentropy perplexity ppl b
 _ERRORS = _vocabulary(
     "error errors err merror mse rmse nmse nrmse mae mape smape wape mase msle rmsle rmsd crps deviance brier ece "
     "wer cer ter der eer mcd fid kid fvd fad lpips niqe brisque epe ade fde minade minfde mpjpe chamfer hausdorff hd95 "
-    "absrel sqrel silog fpr fnr regret editdistance levenshtein"
+    "absrel sqrel silog fpr fnr regret editdistance levenshtein fid50k kid50k emd"
 )
 _SCORES = _vocabulary(
     "acc aacc macc accuracy accuracies top1 f1 fscore mfscore fmeasure fbeta auc auroc auprc aupr aucpr rocauc prauc "
     "ap map miou iou dice mdice dsc jaccard pq pck nds mota hota idf1 mcc matthews kappa qwk r2 cindex concordance "
     "pearson pearsonr spearman spearmanr kendall bleu sacrebleu chrf meteor rouge rougel rougelsum cider spice bleurt "
     "bertscore clipscore inceptionscore em exactmatch mrr ndcg hits hitrate passat psnr ssim msssim pesq stoi sdr "
-    "sisdr sisnr nmi ari silhouette elo winrate passrate solverate success"
+    "sisdr sisnr nmi ari silhouette elo winrate passrate solverate success aucroc combinedscore tmscore lddt vmaf mos"
 )
-_RETURNS = _vocabulary("reward rewards rew return returns eprewmean")
+_RETURNS = _vocabulary("reward rewards rew return returns eprewmean epret")
 _LIKELIHOODS = _vocabulary("likelihood loglikelihood loglik elbo")
 _SIDE_SCORES = _vocabulary("precision recall sensitivity specificity tpr ar top3 top5 top10 explainedvariance")
 _HIGHER = _SCORES | _RETURNS | _LIKELIHOODS | _SIDE_SCORES
@@ -156,8 +156,8 @@ _QUALIFIERS = _vocabulary(
 _SPELLINGS = {
     r"\bcross entropy\b": "crossentropy",
     r"\bbits per (byte|char|character|dim)\b": "bpb",
-    r"\b(exact match|explained variance|edit distance|(abs|sq) rel|(win|hit|pass|solve) rate"
-    r"|(clip|bert|inception) score|top \d+|f (1|score|measure|beta)|c index)\b": lambda it: it[0].replace(" ", ""),
+    r"\b(exact match|explained variance|edit distance|(abs|sq) rel|(win|hit|pass|solve) rate|ep ret|io u|top \d+"
+    r"|(clip|bert|inception|combined|tm) score|f (1|score|measure|beta)|c index)\b": lambda it: it[0].replace(" ", ""),
     r"\bexplained var\b": "explainedvariance",
     r"\baverage precision\b": "ap",
     r"\b(pass at|pass(?= @))": "passat",

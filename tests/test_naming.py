@@ -7,10 +7,12 @@ from reporting.adapters import by_phase
 from reporting.naming import by_importance
 
 GOALS = {
-    "min": """loss avg_loss dice_loss loss_dice decode.loss_ce losses/value_loss loss/total Loss/0 MSELoss mlogloss ppl
+    "min": """fid50k_full
+        loss avg_loss dice_loss loss_dice decode.loss_ce losses/value_loss loss/total Loss/0 MSELoss mlogloss ppl
         top5_error reward_prediction_error word_error_rate sparse_categorical_crossentropy cross_entropy bits_per_byte
         neg_log_likelihood negative_elbo brier_score fid_score FID-50k lpips abs_rel MeanSquaredError wiki/loss""",
-    "max": """acc acc1 acc@5 top1 top_5 acc_norm aAcc MulticlassF1Score BinaryAUROC f1/class_7 accuracy/cifar
+    "max": """AverageEpRet mean_io_u aucroc combined_score lddt
+        acc acc1 acc@5 top1 top_5 acc_norm aAcc MulticlassF1Score BinaryAUROC f1/class_7 accuracy/cifar
         bbox/AP50 mIoU MeanIoU dice_coef error_detection_f1 exact_match rougeL bleu4 pass@1 R@10 hits@3 ndcg@10
         mAP50-95(B) r_k score
         matthews_correlation charts/episodic_return rollout/ep_rew_mean env_runners/episode_return_mean success_rate

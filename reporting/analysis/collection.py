@@ -16,7 +16,7 @@ from .comparison import compare
 from .conditions import rows_where
 from .finding import Folder, open_run, run_folders
 from .frames import StepTable, frame_of, library
-from .grouping import differing_keys
+from .hyperparameters import differing_keys
 from .mirrored_run import MirroredRow, MirroredRun
 from .rows import RunRow, metric_columns, telling_metrics
 from .stored import StoredRun
@@ -155,15 +155,19 @@ def open_runs(places: Iterable[Place]) -> Runs:
 
 def rows_of(runs: Sequence[StoredRun]) -> list[RunRow]:
     """Each under its folder's name, or where two share that, under as much of its path as tells them apart."""
-    counts = Counter(map(_name_of, runs))
-    alike = [run.location.split("/")[:-1] for run in runs if counts[_name_of(run)] > 1]
+    names = list(map(_name_of, runs))
+    counts = Counter(names)
+    alike = [run.location.split("/")[:-1] for run, name in zip(runs, names, strict=True) if counts[name] > 1]
     shared = takewhile(lambda parts: len(set(parts)) == 1, zip(*alike, strict=False))
     common = "".join(f"{parts[0]}/" for parts in shared)
-    names = [run.location.removeprefix(common) if counts[_name_of(run)] > 1 else _name_of(run) for run in runs]
     return [
-        MirroredRow(run, name) if isinstance(run, MirroredRun) else RunRow(run, name)
+        row_of(run, name if counts[name] == 1 else run.location.removeprefix(common))
         for run, name in zip(runs, names, strict=True)
     ]
+
+
+def row_of(run: StoredRun, name: str) -> RunRow:
+    return MirroredRow(run, name) if isinstance(run, MirroredRun) else RunRow(run, name)
 
 
 def _words(given: str | Sequence[str]) -> list[str]:
@@ -171,7 +175,7 @@ def _words(given: str | Sequence[str]) -> list[str]:
 
 
 def _name_of(run: StoredRun) -> str:
-    return os.path.basename(run.location)
+    return run.location.rpartition("/")[2]
 
 
 def _folder_of(run: StoredRun) -> Folder:

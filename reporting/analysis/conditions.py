@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..errors import ReportingError, suggestion
 from ..naming import ranking_key
-from .grouping import flattened, keys_named, same_number
+from .hyperparameters import flattened, keys_named, same_number
 from .rows import FACTS, RunRow, metric_columns, usual_tick_type
 from .summary import MetricSummary
 

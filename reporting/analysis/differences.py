@@ -8,7 +8,7 @@ from typing import Any
 
 from .._values.config import dotted
 from ..runs.run import Attempt
-from .grouping import differing_keys, marked_settings, settings_of
+from .hyperparameters import differing_keys, marked_settings, settings_of
 from .restarts.faithfulness import Difference, first_difference, is_repeatable
 from .rows import RunRow
 

@@ -12,6 +12,7 @@ from ..naming import RECORD_FIELDS, metric_column
 from ..records import COVERED
 from .cache import RunCache
 from .columns import METRIC, RECORD, Key
+from .steps import first_of_step
 
 Array = Any
 _EXACT_IN_A_FLOAT = 2**53
@@ -28,7 +29,7 @@ def library(name: str, extra: str) -> Any:
 class StepTable:
     """Gathers rows run by run. `fields` are the headings before the metrics, of `run` and RECORD_FIELDS.
 
-    The rows are those of `by_step`, found here with numpy from the cache's columns.
+    The rows are those of `by_step`, taken from the cache's columns.
     """
 
     def __init__(self, fields: Sequence[str] = RECORD_FIELDS, extra: str = "pandas") -> None:
@@ -62,7 +63,7 @@ class StepTable:
             span, every = spans[key[1:3]], streams[key[1:3]].seqs
             holders.append(span if len(column.seqs) == len(span) else span[np.searchsorted(every, column.seqs)])
 
-        first_of = _first_of_step(np, stream_of, ticks, covered, holders)
+        first_of = first_of_step(np, stream_of, ticks, covered, holders)
         is_first = np.zeros(len(seqs), bool)
         for places in [slice(None)] if only is None else holders:
             is_first[first_of[places]] = True
@@ -122,27 +123,6 @@ def frame_of(rows: Sequence[Mapping[str, Any]], headings: Iterable[str]) -> Any:
     places = np.arange(len(rows))
     columns = {name: [(places, _as_array(np, [row.get(name) for row in rows]))] for name in headings}
     return pd.DataFrame({name: _with_gaps(pd, *_column(np, len(rows), pieces)) for name, pieces in columns.items()})
-
-
-def _first_of_step(np: Any, streams: Array, ticks: Array, covered: Array, holders: list[Array]) -> Array:
-    """For each record, the place of the first one of its row."""
-    places = np.arange(len(ticks))
-    if ((ticks[1:] > ticks[:-1]) | (streams[1:] != streams[:-1])).all():
-        return places
-    by_tick = np.argsort(ticks, kind="stable")
-    by_step = by_tick[np.argsort(streams[by_tick], kind="stable")]
-    begins = places == 0
-    for each in (streams[by_step], ticks[by_step], covered[by_step]):
-        begins[1:] |= each[1:] != each[:-1]
-    rank, repeats = np.argsort(by_step, kind="stable"), np.full(len(places), -1)
-    for held in holders:  # `repeats` gets the last earlier record that shares a name with each
-        own = np.sort(rank[held], kind="stable")
-        repeats[own[1:]] = np.maximum(repeats[own[1:]], own[:-1])
-    begun = -1
-    for place in np.flatnonzero(repeats >= np.maximum.accumulate(places * begins)).tolist():
-        if repeats[place] >= begun:
-            begins[place], begun = True, place
-    return by_step[np.maximum.accumulate(places * begins)][rank]
 
 
 def _as_array(np: Any, values: Sequence[Any]) -> Array:

@@ -3,9 +3,11 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from ..records import Record, Tick
 
+Array = Any
 _ROWS_HELD = 1000
 
 
@@ -31,6 +33,30 @@ def by_step(records: Iterable[Record]) -> Iterator[Record]:
                 del latest[step]
             yield oldest
     yield from rows
+
+
+def first_of_step(np: Any, streams: Array, ticks: Array, covered: Array, holders: list[Array]) -> Array:
+    """`by_step` for records as numpy's arrays: the place of the first record of each one's row.
+
+    `holders` has, for each name, the places of the records that have it.
+    """
+    places = np.arange(len(ticks))
+    if ((ticks[1:] > ticks[:-1]) | (streams[1:] != streams[:-1])).all():
+        return places
+    by_tick = np.argsort(ticks, kind="stable")
+    by_step = by_tick[np.argsort(streams[by_tick], kind="stable")]
+    begins = places == 0
+    for each in (streams[by_step], ticks[by_step], covered[by_step]):
+        begins[1:] |= each[1:] != each[:-1]
+    rank, repeats = np.argsort(by_step, kind="stable"), np.full(len(places), -1)
+    for held in holders:  # `repeats` gets the last earlier record that shares a name with each
+        own = np.sort(rank[held], kind="stable")
+        repeats[own[1:]] = np.maximum(repeats[own[1:]], own[:-1])
+    begun = -1
+    for place in np.flatnonzero(repeats >= np.maximum.accumulate(places * begins)).tolist():
+        if repeats[place] >= begun:
+            begins[place], begun = True, place
+    return by_step[np.maximum.accumulate(places * begins)][rank]
 
 
 def _can_take(row: Record, record: Record) -> bool:

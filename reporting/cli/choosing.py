@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from ..analysis.collection import Runs
+from ..analysis.collection import open_runs, rows_of
 from ..analysis.conditions import rows_where
 from ..analysis.rows import RunRow
 from ..errors import ReportingError
@@ -36,10 +36,11 @@ with_code_and_output = click.option(
 )
 
 
-def chosen_rows(runs: Runs, rows: Sequence[RunRow], places: Sequence[str], conditions: Sequence[str]) -> list[RunRow]:
-    """Those that meet the conditions, which must be some."""
+def chosen_rows(places: Sequence[str], conditions: Sequence[str]) -> list[RunRow]:
+    """The runs in `places` that meet the conditions, which must be some."""
+    runs = open_runs(places or ["."])
     remark(*runs.unreadable.values())
-    if not rows:
+    if not (rows := rows_of(runs)):
         raise ReportingError(no_runs(places))
     if not (kept := rows_where(rows, conditions)):
         raise ReportingError(none_meets(len(rows), conditions))

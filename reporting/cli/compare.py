@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from .._text.tables import TextColumn, as_latex, as_markdown, as_text, table_width
-from ..analysis.collection import open_runs, rows_of
 from ..analysis.comparison import Comparison, compare
 from ..analysis.curves import TICK
 from ..display import format_path
@@ -84,8 +83,7 @@ def command(
     if table_file and not (form := form or _FORMATS_BY_SUFFIX.get(table_file.suffix.lower())):
         suffixes = ", ".join([".html", ".pdf", ".png", ".svg", *_FORMATS_BY_SUFFIX])
         raise ReportingError(f"End --output's name in {suffixes}, or give --format; got {output}.")
-    runs = open_runs(folders or ["."])
-    rows = choosing.chosen_rows(runs, rows_of(runs), folders, conditions)
+    rows = choosing.chosen_rows(folders, conditions)
     comparison = compare(rows, patterns, x=x or TICK, **options)
     plus_minus = "±" if table_file or can_print("±") else "+/-"
     answer(_text(comparison, form, math.inf if table_file else terminal_width(), plus_minus), table_file)

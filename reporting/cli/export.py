@@ -6,7 +6,6 @@ from pathlib import Path
 
 import click
 
-from ..analysis.collection import open_runs, rows_of
 from ..analysis.finding import names_one_run
 from ..errors import ReportingError
 from ..views.exporting import write_csv, write_jsonl, write_parquet
@@ -34,8 +33,7 @@ def command(words: tuple[str, ...], conditions: tuple[str, ...], form: str | Non
     form = form or _FORMATS_BY_SUFFIX.get(output.suffix.lower() if output else "", "csv")
     if output is None and form == "parquet":
         raise ReportingError("Parquet is a binary format, so it needs a file. Add --output runs.parquet.")
-    runs = open_runs(words)
-    rows = choosing.chosen_rows(runs, rows_of(runs), words, conditions)
+    rows = choosing.chosen_rows(words, conditions)
     several = len(words) > 1 or not names_one_run(words[0])
     if output is None:
         if isinstance(sys.stdout, io.TextIOWrapper):

@@ -21,7 +21,7 @@ from ..views import health
 from ..views.cells import param_text
 from .catalog import Catalog
 from .cells import Json, finite, last_cell, table, value_cell
-from .curves import contents
+from .contents import contents
 
 _HEADLINES = 4
 _MOST_ALERTS = 1000

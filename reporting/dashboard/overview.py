@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from .._text.masking import mask_text
 from ..analysis.conditions import rows_where
 from ..analysis.grouping import group_runs
+from ..analysis.hyperparameters import flattened
 from ..analysis.mirrored_run import MirroredRun
 from ..analysis.rows import RunRow
 from ..display import format_duration, format_tick, is_non_finite
@@ -93,7 +94,7 @@ def run_facts(entry: Entry) -> Json:
         "reached": {"text": reached, "number": finite(steps.tick) if steps else None},
         "progress": _progress(row) if is_here and row.status != "finished" else None,
         "alert": alert and alert_facts(alert),
-        "params": {key: param_cell(key, value) for key, value in row.params.items()},
+        "params": {key: param_cell(key, value) for key, value in flattened(row.params).items()},
     }
 
 

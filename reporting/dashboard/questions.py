@@ -7,14 +7,14 @@ from typing import Any
 
 from .._text.masking import mask_text
 from ..errors import ReportingError, describe
-from . import curves, details, media, overview, ranking
+from . import contents, curves, details, media, overview, ranking
 from .catalog import Catalog
 
 _AT_ONCE = threading.Semaphore(2)  # more would only contend for the interpreter, each with a long curve in memory
 _ANSWERERS: dict[str, Callable[..., Any]] = {
     "news": overview.news,
     "differing": overview.differing,
-    "contents": curves.contents,
+    "contents": contents.contents,
     "curves": curves.curves,
     "means": curves.means,
     "groups": ranking.groups,

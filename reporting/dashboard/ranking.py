@@ -12,7 +12,7 @@ from ..views.comparison_table import comparison_columns, group_labels
 from ..views.differences import sections
 from .catalog import Catalog, Entry
 from .cells import Json, finite, text_table
-from .curves import series_of
+from .contents import series_of
 
 
 def ranking(catalog: Catalog, runs: Sequence[int], **options: str) -> Json:

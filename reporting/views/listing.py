@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from .._text.tables import TextColumn
 from ..analysis.conditions import NamedColumn, column_named
-from ..analysis.grouping import RUN, Grouping, differing_keys, group_runs
+from ..analysis.grouping import RUN, Grouping, group_runs
+from ..analysis.hyperparameters import differing_keys
 from ..analysis.rows import FACTS, RunRow, metric_columns, telling_metrics, usual_tick_type
 from ..analysis.summary import MetricSummary
 from ..display import format_coverage, format_duration, format_value

@@ -8,7 +8,7 @@ from .._text.layout import aligned, shortened, styled, text_width, wrapped
 from .._text.messages import counted
 from .._text.tables import as_text
 from ..analysis.differences import differing
-from ..analysis.grouping import settings_of
+from ..analysis.hyperparameters import settings_of
 from ..analysis.rows import RunRow, telling_metrics
 from ..analysis.summary import MetricSummary
 from ..display import format_duration, format_tick, format_value

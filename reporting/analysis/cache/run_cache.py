@@ -211,7 +211,7 @@ class RunCache:
     def _saved_from(self, start: int, source: JournalFile, size: int, stamp: Stamp) -> list[Segment]:
         """The saved segments from the offset `start` on that still hold, and can't grow or need not."""
         segments: list[Segment] = []
-        folders = [*filter(None, [self._save_in]), source.path.parent] if size >= WORTH_SAVING else []
+        folders = [source.path.parent, *filter(None, [self._save_in])] if size >= WORTH_SAVING else []
         while start < size:
             saved = (saved_segment(folder, start) for folder in folders)
             usable = (each for each in saved if each and (_is_full(each) or each.end == size))

@@ -9,6 +9,7 @@ import { columnsOf, table } from "../parts/table.js";
 import { MOST_UNASKED, chosenRuns, contentsOf, matchingRuns, numbersOf, runNumbered, versionOf } from "../runs.js";
 import { answerTo, report } from "../source.js";
 import { change, link, setting } from "../view.js";
+import { axisChoice } from "./curves.js";
 import { differences } from "./differences.js";
 
 /** @import {AxisKind} from "../chart/axis.js" */
@@ -43,7 +44,8 @@ export function comparePage() {
 
 /** @param {Run[]} runs */
 function controls(runs) {
-  const names = (contentsOf(runs)?.columns ?? []).filter((name) => !name.startsWith("best."));
+  const contents = contentsOf(runs);
+  const names = (contents?.columns ?? []).filter((name) => !name.startsWith("best."));
   /** @type {(label: string, name: string, placeholder: string) => import("../dom.js").Content} */
   const field = (label, name, placeholder) => {
     const onchange = (/** @type {{target: HTMLInputElement}} */ { target }) => change({ [name]: target.value.trim() });
@@ -62,7 +64,8 @@ function controls(runs) {
       ["max", "higher"],
     ]),
     choice("Value", "pick", [["", "last"], ["best"]]),
-    field(`At ${setting("x") || "tick"}`, "at", "the end"),
+    axisChoice(contents?.axes ?? []),
+    field("At", "at", "the end"),
     field("Mean of last", "last", "1"),
     field("Over", "over", "seed"),
     field("Baseline", "baseline", "e.g. lr=0.1"),

@@ -23,6 +23,15 @@ export function curvesPage() {
 }
 
 /**
+ * A zoom or a budget on one axis means nothing on another.
+ * @param {string[]} axes  The metrics that can be one.
+ */
+export function axisChoice(axes) {
+  const reset = Object.fromEntries(["at", ...settingNames("x:")].map((name) => [name, null]));
+  return choice("Axis", "x", [["", "step or epoch"], ["time", "training time"], ...axes.map((name) => [name])], reset);
+}
+
+/**
  * The charts, below the controls that they share.
  * @param {Run[]} runs
  * @param {Contents} contents
@@ -31,13 +40,12 @@ export function curvesPage() {
  */
 export function curveSections(runs, { metrics, axes, remarks: said = [] }, groups, moreControls) {
   if (!metrics.length) return nothing("No number has been reported.");
-  const zooms = Object.fromEntries(settingNames("x:").map((name) => [name, null]));
   const smoothings = (report?.smoothings ?? SMOOTHINGS).map((weight) => [String(weight)]);
   return [
     h(
       "div.toolbar",
       searchBox("Search metrics", "metrics"),
-      choice("Axis", "x", [["", "step or epoch"], ["time", "training time"], ...axes.map((name) => [name])], zooms),
+      axisChoice(axes),
       choice("Smoothing", "smoothing", [["", "none"], ...smoothings]),
       moreControls,
       !setting("x") && toggle("Superseded", "superseded"),

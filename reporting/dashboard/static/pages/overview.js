@@ -125,7 +125,9 @@ function usualColumns() {
     ...facts(["progress", "last seen", "owner"]),
     ...(news()?.main ?? []).map((name) => `metric:${name}`),
     ...facts(["alert"]),
-    ...differing.slice(0, USUAL_SETTINGS).map((name) => `setting:${name}`),
+    ...differing
+      .slice(0, USUAL_SETTINGS)
+      .map((name) => (runs.some((run) => name in run.params) ? `setting:${name}` : name)),
     ...facts(["tags"]),
   ];
 }
