@@ -66,13 +66,18 @@ LIBRARIES = {
     ),
     "bokeh": (
         "server/static/js/bokeh.min.js server/static/js/bokeh-api.min.js",
-        """const data = (curves) => ({xs: curves.map(([x]) => x), ys: curves.map(([, y]) => y)});
-        const again = (box, curves) => { box.source.data = data(curves); };
-        const first = (box, curves) => {
+        """const colour = (_, run) => `#${(0x100000 + ((run * 0x9e3779) % 0xefffff)).toString(16)}`;
+        const data = (curves) => ({xs: curves.map(([x]) => x), ys: curves.map(([, y]) => y), hue: curves.map(colour)});
+        const again = async (box, curves) => {
+          box.source.data = data(curves);
+          await new Promise((resolve) => box.view.repainted.connect(resolve));
+        };
+        const first = async (box, curves) => {
           const figure = Bokeh.Plotting.figure({width: 400, height: 236});
           box.source = new Bokeh.ColumnDataSource({data: data(curves)});
-          figure.multi_line({field: "xs"}, {field: "ys"}, {source: box.source});
-          return Bokeh.Plotting.show(figure, box);
+          figure.multi_line({field: "xs"}, {field: "ys"}, {source: box.source, line_color: {field: "hue"}});
+          box.view = await Bokeh.Plotting.show(figure, box);
+          await box.view.ready;
         };""",
     ),
 }
@@ -87,7 +92,7 @@ async function timed(draw, some) {
   const curves = some.map(() => Array.from({length: runs}, curve));
   const start = performance.now();
   await Promise.all(some.map((box, n) => draw(box, curves[n])));
-  await frame().then(frame);
+  await frame();
   return performance.now() - start;
 }
 async function median(some) {

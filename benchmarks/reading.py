@@ -25,7 +25,8 @@ def main():
     with scratch() as folder:
         call(folder, write_run, "long", records, [])
         call(folder, write_run, "short", few, ["tensorboard"] * peers)
-        cases = [("orjson.loads of each line into pandas", records, through_orjson, "long")]
+        cases = [("orjson.loads of each line into a list", records, plain_parse, "long")]
+        cases += [("and on into pandas", records, through_orjson, "long")]
         cases += [("to_pandas, first", records, to_pandas, "long"), ("show", records, command, "show", "long")]
         cases += [("history of one metric", records, history, "long"), ("show", few, command, "show", "short")]
         cases += [("to_pandas, with the cache deleted", records, uncached, "to_pandas", "long")]
@@ -74,6 +75,13 @@ def write_sweep(runs):
             for epoch in range(1, EPOCHS + 1):
                 for phase in ("Train", "Valid", "Test"):
                     reporter.step({"loss": dice.random(), "acc": dice.random()}, epoch, phase, "EPOCH")
+
+
+def plain_parse(name):
+    import orjson
+
+    with open(f"runs/{name}/journal.jsonl", "rb") as file:
+        return timed(lambda: list(map(orjson.loads, file)))
 
 
 def through_orjson(name):

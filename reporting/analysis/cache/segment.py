@@ -116,7 +116,7 @@ def new_segment(
         at, offset = offset, offset + len(chunk)
         is_mixed = len(records) > 1 and records[-1].metrics.keys() != records[-2].metrics.keys()
         if not is_mixed and (plain := _plain_columns(chunk)):
-            stretches += map(_in_arrays, [columns_of(records), plain])
+            stretches += [_in_arrays(columns_of(records)), plain] if records else [plain]
             records = []
             continue
         _, entries, lines_damaged = source.parsed_at(at, offset, len(chunk))
@@ -155,40 +155,46 @@ def new_segment(
 
 
 def _plain_columns(chunk: bytes) -> dict[Key, Column] | None:
-    """The columns of lines that are all whole steps of one stream, with the same metrics. None for any others.
+    """The columns of lines that are all whole steps of one stream, with the same numbers. None for any others.
 
     Most of a long journal is like that, and without a Record for each line it is read in half the time.
     """
-    if (lines := chunk.count(b"\n")) < _WORTH_OWN_COLUMNS or chunk.count(b"{") != 2 * lines:
-        return None
     with suppress(*UNREADABLE):
-        fields = by_name(orjson.loads(b"[%b]" % chunk[:-1].replace(b"\n", b","))) or {}
+        lines = orjson.loads(b"[%b]" % chunk[:-1].replace(b"\n", b","))
+        if len(lines) < _WORTH_OWN_COLUMNS or not (fields := by_name(lines)):
+            return None
         ((kind,), (phase,), (tick_type,)) = (set(fields.pop(name)) for name in ("kind", "phase", "tick_type"))
-        seqs, ticks, times, rows = (fields.pop(name) for name in ("seq", "tick", "time", "metrics"))
+        metrics = {name: _as_array(values) for name, values in (by_name(fields.pop("metrics")) or {}).items()}
+        seqs, ticks, times = (_as_array(fields.pop(name)) for name in ("seq", "tick", "time"))
         if (
             (kind, type(phase), type(tick_type)) == ("step", str, str)
-            and set(map(type, [*seqs, *fields.pop("updates", ())])) == {int}
-            and set(map(type, ticks + times)) <= {int, float}
-            and seqs == list(range(seqs[0], seqs[0] + lines))
+            and all(isinstance(part, array) for part in (seqs, ticks, times, *metrics.values()))
+            and seqs == array("q", range(seqs[0], seqs[0] + len(lines)))
             and 0 <= min(times) <= max(times) < 1e11
+            and set(map(type, fields.pop("updates", ()))) <= {int}
             and not fields
-            and (metrics := by_name(rows))
+            and metrics
             and COVERED not in metrics
         ):
-            every = Column(seqs, ticks, times, [1] * lines, [0] * lines)
+            every = Column(seqs, ticks, times, array("q", [1]) * len(lines), array("q", [0]) * len(lines))
             own = {(METRIC, phase, tick_type, name): every._replace(values=values) for name, values in metrics.items()}
             return {(RECORD, phase, tick_type, ""): every, **own}
     return None
 
 
 def _in_arrays(columns: dict[Key, Column]) -> dict[Key, Column]:
-    """With each part as an array, if it has only floats, or only integers of 64 bits."""
-    parts: dict[int, Any] = {id(part): part for column in columns.values() for part in column}
-    for identity, part in parts.items():
-        if kind := _KINDS.get(frozenset(map(type, part))):
-            with suppress(struct.error):
-                parts[identity] = array(kind, struct.pack(f"{len(part)}{kind}", *part))  # quicker than from a list
-    return {key: Column(*(parts[id(part)] for part in column)) for key, column in columns.items()}
+    """Parts that they share stay shared."""
+    parts = {id(part): part for column in columns.values() for part in column}
+    arrays = {identity: _as_array(part) for identity, part in parts.items()}
+    return {key: Column(*(arrays[id(part)] for part in column)) for key, column in columns.items()}
+
+
+def _as_array(values: Sequence[Any]) -> Sequence[Any]:
+    """An array, if they are all floats, or all integers of 64 bits."""
+    if kind := _KINDS.get(frozenset(map(type, values))):
+        with suppress(struct.error):
+            return array(kind, struct.pack(f"{len(values)}{kind}", *values))  # quicker than from a list
+    return values
 
 
 class _Packer:

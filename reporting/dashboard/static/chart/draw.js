@@ -1,4 +1,7 @@
-/** Draws a chart on a canvas. No chart library drew 2,000 curves in the time that a zoom may take. */
+/**
+ * Draws a chart on a canvas. plotly is too slow for 2,000 curves. Bokeh leaves no time to spare, and needs inline
+ * styles, which the content policy refuses. `python -m benchmarks.dashboard --libraries` measures both.
+ */
 
 import { colourOf, mixed } from "../theme.js";
 import { Axis } from "./axis.js";
