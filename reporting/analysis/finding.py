@@ -3,6 +3,7 @@
 import glob
 import os
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 from .._text.messages import warn
@@ -84,11 +85,8 @@ def names_one_run(word: str) -> bool:
     return not path.is_dir() and (path.is_file() or is_run(_RUNS / word))
 
 
-def run_folders(word: str, below: bool = False) -> list[Path] | list[RemoteFolder]:
-    """The runs that `word` names: a run, a base_dir, a runs folder, a name under ./runs, or a pattern for those.
-
-    A folder with no runs of its own names the base_dirs up to two levels below it. With `below`, any folder does.
-    """
+def run_folders(word: str) -> list[Path] | list[RemoteFolder]:
+    """The runs that `word` names: a run, a base_dir, a runs folder, a name under ./runs, or a pattern for those."""
     if isinstance(path := _place(word), RemoteFolder):
         return remote_runs(path)
     if not os.path.exists(path):
@@ -98,8 +96,17 @@ def run_folders(word: str, below: bool = False) -> list[Path] | list[RemoteFolde
                 return [run for folder in folders for run in _runs_in(folder)]
     if path.is_file() and is_run(path.parent):
         return [Path(open_run(path).location)]
-    found = _runs_in(path) or ([_RUNS / word] if is_run(_RUNS / word) else [])
-    return found + _runs_below(path) if (below or not found) and not is_run(path) else found
+    return _runs_in(path) or ([_RUNS / word] if is_run(_RUNS / word) else [])
+
+
+def runs_in_and_below(word: str) -> list[Folder]:
+    """`run_folders`, and those of the base_dirs up to two levels below it."""
+    found = list[Folder](run_folders(word))
+    below = [] if os.path.basename(os.path.abspath(word)) == _RUNS.name else ["*", "*/*"]
+    for folder in (each for stars in below for each in glob.glob(f"{glob.escape(word)}/{stars}/{_RUNS}/")):
+        with suppress(ReportingError):
+            found += _runs_in(Path(folder))
+    return found
 
 
 def _place(word: str | os.PathLike[str]) -> Folder:
@@ -117,14 +124,6 @@ def _runs_in(folder: Path) -> list[Path]:
         raise ReportingError(
             f"Cannot list {folder}: {error.strerror}.{_hint(folder)} Give a run, a base_dir, or its runs folder."
         ) from None
-
-
-def _runs_below(folder: Path) -> list[Path]:
-    found = []
-    for pattern in (f"{glob.escape(str(folder))}/{stars}/{_RUNS}/*/" for stars in ("*", "*/*")):
-        runs = (run for run in map(Path, glob.glob(pattern)) if is_run(run) and not is_run(run.parents[1]))
-        found += [each for run in runs for each in _with_nested(run)]
-    return found
 
 
 def _with_nested(run: Path) -> list[Path]:

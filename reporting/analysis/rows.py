@@ -14,6 +14,7 @@ from ..runs.liveness import last_heartbeat, may_be_running
 from ..runs.run import Attempt
 from .columns import SYSTEM, Column, Key
 from .restarts.goodput import Timeline, read_timeline
+from .restarts.timeline import Resume
 from .stored import StoredRun
 from .summary import MetricSummary, Summary
 
@@ -110,6 +111,13 @@ class RunRow:
     def trained(self) -> Attempt:
         """The attempt whose code and command are the run's."""
         return max(self.attempts, key=lambda attempt: (attempt.trained, attempt.number))
+
+    @cached_property
+    def resumes(self) -> list[Resume]:
+        """Those of the `timeline`. A run of one attempt and no rewind is spared the reading of that."""
+        has_one_attempt = (self.run.info.get("attempt") or {}).get("number") == 1
+        is_plain = has_one_attempt and self.summary.count == self.summary.seq
+        return [] if is_plain else self.timeline.resumes
 
     @cached_property
     def timeline(self) -> Timeline:

@@ -48,7 +48,7 @@ def chosen_rows(places: Sequence[str], conditions: Sequence[str]) -> list[RunRow
 
 
 def no_runs(places: Sequence[str]) -> str:
-    return f"There are no runs in {', '.join(places) or 'this folder'}. Give the base_dir that the job used."
+    return f"There are no runs in {', '.join(places) or 'this folder'}. Give the job's base_dir, or a pattern: 'out/*'."
 
 
 def none_meets(count: int, conditions: Sequence[str]) -> str:

@@ -2,41 +2,29 @@
 
 import threading
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..analysis.collection import rows_of
-from ..analysis.restarts.timeline import Resume
 from ..analysis.rows import RunRow
 from ..errors import ReportingError
 
 
-@dataclass(eq=False)
-class Entry:
-    """A run as it was when it last changed. `version` changes with its journal, and `number` gives its colour."""
-
-    row: RunRow
-    version: int = 0
-    number: int = 0
-    revision: int = 0  # the catalog's, when it came
-    facts: dict[str, object] = field(default_factory=dict)  # for the overview
-
-    @cached_property
-    def resumes(self) -> list[Resume]:
-        """A run of one attempt and no rewind is spared the reading of its timeline."""
-        run = self.row.run
-        is_plain = (run.info.get("attempt") or {}).get("number") == 1 and not run.cache.superseded()
-        return [] if is_plain else self.row.timeline.resumes
-
-
 @dataclass
-class Unreadable:
+class Entry:
+    """A run as it was when it last changed, with its `facts` for the overview. Its `number` gives its colour."""
+
+    number: int
+    row: RunRow
+    facts: dict[str, object]
+    revision: int = 0  # the catalog's, when it came
+
+
+class Unreadable(NamedTuple):
     """A run that could not be opened, and `why`."""
 
-    location: str
+    name: str
     why: str
-    number: int = 0
-    revision: int = 0
 
 
 class Catalog:
@@ -75,21 +63,13 @@ class Catalog:
     def publish(self, changes: Mapping[int, Entry | Unreadable | None]) -> None:
         """Put each run under its number. With None, it is gone."""
         with self._lock:
-            revision, before = self.revision + 1, self.entries
-            for number, run in changes.items():
-                if run:
-                    run.number, run.revision = number, revision
-            runs = dict(sorted({**before, **self.unreadable, **changes}.items()))
-            entries = {number: run for number, run in runs.items() if isinstance(run, Entry)}
-            if entries.keys() == before.keys():
-                for number in entries.keys() & changes.keys():
-                    entries[number].row.name = before[number].row.name
-            else:  # two runs of one name are told apart by their paths
-                for entry, named in zip(
-                    entries.values(), rows_of([it.row.run for it in entries.values()]), strict=True
-                ):
-                    if entry.row.name != named.name:
-                        entry.row.name, entry.revision = named.name, revision
-            self.entries = entries
-            self.unreadable = {number: run for number, run in runs.items() if isinstance(run, Unreadable)}
-            self.revision = revision
+            before, runs = self.entries, sorted({**self.entries, **self.unreadable, **changes}.items())
+            entries = {number: run for number, run in runs if isinstance(run, Entry)}
+            names = [entry.row.name for entry in before.values()]
+            if entries.keys() != before.keys():  # two runs of one name are told apart by their paths
+                names = [row.name for row in rows_of([entry.row.run for entry in entries.values()])]
+            for entry, name in zip(entries.values(), names, strict=True):
+                if entry.number in changes or entry.row.name != name:
+                    entry.row.name, entry.revision = name, self.revision + 1
+            self.entries, self.unreadable = entries, {n: run for n, run in runs if isinstance(run, Unreadable)}
+            self.revision += 1

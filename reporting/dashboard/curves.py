@@ -12,12 +12,13 @@ from .._text.masking import mask_text
 from .._text.messages import counted
 from ..analysis.columns import Column
 from ..analysis.curves import TICK, Curve, RunCurve, mean_curve, read_curve, smoothed
+from ..analysis.rows import RunRow
 from ..analysis.summary import MetricSummary
 from ..display import format_value
 from ..errors import ReportingError
 from ..thinning import kept_places
 from ..views.health import resume_text
-from .catalog import Catalog, Entry
+from .catalog import Catalog
 from .cells import Json, finite
 from .contents import SAMPLES
 
@@ -63,11 +64,11 @@ def curves(
     shown, found = _Shown(window, points), []
     for entry in catalog.among(runs):
         try:
-            if curve := _read(entry, series, x):
+            if curve := _read(entry.row, series, x):
                 smooth = smoothing and shown.of(replace(curve, ys=smoothed(curve.ys, smoothing)), share=0.5)
                 drawn = shown.of(curve)
-                marks = _marks(entry, curve, drawn)
-                besides = _besides(entry, series, shown, superseded) if x == TICK else {}
+                marks = _marks(entry.row, curve, drawn)
+                besides = _besides(entry.row, series, shown, superseded) if x == TICK else {}
                 found.append({"run": entry.number, **drawn, "smooth": smooth or None, "marks": marks, **besides})
                 if not len(curve.xs) and x != TICK:
                     found[-1]["remark"] = f"{entry.row.name} has no {x}."
@@ -91,7 +92,7 @@ def means(
         members = []
         for entry in catalog.among(numbers) if len(numbers) > 1 else ():
             with suppress(ReportingError):  # the run's own curve says why
-                if (curve := _read(entry, series, x)) and len(curve.xs):
+                if (curve := _read(entry.row, series, x)) and len(curve.xs):
                     members.append(replace(curve, ys=smoothed(curve.ys, smoothing)))
         if len(members) > 1 and (mean := mean_curve(members)):
             differ = x == TICK and len({curve.xs[-1] for curve in members}) > 1
@@ -100,64 +101,61 @@ def means(
     return found
 
 
-def _metric(entry: Entry, series: str) -> MetricSummary | None:
-    for (phase, tick_type), stream in entry.row.summary.streams.items():
+def _metric(row: RunRow, series: str) -> MetricSummary | None:
+    for (phase, tick_type), stream in row.summary.streams.items():
         if series.startswith(start := f"{phase}/{tick_type}/") and series[len(start) :] in stream.metrics:
             return stream.metrics[series[len(start) :]]
     return None
 
 
-def _read(entry: Entry, series: str, x: str) -> RunCurve | None:
-    row = entry.row
-    if metric := _metric(entry, series):
+def _read(row: RunRow, series: str, x: str) -> RunCurve | None:
+    if metric := _metric(row, series):
         return read_curve(row, metric, x)
     whole, _, item = series.rpartition("/")
-    if item.isdecimal() and (metric := _metric(entry, whole)):
+    if item.isdecimal() and (metric := _metric(row, whole)):
         return read_curve(row, metric, x, int(item))
     name = series.removeprefix("/".join([*SAMPLES, ""]))
-    return _sampled(entry, row.system[name]) if name != series and name in row.system else None
+    return _sampled(row, row.system[name]) if name != series and name in row.system else None
 
 
-def _sampled(entry: Entry, samples: Column) -> RunCurve:
+def _sampled(row: RunRow, samples: Column) -> RunCurve:
     """A system metric over the time since the start, with a gap where no job was there to be sampled."""
-    restarts = [resume.time for resume in entry.resumes if resume.restarted]
+    restarts = [resume.time for resume in row.resumes if resume.restarted]
     gaps = np.searchsorted(samples.times, sorted(restarts))
     gaps = gaps[(gaps > 0) & (gaps < len(samples.times))]
     times, seqs = (np.insert(np.asarray(it), gaps, np.asarray(it)[gaps]) for it in (samples.times, samples.seqs))
-    return RunCurve(times - entry.row.started, np.insert(np.asarray(samples.floats()), gaps, np.nan), seqs=seqs)
+    return RunCurve(times - row.started, np.insert(np.asarray(samples.floats()), gaps, np.nan), seqs=seqs)
 
 
-def _marks(entry: Entry, curve: RunCurve, drawn: Json) -> list[Json]:
+def _marks(row: RunRow, curve: RunCurve, drawn: Json) -> list[Json]:
     """A restart lies at the last point that was kept before it, and an alert at the last point before it."""
     is_sampled, marks = not len(curve.ticks), []
     if not is_sampled and not (is_finite := np.isfinite(drawn["y"])).all():
         for at, value in zip(drawn["x"][~is_finite].tolist(), drawn["y"][~is_finite].tolist(), strict=True):
             marks.append({"x": finite(at), "kind": "nan", "text": f"{format_value(value)} at {format_value(at)}"})
-    events = [(it.seq, it.time, it.level, mask_text(it.text)) for it in entry.row.alerts[-_MOST_MARKS:]]
-    events += [(it.seq, it.time, "restart", resume_text(it)) for it in entry.resumes[-_MOST_MARKS:]]
+    events = [(it.seq, it.time, it.level, mask_text(it.text)) for it in row.alerts[-_MOST_MARKS:]]
+    events += [(it.seq, it.time, "restart", resume_text(it)) for it in row.resumes[-_MOST_MARKS:]]
     if not events or not len(curve.xs):
         return marks
     least_from = np.minimum.accumulate(np.asarray(curve.seqs)[::-1])[::-1]  # the axis may have put seqs out of order
     for seq, moment, kind, text in events:
-        at = moment - entry.row.started if is_sampled else curve.xs[max(0, bisect_right(least_from, seq) - 1)]
+        at = moment - row.started if is_sampled else curve.xs[max(0, bisect_right(least_from, seq) - 1)]
         marks.append({"x": finite(at), "kind": kind, "text": text})
     return marks
 
 
-def _besides(entry: Entry, series: str, shown: _Shown, with_superseded: bool) -> Json:
+def _besides(row: RunRow, series: str, shown: _Shown, with_superseded: bool) -> Json:
     """The points that are in no curve: those that leave ranks out, and those that a rewind has superseded."""
-    if (metric := _metric(entry, series)) is None:
+    if (metric := _metric(row, series)) is None:
         return {}
-    cache, place, found = entry.row.run.cache, (metric.phase, metric.tick_type, metric.name), Json()
+    cache, place, found = row.run.cache, (metric.phase, metric.tick_type, metric.name), Json()
     if metric.partial:
         column = cache.column(*place)
         is_partial = np.asarray(column.ranks_covered) > 0
         found["partial"] = shown.of(
             Curve(np.asarray(column.ticks)[is_partial], np.asarray(column.floats())[is_partial])
         )
-        found["remark"] = (
-            f"Ranks are missing in {counted(metric.partial, 'value')} of {entry.row.name}, drawn as rings."
-        )
+        found["remark"] = f"Ranks are missing in {counted(metric.partial, 'value')} of {row.name}, drawn as rings."
     if with_superseded and cache.superseded() and (column := cache.column(*place, superseded=True)).seqs:
         ticks, values = np.asarray(column.ticks, float), np.asarray(column.floats())
         ranges = np.searchsorted([first for first, _ in cache.superseded()], column.seqs, "right")

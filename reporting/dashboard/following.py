@@ -11,11 +11,11 @@ from pathlib import Path
 
 from .._text.masking import mask
 from ..analysis.cache.run_cache import WORTH_SAVING, RunCache
-from ..analysis.collection import open_all, rows_of
-from ..analysis.finding import Folder, run_folders
+from ..analysis.collection import open_all, row_of
+from ..analysis.finding import Folder, open_run, runs_in_and_below
 from ..analysis.mirrored_run import MirroredRun
 from ..analysis.stored import StoredRun
-from ..errors import ReportingError, describe
+from ..errors import ReportingError
 from ..mirror.local_folders import viewed_folder
 from ..mirror.remote_folder import NoRunThere
 from ..runs.liveness import last_heartbeat
@@ -24,6 +24,7 @@ from .catalog import Catalog, Entry, Unreadable
 from .details import printed_size
 from .imports import Imports, made_private
 from .overview import run_facts
+from .questions import why
 
 _LOOK_EVERY, _LOOK_AT_LEAST_EVERY = 0.4, 1.0  # seconds
 _LIST_EVERY = 10.0  # seconds, where no folder's time of change tells of a new run
@@ -44,7 +45,7 @@ class Following:
     def __init__(self, places: Sequence[str]) -> None:
         self.catalog = Catalog(mask(place) if "://" in place else os.path.abspath(place) for place in places)
         self._asked_at = time.monotonic()
-        self._places = [_Place(self.catalog, word, partial(run_folders, word, below=True)) for word in places]
+        self._places = [_Place(self.catalog, word, partial(runs_in_and_below, word)) for word in places]
         self._imports = Imports([word for word in places if "://" not in word])
         self._places.append(_Place(self.catalog, str(self._imports.base_dir), self._imports.runs))
         for place in self._places:
@@ -74,8 +75,10 @@ class Following:
             try:
                 look()
             except Exception as error:
-                problem, self.catalog.unread[name] = _why(error), 0
-            _remark(self.catalog, name, problem)
+                problem, self.catalog.unread[name] = why(error), 0
+            if self.catalog.remarks.get(name, "") != problem:
+                self.catalog.remarks = {**self.catalog.remarks, name: problem}
+                self.catalog.publish({})
             time.sleep(min(max(_LOOK_EVERY, _REST * (time.thread_time() - before)), _LOOK_AT_LEAST_EVERY))
             while time.monotonic() > self._asked_at + _UNWATCHED_AFTER:
                 time.sleep(_LOOK_EVERY)
@@ -99,32 +102,31 @@ class _Place:
         self.name, self._catalog, self._find = name, catalog, find
         self._folders: dict[str, Folder] = {}
         self._known: dict[str, _Known] = {}
-        self._parents: list[str] = []  # the folders that a new run is likely to change
-        self._changed_at: list[float] = []
+        self._parents: dict[str, float] = {}  # the folders that a new run is likely to change, and when they last did
         self._list_at = 0.0
         self._caches = viewed_folder("columns")
 
     def list(self) -> None:
         """Find the runs anew."""
         before = time.thread_time()
-        self._list_at = time.monotonic() + _LIST_EVERY  # also if it fails
+        self._list_at, self._parents = time.monotonic() + _LIST_EVERY, {}  # also if it fails
         self._folders = {os.path.realpath(it) if isinstance(it, Path) else it.url: it for it in self._find()}
-        self._parents = [self.name, os.path.join(self.name, "runs"), *{os.path.dirname(key) for key in self._folders}]
+        parents = {self.name, os.path.join(self.name, "runs"), *map(os.path.dirname, self._folders)}
+        self._parents = {parent: _stamp(parent)[1] for parent in parents}
         self._catalog.unread[self.name] = len(self._folders.keys() - self._known.keys())
-        least = _LIST_EVERY if "://" in self.name else 0
-        self._list_at = time.monotonic() + max(least, _REST * (time.thread_time() - before))
+        if abs(time.time() - max(self._parents.values())) < _SETTLED_AFTER:
+            self._list_at = time.monotonic() + _LOOK_EVERY
+        elif "://" not in self.name:
+            self._list_at = time.monotonic() + _REST * (time.thread_time() - before)
 
     def look(self) -> None:
         """Publish what has changed."""
         is_due = time.monotonic() > self._list_at
-        changed_at = [_stamp(each)[1] for each in self._parents]
-        is_fresh = time.time() - max(changed_at, default=0) < _SETTLED_AFTER
-        if is_due or (self._known and (is_fresh or changed_at != self._changed_at)):
+        if is_due or any(_stamp(parent)[1] != changed_at for parent, changed_at in self._parents.items()):
             self.list()
-        self._changed_at = changed_at
         changes: dict[int, Entry | Unreadable | None]
         changes = {self._known.pop(key).number: None for key in self._known.keys() - self._folders.keys()}
-        due = [key for key, known in self._known.items() if _has_changed(known, is_due)]
+        due = {key for key, known in self._known.items() if _has_changed(known, is_due)}
         published_at = time.monotonic()
         for key in [*due, *self._open_new()]:
             changes[self._known[key].number] = self._read(key, is_new=key not in due)
@@ -152,18 +154,18 @@ class _Place:
         self._catalog.unread[self.name] -= is_new
         try:
             known.signs = _signs(known)  # first, so that a change during the read is seen next time
-            if not (is_new and known.run):
-                known.run = self._reopened(known, self._folders[key])
-            assert known.run
+            if not known.run:
+                known.run = open_run(self._folders[key])
+            elif not is_new:
+                known.run = known.run.reopened()
             if known.journal:
                 self._cache_elsewhere(key, known.run)
-            entry = Entry(rows_of([known.run])[0], hash(known.signs[0]) % 2**32)
-            entry.facts = run_facts(entry)
-            return entry
+            row = row_of(known.run, os.path.basename(key))
+            return Entry(known.number, row, run_facts(row, version=hash(known.signs[0]) % 2**32))
         except Exception as error:
             known.run = None
             is_gone = isinstance(error, NoRunThere) or (known.journal and not is_run(Path(key)))
-            return None if is_gone else Unreadable(key, _why(error))
+            return None if is_gone else Unreadable(os.path.basename(key), why(error))
 
     def _cache_elsewhere(self, key: str, run: StoredRun) -> None:
         """What its job has not cached is saved in the user's own folder."""
@@ -172,13 +174,6 @@ class _Place:
         is_cached = run.info["status"] != "running" and os.path.isdir(f"{key}/cache")
         if not is_cached and _stamp(f"{key}/{JOURNAL_FILE}")[0] >= WORTH_SAVING:
             made_private(folder)
-
-    def _reopened(self, known: _Known, folder: Folder) -> StoredRun:
-        if known.run:
-            return known.run.reopened()
-        if isinstance(run := open_all([folder])[0], ReportingError):
-            raise run
-        return run
 
 
 def _has_changed(known: _Known, is_thorough: bool) -> bool:
@@ -212,13 +207,3 @@ def _stamp(path: str) -> tuple[int, float]:
     except OSError:
         return 0, 0.0
     return status.st_size, status.st_mtime
-
-
-def _remark(catalog: Catalog, name: str, text: str) -> None:
-    if catalog.remarks.get(name, "") != text:
-        catalog.remarks = {**catalog.remarks, name: text}
-        catalog.publish({})
-
-
-def _why(error: Exception) -> str:
-    return str(error) if isinstance(error, ReportingError) else describe(error)

@@ -1,7 +1,6 @@
 """How things stand: a row for each run, and what is new since the page last asked."""
 
 import math
-import os
 import time
 import zlib
 from bisect import bisect_left
@@ -36,7 +35,7 @@ _ORDINARY = ("running", "finished", "interrupted")
 
 def news(catalog: Catalog, cursor: str = "", columns: Sequence[str] = (), where: Sequence[str] = ()) -> Json:
     """With the `cursor` of an earlier answer, only the runs that have changed since. Each has the metrics `columns`."""
-    revision, entries, unreadable = catalog.revision, [*catalog.entries.values()], [*catalog.unreadable.values()]
+    revision, entries, unreadable = catalog.revision, [*catalog.entries.values()], catalog.unreadable
     since, known_columns, known_question = cursor.split() if cursor else ("0", "", "")
     if (since, known_question) == (str(revision), question := _digest([columns, where])):
         return {"cursor": cursor}
@@ -47,8 +46,8 @@ def news(catalog: Catalog, cursor: str = "", columns: Sequence[str] = (), where:
     answer = {
         "cursor": f"{revision} {_digest(names)} {question}",
         "runs": [_run(each, names) for each in entries if each.revision >= first]
-        + [_unreadable_run(each) for each in unreadable if each.revision >= first],
-        "present": [each.number for runs in (entries, unreadable) for each in runs],
+        + [_unreadable_run(*each) for each in unreadable.items()],
+        "present": [*(each.number for each in entries), *unreadable],
         "matching": None,
         "problem": "",
         "main": main,
@@ -70,17 +69,17 @@ def differing(catalog: Catalog, runs: Sequence[int]) -> list[str]:
     return usual_settings(rows, group_runs(rows))
 
 
-def run_facts(entry: Entry) -> Json:
-    """What the overview has of a run, whichever its columns are."""
-    row, summary = entry.row, entry.row.summary
+def run_facts(row: RunRow, version: int = 0) -> Json:
+    """What the overview has of a run, whichever its columns are. The `version` changes with its journal."""
+    summary = row.summary
     # The journal of a mirror is fetched only when someone looks at its run.
     is_here = not isinstance(row.run, MirroredRun) or row.status == "running"
     alert = row.alerts[-1] if is_here and row.alerts else None
     steps = summary.streams.get(TRAIN_STEP)
     reached = format_tick("STEP", steps.tick) if steps and row.status != "finished" else reached_text(summary)
     return {
-        "version": entry.version,
-        "shape": f"{len(row.keys)} {summary.count.bit_length()}" if row.status == "running" else str(entry.version),
+        "version": version,
+        "shape": f"{len(row.keys)} {summary.count.bit_length()}" if row.status == "running" else str(version),
         "status": row.status,
         "attention": _attention(row, alert),
         "owner": row.owner or "",
@@ -127,10 +126,8 @@ def _progress(row: RunRow) -> Json | None:
             if row.status == "running":  # at the pace of this attempt
                 points = row.run.cache.column("Train", unit, next(iter(stream.metrics), ""))
                 first = bisect_left(points.times, row.run.info["started"])
-                if ends := [
-                    (points.times[n], points.ticks[n] / length) for n in (first, -1) if first < len(points.times)
-                ]:
-                    outlook = Outlook.between(*ends)
+                if first < len(points.times):
+                    outlook = Outlook.between(*((points.times[n], points.ticks[n] / length) for n in (first, -1)))
     left = outlook.left if outlook and row.status == "running" else None
     return outlook and {"share": outlook.share, "left": finite(left), "basis": basis}
 
@@ -144,19 +141,10 @@ def _run(entry: Entry, names: Sequence[str]) -> Json:
     return {**entry.facts, "number": entry.number, "name": entry.row.name, "values": values}
 
 
-def _unreadable_run(run: Unreadable) -> Json:
-    return {
-        **dict.fromkeys(("shape", "owner", "host", "task"), ""),
-        "number": run.number,
-        "name": os.path.basename(run.location),
-        "status": "unreadable",
-        "attention": run.why,
-        "version": 0,
-        "tags": [],
-        "reached": {"text": ""},
-        "params": {},
-        "values": {},
-    }
+def _unreadable_run(number: int, run: Unreadable) -> Json:
+    texts = dict.fromkeys(("shape", "owner", "host", "task"), "")
+    nothing = {**texts, "version": 0, "tags": [], "reached": {"text": ""}, "params": {}, "values": {}}
+    return nothing | {"number": number, "name": run.name, "status": "unreadable", "attention": run.why}
 
 
 def _digest(value: object) -> str:

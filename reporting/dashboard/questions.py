@@ -34,4 +34,8 @@ def answer(catalog: Catalog, subject: Sequence[Any], options: dict[str, Any]) ->
         with _AT_ONCE if subject[0] != "news" else nullcontext():
             return _ANSWERERS[subject[0]](catalog, *subject[1:], **options)
     except Exception as error:
-        return {"refusal": mask_text(str(error) if isinstance(error, ReportingError) else describe(error))}
+        return {"refusal": why(error)}
+
+
+def why(error: Exception) -> str:
+    return mask_text(str(error) if isinstance(error, ReportingError) else describe(error))

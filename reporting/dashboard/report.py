@@ -80,8 +80,7 @@ class _Report:
     def __init__(self, rows: Sequence[RunRow], patterns: Sequence[str]) -> None:
         self.catalog, self.numbers = Catalog(), list(range(len(rows)))
         for number, row in enumerate(rows):
-            entry = self.catalog.entries[number] = Entry(row, number=number)
-            entry.facts = run_facts(entry)
+            self.catalog.entries[number] = Entry(number, row, run_facts(row))
         self.answers: dict[tuple[Any, ...], Any] = {}
         self.files: dict[str, str] = {}
         columns = [f"{best}{name}" for name in list(telling_metrics(rows))[:_MOST_COLUMNS] for best in ("", "best.")]
@@ -181,13 +180,9 @@ def _is_named(series: Json, patterns: Sequence[str]) -> bool:
 def _by_importance(items: Sequence[Json]) -> Iterator[list[Json]]:
     """The items of the last tick, of the first, and then of the middle of each gap, so that any number is spread."""
     ticks = [list(same) for _, same in groupby(items, lambda item: item["tick"])]
-    places, gaps = [len(ticks) - 1, 0], deque([(0, len(ticks) - 1)])
-    while gaps and len(places) < _MOST_TICKS:
-        start, end = gaps.popleft()
-        if (middle := (start + end) // 2) > start:
-            places.append(middle)
-            gaps += [(start, middle), (middle, end)]
-    return (ticks[place] for place in dict.fromkeys(places))
+    last = len(ticks) - 1
+    halved = (last * part // parts for parts in (2**n for n in range(8)) for part in range(parts + 1))
+    return (ticks[place] for place in list(dict.fromkeys([last, *halved]))[:_MOST_TICKS])
 
 
 def _shrunk(data: bytes) -> bytes:

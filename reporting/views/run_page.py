@@ -16,7 +16,7 @@ from ..records import Stream
 from .cells import json_cell, labelled, status_text, value_text
 from .charts import is_named, remarks_on, run_charts
 from .differences import side_by_side
-from .health import about, attempt_lines, health_facts, health_sections, origin
+from .health import about, attempt_lines, health_facts, health_sections
 from .media import media_section
 from .terminal_charts import CHART_ROWS, Screen, chart_grid, hued
 
@@ -126,13 +126,16 @@ def _facts(row: RunRow) -> dict[str, list[list[str]]]:
 
 
 def _differences(rows: Sequence[RunRow], room: int) -> list[str]:
-    """Where their settings don't, the code or the command may."""
+    """Long text goes below the table, where it has whole lines."""
     names = {name: name for name in (f"#{number}" for number in range(1, len(rows) + 1))}
-    settings = [each | {"(task)": row.task} for row, each in zip(rows, settings_of(rows), strict=True)]
-    origins = [{f"({label})": text for label, text in origin(row.trained).items()} for row in rows]
-    if not (pairs := differing(settings, list(names)) or differing(origins, list(names))):
-        return [styled("The runs have the same settings.", "dim")]
-    return as_text(side_by_side(pairs, names, "settings that differ"), room).splitlines()
+    pairs = differing(settings_of(rows), list(names))
+    table = as_text(side_by_side(pairs, names, "settings that differ"), room).splitlines()
+    facts = differing([about(row) for row in rows], list(names))
+    texts = {
+        label: [[name, format_value(text)] for name, text in facts.get(label, {}).items()]
+        for label in ("task", "commit", "command")
+    }
+    return (table if pairs else [styled("The runs have the same settings.", "dim")]) + labelled(texts, room)
 
 
 def _tag(number: int) -> str:

@@ -56,14 +56,6 @@ def test_places_may_be_folders_runs_and_patterns(two):
         read_runs("nowhere")
 
 
-def test_a_folder_without_runs_of_its_own_has_those_of_the_base_dirs_below():
-    for base_dir in ("sweep/a", "sweep/day/[b]"):
-        Reporter(name=base_dir[6:].replace("/", "-"), base_dir=base_dir).done()
-    assert [run.dir.name for run in read_runs("sweep")] == ["a", "day-[b]"]
-    Reporter(name="own", base_dir="sweep").done()
-    assert [run.dir.name for run in read_runs("sweep")] == ["own"]
-
-
 def test_a_row_a_run(two):
     frame = two.to_pandas().set_index("name")
     wanted = ["status", "tags", "params.lr", "Valid/acc", "best.Valid/acc", "Valid/STEP/acc", "best.Train/loss"]

@@ -14,7 +14,7 @@ from ...journal.decoding import decode
 from ...journal.lines import Mark
 from ...journal.reader import JournalFile
 from ...journal.state import Ranges, add_range, overlapping, with_range
-from ...runs.inbox import settle
+from ...runs.inbox import journal_to_read, settle
 from ...runs.run import JOURNAL_FILE
 from ..columns import MEDIA, METRIC, RECORD, SYSTEM, Column, Key, joined
 from ..summary import UNREADABLE, Summary, summary_from_text
@@ -54,7 +54,7 @@ def journal_stamp(run_dir: Path) -> Stamp:
 @contextmanager
 def open_journal(directory: Path) -> Iterator[JournalFile]:
     """The journal of the run in `directory`. Raises ReportingError if it can't be read."""
-    with closing(JournalFile(directory / JOURNAL_FILE)) as source:
+    with closing(journal_to_read(directory)) as source:
         try:
             yield source
         except OSError as error:
