@@ -5,13 +5,14 @@ import os
 import pickle
 import re
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import chain, count
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 from reporting import Reporter, ReportingError, StateFile, read_run
+from reporting.adapters import plain_params
 
 from ._run import Run
 
@@ -57,7 +58,7 @@ def open_run(settings: Any = None, **given: Any) -> Run:
 def _reporter_arguments(asked: SimpleNamespace, given: dict[str, Any]) -> dict[str, Any]:
     is_file, params = isinstance(asked.config, str | os.PathLike), asked.config
     if not is_file and (asked.config_include_keys or asked.config_exclude_keys):
-        params = dict(params if isinstance(params, Mapping) else vars(params))
+        params = plain_params(params)
         kept = set(asked.config_include_keys or params) - set(asked.config_exclude_keys or ())
         params = {key: value for key, value in params.items() if key in kept}
     hooks = given.pop("hooks", None) or []

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from reporting import Reporter, ReportingError
-from reporting.adapters import RowWriter, by_phase
+from reporting.adapters import RowWriter, by_phase, plain_params
 
 from ._values import Artifact, is_media, reportable
 
@@ -63,9 +63,8 @@ class _Values(MutableMapping[str, Any]):
     _as_dict = as_dict
 
     def update(self, values: Any = (), allow_val_change: object = None, **named: Any) -> None:  # type: ignore[override]
-        """Set `values`: a mapping, a Namespace or a dataclass. A value may always change."""
-        is_holder = hasattr(values, "__dict__") and not isinstance(values, Mapping)
-        self._changed(dict(vars(values) if is_holder else values, **named))
+        """Set `values`: a mapping, a Namespace or the like. A value may always change."""
+        self._changed(dict(values if isinstance(values, dict | list | tuple) else plain_params(values), **named))
 
     def _changed(self, values: dict[str, Any]) -> None:
         self._data.update(values)

@@ -30,6 +30,11 @@ def log(writer, tag, steps, value=1.0):
         writer.add_scalar(tag, value, step)
 
 
+def delete(folder):
+    """In its first moments a run is still writing files about itself."""
+    eventually(lambda: shutil.rmtree(folder, ignore_errors=True) or not os.path.exists(folder))
+
+
 def test_tags_give_the_phase_and_no_two_share_a_metric():
     names = {
         "Loss/train": ("Train", "Loss"),
@@ -223,7 +228,7 @@ def test_a_cell_that_is_run_again_mixes_no_trainings(clearing, caplog):
     writers = []
     for loss in (9, 1):
         if clearing != "none":
-            shutil.rmtree("logs/a", ignore_errors=True)
+            delete("logs/a")
         if clearing == "emptied":
             os.makedirs("logs/a")
         writers.append(SummaryWriter("logs/a"))
@@ -239,7 +244,7 @@ def test_a_deleted_folder_comes_back_only_if_its_writer_reports_again():
         with SummaryWriter(name) as writer:
             log(writer, "loss", [1])
             writer.flush()
-            shutil.rmtree(name)
+            delete(name)
             log(writer, "loss", [2] if name == "busy" else [])
     assert (os.path.exists("quiet"), len(points("busy"))) == (False, 2)
 

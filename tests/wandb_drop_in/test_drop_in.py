@@ -147,6 +147,15 @@ def test_a_config_is_a_dict_with_attributes_and_fits_in_a_checkpoint():
     assert read_run("runs/a").notes["scores/b"] == 2
 
 
+def test_a_config_takes_later_what_it_takes_at_first():
+    needs("ml_collections")
+    from ml_collections import ConfigDict
+
+    with wandb.init(name="a", config=ConfigDict({"lr": 1, "seed": 1}), config_exclude_keys=["seed"]) as job:
+        job.config.update(ConfigDict({"model": {"depth": 2}}))
+    assert dict(job.config) == read_run("runs/a").info["config"] == {"lr": 1, "model": {"depth": 2}}
+
+
 def test_a_counter_that_falls_is_no_axis():
     with wandb.init(name="a") as job:
         for step in (0, 1, 0, 1):
