@@ -1,6 +1,8 @@
 """Reports what a function gives to Ray's own `report`, from Tune's driver or Train's controller."""
 
+import pickle
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from ray import train, tune
@@ -69,7 +71,10 @@ class ReportingCallback(tune.Callback, ControllerCallback, ReportCallback, Worke
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         """Tune: end the run as "failed"."""
         if reporter := self._trials.pop(trial.trial_id, None):
-            error = trial.get_pickled_error() or trial.get_error()
+            try:  # not `get_pickled_error`, which reads a copy that may be old or half written
+                error = pickle.loads(Path(trial.pickled_error_file).read_bytes())
+            except Exception:
+                error = RuntimeError(f"The trial has failed. See {trial.error_file}.")
             reporter.done("failed", error=getattr(error, "cause", error))
 
     def on_experiment_end(self, trials: Any, **info: Any) -> None:
