@@ -109,7 +109,7 @@ class ImportedRun:
             elif row.tick_type == PARAMS:
                 reporter.update_params(row.metrics)
             elif row.tick_type == REWIND:
-                reporter.rewind(-1 if row.tick is None else row.tick)
+                reporter.rewind(-1)
             elif row.tick_type == RESTART:
                 reporter._writer.redoing.expect_restart()
             elif row.tick_type == ALERT:

@@ -31,8 +31,8 @@ class Row:
     """One record of another tool, with its `time` in seconds since 1970 if the source has it.
 
     The tick type NOTE makes `metrics` facts about the run, PARAMS its hyperparameters, SAMPLE system metrics, and ALERT
-    a `text` and a `level`. REWIND goes back to `tick`, or without one takes back all earlier rows. After RESTART, the
-    ticks of the next rows tell whether the job went back to a checkpoint.
+    a `text` and a `level`. REWIND takes back all earlier rows. After RESTART, the ticks of the next rows tell whether
+    the job went back to a checkpoint.
     """
 
     metrics: dict[str, Any]
