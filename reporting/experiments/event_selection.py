@@ -1,4 +1,4 @@
-"""Which records an experiment keeps: every EPOCH, and the STEPs of a phase that has none; of Train only the latest."""
+"""Which records an experiment keeps: every EPOCH, and a metric's STEPs until an EPOCH has it; of Train the latest."""
 
 import math
 from dataclasses import replace
@@ -21,7 +21,7 @@ class EventSelection:
         self.lasting: list[Record] = []
         self.latest: Record | None = None
         self._at_last_tick: list[Record] = []
-        self._first_epochs: dict[str, int] = dict((progress or {}).get("first_epochs", {}))
+        self._first_epochs: dict[str, int] = dict((progress or {}).get("first_epochs", {}))  # of Train, or a metric
         self._diverged: dict[str, int] = dict((progress or {}).get(DIVERGED, {}))
 
     def add(self, records: list[Record]) -> None:
@@ -33,9 +33,11 @@ class EventSelection:
                 steps.append(record)
                 continue
             self._watch_losses(record)
+            names = ["Train"] if record.phase == "Train" else [f"{record.phase}/{name}" for name in record.metrics]
             if record.tick_type == "EPOCH":
-                self._first_epochs.setdefault(record.phase, record.seq)
-            if record.tick_type == "EPOCH" or (record.tick_type == "STEP" and record.phase not in self._first_epochs):
+                self._first_epochs = dict.fromkeys(names, record.seq) | self._first_epochs
+                self.lasting.append(record)
+            elif record.tick_type == "STEP" and not all(name in self._first_epochs for name in names):
                 self.lasting.append(record)
         self.add_train_steps(steps)
         self.seq = records[-1].seq
@@ -54,7 +56,7 @@ class EventSelection:
         """Go back to before the seq `first`. The Train STEP that is then the latest must be added again."""
         self.seq, self.latest, self._at_last_tick = min(self.seq, first - 1), None, []
         self.lasting = [record for record in self.lasting if record.seq < first]
-        self._first_epochs = {phase: seq for phase, seq in self._first_epochs.items() if seq < first}
+        self._first_epochs = {name: seq for name, seq in self._first_epochs.items() if seq < first}
         self._diverged = {name: seq for name, seq in self._diverged.items() if seq < first}
 
     def events(self) -> list[Event]:

@@ -127,7 +127,7 @@ class Uploader:
         while sent.size < end and (lines := journal.lines_at(sent.size, end, _PIECE_BYTES)):
             self._pieces.append(self._write_piece(sent, journal, sent.size, sent.size + len(lines)))
             self._media_due += (name.decode() for name in _MEDIA.findall(lines))
-            if PIECES_DIR not in self._left_out and (stretch := to_merge(self._pieces)):
+            while PIECES_DIR not in self._left_out and (stretch := to_merge(self._pieces)):
                 self._merge(sent, journal, stretch)
             if sent.size < end and time.monotonic() > saved_at + _SAVE_EVERY:
                 self._save(sent, journal, info)

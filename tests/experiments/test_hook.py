@@ -23,10 +23,11 @@ from support import cli, eventually, mead_file, run, script
 def expected_events(run_dir):
     kept, with_epochs = [], set()
     for record in read_run(run_dir).records():
-        if record.tick_type == "EPOCH" or (record.tick_type == "STEP" and record.phase not in with_epochs):
+        names = {(record.phase, record.phase != "Train" and name) for name in record.metrics}
+        if record.tick_type == "EPOCH" or (record.tick_type == "STEP" and names - with_epochs):
             kept = [each for each in kept if (each.phase, each.tick_type, record.phase) != ("Train", "STEP", "Train")]
             kept.append(record)
-            with_epochs |= {record.phase} if record.tick_type == "EPOCH" else set()
+            with_epochs |= names if record.tick_type == "EPOCH" else set()
     return [(record.phase, record.tick_type, record.tick, record.metrics) for record in kept]
 
 

@@ -100,3 +100,12 @@ def test_a_repeated_seed_and_a_run_of_another_tick_type_count_as_in_compare(sqli
     (ours,) = sqlite.json("results", "t", "d", "--ignore", "seed", "--event_type", "valid")
     (theirs,) = json.loads(cli("compare", "-m", "Valid/acc", "--format", "json").stdout)
     assert ours["metrics"]["acc"]["avg"] == theirs["metrics"]["Valid/acc"]["mean"] == 0.375
+
+
+def test_a_metric_by_steps_goes_on_beside_another_by_epochs(place):
+    with place.reporter() as reporter:
+        for tick in (1, 2, 3):
+            reporter.step({"bleu": tick}, 100 * tick, "Valid", "STEP")
+            reporter.step({"acc": tick / 4}, tick, "Valid")
+    (row,) = place.json("results", "t", "d", "--event_type", "valid")
+    assert {name: figures["avg"] for name, figures in row["metrics"].items()} == {"bleu": 3, "acc": 0.75}

@@ -102,12 +102,13 @@ class Ranking:
 
     def _keep_one_tick_type(self, runs: list[Experiment]) -> None:
         """An epoch's mean is never set against one batch's value."""
-        kinds = [{event.tick_type for event in run.events if self.metric in event.metrics} for run in runs]
-        if {"STEP"} in kinds and any("EPOCH" in own for own in kinds):
-            usual = max(("EPOCH", "STEP"), key=lambda kind: sum(kind in own for own in kinds))
-            remark(f"Runs differ in what they report {self.metric} by, so only values by {usual.lower()} count.")
-            for run in runs:
-                run.events = [event for event in run.events if event.tick_type == usual]
+        reported = [{event.tick_type for event in run.events if self.metric in event.metrics} for run in runs]
+        kinds = ["EPOCH" if "EPOCH" in own else "STEP" if own else None for own in reported]
+        if "EPOCH" in kinds and "STEP" in kinds:
+            usual = max(("EPOCH", "STEP"), key=kinds.count)
+            remark(f"Runs differ in what they report {self.metric} by, so only those by {usual.lower()} count.")
+            for run, kind in zip(runs, kinds, strict=True):
+                run.events = run.events if kind == usual else []
 
     def _result(self, run: Experiment) -> Result | None:
         """None for a run that has diverged. A model whose loss is NaN still has an accuracy, which says nothing."""

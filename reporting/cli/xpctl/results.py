@@ -113,7 +113,7 @@ def _grouped_ignoring(
     if len(grouping.members) < len(one_of_each):
         remark(f"A row joins the configs that differ in {', '.join(grouping.over)}, under the sha1 of its oldest run.")
     headings = {f"config.{key}" if key in _OWN_COLUMNS else key: key for key in grouping.keys if key != "dataset"}
-    groups, trials = [], {}
+    groups, trials = [], dict[str, Hashable]()
     for places in grouping.members:
         values = {name: grouping.params[places[0]].get(key) for name, key in headings.items()}
         groups.append(([experiments[n] for n in places], values))
