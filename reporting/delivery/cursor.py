@@ -48,14 +48,13 @@ class CursorFile:
 
     def load(self) -> Cursor:
         """A file that is missing or damaged gives a cursor at the start, which costs repeats and never records."""
-        saved = self._file.load()
-        seq, notes, skipped = saved.get("seq"), saved.get("notes", 0), saved.get("skipped", [])
-        if not (_is_count(seq) and _is_count(notes) and isinstance(skipped, list) and all(map(_is_range, skipped))):
-            return Cursor()
-        cursor = Cursor(saved["seq"], notes, unreachable=saved.get("away") is True, closed=saved.get("closed"))
-        for first, last in skipped:
-            cursor.skip(first, last)
-        return cursor
+        with self._file.restoring() as saved:
+            cursor = Cursor(_count(saved["seq"]), _count(saved.get("notes", 0)), closed=saved.get("closed"))
+            cursor.unreachable = saved.get("away") is True
+            for first, last in saved.get("skipped", []):
+                cursor.skip(*sorted([_count(first), _count(last)]))
+            return cursor
+        return Cursor()
 
     def save(self, cursor: Cursor) -> None:
         place = {"seq": cursor.seq, "notes": cursor.notes, "skipped": cursor.skipped + cursor.retry}
@@ -73,9 +72,7 @@ def furthest_seq(directory: Path) -> int:
     return max((CursorFile(directory, key).load().seq for key in keys), default=0)
 
 
-def _is_count(value: object) -> bool:
-    return type(value) is int and 0 <= value < _LARGEST_COUNT
-
-
-def _is_range(value: object) -> bool:
-    return isinstance(value, list) and len(value) == 2 and all(map(_is_count, value)) and value[0] <= value[1]
+def _count(value: object) -> int:
+    if type(value) is not int or not 0 <= value < _LARGEST_COUNT:
+        raise ValueError
+    return value

@@ -17,7 +17,7 @@ from ..errors import ReportingError, describe
 from ..records import to_float
 from .model import FINISHED, RUNNING, Event, Experiment
 from .old_format import LISTS, legacy_config, numbers_of
-from .store import Change, ExperimentSink, StoreUnreachable
+from .store import CHANGING, ExperimentSink, StoreUnreachable, events_after
 
 _SECONDS = 20.0
 _WAITS = (0.25, 0.75, 2.0)
@@ -50,13 +50,12 @@ class XpctlServer(ExperimentSink):
         return self._experiment
 
     def put(self, experiment: Experiment) -> None:
-        self._experiment = replace(experiment, events=list(experiment.events))
+        self._experiment = experiment
 
-    def apply(self, change: Change) -> None:
-        held = self._experiment
-        assert held is not None
-        held.events = change.applied_to(held.events)
-        held.seq, held.status, held.progress = change.seq, change.status, change.progress
+    def apply(self, change: Experiment, expected: int) -> None:
+        assert self._experiment is not None
+        fields = {name: getattr(change, name) for name in CHANGING}
+        self.update(change.task, change.eid, **fields, events=events_after(change, self._experiment.events))
 
     def publish(self, run_dir: Path | None) -> str | None:
         """Post the experiment, unless the run's folder says that the server has it. An earlier post is withdrawn."""
@@ -87,12 +86,12 @@ class XpctlServer(ExperimentSink):
         return self._eid
 
     def update(self, task: str, eid: str, **fields: Any) -> None:
+        self._experiment = self._experiment and replace(self._experiment, **fields)
+
+    def set_model(self, task: str, eid: str, location: str) -> None:
         if self._eid is not None:
-            path = f"/update/{quote(task, safe='')}/{quote(self._eid, safe='')}/"
-            for name, value in fields.items():
-                self._request("GET", f"{path}?{urlencode({'prop': name, 'value': value})}")
-        elif self._experiment is not None:
-            self._experiment = replace(self._experiment, **fields)
+            query = urlencode({"prop": "checkpoint", "value": location})
+            self._request("GET", f"/update/{quote(task, safe='')}/{quote(self._eid, safe='')}/?{query}")
 
     def close(self) -> None:
         self._experiment = None

@@ -6,7 +6,7 @@ import sqlite3
 import stat
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from .._os.files import make_shared_folder, take_after_parent
 from .._os.mounts import is_local
 from ..errors import ReportingError
 from .model import Event, Experiment, dumps, loads
-from .store import Change, ExperimentFilter, Store, StoreUnreachable, WriteConflict
+from .store import CHANGING, ExperimentFilter, Store, StoreUnreachable, WriteConflict
 
 _VERSION = 1
 _APPLICATION = 0x78706374  # "xpct"
@@ -45,14 +45,14 @@ COMMIT;
 _CHANGES = """
 PRAGMA foreign_keys = ON;
 PRAGMA temp_store = MEMORY;
-CREATE TEMP VIEW changes (task, eid, expected, keep, events, seq, status, heartbeat, progress, notes)
-    AS SELECT 0, 0, 0, 0, 0, 0, 0, 0, 0, 0;
+CREATE TEMP VIEW changes (task, eid, expected, events, seq, status, heartbeat, progress, notes)
+    AS SELECT 0, 0, 0, 0, 0, 0, 0, 0, 0;
 CREATE TEMP TRIGGER change INSTEAD OF INSERT ON changes BEGIN
     UPDATE experiments
         SET seq = NEW.seq, status = NEW.status, heartbeat = NEW.heartbeat, progress = NEW.progress, notes = NEW.notes
         WHERE task = NEW.task AND eid = NEW.eid AND seq = NEW.expected;
     SELECT RAISE(ABORT, 'conflict') WHERE changes() = 0;
-    DELETE FROM events WHERE NEW.keep < NEW.expected AND seq > NEW.keep
+    DELETE FROM events WHERE NEW.seq < NEW.expected AND seq > NEW.seq
         AND experiment = (SELECT id FROM experiments WHERE task = NEW.task AND eid = NEW.eid);
     DELETE FROM events WHERE tick_type = 'STEP'
         AND phase IN (SELECT json_extract(value, '$[0]') FROM json_each(NEW.events))
@@ -132,29 +132,22 @@ class SqliteStore(Store):
     def put(self, experiment: Experiment) -> None:
         values = [_stored(name, getattr(experiment, name)) for name in _COLUMNS]
         insert = f"INSERT OR REPLACE INTO experiments ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(values))})"
+        if not experiment.events:  # one statement, as a running job needs
+            self._rows(insert, values, create=True)
+            return
         with self._connected(create=True) as connection:
             assert connection is not None
-            if not experiment.events:
-                connection.execute(insert, values)
-                return
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 row = connection.execute(insert, values).lastrowid
                 rows = ([row, *_event_row(event)] for event in experiment.events)
                 connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows)
 
-    def apply(self, change: Change) -> None:
+    def apply(self, change: Experiment, expected: int) -> None:
         events = json.dumps([_event_row(event) for event in change.events])
-        values = (
-            change.task, change.eid, change.expected, change.keep, events, change.seq, change.status, change.heartbeat,
-            dumps(change.progress), dumps(change.notes),
-        )  # fmt: skip
-        with self._connected(create=True) as connection:
-            assert connection is not None
-            try:
-                connection.execute("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
-            except sqlite3.IntegrityError:
-                raise WriteConflict from None
+        fields = [_stored(name, getattr(change, name)) for name in CHANGING]
+        values = [change.task, change.eid, expected, events, *fields]
+        self._rows("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values, create=True)
 
     def update(self, task: str, eid: str, **fields: Any) -> None:
         values = [_stored(name, value) for name, value in fields.items()]
@@ -169,8 +162,8 @@ class SqliteStore(Store):
         if connection is not None:
             connection.close()
 
-    def _rows(self, query: str, values: Sequence[Any] = ()) -> list[Any]:
-        with self._connected(create=False) as connection:
+    def _rows(self, query: str, values: Sequence[Any] = (), create: bool = False) -> list[Any]:
+        with self._connected(create) as connection:
             return connection.execute(query, values).fetchall() if connection else []
 
     @contextmanager
@@ -178,6 +171,8 @@ class SqliteStore(Store):
         try:
             self._connection = self._connection or _connect(self.path, self._local, create)
             yield self._connection
+        except sqlite3.IntegrityError:  # which the trigger raises
+            raise WriteConflict from None
         except (sqlite3.Error, OSError) as error:
             self.close()
             if isinstance(error, sqlite3.Error) and _is_busy(error):
@@ -218,13 +213,11 @@ def _connect(path: Path, local: bool | None, create: bool) -> sqlite3.Connection
         isolation_level=None,
         check_same_thread=False,
     )
-    try:
+    with ExitStack() as unless_ready:
+        unless_ready.callback(connection.close)
         if not _prepare(connection, path, local or not writable, create):
-            connection.close()
             return None
-    except BaseException:
-        connection.close()
-        raise
+        unless_ready.pop_all()
     return connection
 
 

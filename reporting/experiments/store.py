@@ -8,6 +8,8 @@ from typing import Any
 from ..errors import HookUnavailable, ReportingError
 from .model import MODEL_OWNER, Event, Experiment
 
+CHANGING = ("seq", "status", "heartbeat", "progress", "notes")
+
 
 class StoreUnreachable(ReportingError, HookUnavailable):
     """The store can't be reached for now. A write may have landed all the same."""
@@ -31,30 +33,11 @@ class ExperimentFilter:
     dataset_prefix: str | None = None
 
 
-@dataclass
-class Change:
-    """One atomic step of a running experiment.
-
-    It applies only while the experiment's seq is `expected`. Events past the seq `keep` go; `events` come, and
-    displace one that `is_passing`; and `seq` and the fields after it are set.
-    """
-
-    task: str
-    eid: str
-    expected: int
-    keep: int
-    events: list[Event]
-    seq: int
-    status: str
-    heartbeat: float
-    progress: dict[str, Any]
-    notes: dict[str, Any]
-
-    def applied_to(self, stored: list[Event]) -> list[Event]:
-        """The experiment's events after this change, given those before it."""
-        phases = {event.phase for event in self.events}
-        kept = [each for each in stored if each.seq <= self.keep and not (each.is_passing and each.phase in phases)]
-        return kept + self.events
+def events_after(change: Experiment, stored: list[Event]) -> list[Event]:
+    """What `apply` makes of the `stored` events."""
+    phases = {event.phase for event in change.events}
+    kept = [each for each in stored if each.seq <= change.seq and not (each.is_passing and each.phase in phases)]
+    return kept + change.events
 
 
 class ExperimentSink(ABC):
@@ -82,16 +65,20 @@ class ExperimentSink(ABC):
         """Store an experiment with its events, whole or not at all, in place of any with its id."""
 
     @abstractmethod
-    def apply(self, change: Change) -> None:
-        """Raises WriteConflict, and changes nothing, unless the experiment is as `change` expects."""
+    def apply(self, change: Experiment, expected: int) -> None:
+        """One atomic step of a running experiment. Raises WriteConflict unless the stored one has the `expected` seq.
+
+        It gets the fields of `change` that are CHANGING. Its events past the new seq go; those of `change` come, and
+        displace one that `is_passing`.
+        """
 
     @abstractmethod
     def update(self, task: str, eid: str, **fields: Any) -> None:
         """Set some of an experiment's fields."""
 
+    @abstractmethod
     def set_model(self, task: str, eid: str, location: str) -> None:
         """Note an archive that was made for this experiment."""
-        self.update(task, eid, checkpoint=location)
 
     def publish(self, run_dir: Path | None) -> str | None:
         """Told that the experiment is whole. A sink that can take it only then returns the id that it gave it."""

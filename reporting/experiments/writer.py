@@ -11,14 +11,14 @@ from typing import Any
 
 from .._text.messages import plain_text
 from ..analysis.stored import StoredRun
-from ..errors import HookUnavailable, Refused, ReportingError
+from ..errors import HookUnavailable, LoginRefused, Refused, ReportingError
 from ..records import TRAIN_STEP, Record
 from ..runs.run import Run
 from ..settings.documents import Document
 from .event_selection import EventSelection
 from .locate import open_sink
 from .model import FINISHED, HEARTBEAT_EVERY, INCOMPLETE, RUNNING, Experiment, experiment_of
-from .store import Change, StoreUnreachable
+from .store import StoreUnreachable
 
 _OF_THE_PROCESS = ("sha1", "dataset", "config", "hostname", "run_dir", "git_commit", "goals")
 
@@ -31,7 +31,7 @@ class ExperimentWriter:
     with the experiment, in place of a label made from the config and of the login name. `database` is then its name.
 
     Construction raises ReportingError for a mistake in the set-up, and writes nothing. After that a failure of the
-    database is a HookUnavailable or a Refused, and `last_seq` finds out what it holds.
+    database is a HookUnavailable, and `last_seq` finds out what it holds.
     """
 
     def __init__(
@@ -50,21 +50,20 @@ class ExperimentWriter:
         self._experiment = experiment_of(run.info, self._given.get("label"), self._given.get("username"))
         self._experiment.run_dir = plain_text(run.dir)
         self._selection = EventSelection()
-        self._notes: dict[str, Any] = {}
-        self._stored_seq: int | None = None  # None until the store has been asked, and after a failure
-        self._introduced = self._notes_changed = False
+        self._stored: Experiment | None = None  # None until the store has been asked, and after a failure
+        self._notes: dict[str, Any] = {}  # all of this process's, in case the experiment has to be written anew
+        self._introduced = False
         self._found_whole = False  # whether another writer, such as a replay, has finished it since the run ended
         self._written_at = -math.inf
         if isinstance(cred, str) and not os.path.exists(cred) and os.path.isfile(there := Path(run.info["cwd"], cred)):
             cred = there  # a replay from another folder
         self._sink = open_sink(db, cred, host)
         self.database = self._sink.name
-        self._progress: dict[str, Any] = {}
         try:
             with suppress(StoreUnreachable):
                 self._sink.check(self._experiment.task)
                 if run.info.get("unsigned"):
-                    self._stored()
+                    self._look_up()
         except BaseException:
             self._sink.close()
             raise
@@ -84,7 +83,6 @@ class ExperimentWriter:
     def note(self, facts: dict[str, Any]) -> None:
         """Take `facts` that were given to `note`, for the next `write`."""
         self._notes.update(facts)
-        self._notes_changed = True
 
     def update_params(self) -> None:
         """Store the run's config again, and what follows from it."""
@@ -99,29 +97,29 @@ class ExperimentWriter:
 
     def write(self) -> None:
         """Write what has changed. With nothing to show, write only now and then, as a sign of life."""
-        selection = self._selection
-        wait = 0 if selection.lasting or self._notes_changed else self._sink.pause if selection.latest else math.inf
-        if self._stored_seq is not None and time.monotonic() - self._written_at >= min(wait, HEARTBEAT_EVERY):
+        if (stored := self._stored) is None:
+            return
+        is_urgent = self._selection.lasting or stored.notes | self._notes != stored.notes
+        wait = 0 if is_urgent else self._sink.pause if self._selection.latest else HEARTBEAT_EVERY
+        if time.monotonic() - self._written_at >= wait:
             with self._attempt():
-                self._apply(RUNNING)
+                self._apply(stored, RUNNING)
 
     def rewind(self, first: int, last: int | None = None) -> None:
         """Remove the records from the seq `first` on, unless it has taken some after the rewind's `last`."""
         with self._attempt():
-            if self._stored_seq is None:
-                self._catch_up()
+            stored = self._stored or self._catch_up()
             if last is None or self._selection.seq <= last:
                 self._selection.rewind(first)
                 self._selection.add_train_steps(_last_train_steps(self._run, self._selection.seq))
-                self._apply(RUNNING)
+                self._apply(stored, RUNNING)
 
     def finish(self, status: str, complete: bool) -> None:
         """Write the rest, and the run's `status`. `complete` tells that every record has been added."""
         with self._attempt():
-            if self._stored_seq is None:
-                self._catch_up()
+            stored = self._stored or self._catch_up()
             if complete or not self._found_whole:
-                self._apply(INCOMPLETE if status == FINISHED and not complete else status)
+                self._apply(stored, INCOMPLETE if status == FINISHED and not complete else status)
             if complete:
                 self._sink.publish(self._run.dir)
 
@@ -134,7 +132,7 @@ class ExperimentWriter:
         """Let go of the database, without writing."""
         self._sink.close()
 
-    def _stored(self) -> Experiment | None:
+    def _look_up(self) -> Experiment | None:
         """The run's experiment, if there is one. Someone else's run may claim any id, so its word alone is no proof."""
         ours = self._experiment
         stored = self._sink.get(ours.task, ours.eid)
@@ -145,8 +143,8 @@ class ExperimentWriter:
             )
         return stored
 
-    def _catch_up(self) -> None:
-        ours, stored = self._experiment, self._stored()
+    def _catch_up(self) -> Experiment:
+        ours, stored = self._experiment, self._look_up()
         if stored is None:
             stored = replace(ours, status=RUNNING, heartbeat=time.time(), progress={"given": self._given})
             self._sink.put(stored)
@@ -162,44 +160,31 @@ class ExperimentWriter:
             self._introduced, self._written_at = True, time.monotonic() - self._sink.pause
         ended = self._run.info.get("ended") or math.inf
         self._found_whole = stored.status == FINISHED and (stored.heartbeat or 0) > ended
-        self._selection, self._progress = EventSelection(stored.seq, stored.progress), stored.progress
-        self._notes, self._stored_seq = stored.notes | self._notes, stored.seq
-        self._notes_changed |= self._notes.keys() != stored.notes.keys()
+        self._selection, self._stored = EventSelection(stored.seq, stored.progress), stored
+        return stored
 
-    def _apply(self, status: str) -> None:
-        selection, stored_seq = self._selection, self._stored_seq
-        assert stored_seq is not None
-        change = Change(
-            task=self._experiment.task,
-            eid=self._experiment.eid,
-            expected=stored_seq,
-            keep=min(stored_seq, selection.seq),
-            events=selection.events(),
-            seq=selection.seq,
-            status=status,
-            heartbeat=time.time(),
-            progress={**self._progress, **selection.progress(), "given": self._given},
-            notes=self._notes,
-        )
-        self._found_whole = False
+    def _apply(self, stored: Experiment, status: str) -> None:
+        selection, self._found_whole = self._selection, False
+        change = replace(stored, status=status, heartbeat=time.time(), seq=selection.seq, events=selection.events())
+        change.progress = {**stored.progress, **selection.progress(), "given": self._given}
+        change.notes = stored.notes | self._notes
         try:
-            self._sink.apply(change)
+            self._sink.apply(change, stored.seq)
         except Refused as error:
             self._run.warn(f"xpctl: {error} The run's latest notes are left out.")
-            self._notes = (self._stored() or self._experiment).notes
-            self._sink.apply(replace(change, notes=self._notes))
+            self._notes, change.notes = {}, stored.notes
+            self._sink.apply(change, stored.seq)
         selection.lasting, selection.latest = [], None
-        self._stored_seq, self._notes_changed, self._written_at = change.seq, False, time.monotonic()
+        self._stored, self._written_at = change, time.monotonic()
 
     @contextmanager
     def _attempt(self) -> Iterator[None]:
         try:
             yield
         except ReportingError as error:
-            self._stored_seq = None
-            if isinstance(error, HookUnavailable | Refused):
-                raise
-            raise HookUnavailable(str(error).removesuffix(".")) from None
+            self._stored = None
+            kind = LoginRefused if isinstance(error, LoginRefused) else HookUnavailable
+            raise kind(str(error).removesuffix(".")) from None
         finally:
             while self._sink.remarks:
                 self._run.warn(f"xpctl: {self._sink.remarks.pop()}")

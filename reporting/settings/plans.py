@@ -84,7 +84,6 @@ class HookPlan:
     plugin: Plugin
     given: dict[str, Any] = field(default_factory=dict)
     origins: dict[str, str] = field(default_factory=dict)
-    asked_own_process: bool | None = None
     secrets: list[str] = field(default_factory=list)  # the text that any source gives for its `secret_options`
 
     @property
@@ -109,8 +108,8 @@ class HookPlan:
     @property
     def own_process(self) -> bool:
         """Whether the hook runs in the companion process, which has to find it by its name."""
-        if self.asked_own_process is not None:
-            return self.asked_own_process
+        if (asked := self.given.get("own_process")) is not None:
+            return bool(asked)
         if self.plugin.origin.source == PluginSource.OBJECT or self.given.get("inline"):
             return False
         return self.plugin.own_process() if callable(self.plugin.own_process) else self.plugin.own_process
@@ -145,10 +144,9 @@ def plan_hook(
     for key, option in plugin.options.items():
         if option.default is REQUIRED and key not in plan.given:
             raise ReportingError(f"The hook '{name}' needs the option '{key}'. Give it as --{name}:{key} VALUE.")
-    plan.asked_own_process = common.get("own_process")
-    if plan.asked_own_process and common.get("inline"):
+    if common.get("own_process") and common.get("inline"):
         raise ReportingError(f"The hook '{name}' has both inline and own_process. Keep one.")
-    if plan.asked_own_process and plugin.origin.source == PluginSource.OBJECT:
+    if common.get("own_process") and plugin.origin.source == PluginSource.OBJECT:
         raise ReportingError(
             f"The hook '{name}' is given as an object, and only a hook that is found by name can have "
             f"own_process. Put it in {PREFIX}{name}.py, and give its name."

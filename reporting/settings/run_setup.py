@@ -136,7 +136,7 @@ def settle_mirror(plans: Sequence[HookPlan], base_url: str | None) -> dict[str, 
             "Leave the hook's own option out, or give a local base_dir."
         )
     if plan and url and url.startswith("memory://"):  # each process has its own
-        plan.asked_own_process = False
+        plan.given["own_process"] = False
     return plan.options if plan else None
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from reporting.experiments.model import Event
-from reporting.experiments.store import Change, ExperimentFilter, WriteConflict
+from reporting.experiments.store import ExperimentFilter, WriteConflict
 
 ODD = {
     "a.b": 1.0, "a\N{FULLWIDTH FULL STOP}b": 2.0, "$set": 3.0, "": 4.0, "nul\0": 5.0, "tick": 6, "phase": 7, "_id": 8,
@@ -15,10 +15,10 @@ ODD = {
 }  # fmt: skip
 
 
-def change(experiment, expected, events, keep=None, seq=None):
-    seq = events[-1].seq if seq is None else seq
-    keep = expected if keep is None else keep
-    return Change("t", experiment.eid, expected, keep, events, seq, "running", 12.5, {"p": [1]}, {"n.1": "$x"})
+def change(experiment, expected, events, seq=None):
+    """The arguments of `apply`."""
+    fields = {"status": "running", "heartbeat": 12.5, "progress": {"p": [1]}, "notes": {"n.1": "$x"}}
+    return replace(experiment, **fields, events=events, seq=events[-1].seq if seq is None else seq), expected
 
 
 def test_an_empty_store_has_nothing(place):
@@ -40,7 +40,7 @@ def test_odd_names_and_values_survive_exactly(place, phase, whole):
     rows = [{"x": 1}, ODD, {"y": 2.0}, {}]
     experiment = place.add(*rows[: None if whole else 0], phase=phase)
     for n, row in enumerate([] if whole else rows):
-        place.store.apply(change(experiment, n, [Event(n + 1, phase, "EPOCH", n + 1, row)]))
+        place.store.apply(*change(experiment, n, [Event(n + 1, phase, "EPOCH", n + 1, row)]))
     assert repr([event.metrics for event in place.store.events("t", experiment.eid)]) == repr(rows)
     assert repr([event.metrics for event in place.store.find("t", ExperimentFilter(), phase)[0].events]) == repr(rows)
 
@@ -68,9 +68,9 @@ def test_find_matches_as_asked_and_gives_the_oldest_first(place):
 def test_a_change_adds_events_that_displace_their_phases_step(place):
     experiment = place.add()
     steps = [Event(1, "Train", "STEP", 1, {"a": 1}), Event(2, "Other", "STEP", 1, {"b": 1})]
-    place.store.apply(change(experiment, 0, steps))
+    place.store.apply(*change(experiment, 0, steps))
     epochs = [Event(5, "Train", "EPOCH", 1, {"c": 1}), Event(6, "Train", "EPOCH", 2, {"c": 2})]
-    place.store.apply(change(experiment, 2, epochs))
+    place.store.apply(*change(experiment, 2, epochs))
     assert place.store.events("t", experiment.eid) == [steps[1], *epochs]
     stored = place.store.get("t", experiment.eid)
     assert (stored.seq, stored.status, stored.heartbeat) == (6, "running", 12.5)
@@ -79,16 +79,16 @@ def test_a_change_adds_events_that_displace_their_phases_step(place):
 
 def test_a_change_can_take_events_back(place):
     experiment = place.add({"x": 1}, {"x": 2}, {"x": 3})
-    place.store.apply(change(experiment, 3, [], keep=1, seq=1))
+    place.store.apply(*change(experiment, 3, [], seq=1))
     assert place.store.events("t", experiment.eid) == experiment.events[:1]
 
 
 def test_a_repeated_change_is_refused_whole(place):
     experiment = place.add({"x": 1})
     once = change(experiment, 1, [Event(2, "Test", "EPOCH", 2, {"x": 2})])
-    place.store.apply(once)
+    place.store.apply(*once)
     with pytest.raises(WriteConflict):
-        place.store.apply(once)
+        place.store.apply(*once)
     assert [event.seq for event in place.store.events("t", experiment.eid)] == [1, 2]
 
 
@@ -101,5 +101,5 @@ def test_put_replaces_update_sets_and_delete_removes(place):
     place.store.delete("t", new.eid)
     assert [each.eid for each in place.store.find("t", ExperimentFilter())] == [other.eid]
     with pytest.raises(WriteConflict):
-        place.store.apply(change(new, 1, [], seq=1))
+        place.store.apply(*change(new, 1, [], seq=1))
     assert place.store.events("t", place.add().eid) == []

@@ -11,17 +11,15 @@ from pymongo.collection import Collection
 
 from ...errors import ReportingError
 from ..model import Event, Experiment, loads
-from ..store import Change, ExperimentFilter, Store, WriteConflict
+from ..store import CHANGING, ExperimentFilter, Store, WriteConflict, events_after
 from . import documents
 from .connection import MongoConnection
-from .documents import OURS, id_of, paths_of
-from .lists import EventAdditions, list_name, read_list, read_lists
+from .documents import OURS, EventAdditions, id_of, list_name, paths_of, read_list, read_lists
 
 _SECONDS = 10.0
 _SECONDS_FOR_MUCH = 300.0
 _LONGEST_TASK = 200
 _PIECE = 4 << 20
-_CHANGED = ("seq", "status", "heartbeat", "progress", "notes")
 
 
 class MongoStore(Store):
@@ -68,21 +66,23 @@ class MongoStore(Store):
     def put(self, experiment: Experiment) -> None:
         self._put(experiment, expected=None)
 
-    def apply(self, change: Change) -> None:
-        as_expected = {"_id": id_of(change.eid), f"{OURS}.seq": change.expected}
+    def apply(self, change: Experiment, expected: int) -> None:
+        as_expected = {"_id": id_of(change.eid), f"{OURS}.seq": expected}
         with self._collection(change.task) as collection:
             document = collection.find_one(as_expected, ["dataset", f"{OURS}.shapes", f"{OURS}.parts"])
         if document is None:
             raise WriteConflict
         additions = EventAdditions(document[OURS].get("shapes"), change.events)
-        fields = {name: getattr(change, name) for name in _CHANGED}
-        if change.keep < change.expected or additions.displaces_spilled:
-            self._rewrite(change, fields)
+        fields = {name: getattr(change, name) for name in CHANGING}
+        if change.seq < expected or additions.displaces_spilled:
+            whole = self.get(change.task, change.eid) or change
+            events = events_after(change, self.events(change.task, change.eid))
+            self._put(replace(whole, **fields, events=events), expected)
             return
         with self._collection(change.task, _SECONDS_FOR_MUCH if additions.spilled else _SECONDS) as collection:
             paths = paths_of(fields)
             if series := document[OURS].get("parts"):
-                _Overflow(collection, change.eid, series).drop_after(change.expected)
+                _Overflow(collection, change.eid, series).drop_after(expected)
             if additions.spilled:
                 parts = _Overflow(collection, change.eid, series)
                 paths |= self._spill(parts, additions, document["dataset"])
@@ -101,12 +101,6 @@ class MongoStore(Store):
 
     def close(self) -> None:
         self._connection.close()
-
-    def _rewrite(self, change: Change, fields: dict[str, Any]) -> None:
-        if (experiment := self.get(change.task, change.eid)) is None:
-            raise WriteConflict
-        events = change.applied_to(self.events(change.task, change.eid))
-        self._put(replace(experiment, **fields, events=events), change.expected)
 
     def _put(self, experiment: Experiment, expected: int | None) -> None:
         additions = EventAdditions(None, experiment.events)
