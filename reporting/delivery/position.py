@@ -29,7 +29,6 @@ class Position:
         self.superseded = start.superseded
         self._max_offered_seq = start.seq if may_be_ahead else 0
         self._announced: set[tuple[int, int]] = set()
-        self._overshot: Rewind | None = None  # the last rewind, if the hook dropped more than it was asked to
         self._known_notes, self._last_note_seq = 0, -1  # no note that is known of lies beyond that seq
         self.look_ahead(start)
 
@@ -42,8 +41,6 @@ class Position:
         """The end of a long superseded stretch around `seq`, if the rest of it has no note or rewind for the hook."""
         for low, high in overlapping(self.superseded, seq, seq):
             holds_none = self.hook_knows_place and self.delivered_seq < low
-            if self._overshot and self._awaits_some(low, high):
-                high = self._overshot.last  # any rewind after that one must be read
             if holds_none and self._last_note_seq < seq and high - seq > _SHORTEST_JUMP:
                 return high
         return None
@@ -100,15 +97,12 @@ class Position:
         self.superseded = with_range(self.superseded, first, last)
         if self.delivered_seq >= first:
             return self.delivered_seq <= last
-        if self._awaits_some(first, last):
-            return True
         return not self.hook_knows_place and first <= self._max_offered_seq and (first, last) not in self._announced
 
     def deliver_rewind(self, rewind: Rewind, claimed_seq: int | None) -> bool:
         """The hook has been told. Returns whether it has dropped records, and so needs a `restart` after `commit`."""
         self._announced.add((rewind.first, rewind.last))
         self.delivered_seq, self.uncommitted = min(self.delivered_seq, rewind.first - 1), True
-        self._overshot = rewind if claimed_seq is not None and claimed_seq < rewind.first - 1 else None
         if claimed_seq is None or claimed_seq >= rewind.first:
             return False
         self.delivered_seq, self.delivered_notes = claimed_seq, 0  # it may have dropped more than it was asked to
@@ -124,10 +118,6 @@ class Position:
         only_advanced = cursor.notes == self.delivered_notes and cursor.seq <= self.delivered_seq and not cursor.skipped
         cursor.seq, cursor.notes, self.uncommitted = self.delivered_seq, self.delivered_notes, False
         return not (self.hook_knows_place and only_advanced)  # such a hook can do with an older cursor
-
-    def _awaits_some(self, first: int, last: int) -> bool:
-        """Whether a later rewind supersedes records that the hook dropped in order to get them again."""
-        return self._overshot is not None and first < self._overshot.first and last >= self._overshot.last
 
     def _see_note(self, number: int, seq: int) -> None:
         if number > self._known_notes:

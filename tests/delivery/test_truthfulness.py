@@ -1,6 +1,7 @@
 """What delivery says is so, whatever the hooks, the cursors and the wall clock do."""
 
 import json
+import random
 import time
 from pathlib import Path
 
@@ -136,3 +137,29 @@ def test_rewinds_to_one_checkpoint_do_not_read_the_journal_over_and_over(waits, 
         reporter.step({"loss": 2}, 2)
     assert [line["loss"] for line in json_lines(reporter.run.dir / "reporting.log")] == [1, 2]
     assert sum(offered) < 5 * 40_000  # from the checkpoint each time, it would be 20 times the records
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_hook_that_drops_more_than_a_rewind_asks_for_ends_with_the_records_that_stand(seed):
+    chance, held, tick = random.Random(seed), [], 0
+
+    class Coarse:
+        def steps(self, records):
+            held.extend(record.seq for record in records)
+
+        def last_seq(self):
+            return held[-1] if held else 0
+
+        def rewind(self, rewind):
+            held[:] = [seq for seq in held if seq < rewind.first - rewind.first % 10]
+
+    for _ in range(3):
+        with Reporter([Coarse], name="a", resume=True) as reporter:
+            for _ in range(15):
+                for _ in range(chance.choice([0, 0, 5, 20, 1200 * (seed == 0)])):
+                    reporter.step({"loss": 1.0}, tick := tick + 1)
+                reporter.rewind(tick := max(0, tick - chance.choice([0, 1, 7, 1100 * (seed == 0)])))
+                assert chance.random() < 0.5 or reporter.flush()
+        standing = list(read_run("runs/a").records())
+        assert held == [record.seq for record in standing]
+        assert [line["tick"] for line in json_lines("runs/a/reporting.log")] == [record.tick for record in standing]
