@@ -4,6 +4,8 @@ import csv
 import json
 import math
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs
 
@@ -190,6 +192,35 @@ def test_media_of_each_kind_has_a_slider_and_all_items_of_a_tick(page):
     assert browser.texts(f"{images} figcaption p") == ["b1.1", "b1.2", "a1.1", "a1.2"]
     browser.click(f"{images} button")
     eventually(lambda: browser.evaluate("document.querySelector('dialog[open] img')?.naturalHeight") == 8)
+
+
+def test_it_works_under_a_proxys_path(browser, serve):
+    with Reporter(name="r") as reporter:
+        reporter.step({"loss": 0.5, "image": Image(np.eye(4))})
+    ui = serve()
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            assert self.path.startswith("/user/ada/proxy/")
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            headers = {name: value for name, value in self.headers.items() if name != "Host"}
+            response = ui.request(self.command, self.path.removeprefix("/user/ada/proxy"), body, **headers)
+            self.send_response_only(response.status)
+            for header in response.getheaders():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(response.content)
+
+        do_POST = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        browser.open(f"http://127.0.0.1:{proxy.server_port}/user/ada/proxy{ui.path}#page=run&run=r")
+        assert tip_at(browser, 0.5, 0.5) == ["step 1", "r", "0.5"]
+        eventually(lambda: browser.evaluate("document.querySelector('.panel img')?.naturalWidth") == 4)
+        assert browser.errors() == []
+        browser.leave()
+        proxy.shutdown()
 
 
 class Gpu(Hook):

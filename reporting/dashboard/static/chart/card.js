@@ -17,7 +17,13 @@ import { saveCsv, savePicture } from "./save.js";
 /** @import {Detail} from "./curves.js" */
 /** @import {Line, Scene} from "./draw.js" */
 /** @import {Curve, Group, Mean, Run, Series} from "../types.js" */
-/** @typedef {{runs: Run[], groups?: Group[], metrics: Series[]}} Context  What all the charts of a page share. */
+/**
+ * @typedef {object} Context  What all the charts of a page share.
+ * @property {Run[]} runs
+ * @property {Series[]} metrics
+ * @property {Group[]} [groups]
+ * @property {boolean} [fadesLeftOut]  Whether a run that counts in no group is faint.
+ */
 
 const MOST_KEPT = 60; // charts, with their curves and canvases
 const MOST_OFFERED = 50;
@@ -102,7 +108,7 @@ class Chart {
   }
 
   /** @param {Context} context */
-  update({ runs, groups, metrics }) {
+  update({ runs, groups, metrics, fadesLeftOut }) {
     const detail = this.#detail(runs);
     const others = settings(this.#own("with")).flatMap((id) => metrics.find((each) => each.id === id) ?? []);
     this.#shown = [this.metric, ...others];
@@ -147,6 +153,7 @@ class Chart {
       for (const curve of curves.toReversed()) {
         const group = groups?.findIndex((each) => each.runs.includes(curve.run)) ?? -1;
         const hasMean = means?.some((mean) => mean.group === group && mean.x.length) ?? false;
+        const isBehind = hasMean || !!(fadesLeftOut && !groups?.[group]?.counted.includes(curve.run));
         const name = runNumbered(curve.run)?.name;
         const style = {
           label: `${name}${suffix}`,
@@ -154,7 +161,7 @@ class Chart {
           ...this.#lookOf(place, groups?.[group]?.colour ?? curve.run),
         };
         const marks = curve.marks.filter((mark) => !place || mark.kind === "nan");
-        scene.lines.push(...linesOf(curve, style, hasMean, detail.superseded));
+        scene.lines.push(...linesOf(curve, style, isBehind, detail.superseded));
         scene.marks.push(...marks.map((mark) => ({ ...mark, colour: style.colour, text: `${name}: ${mark.text}` })));
         said.add(curve.remark ?? "");
       }
@@ -260,14 +267,14 @@ class Chart {
  * The values as they were reported stay in sight behind a mean or a smoothed line, so that neither hides a spike.
  * @param {Curve} curve
  * @param {{label: string, colour: number, dash: number}} style
- * @param {boolean} hasMean
+ * @param {boolean} isBehind
  * @param {boolean} withSuperseded
  */
-function linesOf({ x, y, smooth, superseded = [], partial }, style, hasMean, withSuperseded) {
+function linesOf({ x, y, smooth, superseded = [], partial }, style, isBehind, withSuperseded) {
   const named = (/** @type {string} */ what) => ({ ...style, label: `${style.label} (${what})` });
   /** @type {Line[]} */
-  const lines = [{ ...style, x, y, look: smooth || hasMean ? "faint" : "line" }];
-  if (smooth && !hasMean) lines.push({ ...named("smoothed"), ...smooth, look: "line" });
+  const lines = [{ ...style, x, y, look: smooth || isBehind ? "faint" : "line" }];
+  if (smooth && !isBehind) lines.push({ ...named("smoothed"), ...smooth, look: "line" });
   if (partial) lines.push({ ...named("ranks missing"), ...partial, look: "rings" });
   for (const stretch of withSuperseded ? superseded : [])
     lines.push({ ...named("superseded"), ...stretch, look: "superseded" });

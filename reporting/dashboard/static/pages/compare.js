@@ -101,7 +101,8 @@ function curves({ groups, charts }) {
   const runs = groups
     .flatMap((group) => group.runs.flatMap((number) => runNumbered(number) ?? []))
     .slice(0, MOST_UNASKED);
-  return charts.map((metric) => chartCard(metric, { runs, groups, metrics: charts }));
+  const fadesLeftOut = groups.some((group) => group.counted.length);
+  return charts.map((metric) => chartCard(metric, { runs, groups, metrics: charts, fadesLeftOut }));
 }
 
 /**

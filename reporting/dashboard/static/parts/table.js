@@ -57,15 +57,16 @@ export function table(name, columns, rows, rowProps = () => ({})) {
 }
 
 /**
- * In characters, roughly. Only prose is ever wrapped, so that no number is cut in two.
+ * In characters, roughly. Text may wrap between its words, but a number never does.
  * @template Row
  * @param {Column<Row>[]} columns
  * @param {Row[]} rows
  */
 function widthOf(columns, rows) {
-  const widths = columns.map(({ heading, cell }) => {
-    const longest = rows.reduce((most, row) => Math.max(most, cell(row)?.text.length ?? 0), 0);
-    return Math.max(typeof heading === "string" ? heading.length : 0, Math.min(PROSE, longest));
+  const widths = columns.map(({ heading, cell, right }) => {
+    const texts = [typeof heading === "string" ? heading : "", ...rows.map((row) => cell(row)?.text ?? "")];
+    const parts = right ? texts : texts.flatMap((text) => text.split(" "));
+    return parts.reduce((most, part) => Math.max(most, Math.min(PROSE, part.length)), 0);
   });
   return widths.reduce((sum, width) => sum + width + 3, 0);
 }
