@@ -50,8 +50,8 @@ class Runs(Sequence[StoredRun]):
         return Runs(self._runs[index]) if isinstance(index, slice) else self._runs[index]
 
     def __repr__(self) -> str:
-        names = [_name_of(run) for run in self._runs[:5]] + ["..."] * (len(self) > 5)
-        return f"<Runs: {len(self)} {names}>"
+        names = [_name_of(run) for run in self._runs[:5]]
+        return f"<Runs: {len(self)} {[*names, '...'] if len(self) > 5 else names}>"
 
     def where(self, *conditions: str) -> "Runs":
         """The runs that meet all `conditions`, such as "lr<0.01", "status=finished", "tag=baseline"."""
@@ -124,7 +124,7 @@ class Runs(Sequence[StoredRun]):
             + [row.metrics[name].marked_last if name in row.metrics else "" for name in names]
             for row in shown
         ]
-        caption = f"{len(rows):,} runs" + ", the last 50" * (len(rows) > 50)
+        caption = f"{len(rows):,} runs, the last 50" if len(rows) > 50 else f"{len(rows):,} runs"
         return as_html(["name", "status", "tags", *keys, *names], (map(format_value, row) for row in cells), caption)
 
 

@@ -56,9 +56,9 @@ def between_attempts(row: RunRow) -> list[Differences]:
     for pair in pairwise(row.attempts):
         names = f"attempt {pair[0].number}", f"attempt {pair[1].number}"
         found.append(_between(names, pair, [marked_settings(dotted(each.config), each.fingerprints) for each in pair]))
-        for resume in row.timeline.resumes:
-            if resume.restarted and pair[1].first_seq - 1 == resume.seq and pair[1].trained:
-                found[-1].compared, found[-1].parting = resume.compared, resume.difference
+        own = (each for each in row.resumes if each.restarted and pair[1].first_seq - 1 <= each.seq <= pair[1].last_seq)
+        if pair[1].trained and (resume := next(own, None)):
+            found[-1].compared, found[-1].parting = resume.compared, resume.difference
     return found
 
 

@@ -39,7 +39,7 @@ def contents(catalog: Catalog, runs: Sequence[int]) -> Json:
 
 
 def series_of(phase: str, tick_type: str, name: str) -> Json:
-    folder = name.partition("/")[0] if "/" in name else "speed" * is_timing(name)
+    folder = name.partition("/")[0] if "/" in name else "speed" if is_timing(name) else ""
     section = f"{phase} / {folder}" if folder and (phase, tick_type) != SAMPLES else phase
     return {
         "id": f"{phase}/{tick_type}/{name}",
@@ -59,7 +59,7 @@ def _drawn_names(metric: MetricSummary) -> list[str]:
     if isinstance(metric.last, list):
         items = enumerate(metric.last[:_MOST_LIST_ITEMS])
         return [f"{metric.name}/{n}" for n, item in items if isinstance(item, (int, float))]
-    return [metric.name] * (isinstance(metric.last, (int, float)) or metric.best is not None)
+    return [metric.name] if isinstance(metric.last, (int, float)) or metric.best is not None else []
 
 
 def _axes(holders: Iterable[tuple[Entry, MetricSummary]]) -> list[str]:

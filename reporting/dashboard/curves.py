@@ -96,7 +96,7 @@ def means(
                     members.append(replace(curve, ys=smoothed(curve.ys, smoothing)))
         if len(members) > 1 and (mean := mean_curve(members)):
             differ = x == TICK and len({curve.xs[-1] for curve in members}) > 1
-            remark = "Runs differ in length, and a mean ends with its shortest." * differ
+            remark = "Runs differ in length, and a mean ends with its shortest." if differ else ""
             found.append({"group": place, **_Shown(window, points).of(mean), "remark": remark})
     return found
 

@@ -48,7 +48,7 @@ def document(report: dict[str, Any] | None = None) -> tuple[str, str]:
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src {source}; "
         f"media-src {source}; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
-    ) + "; connect-src 'self'" * (not report)
+    ) + ("" if report else "; connect-src 'self'")
     text, arrays = _encoded(report)
     data = {"text": text.replace("<", "\\u003c"), "arrays": base64.b64encode(arrays).decode()}
     return _DOCUMENT.format(policy=policy, icon=_ICON, style=style, script=script, **data), policy

@@ -160,7 +160,8 @@ class _Report:
         if kind in ("histogram", "table"):
             if (size := len(packed(self.ask(kind, run, file)))) > _LARGEST_FILE:
                 self.answers[kind, run, file] = {"refusal": f"{file} is too large for this report."}
-            return size * (size <= _LARGEST_FILE)
+                return 0
+            return size
         try:
             data, mime_type = media_file(self.catalog[run], file, [kind]).read_bytes(), item["type"]
         except ReportingError:

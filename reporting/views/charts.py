@@ -83,7 +83,7 @@ def comparison_charts(comparison: Comparison, smooth: float, most: int) -> tuple
     """At `most` so many charts, with each group's mean and band; their caption; and what to say besides."""
     groups, remarks = comparison.groups, []
     over = format_value(f" over {', '.join(comparison.over)}" if comparison.over else "")
-    caption = [f"Mean ± sample standard deviation{over}"] * any(len(group.counted) > 1 for group in groups)
+    caption = [f"Mean ± sample standard deviation{over}"] if any(len(group.counted) > 1 for group in groups) else []
     runs = [run for group in groups for run in group.runs]
     names = [name for name in comparison.metrics if any(_is_curve(run.metrics.get(name)) for run in runs)]
     if not names:
@@ -96,7 +96,7 @@ def comparison_charts(comparison: Comparison, smooth: float, most: int) -> tuple
     if len(drawn) > _MOST_LINES:
         drawn = [each for n, each in enumerate(drawn) if n < _BEST_OF_MANY or each[0] is comparison.baseline]
         which = f"{'best' if comparison.ranked else 'first'} {_BEST_OF_MANY} of {len(groups):,} settings"
-        caption.append(f"Only the {which}{' and the baseline' * (len(drawn) > _BEST_OF_MANY)} are drawn.")
+        caption.append(f"Only the {which}{' and the baseline' if len(drawn) > _BEST_OF_MANY else ''} are drawn.")
     charts = []
     for name in names[:most]:
         metrics = {run.row: (run.metrics if name in comparison.metrics else run.row.metrics).get(name) for run in runs}
@@ -115,8 +115,11 @@ def comparison_charts(comparison: Comparison, smooth: float, most: int) -> tuple
 def remarks_on(metric: MetricSummary) -> list[str]:
     """What a reader of the metric's values must be told."""
     since = format_tick(metric.tick_type, metric.first_non_finite_tick)
-    remarks = [f"{metric.non_finite:,} NaN or inf, from {since}"] * bool(metric.non_finite)
-    return remarks + [f"ranks are missing in {metric.partial:,} of {metric.count:,} values"] * bool(metric.partial)
+    counts = {
+        f"{metric.non_finite:,} NaN or inf, from {since}": metric.non_finite,
+        f"ranks are missing in {metric.partial:,} of {metric.count:,} values": metric.partial,
+    }
+    return [remark for remark, count in counts.items() if count]
 
 
 def is_named(metric: MetricSummary, patterns: Sequence[str]) -> bool:

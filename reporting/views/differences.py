@@ -40,8 +40,11 @@ def sections(found: Differences, with_code: bool = True) -> list[Section]:
         elif pairs:
             result.append(Section(title.capitalize(), table=side_by_side(pairs, names)))
     same = [title for title, pairs in tables.items() if not pairs and title not in found.unknown]
-    for title, kinds in {"The same": same, "Not recorded": found.unknown}.items():
-        result += [Section(title, ", ".join(kinds).replace("process", "commit, command, host"))] * bool(kinds)
+    lists = {
+        "The same": ", ".join(same).replace("process", "commit, command, host"),
+        "Not recorded": ", ".join(found.unknown),
+    }
+    result += [Section(title, text) for title, text in lists.items() if text]
     return result
 
 

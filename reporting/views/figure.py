@@ -58,7 +58,7 @@ _STYLE = {
 
 def save_figure(charts: Sequence[Chart], path: Path, notes: Sequence[str], smooth: float) -> None:
     """A panel a chart, and one legend below them, under the `notes`. The curves were smoothed by `smooth`."""
-    notes = [*notes, *[f"Smoothed with the weight {smooth:g}"] * bool(smooth)]
+    notes = [*notes, f"Smoothed with the weight {smooth:g}"] if smooth else notes
     if not charts:
         raise ReportingError("There is no curve to draw: no number changes in these records. Name one with --metric.")
     across = 2 if len(charts) == 4 else min(_ACROSS, len(charts))

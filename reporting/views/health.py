@@ -36,7 +36,7 @@ def origin(attempt: Attempt) -> dict[str, str]:
     facts = {
         "by": " on ".join(filter(None, [attempt.user, attempt.host])),
         "command": shlex.join(mask_argv(list(map(str, attempt.argv)))),
-        "commit": attempt.git_commit and attempt.git_commit + ", with uncommitted changes" * bool(attempt.git_diff),
+        "commit": f"{attempt.git_commit}, with uncommitted changes" if attempt.git_diff else attempt.git_commit,
     }
     return {label: text for label, text in facts.items() if text}
 
@@ -55,14 +55,14 @@ def health_facts(row: RunRow, whole: bool) -> dict[str, list[list[str]]]:
     resumes, goodput = row.timeline.resumes, [[goodput_text(row.timeline.spent())]]
     if not whole:
         unfaithful = [resume for resume in resumes if resume.difference]
-        return {"goodput": goodput * bool(resumes), "resumes": _resume_lines(unfaithful[-1:])}
+        return {"goodput": goodput if resumes else [], "resumes": _resume_lines(unfaithful[-1:])}
     alerts = [
         [styled(clock_text(it.time), "dim"), value_text(it.level, _LEVEL_STYLES.get(it.level, "")), value_text(it.text)]
         for it in row.alerts[-_LAST_ALERTS:]
     ]
     return {
         "last seen": _last_seen(row) if row.run.status == "crashed" else [],
-        "goodput": goodput * bool(row.summary.count),
+        "goodput": goodput if row.summary.count else [],
         "resumes": _resume_lines(resumes),
         "alerts": [_earlier(len(row.alerts) - len(alerts)), *alerts],
     }
@@ -81,8 +81,10 @@ def health_sections(row: RunRow, whole: bool, with_system: bool) -> list[list[st
         taken, main_thread = stacks
         file = format_path(row.run.dir / STACKS_FILE)
         heading = f"The run stalled at {clock_text(taken)}. All threads' stacks are in {file}."
-        stuck = _quoted(f"{heading} The main one:", main_thread)
-        sections.append(stuck if is_stalled(row) else [styled(heading, "dim")] * whole)
+        if is_stalled(row):
+            sections.append(_quoted(f"{heading} The main one:", main_thread))
+        elif whole:
+            sections.append([styled(heading, "dim")])
     if whole and (traceback := (row.run.info.get("error") or {}).get("traceback")):
         sections.append(_quoted("The run failed with:", str(traceback)))
     return sections
@@ -99,7 +101,7 @@ def goodput_text(spent: TimeSpent) -> str:
     lost = {"redone steps": spent.redone, "waiting": spent.waiting}
     parts = [f"{format_duration(seconds)} to {name}" for name, seconds in lost.items() if seconds]
     percent = min(100 * spent.goodput, 99.9) if parts else 100.0
-    return f"{round(percent, 1):g}% of {format_duration(spent.total)}{': ' * bool(parts)}{', '.join(parts)}"
+    return f"{round(percent, 1):g}% of {format_duration(spent.total)}{': ' if parts else ''}{', '.join(parts)}"
 
 
 def resume_text(resume: Resume) -> str:
@@ -131,7 +133,7 @@ def _difference_text(found: Difference) -> str:
 
 def _attempt_cells(attempt: Attempt) -> list[str]:
     seconds = attempt.started and (attempt.ended or time.time()) - attempt.started
-    ticks = ticks_text(attempt) + styled(", uncommitted changes" * bool(attempt.git_diff), "dim")
+    ticks = ticks_text(attempt) + styled(", uncommitted changes" if attempt.git_diff else "", "dim")
     started, took = clock_text(attempt.started, "%Y-%m-%d %H:%M"), format_duration(seconds) if seconds else ""
     return [f"attempt {attempt.number}", status_text(attempt.status), styled(started, "dim"), took, ticks]
 

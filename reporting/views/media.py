@@ -37,7 +37,7 @@ def media_series(row: RunRow, patterns: Sequence[str]) -> dict[tuple[str, str, s
 def media_section(screen: Screen, rows: Sequence[RunRow], patterns: Sequence[str]) -> list[str]:
     """What `show` prints of some runs' media; nothing if they have none."""
     found = [
-        (format_value(f"#{number} " * (len(rows) > 1) + f"{phase}/{name}"), tick_type, items)
+        (format_value(f"#{number} {phase}/{name}" if len(rows) > 1 else f"{phase}/{name}"), tick_type, items)
         for number, row in enumerate(rows, 1)
         for (phase, tick_type, name), items in media_series(row, patterns).items()
     ]

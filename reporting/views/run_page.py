@@ -45,7 +45,7 @@ class RunPage:
             parts.append(attempt_lines(rows[0], width, whole))
             parts.append(labelled((_facts(rows[0]) if whole else {}) | health_facts(rows[0], whole), width))
         media = media_section(self.screen, rows, self.patterns) if whole or self.patterns else []
-        parts.append(self.values(whole) or [styled("No values yet.", "dim")] * (not media))
+        parts.append(self.values(whole) or ([] if media else [styled("No values yet.", "dim")]))
         parts += [self._charts(None if self.patterns else _UNASKED_CHARTS) if with_charts else [], media]
         if len(rows) == 1:
             parts += health_sections(rows[0], whole, with_system=not self.patterns)
@@ -66,7 +66,11 @@ class RunPage:
     def headlines(self) -> list[str]:
         lines = []
         for number, row in enumerate(self.rows):
-            parts = [_tag(number)] * (len(self.rows) > 1) + [value_text(row.name, "bold"), status_text(row.status)]
+            parts = [
+                *([_tag(number)] if len(self.rows) > 1 else []),
+                value_text(row.name, "bold"),
+                status_text(row.status),
+            ]
             parts += [] if row.duration is None else [format_duration(row.duration)]
             parts.append(counted(row.summary.count, "record"))
             if row.status == "running" and row.idle is not None:
@@ -77,7 +81,10 @@ class RunPage:
     def values(self, whole: bool) -> list[str]:
         """Last and best values, under a heading for each phase and tick type."""
         several = len(self.rows) > 1
-        table, asides = [[styled(word, "dim") for word in ("metric", "run" * several, "last", "best", "at")]], [""]
+        table, asides = (
+            [[styled(word, "dim") for word in ("metric", "run" if several else "", "last", "best", "at")]],
+            [""],
+        )
         for stream, metrics in self._streams(whole).items():
             ticks = {each.tick for row in self.rows if (each := row.summary.streams.get(stream))}
             to = f" to {format_tick(stream[1], *ticks)}" if len(ticks) == 1 else f" by {stream[1].lower()}"
@@ -87,7 +94,7 @@ class RunPage:
                 label = "  " + shortened(format_value(name), max(16, self.screen.width - 44))
                 for number, metric in of_runs.items():
                     is_long = text_width(last := value_text(metric.marked_last)) > _LONGEST_NUMBER
-                    table.append([label, _tag(number) * several, "" if is_long else last])
+                    table.append([label, _tag(number) if several else "", "" if is_long else last])
                     if metric.best is not None:
                         at = "" if ticks == {0} else format_tick(stream[1], metric.best_tick)
                         table[-1] += [value_text(metric.best, "yellow"), styled(at, "dim")]

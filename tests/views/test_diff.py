@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from reporting import Reporter
+from reporting import Reporter, attach
 from support import cli, run
 
 
@@ -64,3 +64,12 @@ def test_the_attempts_of_one_run():
         4,
     )
     assert "From attempt 2 to attempt 3" in cli("diff", "a").stdout
+
+
+def test_redone_steps_are_compared_also_where_the_rewind_keeps_a_late_score():
+    train("a", [4, 3, 2], status="interrupted")
+    with attach("a") as other:
+        other.step({"bleu": 1.0}, 1, "Valid", "STEP")
+    train("a", [3, 2.5], first=2)
+    (found,) = json.loads(cli("diff", "a", "--format", "json").stdout)
+    assert found["parting"]["tick"] == 3

@@ -5,6 +5,7 @@ import os
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -173,18 +174,17 @@ class RunCache:
         """Bring the cache up to date, and give each segment that has to be made. It may be left at any point."""
         directory = self.run.dir
         self.settle()
-        stamp, view = journal_stamp(directory), self._view
-        if view and view.stamp == stamp:
+        stamp = journal_stamp(directory)
+        if self._view and self._view.stamp == stamp:
             return
         with open_journal(directory) as source:
             size = source.whole_size()
-            known = view.segments if view and not _was_rewritten(view.stamp, stamp) else []
-            segments = [each for each in known[-1:] if _fits(each, source, size)] and list(known)
+            segments = self._still_holding(source, size, stamp)
             # A live run's growth is taken in small pieces, and now and then these are made one with those before them.
-            pieces = next((n for n, each in enumerate(reversed(segments)) if _is_full(each)), len(segments))
-            is_piece = 0 < pieces < _MOST_PIECES and size - segments[-pieces].start < FULL_SEGMENT
+            pieces = list(takewhile(lambda segment: not _is_full(segment), reversed(segments)))
+            is_piece = 0 < len(pieces) < _MOST_PIECES and size - pieces[-1].start < FULL_SEGMENT
             if not is_piece:
-                del segments[len(segments) - pieces :]
+                del segments[len(segments) - len(pieces) :]
                 segments += self._saved_from(segments[-1].end if segments else 0, source, size, stamp)
             while (start := segments[-1].end if segments else 0) < size:
                 end = min(size, start + FULL_SEGMENT)
@@ -207,6 +207,12 @@ class RunCache:
         if self._view.damaged:
             self._warnings.once(f"{self.run.dir / JOURNAL_FILE} has damaged lines, or lacks some. They are skipped.")
         return self._view
+
+    def _still_holding(self, source: JournalFile, size: int, stamp: Stamp) -> list[Segment]:
+        """The segments of the last view, if the journal has only grown since."""
+        if not (view := self._view) or not view.segments or _was_rewritten(view.stamp, stamp):
+            return []
+        return list(view.segments) if _fits(view.segments[-1], source, size) else []
 
     def _saved_from(self, start: int, source: JournalFile, size: int, stamp: Stamp) -> list[Segment]:
         """The saved segments from the offset `start` on that still hold, and can't grow or need not."""
