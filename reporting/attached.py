@@ -9,12 +9,14 @@ from time import monotonic
 from ._os.clock import wait_for
 from ._os.files import folder_inside, mend_for
 from ._os.locks import is_locked
+from ._text.messages import warn
 from .analysis.finding import find_local_run
 from .analysis.stored import StoredRun
 from .delivery.replay import Replay
 from .errors import ReportingError
 from .reporter import Reporter
 from .runs import inbox
+from .runs.reruns import latest_rerun
 from .runs.run import INFO_FILE, LOCK_FILE, Run
 from .runs.sender import Sender
 from .settings.arguments import Arguments
@@ -32,6 +34,8 @@ def attach(run: str | os.PathLike[str], *, timeout: float = 30.0) -> Reporter:
     folder = Path(run)
     wait_for(lambda: os.path.lexists(folder / INFO_FILE) or not is_locked(folder / LOCK_FILE), timeout)
     stored = find_local_run(os.fspath(run))
+    if (latest := latest_rerun(stored.dir, stored.dir.parent)) != stored.dir:
+        warn(f"'{stored.dir.name}' has been trained again. To add to its latest run instead, attach to {latest}.")
     try:
         inbox.make_inbox(stored.dir)
         if not os.access(folder_inside(stored.dir, inbox.INBOX_DIR), os.W_OK):

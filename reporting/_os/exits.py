@@ -58,12 +58,15 @@ class ExitWatch:
                 setattr(owner, name, original)
 
     def passing(self) -> BaseException | None:
-        """The exception that this thread is handling, unless it was so already when the watch began."""
-        return self._if_new(sys.exc_info()[1])
+        """The exception that this thread began to handle during the watch; in an exit handler, the `cause`."""
+        main = threading.main_thread()
+        is_exiting = threading.current_thread() is main and not main.is_alive()
+        return self.cause() if is_exiting else self._if_new(sys.exc_info()[1])
 
     def cause(self) -> BaseException | None:
         """For an exit handler: the exception that has ended the run, or None if the program ran to its end."""
-        program, error = self._program, self.passing() or self._if_new(getattr(sys, "last_value", None))
+        program = self._program
+        error = self._if_new(sys.exc_info()[1]) or self._if_new(getattr(sys, "last_value", None))
         if error is not None:  # at a prompt it has ended one command, and perhaps not the run
             return UnseenEnd() if hasattr(sys, "ps1") else error
         if (left := self.last_exit) and any(map(_has_returned, _frames_of(left.__traceback__))):

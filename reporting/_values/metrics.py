@@ -29,31 +29,16 @@ def plain_metrics(
     """
     if type(metrics) is dict and (known := _known_numbers(metrics)) is not None:
         return known
-    flat = flat_metrics(metrics, warnings)
-    if flat is None:
-        return None
-    for key, value in list(flat.items()):
-        if type(value) not in _PLAIN:
-            try:
-                flat[key] = plain_value(value)
-            except Exception as error:
-                del flat[key]
-                if media is not None and (found := media_in(key, value)):
-                    media.update(found)
-                else:
-                    warn_left_out(key, error, warnings, value)
-    return flat
+    return flat_metrics(metrics, warnings, media, plain_value)
 
 
-def media_in(key: str, value: object) -> dict[str, "MediaValue"]:
-    """The media that a value without a plain form stands for, by name. Only such a value loads the media package."""
-    from ..media import values
-
-    return values.media_in(key, value)
-
-
-def flat_metrics(metrics: object, warnings: Warnings) -> dict[str, Any] | None:
-    """A new dict with text keys, nested mappings joined by `/`, and the values as they came."""
+def flat_metrics(
+    metrics: object,
+    warnings: Warnings,
+    media: dict[str, "MediaValue"] | None = None,
+    convert: Callable[[Any], Any] = lambda value: value,
+) -> dict[str, Any] | None:
+    """`plain_metrics`, with what `convert` makes of each value. Keys are text, and nested mappings joined by `/`."""
     if not isinstance(metrics, Mapping):
         kind = type(metrics).__name__
         warnings.once(f"metrics must be a mapping such as {{'loss': 0.3}}, not {kind}; that call is left out.")
@@ -63,6 +48,17 @@ def flat_metrics(metrics: object, warnings: Warnings) -> dict[str, Any] | None:
         _flatten(metrics, "", flat, warnings, ())
     except Exception as error:
         warnings.once(f"some metrics could not be read ({describe(error)}); the rest are kept.", type(error))
+    for key, value in list(flat.items()):
+        try:
+            flat[key] = value if type(value) in _PLAIN else convert(value)
+        except Exception as error:
+            from ..media.values import media_in  # only a value without a plain form loads that package
+
+            del flat[key]
+            if media is not None and (found := media_in(key, value)):
+                media.update(found)
+            else:
+                warn_left_out(key, error, warnings, value)
     return flat
 
 

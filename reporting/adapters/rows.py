@@ -132,7 +132,8 @@ class RowWriter:
         points = {point for point, _ in written}
         stale = {point[2] for point, value in written if not _is_same(wanted.get(point, point), value)}
         if not stale or not writer:
-            return self._write(self._unwritten(whole), True)
+            self._write(self._unwritten(whole), True)
+            return
 
         def is_replaced(record: Record) -> bool:
             names = (*record.metrics, *record.media)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from .._text.masking import mask_text
 from .._text.messages import printable
-from ..errors import ReportingError, install_hint
+from ..errors import ReportingError, check_installed
 from ..records import ALERT_LEVELS
 
 _BURST = 10
@@ -93,10 +93,9 @@ class Outbox:
 
 
 def _destination(url: str, number: int) -> _Destination:
-    try:
-        import apprise
-    except ImportError:
-        raise ReportingError(f"Sending alerts needs apprise, which is missing. {install_hint('alerts')}") from None
+    check_installed("Sending alerts", "alerts", "apprise")
+    import apprise
+
     scheme = re.match(r"\w{1,20}://", url)
     name = f"URL {number}" + (f" ({scheme[0]}…)" if scheme else "")
     # Its thread pools are shut while the interpreter ends, which is when a failure is told.

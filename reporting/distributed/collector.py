@@ -211,7 +211,7 @@ class Collector(StoreTransport):
                 if self._receipts.get(peer.rank) != (receipt := (peer.token, peer.received)):
                     self._receipts[peer.rank] = receipt
                     writes[self._receipt(peer.rank)] = json.dumps([self.token, *receipt])
-            self._others_have_reporters, self._looked_at = bool(has_reporter), began
+            self._others_have_reporters, self._looked_at = bool(has_reporter or self._shared), began
             self.changed.notify_all()
         if writes:
             store.multi_set(list(writes), list(writes.values()))

@@ -29,22 +29,15 @@ def other_entries(source: JournalFile) -> Iterator[Entry]:
         yield from decode(line)[0]
 
 
-def batches_between(source: JournalFile, first: int, last: int) -> Iterator[list[Record]]:
-    """The records from the seq `first` to `last`, superseded or not, as many at a time as are parsed together."""
-    for entry in Reader(source, source.offset_before(first)).to_end() if first <= last else ():
-        if isinstance(entry, list):
-            if batch := [record for record in entry if first <= record.seq <= last]:
-                yield batch
-            if entry[0].seq > last or (batch and batch[-1].seq == last):
-                return
-
-
 def records_between(source: JournalFile, first: int, last: int, skipping: Ranges | None = None) -> Iterator[Record]:
-    """`batches_between`, one by one, less the ranges of `skipping`. Long ones are jumped over."""
+    """The records from the seq `first` to `last`, less the ranges of `skipping`. Long ones are jumped over."""
     skipping = overlapping(skipping or [], first, last)
     for low, high in [*(each for each in skipping if each[1] - each[0] > _WORTH_A_SEEK), (last + 1, last + 1)]:
-        for batch in batches_between(source, first, low - 1):
-            yield from outside(skipping, batch)
+        for entry in Reader(source, source.offset_before(first)).to_end() if first < low else ():
+            if isinstance(entry, list):
+                yield from outside(skipping, [record for record in entry if first <= record.seq < low])
+                if entry[0].seq >= low or any(record.seq == low - 1 for record in reversed(entry)):
+                    break
         first = high + 1
 
 

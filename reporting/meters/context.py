@@ -50,9 +50,10 @@ class MeterContext:
         self.trainings: list[Training] = []
         self.reduce = None if reduce is None else bool(reduce)
         self.timeout = timeout
+        self.has_rewound = False
         self._evaluations = 0  # meters of other phases that are open
         self._journal: Journal | None = None
-        self._checkpoint = 0  # the update of the last rewind
+        self._checkpoint = 0  # the update of the last rewind, or else of the resume
         self._seq_at_checkpoint = 0  # the last current record then, until an epoch has asked
         self._group: RankGroup | None = None
 
@@ -62,6 +63,7 @@ class MeterContext:
 
     def follow(self, journal: Journal) -> None:
         self._journal, self.updates = journal, journal.state.updates
+        self._checkpoint, self._seq_at_checkpoint = self.updates or 0, journal.state.last_current if self.updates else 0
 
     def count_updates(self) -> int:
         """The updates so far. Where nothing has kept their count, the run's plain steps tell."""
@@ -88,7 +90,7 @@ class MeterContext:
     def go_back(self, tick: Tick | None, epoch: Tick | None) -> None:
         """After a rewind, to `tick` or else to `epoch`. A run of plain steps still keeps no count."""
         state, before = self._journal.state if self._journal else None, self.updates
-        self._checkpoint = int(tick or 0)
+        self._checkpoint, self.has_rewound = int(tick or 0), True
         self._seq_at_checkpoint = state.last_current if state and tick and epoch is None else 0
         if tick is None or before is None:
             self.updates = state.updates if state else None

@@ -160,6 +160,8 @@ class Meter:
 
     def _end(self, completed: bool) -> None:
         context, epoch, resumed_at = self._context, self._epoch, self._resumed_at
+        if not context.has_rewound and self._batches >= (self._total or 0):  # it may well have begun the epoch again
+            resumed_at = None
         self._window.read_tensors()
         self._stopwatch.pause()  # so that no wait for other ranks counts
         batches, seconds, updates = self._so_far(), self._stopwatch.elapsed(), context.updates

@@ -6,7 +6,7 @@ from typing import Any
 from .._arrays import Unreportable
 from .._text.messages import Warnings
 from .._values.means import BatchTotals
-from .._values.metrics import flat_metrics, media_in, warn_left_out
+from .._values.metrics import flat_metrics, warn_left_out
 from .tensors import UnreadTensor, as_floats, plain_or_unread, read_all
 
 MOST_UNREAD = 50_000  # tensors; a pass with no report, such as a long evaluation, is read in parts of this size
@@ -63,16 +63,7 @@ class Window:
             self.read_tensors()
 
     def _values(self, metrics: Mapping[str, Any], media: dict[str, Any] | None = None) -> dict[str, Any]:
-        values = {}
-        for key, value in (flat_metrics(metrics, self._warnings) or {}).items():
-            try:
-                values[key] = self._hold(value)
-            except Exception as error:
-                if media is not None and (found := media_in(key, value)):
-                    media.update(found)
-                else:
-                    warn_left_out(key, error, self._warnings, value)
-        return values
+        return flat_metrics(metrics, self._warnings, media, self._hold) or {}
 
     def _hold(self, value: Any) -> Any:
         value = plain_or_unread(value)

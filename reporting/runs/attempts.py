@@ -14,7 +14,7 @@ from .._text.messages import warn
 from .._values.config import dotted
 from .._values.json_safe import strict
 from ..journal.reader import JournalFile
-from ..journal.scanning import batches_between, other_lines, time_at
+from ..journal.scanning import other_lines, records_between, time_at
 from ..journal.state import State
 from .repair import right_fields
 from .run import ATTEMPT_FIELDS, JOURNAL_FILE, Attempt, attempt_file, latest_attempt
@@ -151,8 +151,8 @@ def _from_the_journal(directory: Path, info: Info) -> list[Info]:
         attempts.append({**latest_attempt(info), "first_seq": first_seq})
         for attempt, later in zip(attempts, [*attempts[1:], None], strict=True):
             last_seq = later["first_seq"] - 1 if later else journal.current_state().seq
-            batches = batches_between(journal, attempt["first_seq"], last_seq)
-            attempt["trained"] = any(record.phase == "Train" for batch in batches for record in batch)
+            records = records_between(journal, attempt["first_seq"], last_seq)
+            attempt["trained"] = any(record.phase == "Train" for record in records)
             if later:
                 attempt["ended"] = max(attempt["started"], time_at(journal, last_seq) or 0)
     attempts = attempts or [latest_attempt(info)]

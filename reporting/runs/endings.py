@@ -23,6 +23,7 @@ _STOP_REQUESTS = {
     ("torch", "SignalException"),
 }
 _COMMAND_EXITS = {("click", "Exit"), ("typer", "Exit")}
+_STOP_CODES = (130, 143)  # what a program exits with after SIGINT and SIGTERM
 _LONGEST_MESSAGE = 4_000
 _LONGEST_TRACEBACK = 32_000
 
@@ -35,8 +36,8 @@ def status_after(error: BaseException | None) -> str:
         return "interrupted"
     if _is_one_of(error, _COMMAND_EXITS) and not getattr(error, "exit_code", 0):
         return "finished"
-    if isinstance(error, SystemExit) and is_success(error):
-        return "finished"
+    if isinstance(error, SystemExit) and (is_success(error) or error.code in _STOP_CODES):
+        return "interrupted" if error.code else "finished"
     return "interrupted" if _is_stop_request(_behind_exit(error)) else "failed"
 
 

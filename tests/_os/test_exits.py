@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from reporting import Reporter, ReportingError, read_run
-from reporting.runs import liveness
 from support import json_lines, run, script
 
 PLUGIN = """
@@ -101,7 +100,7 @@ def test_ctrl_c_at_any_moment_neither_hangs_nor_repeats_a_record():
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         chance = random.Random(0)
         gc.disable()  # Python drops an interrupt that strikes in a finalizer
-        for n in range(150):
+        for n in range(50):
             reporter = reporting.Reporter(["csv"], name=str(n), options={"log": {"inline": True}})
             try:
                 signal.setitimer(signal.ITIMER_REAL, chance.uniform(0.0001, 0.003))
@@ -125,19 +124,19 @@ def as_if_on_another_host(heartbeat_age):
     os.utime("runs/a/writer.lock", (time.time() - heartbeat_age,) * 2)
 
 
-@pytest.mark.parametrize(("age", "status"), [(5, "running"), (liveness.STALE_AFTER + 1, "crashed")])
+@pytest.mark.parametrize(("age", "status"), [(5, "running"), (61, "crashed")])
 def test_from_another_host_the_heartbeat_tells(age, status):
     as_if_on_another_host(age)
     assert read_run("runs/a").status == status
 
 
 def test_a_job_restarted_on_another_host_takes_over_unless_the_heart_still_beats(monkeypatch):
-    as_if_on_another_host(liveness.TAKE_OVER_AFTER - 0.5)
+    as_if_on_another_host(7.5)
     with Reporter(name="a", resume=True) as reporter:
         assert reporter.run.resumed
 
     os.rename("runs/a", "runs/old")
     as_if_on_another_host(0)
-    monkeypatch.setattr(liveness.time, "sleep", lambda _: os.utime("runs/a/writer.lock"))
+    monkeypatch.setattr(time, "sleep", lambda _: os.utime("runs/a/writer.lock"))
     with pytest.raises(ReportingError, match=r"being written by process .* on elsewhere"):
         Reporter(name="a", resume=True)

@@ -8,7 +8,6 @@ import tempfile
 import pytest
 
 from reporting import Reporter, read_run
-from reporting.runs import info_file
 from support import eventually, json_lines, run, script
 from support.permissions import OBEY_PERMISSIONS
 
@@ -135,10 +134,10 @@ def test_a_sync_that_fails_is_a_write_that_fails(monkeypatch, caplog, recovers):
 
 
 def test_an_orderly_end_needs_no_new_space(monkeypatch, caplog):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with Reporter(name="a"):
-        monkeypatch.setattr(info_file, "replace_inside", refuse)
+        monkeypatch.setattr(os, "replace", refuse)
     run = read_run("runs/a")
     assert (run.status, run.damage, caplog.messages) == ("finished", [], [])

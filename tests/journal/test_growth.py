@@ -7,7 +7,6 @@ import shutil
 import pytest
 
 from reporting import Reporter, read_run
-from reporting.journal import reader, writer
 from support import ROOT, json_lines, trackers
 
 
@@ -23,8 +22,8 @@ def with_rewinds(name, count, hooks=()):
 
 
 def test_ten_times_the_rewinds_cost_ten_times_the_bytes_written_and_read(monkeypatch):
-    lengths, pread = [], reader.JournalFile.pread
-    monkeypatch.setattr(reader.JournalFile, "pread", lambda *given: lengths.append(given[1]) or pread(*given))
+    lengths, pread = [], os.pread
+    monkeypatch.setattr(os, "pread", lambda *given: lengths.append(given[1]) or pread(*given))
     run = with_rewinds("large", 500, ["csv"])
     assert sum(lengths) < 500 * 250_000
     assert os.path.getsize(run.dir / "journal.jsonl") < 11 * os.path.getsize(
@@ -63,9 +62,9 @@ def test_a_resume_does_not_repeat_a_large_state():
 @pytest.mark.parametrize(
     ("what", "report"),
     [
-        ("metrics", lambda reporter: reporter.step({f"m{n}": 1.0 for n in range(writer.MOST_METRICS + 1)})),
-        ("phases", lambda reporter: [reporter.step({}, 1, f"p{n}") for n in range(writer.MOST_PHASES + 5)]),
-        ("names of notes", lambda reporter: reporter.note(**{f"n{n}": 1 for n in range(writer.MOST_NOTES + 1)})),
+        ("metrics", lambda reporter: reporter.step({f"m{n}": 1.0 for n in range(10_001)})),
+        ("phases", lambda reporter: [reporter.step({}, 1, f"p{n}") for n in range(1005)]),
+        ("names of notes", lambda reporter: reporter.note(**{f"n{n}": 1 for n in range(10_001)})),
     ],
 )
 def test_past_a_limit_there_is_one_warning(what, report, caplog):

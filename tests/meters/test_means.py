@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from reporting import Reporter
+from reporting import Reporter, read_run
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -166,3 +166,15 @@ def test_a_given_weight_wins_over_tokens(reporter):
         valid.update({"loss": 1.0}, tokens=300, weight=1)
         valid.update({"loss": 5.0}, tokens=100, weight=1)
     assert valid.metrics["loss"] == 3
+
+
+@pytest.mark.parametrize(("batches", "mean"), [(2, None), (4, 1.0)])
+def test_an_epoch_that_is_resumed_without_a_rewind_has_means_only_if_it_is_whole(batches, mean):
+    with pytest.raises(MemoryError), Reporter(name="a") as reporter, reporter.epoch(1, total=4) as epoch:
+        epoch.update({"loss": 9.0})
+        epoch.update({"loss": 9.0})
+        raise MemoryError
+    with Reporter(name="a", resume=True) as reporter, reporter.epoch(1, total=4) as epoch:
+        for _ in range(batches):
+            epoch.update({"loss": 1.0})
+    assert list(read_run("runs/a").records())[-1].metrics.get("loss") == mean

@@ -8,6 +8,7 @@ import random
 import shutil
 import signal
 import sys
+import tempfile
 import threading
 from pathlib import Path
 
@@ -16,6 +17,7 @@ import pytest
 from reporting import Reporter, ReportingError, Table, attach, read_run
 from reporting.testing import RecordingHook
 from support import cli, eventually, json_lines, run, script
+from support.permissions import OBEY_PERMISSIONS
 
 
 def scores(folder="runs/a"):
@@ -67,6 +69,22 @@ def test_a_reader_sees_what_a_killed_job_left_in_its_inbox():
     shutil.copytree("runs/a", "runs/b")
     assert (scores(), read_run("runs/a").status) == ([(10, 1.0)], "crashed")
     assert read_run("runs/b").summary().named()["Valid/bleu"].last == 1.0
+
+
+def test_so_does_one_who_may_not_write_there():
+    with tempfile.TemporaryDirectory() as folder:
+        with Reporter(base_dir=folder, name="a") as job:
+            job.step({"loss": 1.0})
+        attach(job.run.dir).step({"bleu": 1.0}, 10, "Valid")
+        code = f"""
+        import os, reporting
+        os.system("chmod -R a+rX-w {folder}")
+        {OBEY_PERMISSIONS}
+        run = reporting.read_run({str(job.run.dir)!r})
+        print(len(list(run.records())), run.summary().named()["Valid/bleu"].last, run.damage)
+        """
+        result = run(script(code))
+        assert (result.stdout, len(list(job.run.dir.glob("inbox/*.json")))) == ("2 1.0 []\n", 1), result.stderr
 
 
 def test_a_note_shows_at_once_in_a_live_run():

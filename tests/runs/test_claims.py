@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 
 from reporting import Reporter, ReportingError, read_run
-from reporting._os.locks import FileLock
 from support import eventually, run, script
 
 
@@ -38,12 +37,12 @@ def test_a_dead_hosts_lock_is_waited_out(caplog):
     Reporter(name="a").done()
     info = Path("runs/a/run.json")
     info.write_text(json.dumps({**json.loads(info.read_text()), "host": "node7", "status": "running"}))
-    lock = FileLock(Path("runs/a/writer.lock"))
-    os.utime(lock.fd, (1, 1))
-    with ThreadPoolExecutor(1) as pool:
+    with open("runs/a/writer.lock") as lock, ThreadPoolExecutor(1) as pool:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        os.utime(lock.name, (1, 1))
         restarted = pool.submit(Reporter, name="a", resume=True)
         eventually(lambda: "locked by node7" in caplog.text)
-        lock.release()
+        lock.close()
         assert restarted.result().done()
 
 

@@ -102,6 +102,14 @@ def test_it_resumes_there_on_another_machine_too(tmp_path, monkeypatch):
     assert (curve(f"{url}/runs/a"), curve(f"{url}/runs/a-rerun-1")) == ([(1, 0), (2, 0)], [(1, 1), (2, 2), (3, 2)])
 
 
+def test_attaching_to_the_first_run_tells_of_the_latest(caplog):
+    for _ in range(2):
+        with opened() as reporter:
+            steps(reporter, [1], 1.0)
+    with reporting.attach("a") as other:
+        assert other.run.name == "a" and f"attach to {reporter.run.dir}" in caplog.text
+
+
 def test_a_new_run_of_the_name_does_not_inherit_reruns():
     for _ in range(2):
         with opened() as reporter:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from reporting import Reporter, ReportingError, read_run
-from reporting.journal import reader, writer
+from reporting.journal import writer
 from reporting.testing import RecordingHook
 from support import ROOT, json_lines, trackers
 
@@ -109,8 +109,8 @@ def test_resume_and_rewind_read_only_the_journals_end(monkeypatch):
     with resumed(["csv"]) as reporter:
         for tick in range(1, 60_001):
             reporter.step({"loss": 0.5, "pad": 1 / 3, "more": 2 / 3}, tick)
-    lengths, pread = [], reader.JournalFile.pread
-    monkeypatch.setattr(reader.JournalFile, "pread", lambda *given: lengths.append(given[1]) or pread(*given))
+    lengths, pread = [], os.pread
+    monkeypatch.setattr(os, "pread", lambda *given: lengths.append(given[1]) or pread(*given))
     with resumed(options={"log": {"enabled": False}}) as reporter:
         reporter.rewind(59_900)
         reporter.step({"loss": 0.25})

@@ -29,6 +29,7 @@ def main():
     ("ending", "code", "status", "error"),
     [
         ("sys.exit(2)", 2, "failed", ("SystemExit", "2")),
+        ("sys.exit(143)", 143, "interrupted", None),
         ("exit(1)", 1, "failed", ("SystemExit", "1")),
         ("sys.exit('no data')", 1, "failed", ("SystemExit", "no data")),
         ("sys.exit('')", 1, "failed", ("SystemExit", "")),
@@ -76,6 +77,12 @@ def test_the_exit_status_that_main_returns(code, status):
 )
 def test_finished_needs_evidence(ending, last_line, status):
     assert ended_by(ending, last_line)[1].status == status
+
+
+@pytest.mark.parametrize(("ending", "status"), [("1 / 0", "failed"), ("sys.exit(3)", "failed"), ("pass", "finished")])
+def test_done_as_an_exit_handler(ending, status):
+    run(script(f"import atexit, sys, reporting\natexit.register(reporting.Reporter(name='a').done)\n{ending}"))
+    assert read_run("runs/a").status == status
 
 
 def test_a_run_that_goes_on_after_a_caught_exception_finishes():
