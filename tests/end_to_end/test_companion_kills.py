@@ -36,7 +36,7 @@ def test_it_delivers_the_rest_and_ends_the_hooks_as_crashed(how):
     finally:
         if how == "fork":
             os.kill(int(eventually(lambda: Path("loader").exists() and Path("loader").read_text())), signal.SIGKILL)
-    assert calls()[1:] == [*STEPS, ["done", "crashed", True, "running"]]
+    assert calls()[1:] == [*STEPS, ["done", "crashed", True, "crashed"]]
     assert read_run("runs/a").status == "crashed"
 
 
@@ -58,7 +58,7 @@ def test_it_gives_up_on_an_unreachable_hook_and_a_replay_waits_for_that():
     run([*script(JOB), 5])
     assert cli("replay", "runs/a", "--reporting", "probe", "--timeout", 0.5).returncode == 1
     assert [call[0] for call in calls()] == ["init", "done", "init", "done"]
-    assert calls("done")[0] == ["done", "crashed", False, "running"]
+    assert calls("done")[0] == ["done", "crashed", False, "crashed"]
 
 
 def test_a_job_that_alone_gets_sigterm_delivers_all_before_it_exits():

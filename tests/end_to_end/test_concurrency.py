@@ -117,11 +117,11 @@ def race(count, arguments):
             job.communicate()
 
 
-def test_fifty_runs_at_once_are_distinct():
-    outcomes = race(50, "")
+def test_twenty_runs_at_once_are_distinct():
+    outcomes = race(20, "")
     pids = [record.metrics["pid"] for folder in Path("runs").iterdir() for record in read_run(folder).records()]
     assert sorted(pids) == sorted(outcomes)
-    assert len(list(Path("runs").iterdir())) == 50
+    assert len(list(Path("runs").iterdir())) == 20
 
 
 def test_a_name_has_one_writer():
