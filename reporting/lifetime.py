@@ -146,8 +146,8 @@ class Lifetime:
     def _decide(self) -> None:
         if self._undecided:
             with self._updating:
-                start, self._undecided = self._undecided, None
-                if start:
+                if (start := self._undecided) is not None:  # else another thread was first
+                    self._undecided = None
                     start()
 
     def _save_params(self, params: dict[str, Any]) -> None:

@@ -51,7 +51,7 @@ class OutputCapture:
             _write_by_line()
             self._relay = subprocess.Popen(
                 [sys.executable, "-c", start],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 pass_fds=[log, *self._outlets],
                 cwd="/",
                 start_new_session=True,

@@ -102,7 +102,8 @@ class FinishedTraining:
 
     def _take_back(self, since: float) -> list[dict[str, Any]]:
         journal, then, offset = self._journal, self._state, self._offset
-        lines, end = [], journal.extent()[0]
+        lines: list[dict[str, Any]] = []
+        end = journal.extent()[0]
         while chunk := journal.lines_at(offset, end):
             lines += map(json.loads, chunk.splitlines())
             offset += len(chunk)

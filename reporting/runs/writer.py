@@ -75,7 +75,7 @@ class RunWriter:
                     pass
             with one_at_a_time(directory, self._lock):
                 self._earlier = earlier = earlier_info(directory, self._lock, resume)
-                self._saved_start = earlier and earlier["started"]  # in the run.json that this writer last saw or wrote
+                self._saved_start: float | None = earlier["started"] if earlier else None  # as run.json has it
                 self.journal = journal = Journal(directory / JOURNAL_FILE, disk_error)
                 self._lost = max(0, hooks_seq(directory) - journal.state.seq) if earlier else 0
                 if earlier:
