@@ -1,7 +1,6 @@
 """The general rule, which tells by their names which of a log's fields is the tick, the phase or the time."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
@@ -47,16 +46,9 @@ def rows_of(fields: dict[str, Any], default: str = "Train") -> list[Row]:
         if name in names and "value" in names and isinstance(fields[names[name]], str) and len(fields) == 2:
             fields = {fields[names[name]]: fields[names["value"]]}
             break
-    return list(_phase_rows(by_phase(fields, phase or default), tick, tick_type, time))
-
-
-def _phase_rows(
-    phases: dict[str, dict[str, Any]], tick: Tick | None, tick_type: str | None, time: float | None
-) -> Iterator[Row]:
-    """An `epoch` alone makes no record."""
-    for phase, metrics in phases.items():
-        if len(phases) == 1 or metrics.keys() != {"epoch"}:
-            yield Row(metrics, tick, *stream_of(phase, tick_type), time)
+    phases = by_phase(fields, phase or default)
+    kept = [each for each in phases if len(phases) == 1 or phases[each].keys() != {"epoch"}]  # which alone is no record
+    return [Row(phases[each], tick, *stream_of(each, tick_type), time) for each in kept]
 
 
 def _take_phase(fields: dict[str, Any], names: dict[str, str]) -> str | None:
