@@ -4,11 +4,11 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from reporting import Hook, Record, ReportingError, Rewind, Run
+from reporting import Record, ReportingError, Rewind, Run
 from reporting.experiments import ExperimentWriter, archive_checkpoint, check_store
 
 
-class XpctlHook(Hook):
+class XpctlHook:
     """Keeps the run's config and results in the xpctl database, and archives its model."""
 
     def __init__(
@@ -27,6 +27,8 @@ class XpctlHook(Hook):
             check_store(checkpoint_store)
         self._run = run
         self._writer = ExperimentWriter(run, db=db, cred=cred, host=host, label=label, user=user)
+        self.last_seq, self.note = self._writer.last_seq, self._writer.note
+        self.flush = self.heartbeat = self._writer.write
         self._save_model = self.wait_for_done = save_model
         self._checkpoint_store = checkpoint_store
         self._checkpoint = checkpoint or Path(f"{run.dir.parent.parent}-{run.info['pid']}.zip")  # mead's
@@ -37,23 +39,11 @@ class XpctlHook(Hook):
     def connect(self) -> None:
         self._begun = True
 
-    def heartbeat(self) -> None:
-        self._writer.write()
-
-    def last_seq(self) -> int:
-        return self._writer.last_seq()
-
     def steps(self, records: list[Record]) -> None:
         self._writer.add(records)
 
-    def note(self, facts: dict[str, Any]) -> None:
-        self._writer.note(facts)
-
     def update_params(self, params: dict[str, Any]) -> None:
         self._writer.update_params()
-
-    def flush(self) -> None:
-        self._writer.write()
 
     def rewind(self, rewind: Rewind) -> None:
         self._writer.rewind(rewind.first, rewind.last)

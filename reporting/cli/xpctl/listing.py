@@ -27,7 +27,7 @@ _FIELDS = (
 
 _of_runs = flags.together(
     click.option("--user", "users", multiple=True, help="Only this user's runs; repeatable."),
-    click.option("--n", type=flags.count, help="Show the first N experiments."),
+    click.option("--n", type=flags.count, metavar="N", help="Show the first N experiments."),
 )
 _of_events = flags.together(
     flags.ranking(pick="all"),

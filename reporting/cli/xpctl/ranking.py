@@ -112,14 +112,15 @@ class Ranking:
 
     def _result(self, run: Experiment) -> Result | None:
         """None for a run that has diverged. A model whose loss is NaN still has an accuracy, which says nothing."""
-        last = _last_values(run.events)
+        if run.progress.get(DIVERGED) or not self._is_finite(last := _last_values(run.events)):
+            return None
         if self._pick == "last":
-            result = [last] if last else []
-        else:
-            result = [event.metrics for event in self.picked(run.events) if _is_whole(event)]
-        values = (metrics.get(name) for metrics in (last, *result) for name in self._must_be_finite)
-        has_diverged = run.progress.get(DIVERGED) or any(type(x) is float and not math.isfinite(x) for x in values)
-        return None if has_diverged else result
+            return [last] if last else []
+        result = [event.metrics for event in self.picked(run.events) if _is_whole(event)]
+        return result if all(map(self._is_finite, result)) else None
+
+    def _is_finite(self, metrics: dict[str, Any]) -> bool:
+        return all(math.isfinite(x) for name in self._must_be_finite if type(x := metrics.get(name)) is float)
 
 
 def finished_only(experiments: list[Experiment], mend: str = "") -> list[Experiment]:
@@ -135,8 +136,9 @@ def figures(results: list[Result], metric: str, aggregates: Sequence[str] = ("av
     if not (values := [x for result in results for each in result if isinstance(x := each.get(metric), (float, int))]):
         return dict.fromkeys(aggregates)
     mean, std = mean_and_std(values)
-    least, most = (math.nan, math.nan) if any(x != x for x in values) else (min(values), max(values))
-    found = {"avg": mean, "std": std if len(values) > 1 else None, "min": least, "max": most}
+    found = {"avg": mean, "std": std if len(values) > 1 else None}
+    if "min" in aggregates or "max" in aggregates:
+        found["min"], found["max"] = (math.nan,) * 2 if any(x != x for x in values) else (min(values), max(values))
     return {name: found[name] for name in aggregates}
 
 

@@ -31,8 +31,8 @@ _Group = tuple[list[Experiment], dict[str, Any]]
 @click.argument("dataset", type=flags.text)
 @flags.ranking(pick="last")
 @flags.sort
-@click.option("--nconfig", type=flags.count, help="Keep the newest N runs of each config.")
-@click.option("--n", type=flags.count, help="Show the first N rows.")
+@click.option("--nconfig", type=flags.count, metavar="N", help="Keep the newest N runs of each config.")
+@click.option("--n", type=flags.count, metavar="N", help="Show the first N rows.")
 @click.option("--label", type=flags.text, help="Only runs with this label.")
 @click.option(
     "--aggregate_fn",
