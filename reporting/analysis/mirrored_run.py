@@ -1,5 +1,6 @@
 """A mirrored run, read like a local one; and the summary that its mirror holds for that."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, wraps
@@ -19,6 +20,7 @@ from .stored import StoredRun
 from .summary import Summary, summary_as_text, summary_from_text
 
 _FRESH_FOR = 1.0  # seconds; a command that follows a run asks several times a second
+_BURST = 10  # so many questions for the status go to the store however quickly they come
 
 _Result = TypeVar("_Result")
 
@@ -65,10 +67,12 @@ class MirroredRun(StoredRun):
         self.fetcher = MirrorFetcher(remote)
         self.info, self._info_damage = self.fetcher.info, None
         self._refreshed_at = time.monotonic()
+        self._status_due_at = -math.inf
 
     @property
     def dir(self) -> Path:  # type: ignore[override]
-        self._refresh_if_old()
+        if time.monotonic() > self._refreshed_at + _FRESH_FOR:
+            self._refresh()
         return self.fetcher.folder()
 
     @property
@@ -77,7 +81,9 @@ class MirroredRun(StoredRun):
 
     @property
     def status(self) -> str:
-        self._refresh_if_old()
+        if (now := time.monotonic()) > self._status_due_at:
+            self._status_due_at = max(self._status_due_at, now - _BURST * _FRESH_FOR) + _FRESH_FOR
+            self._refresh()
         return self.fetcher.status
 
     @property
@@ -119,10 +125,6 @@ class MirroredRun(StoredRun):
 
     def _job(self) -> tuple[dict[str, Any], float]:
         return self.fetcher.manifest.true_info(self.info), self.fetcher.manifest.alive_at
-
-    def _refresh_if_old(self) -> None:
-        if time.monotonic() > self._refreshed_at + _FRESH_FOR:
-            self._refresh()
 
     def _refresh(self) -> None:
         self.fetcher.refresh()

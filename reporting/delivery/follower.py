@@ -182,6 +182,8 @@ class Follower:
         vars(self._run).update(vars(self._delivery.run), info=self._run.info)
         if (info := dict(self._delivery.run.info)) != self._info:
             self._run.info.update(copy.deepcopy(info))
+            for key in self._info.keys() - info.keys():
+                self._run.info.pop(key, None)
             self._info = info
 
     def _send_params(self) -> bool:

@@ -107,7 +107,7 @@ class Replay:
                 time.sleep(_POLL)
                 follow = self._is_live()
                 with suppress(ReportingError):  # its job may change the hyperparameters, and will end the run
-                    run.info.update({**load_info(run.dir), **own})
+                    run.info = {**load_info(run.dir), **own}
         except BaseException:
             dispatcher.show_progress = None
             dispatcher.close("running", 1.0)

@@ -81,6 +81,8 @@ class MirrorFetcher:
                 self.waiting[name] = {"kind": None, **json.loads(data or b"")}
         self.waiting = {name: self.waiting[name] for name in names if name in self.waiting}
         self.manifest, self.status, self.info = manifest, manifest.status, manifest.info_as(self.remote.name)
+        if self.info.get("before"):  # an attempt that was lost before it trained has left the run as it was
+            self.info = manifest.true_info(self.info)
 
     def _fetch(self, manifest: Manifest) -> None:
         if self._fetched is manifest:

@@ -173,6 +173,8 @@ def test_an_open_run_follows_growth_and_a_rewind(bucket, node):
     with mirrored(bucket.url, resume=True) as reporter:
         reporter.rewind(1)
         train(reporter, 2, 4, value=1)
+        assert reporter.flush() and run.status == "running"
+    assert (run.status, len(run.attempts())) == ("finished", 2)
     assert list(run.to_pandas()["loss"]) == [9, 1, 1, 1]
 
 
@@ -256,4 +258,5 @@ def test_a_url_has_the_attempts_and_the_stacks_of_a_stall(bucket, node):
         eventually(lambda: "has_the_attempts_and_the_stacks" in command("show", url))
     first, second = read_run(url).attempts()
     assert (first.status, first.error["message"], first.config) == ("failed", "diverged", {"lr": 1})
+    assert second.error is None and read_run(url).info.keys() == read_run(reporter.run.dir).info.keys() - {"folder"}
     assert (second.status, second.ticks) == ("finished", (3, 3)) and "pytest" in first.packages and second.packages
