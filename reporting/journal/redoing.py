@@ -84,10 +84,11 @@ class Redoing:
         on_axis = [record for record in records if record.stream == axis]
         self._last_ticks = {name: record.tick for record in on_axis for name in _names(record)}
         self._last_tick = max(self._last_ticks.values() or (it.tick for it in on_axis), default=-math.inf)
-        # What came from the last tick on may be made again: an evaluation at the checkpoint, or a late one.
-        counted_anew = max((record.seq for record in on_axis if record.tick > self._last_tick), default=0)
-        since = next((it.seq for it in on_axis if it.tick == self._last_tick and it.seq > counted_anew), 0)
-        self._ending = [record for record in records if record.seq >= since]
+        self._counts_anew = any(record.tick > self._last_tick for record in on_axis)
+        # What came around the last tick may be made again: an evaluation at the checkpoint, or a late one.
+        changes = (it.seq for it, later in pairwise(on_axis) if it.tick != later.tick == self._last_tick)
+        since = max(changes, default=0)
+        self._ending = [record for record in records if record.seq > since]
         self._at_the_end: _ByTick = {}
         for record in self._ending:
             self._at_the_end.setdefault((record.stream, record.tick), []).append(record)
@@ -117,9 +118,15 @@ class Redoing:
             self._at_the_end.clear()
         elif tick is not None and tick <= self._last_tick:
             return
-        if self._watched == self._axis:  # where the journal counts the steps, only the epochs can tell
-            self._watched = TRAIN_EPOCH if tick is None and self._axis != TRAIN_EPOCH else None
+        # Ticks of other types, such as an evaluation's batches, may start again without repeating anything.
+        self._at_the_end = {key: old for key, old in self._at_the_end.items() if key[0][1] in (self._axis[1], "EPOCH")}
+        if self._watched == self._axis:
+            self._stop_watching_steps(is_counted=tick is None)
         self._journal.quick_stream = TRAIN_STEP
+
+    def _stop_watching_steps(self, is_counted: bool) -> None:
+        """Where the journal counts the steps, or each epoch does, it is still for the epochs to tell."""
+        self._watched = TRAIN_EPOCH if (is_counted or self._counts_anew) and self._axis != TRAIN_EPOCH else None
 
     def _is_behind(self, stream: Stream, tick: Tick, names: Collection[str]) -> bool:
         """A metric that ended far behind the others doesn't tell: it was reported once, or counts epochs."""
@@ -129,10 +136,10 @@ class Redoing:
 
     def _go_back(self, stream: Stream, tick: Tick, names: Collection[str]) -> None:
         """Rewind to just before `tick`, and keep what this job has reported so far."""
-        journal, before = self._journal, self._journal.state
+        journal, before, axis = self._journal, self._journal.state, self._axis
         checkpoint = Checkpoint(stream, tick - 1 if type(tick) is int else math.nextafter(tick, -math.inf))
         self._watched = None
-        if stream == self._axis and (epochs := self._epochs_that_count_anew(checkpoint, tick, names)):
+        if stream == axis and (epochs := self._epochs_that_count_anew(checkpoint, tick, names)):
             self._watched = epochs
             self._drop_redone_part_of_epoch(tick)
             return
@@ -146,7 +153,7 @@ class Redoing:
         journal.supersede(_named(rewound(journal, checkpoint, [record.seq for record in own]), stream))
         self._expect(before, own)
         for record in own:
-            if stream == self._axis or record.stream != self._axis:  # else the steps' ticks say nothing
+            if stream == axis or record.stream != axis:  # else the steps' ticks say nothing
                 self._replace(self._at_the_end, record.stream, record.tick, _names(record))
 
     def _epochs_that_count_anew(self, checkpoint: Checkpoint, tick: Tick, names: Collection[str]) -> Stream | None:
@@ -185,7 +192,7 @@ class Redoing:
         old[stream, tick] = [record for record in old[stream, tick] if _identity(record) not in repeated]
         seqs = {each.seq for each in current_records(self._journal, found[0].seq - 1) if _identity(each) in repeated}
         if seqs and stream == self._watched:  # training has gone back by one record
-            self._watched = None
+            self._stop_watching_steps(is_counted=False)
             self._journal.supersede(_named(without(self._journal, seqs), stream))
         elif seqs:
             self._journal.supersede(without(self._journal, seqs))

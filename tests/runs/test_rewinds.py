@@ -106,6 +106,16 @@ def test_an_evaluation_at_the_checkpoint_appears_once(says_so, tick_type):
     assert (curve("acc"), ticks("loss")) == ([(0, 0), (10, 0), (20, 2), (30, 2)], list(range(1, 32)))
 
 
+@pytest.mark.parametrize("last", [1, 5])
+def test_so_does_one_before_the_first_step(last):
+    for attempt in (1, 2):
+        reporter = resumed()
+        reporter.step({"acc": attempt}, 0, "Valid", "STEP")
+        train(reporter, 1, last)
+        reporter.done("failed")
+    assert (curve("acc"), len(ticks("loss"))) == ([(0, 2)], last)
+
+
 @pytest.mark.parametrize(
     "first_report",
     [({"parameters": 12}, 0), ({"test_acc": 0.5}, 1), ({"lr": 0.1}, 1), ({"loss": 1.0}, 10, "Valid", "STEP")],
@@ -140,8 +150,9 @@ def epochs_of_five_steps(epochs, loss, *, anew, first=1, last=5, end="Train"):
 @pytest.mark.parametrize("anew", [True, False], ids=["steps by epoch", "steps by run"])
 @pytest.mark.parametrize(
     ("failed_in", "after_step", "resumed_in", "at_step"),
-    [(1, 5, 2, 1), (1, 5, 1, 1), (1, 3, 1, 1), (2, 5, 3, 1), (2, 5, 2, 1), (2, 3, 2, 1), (3, 4, 3, 3), (3, 2, 1, 1)],
-)
+    [(1, 5, 2, 1), (1, 5, 1, 1), (1, 3, 1, 1), (2, 5, 3, 1), (2, 5, 2, 1), (2, 3, 2, 1), (3, 4, 3, 3), (3, 2, 1, 1),
+     (3, 1, 2, 1)],
+)  # fmt: skip
 def test_a_resume_gives_each_epoch_once_however_its_steps_are_counted(anew, failed_in, after_step, resumed_in, at_step):
     epochs_of_five_steps(range(1, failed_in + 1), 2.0, anew=anew, last=after_step)
     epochs_of_five_steps(range(resumed_in, 5), 1.0, anew=anew, first=at_step)
@@ -163,6 +174,17 @@ def test_a_rewind_by_epoch_keeps_steps_that_start_again_in_each():
         reporter.rewind(epoch=2)
         train(reporter, 1, 5)
     assert len(ticks("loss")) == 15
+
+
+def test_the_batches_of_the_next_evaluation_replace_none_of_the_checkpoints():
+    with resumed() as reporter:
+        train(reporter, 1, 10)
+        reporter.step({"acc": 1.0}, 1, "Valid", "BATCH")
+        train(reporter, 11, 25)
+        reporter.rewind(10)
+        train(reporter, 11, 20)
+        reporter.step({"acc": 2.0}, 1, "Valid", "BATCH")
+    assert curve("acc") == [(1, 1.0), (1, 2.0)]
 
 
 def test_a_later_score_replaces_one_that_may_be_of_an_undone_checkpoint():
