@@ -3,15 +3,16 @@
 import math
 import operator
 from array import array
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import accumulate, islice
-from typing import Any, cast
+from typing import Any
 
 from ..errors import ReportingError, suggestion
+from ..thinning import kept_places
 from .columns import Column
 from .frames import library
 from .rows import RunRow
@@ -30,6 +31,38 @@ class Curve:
     ys: Sequence[float]
     low: Sequence[float] = ()
     high: Sequence[float] = ()
+
+    def smoothed(self, weight: float) -> "Curve":
+        """The exponential moving average without a bias towards its start, as in TensorBoard. It needs numpy.
+
+        NaN and the infinities stay as they are, and are in no other point.
+        """
+        if not weight:
+            return self
+        np = library("numpy", "plot")
+        means = np.array(self.ys, float)
+        is_finite = np.isfinite(means)
+        sums, reach = means[is_finite] * (1 - weight), 1
+        while reach < len(sums) and weight**reach > 0:  # each pass doubles how many values a sum holds
+            sums[reach:] += weight**reach * sums[:-reach]
+            reach *= 2
+        means[is_finite] = sums / (1 - weight ** np.arange(1, len(sums) + 1))
+        return Curve(self.xs, means)
+
+    def between(self, start: float, end: float) -> "Curve":
+        """With a point beyond each end, so that a line reaches it."""
+        span = slice(max(0, bisect_left(self.xs, start) - 1), bisect_right(self.xs, end) + 1)
+        return Curve(self.xs[span], self.ys[span], self.low[span], self.high[span])
+
+    def thinned(self, points: int) -> "Curve":
+        """At most about so many real points, with every spike, also of a band's edges."""
+        if len(self.xs) <= points:
+            return self
+        parts = [part for part in (self.ys, self.low, self.high) if len(part)]
+        kept = [kept_places(part, points // len(parts)) for part in parts]
+        places = kept[0] if len(kept) == 1 else sorted({place for each in kept for place in each})
+        wholes: list[Any] = [self.xs, *parts]
+        return Curve(*(part[places] if hasattr(part, "dtype") else [part[n] for n in places] for part in wholes))
 
 
 @dataclass(slots=True)
@@ -67,24 +100,6 @@ def check_axis(rows: Sequence[RunRow], x: str) -> None:
 def unit_of(x: str, tick_type: str) -> str:
     """What the axis counts, such as `epoch`."""
     return tick_type.lower() if x == TICK else "seconds of training" if x == TIME else x
-
-
-def smoothed(ys: Sequence[float], weight: float) -> Sequence[float]:
-    """The exponential moving average without a bias towards its start, as in TensorBoard. It needs numpy.
-
-    NaN and the infinities stay as they are, and are in no other point.
-    """
-    if not weight:
-        return ys
-    np = library("numpy", "plot")
-    means = np.array(ys, float)
-    is_finite = np.isfinite(means)
-    sums, reach = means[is_finite] * (1 - weight), 1
-    while reach < len(sums) and weight**reach > 0:  # each pass doubles how many values a sum holds
-        sums[reach:] += weight**reach * sums[:-reach]
-        reach *= 2
-    means[is_finite] = sums / (1 - weight ** np.arange(1, len(sums) + 1))
-    return cast(Sequence[float], means)
 
 
 def mean_curve(curves: Sequence[Curve]) -> Curve | None:

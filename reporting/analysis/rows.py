@@ -121,7 +121,8 @@ class RunRow:
 
     @cached_property
     def timeline(self) -> Timeline:
-        return _unless_unreadable(lambda: read_timeline(self.run.cache, self.attempts, self._told_status), Timeline())
+        info = self.run.info | {"status": self._told_status}
+        return _unless_unreadable(lambda: read_timeline(self.run.cache, self.attempts, info), Timeline())
 
     @cached_property
     def metrics(self) -> dict[str, MetricSummary]:

@@ -149,7 +149,7 @@ class StoredRun:
 
     def time_spent(self) -> TimeSpent:
         """The seconds since the first start, and how many of them went to redone steps and to waiting."""
-        return read_timeline(self.cache, self.attempts(), self.status).spent()
+        return read_timeline(self.cache, self.attempts(), self._job()[0]).spent()
 
     def resumes(self) -> list[Resume]:
         """Each restart or rewind, with how the redone records compare with those that they superseded."""

@@ -1,22 +1,20 @@
 """The points of some runs' curves. The arithmetic is that of the commands, in `analysis.curves`."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._text.masking import mask_text
 from .._text.messages import counted
 from ..analysis.columns import Column
-from ..analysis.curves import TICK, Curve, RunCurve, mean_curve, read_curve, smoothed
+from ..analysis.curves import TICK, Curve, RunCurve, mean_curve, read_curve
 from ..analysis.rows import RunRow
 from ..analysis.summary import MetricSummary
 from ..display import format_value
 from ..errors import ReportingError
-from ..thinning import kept_places
 from ..views.health import resume_text
 from .catalog import Catalog
 from .cells import Json, finite
@@ -25,29 +23,12 @@ from .contents import SAMPLES
 _MOST_MARKS = 200
 
 
-class _Shown(NamedTuple):
-    """Of a curve, the part in the `window` of its axis, thinned to so many `points`. With 0 points, all."""
-
-    window: Sequence[float] | None
-    points: int
-
-    def span(self, xs: Any) -> slice:
-        """With a point beyond each end, so that the line reaches the edge."""
-        if not self.window:
-            return slice(0, len(xs))
-        start, stop = np.searchsorted(xs, self.window[0]), np.searchsorted(xs, self.window[1], "right")
-        return slice(max(0, start - 1), stop + 1)
-
-    def of(self, curve: Curve, share: float = 1.0) -> Json:
-        """A band's edges keep their extremes too."""
-        span = self.span(xs := np.asarray(curve.xs))
-        parts = {"y": curve.ys, "low": curve.low, "high": curve.high} if len(curve.low) else {"y": curve.ys}
-        parts = {name: np.asarray(values)[span] for name, values in parts.items()}
-        places: Any = slice(None)
-        if self.points and len(parts["y"]) > self.points * share:
-            kept = [kept_places(values, int(self.points * share) // len(parts)) for values in parts.values()]
-            places = np.unique(np.concatenate(kept)) if len(kept) > 1 else np.array(kept[0])
-        return {name: values[places] for name, values in {"x": xs[span], **parts}.items()}
+def _shown(curve: Curve, window: Sequence[float] | None, points: int) -> Json:
+    """The part in the `window` of its axis, thinned to so many `points`. With 0 points, all."""
+    curve = Curve(np.asarray(curve.xs), np.asarray(curve.ys), curve.low, curve.high)
+    curve = curve.between(*window) if window else curve
+    curve = curve.thinned(points) if points else curve
+    return {"x": curve.xs, "y": curve.ys} | ({"low": curve.low, "high": curve.high} if len(curve.low) else {})
 
 
 def curves(
@@ -61,14 +42,14 @@ def curves(
     superseded: bool = False,
 ) -> list[Json]:
     """The curve of each of the `runs` that has the metric `series`. One that can't be read says why."""
-    shown, found = _Shown(window, points), []
+    found = []
     for entry in catalog.among(runs):
         try:
             if curve := _read(entry.row, series, x):
-                smooth = smoothing and shown.of(replace(curve, ys=smoothed(curve.ys, smoothing)), share=0.5)
-                drawn = shown.of(curve)
+                smooth = smoothing and _shown(curve.smoothed(smoothing), window, points // 2)
+                drawn = _shown(curve, window, points)
                 marks = _marks(entry.row, curve, drawn)
-                besides = _besides(entry.row, series, shown, superseded) if x == TICK else {}
+                besides = _besides(entry.row, series, window, points, superseded) if x == TICK else {}
                 found.append({"run": entry.number, **drawn, "smooth": smooth or None, "marks": marks, **besides})
                 if not len(curve.xs) and x != TICK:
                     found[-1]["remark"] = f"{entry.row.name} has no {x}."
@@ -93,11 +74,11 @@ def means(
         for entry in catalog.among(numbers) if len(numbers) > 1 else ():
             with suppress(ReportingError):  # the run's own curve says why
                 if (curve := _read(entry.row, series, x)) and len(curve.xs):
-                    members.append(replace(curve, ys=smoothed(curve.ys, smoothing)))
+                    members.append(curve.smoothed(smoothing))
         if len(members) > 1 and (mean := mean_curve(members)):
             differ = x == TICK and len({curve.xs[-1] for curve in members}) > 1
             remark = "Runs differ in length, and a mean ends with its shortest." if differ else ""
-            found.append({"group": place, **_Shown(window, points).of(mean), "remark": remark})
+            found.append({"group": place, **_shown(mean, window, points), "remark": remark})
     return found
 
 
@@ -144,7 +125,7 @@ def _marks(row: RunRow, curve: RunCurve, drawn: Json) -> list[Json]:
     return marks
 
 
-def _besides(row: RunRow, series: str, shown: _Shown, with_superseded: bool) -> Json:
+def _besides(row: RunRow, series: str, window: Sequence[float] | None, points: int, with_superseded: bool) -> Json:
     """The points that are in no curve: those that leave ranks out, and those that a rewind has superseded."""
     if (metric := _metric(row, series)) is None:
         return {}
@@ -152,14 +133,13 @@ def _besides(row: RunRow, series: str, shown: _Shown, with_superseded: bool) -> 
     if metric.partial:
         column = cache.column(*place)
         is_partial = np.asarray(column.ranks_covered) > 0
-        found["partial"] = shown.of(
-            Curve(np.asarray(column.ticks)[is_partial], np.asarray(column.floats())[is_partial])
-        )
+        partial = Curve(np.asarray(column.ticks)[is_partial], np.asarray(column.floats())[is_partial])
+        found["partial"] = _shown(partial, window, points)
         found["remark"] = f"Ranks are missing in {counted(metric.partial, 'value')} of {row.name}, drawn as rings."
     if with_superseded and cache.superseded() and (column := cache.column(*place, superseded=True)).seqs:
         ticks, values = np.asarray(column.ticks, float), np.asarray(column.floats())
         ranges = np.searchsorted([first for first, _ in cache.superseded()], column.seqs, "right")
         starts = np.flatnonzero((np.diff(ticks) <= 0) | (np.diff(ranges) != 0)) + 1
         stretches = list(map(Curve, np.split(ticks, starts), np.split(values, starts)))
-        found["superseded"] = [shown.of(stretch, 1 / len(stretches)) for stretch in stretches]
+        found["superseded"] = [_shown(stretch, window, math.ceil(points / len(stretches))) for stretch in stretches]
     return found

@@ -1,7 +1,6 @@
 """What `reporting compare` and `reporting diff` say of some runs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from .._text.masking import mask
 from ..analysis.comparison import Comparison, compare
@@ -43,7 +42,8 @@ def ranking(catalog: Catalog, runs: Sequence[int], **options: str) -> Json:
 
 
 def ranking_of(comparison: Comparison, entries: Sequence[Entry]) -> Json:
-    comparison, numbers = _masked(comparison), {entry.row: entry.number for entry in entries}
+    _mask(comparison)
+    numbers = {entry.row: entry.number for entry in entries}
     results = [run for group in comparison.groups for run in group.runs]
     scored = [group for group in comparison.groups if group.counted]
     metrics = {name: metric for run in results for name, metric in run.metrics.items()}
@@ -76,13 +76,14 @@ def groups(catalog: Catalog, runs: Sequence[int]) -> list[Json]:
 
 def groups_of(comparison: Comparison, entries: Sequence[Entry]) -> list[Json]:
     """A group's colour goes by its first run, so that a change of its rank leaves it."""
+    _mask(comparison)
     numbers = {entry.row: entry.number for entry in entries}
     firsts = [min(numbers[run.row] for run in group.runs) for group in comparison.groups]
     colours = {first: place for place, first in enumerate(sorted(firsts))}
     return [
         {"label": label, "colour": colours[first], "leftOut": group.left_out_text}
         | {"runs": [numbers[run.row] for run in group.runs], "counted": [numbers[run.row] for run in group.counted]}
-        for group, label, first in zip(comparison.groups, group_labels(_masked(comparison)), firsts, strict=True)
+        for group, label, first in zip(comparison.groups, group_labels(comparison), firsts, strict=True)
     ]
 
 
@@ -97,9 +98,7 @@ def diff(catalog: Catalog, *runs: int, with_code_and_output: bool = True) -> lis
     return [{"a": each.a, "b": each.b, "sections": told(each)} for each in found]
 
 
-def _masked(comparison: Comparison) -> Comparison:
-    groups = [replace(group, params=mask(group.params)) for group in comparison.groups]
-    baseline = next(
-        (new for old, new in zip(comparison.groups, groups, strict=True) if old is comparison.baseline), None
-    )
-    return replace(comparison, groups=groups, baseline=baseline)
+def _mask(comparison: Comparison) -> None:
+    """An earlier release may have stored a secret that this one knows for one."""
+    for group in comparison.groups:
+        group.params = mask(group.params)

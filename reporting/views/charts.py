@@ -3,16 +3,15 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ..analysis.comparison import Comparison, RunGroup
-from ..analysis.curves import TICK, Curve, mean_curve, read_curve, shared_span, smoothed, unit_of
+from ..analysis.curves import TICK, Curve, mean_curve, read_curve, shared_span, unit_of
 from ..analysis.rows import RunRow, telling_metrics
 from ..analysis.summary import MetricSummary
 from ..display import format_tick, format_value
 from ..naming import by_importance, is_timing, metric_matches
-from ..thinning import kept_places
 from .comparison_table import group_labels
 
 _MOST_POINTS = 1500
@@ -69,8 +68,8 @@ def run_charts(
     for (title, unit), parts in planned.items():
         chart = Chart(format_value(title), format_value(unit))
         for hue, label, row, metric in sorted(parts, key=lambda part: part[0])[:_MOST_LINES]:
-            if len((curve := _read(row, metric, x, smooth)).xs):
-                chart.lines.append(Line(_thinned(curve), hue, label, mark=_first_non_finite(curve, metric)))
+            if len((curve := read_curve(row, metric, x).smoothed(smooth)).xs):
+                chart.lines.append(Line(curve.thinned(_MOST_POINTS), hue, label, mark=_first_non_finite(curve, metric)))
                 chart.remarks |= dict.fromkeys(f"{label}: {remark}" for remark in remarks_on(metric))
         heights = [{y for _, y in line.finite_points()} for line in chart.lines]
         if heights and (patterns or max(map(len, heights)) + bool(chart.remarks) > 1):
@@ -143,45 +142,28 @@ def _group_lines(
     """`main` gets the mean of the runs that count, or the curve of the only one."""
     counted, lines = [], [main]
     for run in group.runs:
-        if (metric := metrics.get(run.row)) and len((curve := _read(run.row, metric, x, smooth)).xs):
+        if (metric := metrics.get(run.row)) and len((curve := read_curve(run.row, metric, x).smoothed(smooth)).xs):
             mark = _first_non_finite(curve, metric)
             if run.left_out:
-                lines.append(Line(_thinned(curve), main.hue, role="left out", mark=mark or curve.xs[-1]))
+                lines.append(Line(curve.thinned(_MOST_POINTS), main.hue, role="left out", mark=mark or curve.xs[-1]))
             else:
                 counted.append(curve)
                 main.mark = main.mark or mark
     notes = {"Some runs lack this metric, so its n is lower.": len(counted) < len(group.counted)}
     if len(counted) == 1:
-        main.curve = _thinned(counted[0])
+        main.curve = counted[0].thinned(_MOST_POINTS)
     elif counted:
         start, end = shared_span(counted)
-        spans = [(curve, bisect_left(curve.xs, start), bisect_right(curve.xs, end)) for curve in counted]
-        rests = [_part(curve, 0, first + 1) for curve, first, _ in spans if first]
-        rests += [_part(curve, max(0, stop - 1), len(curve.xs)) for curve, _, stop in spans if stop < len(curve.xs)]
-        lines += [Line(_thinned(rest), main.hue, role="rest") for rest in rests]
+        rests = [curve.between(-math.inf, math.nextafter(start, -math.inf)) for curve in counted if curve.xs[0] < start]
+        rests += [curve.between(math.nextafter(end, math.inf), math.inf) for curve in counted if curve.xs[-1] > end]
+        lines += [Line(rest.thinned(_MOST_POINTS), main.hue, role="rest") for rest in rests]
         notes["Runs differ in length: a mean covers what all its runs do, and thin lines show the rest."] = bool(rests)
         if mean := mean_curve(counted):
-            main.curve = _thinned(mean)
-            is_interpolated = any(stop - first < len(mean.xs) for _, first, stop in spans)
+            main.curve = mean.thinned(_MOST_POINTS)
+            is_interpolated = any(bisect_right(it.xs, end) - bisect_left(it.xs, start) < len(mean.xs) for it in counted)
             notes["Runs report at different points, so they are interpolated linearly for the mean."] = is_interpolated
     chart.remarks |= dict.fromkeys(note for note, applies in notes.items() if applies)
     return lines
-
-
-def _read(row: RunRow, metric: MetricSummary, x: str, smooth: float) -> Curve:
-    curve = read_curve(row, metric, x)
-    return replace(curve, ys=smoothed(curve.ys, smooth))
-
-
-def _thinned(curve: Curve) -> Curve:
-    places = kept_places(curve.ys, _MOST_POINTS)
-    return Curve(
-        *([part[n] for n in places] if len(part) else () for part in (curve.xs, curve.ys, curve.low, curve.high))
-    )
-
-
-def _part(curve: Curve, start: int, stop: int) -> Curve:
-    return Curve(curve.xs[start:stop], curve.ys[start:stop])
 
 
 def _first_non_finite(curve: Curve, metric: MetricSummary) -> float | None:

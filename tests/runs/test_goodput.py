@@ -43,10 +43,10 @@ def test_a_run_that_was_never_resumed_has_lost_nothing(clock):
 
 
 def test_redone_steps_and_waiting_are_counted_apart(clock):
-    train(1, 30, clock=clock)
+    opened_before = train(1, 30, clock=clock)
     clock[0] += 50
     run = train(21, 40, clock=clock)
-    assert (spent(run), run.goodput) == ((100, 10, 50), 0.4)
+    assert (spent(run), run.goodput) == (spent(opened_before), 0.4) == ((100, 10, 50), 0.4)
     (resume,) = run.resumes()
     assert (resume.restarted, resume.waited, resume.tick, resume.superseded) == (True, 50, 20, 10)
     assert (resume.faithful, resume.compared) == (True, 10)

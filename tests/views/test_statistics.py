@@ -13,7 +13,7 @@ from scipy import stats
 
 from reporting import Reporter, read_runs
 from reporting.analysis.collection import rows_of
-from reporting.analysis.curves import mean_curve, read_curve, smoothed
+from reporting.analysis.curves import mean_curve, read_curve
 from reporting.cli import main
 
 
@@ -75,9 +75,7 @@ def test_each_point_of_a_mean_curve(seed):
     dice = random.Random(seed)
     reported, weight = sweep(dice), dice.choice([0, 0.6, 0.99])
     curves = [read_curve(row, row.metrics["Train/reward"]) for row in rows_of(read_runs().where("width=1"))]
-    for curve in curves:
-        curve.ys = smoothed(curve.ys, weight)
-    mean = mean_curve(curves)
+    mean = mean_curve([curve.smoothed(weight) for curve in curves])
     table = reported[reported["width"] == 1].pivot(index="tick", columns="seed", values="reward")
     table = table.apply(lambda run: run.dropna().ewm(alpha=1 - weight).mean())
     table = table.interpolate("index", limit_area="inside").dropna()

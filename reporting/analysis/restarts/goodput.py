@@ -3,11 +3,11 @@
 import json
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...journal.reader import JournalFile
 from ...journal.scanning import records_between
@@ -75,9 +75,9 @@ class Timeline:
         return TimeSpent(max(0.0, stop - start), redone, waiting + hung, hung)
 
 
-def read_timeline(cache: RunCache, attempts: Sequence[Attempt], status: str) -> Timeline:
-    """A branch's time starts where it has left its origin. Raises ReportingError."""
-    info, breaks, branched = cache.run.info, read_breaks(cache, attempts), _branched(cache)
+def read_timeline(cache: RunCache, attempts: Sequence[Attempt], info: Mapping[str, Any]) -> Timeline:
+    """`info` is the run's, with its true status. A branch's time starts where it has left its origin. Raises ReportingError."""
+    status, breaks, branched = info["status"], read_breaks(cache, attempts), _branched(cache)
     with open_journal(cache.run.dir) as source:
         first = next((each.time for each in records_between(source, 1, cache.last_seq)), None)
         last = last_time(source, cache.last_seq)

@@ -168,7 +168,8 @@ class Chart {
       for (const { group, remark, ...points } of means ?? []) {
         const { label, colour = 0, counted = [] } = groups?.[group] ?? {};
         if (!curves.some((curve) => counted.includes(curve.run))) continue;
-        scene.lines.push({ ...points, label: `${label}${suffix}`, ...this.#lookOf(place, colour), look: "line" });
+        const name = `${label}${suffix}${detail.smoothing ? " (smoothed)" : ""}`;
+        scene.lines.push({ ...points, label: name, ...this.#lookOf(place, colour), look: "line" });
         said.add(remark);
       }
     }
