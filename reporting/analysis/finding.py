@@ -129,7 +129,8 @@ def _runs_in(folder: Path) -> list[Path]:
 def _with_nested(run: Path) -> list[Path]:
     """A run in a folder of the user's choice holds its reruns. A SummaryWriter's holds its further trials too."""
     trials = run.iterdir() if os.path.exists(run / WRITER_TAGS_FILE) else ()
-    return [run, *filter(is_run, [*trials, *run.glob(f"{_RUNS}/*-rerun-*")])]
+    reruns = run.glob(f"{_RUNS}/*-rerun-*") if os.path.isdir(f"{run}/{_RUNS}") else ()
+    return [run, *filter(is_run, [*trials, *reruns])]
 
 
 def _hint(path: Path) -> str:

@@ -131,8 +131,7 @@ class StoredRun:
 
     def alerts(self) -> list[Alert]:
         """What the program gave to `alert`, in order. A rewind supersedes none."""
-        lines = b"".join(line for line in self.cache.other_lines() if line.startswith(b'{"kind":"alert"'))
-        return [entry for entry in decode(lines)[0] if isinstance(entry, Alert)]
+        return [entry for entry in decode(b"".join(self.cache.lines_of("alert")))[0] if isinstance(entry, Alert)]
 
     def system(self) -> list[Record]:
         """The samples of the `system` hook, in order. `records` leaves them out, and a rewind supersedes none.

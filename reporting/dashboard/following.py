@@ -192,7 +192,7 @@ def _signs(known: _Known) -> tuple[Hashable, ...]:
     if isinstance(run, MirroredRun):
         status, manifest = run.status, run.fetcher.manifest
         known.is_settled = status != "running"
-        return manifest.summary, status, manifest.alive_at, tuple(run.tags)
+        return manifest.summary, status, manifest.alive_at, tuple(run.mirrored_tags())
     journal, folder = _stamp(known.journal), _stamp(os.path.dirname(known.journal))
     if run and run.info["status"] == "running" and run.status == "running":
         known.is_settled = False

@@ -102,7 +102,7 @@ class RunCache:
 
     def written_again(self) -> set[int]:
         """Those of the superseded seqs whose records still hold, under later seqs."""
-        entries, _ = decode(b"".join(line for line in self.other_lines() if b',"kept":[' in line))
+        entries, _ = decode(b"".join(self.lines_of("rewind")))
         return {seq for entry in entries if isinstance(entry, Mark) for seq in entry.state.kept}
 
     def summary(self, until_seq: int | None = None) -> Summary:
@@ -160,10 +160,11 @@ class RunCache:
 
         return {key: column._replace(values=list(map(item, column.values))) for key, column in columns.items()}
 
-    def other_lines(self) -> Iterator[bytes]:
-        """The journal's lines that are neither records nor system samples: notes, alerts, marks and the like."""
+    def lines_of(self, kind: str) -> Iterator[bytes]:
+        """The journal's lines of a `kind` such as "alert" or "rewind", but not records or system samples."""
         for segment in self._now().segments:
-            yield from self._read(segment, Segment.other_lines)
+            lines = self._read(segment, Segment.other_lines) if kind in segment.kinds else []
+            yield from (line for line in lines if line.startswith(b'{"kind":"%b"' % kind.encode()))
 
     def settle(self) -> None:
         """Move the run's inbox into its journal if it has no job to do so, unless nothing may be written there."""

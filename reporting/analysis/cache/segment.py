@@ -45,6 +45,7 @@ class Segment:
     last_seq: int
     superseded: list[tuple[int, int]]  # as its marks tell
     damaged: bool
+    kinds: list[str]  # of its other lines
     summary: str
     columns: dict[Key, Sequence[int]]  # the numbers of each one's parts; columns share those that are equal
     parts: list[tuple[str, int, int, int]]  # each one's kind, offset, size and checksum; the first is the other lines
@@ -147,6 +148,7 @@ def new_segment(
         last_seq=max(last_seq, summary.seq),
         superseded=sorted(superseded),
         damaged=bool(damaged),
+        kinds=sorted({line.split(b'"', 4)[3].decode(errors="replace") for line in others}),
         summary=summary_as_text(summary),
         columns={key: list(map(packer.number_of, column)) for key, column in columns.items()},
         parts=packer.parts,
@@ -232,4 +234,4 @@ def _media_as_text(record: Record) -> dict[str, str]:
 
 
 def _file_name(start: int) -> str:
-    return f"cache/{start}.columns-2-{sys.byteorder}"
+    return f"cache/{start}.columns-3-{sys.byteorder}"

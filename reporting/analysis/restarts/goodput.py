@@ -76,7 +76,7 @@ class Timeline:
 
 
 def read_timeline(cache: RunCache, attempts: Sequence[Attempt], info: Mapping[str, Any]) -> Timeline:
-    """`info` is the run's, with its true status. A branch's time starts where it has left its origin. Raises ReportingError."""
+    """`info` is the run's, with its true status. A branch's time starts where it has left its origin."""
     status, breaks, branched = info["status"], read_breaks(cache, attempts), _branched(cache)
     with open_journal(cache.run.dir) as source:
         first = next((each.time for each in records_between(source, 1, cache.last_seq)), None)
@@ -99,7 +99,7 @@ def read_timeline(cache: RunCache, attempts: Sequence[Attempt], info: Mapping[st
 
 def _branched(cache: RunCache) -> float | None:
     """When a copy of another run was first started under its own id."""
-    for line in cache.other_lines() if cache.run.info.get("copy_of") else ():
+    for line in cache.lines_of("mark") if cache.run.info.get("copy_of") else ():
         with suppress(*UNREADABLE):
             if (start := json.loads(line))["run"]["id"] == cache.run.info["id"]:
                 return float(start["time"])

@@ -96,8 +96,8 @@ def last_time(source: JournalFile, seq: int, skipping: Ranges | None = None) -> 
 
 def _rewinds(cache: RunCache) -> Iterator[tuple[int, float, tuple[Rewind, Mark]]]:
     """Each with the seq before it and its time. One with neither a tick nor an epoch only replaces a record."""
-    for line in cache.other_lines():
-        for mark in decode(line)[0] if line.startswith(b'{"kind":"rewind"') else ():
+    for line in cache.lines_of("rewind"):
+        for mark in decode(line)[0]:
             if isinstance(mark, Mark) and (rewind := mark.rewind) and (rewind.tick, rewind.epoch) != (None, None):
                 with suppress(*UNREADABLE):
                     yield rewind.last, float(json.loads(line)["time"]), (rewind, mark)
