@@ -140,7 +140,9 @@ def compare(
     check_axis(rows, x)
     eligible = [unfinished or row.status == "finished" for row in rows]
     patterns, is_guess = (patterns, False) if patterns else _usual_metrics(rows)
-    columns = metric_columns(rows, patterns)
+    columns = {name: each for name, each in metric_columns(rows, patterns).items() if any(map(_is_number, each))}
+    if not columns:
+        raise ReportingError(f"The values of {', '.join(patterns)} are text or lists. Only numbers can be compared.")
     goals = {name: next(each.goal for each in reversed(column) if each) for name, column in columns.items()}
     first = next(iter(columns))
     goals[first] = goal or goals[first]
@@ -179,6 +181,10 @@ def _usual_metrics(rows: Sequence[RunRow]) -> tuple[list[str], bool]:
     results = [f"{metric.phase}/{metric.name}" for metric in results_among(list(metrics.values()))]
     is_guess = not results and sum(metric.goal is not None for metric in metrics.values()) > 1
     return (results or list(metrics))[:_UNASKED_METRICS], is_guess
+
+
+def _is_number(metric: MetricSummary | None) -> bool:
+    return metric is not None and (isinstance(metric.last, (int, float)) or metric.best is not None)
 
 
 def _align_tick_types(

@@ -107,7 +107,8 @@ def comparison_charts(comparison: Comparison, smooth: float, most: int) -> tuple
             label = f"{label} (n={len(group.counted)}{left_out})"
             chart.lines += _group_lines(chart, Line(Curve((), ()), hue, label), group, metrics, comparison.x, smooth)
         charts.append(chart)
-        remarks += [f"{chart.title}: {remark}" for remark in chart.remarks]
+    for remark in dict.fromkeys(remark for chart in charts for remark in chart.remarks):
+        remarks.append(f"{', '.join(chart.title for chart in charts if remark in chart.remarks)}: {remark}")
     return charts, caption, remarks
 
 

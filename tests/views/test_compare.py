@@ -189,6 +189,13 @@ def test_beside_a_return_no_diagnostic_of_training_is_compared_unasked():
     assert list(answer("compare")[0][0]["metrics"]) == ["Train/rollout/ep_rew_mean"]
 
 
+def test_text_is_not_compared(command):
+    with Reporter() as reporter:
+        reporter.step({"sample": "a cat", "acc": 0.5}, 1, "Valid")
+    assert "Only numbers" in command("compare", "-m", "sample", status=1)
+    assert list(answer("compare", "-m", "Valid/*")[0][0]["metrics"]) == ["Valid/acc"]
+
+
 def test_an_epochs_mean_is_never_set_against_a_batch():
     for size, losses in {256: [0.9, 0.2], 16: [0.3, 1.1]}.items():
         with Reporter(params={"size": size}) as reporter:

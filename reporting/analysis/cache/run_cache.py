@@ -166,6 +166,13 @@ class RunCache:
             lines = self._read(segment, Segment.other_lines) if kind in segment.kinds else []
             yield from (line for line in lines if line.startswith(b'{"kind":"%b"' % kind.encode()))
 
+    @contextmanager
+    def journal(self) -> Iterator[JournalFile]:
+        """The run's journal. However often it is opened, its damage is told of once."""
+        with open_journal(self.run.dir) as source:
+            source.warnings = self._warnings
+            yield source
+
     def settle(self) -> None:
         """Move the run's inbox into its journal if it has no job to do so, unless nothing may be written there."""
         if self._save_in is None:

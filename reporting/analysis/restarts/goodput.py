@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ...journal.reader import JournalFile
 from ...journal.scanning import records_between
 from ...runs.run import Attempt
-from ..cache import RunCache, open_journal
+from ..cache import RunCache
 from ..columns import RECORD
 from ..summary import UNREADABLE
 from .timeline import Break, Resume, last_time, own_records, read_breaks
@@ -78,7 +78,7 @@ class Timeline:
 def read_timeline(cache: RunCache, attempts: Sequence[Attempt], info: Mapping[str, Any]) -> Timeline:
     """`info` is the run's, with its true status. A branch's time starts where it has left its origin."""
     status, breaks, branched = info["status"], read_breaks(cache, attempts), _branched(cache)
-    with open_journal(cache.run.dir) as source:
+    with cache.journal() as source:
         first = next((each.time for each in records_between(source, 1, cache.last_seq)), None)
         last = last_time(source, cache.last_seq)
         hangs, longest_silence = _hangs(cache, source, breaks)

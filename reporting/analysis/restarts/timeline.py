@@ -13,7 +13,7 @@ from ...journal.scanning import records_between
 from ...journal.state import Ranges, add_range, count_outside
 from ...records import TRAIN_EPOCH, TRAIN_STEP, Record, Rewind, Tick
 from ...runs.run import Attempt
-from ..cache import RunCache, open_journal
+from ..cache import RunCache
 from ..columns import Column, Key
 from ..summary import UNREADABLE
 from .faithfulness import Difference, first_difference, is_repeatable
@@ -62,7 +62,7 @@ def read_breaks(cache: RunCache, attempts: Sequence[Attempt]) -> list[Break]:
     if not (events := sorted([*starts, *_rewinds(cache)], key=lambda event: event[:2])):
         return []
     breaks: list[Break] = []
-    with open_journal(cache.run.dir) as source:
+    with cache.journal() as source:
         for seq, went_on, rewound in events:
             if not breaks or _has_trained(source, breaks[-1].resume, seq):
                 breaks.append(Break(Resume(went_on), last_time(source, seq) or cache.run.info["created"] or went_on))
