@@ -21,7 +21,7 @@ _FILES_NAMED = 5
 _DRAFT = r"\.[0-9a-f]{12}\.tmp"
 # What a run writes, besides the hooks' files that have an index. docs/reference/run-folder.md lists the same.
 _OWN_FILE = re.compile(
-    rf"""(run|tags|source|alerts|visdom|xpctl|wandb-[\w-]+)\.json | journal\.jsonl | tensorboard_tags\.jsonl
+    rf"""(run|tags|source|alerts|visdom|xpctl|wandb(-[\w-]+)?)\.json | journal\.jsonl | tensorboard_tags\.jsonl
     | (writer|companion)\.lock | stacks\.(txt|request) | reporting\.log | fetched\.state | mirror\.holder | {_DRAFT}
     | cursors/[^/]+ | inbox/(\.\w+|\d{{20}}-[^/]+) | attempts/\d+/(attempt\.json|packages\.json|diff\.patch|output\.log)
     | cache/(\d+\.columns-|columns|summar|timeline|damaged|progress)[\w.-]* | media/([0-9a-f]{{32}}\.\w+|\.unfinished)
@@ -85,13 +85,19 @@ def _files(run: StoredRun) -> tuple[list[Path], list[Path]]:
             if (
                 _OWN_FILE.fullmatch(inside.as_posix())
                 or (inside.parts[0] == "wandb" and "wandb" in run.info["hooks"])
-                or (name.startswith("events.out.tfevents.") and run.info["id"] in name)
+                or _is_own_event_file(name, run)
                 or os.path.lexists(OutputPath(path, as_written).index)
             ):
                 own.append(path)
             else:
                 others.append(inside)
     return own, sorted(others)
+
+
+def _is_own_event_file(name: str, run: StoredRun) -> bool:
+    """The hook's have the run's id. SummaryWriter's have a time, and unlike torch's a number of six digits."""
+    found = re.fullmatch(r"events\.out\.tfevents\.(\d+)\..+?(\.\d{6})?", name)
+    return bool(found and (run.info["id"] in name or (found[2] and int(found[1]) >= int(run.info["created"]))))
 
 
 def _named(others: list[Path]) -> str:

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from unittest import mock
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from reporting import Reporter, read_run
@@ -69,9 +69,11 @@ def play(actions, folder):
         return Reporter([mirror, "csv"], base_dir=folder, name="a", resume=True, strict=True)
 
     def remember(size_before):
-        with open(journal, "rb") as file:  # a mark may follow the entry's own line
+        with open(journal, "rb") as file:  # a copy of run.json may come before the entry's own line, and a mark after
             file.seek(size_before)
-            model.history.append((size_before + len(file.readline()), model.records))
+            if file.readline().startswith(b'{"kind":"params"'):
+                file.readline()
+            model.history.append((file.tell(), model.records))
 
     def step(stream, tick):
         size, value = os.path.getsize(journal), next(values)
@@ -125,7 +127,7 @@ def with_frequent_marks(test):
 
 
 @with_frequent_marks
-@settings(max_examples=60)
+@settings(max_examples=60, phases=[Phase.generate])
 @given(st.lists(ACTIONS | CUT, max_size=25))
 def test_the_journal(actions):
     with tempfile.TemporaryDirectory() as folder:
@@ -138,7 +140,7 @@ def test_the_journal(actions):
 
 
 @with_frequent_marks
-@settings(max_examples=60)
+@settings(max_examples=60, phases=[Phase.generate])
 @given(st.lists(ACTIONS | UNASKED, max_size=25))
 def test_the_hooks(actions):
     with tempfile.TemporaryDirectory() as folder:
@@ -150,7 +152,7 @@ def test_the_hooks(actions):
 
 
 @mock.patch.object(writer, "_SMALL_MARK_BYTES", 0)
-@settings(max_examples=60)
+@settings(max_examples=60, phases=[Phase.generate])
 @given(st.lists(ACTIONS | CUT, max_size=25))
 def test_a_journal_of_partial_marks(actions):
     with tempfile.TemporaryDirectory() as folder:

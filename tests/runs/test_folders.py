@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 
+import reporting
 from reporting import Reporter, ReportingError, read_run
 from reporting.journal.reader import JournalFile
 from reporting.runs import writer
-from support import cli, eventually, json_lines, trackers
+from support import cli, eventually, json_lines, needs, trackers
 
 
 @pytest.fixture(autouse=True)
@@ -157,6 +158,14 @@ def test_replaying_an_old_copy_does_not_set_the_original_back():
         steps(reporter, [2])
     assert cli("replay", "backup/runs/a", "--again", "--xpctl:db", "x.db").returncode == 0
     assert experiments()[reporter.run.id] == "2 finished"
+
+
+def test_rm_takes_a_summary_writers_event_files_and_leaves_torchs():
+    needs("tensorboard")
+    with reporting.SummaryWriter("logs") as summaries:
+        summaries.add_scalars("loss", {"a": 1.0, "b": 2.0}, 1)
+    Path("logs", torchs := f"events.out.tfevents.{int(time.time())}.node.123456.0").touch()
+    assert (cli("rm", "logs", "-y").returncode, os.listdir("logs")) == (0, [torchs])
 
 
 def test_a_cell_that_is_run_again_takes_over_its_run():
