@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from reporting import Hook, MirrorWriter, Record, ReportingError, Run
+from reporting import Hook, HookUnavailable, MirrorWriter, Record, ReportingError, Run
 
 _WAIT_FOR_OTHER_HOOKS = 10.0  # seconds
 
@@ -51,11 +51,18 @@ class MirrorHook(Hook):
     def done(self, status: str) -> None:
         if not self._begun:  # another hook could not start
             return
-        self._upload(status)
+        self._upload_last(status)
         deadline = time.monotonic() + _WAIT_FOR_OTHER_HOOKS
         while self._others_are_at_work() and time.monotonic() < deadline:
             time.sleep(0.05)
-        self._upload(status)
+        self._upload_last(status)
+
+    def _upload_last(self, status: str) -> None:
+        """`done` is not called again, and one failed request must not leave the run looking crashed."""
+        try:
+            self._upload(status)
+        except HookUnavailable:
+            self._upload(status)
 
     def _upload(self, status: str | None = None) -> None:
         self._writer.upload(status)

@@ -118,13 +118,20 @@ class MlflowHook(Hook):
 
     def done(self, status: str, complete: bool) -> None:
         if self._id and (complete or self._seq == self._run.info.get("last_seq")):  # but for what it has refused
-            self._log_params()
-            if points := self._superseded.covers(has_ended=status != "running"):
-                self._tell_of(self._log_points(points))
-            if name := _STATUSES.get(status, "KILLED"):
-                ended = self._run.info.get("ended")
-                with self._store.requests(self._id):
-                    self._client.set_terminated(self._id, name, ended and int(ended * 1000))
+            try:
+                self._end(status)
+            except HookUnavailable:  # `done` is not called again, and one failed request must not leave it running
+                self.connect()
+                self._end(status)
+
+    def _end(self, status: str) -> None:
+        self._log_params()
+        if points := self._superseded.covers(has_ended=status != "running"):
+            self._tell_of(self._log_points(points))
+        if name := _STATUSES.get(status, "KILLED"):
+            ended = self._run.info.get("ended")
+            with self._store.requests(self._id):
+                self._client.set_terminated(self._id, name, ended and int(ended * 1000))
 
     def _find_or_create(self) -> Any:
         """The run that $MLFLOW_RUN_ID names is adopted by the first of our runs; any other becomes its child."""

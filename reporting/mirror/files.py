@@ -121,7 +121,7 @@ def fetch_media(remote: RemoteFolder, directory: Path) -> None:
     folder = remote / MEDIA_DIR
     wanted = [
         (name, size)
-        for name, size in folder.files().items()
+        for name, size in (folder.files() or folder.files()).items()  # one 404 lists as empty
         if FILE_NAME.fullmatch(name) and 0 < size <= 2 * LARGEST_ITEM and _size(directory / MEDIA_DIR / name) != size
     ]
     for name, data in folder.read_each(wanted):

@@ -107,7 +107,11 @@ class RemoteFolder:
                 batch = []
 
     def read(self, sizes: Sequence[tuple[str, int]]) -> list[bytes | None]:
-        """So many bytes of each file, or None for one that is gone."""
+        """So many bytes of each file, or None for one that is gone. One 404 may be a proxy's, so it is asked twice."""
+        found = self._read(sizes)
+        return [self._read([file])[0] if data is None else data for file, data in zip(sizes, found, strict=True)]
+
+    def _read(self, sizes: Sequence[tuple[str, int]]) -> list[bytes | None]:
         paths, ends = [f"{self.path}/{name}" for name, _ in sizes], [size for _, size in sizes]
         with self._reaching():
             found = self.fs.cat_ranges(paths, [0] * len(paths), ends, on_error="return", **self._time_limit(sum(ends)))

@@ -164,6 +164,14 @@ def test_a_score_that_only_a_superseded_stretch_had_is_no_longer_the_latest(prox
     assert mlflow_newest(client, stored.info.run_id, "Valid/EPOCH/acc") == {1: None}
 
 
+def test_one_failed_request_at_the_end_does_not_leave_the_run_running(proxy, client):
+    failures = [503]
+    proxy.refuse = lambda request: failures.pop() if failures and b"FINISHED" in request else None
+    job = in_job("blip")
+    job.step({"loss": 1.0}, 1)
+    assert job.done() and not failures and runs_in(client, "blip")[0].info.status == "FINISHED"
+
+
 def test_a_changed_parameter_leaves_the_run_as_it_is(proxy, client):
     with in_job("changed", params={"lr": 0.1, "depth": 1}) as job:
         job.flush()

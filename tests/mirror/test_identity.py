@@ -97,6 +97,28 @@ def test_an_item_that_the_store_refuses_is_told_once_and_the_rest_arrives(bucket
     assert ["lacks some media" in message for message in caplog.messages] == [True]
 
 
+@pytest.mark.parametrize(("method", "folder"), [("ls", "media"), ("cat_file", "media"), ("pipe_file", "manifests")])
+def test_one_wrong_answer_costs_no_media_and_no_ending(store, node, monkeypatch, method, folder):
+    from fsspec.implementations.local import LocalFileSystem
+
+    def fail_once(self, path, *arguments, **named):
+        if f"/{folder}" not in path:
+            return real(self, path, *arguments, **named)
+        monkeypatch.setattr(LocalFileSystem, method, real)
+        raise FileNotFoundError(path)
+
+    real = getattr(LocalFileSystem, method)
+    with mirrored(store) as reporter:
+        reporter.step({"table": Table([[1]])})
+        reporter.flush()
+        monkeypatch.setattr(LocalFileSystem, method, fail_once)
+    assert reporter.done() and read_run(f"{store}/runs/job").status == "finished"
+    node("b")
+    with mirrored(store, resume=True) as reporter:
+        assert next(read_run(reporter.run.dir).records()).media["table"].path.exists()
+    assert getattr(LocalFileSystem, method) is real
+
+
 def test_two_experiments_of_one_folder_name_never_merge(store):
     options = {"mirror": {"to": store, "own_process": False}}
     with SummaryWriter("resnet/seed0", hooks=["mirror"], options=options) as writer:
