@@ -53,6 +53,7 @@ class Superseded:
         self._steps: dict[str, dict[int, int]] = {}  # by metric: each step, with its record's seq
         self._last: dict[str, tuple[float, float]] = {}  # by metric: its highest step that holds, and the value there
         self._shown: dict[str, tuple[float, float]] = {}
+        self._sent: dict[str, Point] = {}  # by metric: its last point
         if self._rewinds:
             with suppress(ReportingError):  # a run whose folder is gone still sends its new records
                 self._find(seq, history)
@@ -77,7 +78,10 @@ class Superseded:
                     del steps[point.step]
                 if point.step >= self._last.get(point.key, (point.step,))[0]:
                     self._last[point.key] = point.step, point.value
-            yield point if point.timestamp > self._newest else point._replace(timestamp=self._newest + 1)
+            before = self._sent.get(point.key)  # of two points with one step and time, MLflow takes the larger
+            newest = max(self._newest, before.timestamp) if before and before.step == point.step else self._newest
+            self._sent[point.key] = point if point.timestamp > newest else point._replace(timestamp=newest + 1)
+            yield self._sent[point.key]
 
     def covers(self, has_ended: bool = False) -> list[Point]:
         """The points that are due over superseded ones."""

@@ -172,6 +172,13 @@ def test_one_failed_request_at_the_end_does_not_leave_the_run_running(proxy, cli
     assert job.done() and not failures and runs_in(client, "blip")[0].info.status == "FINISHED"
 
 
+def test_of_points_at_one_step_the_last_is_the_latest_however_quickly_they_come(proxy, client):
+    with in_job("quick") as job:
+        for n in range(1, 10):
+            job.step({"loss": 1 / n}, 1 + n / 10)
+    assert runs_in(client, "quick")[0].data.metrics[LOSS] == 1 / 9
+
+
 def test_a_changed_parameter_leaves_the_run_as_it_is(proxy, client):
     with in_job("changed", params={"lr": 0.1, "depth": 1}) as job:
         job.flush()
