@@ -24,7 +24,7 @@ class Receipt:
         self.last_sample = 0  # the tick of the last system sample
         self.first_step: int | None = None  # where a run that we did not make stood; wandb drops rows before that
         with self._file.restoring() as stored:
-            if stored.get("id", run.info.get("copy_of", {}).get("id", run.id)) == run.id:  # not a copy's original
+            if stored.get("id", run.id) == run.id:
                 self.seq, self.last_sample = int(stored["seq"]), int(stored.get("last_sample", 0))
                 self.first_step = int(stored["first_step"])
 

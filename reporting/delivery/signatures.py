@@ -5,15 +5,12 @@ The folder itself can't tell. Whoever unpacks it owns its files, and anyone can 
 
 import json
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from .._os.user_key import keyed_digest
 from .._values.json_safe import strict
-from ..errors import ReportingError
 from ..registry.discovery import PluginSource
-from ..runs.info_file import load_info
+from ..runs.run import Run
 from ..runs.state_file import StateFile
 from ..settings.plans import HookPlan
 
@@ -50,27 +47,19 @@ def _choice_of(info: Mapping[str, Any], name: str) -> list[Any]:
 
 
 class SendReceipt:
-    """What the run `run_id`, in the folder `run_dir`, has sent to `destination`: its `fields`, if anything.
+    """What `run` has sent to `destination`: its `fields`, if anything.
 
     Anyone can write that file, so what it names may be changed or deleted only if it `is_own`: signed by this user,
     for this run.
     """
 
-    def __init__(self, run_dir: Path, run_id: str, destination: str) -> None:
-        self._file, self._run_id = StateFile(run_dir, "xpctl.json"), run_id
-        self._key = f"{destination} {run_id}" if _is_copy(run_dir, run_id) else destination
+    def __init__(self, run: Run, destination: str) -> None:
+        self._file, self._run_id = StateFile(run.dir, "xpctl.json"), run.id
+        self._key = f"{destination} {run.id}" if run.info.get("copy_of") else destination  # it has its original's too
         saved = self._file.load().get(self._key)
         self.fields = {name: str(text) for name, text in saved.items()} if isinstance(saved, dict) else {}
-        self.is_own = self.fields.pop("signature", None) == _sign([self._key, run_id, self.fields])
+        self.is_own = self.fields.pop("signature", None) == _sign([self._key, run.id, self.fields])
 
     def save(self, **fields: str) -> None:
         signed = {**fields, "signature": _sign([self._key, self._run_id, fields])}
         self._file.save({**self._file.load(), self._key: signed})
-
-
-def _is_copy(run_dir: Path, run_id: str) -> bool:
-    """A copy of a run's folder holds its original's receipts, which say nothing about the copy."""
-    with suppress(ReportingError):
-        info = load_info(run_dir)
-        return bool(info["id"] != run_id or info.get("copy_of"))
-    return False

@@ -30,7 +30,7 @@ def archive_checkpoint(run: Run, checkpoint: Path, store: Path | str | None = No
     `checkpoint` is a zip, a file, a folder, or what the model's file names start with. `store` is the folder of
     archives or an fsspec URL, by default ~/.xpctl/checkpoints. Each `database` gets an archive that is its own.
     """
-    return store_model(checkpoint, run.info["sha1"], store, SendReceipt(run.dir, run.id, f"model {database}".strip()))
+    return store_model(checkpoint, run.info["sha1"], store, SendReceipt(run, f"model {database}".strip()))
 
 
 def check_store(store: Path | str | None) -> None:

@@ -7,7 +7,6 @@ import math
 import time
 from contextlib import closing, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -15,6 +14,7 @@ from .._values.config import config_sha1
 from ..delivery.signatures import SendReceipt
 from ..errors import ReportingError, describe
 from ..records import to_float
+from ..runs.run import Run
 from .model import FINISHED, RUNNING, Event, Experiment
 from .old_format import LISTS, legacy_config, numbers_of
 from .store import CHANGING, ExperimentSink, StoreUnreachable, events_after
@@ -57,7 +57,7 @@ class XpctlServer(ExperimentSink):
         fields = {name: getattr(change, name) for name in CHANGING}
         self.update(change.task, change.eid, **fields, events=events_after(change, self._experiment.events))
 
-    def publish(self, run_dir: Path | None) -> str | None:
+    def publish(self, run: Run | None) -> str | None:
         """Post the experiment, unless the run's folder says that the server has it. An earlier post is withdrawn."""
         experiment = self._experiment
         assert experiment is not None
@@ -66,10 +66,10 @@ class XpctlServer(ExperimentSink):
             return None
         body = json.dumps(self._body(experiment)).encode()
         digest, task = hashlib.sha256(body).hexdigest(), quote(experiment.task, safe="")
-        if run_dir is None:
+        if run is None:
             self._eid = self._request("POST", f"/put/{task}", body)
             return self._eid
-        receipt = SendReceipt(run_dir, experiment.eid, self.name)
+        receipt = SendReceipt(run, self.name)
         earlier = receipt.fields.get("eid")
         if receipt.fields.get("digest") == digest:
             self._eid = earlier if receipt.is_own else None

@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from ..errors import HookUnavailable, ReportingError
+from ..runs.run import Run
 from .model import MODEL_OWNER, Event, Experiment
 
 CHANGING = ("seq", "status", "heartbeat", "progress", "notes")
@@ -80,7 +80,7 @@ class ExperimentSink(ABC):
     def set_model(self, task: str, eid: str, location: str) -> None:
         """Note an archive that was made for this experiment."""
 
-    def publish(self, run_dir: Path | None) -> str | None:
+    def publish(self, run: Run | None) -> str | None:
         """Told that the experiment is whole. A sink that can take it only then returns the id that it gave it."""
         return None
 

@@ -121,7 +121,7 @@ class ExperimentWriter:
             if complete or not self._found_whole:
                 self._apply(stored, INCOMPLETE if status == FINISHED and not complete else status)
             if complete:
-                self._sink.publish(self._run.dir)
+                self._sink.publish(self._run)
 
     def set_checkpoint(self, path: Path | str) -> None:
         """Note the `path` of the run's archived model."""
