@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from ..._text.masking import mask
-from ...analysis.grouping import differing_keys
+from ...analysis.hyperparameters import differing_keys
 from ...errors import ReportingError
 from ...experiments.model import FINISHED, Experiment
 from ...experiments.store import ExperimentFilter
