@@ -3,7 +3,6 @@
 import operator
 import re
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from dataclasses import astuple, dataclass
 from functools import lru_cache
 from itertools import islice
@@ -14,12 +13,11 @@ from .._values.metrics import non_finite_in
 from ..analysis.cache import RunLike
 from ..display import format_coverage, format_duration, format_tick, format_value
 from ..errors import ReportingError
-from ..journal.reader import JournalFile
 from ..journal.state import covers
 from ..naming import importance, metric_matches
 from ..non_finite import describe_non_finite
 from ..records import Alert, Record, Rewind
-from ..runs.run import JOURNAL_FILE, Attempt, latest_attempt
+from ..runs.run import Attempt, glance_at_journal, latest_attempt
 from ..runs.stacks import request_stacks
 from .outbox import Message
 
@@ -139,7 +137,7 @@ class Detector:
         """Report a stall of `seconds`, unless the journal holds records that have not been seen."""
         key = f"stall {self.run.info.get('started')} {self._progress}"
         if key not in self._told:
-            with closing(JournalFile(self.run.dir / JOURNAL_FILE)) as source:
+            with glance_at_journal(self.run.dir) as source:
                 state = source.current_state()
             if (state.seq <= self.seq or covers(state.superseded, state.seq)) and self._is_new(key):
                 request_stacks(self.run.dir)

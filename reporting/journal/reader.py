@@ -56,11 +56,11 @@ class ParseCache:
 class JournalFile:
     """A journal's bytes, as any process sees them. The writer adds the lines that the disk has not taken.
 
-    `damaged` turns True once a reader has passed over a line.
+    `damaged` turns True once a reader has passed over a line. That gets a warning, unless it `is_quiet`.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, is_quiet: bool = False) -> None:
+        self.path, self.is_quiet = path, is_quiet
         self.warnings = Warnings()
         self.parse_cache = ParseCache()
         self.damaged = False
@@ -260,6 +260,7 @@ class Reader:
                 entries, damaged = decode(chunk, None, source.read_media)
             if damaged:
                 source.damaged = True
+            if damaged and not source.is_quiet:
                 source.warnings.once(f"{source.path} has damaged lines, or lacks some. They are skipped.")
             yield from entries
 

@@ -5,7 +5,7 @@ attempt trains, `before` keeps how the run had ended. The next attempt saves thi
 """
 
 import json
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,10 @@ from .._os.files import read_inside, replace_inside
 from .._text.messages import warn
 from .._values.config import dotted
 from .._values.json_safe import strict
-from ..journal.reader import JournalFile
 from ..journal.scanning import other_lines, records_between, time_at
 from ..journal.state import State
 from .repair import right_fields
-from .run import ATTEMPT_FIELDS, JOURNAL_FILE, Attempt, attempt_file, latest_attempt
+from .run import ATTEMPT_FIELDS, Attempt, attempt_file, glance_at_journal, latest_attempt
 
 Info = dict[str, Any]
 
@@ -106,7 +105,7 @@ def _estimate_end(directory: Path, attempt: Info, heartbeat: float) -> None:
     """One that was killed has ended with its last `heartbeat`, or with a record from before the next was due."""
     if attempt["ended"] is None and attempt["status"] != "running":
         attempt["ended"] = beat = max(attempt["started"], heartbeat)
-        with suppress(OSError), closing(JournalFile(directory / JOURNAL_FILE)) as journal:
+        with suppress(OSError), glance_at_journal(directory) as journal:
             if beat < (last := time_at(journal, journal.current_state().seq) or 0) < beat + _LATEST_HEARTBEAT:
                 attempt["ended"] = last
 
@@ -137,7 +136,7 @@ def _from_the_journal(directory: Path, info: Info) -> list[Info]:
     """Each start has left a line there. How an earlier attempt ended was not kept, so its status is "unknown"."""
     unknown = {"number": 0, "host": "", "user": "", "argv": [], "git_commit": None, "config": {}, "error": None}
     attempts: list[Info] = []
-    with suppress(OSError), closing(JournalFile(directory / JOURNAL_FILE)) as journal:
+    with suppress(OSError), glance_at_journal(directory) as journal:
         for data in other_lines(journal, 0, journal.whole_size()):
             with suppress(ValueError, TypeError, LookupError, RecursionError):
                 line = json.loads(data) if data.startswith((b'{"kind":"mark"', b'{"kind":"start"')) else {}

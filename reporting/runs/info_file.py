@@ -2,7 +2,7 @@
 
 import json
 import os
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,9 @@ from .._os.files import descriptor_inside, open_inside, read_inside, replace_ins
 from .._values.json_safe import strict
 from ..errors import ReportingError
 from ..journal.lines import LATEST_FORMAT
-from ..journal.reader import JournalFile, Reader
+from ..journal.reader import Reader
 from .repair import repaired, wrong_fields
-from .run import INFO_FILE, JOURNAL_FILE, LOCK_FILE
+from .run import INFO_FILE, LOCK_FILE, glance_at_journal
 
 _ENDING = ("status", "ended", "last_seq")
 _SPARE = (*_ENDING, "error", "attempt")  # what the lock's file keeps
@@ -95,7 +95,7 @@ def _parsed(directory: Path) -> tuple[dict[str, Any], str | None]:
 
 def _from_the_journal(directory: Path) -> tuple[dict[str, Any], float | None]:
     """Its copy of the info, and when it was begun; None if there is no journal of ours."""
-    with suppress(OSError), closing(JournalFile(directory / JOURNAL_FILE)) as source:
+    with suppress(OSError), glance_at_journal(directory) as source:
         if backup := source.last_run_info():
             return backup, 0.0
         for entry in Reader(source).to_end():

@@ -138,7 +138,7 @@ class Attempt:
     @cached_property
     def last_seq(self) -> int:
         """The `seq` of its last record. It is below `first_seq` if it has none."""
-        with closing(JournalFile(self._dir / JOURNAL_FILE)) as journal:
+        with glance_at_journal(self._dir) as journal:
             return journal.current_state().seq if self._last_seq is None else self._last_seq
 
     @cached_property
@@ -177,7 +177,7 @@ class Attempt:
     def _training(self, first: int, last: int) -> list[Record]:
         """A rewind writes some older records again, with their own times."""
         since = self.started if self.number > 1 else 0
-        with closing(JournalFile(self._dir / JOURNAL_FILE)) as journal:
+        with glance_at_journal(self._dir) as journal:
             records = records_between(journal, first, last)
             return [each for each in records if each.phase == "Train" and each.time >= since and not each.extra]
 
@@ -190,6 +190,11 @@ def latest_attempt(info: dict[str, Any]) -> dict[str, Any]:
 
 def attempt_file(number: int, name: str) -> str:
     return f"{ATTEMPTS_DIR}/{number}/{name}"
+
+
+def glance_at_journal(directory: Path) -> "closing[JournalFile]":
+    """For a few facts. Damage is left for whoever reads the records to tell."""
+    return closing(JournalFile(directory / JOURNAL_FILE, is_quiet=True))
 
 
 def is_run(path: Path) -> bool:

@@ -60,6 +60,7 @@ def test_a_line_that_is_gone_is_told(caplog):
     lines = lines_of_a_run()
     JOURNAL.write_bytes(b"".join(lines[:7] + lines[8:]))
     assert len(ticks()) == 39 and "lacks some" in caplog.text
+    assert read_run("runs/a").attempts()[0].ticks == (1, 40) and caplog.text.count("lacks some") == 1
 
 
 def test_a_wrong_seq_misleads_no_seek():
