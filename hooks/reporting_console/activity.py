@@ -170,7 +170,12 @@ class History:
 
 def _newest(summary: Summary, record: Record) -> dict[str, MetricSummary]:
     metrics = summary.streams[record.phase, record.tick_type].metrics
-    return {name: copy(metrics[name]) for name in record.metrics if name in metrics}
+    found = {name: copy(metrics[name]) for name in record.metrics if name in metrics}
+    for name, metric in found.items():
+        if metric.last_tick != record.tick:  # a late score, for an earlier checkpoint
+            metric.last, metric.last_tick, metric.previous = record.metrics[name], record.tick, None
+            metric.ranks_covered = record.ranks_covered
+    return found
 
 
 def timings_in(metrics: dict[str, Any]) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 from .._text.messages import Warnings
 from .._values.metrics import plain_metrics, plain_tick
 from ..journal.rewinding import take_back
-from ..naming import STEP_NAMES
-from ..records import Record, Stream, Tick
+from ..naming import STEP_NAMES, by_phase
+from ..records import TRAIN_STEP, Record, Stream, Tick
 from ..reporter import Reporter
 from .axes import Axes, Records, defined_for
 
@@ -46,7 +47,7 @@ class RowWriter:
         self._first_seq, self._opened = 0, 0.0
         self._rewrites: Counter[str] = Counter()  # by name, without the phase
         self._held: set[str] = set()  # those that wait for their row's end
-        self._may_go_back = self._awaits_own_tick = reporter.run.resumed
+        self._may_go_back = self._awaits_own_tick = self._is_first_row = reporter.run.resumed
         if reporter.run.resumed:
             self._resume()
 
@@ -83,6 +84,8 @@ class RowWriter:
             )
             if row is None or (step is not None and not self._go_to(step)):
                 return
+            if self._is_first_row:
+                self._go_back_to_epoch(row)
             ends = commit or (commit is None and step is None)
             self._is_in_parts = bool(self._row or self._held or commit is False)
             if not self._row and (writer := self._reporter._writer):
@@ -159,6 +162,23 @@ class RowWriter:
         self._axes.is_stepped |= step != self.step or not self._axes.counter
         self.step, self._may_go_back = step, False
         return True
+
+    def _go_back_to_epoch(self, row: dict[str, Any]) -> None:
+        """Where steps only count rows, the `epoch` in a resumed job's first `row` shows which it is doing again."""
+        from ..analysis.stored import read_local_run
+
+        epoch, self._is_first_row = plain_tick(row.get("epoch")), False
+        if epoch is None or self._axes.is_stepped or self._axes.defined or not row.keys().isdisjoint(STEP_NAMES):
+            return
+        run = read_local_run(self._reporter.run.dir)
+        old, names = run.cache.column(*TRAIN_STEP, "epoch"), by_phase(row, "Train")
+        epochs = list(old.floats())
+        counts = [it.count for it in run.summary() if it.name != "epoch" and it.name in names.get(it.phase, ())]
+        # The checkpoint may lie within an epoch of many rows, so those stay.
+        first = (bisect_left if max(counts, default=0) <= len(set(epochs)) else bisect_right)(epochs, epoch)
+        if first < len(epochs) and epochs == sorted(epochs):
+            self.step = old.ticks[first]
+            self._reporter.rewind(self.step - 1)
 
     def _write(self, records: Records, may_hold_media: bool) -> None:
         if self._axes.goals != self._goals:

@@ -16,9 +16,10 @@ from ..records import Record, Stream, Tick, to_float
 Key = tuple[str, str, str, str]
 """A role, a phase, a tick type and a name.
 
-The roles are METRIC, MEDIA (each item as JSON), SYSTEM, and RECORD: every record, with 0 for one that has only media.
+The roles are METRIC, MEDIA (each item as JSON), SYSTEM, and RECORD: every record, with one of the values below.
 """
 METRIC, MEDIA, SYSTEM, RECORD = "metric", "media", "system", "record"
+ONLY_MEDIA, OF_THE_LOOP, EXTRA = range(3)
 
 
 class Column(NamedTuple):
@@ -130,7 +131,7 @@ def columns_of(records: Sequence[Record], role: str = METRIC) -> dict[Key, Colum
             [record.seq for record in batch],
             [record.tick for record in batch],
             [record.time for record in batch],
-            [1 if record.metrics or not record.media else 0 for record in batch],
+            [ONLY_MEDIA if it.media and not it.metrics else EXTRA if it.extra else OF_THE_LOOP for it in batch],
             [record.ranks_covered or 0 for record in batch],
         )
         if same := by_name(rows):

@@ -67,9 +67,13 @@ class Curve:
 
 @dataclass(slots=True)
 class RunCurve(Curve):
-    """One run's, with each point's `seqs` and `ticks`. The run came as far as `reach`, which may be past its last."""
+    """One run's, with each point's `ticks`. The run came as far as `reach`, which may be past its last.
+
+    The records from a point's `seqs` to its `last_seqs` are of the same moment in training.
+    """
 
     seqs: Sequence[int] = ()
+    last_seqs: Sequence[int] = ()
     ticks: Sequence[float] = ()
     reach: float = -math.inf
 
@@ -79,15 +83,15 @@ def read_curve(row: RunRow, metric: MetricSummary, x: str = TICK, item: int | No
 
     Of a metric whose values are lists, `item` chooses one.
     """
-    column = row.run.cache.column(metric.phase, metric.tick_type, metric.name).whole()
-    column = column if item is None else column.item(item)
+    column = row.column(metric).whole()
+    column, last_seqs = _at_checkpoints(row, metric, column if item is None else column.item(item))
     xs, reach = _axis(row, metric, column, x)
-    parts: list[Sequence[Any]] = [xs, column.floats(), column.seqs, column.ticks]
+    parts: list[Sequence[Any]] = [xs, column.floats(), column.seqs, last_seqs, column.ticks]
     if not _rises(xs) or (xs and math.isnan(xs[0])):
         order = sorted((place for place, at in enumerate(xs) if not math.isnan(at)), key=xs.__getitem__)
         parts = [[part[place] for place in order] for part in parts]
-    xs, ys, seqs, ticks = parts
-    return RunCurve(xs, ys, seqs=seqs, ticks=ticks, reach=max([reach, *xs[-1:]]))
+    xs, ys, seqs, last_seqs, ticks = parts
+    return RunCurve(xs, ys, seqs=seqs, last_seqs=last_seqs, ticks=ticks, reach=max([reach, *xs[-1:]]))
 
 
 def check_axis(rows: Sequence[RunRow], x: str) -> None:
@@ -131,13 +135,29 @@ def shared_span(curves: Sequence[Curve]) -> tuple[float, float]:
     return max(curve.xs[0] for curve in curves), min(curve.xs[-1] for curve in curves)
 
 
+def _at_checkpoints(row: RunRow, metric: MetricSummary, column: Column) -> tuple[Column, Sequence[int]]:
+    """Another job's scores get the seqs and times at which the loop was at their ticks. Also gives the `last_seqs`."""
+    own = [it for it in _with_tick_type(row, metric.tick_type) if not it.extra] if metric.extra else []
+    loop = row.column(max(own, key=lambda it: (it.phase == "Train", it.count))) if own else None
+    if loop is None or not _rises(loop.ticks):
+        return column, column.seqs
+    seqs, times, last_seqs = list(column.seqs), list(column.times), list(column.seqs)
+    for place, tick in enumerate(column.ticks):
+        if tick or metric.phase != "Test":  # a final test is at tick 0
+            later = bisect_right(loop.ticks, tick)
+            seqs[place], times[place] = loop.seqs[later - 1] if later else 0, loop.times[max(0, later - 1)]
+            if later < len(loop.seqs):
+                last_seqs[place] = seqs[place] if metric.tick_type == "EPOCH" else loop.seqs[later] - 1
+    return column._replace(seqs=seqs, times=times), last_seqs
+
+
 def _axis(row: RunRow, metric: MetricSummary, column: Column, x: str) -> tuple[Sequence[float], float]:
     """Each point's place, NaN where it has none, and the farthest that the run is known to have come."""
     if x == TIME:
         return _seconds_trained(row, column.times), _seconds_trained(row, [row.summary.time])[0]
     if x != TICK and (found := _axis_metrics(row, x)):
         axis = min(found, key=lambda it: (it.tick_type != metric.tick_type, it.phase != metric.phase, -it.count))
-        points = row.run.cache.column(axis.phase, axis.tick_type, axis.name)
+        points = row.column(axis)
         if not _rises(values := points.floats()) or (len(values) > 1 and values[0] == values[-1]):
             raise ReportingError(f"--x needs a metric that rises, such as a total so far. In {row.name}, {x} does not.")
         return points.at(column, same_ticks=axis.tick_type == metric.tick_type), values[-1]
@@ -147,8 +167,7 @@ def _axis(row: RunRow, metric: MetricSummary, column: Column, x: str) -> tuple[S
         return column.ticks, reach
     if not others:
         return [math.nan] * len(column.seqs), reach
-    axis = max(others, key=lambda it: it.count)
-    points = row.run.cache.column(axis.phase, axis.tick_type, axis.name)
+    points = row.column(max(others, key=lambda it: (not it.extra, it.count)))
     return points._replace(values=points.ticks).at(column, same_ticks=False), reach
 
 

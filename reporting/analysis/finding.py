@@ -134,4 +134,9 @@ def _with_nested(run: Path) -> list[Path]:
 
 
 def _hint(path: Path) -> str:
+    name = glob.escape(path.name)
+    if near := [
+        found for below in ("*", "*/*") for found in glob.glob(f"{below}/{_RUNS}/{name}") if is_run(Path(found))
+    ]:
+        return f" Did you mean {' or '.join(sorted(near)[:3])}?"
     return suggestion(path.name, (folder.name for folder in _RUNS.glob("*")))

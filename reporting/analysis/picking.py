@@ -84,7 +84,7 @@ class Picker:
             result.end = curve.xs[stop - 1]
             (self._pick_best if self.best else self._pick_last)(result, curve, stop)
             if self.at is not None:
-                ends = [value for loss in losses for value in self._up_to(result, loss, curve.seqs[stop - 1])[-1:]]
+                ends = [value for loss in losses for value in self._up_to(result, loss, curve, stop)[-1:]]
         if any(type(value) is float and not math.isfinite(value) for value in (*ends, *result.values.values())):
             return "NaN"
         if self.first not in result.values:
@@ -104,7 +104,7 @@ class Picker:
 
     def _pick_last(self, result: RunResult, curve: RunCurve, stop: int) -> None:
         for name, metric in result.metrics.items():
-            values = curve.ys[:stop] if name == self.first else self._up_to(result, metric, curve.seqs[stop - 1])
+            values = curve.ys[:stop] if name == self.first else self._up_to(result, metric, curve, stop)
             if values and isinstance(metric.last, (int, float)):
                 result.values[name] = mean_and_std(values[-self.last :])[0]
                 if len(values) < self.last:
@@ -119,7 +119,8 @@ class Picker:
             if metric.tick_type == result.metrics[self.first].tick_type:
                 there = [n for n, own in enumerate(other.ticks) if own == tick]
             else:
-                there = [n for n, own in enumerate(other.seqs) if own <= seq]
+                before = [n for n, own in enumerate(other.seqs) if own <= curve.last_seqs[place]]
+                there = sorted(before, key=other.seqs.__getitem__)[-1:]
             if not there and len(other.ys) == metric.count == 1 and self.at is None:
                 there = [0]
                 said = f"{name} was reported only once, so that value is taken, not one at the best {self.first}."
@@ -127,11 +128,11 @@ class Picker:
             if there and isinstance(metric.last, (int, float)):
                 result.values[name] = other.ys[min(there, key=lambda n: abs(other.seqs[n] - seq))]
 
-    def _up_to(self, result: RunResult, metric: MetricSummary, seq: int) -> list[float]:
-        """Its values up to `at`; or where its ticks count something else than the first metric's, up to `seq`."""
+    def _up_to(self, result: RunResult, metric: MetricSummary, first: RunCurve, stop: int) -> list[float]:
+        """Its values up to `at`; or if its ticks count something else, up to the `first` curve's point `stop`."""
         curve = read_curve(result.row, metric, self.x)
         if self.at is not None and self.x == TICK and metric.tick_type != result.metrics[self.first].tick_type:
-            return [value for value, own in zip(curve.ys, curve.seqs, strict=True) if own <= seq]
+            return [value for value, own in zip(curve.ys, curve.seqs, strict=True) if own <= first.last_seqs[stop - 1]]
         return list(curve.ys[: self._stop(curve, metric)])
 
     def _stop(self, curve: RunCurve, metric: MetricSummary) -> int:

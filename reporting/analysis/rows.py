@@ -20,6 +20,8 @@ from .summary import MetricSummary, Summary
 
 FACTS = ("name", "status", "tags", "task", "owner", "started", "duration", "idle")
 
+_NOTE = "NOTE"  # stands for a tick type
+
 _Part = TypeVar("_Part")
 
 
@@ -128,6 +130,19 @@ class RunRow:
     def metrics(self) -> dict[str, MetricSummary]:
         return self.summary.named()
 
+    def column(self, metric: MetricSummary) -> Column:
+        """Its points. A note has one, at the run's end."""
+        if metric.tick_type == _NOTE:
+            return Column([self.summary.seq + 1], [0], [self.summary.time], [metric.last], [0])
+        return self.run.cache.column(metric.phase, metric.tick_type, metric.name)
+
+    def note_as_metric(self, name: str) -> MetricSummary | None:
+        """A final result is often a note, as in wandb's summary."""
+        if type(value := self.notes.get(name)) not in (int, float):
+            return None
+        goal = self.run.goal(name)
+        return MetricSummary("Note", _NOTE, name, goal, value, best=value if goal else None, count=1)
+
     def as_dict(self, metrics: dict[str, MetricSummary] | None = None) -> dict[str, Any]:
         """With all its metrics, or just `metrics`."""
         metrics = self.metrics if metrics is None else metrics
@@ -146,13 +161,16 @@ def _unless_unreadable(read: Callable[[], _Part], empty: _Part) -> _Part:
 
 
 def metric_columns(rows: Sequence[RunRow], patterns: Sequence[str]) -> dict[str, list[MetricSummary | None]]:
-    """The metrics that `patterns` name, each with its summary in each row. Valid comes before Test and Train."""
+    """The metrics that `patterns` name, or else the notes, as each row has them. Valid comes before Test and Train."""
     columns = {}
     for pattern in patterns:
         found = [
             {pattern: row.metrics[pattern]} if pattern in row.metrics else row.summary.select(pattern) for row in rows
         ]
         named = {name: metric for metrics in found for name, metric in metrics.items()}
+        if not named and any(notes := [row.note_as_metric(pattern) for row in rows]):
+            columns[pattern] = notes
+            continue
         if not named:
             known = {name for row in rows for full, metric in row.metrics.items() for name in (full, metric.name)}
             hint = suggestion(pattern, known) or suggestion(pattern, [name for name in known if "/" not in name])

@@ -3,16 +3,18 @@
 import json
 import math
 from array import array
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from itertools import compress
 from operator import attrgetter
 from typing import Any
 
 from ..display import format_coverage, format_value, improves
 from ..naming import by_preference, goal_of, metric_matches
 from ..records import Record, Stream, Tick
-from .columns import METRIC, RECORD, Column, Key, columns_of
+from .columns import EXTRA, METRIC, OF_THE_LOOP, ONLY_MEDIA, RECORD, Column, Key, columns_of
 
 UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 """What saved data raises that is whole, and yet not ours."""
@@ -27,7 +29,7 @@ class MetricSummary:
         phase: Such as "Valid".
         tick_type: Such as "EPOCH".
         goal: "min", "max", or None if it is not known which way is better.
-        last: The newest value.
+        last: The newest value. Scores may come in any order, so outside Train, or if `extra`, that of the highest tick.
         last_tick: Its tick.
         previous: The value before that.
         best: The best finite value, or None without a goal. Of equal ones, the first.
@@ -37,6 +39,7 @@ class MetricSummary:
         first_non_finite_tick: The tick of the first such value.
         partial: How many values leave ranks out. None of those is ever `best` or `previous`.
         ranks_covered: If `last` leaves ranks out, the number of ranks in it.
+        extra: Whether the newest value was reported beside the loop, as by `attach`.
     """
 
     phase: str
@@ -53,6 +56,7 @@ class MetricSummary:
     first_non_finite_tick: Tick = 0
     partial: int = 0
     ranks_covered: int | None = None
+    extra: bool = False
 
     @property
     def marked_last(self) -> Any:
@@ -104,33 +108,42 @@ class Summary:
         """`add`, for records by column."""
         for (role, phase, tick_type, name), column in columns.items():
             if role == METRIC and column.seqs:
-                self._add_metric(_summarized(MetricSummary(phase, tick_type, name, self.goal(name)), column))
+                records = columns[RECORD, phase, tick_type, ""]
+                extra = records.values[bisect_left(records.seqs, column.seqs[-1])] == EXTRA
+                metric = MetricSummary(phase, tick_type, name, self.goal(name), extra=extra)
+                self._add_metric(_summarized(metric, column))
             elif role == RECORD and column.seqs:
                 self.count += len(column.seqs)
                 self.seq, self.time = max((self.seq, self.time), (column.seqs[-1], column.times[-1]))
-                if count := sum(column.values):
-                    self._add_records((phase, tick_type), column.ticks[-1 - column.values[::-1].index(1)], count)
+                kinds, ticks = column.values, column.ticks
+                count = len(kinds) - kinds.count(ONLY_MEDIA)
+                if phase == "Train" and OF_THE_LOOP in kinds:
+                    self._add_records((phase, tick_type), ticks[-1 - kinds[::-1].index(OF_THE_LOOP)], count, False)
+                elif count:
+                    self._add_records((phase, tick_type), max(compress(ticks, kinds)), count, True)
 
     def extend(self, later: "Summary") -> None:
         """Take in the summary of the next records, which is not to be used afterwards."""
         for key, stream in later.streams.items():
-            self._add_records(key, stream.tick, stream.count)
+            self._add_records(key, stream.tick, stream.count, all(map(_goes_by_tick, stream.metrics.values())))
         for metric in later:
             self._add_metric(metric)
         if later.count:
             self.count, self.seq, self.time = self.count + later.count, later.seq, later.time
 
-    def _add_records(self, key: Stream, tick: Tick, count: int) -> None:
-        stream = self.streams.setdefault(key, StreamSummary())
-        stream.tick, stream.count = tick, stream.count + count
+    def _add_records(self, key: Stream, tick: Tick, count: int, by_tick: bool) -> None:
+        stream = self.streams.setdefault(key, StreamSummary(tick))
+        stream.tick, stream.count = max(tick, stream.tick) if by_tick else tick, stream.count + count
 
     def _add_metric(self, later: MetricSummary) -> None:
         metrics = self.streams[later.phase, later.tick_type].metrics
         if (metric := metrics.get(later.name)) is None:
             metrics[later.name] = later
             return
-        metric.previous = later.previous if later.count > 1 else None if metric.ranks_covered else metric.last
-        metric.last, metric.last_tick, metric.ranks_covered = later.last, later.last_tick, later.ranks_covered
+        if later.last_tick >= metric.last_tick or not _goes_by_tick(later):
+            metric.previous = later.previous if later.count > 1 else None if metric.ranks_covered else metric.last
+            metric.last, metric.last_tick, metric.ranks_covered = later.last, later.last_tick, later.ranks_covered
+        metric.extra = later.extra
         if improves(later.best, metric.best, metric.goal):
             metric.best, metric.best_tick = later.best, later.best_tick
         if not metric.non_finite:
@@ -177,10 +190,17 @@ def best_place(values: Sequence[Any], goal: str | None) -> int | None:
     return best
 
 
+def _goes_by_tick(metric: MetricSummary) -> bool:
+    """Only the loop's own ticks may begin anew, as where each epoch counts its steps."""
+    return metric.extra or metric.phase != "Train"
+
+
 def _summarized(metric: MetricSummary, column: Column) -> MetricSummary:
     values, ticks, covered, whole = column.values, column.ticks, column.ranks_covered, column.whole()
-    metric.last, metric.last_tick, metric.ranks_covered = values[-1], ticks[-1], covered[-1] or None
-    metric.previous = values[-2] if len(values) > 1 and not covered[-2] else None
+    places = range(len(ticks))
+    *before, last = (sorted(places, key=ticks.__getitem__) if _goes_by_tick(metric) else places)[-2:]
+    metric.last, metric.last_tick, metric.ranks_covered = values[last], ticks[last], covered[last] or None
+    metric.previous = values[before[0]] if before and not covered[before[0]] else None
     metric.count, metric.partial = len(values), len(values) - len(whole.values)
     if (place := best_place(whole.values, metric.goal)) is not None:
         metric.best, metric.best_tick = whole.values[place], whole.ticks[place]

@@ -251,3 +251,18 @@ def test_watch_reports_gradients():
             job.log({"loss": loss})
     assert (len(curve("a", "gradient_norm/total")), [tick for tick, _ in curve("a")]) == (2, [0, 1, 2, 3])
     assert isinstance(job.reporter, reporting.Reporter)
+
+
+@pytest.mark.parametrize(
+    ("rows", "kept"),
+    [(1, [0, 1, 12, 13, 14]), (2, [0, 0, 1, 1, 2, 2, 12, 12, 13, 13, 14, 14])],
+    ids=["a row an epoch", "an epoch of several rows may hold the checkpoint"],
+)
+def test_a_resume_without_steps_goes_back_to_its_epoch(rows, kept):
+    for epochs, offset, code in ((range(4), 0, 255), (range(2, 5), 10, 0)):
+        wandb.init(id="x", name="job", resume="allow")
+        for epoch in epochs:
+            for _ in range(rows):
+                wandb.log({"epoch": epoch, "val/acc": epoch + offset})
+        wandb.finish(code)
+    assert curve("job", "acc", "Valid") == list(enumerate(kept))

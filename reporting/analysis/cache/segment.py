@@ -23,7 +23,7 @@ from ...journal.lines import Mark, Sample, tag
 from ...journal.reader import JournalFile
 from ...journal.scanning import other_lines
 from ...records import COVERED, Record
-from ..columns import MEDIA, METRIC, RECORD, SYSTEM, Column, Key, by_name, columns_of, joined
+from ..columns import MEDIA, METRIC, OF_THE_LOOP, RECORD, SYSTEM, Column, Key, by_name, columns_of, joined
 from ..summary import UNREADABLE, Summary, summary_as_text
 
 _PREFIX = struct.Struct("<II")
@@ -178,7 +178,7 @@ def _plain_columns(chunk: bytes) -> dict[Key, Column] | None:
             and metrics
             and COVERED not in metrics
         ):
-            every = Column(seqs, ticks, times, array("q", [1]) * len(lines), array("q", [0]) * len(lines))
+            every = Column(seqs, ticks, times, array("q", [OF_THE_LOOP]) * len(lines), array("q", [0]) * len(lines))
             own = {(METRIC, phase, tick_type, name): every._replace(values=values) for name, values in metrics.items()}
             return {(RECORD, phase, tick_type, ""): every, **own}
     return None
