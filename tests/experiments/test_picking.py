@@ -109,3 +109,13 @@ def test_a_metric_by_steps_goes_on_beside_another_by_epochs(place):
             reporter.step({"acc": tick / 4}, tick, "Valid")
     (row,) = place.json("results", "t", "d", "--event_type", "valid")
     assert {name: figures["avg"] for name, figures in row["metrics"].items()} == {"bleu": 3, "acc": 0.75}
+
+
+def test_the_last_score_is_that_of_the_last_checkpoint(sqlite):
+    with sqlite.reporter() as reporter:
+        reporter.step({"loss": 1.0}, 300)
+        for tick in (100, 300, 200):
+            reporter.step({"acc": tick / 400}, tick, "Valid", "STEP")
+    (ours,) = sqlite.json("results", "t", "d", "--event_type", "valid")
+    (theirs,) = json.loads(cli("compare", "-m", "Valid/acc", "--format", "json").stdout)
+    assert ours["metrics"]["acc"]["avg"] == theirs["metrics"]["Valid/acc"]["mean"] == 0.75

@@ -75,7 +75,7 @@ class Ranking:
         ranked = [event for event in events if self.metric in event.metrics]
         ranked = [event for event in ranked if event.tick_type == "EPOCH"] or ranked
         if self._pick == "last":
-            chosen = (ranked or events)[-1]
+            chosen = sorted(ranked or events, key=_lateness)[-1]
         elif not ranked:
             return []
         else:  # a run with no finite value still has one, so that its NaN shows
@@ -146,9 +146,13 @@ def _last_values(events: list[Event]) -> dict[str, Any]:
     """Each metric's own, from the EPOCHs if they have it, unless that one leaves ranks out."""
     if len(events) == 1:
         return events[0].metrics if _is_whole(events[0]) else {}
-    epochs_last = sorted(events, key=lambda event: event.tick_type == "EPOCH")
-    holders = {name: event for event in epochs_last for name in event.metrics}
+    holders = {name: event for event in sorted(events, key=_lateness) for name in event.metrics}
     return {name: event.metrics[name] for name, event in holders.items() if _is_whole(event)}
+
+
+def _lateness(event: Event) -> tuple[bool, float]:
+    """An EPOCH beats any STEP. Outside Train the tick tells, since a checkpoint may be scored after a later one."""
+    return event.tick_type == "EPOCH", 0 if event.phase == "Train" else event.tick
 
 
 def _is_whole(event: Event) -> bool:
