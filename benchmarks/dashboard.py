@@ -22,6 +22,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+from selenium import webdriver
+from selenium.common import TimeoutException, WebDriverException
+from urllib3.exceptions import HTTPError
 
 from .harness import call, environment, scratch, table
 
@@ -109,7 +112,6 @@ def main():
     parser.add_argument("--runs", type=int, default=200, help="in the sweep; the overview has ten times as many")
     parser.add_argument("--steps", type=int, default=10_000, help="of each; the long run has a hundred times as many")
     parser.add_argument("--no-peers", action="store_true")
-    parser.add_argument("--trackio-python", default=sys.executable, help="an interpreter that has trackio")
     parser.add_argument("--libraries", action="store_true", help="only measure plotly and Bokeh on the sweep's charts")
     arguments = parser.parse_args()
     if arguments.libraries:
@@ -131,9 +133,10 @@ def beside_peers(arguments, runs, steps):
         first, rows = our_sweep(folder, browser, runs, steps)
         times = [["reporting ui", first, ""]]
         if not arguments.no_peers:
-            peers = {"TensorBoard": tensorboard(folder, browser, runs, steps)}
-            peers["trackio"] = trackio(folder, browser, runs, steps, arguments.trackio_python)
-            for name, seconds in peers.items():
+            for name, peer in {"TensorBoard": tensorboard, "trackio": trackio}.items():
+                seconds = None
+                with suppress(WebDriverException, HTTPError), chromium() as own:  # its page may hang, or crash the tab
+                    seconds = peer(folder, own, runs, steps)
                 over, seconds = "over " * (seconds is None), seconds or PATIENCE
                 times.append([name, f"{over}{seconds:.3g}", f"{over}{seconds / first:.2g}x"])
         title = f"From the command to drawn charts: {runs:,} runs of {steps:,} steps and {METRICS} metrics"
@@ -241,18 +244,18 @@ def tensorboard(folder, browser, runs, steps):
         return until(has_all, start, 0.25) and drawn_at(browser, f"{url}/#timeseries", TENSORBOARD_DRAWN, start)
 
 
-def trackio(folder, browser, runs, steps, python):
+def trackio(folder, browser, runs, steps):
     fill = (
         "import json, sys; from trackio.sqlite_storage import SQLiteStorage\n"
         f"rows = json.load(sys.stdin); steps = list(range(1, {steps} + 1))\n"
         f"for n in range({runs}): SQLiteStorage.bulk_log('bench', f'run-{{n}}', rows[n % len(rows)], steps)"
     )
     rows = json.dumps([list(curves(seed, steps)) for seed in range(DISTINCT)]).encode()
-    subprocess.run([python, "-c", fill], input=rows, env=environment(folder), cwd=folder, check=True)
+    subprocess.run([sys.executable, "-c", fill], input=rows, env=environment(folder), cwd=folder, check=True)
     port, start = free_port(), time.perf_counter()
     url = f"http://127.0.0.1:{port}/?project=bench"
     show = f"import trackio; trackio.show('bench', open_browser=False, share=False, server_port={port})"
-    with serving(folder, browser, [python, "-c", show]):
+    with serving(folder, browser, [sys.executable, "-c", show]):
         return until(lambda: DIRECT.open(url), start) and drawn_at(browser, url, TRACKIO_DRAWN, start)
 
 
@@ -263,8 +266,6 @@ def drawn_at(browser, url, drawn, start):
 
 def until(condition, start, pause=0.03):
     """The seconds from `start` until it holds; None if that takes too long."""
-    from selenium.common import TimeoutException
-
     while time.perf_counter() < start + PATIENCE:
         with suppress(OSError, LookupError, TimeoutException):
             if condition():
@@ -290,8 +291,6 @@ def serving(folder, browser, command):
 
 @contextmanager
 def chromium():
-    from selenium import webdriver
-
     options = webdriver.ChromeOptions()
     options.binary_location, options.page_load_strategy = shutil.which("chromium"), "eager"
     for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):

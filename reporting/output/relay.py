@@ -19,6 +19,7 @@ _TURN = 0.2  # seconds
 _LONGEST_DRAIN = 1.0  # seconds; a child of the job may go on printing
 _LONGEST_LINE = 100_000  # characters
 _MOST_OPEN_LINES = 1000
+_FIRST_REDRAW_WITHIN = 1.0  # seconds
 _REDRAWS_END_AFTER = 10.0  # seconds
 _CONTROL = re.compile(r"\x1b\[([\d;?]*)([@-~])|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-~]|[\x00-\x08\x0a-\x1f]")
 _UNFINISHED = re.compile(r"\x1b(\[[\d;?]{0,32}|\][^\x07\x1b]{0,2000})?\Z")
@@ -33,8 +34,10 @@ class _Screen:
         self._held = ""  # the start of an escape sequence
         self._is_at_start = False
         self._reach, self._went_up_at = 0, 0.0  # how many lines a redraw goes back
+        self._begun_at = 0.0  # the first of the lines
 
     def write(self, data: bytes) -> None:
+        self._begun_at = self._begun_at if self._row else time.monotonic()
         text = self._held + self._decode(data)
         cut = found.start() if (found := _UNFINISHED.search(text)) else len(text)
         position, self._held = 0, text[cut:]
@@ -47,6 +50,8 @@ class _Screen:
     def take(self, everything: bool = False) -> str:
         """The lines that no redraw is likely to reach any more."""
         reach = self._reach if time.monotonic() < self._went_up_at + _REDRAWS_END_AFTER else 0
+        if self._lines[-1] and time.monotonic() < self._begun_at + _FIRST_REDRAW_WITHIN:  # they may be a first frame
+            reach = self._row
         end = len(self._lines) - (not self._lines[-1]) if everything else max(0, self._row - reach)
         done, self._lines = self._lines[:end], self._lines[end:] or [""]
         self._row = max(0, self._row - end)

@@ -51,7 +51,8 @@ _for_every_run: dict[str, Any] = {}  # arguments of `init`
 def init(entity: str | None = None, project: str | None = None, *, reinit: Any = None, **arguments: Any) -> Run:
     """Start a run in `<dir>/runs/`, or return the open one. It takes wandb's arguments, and those of `Reporter`."""
     if run is not None and run.pid == os.getpid() and reinit != "create_new":
-        if reinit == "return_previous" or (reinit in (None, False, "default") and "ipykernel" not in sys.modules):
+        in_notebook = "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+        if reinit == "return_previous" or (reinit in (None, False, "default") and not in_notebook):
             return run
         run.finish()
     new = open_run(entity=entity, project=project, **_for_every_run | arguments)

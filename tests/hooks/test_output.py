@@ -83,12 +83,15 @@ def test_secrets_are_masked_in_what_is_kept(monkeypatch):
 )
 def test_a_bars_redraws_are_kept_once(frame, kept):
     code = f"""
+        print("begun", flush=True)
+        while not reporter.run.attempt.output:
+            time.sleep(0.02)
         for n in range(4):
             print({frame!r}.format(n=n, up="\\r\\x1b[2K\\x1b[1A\\x1b[2K" * bool(n)), end="", flush=True)
-            time.sleep(0.15)
+            time.sleep(0.02)
     """
     run(job(code))
-    assert output() == kept
+    assert output() == "begun\n" + kept
 
 
 def test_past_the_limit_the_start_and_the_end_are_kept():
