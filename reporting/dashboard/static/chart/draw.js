@@ -1,6 +1,6 @@
 /**
- * Draws a chart on a canvas. plotly is too slow for 2,000 curves. Bokeh leaves no time to spare, and needs inline
- * styles, which the content policy refuses. `python -m benchmarks.dashboard --libraries` measures both.
+ * Draws a chart on a canvas. plotly is too slow for 2,000 curves. Bokeh is quick enough, but draws nothing without
+ * inline styles, which the content policy refuses. `python -m benchmarks.dashboard --libraries` measures both.
  */
 
 import { colourOf, mixed } from "../theme.js";
