@@ -1,11 +1,11 @@
 """The adapters use only what anyone's adapter can."""
 
 import ast
-import importlib
 
 import pytest
 
-from reporting import Reporter, Run
+import reporting
+from reporting import Reporter, Run, adapters
 from reporting.adapters import LazyReporter, PassTimer
 from support import ROOT
 
@@ -13,7 +13,11 @@ from support import ROOT
 ADAPTERS = [path for path in sorted(ROOT.glob("reporting/integrations/*.py")) if "mead" not in path.name]
 ADAPTERS += sorted(ROOT.glob("reporting/wandb/*.py"))
 OWN = ("self", "other")  # objects of the adapter's own class
-PUBLIC_MODULES = ("reporting", "reporting.adapters", "reporting.integrations.torch")
+PUBLIC = {
+    "reporting": reporting.__all__,
+    "reporting.adapters": adapters.__all__,
+    "reporting.integrations.torch": ["watch"],
+}
 
 
 def private_members():
@@ -29,7 +33,7 @@ def test_an_adapter_uses_only_public_names(path):
         if isinstance(node, ast.Import):
             used += [alias.name for alias in node.names if alias.name.startswith("reporting.")]
         elif isinstance(node, ast.ImportFrom) and (node.level > 1 or f"{node.module}.".startswith("reporting.")):
-            public = importlib.import_module(node.module).__all__ if node.module in PUBLIC_MODULES else ()
+            public = PUBLIC.get(node.module, ())
             used += [f"{node.module}.{alias.name}" for alias in node.names if alias.name not in public]
         elif isinstance(node, ast.Attribute) and node.attr in private and ast.unparse(node.value) not in OWN:
             used.append(ast.unparse(node))
