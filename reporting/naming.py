@@ -104,6 +104,22 @@ def by_phase(metrics: Mapping[Any, Any], default: str) -> dict[str, dict[str, An
     return phases
 
 
+def by_phase_apart(metrics: Mapping[str, Any], owners: dict[str, str]) -> dict[str, dict[str, Any]]:
+    """`by_phase` for one row of many, where `val/acc` and `eval/acc` must not come to share a curve.
+
+    `owners` has the name that each curve of the run belongs to, and is kept up.
+    """
+    phases: dict[str, dict[str, Any]] = {}
+    for phase, names in by_phase({name: name for name in metrics}, "Train").items():
+        for short, name in names.items():
+            usual = _split_phase(name)[1]
+            short = usual if owners.get(f"{phase}/{usual}") == name else short
+            while owners.setdefault(f"{phase}/{short}", name) != name:
+                short = name if len(short) < len(name) else f"{short}_"
+            phases.setdefault(phase, {})[short] = metrics[name]
+    return phases
+
+
 def timed_prefix(logs: Mapping[str, Any]) -> str | None:
     """The `metric_key_prefix` of a Hugging Face evaluation's `logs`, which the Trainer puts on its timings."""
     timed = [str(key).removesuffix("_runtime") for key in logs if str(key).endswith("_runtime")]
@@ -298,6 +314,16 @@ def results_among(metrics: Sequence[_Metric]) -> list[_Metric]:
         return is_loss_or_fit and (has_return or prominence(name, goal) > 0)
 
     return [it for it in metrics if it.goal and not (it.phase == "Train" and is_diagnostic(it.name, it.goal))]
+
+
+def is_score(name: str) -> bool:
+    """Whether it judges a model and is no loss, so that an evaluation may report it for any checkpoint."""
+    return _goal_by_name(name) is not None and not is_loss(name)
+
+
+def is_counter(name: str) -> bool:
+    """Whether it only says where in training the other values of its record are from."""
+    return name in STEP_NAMES or name == "epoch"
 
 
 def importance(phase: str, tick_type: str, name: str, goal: str | None) -> tuple[int, ...]:

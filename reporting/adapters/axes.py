@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from .._values.metrics import plain_tick
-from ..naming import STEP_NAMES, by_phase
+from ..naming import STEP_NAMES, by_phase_apart, is_score
 from ..records import Stream, Tick, stream_of
 
 Records = list[tuple[Stream, Tick, dict[str, Any]]]
@@ -35,6 +35,7 @@ class Axes:
     reached: dict[str, Tick] = field(default_factory=dict)  # by axis
     goal_patterns: dict[str, str] = field(default_factory=dict)
     goals: dict[str, str] = field(default_factory=dict)  # by name
+    owners: dict[str, str] = field(default_factory=dict)  # of the curves
     is_stepped: bool = False  # whether the program gives the steps
     may_count: bool = True  # whether there is a counter, or may yet be one
     counter: str | None = None
@@ -87,10 +88,10 @@ class Axes:
             numbers = (key for key in row if is_whole and isinstance(row[key], int | float))
             first = self.first_steps
             self.may_count = first is None or all(first.setdefault(key, step) == step for key in numbers)
-        elif self.counter and value < self.last:
+        elif self.counter and value < self.last and not (len(row) > 1 and all(map(is_score, row.keys() - {name}))):
             self.may_count = False
         else:
-            self.first_steps = None if self.counter and value > self.last else self.first_steps
+            self.first_steps = {} if not self.counter else None if value > self.last else self.first_steps
             self.counter, self.last = name, value
         if self.counter and not self.may_count:
             self.counter, self.offset = None, self.last + 1 - step
@@ -108,7 +109,7 @@ class Axes:
         parts = [
             (stream_of(phase, _tick_type(axis)), axis, None if shorts == whole else shorts)
             for axis, named in by_axis.items()
-            for phase, shorts in by_phase(named, "Train").items()
+            for phase, shorts in by_phase_apart(named, self.owners).items()
         ]
         return sorted(parts, key=lambda part: part[0][0] != "Train")
 

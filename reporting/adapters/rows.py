@@ -10,7 +10,7 @@ from typing import Any
 from .._text.messages import Warnings
 from .._values.metrics import plain_metrics, plain_tick
 from ..journal.rewinding import take_back
-from ..naming import STEP_NAMES, by_phase
+from ..naming import STEP_NAMES, by_phase, is_loss
 from ..records import TRAIN_STEP, Record, Stream, Tick
 from ..reporter import Reporter
 from .axes import Axes, Records, defined_for
@@ -174,8 +174,11 @@ class RowWriter:
         old, names = run.cache.column(*TRAIN_STEP, "epoch"), by_phase(row, "Train")
         epochs = list(old.floats())
         counts = [it.count for it in run.summary() if it.name != "epoch" and it.name in names.get(it.phase, ())]
+        has_finished = self._reporter._writer and self._reporter._writer.finished
+        if not counts or (has_finished and not any(map(is_loss, names.get("Train", ())))):
+            return  # an evaluation
         # The checkpoint may lie within an epoch of many rows, so those stay.
-        first = (bisect_left if max(counts, default=0) <= len(set(epochs)) else bisect_right)(epochs, epoch)
+        first = (bisect_left if max(counts) <= len(set(epochs)) else bisect_right)(epochs, epoch)
         if first < len(epochs) and epochs == sorted(epochs):
             self.step = old.ticks[first]
             self._reporter.rewind(self.step - 1)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import describe
-from ..naming import phase_named
+from ..naming import is_score, phase_named
 from ..tfevents.files import is_purge, read_events
 from ..tfevents.hparams import hparams_in
 from ..tfevents.summaries import contents
@@ -111,7 +111,7 @@ class _FolderReader:
                 step, purged = event.step, [_EVERY_TAG] if is_purge(event) else []
                 for value in event.summary.value:
                     last, file = furthest.get(tag := value.tag, (step, name))
-                    if step <= last and file < name:
+                    if step <= last and file < name and not self._only_evaluates(tag, name):
                         purged.append(tag)
                     if step >= last or file < name or tag not in furthest:
                         furthest[tag] = step, name
@@ -125,6 +125,11 @@ class _FolderReader:
                     past = given.values() if tag == _EVERY_TAG else [given.get(tag, (-math.inf, ""))]
                     self.purges_the_past |= any(last >= step for last, _ in past)
             self._source.ends[path] = end
+
+    def _only_evaluates(self, tag: str, name: str) -> bool:
+        """Whether `tag` is a score in a file, `name`, that has had none of training's other tags."""
+        files = {file for other, (_, file) in self._furthest.items() if not is_score(other)}
+        return is_score(tag) and bool(files) and name not in files
 
     def __iter__(self) -> Iterator[Row]:
         """The events that follow each other at one step make one record for each phase."""

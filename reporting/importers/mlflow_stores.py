@@ -6,9 +6,11 @@ That client migrates and adds to a store as it opens it, so it gets a copy of a 
 import ast
 import heapq
 import json
+import math
 import os
 import re
 import sqlite3
+import sys
 import tempfile
 import zlib
 from array import array
@@ -24,7 +26,7 @@ from .._os.files import read_inside
 from .._text.masking import mask_text
 from ..errors import ReportingError, check_installed, describe
 from ..media import Image, Table
-from ..naming import by_phase
+from ..naming import by_phase_apart, is_score
 from .sources import NOTE, PARAMS, SAMPLE, Row, Source, hooks_metric, own_run_ids, rows_after
 
 STORE_URL = re.compile(r"(https?|sqlite|postgresql|mysql|mssql)(\+\w+)?://|databricks($|://)")
@@ -77,6 +79,7 @@ class MlflowRun(Source):
         self._client, self._run, self._id, self._home, self.task = client, run, run.info.run_id, home, task
         self.status = _STATUSES.get(run.info.status, "interrupted")
         self.has_ended = run.info.status not in ("RUNNING", "SCHEDULED")
+        self._owners: dict[str, str] = {}  # of the curves
 
     def stamp(self) -> list[float]:
         info, message = self._run.info, self._run.to_proto()
@@ -106,14 +109,28 @@ class MlflowRun(Source):
         step, time = 0, self.facts.get("created", 0.0)
         for at, tick, key, value in heapq.merge(*map(self._points, sorted(self._run.data.metrics))):
             if held and (tick != step or key in held):
-                yield from _rows(held, step, time)
+                yield from self._rows(held, step, time)
                 held = {}
             if not held:
                 step, time = tick, at / 1000
             held[key] = value
-        yield from _rows(held, step, time)
+        yield from self._rows(held, step, time)
         last = max((point.step for point in self._run.to_proto().data.metrics if "system/" not in point.key), default=0)
         yield from self._media(last, time)
+
+    def _rows(self, values: dict[str, Any], step: int, time: float) -> Iterator[Row]:
+        if sample := {
+            key.removeprefix("system/"): values.pop(key) for key in list(values) if key.startswith("system/")
+        }:
+            yield Row(sample, tick_type=SAMPLE, time=time)
+        streams: dict[tuple[str, str], dict[str, Any]] = {}
+        for key in list(values):
+            if metric := hooks_metric(key):
+                streams.setdefault(metric[:2], {})[metric[2]] = values.pop(key)
+        for phase, metrics in by_phase_apart(values, self._owners).items():
+            streams.setdefault((phase, "STEP"), {}).update(metrics)
+        for stream, metrics in streams.items():
+            yield Row(metrics, step, *stream, time)
 
     def _points(self, key: str) -> Iterator[tuple[int, int, str, float]]:
         """A metric's times, steps and values, less those that a restart has logged again."""
@@ -123,13 +140,15 @@ class MlflowRun(Source):
         furthest = -1
         for count, point in enumerate(history):
             # Only a step that comes again tells of a restart, and not the first, which may begin an epoch or a fold.
-            if steps and steps[0] < point.step < steps[-1] == furthest and point.step in steps:
+            # Nor does a score that comes last, as the best checkpoint's does.
+            is_final = count == len(history) - 1 and is_score(key)
+            if steps and steps[0] < point.step < steps[-1] == furthest and point.step in steps and not is_final:
                 while steps[-1] >= point.step:
                     del times[-1], steps[-1], values[-1]
                 furthest = -1
             times.append(point.timestamp)
             steps.append(count if has_no_steps else point.step)
-            values.append(point.value)
+            values.append(point.value * math.inf if abs(point.value) == sys.float_info.max else point.value)  # from SQL
             furthest = max(furthest, point.step)
         return zip(times, steps, repeat(key), values)
 
@@ -144,12 +163,12 @@ class MlflowRun(Source):
             name, suffix = os.path.splitext(path)
             try:
                 if found:
-                    yield from _rows({re.sub("[~#]", "/", found[1]): Image(read(path))}, int(found[2]), last_time)
+                    yield from self._rows({re.sub("[~#]", "/", found[1]): Image(read(path))}, int(found[2]), last_time)
                 elif suffix in (".png", ".jpg", ".jpeg"):
-                    yield from _rows({name: Image(read(path))}, last_step, last_time)
+                    yield from self._rows({name: Image(read(path))}, last_step, last_time)
                 elif path in tables:
                     table = json.loads(read(path))
-                    yield from _rows({name: Table(table["data"], columns=table["columns"])}, last_step, last_time)
+                    yield from self._rows({name: Table(table["data"], columns=table["columns"])}, last_step, last_time)
             except (OSError, ValueError, LookupError) as error:
                 self.leave_out(f"{self.place}: the artifact {path} is left out ({describe(error)}).")
 
@@ -178,19 +197,6 @@ class MlflowRun(Source):
     def _download(self, path: str) -> bytes:
         with tempfile.TemporaryDirectory() as folder:
             return Path(self._client.download_artifacts(self._id, path, folder)).read_bytes()
-
-
-def _rows(values: dict[str, Any], step: int, time: float) -> Iterator[Row]:
-    if sample := {key.removeprefix("system/"): values.pop(key) for key in list(values) if key.startswith("system/")}:
-        yield Row(sample, tick_type=SAMPLE, time=time)
-    streams: dict[tuple[str, str], dict[str, Any]] = {}
-    for key in list(values):
-        if metric := hooks_metric(key):
-            streams.setdefault(metric[:2], {})[metric[2]] = values.pop(key)
-    for phase, metrics in by_phase(values, "Train").items():
-        streams.setdefault((phase, "STEP"), {}).update(metrics)
-    for stream, metrics in streams.items():
-        yield Row(metrics, step, *stream, time)
 
 
 def _typed(text: str) -> Any:

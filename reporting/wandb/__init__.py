@@ -23,6 +23,9 @@ AlertLevel = SimpleNamespace(INFO="INFO", WARN="WARN", ERROR="ERROR")
 Settings = dict
 errors = SimpleNamespace(Error=Error, UsageError=Error, CommError=Error)
 util = SimpleNamespace(generate_id=generate_id)
+api = SimpleNamespace(api_key=None)
+data_types = SimpleNamespace(Audio=Audio, Histogram=Histogram, Image=Image, Table=Table, Video=Video)
+__version__ = "0.32.0"  # whose meaning this has
 wandb_run = SimpleNamespace(Run=Run)
 sdk = SimpleNamespace(wandb_run=wandb_run)  # for annotations
 

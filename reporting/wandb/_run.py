@@ -104,6 +104,7 @@ class Run:
 
     url = project_url = sweep_id = None
     offline = True
+    settings = _settings = SimpleNamespace(mode="offline", _offline=True)
 
     def __init__(self, reporter: Reporter, asked: SimpleNamespace) -> None:
         self.reporter, self.pid, self.start_time = reporter, os.getpid(), time.time()

@@ -246,3 +246,9 @@ def test_a_damaged_file_gives_true_values_or_a_message(at, written, cut, replay)
     data = path.read_bytes()
     result = replay(path, text=data[:at] + written + (b"" if cut else data[at + len(written) :]))
     assert result.said and all(metrics == {"loss": tick} for *_, tick, metrics in result.rows)
+
+
+def test_a_later_file_that_only_evaluates_drops_nothing():
+    write("logs", [scalar(tag, 1, step) for step in (10, 20, 30) for tag in ("train/loss", "val/acc")])
+    write("logs", [scalar("val/acc", 2, 20)], 1)
+    assert [record.tick for record in imported("logs").records() if record.phase == "Valid"] == [10, 20, 30, 20]

@@ -104,3 +104,15 @@ def test_a_server_that_is_down_is_named(replay):
     with closing(Port()) as port:
         result = replay(port.url)
     assert (result.code != 0, f"Cannot read {port.url} as an MLflow store" in result.said) == (True, True)
+
+
+def test_a_best_score_at_the_end_a_like_name_and_an_infinity_stay_what_they_are(replay):
+    import mlflow
+
+    client = mlflow.MlflowClient("sqlite:///mlflow.db")
+    run = client.create_run("0", START).info.run_id
+    points = [*(("val_acc", step, step) for step in range(4)), ("val_acc", 9, 2), ("eval/acc", -math.inf, 3)]
+    for second, (key, value, step) in enumerate(points):
+        client.log_metric(run, key, value, START + 1000 * second, step)
+    rows = [(tick, metrics) for _, _, tick, metrics in replay("mlflow.db").rows]
+    assert rows == [*((step, {"acc": step}) for step in range(4)), (2, {"acc": 9}), (3, {"eval/acc": -math.inf})]

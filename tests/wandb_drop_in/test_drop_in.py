@@ -266,3 +266,33 @@ def test_a_resume_without_steps_goes_back_to_its_epoch(rows, kept):
                 wandb.log({"epoch": epoch, "val/acc": epoch + offset})
         wandb.finish(code)
     assert curve("job", "acc", "Valid") == list(enumerate(kept))
+
+
+@pytest.mark.parametrize("counter", ["global_step", "epoch"])
+def test_an_evaluation_of_an_earlier_checkpoint_cuts_no_curve(counter):
+    for rows in ([{"loss": 1, counter: n} for n in range(5)], [{"test/acc": 1, counter: 2}]):
+        wandb.init(id="x", name="job", resume="allow")
+        for row in rows:
+            wandb.log(row)
+        wandb.finish()
+    assert curve("job") == [(n, 1) for n in range(5)]
+
+
+def test_two_keys_never_share_a_curve():
+    wandb.init(name="job")
+    for row in ({"val/acc": 1}, {"eval/acc": 10}, {"eval/acc": 11, "val/acc": 2}):
+        wandb.log(row)
+    wandb.finish()
+    assert (curve("job", "acc", "Valid"), curve("job", "eval/acc", "Valid")) == ([(0, 1), (2, 2)], [(1, 10), (2, 11)])
+
+
+def test_evaluations_before_training_and_late_ones_leave_the_counter_its_ticks():
+    wandb.init(name="job")
+    wandb.log({"val/acc": 0})
+    for step in (100, 200, 300):
+        wandb.log({"loss": 1, "global_step": step})
+        wandb.log({"val/acc": 1})
+        wandb.log({"fid": 1, "global_step": step - 50})
+    wandb.finish()
+    assert curve("job") == [(100, 1), (200, 1), (300, 1)]
+    assert [tick for tick, _ in curve("job", "fid")] == [50, 150, 250]
