@@ -104,7 +104,7 @@ class Picker:
 
     def _pick_last(self, result: RunResult, curve: RunCurve, stop: int) -> None:
         for name, metric in result.metrics.items():
-            values = curve.ys[:stop] if name == self.first else self._up_to(result, metric, curve, stop)
+            values = _distinct(curve, stop) if name == self.first else self._up_to(result, metric, curve, stop)
             if values and isinstance(metric.last, (int, float)):
                 result.values[name] = mean_and_std(values[-self.last :])[0]
                 if len(values) < self.last:
@@ -133,7 +133,7 @@ class Picker:
         curve = read_curve(result.row, metric, self.x)
         if self.at is not None and self.x == TICK and metric.tick_type != result.metrics[self.first].tick_type:
             return [value for value, own in zip(curve.ys, curve.seqs, strict=True) if own <= first.last_seqs[stop - 1]]
-        return list(curve.ys[: self._stop(curve, metric)])
+        return _distinct(curve, self._stop(curve, metric))
 
     def _stop(self, curve: RunCurve, metric: MetricSummary) -> int:
         """How many of its points are within the budget. A final test is at tick 0, and yet comes after all else."""
@@ -142,6 +142,11 @@ class Picker:
         if self.x == TICK and metric.phase == "Test" and metric.last_tick == 0 and self.at < curve.reach:
             return 0
         return bisect_right(curve.xs, self.at)
+
+
+def _distinct(curve: RunCurve, stop: int) -> list[float]:
+    """Its values before `stop`. One that is reported again at its tick, as by a final evaluation, counts once."""
+    return [value for _, value in dict.fromkeys(zip(curve.ticks[:stop], curve.ys, strict=False))]
 
 
 def place_text(place: float, unit: str) -> str:

@@ -92,6 +92,8 @@ class ReportingLogger(Logger):  # type: ignore[misc]
             self._loops.folder = self.log_dir
             if trainer.state.fn == "fit" and trainer.ckpt_path is None and not trainer.global_step:
                 self._lazy.next_run()
+            if trainer.ckpt_path is not None and self._lazy.arguments.get("name"):
+                self._lazy.arguments["resume"] = True  # also if no epoch is left, so that training never starts
             if trainer.state.fn == "fit" and trainer.is_global_zero:
                 for folder in filter(None, (getattr(each, "dirpath", None) for each in trainer.checkpoint_callbacks)):
                     self._lazy.warn_if_temporary(folder, "Give the Trainer a ModelCheckpoint(dirpath=URL).")

@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
+from ..naming import is_counter, is_score
 from ..records import TRAIN_EPOCH, TRAIN_STEP, Record, Stream, Tick
 from .lines import Mark
 from .rewinding import Checkpoint, current_records, is_ahead, records_around, rewound, take_back, without
@@ -25,8 +26,8 @@ class Redoing:
     After a resume without a rewind, it watches the ticks until they show where the job goes on from.
     """
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, journal: Journal, has_finished: bool = False) -> None:
+        self._journal, self._has_finished = journal, has_finished
         self._takes_imports = False
         self._expect(None)
 
@@ -84,6 +85,7 @@ class Redoing:
         on_axis = [record for record in records if record.stream == axis]
         self._last_ticks = {name: record.tick for record in on_axis for name in _names(record)}
         self._last_tick = max(self._last_ticks.values() or (it.tick for it in on_axis), default=-math.inf)
+        self._telling = self._telling_names()
         self._counts_anew = any(record.tick > self._last_tick for record in on_axis)
         # What came around the last tick may be made again: an evaluation at the checkpoint, or a late one.
         changes = (it.seq for it, later in pairwise(on_axis) if it.tick != later.tick == self._last_tick)
@@ -118,6 +120,10 @@ class Redoing:
             self._at_the_end.clear()
         elif tick is not None and tick <= self._last_tick:
             return
+        elif (
+            tick is None and self._telling.isdisjoint(names) and self._journal.state.seq < self._old.seq + _LAST_RECORDS
+        ):
+            return  # such as a constant that is reported at each start
         # Ticks of other types, such as an evaluation's batches, may start again without repeating anything.
         self._at_the_end = {key: old for key, old in self._at_the_end.items() if key[0][1] in (self._axis[1], "EPOCH")}
         if self._watched == self._axis:
@@ -129,10 +135,18 @@ class Redoing:
         self._watched = TRAIN_EPOCH if (is_counted or self._counts_anew) and self._axis != TRAIN_EPOCH else None
 
     def _is_behind(self, stream: Stream, tick: Tick, names: Collection[str]) -> bool:
-        """A metric that ended far behind the others doesn't tell: it was reported once, or counts epochs."""
         if stream != self._axis:
             return tick <= self._old.ticks.get(stream, -math.inf)
-        return any(tick < self._last_ticks[name] >= self._last_tick / 2 for name in names if name in self._last_ticks)
+        return any(tick < self._last_ticks[name] for name in names if name in self._telling)
+
+    def _telling_names(self) -> set[str]:
+        """The metrics that show where training is. One that ended far behind was reported once, or counts epochs.
+
+        In a finished run, a score at an earlier tick is more likely an evaluation than training that has gone back.
+        """
+        known = {name for name, tick in self._last_ticks.items() if tick >= self._last_tick / 2}
+        known = {name for name in known if not is_counter(name)} or known
+        return {name for name in known if not (self._has_finished and is_score(name))}
 
     def _go_back(self, stream: Stream, tick: Tick, names: Collection[str]) -> None:
         """Rewind to just before `tick`, and keep what this job has reported so far."""

@@ -14,13 +14,15 @@ from pathlib import Path
 from typing import Any
 
 from .._os.files import read_inside, replace_inside
+from .._values.config import dotted
 from ..errors import ReportingError
 from ..journal.lines import note_line
 from ..journal.rewinding import restore
 from ..journal.scanning import records_between
 from ..journal.writer import Journal
+from ..naming import is_counter, is_loss, is_score
 from ..records import TRAIN_EPOCH, Stream, Tick
-from .attempts import is_training
+from .attempts import is_training, own_facts
 from .info_file import load_info
 from .run import is_run
 
@@ -61,20 +63,23 @@ class FinishedTraining:
         self._state, self._offset = journal.current_state(), journal.extent()[0]
         self._first_ticks: dict[tuple[Stream, str], Tick] | None = None
         self._went_back_to: dict[tuple[Stream, str], Tick] = {}
+        old, new = dotted(earlier["config"]), dotted(own_facts(info)["config"])
+        self._has_new_seed = any(key.endswith("seed") and new[key] != old[key] for key in old.keys() & new.keys())
 
     def is_begun_again(self, metrics: Mapping[str, Any], tick: Tick | None, stream: Stream) -> bool:
         """Whether this record starts one of the training's curves again. Only a metric's own ticks can tell."""
         if not self.is_in_doubt:
             return False
         numbers = ((stream, name) for name, value in metrics.items() if isinstance(value, (int, float)))
-        known = [curve for curve in numbers if curve in self._firsts()] if is_training(stream[0], self._state) else []
+        known = [curve for curve in numbers if curve in self._firsts()]
         self.is_in_doubt = self._journal.state.seq < self._state.seq + _RECORDS_COMPARED or bool(self._went_back_to)
         if tick is None:  # the journal counts on, and only an epoch's number could tell
             self.is_in_doubt &= not known or stream != TRAIN_EPOCH
             return False
         for curve in known:
+            is_behind = tick <= (self._state.ticks.get(stream, 0) if self._has_new_seed else self._firsts()[curve])
             # One that reports less often than before shows by its second tick that it has counted from 0.
-            if tick <= self._firsts()[curve] or tick >= 2 * self._went_back_to.get(curve, math.inf):
+            if is_behind or tick >= 2 * self._went_back_to.get(curve, math.inf):
                 self._has_begun_again = True
                 return True
             if curve in self._went_back_to or tick > self._state.ticks.get(stream, 0):
@@ -115,13 +120,22 @@ class FinishedTraining:
         return [{key: value for key, value in line.items() if key != "check"} for line in unique.values()]
 
     def _firsts(self) -> dict[tuple[Stream, str], Tick]:
+        """Where each curve began that can tell: one of training that moves, and beside a loss no score."""
         if self._first_ticks is None:
-            self._first_ticks = {}
+            firsts: dict[tuple[Stream, str], Tick] = {}
+            moving = set()
             with suppress(OSError):
                 records = records_between(self._journal, 1, self._state.seq, self._state.superseded)
                 for record in islice(records, _RECORDS_COMPARED):
                     for name in () if record.extra else record.metrics:
-                        self._first_ticks.setdefault((record.stream, name), record.tick)
+                        if firsts.setdefault((record.stream, name), record.tick) != record.tick:
+                            moving.add((record.stream, name))
+            curves = [curve for curve in firsts if is_training(curve[0][0], self._state)] or list(firsts)
+            epochs = [curve for curve in curves if curve[0] == TRAIN_EPOCH]
+            curves = [curve for curve in curves if curve in moving] or curves
+            if any(is_loss(name) for _, name in curves):
+                curves = [curve for curve in curves if not is_score(curve[1]) and not is_counter(curve[1])]
+            self._first_ticks = {curve: firsts[curve] for curve in (*curves, *epochs)}
         return self._first_ticks
 
 

@@ -95,13 +95,14 @@ class RunWriter:
             save_ending(self._lock.fd, None)
         journal.on_partial_mark = self._raise_format
         journal.begin(info, self._lost)
-        self.redoing = Redoing(journal)
+        has_finished = bool(self._earlier) and info["before"]["status"] == "finished"
+        self.redoing = Redoing(journal, has_finished)
         self._inbox = Inbox(journal, self.redoing.after_posted)
         self.take_in()
         drop_request(self.run.dir)  # it was meant for an earlier process
         self._heartbeat.start()
         self._gatherer.start()
-        if self._earlier and info["before"]["status"] == "finished" and journal.state.last_current:
+        if self._earlier and has_finished and journal.state.last_current:
             self.finished = FinishedTraining(journal, info, self._earlier)
         if self._earlier and os.path.isdir(self.run.dir / "media"):
             self._media_store().resume()

@@ -301,3 +301,13 @@ def test_a_program_that_uses_pytorch_lightning_gets_a_logger_of_that_package():
         [sys.executable, "-c", code + "print(issubclass(R, pl.loggers.Logger), 'lightning' in sys.modules)"]
     )
     assert result.stdout == "True False\n", result.stderr
+
+
+def test_a_checkpoint_with_no_epoch_left_continues_its_named_run():
+    for resume in ({}, {"ckpt_path": "run/saved.ckpt"}):
+        checkpoints = ModelCheckpoint("run", filename="saved", enable_version_counter=False)
+        trainer = trainer_for(logger := ReportingLogger(name="run"), max_epochs=1, callbacks=[checkpoints])
+        trainer.fit(model := Line(), points(32), points(8), **resume)
+        trainer.validate(model, points(8), verbose=False)
+        logger.reporter.done()
+    assert [attempt.status for attempt in read_run(RUN).attempts()] == ["finished", "finished"]

@@ -153,3 +153,60 @@ def test_a_summary_writers_rerun_stays_inside_its_log_dir():
     assert os.listdir("logs") == ["exp"] and writer.reporter.run.dir == Path("logs/exp/runs/exp-rerun-2").absolute()
     curves = sorted(curve(run.dir) for run in read_runs("logs"))
     assert curves == [[(step, loss) for step in range(3)] for loss in (1.0, 2.0, 3.0)]
+
+
+def test_a_later_evaluation_neither_rewinds_nor_starts_again():
+    with opened() as reporter:
+        for tick in range(1, 9):
+            reporter.step({"loss": 1.0, "bleu": 5, "global_step": tick}, tick)
+    for tick in (4, 1, 8, 2):
+        with opened() as reporter:
+            reporter.step({"fid": tick, "bleu": 6, "global_step": tick}, tick)
+    assert os.listdir("runs") == ["a"]
+    assert curve("runs/a") == [(tick, 1) for tick in range(1, 9)]
+
+
+@pytest.mark.parametrize("tick", [0, None])
+@pytest.mark.parametrize(("status", "start"), [("finished", 7), ("interrupted", 5)])
+def test_a_constant_at_each_start_tells_nothing(status, start, tick):
+    for ticks, ending in ((range(1, 7), status), (range(start, 9), "finished")):
+        reporter = opened()
+        reporter.step({"parameters": 5}, tick)
+        steps(reporter, ticks, 1.0)
+        reporter.done(ending)
+    assert os.listdir("runs") == ["a"]
+    assert curve("runs/a") == [(tick, 1) for tick in range(1, 9)]
+
+
+@pytest.mark.parametrize("by", ["seed", "loss"])
+def test_episodes_that_end_at_other_steps_start_again_too(by):
+    episodes = [(14, 31, 66, 90), (40, 77, 117)]
+    for seed, ticks in enumerate(episodes):
+        with opened(params={"seed": seed if by == "seed" else 0}) as reporter:
+            for tick in ticks:
+                reporter.step({"episodic_return": seed}, tick)
+            steps(reporter, [128, 256] * (by == "loss"), 1.0)
+    for name, ticks in zip(["a", "a-rerun-1"], episodes, strict=True):
+        assert tuple(it.tick for it in read_run(f"runs/{name}").records() if "loss" not in it.metrics) == ticks
+
+
+def test_a_run_of_evaluations_alone_starts_again():
+    for loss in (1, 2):
+        with opened() as reporter:
+            for epoch in (1, 2):
+                reporter.step({"loss": loss}, epoch, "Valid")
+    assert (curve("runs/a"), curve("runs/a-rerun-1")) == ([(1, 1), (2, 1)], [(1, 2), (2, 2)])
+
+
+def test_writers_that_are_left_open_keep_their_own_params():
+    needs("tensorboard")
+    for lr in (1, 2, 3):
+        writer = reporting.SummaryWriter("logs", params={"lr": lr})
+        for step in range(3):
+            writer.add_scalar("loss", lr, step)
+    writer.close()
+    assert sorted((run.info["config"]["lr"], curve(run.dir)[0][1]) for run in read_runs("logs")) == [
+        (1, 1),
+        (2, 2),
+        (3, 3),
+    ]

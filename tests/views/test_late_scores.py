@@ -79,3 +79,10 @@ def test_a_run_in_another_base_dir_is_pointed_to():
     Reporter(base_dir="out", name="job").done()
     for word in ("job", "out/job"):
         assert "Did you mean out/runs/job?" in cli("show", word).stderr
+
+
+def test_a_value_that_is_reported_again_counts_once_among_the_last():
+    with Reporter() as reporter:
+        for epoch, acc in [(1, 0.5), (2, 1.0), (2, 1.0)]:
+            reporter.step({"acc": acc}, epoch, "Valid")
+    assert means("-m", "acc", "--last", "2") == [0.75]

@@ -217,8 +217,10 @@ class LogDir:
         if (run := self.run) and (writer := self.reporter._writer):
             latest = writer.journal.state.ticks.get(self._names.metric_of(tag)[1], step)
             if step <= run.first_steps.get(tag, step - 1) < latest and not run.is_programs:
+                params = self._arguments.get("params")  # the run that it has shared has the first writer's
                 self.reporter.done()
                 self.open()
+                self.reporter.update_params(params or {})
             (self.run or run).first_steps.setdefault(tag, step)
 
     def _report(self, tag: str, content: Any, step: int | None, walltime: float | None) -> None:

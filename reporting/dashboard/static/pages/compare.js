@@ -177,7 +177,9 @@ function counting({ groups, scores, metrics }, metric) {
  */
 function dotsOf(ranking, name, metric) {
   const dots = counting(ranking, metric);
-  const cells = dots.map(({ run }) => run.params[name] ?? { text: name === "task" ? run.task : "not set" });
+  const cells = dots.map(({ run }) =>
+    Object.hasOwn(run.params, name) ? run.params[name] : { text: name === "task" ? run.task : "not set" },
+  );
   const numbers = cells.flatMap((cell) => cell.number ?? []).sort((a, b) => a - b);
   const isContinuous = numbers.length === cells.length && new Set(numbers).size > MOST_CATEGORIES;
   const inOrder = cells.toSorted(
