@@ -1,11 +1,13 @@
 """`reporting replay`."""
 
 import os
+import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from threading import Event
 from urllib.parse import unquote, urlsplit
 
 import click
@@ -103,8 +105,8 @@ def _import(importer: Importer, place: Path | str, follow: bool, is_folder: bool
         sources = [LogStream(sys.stdin.buffer, "standard input")] if place == "-" else find_sources(place)
     if sources and isinstance(sources[0], LogStream):
         return [importer.take_stream(sources[0])]
-    with suppress(*[KeyboardInterrupt] if follow else []):
-        while True:
+    with _until_ctrl_c() if follow else nullcontext(Event()) as stopped:
+        while not stopped.is_set():
             began = time.monotonic()
             runs = importer.update(sources)
             if not runs and not follow:
@@ -119,6 +121,23 @@ def _import(importer: Importer, place: Path | str, follow: bool, is_folder: bool
             with suppress(ReportingError):  # a table that is being written anew
                 sources = find_sources(place)
     return runs
+
+
+@contextmanager
+def _until_ctrl_c() -> Iterator[Event]:
+    """Ctrl-C leaves the block. It sets the event too, since Python drops an exception that falls into a finalizer."""
+    stopped = Event()
+
+    def stop(*_: object) -> None:
+        stopped.set()
+        raise KeyboardInterrupt
+
+    earlier = signal.signal(signal.SIGINT, stop)
+    try:
+        with suppress(KeyboardInterrupt):
+            yield stopped
+    finally:
+        signal.signal(signal.SIGINT, earlier)
 
 
 def _report(run: ImportedRun) -> str:

@@ -130,7 +130,7 @@ class FinishedTraining:
                     for name in () if record.extra else record.metrics:
                         if firsts.setdefault((record.stream, name), record.tick) != record.tick:
                             moving.add((record.stream, name))
-            curves = [curve for curve in firsts if is_training(curve[0][0], self._state)] or list(firsts)
+            curves = [curve for curve in firsts if is_training(curve[0][0], self._state)] or list(moving)
             epochs = [curve for curve in curves if curve[0] == TRAIN_EPOCH]
             curves = [curve for curve in curves if curve in moving] or curves
             if any(is_loss(name) for _, name in curves):

@@ -142,7 +142,8 @@ def test_trials_leave_no_files_open(make):
     for _ in range(4):
         fit(model_for(), make(shared), epochs=1)
         open_files.append(len(os.listdir("/dev/fd")))
-    assert open_files[-1] <= open_files[1]
+    # A run's threads hold a file or two for a moment. One that each trial left open would make two more for good.
+    eventually(lambda: len(os.listdir("/dev/fd")) < open_files[1] + 2)
     assert [read_run(path).status for path in sorted(Path("runs").iterdir())][:3] == ["finished"] * 3
 
 
