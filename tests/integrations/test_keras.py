@@ -6,6 +6,7 @@ import pytest
 
 import support
 from reporting import ReportingError, read_run
+from support import eventually
 
 support.needs("keras", "torch")
 import keras  # noqa: E402
