@@ -91,7 +91,10 @@ class Axes:
         elif self.counter and value < self.last and not (len(row) > 1 and all(map(is_score, row.keys() - {name}))):
             self.may_count = False
         else:
-            self.first_steps = {} if not self.counter else None if value > self.last else self.first_steps
+            if not self.counter:
+                self.first_steps = {}
+            elif value > self.last:
+                self.first_steps = None
             self.counter, self.last = name, value
         if self.counter and not self.may_count:
             self.counter, self.offset = None, self.last + 1 - step

@@ -30,7 +30,7 @@ class Order:
     """What the program wants of its hooks. It says how things stand, so a late reader needs only the latest."""
 
     begun: bool = False  # every hook has been built, and training has started
-    woken_at: float = -math.inf
+    woken_at: float = -math.inf  # never read, but any change of the order wakes the companion's hooks
     requested_at: float = -math.inf  # the program waits for all that the journal held then
     ending: Ending | None = None
 

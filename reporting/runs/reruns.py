@@ -9,6 +9,7 @@ import json
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,6 @@ class FinishedTraining:
         self._journal, self._info = journal, info
         self._info_then = {**copy.deepcopy(info), "goals": earlier["goals"], "tags": earlier.get("tags")}
         self._state, self._offset = journal.current_state(), journal.extent()[0]
-        self._first_ticks: dict[tuple[Stream, str], Tick] | None = None
         self._went_back_to: dict[tuple[Stream, str], Tick] = {}
         old, new = dotted(earlier["config"]), dotted(own_facts(info)["config"])
         self._has_new_seed = any(key.endswith("seed") and new[key] != old[key] for key in old.keys() & new.keys())
@@ -71,13 +71,13 @@ class FinishedTraining:
         if not self.is_in_doubt:
             return False
         numbers = ((stream, name) for name, value in metrics.items() if isinstance(value, (int, float)))
-        known = [curve for curve in numbers if curve in self._firsts()]
+        known = [curve for curve in numbers if curve in self._firsts]
         self.is_in_doubt = self._journal.state.seq < self._state.seq + _RECORDS_COMPARED or bool(self._went_back_to)
         if tick is None:  # the journal counts on, and only an epoch's number could tell
             self.is_in_doubt &= not known or stream != TRAIN_EPOCH
             return False
         for curve in known:
-            is_behind = tick <= (self._state.ticks.get(stream, 0) if self._has_new_seed else self._firsts()[curve])
+            is_behind = tick <= (self._state.ticks.get(stream, 0) if self._has_new_seed else self._firsts[curve])
             # One that reports less often than before shows by its second tick that it has counted from 0.
             if is_behind or tick >= 2 * self._went_back_to.get(curve, math.inf):
                 self._has_begun_again = True
@@ -91,7 +91,7 @@ class FinishedTraining:
         """Whether a job that goes on from this step, or from the end of this epoch, has trained nothing yet."""
         if not self.is_in_doubt:
             return False
-        epochs = [first for (stream, _), first in self._firsts().items() if stream == TRAIN_EPOCH]
+        epochs = [first for (stream, _), first in self._firsts.items() if stream == TRAIN_EPOCH]
         self._has_begun_again = (epoch or 0) < min(epochs, default=1) if tick is None else tick <= 0
         return self._has_begun_again
 
@@ -119,24 +119,23 @@ class FinishedTraining:
         unique = {(line["kind"], line["time"]): line for line in new if "from" not in line}  # a rewind repeats some
         return [{key: value for key, value in line.items() if key != "check"} for line in unique.values()]
 
+    @cached_property
     def _firsts(self) -> dict[tuple[Stream, str], Tick]:
         """Where each curve began that can tell: one of training that moves, and beside a loss no score."""
-        if self._first_ticks is None:
-            firsts: dict[tuple[Stream, str], Tick] = {}
-            moving = set()
-            with suppress(OSError):
-                records = records_between(self._journal, 1, self._state.seq, self._state.superseded)
-                for record in islice(records, _RECORDS_COMPARED):
-                    for name in () if record.extra else record.metrics:
-                        if firsts.setdefault((record.stream, name), record.tick) != record.tick:
-                            moving.add((record.stream, name))
-            curves = [curve for curve in firsts if is_training(curve[0][0], self._state)] or list(moving)
-            epochs = [curve for curve in curves if curve[0] == TRAIN_EPOCH]
-            curves = [curve for curve in curves if curve in moving] or curves
-            if any(is_loss(name) for _, name in curves):
-                curves = [curve for curve in curves if not is_score(curve[1]) and not is_counter(curve[1])]
-            self._first_ticks = {curve: firsts[curve] for curve in (*curves, *epochs)}
-        return self._first_ticks
+        firsts: dict[tuple[Stream, str], Tick] = {}
+        moving = set()
+        with suppress(OSError):
+            records = records_between(self._journal, 1, self._state.seq, self._state.superseded)
+            for record in islice(records, _RECORDS_COMPARED):
+                for name in () if record.extra else record.metrics:
+                    if firsts.setdefault((record.stream, name), record.tick) != record.tick:
+                        moving.add((record.stream, name))
+        curves = [curve for curve in firsts if is_training(curve[0][0], self._state)] or list(moving)
+        epochs = [curve for curve in curves if curve[0] == TRAIN_EPOCH]
+        curves = [curve for curve in curves if curve in moving] or curves
+        if any(is_loss(name) for _, name in curves):
+            curves = [curve for curve in curves if not is_score(curve[1]) and not is_counter(curve[1])]
+        return {curve: firsts[curve] for curve in (*curves, *epochs)}
 
 
 def carry_over(lines: list[dict[str, Any]], source: Path, journal: Journal) -> None:
