@@ -5,6 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from ._text.masking import mask_text
 
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+"""What reading stored data raises where that is damaged, or not ours."""
+
 _OUTAGES = (errno.EHOSTUNREACH, errno.EHOSTDOWN, errno.ENETUNREACH, errno.ENETDOWN, errno.ENOSPC, errno.EDQUOT)
 
 

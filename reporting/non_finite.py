@@ -5,13 +5,11 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-from ._text.messages import Warnings
+from ._text.messages import Warnings, some_of
 from ._values.metrics import non_finite_in
 from .display import format_tick, format_value
 from .errors import ReportingError
 from .records import Stream, Tick
-
-_MOST_NAMED = 5
 
 
 class NonFiniteCheck:
@@ -48,7 +46,6 @@ class NonFiniteCheck:
 
 def describe_non_finite(found: Mapping[str, float], phase: str, place: str) -> str:
     """Such as `Train/loss is NaN at step 7.`, with the names of the others that were `found` at that `place`."""
-    (name, value), *others = found.items()
-    more = f" and {len(others) - _MOST_NAMED:,} more" if len(others) > _MOST_NAMED else ""
-    rest = f" Also not finite: {', '.join(other for other, _ in others[:_MOST_NAMED])}{more}." if others else ""
-    return f"{phase}/{name} is {format_value(value)} at {place}.{rest}"
+    name, *others = found
+    rest = f" Also not finite: {some_of(others)}." if others else ""
+    return f"{phase}/{name} is {format_value(found[name])} at {place}.{rest}"

@@ -14,6 +14,7 @@ Stream = tuple[str, str]
 TRAIN_STEP: Stream = ("Train", "STEP")
 TRAIN_EPOCH: Stream = ("Train", "EPOCH")
 
+LATEST_TIME = 1e11  # a later one is damage, or not in seconds
 ALERT_LEVELS = ("info", "warning", "error")
 
 COVERED = "ranks_covered"

@@ -1,6 +1,8 @@
 """What the library says while training goes on. It speaks through the `reporting` logger, which can't raise."""
 
+from collections.abc import Collection
 from contextlib import suppress
+from itertools import islice
 
 from .masking import mask_text
 
@@ -22,6 +24,12 @@ def plain_text(text: object) -> str:
 def counted(number: int, noun: str) -> str:
     """Such as `1 run` or `1,200 runs`."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def some_of(things: Collection[object], most: int = 5) -> str:
+    """Such as `a, b and 3 more`."""
+    more = f" and {len(things) - most:,} more" if len(things) > most else ""
+    return ", ".join(map(str, islice(things, most))) + more
 
 
 def warn(message: str) -> None:

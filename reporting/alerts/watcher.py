@@ -9,6 +9,7 @@ from typing import Any
 
 from ..analysis.cache import journal_stamp, open_journal
 from ..analysis.stored import StoredRun
+from ..errors import MALFORMED
 from ..journal.lines import Mark
 from ..journal.reader import Reader
 from ..journal.state import outside
@@ -43,7 +44,7 @@ class RunWatcher:
         key, rules = f"{run.dir.name} {run.info['id']}", [rule.text for rule in self.rules]
         detector, read_up_to, reported_at = Detector(run, self.rules, self.tell), None, 0.0
         known = None
-        with suppress(ValueError, TypeError, LookupError, OverflowError):
+        with suppress(*MALFORMED):
             before = self.seen[key]
             detector.restore(before["run"])
             known = before.get("attempt")

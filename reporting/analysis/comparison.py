@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._text.messages import counted
+from .._text.messages import counted, some_of
 from ..display import format_value
 from ..errors import ReportingError
 from ..naming import no_best_without_goal, ranking_key, results_among
@@ -21,7 +21,7 @@ from .spread import mean_and_std, welch_interval
 from .summary import MetricSummary
 
 _UNASKED_METRICS = 3
-_NAMED_RUNS = 5
+_SPELLINGS_TRIED = 5
 _NO_GOAL = "Not ranked: nothing tells which way '{}' is better. Add --goal min or --goal max."
 _NO_RESULT = "Not ranked: '{}' is only one of training's losses. Name the metric with --metric, and its --goal."
 
@@ -212,7 +212,9 @@ def _group(grouping: Grouping, places: list[int], results: list[RunResult], metr
     for runs in trials.values() if len({grouping.trials[place] for place in places}) > 1 else ():
         for run in sorted(runs, key=lambda run: run.row.started or 0)[:-1]:
             run.left_out = "repeated seed"
-    params = min((grouping.params[place] for place in places[:_NAMED_RUNS]), key=lambda it: _noise(it, grouping.keys))
+    params = min(
+        (grouping.params[place] for place in places[:_SPELLINGS_TRIED]), key=lambda it: _noise(it, grouping.keys)
+    )
     group = RunGroup({key: params[key] for key in grouping.keys if key in params}, [results[n] for n in places], {})
     for name in metrics:
         if values := group.values(name):
@@ -238,7 +240,7 @@ def _set_against(
         keys = [key for key in found[0].params if len({repr(group.params.get(key)) for group in found}) > 1]
         raise ReportingError(
             f"{len(found):,} groups have {text}, and the baseline must be one. "
-            f"Repeat --baseline with a condition on {', '.join(keys[:5]) or 'what tells them apart'}."
+            f"Repeat --baseline with a condition on {some_of(keys) or 'what tells them apart'}."
         )
     if not (base := found[0]).counted:
         raise ReportingError(f"No run of the baseline counts: {base.left_out_text}. Choose another.")
@@ -273,7 +275,7 @@ def _length_unit(runs: list[RunResult], picker: Picker, unit: str, remarks: list
 def _on_runs(runs: list[RunResult], columns: dict[str, list[MetricSummary | None]]) -> list[str]:
     remarks = []
     if out := sorted((run for run in runs if run.left_out), key=lambda run: run.left_out != "repeated seed"):
-        named = _some([f"{run.row.name} ({run.left_out})" for run in out])
+        named = some_of([f"{run.row.name} ({run.left_out})" for run in out])
         remarks.append(f"Left out {len(out):,} of {len(runs):,} runs: {named}.")
     if count := sum(run.row.status != "finished" and not run.left_out for run in runs):
         remarks.append(f"The means include {counted(count, 'unfinished run')}.")
@@ -290,14 +292,9 @@ def _on_grouping(grouping: Grouping, groups: list[RunGroup]) -> list[str]:
     if grouping.doubtful:
         option = f"--over {shlex.quote(','.join([*grouping.over, *grouping.doubtful]))}"
         if grouping.doubtful == [RUN]:
-            which = _some([group.params[RUN] for group in groups if RUN in group.params])
+            which = some_of([group.params[RUN] for group in groups if RUN in group.params])
             remarks.append(f"Nothing shows that these runs are repeats with new seeds: {which}. {option} joins them.")
         else:
             keys = ", ".join(grouping.doubtful)
             remarks.append(f"Runs that differ in {keys} are kept apart. If they are repeats, {option} joins them.")
     return remarks
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _NAMED_RUNS
-    return ", ".join(map(str, names[:_NAMED_RUNS])) + (f" and {more:,} more" if more > 0 else "")

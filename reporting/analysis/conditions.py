@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
+from .._text.messages import some_of
 from ..errors import ReportingError, suggestion
 from ..naming import ranking_key
 from .hyperparameters import flattened, keys_named, same_number
@@ -46,7 +47,7 @@ def column_named(rows: Sequence[RunRow], key: str) -> NamedColumn:
         known = [*FACTS, *params, *dict.fromkeys(name for row in rows for name in row.metrics)]
         raise ReportingError(
             f"No run has a fact, hyperparameter or metric '{key}'.{suggestion(key, known)} "
-            f"They have: {', '.join(known[:40])}."
+            f"They have: {some_of(known, 40)}."
         ) from None
     goal = next((metric.goal for metric in reversed(metrics) if metric), None)
     if pattern == key:

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from .._text.masking import MASK
+from .._text.messages import some_of
 from ..errors import ReportingError, suggestion
 from .rows import RunRow
 
@@ -62,7 +63,7 @@ def keys_named(word: str, keys: Iterable[str], required: bool = True) -> list[st
             return [name]
     found = [key for key in keys if key.endswith(f".{name}") or key.startswith(f"{name}.") or fnmatchcase(key, name)]
     if required and not found:
-        known = f"They have: {', '.join(keys[:40])}." if keys else "They have none; give them as Reporter(params=...)."
+        known = f"They have: {some_of(keys, 40)}." if keys else "They have none; give them as Reporter(params=...)."
         hint = suggestion(name, [*keys, *(key.rpartition(".")[2] for key in keys)])
         raise ReportingError(f"No run has the hyperparameter '{word}'.{hint} {known}")
     return found

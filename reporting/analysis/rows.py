@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+from .._text.messages import some_of
 from .._values.config import dotted
 from ..errors import ReportingError, suggestion
 from ..naming import by_preference, importance, is_timing, phase_order
@@ -174,7 +175,7 @@ def metric_columns(rows: Sequence[RunRow], patterns: Sequence[str]) -> dict[str,
         if not named:
             known = {name for row in rows for full, metric in row.metrics.items() for name in (full, metric.name)}
             hint = suggestion(pattern, known) or suggestion(pattern, [name for name in known if "/" not in name])
-            some = ", ".join(list(dict.fromkeys(name for row in rows for name in row.metrics))[:20]) or "none"
+            some = some_of(dict.fromkeys(name for row in rows for name in row.metrics), 20) or "none"
             raise ReportingError(f"No metric matches '{pattern}'.{hint} The runs have: {some}.")
         if pattern.count("/") > 1 and len({(each.phase, each.tick_type, each.name) for each in named.values()}) == 1:
             columns[max(named, key=len)] = [next(iter(metrics.values()), None) for metrics in found]

@@ -10,7 +10,7 @@ from typing import Any
 from .._text.messages import counted
 from .._text.tables import as_html
 from ..display import format_value
-from ..errors import ReportingError
+from ..errors import MALFORMED, ReportingError
 from ..journal.decoding import decode, untag_each
 from ..journal.lines import Sample
 from ..journal.reader import Reader
@@ -28,7 +28,7 @@ from .cache import RunCache, open_journal
 from .frames import StepTable
 from .restarts.goodput import TimeSpent, read_timeline
 from .restarts.timeline import Resume, read_breaks
-from .summary import UNREADABLE, Summary
+from .summary import Summary
 
 
 class StoredRun:
@@ -89,7 +89,7 @@ class StoredRun:
         with open_journal(self.dir) as source:
             notes = source.current_state().notes
         for entry in entries:
-            with suppress(*UNREADABLE):
+            with suppress(*MALFORMED):
                 notes.update(untag_each(entry["facts"]))
         return notes
 

@@ -12,12 +12,10 @@ from operator import attrgetter
 from typing import Any
 
 from ..display import format_coverage, format_value, improves
+from ..errors import MALFORMED
 from ..naming import by_preference, goal_of, metric_matches
 from ..records import Record, Stream, Tick
 from .columns import EXTRA, METRIC, OF_THE_LOOP, ONLY_MEDIA, RECORD, Column, Key, columns_of
-
-UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
-"""What saved data raises that is whole, and yet not ours."""
 
 
 @dataclass(slots=True)
@@ -229,7 +227,7 @@ def summary_as_text(summary: Summary) -> str:
 def summary_from_text(text: str, goal: Callable[[str], str | None]) -> Summary | None:
     """The reverse of `summary_as_text`; None if the text is anything else, or the goals have changed since."""
     summary = Summary(goal)
-    with suppress(*UNREADABLE):
+    with suppress(*MALFORMED):
         (seq, time, count, _), streams = map(json.loads, text.split("\t"))
         summary.seq, summary.time, summary.count = int(seq), time + 0, int(count)
         for phase, tick_type, tick, count, rows in streams:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from .._text.messages import counted, printable
+from .._text.messages import counted, printable, some_of
 from ..analysis.finding import find_run
 from ..analysis.mirrored_run import MirroredRun
 from ..analysis.stored import StoredRun
@@ -17,7 +17,6 @@ from ..mirror import store
 from ..runs.hook_files.output_path import OutputPath
 from ..runs.run import INFO_FILE, JOURNAL_FILE, Run
 
-_FILES_NAMED = 5
 _DRAFT = r"\.[0-9a-f]{12}\.tmp"
 # What a run writes, besides the hooks' files that have an index. docs/reference/run-folder.md lists the same.
 _OWN_FILE = re.compile(
@@ -101,8 +100,7 @@ def _is_own_event_file(name: str, run: StoredRun) -> bool:
 
 
 def _named(others: list[Path]) -> str:
-    names = ", ".join(map(str, others[:_FILES_NAMED]))
-    return f"{counted(len(others), 'file')} that the run did not write: {names}{', …' * (len(others) > _FILES_NAMED)}"
+    return f"{counted(len(others), 'file')} that the run did not write: {some_of(others)}"
 
 
 def _refuse_if_live(run: StoredRun) -> None:

@@ -21,7 +21,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from ..errors import ReportingError
+from ..errors import MALFORMED, ReportingError
 from .following import Following
 from .media import media_file
 from .page import document, packed
@@ -101,7 +101,7 @@ class Server:
                 return PlainTextResponse("The question is too long.", 413)
             question = json.loads(await request.body())
             subject, options = list(question["subject"]), dict(question["options"])
-        except (LookupError, TypeError, ValueError, RecursionError, ClientDisconnect):
+        except (*MALFORMED, ClientDisconnect):
             return PlainTextResponse("A question is JSON with a subject and options.", 400)
 
         def content() -> bytes:

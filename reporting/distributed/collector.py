@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Container
 from typing import Any
 
-from .._text.messages import Warnings
+from .._text.messages import Warnings, some_of
 from ..runs.run import host_name
 from .ranks import HAS_REPORTER
 from .slow_ranks import SlowRanks
@@ -15,7 +15,6 @@ from .transport import BUSY, GRACE, MOST_RESULTS, WHOLE_PASS, Deliver, RankTotal
 
 MOST_WAITING = 100_000  # reports, or a rank's totals; beyond this the oldest goes out with the ranks that it has
 _MOST_CLOSED = 1000
-_MOST_NAMED = 8
 # The seconds from the first meter of a phase within which another rank must open one, or rank 0 takes itself for alone.
 # By whether another rank has a reporter, and whether the program is waiting for the answer.
 _PATIENCE = {(False, True): 0.5, (False, False): 3.0, (True, True): 3.0, (True, False): 10.0}
@@ -291,9 +290,8 @@ class Collector(StoreTransport):
         if missing:
             totals.covered = len(self._peers) + 1 - len(missing)
         if missing and totals.completed:
-            ranks = ", ".join(map(str, missing[:_MOST_NAMED])) + ", ..." * (len(missing) > _MOST_NAMED)
             self._warnings.once(
-                f"rank{'s' * (len(missing) > 1)} {ranks} sent nothing for a {phase} report, so it covers "
+                f"rank{'s' * (len(missing) > 1)} {some_of(missing, 8)} sent nothing for a {phase} report, so it covers "
                 f"{totals.covered} of {len(self._peers) + 1} ranks. Each such record is marked with ranks_covered."
             )
         return totals

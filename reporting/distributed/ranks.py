@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from .._text.messages import warn
-from ..errors import ReportingError, describe
-from ..runs.info_file import load_info
+from ..errors import MALFORMED, ReportingError, describe
+from ..runs.info_file import info_if_any
 from ..runs.run import Run, host_name, is_run
 
 HAS_REPORTER = "reporting/has_reporter"  # a key in the process group's store
@@ -87,10 +87,7 @@ class Task:
 
 
 def _writer_of(folder: Path) -> dict[str, Any]:
-    with suppress(ReportingError):
-        if isinstance(task := load_info(folder).get(_TASK_KEY), dict):
-            return task
-    return {}
+    return task if isinstance(task := info_if_any(folder).get(_TASK_KEY), dict) else {}
 
 
 def announce_reporter() -> None:
@@ -181,7 +178,7 @@ def _from_tf_config() -> tuple[int, int] | None:
         cluster = config.get("cluster") or {}
         chiefs, workers = len(cluster.get("chief") or cluster.get("master") or ()), len(cluster.get("worker") or ())
         kind, index = task["type"], int(task.get("index", 0))
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+    except MALFORMED as error:
         raise ValueError(describe(error)) from None
     if kind == "evaluator":  # it runs beside the job, as the chief of one of its own
         return index, 1

@@ -14,6 +14,7 @@ from typing import Any
 
 from ..errors import describe
 from ..naming import is_score, phase_named
+from ..records import LATEST_TIME
 from ..tfevents.files import is_purge, read_events
 from ..tfevents.hparams import hparams_in
 from ..tfevents.summaries import contents
@@ -21,7 +22,6 @@ from ..tfevents.tags import curve_name, free_metric
 from .sources import NOTE, PARAMS, REWIND, Row, Source, hooks_metric
 
 _HPARAMS_CALL = re.compile(r"\d{10}\.\d+")
-_LATEST_TIME = 1e10
 _OPENING_EVENTS = 100
 _EVERY_TAG = ""
 
@@ -143,7 +143,7 @@ class _FolderReader:
                     yield from self._records(held, step, time)
                     held = {}
                 if not held:
-                    step, time = event.step, event.wall_time if 0 < event.wall_time < _LATEST_TIME else None
+                    step, time = event.step, event.wall_time if 0 < event.wall_time < LATEST_TIME else None
                 held[tag] = content
         yield from self._records(held, step, time)
 

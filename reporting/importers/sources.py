@@ -4,17 +4,14 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from .._text.messages import Warnings
-from ..errors import ReportingError
 from ..records import Tick
-from ..runs.info_file import load_info
-from ..runs.run import is_run
+from ..runs.info_file import info_if_any
 
 NOTE = "NOTE"
 PARAMS = "\0params"  # this and the next ones are no tick type that a log could hold
@@ -103,11 +100,8 @@ def hooks_metric(name: str) -> tuple[str, str, str] | None:
 
 def own_run_ids(folders: Iterable[Path]) -> set[str]:
     """Those of the runs that are these `folders`, or in their `runs`. What their hooks have sent needs no import."""
-    ids = set()
-    for folder in (folder for each in folders for folder in (each, *each.glob("runs/*")) if is_run(folder)):
-        with suppress(ReportingError):
-            ids.add(load_info(folder)["id"])
-    return ids
+    infos = (info_if_any(folder) for each in folders for folder in (each, *each.glob("runs/*")))
+    return {info["id"] for info in infos if info}
 
 
 def rows_after(position: dict[str, Any], read: Callable[[], Iterator[Row]]) -> Iterator[Row]:

@@ -13,7 +13,7 @@ from typing import Any
 from .._os.files import read_inside
 from .._text.masking import mask_argv
 from ..adapters.axes import Axes, Records
-from ..errors import ReportingError, describe
+from ..errors import MALFORMED, ReportingError, describe
 from ..media import Audio, Histogram, Image, Table, Video
 from ..media.values import is_media
 from ..naming import by_phase
@@ -76,7 +76,7 @@ class WandbRun(Source):
                 if reader := _READERS.get(kind := record.WhichOneof("record_type")):
                     try:
                         yield from reader(self, getattr(record, kind)) or ()
-                    except (ValueError, TypeError, LookupError, RecursionError) as error:
+                    except MALFORMED as error:
                         self.leave_out(f"{path}: a record of {kind} is left out ({describe(error)}).")
         position["axes"], self.facts["goals"] = asdict(self.axes), self.axes.goals
         self.output = [(path.parent, "files/output.log") for path in self.files]

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from types import NoneType
 from typing import Any
 
-from ..records import ALERT_LEVELS, COVERED, Alert, Record, Rewind, ranks_covered
+from ..errors import MALFORMED
+from ..records import ALERT_LEVELS, COVERED, LATEST_TIME, Alert, Record, Rewind, ranks_covered
 from .damage import Neighbours, parse
 from .lines import Entry, Mark, Note, Sample, checksum
 from .state import Ranges, State
@@ -48,7 +49,7 @@ def decode(
                     and type(record.tick) in _NUMBER
                     and type(record.phase) is type(record.tick_type) is str
                     and type(record.time) in _NUMBER
-                    and 0 <= record.time < 1e11
+                    and 0 <= record.time < LATEST_TIME
                     and (record.updates is None or type(record.updates) is int)
                 ):
                     raise TypeError
@@ -67,7 +68,7 @@ def decode(
                 records = []
             elif type(kind) is not str or ("check" not in line and line.keys() >= _STEP_FIELDS):
                 raise ValueError  # it is the kind that is damaged
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except MALFORMED:
             damaged += 1
     return entries, damaged
 
@@ -77,13 +78,13 @@ def _note(line: dict[str, Any]) -> Note:
 
 
 def _alert(line: dict[str, Any]) -> Alert:
-    if line["level"] not in ALERT_LEVELS or not 0 <= line["time"] < 1e11:
+    if line["level"] not in ALERT_LEVELS or not 0 <= line["time"] < LATEST_TIME:
         raise ValueError
     return Alert(_of(line["text"], str), line["level"], line["time"], _of(line["seq"], int), _of(line["number"], int))
 
 
 def _sample(line: dict[str, Any]) -> Sample:
-    if not 0 <= line["time"] < 1e11:
+    if not 0 <= line["time"] < LATEST_TIME:
         raise ValueError
     metrics = {name: _of(value, *_NUMBER) for name, value in line["metrics"].items()}
     return Sample(metrics, line["time"], _of(line["seq"], int), _of(line["number"], int))

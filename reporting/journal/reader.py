@@ -13,6 +13,7 @@ from typing import Any
 
 from .._os.files import descriptor_inside, open_inside
 from .._text.messages import Warnings
+from ..errors import MALFORMED
 from .decoding import decode
 from .lines import STATE_PREFIXES, Entry, Mark, take
 from .state import State
@@ -118,7 +119,7 @@ class JournalFile:
     def last_run_info(self) -> dict[str, Any]:
         """The copy of `run.json` from the latest start, unchecked; or nothing."""
         for _, line in self._lines_backwards(b',"run":{'):
-            with suppress(ValueError, LookupError, TypeError, RecursionError):
+            with suppress(*MALFORMED):
                 return dict(json.loads(line)["run"])
         return {}
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .._os.files import open_inside
-from ..errors import HookUnavailable, ReportingError
+from ..errors import MALFORMED, HookUnavailable, ReportingError
 from . import markup, png
 from .content import LARGEST_ITEM, LONGEST_CAPTION, MIME_TYPES, Bins, Cells
 
@@ -46,7 +46,7 @@ class MediaFile:
             folder, name = data["file"].split("/")
             details = {key: value for key, value in data.get("details", {}).items() if math.isfinite(value)}
             known = folder == MEDIA_DIR and FILE_NAME.fullmatch(name) and name.partition(".")[2] in MIME_TYPES[kind]
-        except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
+        except MALFORMED:
             known = False
         if not known or not isinstance(caption, str | None):
             raise ValueError("it does not name a media file")

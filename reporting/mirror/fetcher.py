@@ -11,7 +11,7 @@ from typing import Any
 from .._os.files import open_inside, replace_inside
 from .._os.locks import FileLock
 from .._text.messages import Warnings
-from ..errors import ReportingError
+from ..errors import MALFORMED, ReportingError
 from ..runs.copies import FETCHED
 from ..runs.inbox import Entry
 from ..runs.info_file import save_info
@@ -77,7 +77,7 @@ class MirrorFetcher:
         names = [name for name, size in listing.inbox.items() if size and name not in manifest.taken]
         new = [(name, listing.inbox[name]) for name in names if name not in self.waiting]
         for name, data in (self.remote / MANIFESTS_DIR).read_each(new):
-            with suppress(ValueError, TypeError, RecursionError):
+            with suppress(*MALFORMED):
                 self.waiting[name] = {"kind": None, **json.loads(data or b"")}
         self.waiting = {name: self.waiting[name] for name in names if name in self.waiting}
         self.manifest, self.status, self.info = manifest, manifest.status, manifest.info_as(self.remote.name)

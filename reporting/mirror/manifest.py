@@ -11,9 +11,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import ReportingError
+from ..errors import MALFORMED, ReportingError
 from ..journal.lines import LATEST_FORMAT
 from ..journal.reader import JournalFile
+from ..records import LATEST_TIME
 from ..runs.copies import as_copy
 from ..runs.inbox import ENTRY_NAME
 from ..runs.liveness import is_silent, without_job
@@ -186,7 +187,7 @@ def unpacked(data: bytes) -> bytes:
 
 def _parsed(data: bytes, run: RemoteFolder) -> Manifest | None:
     """It may be anyone's, so each field is checked."""
-    with suppress(zlib.error, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+    with suppress(zlib.error, *MALFORMED):
         found = json.loads(unpacked(data))
         if found["format"] > _FORMAT or found["info"]["format"] > LATEST_FORMAT:
             raise ReportingError(f"{run} was written by a later version. Upgrade reporting-hooks.")
@@ -195,7 +196,9 @@ def _parsed(data: bytes, run: RemoteFolder) -> Manifest | None:
         manifest.attached = {name: (str(key), int(n), float(at)) for name, (key, n, at) in manifest.attached.items()}
         ends = [0, *(end for _, end in manifest.spans)]
         texts = [*manifest.taken, *manifest.files.values()]
-        is_sound = ends == sorted(ends) and 0 <= manifest.alive_at < 1e11 and all(type(text) is str for text in texts)
+        is_sound = (
+            ends == sorted(ends) and 0 <= manifest.alive_at < LATEST_TIME and all(type(text) is str for text in texts)
+        )
         if is_sound and not wrong_fields(manifest.info):
             return manifest
     return None

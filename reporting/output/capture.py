@@ -11,9 +11,9 @@ import sys
 import termios
 import threading
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 from .._os.files import descriptor_inside
+from .._os.processes import python_command
 from .._text.masking import known_secrets
 from ..runs.run import Run
 
@@ -46,11 +46,9 @@ class OutputCapture:
             # The job holds these too: without a reader, a write would raise into the loop.
             self._outlets = {outlet: lead for lead, (outlet, _) in channels.items()}
             plan = {"job": os.getpid(), "log": log, "limit": limit, "outlets": list(self._outlets.items())}
-            path = [*(os.path.abspath(entry) for entry in sys.path), str(Path(__file__).parents[2])]
-            start = f"import sys; sys.path = {path!r}; from {__package__}.relay import main; main({plan!r})"
             _write_by_line()
             self._relay = subprocess.Popen(
-                [sys.executable, "-c", start],
+                python_command(f"{__package__}.relay", plan, map(os.path.abspath, sys.path)),
                 stdin=theirs.fileno(),
                 pass_fds=[log, *self._outlets],
                 cwd="/",

@@ -13,6 +13,7 @@ from .._os.files import read_inside, replace_inside
 from .._text.messages import warn
 from .._values.config import dotted
 from .._values.json_safe import strict
+from ..errors import MALFORMED
 from ..journal.scanning import other_lines, records_between, time_at
 from ..journal.state import State
 from .repair import right_fields
@@ -125,7 +126,7 @@ def _put(info: Info, key: str, value: Any) -> None:
 
 
 def _saved(directory: Path, number: int) -> Info | None:
-    with suppress(OSError, ValueError, TypeError, RecursionError):
+    with suppress(OSError, *MALFORMED):
         saved = right_fields(dict(json.loads(read_inside(directory, attempt_file(number, _ATTEMPT_FILE)))))
         if saved.keys() >= set(ATTEMPT_FIELDS) and saved["number"] == number:
             return saved
@@ -138,7 +139,7 @@ def _from_the_journal(directory: Path, info: Info) -> list[Info]:
     attempts: list[Info] = []
     with suppress(OSError), glance_at_journal(directory) as journal:
         for data in other_lines(journal, 0, journal.whole_size()):
-            with suppress(ValueError, TypeError, LookupError, RecursionError):
+            with suppress(*MALFORMED):
                 line = json.loads(data) if data.startswith((b'{"kind":"mark"', b'{"kind":"start"')) else {}
                 seq, at = int(line["seq"]), float(line["time"])
                 # The first release wrote the same line at a start and after each megabyte.

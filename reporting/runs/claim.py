@@ -11,7 +11,7 @@ from .._os.files import make_shared_folder
 from .._os.locks import FileLock
 from .._text.messages import warn
 from ..errors import ReportingError
-from .info_file import load_info, read_info
+from .info_file import info_if_any, read_info
 from .liveness import last_heartbeat, may_be_running, still_beats
 from .run import JOURNAL_FILE, LOCK_FILE, host_name, is_run
 
@@ -48,7 +48,7 @@ def claim_folder(directory: Path, resume: bool) -> FileLock:
     except (FileExistsError, NotADirectoryError):
         raise ReportingError(f"Cannot make {directory}: a file is in the way. Choose another base_dir.") from None
     except BlockingIOError:
-        host = _writer_of(directory).get("host")
+        host = info_if_any(directory).get("host")
     if resume and host and host != host_name() and not still_beats(directory):
         warn(f"the run '{directory.name}' is locked by {host}, which has gone silent; waiting for it to expire.")
         beat, deadline = last_heartbeat(directory), time.monotonic() + DEAD_HOST_WAIT
@@ -62,7 +62,7 @@ def claim_again(directory: Path, started: float | None) -> FileLock:
     """`lock_folder`, for the job that `started` then and has lost its lock's file. Raises OSError."""
     with suppress(BlockingIOError):
         lock = lock_folder(directory)
-        if not is_run(directory) or _writer_of(directory).get("started", 0) == started:
+        if not is_run(directory) or info_if_any(directory).get("started", 0) == started:
             return lock
         lock.release()
     raise OSError(0, "another job has taken the folder")
@@ -112,7 +112,7 @@ def one_at_a_time(directory: Path, lock: FileLock | None) -> Iterator[None]:
 
 
 def _taken(directory: Path) -> ReportingError:
-    info = _writer_of(directory)
+    info = info_if_any(directory)
     writer = f"process {info['pid']} on {info['host']}" if info.get("host") else "another process"
     mend = "Stop that job"
     if (info.get("pid"), info.get("host")) == (os.getpid(), host_name()):
@@ -121,10 +121,3 @@ def _taken(directory: Path) -> ReportingError:
         f"The run '{directory.name}' in {directory.parent} is being written by {writer}, and a run has one writer. "
         f"{mend}, or choose another name."
     )
-
-
-def _writer_of(directory: Path) -> dict[str, Any]:
-    try:
-        return load_info(directory)
-    except ReportingError:
-        return {}

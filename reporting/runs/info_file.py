@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .._os.files import descriptor_inside, open_inside, read_inside, replace_inside
+from .._os.files import descriptor_inside, read_inside, replace_inside
 from .._values.json_safe import strict
-from ..errors import ReportingError
+from ..errors import MALFORMED, ReportingError
 from ..journal.lines import LATEST_FORMAT
 from ..journal.reader import Reader
 from .repair import repaired, wrong_fields
@@ -22,6 +22,13 @@ _WHERE_RUNS_ARE = "Runs are the folders in <base_dir>/runs/."
 
 def load_info(directory: Path) -> dict[str, Any]:
     return read_info(directory)[0]
+
+
+def info_if_any(directory: Path) -> dict[str, Any]:
+    """`load_info`, or nothing where that would raise."""
+    with suppress(ReportingError):
+        return load_info(directory)
+    return {}
 
 
 def read_info(directory: Path) -> tuple[dict[str, Any], str | None]:
@@ -105,10 +112,7 @@ def _from_the_journal(directory: Path) -> tuple[dict[str, Any], float | None]:
 
 
 def _saved_ending(directory: Path) -> dict[str, Any]:
-    with (
-        suppress(OSError, ValueError, AttributeError, RecursionError),
-        open_inside(directory, LOCK_FILE) as file,
-    ):
-        saved = json.loads(file.read())
+    with suppress(OSError, *MALFORMED):
+        saved = json.loads(read_inside(directory, LOCK_FILE))
         return {key: saved[key] for key in saved.keys() & _SPARE}
     return {}

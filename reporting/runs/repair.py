@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from ..records import LATEST_TIME
+
 LONGEST_NAME = 200
 UNKNOWN_STATUS = "damaged"
 
@@ -25,7 +27,7 @@ def _is_text(value: Any) -> bool:
 
 
 def _is_time(value: Any) -> bool:
-    return type(value) in (int, float) and 0 <= value < 1e11
+    return type(value) in (int, float) and 0 <= value < LATEST_TIME
 
 
 def _is_count(value: Any) -> bool:

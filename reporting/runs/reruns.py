@@ -16,7 +16,6 @@ from typing import Any
 
 from .._os.files import read_inside, replace_inside
 from .._values.config import dotted
-from ..errors import ReportingError
 from ..journal.lines import note_line
 from ..journal.rewinding import restore
 from ..journal.scanning import records_between
@@ -24,7 +23,7 @@ from ..journal.writer import Journal
 from ..naming import is_counter, is_loss, is_score
 from ..records import TRAIN_EPOCH, Stream, Tick
 from .attempts import is_training, own_facts
-from .info_file import load_info
+from .info_file import info_if_any
 from .run import is_run
 
 _RECORDS_COMPARED = 2000  # from the start of each training
@@ -34,13 +33,13 @@ _LONGEST_STEM = 180  # bytes
 def latest_rerun(folder: Path, home: Path, fetch: Callable[[Path], object] = id) -> Path:
     """The run in `folder`, or the last of its reruns in `home`. `fetch` may bring a run from a mirror."""
     fetch(folder)
-    if not (first := _info(folder)):
+    if not (first := info_if_any(folder)):
         return folder
     latest = folder
     for number in count(_last_number(home, folder.name) or 1):
-        if is_run(later := home / f"{_stem(folder.name)}{number}") or _info(latest).get("status") == "finished":
+        if is_run(later := home / f"{_stem(folder.name)}{number}") or info_if_any(latest).get("status") == "finished":
             fetch(later)
-        if _info(later).get("created", -1) < first["created"]:  # none, or one of an earlier run of this name
+        if info_if_any(later).get("created", -1) < first["created"]:  # none, or one of an earlier run of this name
             break
         latest = later
     return latest
@@ -154,9 +153,3 @@ def _stem(name: str) -> str:
 def _last_number(home: Path, name: str) -> int:
     ends = (each.removeprefix(_stem(name)) for each in glob.glob(f"{glob.escape(_stem(name))}*", root_dir=home))
     return max((int(end) for end in ends if end.isdecimal()), default=0)
-
-
-def _info(folder: Path) -> dict[str, Any]:
-    with suppress(ReportingError):
-        return load_info(folder) if is_run(folder) else {}
-    return {}

@@ -10,6 +10,7 @@ from typing import IO, Any
 from .._os.files import folder_inside, open_inside, read_inside, replace_inside
 from .._text.messages import Warnings
 from .._values.config import dotted
+from ..errors import MALFORMED
 from ..journal.reader import JournalFile
 from ..journal.scanning import records_between
 from ..naming import goal_of
@@ -160,7 +161,7 @@ class Attempt:
     @property
     def packages(self) -> dict[str, str]:
         """The version of each installed package, by name."""
-        with suppress(ValueError, TypeError, RecursionError):
+        with suppress(*MALFORMED):
             return {name: str(version) for name, version in dict(json.loads(self._text(PACKAGES_FILE) or "")).items()}
         return {}
 

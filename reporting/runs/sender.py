@@ -3,17 +3,15 @@
 import os
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from .._os.clock import wait_for
 from .._os.files import mend_for
 from .._text.messages import Warnings
-from ..errors import ReportingError
 from ..records import Tick
 from . import inbox
-from .info_file import load_info
-from .liveness import HEARTBEAT_EVERY, STALE_AFTER, last_heartbeat
+from .info_file import info_if_any
+from .liveness import HEARTBEAT_EVERY, is_silent, last_heartbeat
 from .run import Run, host_name
 
 if TYPE_CHECKING:
@@ -76,9 +74,7 @@ class Sender:
         """A pickled reporter may be on a machine without the run. A spawned worker that has run the program's first
         lines again has made up a run of its own, and means its parent's.
         """
-        if not self._is_found:
-            with suppress(OSError, ReportingError):
-                self._is_found = load_info(self._run.dir)["id"] == self._run.id
+        self._is_found = self._is_found or info_if_any(self._run.dir).get("id") == self._run.id
         if not self._is_found and self._run.info["pid"] == os.getpid() and len(runs := self._runs_of_parent()) == 1:
             self._run, self._is_found = runs[0], True
         if not self._is_found:
@@ -95,10 +91,9 @@ class Sender:
             return []
         runs = []
         for folder in self._run.dir.parent.glob("*"):
-            with suppress(OSError, ReportingError):
-                info = load_info(folder) if time.time() - last_heartbeat(folder) < STALE_AFTER else {}
-                if (info.get("pid"), info.get("host"), info.get("status")) == (parent.pid, host_name(), "running"):
-                    runs.append(Run(folder, info))
+            info = {} if is_silent(last_heartbeat(folder)) else info_if_any(folder)
+            if (info.get("pid"), info.get("host"), info.get("status")) == (parent.pid, host_name(), "running"):
+                runs.append(Run(folder, info))
         return [run for run in runs if run.dir == self._run.dir] or runs
 
     def _lose(self, cause: str) -> None:

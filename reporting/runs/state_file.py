@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from .._os.files import descriptor_inside, read_inside, replace_inside
+from ..errors import MALFORMED
 from .run import Run
 
 _PAGE = 4096
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
 class StateFile:
@@ -32,7 +32,7 @@ class StateFile:
 
     def load(self) -> dict[str, Any]:
         """What was saved, or nothing if the file is missing or damaged."""
-        with suppress(OSError, *_MALFORMED):
+        with suppress(OSError, *MALFORMED):
             state = dict(json.loads(read_inside(self._folder, self._name)))
             if state.pop("check", None) in (None, zlib.crc32(_encoded(state))):
                 return state
@@ -41,7 +41,7 @@ class StateFile:
     @contextmanager
     def restoring(self) -> Iterator[dict[str, Any]]:
         """`load`, for a block that is left at the first key or value that is not as it expects."""
-        with suppress(*_MALFORMED):
+        with suppress(*MALFORMED):
             yield self.load()
 
     def save(self, state: dict[str, Any]) -> None:

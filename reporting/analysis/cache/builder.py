@@ -7,16 +7,15 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from subprocess import DEVNULL
 
+from ..._os.processes import give_way_to_job, python_command
 from ...errors import ReportingError
 from ...runs.info_file import read_info
 from ...runs.run import Run
 from .run_cache import FULL_SEGMENT, WORTH_SAVING, RunCache, RunLike, journal_stamp
 
 _LONGEST_FINISH = 3.0  # CPU seconds; only a loop that does little but report gets so far ahead of its cache
-_PROGRAM = (
-    "import sys; folder, *sys.path = sys.argv[1:]; from reporting.analysis.cache.builder import build; build(folder)"
-)
 
 
 class CacheBuilder:
@@ -54,22 +53,15 @@ class CacheBuilder:
                         break
 
     def _run_process(self) -> None:
-        if sys.executable and not getattr(sys, "frozen", False):
-            path = [*(entry for entry in sys.path if isinstance(entry, str)), str(Path(__file__).parents[3])]
-            with suppress(OSError, ValueError, RuntimeError):
-                self._process = subprocess.Popen(
-                    [sys.executable, "-c", _PROGRAM, os.fspath(self._run.dir), *path],
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                )
-                self._process.wait()
+        with suppress(OSError, ValueError, RuntimeError):
+            command = python_command(__name__, os.fspath(self._run.dir), sys.path)
+            self._process = subprocess.Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)
+            self._process.wait()
 
 
-def build(folder: str) -> None:
+def main(folder: str) -> None:
     """Catch up with the journal, for as long as it grows by a segment in the time that this takes."""
-    with suppress(AttributeError, OSError):  # on Linux, it then never takes the core from the job when it wakes
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    give_way_to_job()
     run = Run(Path(folder), read_info(Path(folder))[0])
     cache, size = RunCache(run), 0
     while (grown := journal_stamp(run.dir)[0]) >= size + FULL_SEGMENT:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..._text.messages import Warnings
-from ...errors import ReportingError
+from ...errors import MALFORMED, ReportingError
 from ...journal.decoding import decode
 from ...journal.lines import Mark
 from ...journal.reader import JournalFile
@@ -18,7 +18,7 @@ from ...journal.state import Ranges, add_range, overlapping, with_range
 from ...runs.inbox import journal_to_read, settle
 from ...runs.run import JOURNAL_FILE
 from ..columns import MEDIA, METRIC, RECORD, SYSTEM, Column, Key, joined
-from ..summary import UNREADABLE, Summary, summary_from_text
+from ..summary import Summary, summary_from_text
 from .segment import Segment, new_segment, saved_segment
 
 FULL_SEGMENT = 8 << 20  # bytes of the journal
@@ -244,7 +244,7 @@ class RunCache:
         return {key: kept[key] for key in in_order}
 
     def _read(self, segment: Segment, read: Callable[[Segment], _Read]) -> _Read:
-        with suppress(OSError, *UNREADABLE):
+        with suppress(OSError, *MALFORMED):
             return read(segment)
         with open_journal(self.run.dir) as source:  # its file is damaged, or another has taken its place
             vars(segment).update(vars(new_segment(source, segment.start, segment.end, segment.stamp, self.run.goal)))

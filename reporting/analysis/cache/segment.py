@@ -18,13 +18,14 @@ from typing import Any
 import orjson
 
 from ..._os.files import open_inside, replace_inside
+from ...errors import MALFORMED
 from ...journal.decoding import untag
 from ...journal.lines import Mark, Sample, tag
 from ...journal.reader import JournalFile
 from ...journal.scanning import other_lines
-from ...records import COVERED, Record
+from ...records import COVERED, LATEST_TIME, Record
 from ..columns import MEDIA, METRIC, OF_THE_LOOP, RECORD, SYSTEM, Column, Key, by_name, columns_of, joined
-from ..summary import UNREADABLE, Summary, summary_as_text
+from ..summary import Summary, summary_as_text
 
 _PREFIX = struct.Struct("<II")
 _CHUNK = 64 << 10  # bytes; what is parsed from so many stays in the processor's cache
@@ -53,7 +54,7 @@ class Segment:
     _file: tuple[Path, int] | None = None  # else the folder of that file, and where they begin in it
 
     def read(self, keys: Iterable[Key]) -> dict[Key, Column]:
-        """Raises OSError or one of UNREADABLE if its file is no longer whole."""
+        """Raises OSError or one of MALFORMED if its file is no longer whole."""
         numbers = {key: self.columns[key] for key in keys if key in self.columns}
         parts = self._read_parts({number for own in numbers.values() for number in own})
         return {key: Column(*map(parts.__getitem__, own)) for key, own in numbers.items()}
@@ -91,7 +92,7 @@ class Segment:
 
 def saved_segment(folder: Path, start: int) -> Segment | None:
     """The one in `folder` that begins at the offset `start`, if it is there and its head is whole."""
-    with suppress(OSError, struct.error, *UNREADABLE), open_inside(folder, _file_name(start)) as file:
+    with suppress(OSError, struct.error, *MALFORMED), open_inside(folder, _file_name(start)) as file:
         checksum, size = _PREFIX.unpack(file.read(_PREFIX.size))
         if zlib.crc32(head := file.read(min(size, os.fstat(file.fileno()).st_size))) == checksum:
             segment = Segment(**orjson.loads(head), _data=None, _file=(folder, file.tell()))
@@ -161,7 +162,7 @@ def _plain_columns(chunk: bytes) -> dict[Key, Column] | None:
 
     Most of a long journal is like that, and without a Record for each line it is read in half the time.
     """
-    with suppress(*UNREADABLE):
+    with suppress(*MALFORMED):
         lines = orjson.loads(b"[%b]" % chunk[:-1].replace(b"\n", b","))
         if len(lines) < _WORTH_OWN_COLUMNS or not (fields := by_name(lines)):
             return None
@@ -172,7 +173,7 @@ def _plain_columns(chunk: bytes) -> dict[Key, Column] | None:
             (kind, type(phase), type(tick_type)) == ("step", str, str)
             and all(isinstance(part, array) for part in (seqs, ticks, times, *metrics.values()))
             and seqs == array("q", range(seqs[0], seqs[0] + len(lines)))
-            and 0 <= min(times) <= max(times) < 1e11
+            and 0 <= min(times) <= max(times) < LATEST_TIME
             and set(map(type, fields.pop("updates", ()))) <= {int}
             and not fields
             and metrics

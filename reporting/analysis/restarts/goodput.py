@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from ...errors import MALFORMED
 from ...journal.reader import JournalFile
 from ...journal.scanning import records_between
 from ...runs.run import Attempt
 from ..cache import RunCache
 from ..columns import RECORD
-from ..summary import UNREADABLE
 from .timeline import Break, Resume, last_time, own_records, read_breaks
 
 _LEAST_HANG = 2.0  # seconds
@@ -100,7 +100,7 @@ def read_timeline(cache: RunCache, attempts: Sequence[Attempt], info: Mapping[st
 def _branched(cache: RunCache) -> float | None:
     """When a copy of another run was first started under its own id."""
     for line in cache.lines_of("mark") if cache.run.info.get("copy_of") else ():
-        with suppress(*UNREADABLE):
+        with suppress(*MALFORMED):
             if (start := json.loads(line))["run"]["id"] == cache.run.info["id"]:
                 return float(start["time"])
     return None

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from ...errors import MALFORMED
 from ...journal.decoding import decode
 from ...journal.lines import Mark
 from ...journal.reader import JournalFile
@@ -15,7 +16,6 @@ from ...records import TRAIN_EPOCH, TRAIN_STEP, Record, Rewind, Tick
 from ...runs.run import Attempt
 from ..cache import RunCache
 from ..columns import Column, Key
-from ..summary import UNREADABLE
 from .faithfulness import Difference, first_difference, is_repeatable
 
 _MOST_COMPARED = 50_000  # of a rewind's superseded records; what was not restored shows long before
@@ -99,7 +99,7 @@ def _rewinds(cache: RunCache) -> Iterator[tuple[int, float, tuple[Rewind, Mark]]
     for line in cache.lines_of("rewind"):
         for mark in decode(line)[0]:
             if isinstance(mark, Mark) and (rewind := mark.rewind) and (rewind.tick, rewind.epoch) != (None, None):
-                with suppress(*UNREADABLE):
+                with suppress(*MALFORMED):
                     yield rewind.last, float(json.loads(line)["time"]), (rewind, mark)
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import click
 
+from ..._text.messages import some_of
 from ...errors import ReportingError, suggestion
 from ...experiments.locate import VARIABLE, open_sink
 from ...experiments.model import Experiment
@@ -77,12 +78,11 @@ def check_task(store: Store, task: str | None) -> list[str]:
         )
     if task is not None and task not in tasks:
         raise ReportingError(
-            f"There is no task '{task}' in {store.name}.{suggestion(task, tasks)} It has: {', '.join(tasks[:40])}."
+            f"There is no task '{task}' in {store.name}.{suggestion(task, tasks)} It has: {some_of(tasks, 40)}."
         )
     return tasks if task is None else [task]
 
 
 def check_unique(prefix: str, matches: list[str]) -> None:
     if len(distinct := sorted(set(matches))) > 1:
-        listed = ", ".join(distinct[:5]) + ", ..." * (len(distinct) > 5)
-        raise ReportingError(f"{prefix} is the start of {len(distinct)} ids ({listed}). Give more of it.")
+        raise ReportingError(f"{prefix} is the start of {len(distinct)} ids ({some_of(distinct)}). Give more of it.")

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from ..._text.messages import counted
+from ..._text.messages import counted, some_of
 from ...analysis.spread import mean_and_std
 from ...analysis.summary import best_place
 from ...errors import ReportingError, suggestion
@@ -36,7 +36,7 @@ class Ranking:
         asked = [*filter(None, [sort]), *metrics]
         for name in asked:
             if name not in found:
-                known = f"They have: {', '.join(list(found)[:40])}." if found else "They have no events of this type."
+                known = f"They have: {some_of(found, 40)}." if found else "They have no events of this type."
                 raise ReportingError(f"No experiment here has the metric '{name}'.{suggestion(name, found)} {known}")
         found.pop(COVERED, None)
         self.names = list(dict.fromkeys(metrics) or found)

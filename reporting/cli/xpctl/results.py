@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..._text.masking import mask
-from ..._text.messages import counted
+from ..._text.messages import counted, some_of
 from ..._values.config import dotted, hashed_part
 from ...analysis.grouping import group_by_params
 from ...errors import ReportingError, suggestion
@@ -128,7 +128,7 @@ def _on_dataset(store: Store, task: str, dataset: str, label: str | None, phase:
     check_task(store, task)
     datasets = sorted({each.dataset for each in store.find(task, ExperimentFilter())})
     if not any(name.startswith(dataset) for name in datasets):
-        known = f"{suggestion(dataset, datasets)} It has: {', '.join(datasets[:40])}."
+        known = f"{suggestion(dataset, datasets)} It has: {some_of(datasets, 40)}."
         raise ReportingError(f"The task '{task}' has no dataset '{dataset}'.{known}")
     by_prefix = ExperimentFilter(dataset_prefix=dataset, label=label)
     if dataset not in datasets and (found := store.find(task, by_prefix, phase)):

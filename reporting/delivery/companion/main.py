@@ -14,10 +14,11 @@ from typing import Any
 
 from ..._os.clock import WAKE_EVERY, until_next
 from ..._os.locks import FileLock
+from ..._os.processes import give_way_to_job
 from ..._text.masking import declare_secrets, mask
 from ...errors import ReportingError, describe
 from ...journal.reader import JournalFile
-from ...runs.info_file import load_info
+from ...runs.info_file import info_if_any
 from ...runs.liveness import without_job
 from ...runs.run import JOURNAL_FILE, Run
 from ..drivers import ThreadDriver, start_in_turn
@@ -35,8 +36,7 @@ _OUTLIVES_SIGTERM = 2.0  # a scheduler sends it to the job too, whose end the ho
 
 def main(fd: int) -> None:
     os.set_inheritable(fd, False)
-    with suppress(AttributeError, OSError):  # on Linux, a batch thread that wakes never takes the core from the job
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    give_way_to_job()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
@@ -173,10 +173,7 @@ class Companion:
         return {driver.follower.key: driver.follower.state() for driver in self._drivers}
 
     def _stored_info(self) -> dict[str, Any]:
-        try:
-            return load_info(self._run.dir)
-        except ReportingError:
-            return self._setup.info
+        return info_if_any(self._run.dir) or self._setup.info
 
     def _job_lives(self) -> bool:
         """The socket can't tell, since a forked data loader holds the job's end of it too."""

@@ -14,10 +14,10 @@ from contextlib import suppress
 from dataclasses import replace
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
 
 from ..._os.clock import WAKE_EVERY, until_next, wait_for
+from ..._os.processes import python_command
 from ..._text.messages import warn
 from ...errors import ReportingError, describe
 from ...records import Progress
@@ -28,10 +28,6 @@ from ..follower import Follower
 from ..orders import Delivery, HookState
 from .messages import Orders, Setup
 
-_PROGRAM = (
-    "import sys; fd, *sys.path = sys.argv[1:]; del sys.argv[1:]; "
-    "from reporting.delivery.companion.main import main; main(int(fd))"
-)
 _LOGIN_VARIABLE = re.compile("TOKEN|KEY|SECRET|PASSWORD")
 _RENEW_EVERY = 4 * WAKE_EVERY  # for a renewed token or a moved folder to reach the companion
 _LONGEST_START = 60.0
@@ -59,7 +55,7 @@ class Supervisor:
         self._environment, self._cwd = dict(os.environ), None
         with suppress(OSError):
             self._cwd = os.getcwd()
-        self._path = [*(entry for entry in sys.path if isinstance(entry, str)), str(Path(__file__).parents[3])]
+        self._path = list(sys.path)
         end = delivery.source.current_state()
         self._states = {key: HookState(Cursor(end.seq, end.note_count), safe_seq=end.seq) for key in plans}
         self._progress: deque[Progress] = deque(maxlen=256)
@@ -151,12 +147,10 @@ class Supervisor:
 
     def _launch(self) -> tuple["subprocess.Popen[bytes]", Connection]:
         """It has its own session, so that Ctrl-C and a kill of the job's group miss it."""
-        if not sys.executable or getattr(sys, "frozen", False):
-            raise OSError("this program has no Python executable")
         ours, theirs = Pipe()
         with theirs:
             process = subprocess.Popen(
-                [sys.executable, "-c", _PROGRAM, str(theirs.fileno()), *self._path],
+                python_command(f"{__package__}.main", theirs.fileno(), self._path),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

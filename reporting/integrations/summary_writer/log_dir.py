@@ -13,15 +13,13 @@ from ..._text.messages import Warnings, plain_text
 from ..._values.metrics import plain_value
 from ...errors import ReportingError, describe
 from ...media import MediaValue
-from ...records import TRAIN_STEP, Stream
+from ...records import LATEST_TIME, TRAIN_STEP, Stream
 from ...reporter import Reporter
 from ...tfevents import frame_summary, hparams_in, read_events, scalar, scalar_packer
 from ...tfevents.files import EventFile, Packer, frame
 from ...tfevents.summaries import contents, event_of
 from ...tfevents.tags import TagNames, curve_name
 from . import shared_run
-
-_LATEST_TIME = 1e11  # that a journal holds
 
 
 class LogDir:
@@ -76,7 +74,7 @@ class LogDir:
                 walltime = self.default_time
             framed = pack(time.time() if walltime is None else walltime, tick, (value,))
             journal = self.reporter._journal
-            if not journal or not (walltime is None or (type(walltime) is float and 0 <= walltime < _LATEST_TIME)):
+            if not journal or not (walltime is None or (type(walltime) is float and 0 <= walltime < LATEST_TIME)):
                 raise ValueError
             journal.append({name: value}, tick, stream, None if stream is TRAIN_STEP else tick, False, None, walltime)
         except Exception as error:
@@ -229,7 +227,7 @@ class LogDir:
         tick = latest if step is None else step
         media = {name: content} if isinstance(content, MediaValue) else {}
         metrics = {} if media else {name: plain_value(content)}
-        at = walltime if walltime is not None and 0 <= walltime < _LATEST_TIME else None
+        at = walltime if walltime is not None and 0 <= walltime < LATEST_TIME else None
         try:  # a rewind tells by `updates` where a record of another phase stands
             self.reporter._append(metrics, tick, stream, None if stream is TRAIN_STEP else int(tick), media, at)
         except Exception as error:
