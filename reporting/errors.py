@@ -2,6 +2,8 @@
 
 import errno
 from collections.abc import Iterable, Iterator
+from importlib import import_module
+from typing import Any
 
 from ._text.masking import mask_text
 
@@ -110,3 +112,12 @@ def check_installed(what: str, extra: str, *modules: str) -> None:
 
     if missing := [module for module in modules if find_spec(module) is None]:
         raise ReportingError(f"{what} needs {missing[0]}, which is missing. {install_hint(extra)}")
+
+
+def library(name: str, extra: str, what: str = "This") -> Any:
+    """The module `name` of that `extra`, which `what` needs. Raises if it is missing."""
+    try:
+        return import_module(name)
+    except ImportError:
+        package = name.partition(".")[0]
+        raise ReportingError(f"{what} needs the package {package}, which is missing. {install_hint(extra)}") from None

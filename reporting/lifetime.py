@@ -150,6 +150,9 @@ class Lifetime:
                     self._undecided = None
                     start()
 
+    def _last_tick(self, stream: Stream, default: Tick = 0) -> Tick:
+        return self._writer.journal.state.ticks.get(stream, default) if self._writer else default
+
     def _save_params(self, params: dict[str, Any]) -> None:
         with self._updating:
             self.config = overlay(self.config, params)

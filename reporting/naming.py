@@ -1,6 +1,6 @@
 """What a metric's name suggests: its phase, its goal and its importance. No other module has a rule about these.
 
-It also says how a metric is named in a pattern that chooses it, and as a column.
+It also says which hyperparameters are seeds, and how a metric is named in a pattern that chooses it, and as a column.
 """
 
 import re
@@ -31,6 +31,12 @@ _NAMES_KEPT = 1 << 16
 
 def _vocabulary(text: str) -> frozenset[str]:
     return frozenset(text.split())
+
+
+@lru_cache(_NAMES_KEPT)
+def snake_case(name: str) -> str:
+    """`outputDir` and `output-dir` are `output_dir`."""
+    return "_".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()))
 
 
 # The phase
@@ -269,6 +275,7 @@ _MEASURED = re.compile(
     r"secs?|seconds?|millis|milliseconds|minutes|hours|speed|throughput|[fistw]ps|[mh]fu|[tg]?flops|per s|per min|"
     r"mem|memory|rss|vram|[mg]i?b|util|utili[sz]ation|cpu|gpu|power|pid|perf)\d*\b|. s$"
 )
+_SEED = re.compile(r"(.*_)?(?<!num_)(?<!\bn_)(seed|seed_everything|seed_value|random_state)")
 _SIDE_WORDS = _vocabulary("min max best class 5 acc5 top5 ap50 ap75 map50 map75 50 75")
 
 
@@ -293,8 +300,7 @@ def is_timing(name: str) -> bool:
 @lru_cache(_NAMES_KEPT)
 def measures_machine(name: str) -> bool:
     """Whether it may tell of a time, a rate or a resource, which no second training repeats."""
-    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower()
-    return is_timing(name) or bool(_MEASURED.search(words))
+    return is_timing(name) or bool(_MEASURED.search(snake_case(name).replace("_", " ")))
 
 
 def is_loss(name: str) -> bool:
@@ -324,6 +330,18 @@ def is_score(name: str) -> bool:
 def is_counter(name: str) -> bool:
     """Whether it only says where in training the other values of its record are from."""
     return name in STEP_NAMES or name == "epoch"
+
+
+def tick_type_of(axis: str) -> str:
+    """What the metric `axis` counts, where it is the tick of others."""
+    if re.search(r"step|iter|update|batch", axis, re.IGNORECASE):
+        return "STEP"
+    return "EPOCH" if "epoch" in axis.lower() else axis.rpartition("/")[2].upper()
+
+
+def is_seed(key: str) -> bool:
+    """Whether the hyperparameter with this dotted `key` seeds random numbers. `num_seed` is a setting."""
+    return bool(_SEED.fullmatch(snake_case(key.rstrip("0123456789.").rpartition(".")[2])))
 
 
 def importance(phase: str, tick_type: str, name: str, goal: str | None) -> tuple[int, ...]:

@@ -425,8 +425,7 @@ class Reporter(Lifetime):
             sender.add(line if at is None else {**line, "time": at})
 
     def _check_finite(self, metrics: dict[str, Any], tick: Tick | None, stream: Stream) -> None:
-        ticks = self._writer.journal.state.ticks if self._writer else {}
-        self._non_finite.check(metrics, stream, ticks.get(stream, 0) if tick is None else tick)
+        self._non_finite.check(metrics, stream, self._last_tick(stream) if tick is None else tick)
 
     def _tell_hooks(self) -> None:
         if self._writer:

@@ -107,8 +107,8 @@ def _marked(style: TextStyle, lasts: list[str], metrics: Sequence[MetricSummary 
 
 
 def _change(style: TextStyle, metric: MetricSummary) -> str:
-    value, before = metric.last, metric.previous
-    if not _is_number(value) or not _is_number(before) or value == before or metric.ranks_covered:
+    value, before = metric.whole_last, metric.previous
+    if not _is_number(value) or not _is_number(before) or value == before:
         return ""
     change = abs(value - before)
     text = f"{change:.3g}" if change < 0.1 else format_value(change)
@@ -119,7 +119,7 @@ def _change(style: TextStyle, metric: MetricSummary) -> str:
 def _best(style: TextStyle, metric: MetricSummary, detail: int) -> str:
     if metric.best is None or metric.count < 2:
         return ""
-    is_last = (metric.best, metric.best_tick) == (metric.last, metric.last_tick) and not metric.ranks_covered
+    is_last = (metric.best, metric.best_tick) == (metric.whole_last, metric.last_tick)
     if is_last and metric.last != metric.previous:
         return style.text(" ★ best" if detail == _BESTS else "★", "yellow")
     at = "" if metric.phase == "Test" else f" at {format_tick(metric.tick_type, metric.best_tick)}"

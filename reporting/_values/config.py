@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from .._arrays import is_array
+from .._foreign import is_array
 from .._os.user_key import keyed_digest
 from .._text.masking import mask
 from .._text.messages import plain_text

@@ -8,10 +8,10 @@ _MOST_DECIMAL_BITS = 2000
 
 
 def map_values(convert: Callable[[Any], Any], data: Any) -> Any:
-    """A copy of the nested dicts and lists `data`, with `convert` applied to all else in them."""
+    """A copy of the nested dicts, lists and tuples `data`, with `convert` applied to all else in them."""
     if isinstance(data, dict):
         return {key: map_values(convert, item) for key, item in data.items()}
-    return [map_values(convert, item) for item in data] if isinstance(data, list) else convert(data)
+    return [map_values(convert, item) for item in data] if isinstance(data, list | tuple) else convert(data)
 
 
 def strict(data: Any) -> Any:

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._arrays import SpreadOverRanks, Unreportable, is_array, local_whole
+from .._foreign import SpreadOverRanks, Unreportable, is_array, local_whole
 from .._text.messages import Warnings, plain_text
 from ..errors import describe
 from ..records import Tick

@@ -1,12 +1,11 @@
 """wandb's model of a run, in which each row has a rising step, and a metric may have another metric as its axis."""
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from .._values.metrics import plain_tick
-from ..naming import STEP_NAMES, by_phase_apart, is_score
+from ..naming import STEP_NAMES, by_phase_apart, is_score, tick_type_of
 from ..records import Stream, Tick, stream_of
 
 Records = list[tuple[Stream, Tick, dict[str, Any]]]
@@ -110,14 +109,8 @@ class Axes:
                 self.goals.setdefault(name, goal)
         whole = {name: name for name in names}
         parts = [
-            (stream_of(phase, _tick_type(axis)), axis, None if shorts == whole else shorts)
+            (stream_of(phase, tick_type_of(axis) if axis else "STEP"), axis, None if shorts == whole else shorts)
             for axis, named in by_axis.items()
             for phase, shorts in by_phase_apart(named, self.owners).items()
         ]
         return sorted(parts, key=lambda part: part[0][0] != "Train")
-
-
-def _tick_type(axis: str | None) -> str:
-    if axis is None or re.search(r"step|iter|update|batch", axis, re.IGNORECASE):
-        return "STEP"
-    return "EPOCH" if "epoch" in axis.lower() else axis.rpartition("/")[2].upper()

@@ -95,8 +95,7 @@ class LazyReporter:
     @property
     def last_epoch(self) -> Tick:
         """The last epoch that the open run has trained, in any process. An evaluation of its model belongs there."""
-        writer = self.reporter and self.reporter._writer
-        return writer.journal.state.ticks.get(TRAIN_EPOCH, 0) if writer else 0
+        return self.reporter._last_tick(TRAIN_EPOCH) if self.reporter else 0
 
     def add_params(self, params: Any) -> None:
         """Add the trainer's hyperparameters, `params`, to a run that is built here. The user's own win over them."""

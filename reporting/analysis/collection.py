@@ -10,12 +10,12 @@ from typing import Any, overload
 from .._text.messages import warn
 from .._text.tables import as_html
 from ..display import format_value
-from ..errors import ReportingError
+from ..errors import ReportingError, library
 from ..mirror.remote_folder import MirrorUnreachable, NoRunThere, RemoteFolder
 from .comparison import compare
 from .conditions import rows_where
 from .finding import Folder, open_run, run_folders
-from .frames import StepTable, frame_of, library
+from .frames import StepTable, frame_of
 from .hyperparameters import differing_keys
 from .mirrored_run import MirroredRow, MirroredRun
 from .rows import RunRow, metric_columns, telling_metrics

@@ -82,8 +82,10 @@ def sorted_rows(rows: Sequence[RunRow], key: str, reverse: bool = False) -> list
     heading, values, goal, metrics = column_named(rows, key)
     usual = usual_tick_type(metrics)
     for place, metric in enumerate(metrics):
-        if metric and (metric.tick_type != usual or (metric.ranks_covered and not heading.startswith("best."))):
+        if metric and metric.tick_type != usual:
             values[place] = None
+        elif metric and not heading.startswith("best."):
+            values[place] = metric.whole_last
     pairs = list(zip(values, rows, strict=True))
     texts = sorted((pair for pair in pairs if isinstance(pair[0], (str, list))), key=lambda pair: str(pair[0]))
     way = "max" if (goal == "max") != reverse else "min"

@@ -11,10 +11,9 @@ from importlib import import_module
 from itertools import accumulate, islice
 from typing import Any
 
-from ..errors import ReportingError, suggestion
+from ..errors import ReportingError, library, suggestion
 from ..thinning import kept_places
 from .columns import Column
-from .frames import library
 from .rows import RunRow
 from .summary import MetricSummary
 

@@ -1,13 +1,12 @@
 """Runs as a table with a row for each step, for pandas or Arrow."""
 
-import importlib
 import json
 from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..errors import ReportingError, install_hint
+from ..errors import library
 from ..naming import RECORD_FIELDS, metric_column
 from ..records import COVERED
 from .cache import RunCache
@@ -17,13 +16,6 @@ from .steps import first_of_step
 Array = Any
 _EXACT_IN_A_FLOAT = 2**53
 _TEXTS = ("run", "phase", "tick_type")  # their columns hold codes
-
-
-def library(name: str, extra: str) -> Any:
-    try:
-        return importlib.import_module(name)
-    except ImportError:
-        raise ReportingError(f"This needs the package {name}, which is missing. {install_hint(extra)}") from None
 
 
 class StepTable:

@@ -1,18 +1,16 @@
 """Which runs are repeats of one setting: those whose hyperparameters differ only in the seed, or in a label."""
 
-import re
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..naming import is_seed
 from .hyperparameters import Params, differing_columns, differing_keys, flattened, keys_named, settings_of
 from .rows import RunRow
-from .run_labels import may_be_label, restore_first_checkpoints, run_labels, snake_case
+from .run_labels import may_be_label, restore_first_checkpoints, run_labels
 
 RUN = "run"
 """The key that holds a run's name where nothing shows that it repeats another. `over` and `by` can name it."""
-
-_SEED = re.compile(r"(.*_)?(?<!num_)(?<!\bn_)(seed|seed_everything|seed_value|random_state)")
 
 
 @dataclass
@@ -93,9 +91,8 @@ def group_by_params(
 
 
 def _is_seed(key: str, runs: Sequence[Params]) -> bool:
-    """`fixed_seed=True` and `num_seed=3` are settings."""
-    is_named = _SEED.fullmatch(snake_case(key.rstrip("0123456789.").rpartition(".")[2]))
-    return bool(is_named) and not any(isinstance(params.get(key), bool) for params in runs)
+    """`fixed_seed=True` is a setting."""
+    return is_seed(key) and not any(isinstance(params.get(key), bool) for params in runs)
 
 
 def _is_doubtful(key: str, column: list[Hashable], draws: Sequence[Hashable]) -> bool:

@@ -94,7 +94,7 @@ class Picker:
     def _pick_from_summary(self, result: RunResult, deciding: MetricSummary) -> bool:
         """The usual cases need no curve. Returns whether this is one."""
         if not self.best:
-            picked = {name: metric.last for name, metric in result.metrics.items() if not metric.ranks_covered}
+            picked = {name: metric.whole_last for name, metric in result.metrics.items()}
         elif len(result.metrics) == 1 and deciding.goal == self.goal:
             picked = {self.first: deciding.best}
         else:

@@ -11,11 +11,11 @@ import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
 
 from .._values.config import dotted
+from ..naming import snake_case
 from .rows import RunRow
 
 _OUTPUT = (
@@ -71,11 +71,6 @@ def restore_first_checkpoints(rows: Sequence[RunRow], params: Sequence[dict[str,
 def may_be_label(key: str) -> bool:
     """Whether its name suggests so."""
     return bool(_LABEL.fullmatch(name := snake_case(key)) or "resume" in name)
-
-
-@lru_cache(4096)
-def snake_case(key: str) -> str:
-    return "_".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", key).lower()))
 
 
 def _resumes(first: Any, latest: Any) -> bool:

@@ -57,6 +57,11 @@ class MetricSummary:
     extra: bool = False
 
     @property
+    def whole_last(self) -> Any:
+        """`last` for comparing: None if it leaves ranks out."""
+        return None if self.ranks_covered else self.last
+
+    @property
     def marked_last(self) -> Any:
         """`last` for showing: if it leaves ranks out, it is text such as `0.93 (only 3 ranks)`."""
         return format_value(self.last) + format_coverage(self.ranks_covered) if self.ranks_covered else self.last
@@ -139,7 +144,7 @@ class Summary:
             metrics[later.name] = later
             return
         if later.last_tick >= metric.last_tick or not _goes_by_tick(later):
-            metric.previous = later.previous if later.count > 1 else None if metric.ranks_covered else metric.last
+            metric.previous = later.previous if later.count > 1 else metric.whole_last
             metric.last, metric.last_tick, metric.ranks_covered = later.last, later.last_tick, later.ranks_covered
         metric.extra = later.extra
         if improves(later.best, metric.best, metric.goal):

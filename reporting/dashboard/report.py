@@ -12,6 +12,7 @@ from typing import Any
 import PIL.Image
 
 from .._text.masking import mask_text
+from .._values.json_safe import map_values
 from ..analysis.comparison import Comparison
 from ..analysis.curves import TICK, TIME
 from ..analysis.rows import RunRow, telling_metrics
@@ -200,13 +201,5 @@ def _shrunk(data: bytes) -> bytes:
 
 def _masked(data: Json) -> Json:
     """A report is sent to others, so all its text is searched for secrets once more."""
-    masked_text = cache(mask_text)
-
-    def masked(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: masked(item) for key, item in value.items()}
-        if isinstance(value, (list, tuple)):
-            return list(map(masked, value))
-        return masked_text(value) if isinstance(value, str) else value
-
-    return dict(masked(data))
+    masked = cache(mask_text)
+    return dict(map_values(lambda value: masked(value) if isinstance(value, str) else value, data))

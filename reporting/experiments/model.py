@@ -12,7 +12,7 @@ import orjson
 
 from .._values.json_safe import map_values
 from ..errors import ReportingError
-from ..records import TRAIN_STEP, Tick
+from ..records import TRAIN_STEP, Tick, ranks_covered
 from ..runs.info_file import load_info
 from ..runs.liveness import is_silent, true_info
 from ..runs.run import host_name
@@ -52,6 +52,11 @@ class Event:
     def is_passing(self) -> bool:
         """Whether the next event of its phase takes its place."""
         return (self.phase, self.tick_type) == TRAIN_STEP
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it leaves no rank out. A database has that among the `metrics`."""
+        return not ranks_covered(self.metrics)
 
     def as_text(self) -> str:
         return dumps([self.seq, self.phase, self.tick_type, self.tick, self.metrics])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..errors import ReportingError, install_hint
+from ..errors import ReportingError, library
 
 _HEADER = b":W&B\xe1\xbe\x00"
 _CHUNK = struct.Struct("<IHB")  # checksum, length, kind
@@ -20,11 +20,8 @@ def read_records(path: Path, start: int = 0, on_damage: Callable[[str], object] 
 
     A record is cut into chunks where a block ends, so after damage the next block is a safe place to go on.
     """
-    try:
-        from wandb.proto.wandb_internal_pb2 import Record
-    except ImportError:  # to `find_spec`, the folder `wandb` itself would pass for the package
-        raise ReportingError(f"Reading wandb's files needs wandb, which is missing. {install_hint('wandb')}") from None
-
+    # To `check_installed`, the folder `wandb` itself would pass for the package.
+    messages = library("wandb.proto.wandb_internal_pb2", "wandb", "Reading wandb's files")
     with path.open("rb") as file:
         if not _HEADER.startswith(file.read(len(_HEADER))):
             raise ReportingError(f"{path} is not a run file of wandb, or is of a format that is not known here.")
@@ -48,7 +45,7 @@ def read_records(path: Path, start: int = 0, on_damage: Callable[[str], object] 
             elif parts:
                 parts.append(data)
             if parts and kind in (_WHOLE, _LAST):
-                yield Record.FromString(b"".join(parts)), end
+                yield messages.Record.FromString(b"".join(parts)), end
                 parts = []
 
 

@@ -58,11 +58,16 @@ def step_lines(source: JournalFile, seqs: Collection[int]) -> Iterator[dict[str,
                 yield line
 
 
-def time_at(source: JournalFile, seq: int) -> float | None:
-    """When the record `seq` was made; or, if it is lost, the last one before it. None if there is none."""
-    reach = 1
-    while reach < 16 * seq:
-        if times := [record.time for record in records_between(source, seq - reach + 1, seq)]:
-            return times[-1]
+def own_records(source: JournalFile, first: int, last: int, skipping: Ranges | None = None) -> Iterator[Record]:
+    """Those of the `records_between` that the loop made, and no other writer."""
+    return (record for record in records_between(source, first, last, skipping) if not record.extra)
+
+
+def last_time(source: JournalFile, seq: int, skipping: Ranges | None = None) -> float | None:
+    """When the loop made its last record up to `seq`."""
+    reach = 4
+    while reach < 64 * seq:
+        if times := [record.time for record in own_records(source, seq - reach + 1, seq, skipping)]:
+            return max(times)
         reach *= 16
     return None

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Unreportable, local_whole
-from .content import UnusableMedia, is_instance
+from .._foreign import Unreportable, is_instance, local_whole
+from .content import UnusableMedia
 
 _OVERSHOOT = 0.3
 

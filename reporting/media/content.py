@@ -131,11 +131,6 @@ def check_size(size: int) -> None:
         )
 
 
-def is_instance(value: object, module: str, name: str) -> bool:
-    """`isinstance` for a class of a library that may not be installed."""
-    return any(cls.__name__ == name and cls.__module__.startswith(module) for cls in type(value).__mro__)
-
-
 def is_file(data: object) -> bool:
     return isinstance(data, (str, os.PathLike, bytes, io.BytesIO))
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._foreign import is_instance
 from .arrays import check_not_empty, plain_tensor, to_numpy
-from .content import MOST_BINS, Bins, UnusableMedia, is_instance
+from .content import MOST_BINS, Bins, UnusableMedia
 
 _CPU_BLOCK = 1 << 15  # its temporaries stay in the processor's cache
 _DEVICE_BLOCK = 1 << 22  # its temporaries take about 100 MB

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
+from .._foreign import is_instance
 from . import png
 from .arrays import clipped, to_numpy
-from .content import Content, UnusableMedia, check_size, is_file, is_instance, read_given, suffix_of
+from .content import Content, UnusableMedia, check_size, is_file, read_given, suffix_of
 
 _KEPT_FORMATS = {"PNG": "png", "JPEG": "jpg", "MPO": "jpg", "GIF": "gif", "WEBP": "webp", "BMP": "bmp"}
 _READ_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "PPM")

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
+from .._foreign import is_instance
 from .._text.masking import mask_cells
 from .._text.messages import plain_text
-from .content import MOST_CELLS, Content, UnusableMedia, is_instance
+from .content import MOST_CELLS, Content, UnusableMedia
 
 _Rows = list[list[Any]]
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar
 
+from .._foreign import is_instance
 from .._os.exits import is_user_interrupt
 from .._text.masking import mask_text
 from .._text.messages import plain_text
 from ..errors import describe, install_hint
 from . import markup
-from .content import LONGEST_CAPTION, LONGEST_MEDIA_LIST, Content, UnusableMedia, check_size, is_instance
+from .content import LONGEST_CAPTION, LONGEST_MEDIA_LIST, Content, UnusableMedia, check_size
 
 
 class MediaValue:

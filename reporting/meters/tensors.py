@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from .._arrays import is_array, local_whole
+from .._foreign import is_array, local_whole
 from .._values.metrics import LONGEST_LIST, plain_value
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .._arrays import Unreportable
+from .._foreign import Unreportable
 from .._text.messages import Warnings
 from .._values.means import BatchTotals
 from .._values.metrics import flat_metrics, warn_left_out

@@ -14,7 +14,7 @@ from .._text.messages import warn
 from .._values.config import dotted
 from .._values.json_safe import strict
 from ..errors import MALFORMED
-from ..journal.scanning import other_lines, records_between, time_at
+from ..journal.scanning import last_time, other_lines, records_between
 from ..journal.state import State
 from .repair import right_fields
 from .run import ATTEMPT_FIELDS, Attempt, attempt_file, glance_at_journal, latest_attempt
@@ -107,7 +107,7 @@ def _estimate_end(directory: Path, attempt: Info, heartbeat: float) -> None:
     if attempt["ended"] is None and attempt["status"] != "running":
         attempt["ended"] = beat = max(attempt["started"], heartbeat)
         with suppress(OSError), glance_at_journal(directory) as journal:
-            if beat < (last := time_at(journal, journal.current_state().seq) or 0) < beat + _LATEST_HEARTBEAT:
+            if beat < (last := last_time(journal, journal.current_state().seq) or 0) < beat + _LATEST_HEARTBEAT:
                 attempt["ended"] = last
 
 
@@ -143,7 +143,7 @@ def _from_the_journal(directory: Path, info: Info) -> list[Info]:
                 line = json.loads(data) if data.startswith((b'{"kind":"mark"', b'{"kind":"start"')) else {}
                 seq, at = int(line["seq"]), float(line["time"])
                 # The first release wrote the same line at a start and after each megabyte.
-                if "run" in line or ("check" not in line and at - (time_at(journal, seq) or 0) > _PROMPT):
+                if "run" in line or ("check" not in line and at - (last_time(journal, seq) or 0) > _PROMPT):
                     told = right_fields(dict(line.get("run", {})))
                     facts = {**unknown, "started": at, **told, **told.get("attempt", {})}
                     attempts.append({**facts, "status": "unknown", "error": None, "first_seq": seq + 1})
@@ -154,6 +154,6 @@ def _from_the_journal(directory: Path, info: Info) -> list[Info]:
             records = records_between(journal, attempt["first_seq"], last_seq)
             attempt["trained"] = any(record.phase == "Train" for record in records)
             if later:
-                attempt["ended"] = max(attempt["started"], time_at(journal, last_seq) or 0)
+                attempt["ended"] = max(attempt["started"], last_time(journal, last_seq) or 0)
     attempts = attempts or [latest_attempt(info)]
     return [{**{key: each.get(key) for key in ATTEMPT_FIELDS}, "number": n} for n, each in enumerate(attempts, 1)]

@@ -1,8 +1,8 @@
 """What the exception that ended a run says about it: the status, and the error that a failed run keeps."""
 
-from collections.abc import Iterator
 from typing import Any
 
+from .._foreign import is_instance
 from .._os.exits import UnseenEnd, is_success
 from .._os.lifecycle import Terminated
 from .._text.masking import mask_text
@@ -62,21 +62,14 @@ def _behind_exit(error: BaseException) -> BaseException:
     return error.__context__ if is_exit and error.__context__ is not None else error
 
 
-def _is_stop_request(error: BaseException) -> bool:
-    return all(_is_one_of(member, _STOP_REQUESTS) for member in _members(error))
-
-
-def _members(error: Any) -> Iterator[BaseException]:
-    """The exceptions in a group, or else the one itself."""
-    if _is_one_of(error, {("builtins", "BaseExceptionGroup")}):
-        for member in error.exceptions:
-            yield from _members(member)
-    else:
-        yield error
+def _is_stop_request(error: Any) -> bool:
+    if is_instance(error, "builtins", "BaseExceptionGroup"):
+        return all(map(_is_stop_request, error.exceptions))
+    return _is_one_of(error, _STOP_REQUESTS)
 
 
 def _is_one_of(error: BaseException, classes: set[tuple[str, str]]) -> bool:
-    return any((cls.__module__.partition(".")[0], cls.__name__) in classes for cls in type(error).__mro__)
+    return any(is_instance(error, *each) for each in classes)
 
 
 def _shortened(text: str, longest: int) -> str:

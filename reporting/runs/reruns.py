@@ -20,7 +20,7 @@ from ..journal.lines import note_line
 from ..journal.rewinding import restore
 from ..journal.scanning import records_between
 from ..journal.writer import Journal
-from ..naming import is_counter, is_loss, is_score
+from ..naming import is_counter, is_loss, is_score, is_seed
 from ..records import TRAIN_EPOCH, Stream, Tick
 from .attempts import is_training, own_facts
 from .info_file import info_if_any
@@ -63,7 +63,7 @@ class FinishedTraining:
         self._state, self._offset = journal.current_state(), journal.extent()[0]
         self._went_back_to: dict[tuple[Stream, str], Tick] = {}
         old, new = dotted(earlier["config"]), dotted(own_facts(info)["config"])
-        self._has_new_seed = any(key.endswith("seed") and new[key] != old[key] for key in old.keys() & new.keys())
+        self._has_new_seed = any(is_seed(key) and new[key] != old[key] for key in old.keys() & new.keys())
 
     def is_begun_again(self, metrics: Mapping[str, Any], tick: Tick | None, stream: Stream) -> bool:
         """Whether this record starts one of the training's curves again. Only a metric's own ticks can tell."""

@@ -12,7 +12,7 @@ from .._text.messages import Warnings
 from .._values.config import dotted
 from ..errors import MALFORMED
 from ..journal.reader import JournalFile
-from ..journal.scanning import records_between
+from ..journal.scanning import own_records
 from ..naming import goal_of
 from ..records import Record, Tick
 
@@ -179,8 +179,7 @@ class Attempt:
         """A rewind writes some older records again, with their own times."""
         since = self.started if self.number > 1 else 0
         with glance_at_journal(self._dir) as journal:
-            records = records_between(journal, first, last)
-            return [each for each in records if each.phase == "Train" and each.time >= since and not each.extra]
+            return [each for each in own_records(journal, first, last) if each.phase == "Train" and each.time >= since]
 
 
 def latest_attempt(info: dict[str, Any]) -> dict[str, Any]:

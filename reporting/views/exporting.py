@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from .._values.json_safe import strict
-from ..analysis.frames import StepTable, library
+from ..analysis.frames import StepTable
 from ..analysis.rows import RunRow
 from ..analysis.steps import by_step
 from ..display import format_cell
+from ..errors import library
 from ..naming import RECORD_FIELDS, metric_column
 from ..records import Record
 from .formats import printable_cell

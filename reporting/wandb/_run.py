@@ -21,30 +21,30 @@ _NOTED = ("name", "group", "job_type", "notes")
 class _Values(MutableMapping[str, Any]):
     """A dict whose items are its attributes too, and that tells `on_change` of what is set."""
 
-    _data: dict[str, Any]
+    _items: dict[str, Any]
     _on_change: Callable[[dict[str, Any]], None]
 
     def __init__(self, data: dict[str, Any], on_change: Callable[[dict[str, Any]], None]) -> None:
-        vars(self).update(_data=data, _on_change=on_change)
+        vars(self).update(_items=data, _on_change=on_change)
 
     def __getitem__(self, key: str) -> Any:
-        return self._data[key]
+        return self._items[key]
 
     def __setitem__(self, key: str, value: Any) -> None:
         self.update({key: value})
 
     def __delitem__(self, key: str) -> None:
         self.update({key: None})
-        del self._data[key]
+        del self._items[key]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._data)
+        return iter(self._items)
 
     def __len__(self) -> int:
-        return len(self._data)
+        return len(self._items)
 
     def __getattr__(self, key: str) -> Any:
-        if "_data" not in vars(self) or key not in self:
+        if "_items" not in vars(self) or key not in self:
             raise AttributeError(f"wandb's {type(self).__name__.lower()} has no '{key}'")
         return self[key]
 
@@ -67,7 +67,7 @@ class _Values(MutableMapping[str, Any]):
         self._changed(dict(values if isinstance(values, dict | list | tuple) else plain_params(values), **named))
 
     def _changed(self, values: dict[str, Any]) -> None:
-        self._data.update(values)
+        self._items.update(values)
         self._on_change(values)
 
 
@@ -75,8 +75,8 @@ class Config(_Values):
     """The run's hyperparameters."""
 
     def _changed(self, values: dict[str, Any]) -> None:
-        sections = [key for key in values if isinstance(self._data.get(key), Mapping)]
-        if replaced := [key for key in sections if self._data[key] != values[key]]:
+        sections = [key for key in values if isinstance(self._items.get(key), Mapping)]
+        if replaced := [key for key in sections if self._items[key] != values[key]]:
             self._on_change(dict.fromkeys(replaced))  # a reporter would merge a section
         super()._changed(values)
 
@@ -88,11 +88,11 @@ class Summary(_Values):
     """Each metric's last value, or what `define_metric` has asked for. What is set here becomes the run's notes."""
 
     def __getitem__(self, key: str) -> Any:
-        if key in self._data:
-            return self._data[key]
+        if key in self._items:
+            return self._items[key]
         ((phase, (short,)),) = by_phase({key: None}, "Train").items()  # as a resumed run has it
-        inner = {name.removeprefix(f"{key}/"): it for name, it in self._data.items() if name.startswith(f"{key}/")}
-        return inner or self._data[f"{phase}/{short}".removeprefix("Train/")]
+        inner = {name.removeprefix(f"{key}/"): it for name, it in self._items.items() if name.startswith(f"{key}/")}
+        return inner or self._items[f"{phase}/{short}".removeprefix("Train/")]
 
 
 class Run:

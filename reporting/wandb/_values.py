@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from importlib import import_module
 from typing import Any
 
 import reporting
@@ -32,10 +33,12 @@ class Video(reporting.Video):
         super().__init__(data_or_path, fps=fps or 4, caption=caption, layout=layout)
 
 
-def Histogram(sequence: Any = None, np_histogram: Any = None, num_bins: int = 64) -> reporting.Histogram:
-    if np_histogram is None:
-        return reporting.Histogram(sequence, bins=num_bins)
-    return reporting.Histogram.from_bins(list(np_histogram[1]), list(np_histogram[0]))
+class Histogram(reporting.Histogram):
+    def __init__(self, sequence: Any = None, np_histogram: Any = None, num_bins: int = 64) -> None:
+        if np_histogram is None:
+            super().__init__(sequence, bins=num_bins)
+        else:
+            vars(self).update(vars(self.from_bins(list(np_histogram[1]), list(np_histogram[0]))))
 
 
 class Table:
@@ -63,6 +66,9 @@ class Table:
 
     def get_column(self, name: Any) -> list[Any]:
         return [row[self.columns.index(name)] for row in self.data]
+
+    def get_dataframe(self) -> Any:
+        return import_module("pandas").DataFrame(self.data, columns=self.columns)
 
     def iterrows(self) -> Iterator[tuple[int, list[Any]]]:
         return enumerate(self.data)

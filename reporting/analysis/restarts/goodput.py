@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 from ...errors import MALFORMED
 from ...journal.reader import JournalFile
-from ...journal.scanning import records_between
+from ...journal.scanning import last_time, own_records, records_between
 from ...runs.run import Attempt
 from ..cache import RunCache
 from ..columns import RECORD
-from .timeline import Break, Resume, last_time, own_records, read_breaks
+from .timeline import Break, Resume, read_breaks
 
 _LEAST_HANG = 2.0  # seconds
 _HANG_IN_STEPS, _LAST_HANG_IN_STEPS = 30, 10  # between two records, as for saving a checkpoint; and after the last

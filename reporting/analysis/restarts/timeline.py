@@ -10,9 +10,9 @@ from ...errors import MALFORMED
 from ...journal.decoding import decode
 from ...journal.lines import Mark
 from ...journal.reader import JournalFile
-from ...journal.scanning import records_between
+from ...journal.scanning import last_time, own_records
 from ...journal.state import Ranges, add_range, count_outside
-from ...records import TRAIN_EPOCH, TRAIN_STEP, Record, Rewind, Tick
+from ...records import TRAIN_EPOCH, TRAIN_STEP, Rewind, Tick
 from ...runs.run import Attempt
 from ..cache import RunCache
 from ..columns import Column, Key
@@ -77,21 +77,6 @@ def read_breaks(cache: RunCache, attempts: Sequence[Attempt]) -> list[Break]:
             resume.waited = max(0.0, resume.time - breaks[-1].idle_since)
         _compare_rewinds(breaks, cache, source)
     return breaks
-
-
-def own_records(source: JournalFile, first: int, last: int, skipping: Ranges | None = None) -> Iterator[Record]:
-    """Those that the loop made, and no other writer, from the seq `first` to `last`."""
-    return (record for record in records_between(source, first, last, skipping) if not record.extra)
-
-
-def last_time(source: JournalFile, seq: int, skipping: Ranges | None = None) -> float | None:
-    """When the loop made its last record up to `seq`."""
-    reach = 4
-    while reach < 64 * seq:
-        if times := [record.time for record in own_records(source, seq - reach + 1, seq, skipping)]:
-            return max(times)
-        reach *= 16
-    return None
 
 
 def _rewinds(cache: RunCache) -> Iterator[tuple[int, float, tuple[Rewind, Mark]]]:

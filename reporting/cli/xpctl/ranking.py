@@ -16,7 +16,7 @@ from ...analysis.summary import best_place
 from ...errors import ReportingError, suggestion
 from ...experiments.model import DIVERGED, FINISHED, Event, Experiment
 from ...naming import goal_of, importance, is_loss, no_best_without_goal, ranking_key
-from ...records import COVERED, ranks_covered
+from ...records import COVERED
 from ..output import remark
 
 Result = list[dict[str, Any]]
@@ -45,6 +45,7 @@ class Ranking:
         self.metric = min(candidates, key=lambda name: importance("Test", "EPOCH", name, goal_of(name, goals)))
         self.goal = goal or goal_of(self.metric, goals)
         self._pick = pick
+        self._taken_once: set[str] = set()  # the metrics that a best event has gained from another tick
         self._must_be_finite = {self.metric, *metrics, *filter(is_loss, found)}
         if self.goal is None and pick == "best" and self.names:
             raise no_best_without_goal(self.metric)
@@ -54,7 +55,7 @@ class Ranking:
 
     def event_key(self, event: Event | None) -> tuple[int, float]:
         """An event that leaves ranks out comes last."""
-        return self.key(event.metrics.get(self.metric) if event and _is_whole(event) else None)
+        return self.key(event.metrics.get(self.metric) if event and event.is_whole else None)
 
     def remark_on_order(self, rows: int) -> None:
         if self.goal is None and rows > 1:
@@ -69,7 +70,7 @@ class Ranking:
         if self._pick == "best":
             if any(event.is_passing for event in events):
                 raise ReportingError("xpctl keeps only the latest Train STEP. For the best, use reporting compare.")
-            events = list(filter(_is_whole, events))
+            events = [event for event in events if event.is_whole]
         if self._pick == "all" or len(events) < 2:
             return events
         ranked = [event for event in events if self.metric in event.metrics]
@@ -87,12 +88,14 @@ class Ranking:
     def results(self, groups: Sequence[list[Experiment]], trials: Mapping[str, Hashable] = {}) -> list[list[Result]]:
         """Those of each group's runs. Of runs whose ids have equal `trials`, the last counts. Any other is told of."""
         everyone = [run for runs in groups for run in runs]
-        if count := sum(not _is_whole(event) for run in everyone for event in run.events):
+        if count := sum(not event.is_whole for run in everyone for event in run.events):
             remark(f"Ranks are missing in {counted(count, 'event')}. No such event is in these figures.")
         self._keep_one_tick_type(everyone)
         found = {run.eid: self._result(run) for run in everyone}
         if self._pick == "best" and (count := [*found.values()].count([])):
             remark(f"No '{self.metric}' to pick the best by in {counted(count, 'run')}; --metric chooses another.")
+        for name in sorted(self._taken_once.intersection(self.names)):
+            remark(f"{name} was reported only once, so that value is taken, not one at the best {self.metric}.")
         if count := [*found.values()].count(None):
             remark(f"Left out {counted(count, 'run')} whose loss or result is NaN or infinite.")
         kept = [{trials.get(run.eid, run.eid): it for run in runs if (it := found[run.eid])} for runs in groups]
@@ -116,7 +119,12 @@ class Ranking:
             return None
         if self._pick == "last":
             return [last] if last else []
-        result = [event.metrics for event in self.picked(run.events) if _is_whole(event)]
+        result = [event.metrics for event in self.picked(run.events) if event.is_whole]
+        if self._pick == "best" and result:
+            counts = Counter(name for event in run.events for name in event.metrics)
+            once = {name: value for name, value in last.items() if counts[name] == 1 and name not in result[0]}
+            result = [result[0] | once]
+            self._taken_once.update(once)
         return result if all(map(self._is_finite, result)) else None
 
     def _is_finite(self, metrics: dict[str, Any]) -> bool:
@@ -145,15 +153,11 @@ def figures(results: list[Result], metric: str, aggregates: Sequence[str] = ("av
 def _last_values(events: list[Event]) -> dict[str, Any]:
     """Each metric's own, from the EPOCHs if they have it, unless that one leaves ranks out."""
     if len(events) == 1:
-        return events[0].metrics if _is_whole(events[0]) else {}
+        return events[0].metrics if events[0].is_whole else {}
     holders = {name: event for event in sorted(events, key=_lateness) for name in event.metrics}
-    return {name: event.metrics[name] for name, event in holders.items() if _is_whole(event)}
+    return {name: event.metrics[name] for name, event in holders.items() if event.is_whole}
 
 
 def _lateness(event: Event) -> tuple[bool, float]:
     """An EPOCH beats any STEP. Outside Train the tick tells, since a checkpoint may be scored after a later one."""
     return event.tick_type == "EPOCH", 0 if event.phase == "Train" else event.tick
-
-
-def _is_whole(event: Event) -> bool:
-    return not ranks_covered(event.metrics)

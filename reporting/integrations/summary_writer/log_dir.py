@@ -212,8 +212,8 @@ class LogDir:
     def _begin_curve(self, tag: str, step: int) -> None:
         """A notebook's cell that is run again has left its writer open. Once that run ends, the rerun gets its own."""
         self._begun.add(tag)
-        if (run := self.run) and (writer := self.reporter._writer):
-            latest = writer.journal.state.ticks.get(self._names.metric_of(tag)[1], step)
+        if (run := self.run) and self.reporter.is_writing:
+            latest = self.reporter._last_tick(self._names.metric_of(tag)[1], step)
             if step <= run.first_steps.get(tag, step - 1) < latest and not run.is_programs:
                 params = self._arguments.get("params")  # the run that it has shared has the first writer's
                 self.reporter.done()
@@ -223,8 +223,7 @@ class LogDir:
 
     def _report(self, tag: str, content: Any, step: int | None, walltime: float | None) -> None:
         name, stream = self._names.metric_of(tag)
-        latest = writer.journal.state.ticks.get(stream, 0) if (writer := self.reporter._writer) else 0
-        tick = latest if step is None else step
+        tick = self.reporter._last_tick(stream) if step is None else step
         media = {name: content} if isinstance(content, MediaValue) else {}
         metrics = {} if media else {name: plain_value(content)}
         at = walltime if walltime is not None and 0 <= walltime < LATEST_TIME else None

@@ -1,4 +1,4 @@
-"""What metrics and media both must know of a framework's array. It imports no framework."""
+"""Tells other libraries' objects, such as a framework's arrays, without importing those libraries."""
 
 from typing import Any
 
@@ -9,6 +9,11 @@ class Unreportable(Exception):
 
 class SpreadOverRanks(Unreportable):
     """A partial or sharded tensor. The message has the mend too."""
+
+
+def is_instance(value: object, package: str, name: str) -> bool:
+    """`isinstance`, for the class `name` anywhere in `package`."""
+    return any(cls.__name__ == name and cls.__module__.partition(".")[0] == package for cls in type(value).__mro__)
 
 
 def is_array(value: object) -> bool:
