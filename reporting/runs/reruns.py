@@ -90,8 +90,11 @@ class FinishedTraining:
         """Whether a job that goes on from this step, or from the end of this epoch, has trained nothing yet."""
         if not self.is_in_doubt:
             return False
-        epochs = [first for (stream, _), first in self._firsts.items() if stream == TRAIN_EPOCH]
-        self._has_begun_again = (epoch or 0) < min(epochs, default=1) if tick is None else tick <= 0
+        if tick is None:
+            epochs = [first for (stream, _), first in self._firsts.items() if stream == TRAIN_EPOCH]
+            self._has_begun_again = (epoch or 0) < min(epochs, default=1)
+        else:
+            self._has_begun_again = tick <= 0
         return self._has_begun_again
 
     def undo(self) -> list[dict[str, Any]]:

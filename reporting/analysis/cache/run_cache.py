@@ -190,10 +190,10 @@ class RunCache:
             segments = self._still_holding(source, size, stamp)
             # A live run's growth is taken in small pieces, and now and then these are made one with those before them.
             pieces = list(takewhile(lambda segment: not _is_full(segment), reversed(segments)))
-            is_piece = 0 < len(pieces) < _MOST_PIECES and size - pieces[-1].start < FULL_SEGMENT
-            if not is_piece:
+            if not (0 < len(pieces) < _MOST_PIECES and size - pieces[-1].start < FULL_SEGMENT):
                 del segments[len(segments) - len(pieces) :]
                 segments += self._saved_from(segments[-1].end if segments else 0, source, size, stamp)
+            is_piece = bool(segments) and not _is_full(segments[-1])
             while (start := segments[-1].end if segments else 0) < size:
                 end = min(size, start + FULL_SEGMENT)
                 end += source.lines_at(end - 1, size, 1024).find(b"\n")
@@ -223,12 +223,12 @@ class RunCache:
         return list(view.segments) if _fits(view.segments[-1], source, size) else []
 
     def _saved_from(self, start: int, source: JournalFile, size: int, stamp: Stamp) -> list[Segment]:
-        """The saved segments from the offset `start` on that still hold, and can't grow or need not."""
+        """The saved segments from the offset `start` on that still hold, and are full or leave little to parse."""
         segments: list[Segment] = []
         folders = [source.path.parent, *filter(None, [self._save_in])] if size >= WORTH_SAVING else []
         while start < size:
             saved = (saved_segment(folder, start) for folder in folders)
-            usable = (each for each in saved if each and (_is_full(each) or each.end == size))
+            usable = (each for each in saved if each and (_is_full(each) or size - each.end <= _slack(each)))
             if not (segment := next((each for each in usable if _fits(each, source, size)), None)):
                 return segments
             segments.append(segment)
@@ -267,6 +267,11 @@ class SummaryCache:
 
 def _is_full(segment: Segment) -> bool:
     return segment.end - segment.start >= FULL_SEGMENT
+
+
+def _slack(segment: Segment) -> int:
+    """So many bytes after a saved one are left for each reader to parse: a short attempt is not worth a new one."""
+    return (segment.end - segment.start) // 16
 
 
 def _fits(segment: Segment, source: JournalFile, size: int) -> bool:

@@ -117,7 +117,7 @@ def new_segment(
     while chunk := source.lines_at(offset, end, _CHUNK):
         at, offset = offset, offset + len(chunk)
         is_mixed = len(records) > 1 and records[-1].metrics.keys() != records[-2].metrics.keys()
-        if not is_mixed and (plain := _plain_columns(chunk)):
+        if not is_mixed and chunk.count(b"\n") >= _WORTH_OWN_COLUMNS and (plain := _plain_columns(chunk)):
             stretches += [_in_arrays(columns_of(records)), plain] if records else [plain]
             records = []
             continue
@@ -164,7 +164,7 @@ def _plain_columns(chunk: bytes) -> dict[Key, Column] | None:
     """
     with suppress(*MALFORMED):
         lines = orjson.loads(b"[%b]" % chunk[:-1].replace(b"\n", b","))
-        if len(lines) < _WORTH_OWN_COLUMNS or not (fields := by_name(lines)):
+        if not (fields := by_name(lines)):
             return None
         ((kind,), (phase,), (tick_type,)) = (set(fields.pop(name)) for name in ("kind", "phase", "tick_type"))
         metrics = {name: _as_array(values) for name, values in (by_name(fields.pop("metrics")) or {}).items()}
