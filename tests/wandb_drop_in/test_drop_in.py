@@ -296,3 +296,12 @@ def test_evaluations_before_training_and_late_ones_leave_the_counter_its_ticks()
     wandb.finish()
     assert curve("job") == [(100, 1), (200, 1), (300, 1)]
     assert [tick for tick, _ in curve("job", "fid")] == [50, 150, 250]
+
+
+def test_what_programs_ask_of_wandbs_objects():
+    needs("pandas")
+    with wandb.init(config={"lr": 0.1}):
+        assert wandb.config._items == {"lr": 0.1}
+    assert isinstance(counted := wandb.Histogram(np_histogram=([1, 2], [0, 1, 2])), wandb.Histogram)
+    assert counted.details["count"] == wandb.Histogram([1, 2, 3]).details["count"] == 3
+    assert wandb.Table(["a"], [[1], [2]]).get_dataframe()["a"].tolist() == [1, 2]
