@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from reporting import Reporter
-from reporting.cli.xpctl import main as xpctl
 from support import cli, script
+from support.commands import xpctl_command
 
 PLUGIN = """
 def init(server="default", password="none", label="", share=0.0): print(server, password, label, share)
@@ -122,8 +122,8 @@ def test_a_run_that_claims_the_id_of_my_experiment_changes_nothing():
     make_run()
     assert replay("--reporting", "xpctl")[0] == replay("--reporting", "xpctl", "--again")[0] == 0
     edit_info(id=mine.run.id, config={"lr": 2}, sha1="0" * 40)
-    before = CliRunner().invoke(xpctl, "results default default").stdout
+    before = CliRunner().invoke(xpctl_command, "results default default").stdout
     code, _, said = replay("--reporting", "xpctl", "--again")
     assert code == 1 and "from another folder" in said and "--trust" in said
-    assert "0.9" in before and CliRunner().invoke(xpctl, "results default default").stdout == before
+    assert "0.9" in before and CliRunner().invoke(xpctl_command, "results default default").stdout == before
     assert replay("--reporting", "xpctl", "--again", "--trust")[0] == 0

@@ -4,8 +4,8 @@ import pytest
 from click.testing import CliRunner
 
 from reporting import Reporter
-from reporting.cli import main
 from support.browser import Browser
+from support.commands import reporting_command
 from support.dashboard import Dashboard
 
 
@@ -35,7 +35,7 @@ def browser(_chromium, serve):
 @pytest.fixture
 def command():
     def invoke(*words):
-        result = CliRunner().invoke(main, words, catch_exceptions=False)
+        result = CliRunner().invoke(reporting_command, words, catch_exceptions=False)
         assert result.exit_code == 0, result.output
         return result.stdout
 

@@ -14,6 +14,7 @@ import pytest
 
 from reporting import Image, Reporter, read_run
 from support import cli, eventually, needs, run, script
+from support.commands import reporting_without
 
 QUESTION = json.dumps({"subject": ["news"], "options": {}})
 
@@ -81,8 +82,7 @@ def test_a_port_in_use_and_a_missing_folder_are_named():
         result = cli("ui", "--no-browser", "--port", port := taken.getsockname()[1])
     assert result.returncode == 1 and f"Port {port} is in use" in result.stderr and "--port" in result.stderr
     assert "Cannot list nowhere" in cli("ui", "--no-browser", "nowhere").stderr
-    code = "import sys; sys.modules['uvicorn'] = None; from reporting.cli import main; main()"
-    assert "[ui]" in run([*script(code), "ui"]).stderr
+    assert "[ui]" in run([*reporting_without("uvicorn"), "ui"]).stderr
 
 
 def test_ctrl_c_ends_it_quietly(serve, capfd):

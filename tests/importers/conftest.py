@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from reporting import read_runs
-from reporting.cli import main
+from support.commands import reporting_command
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def replay(caplog):
             shutil.rmtree("runs", ignore_errors=True)
             Path(source).write_bytes(text.encode(encoding) if isinstance(text, str) else text)
         caplog.clear()
-        result = CliRunner().invoke(main, ["replay", str(source), *flags], catch_exceptions=False)
+        result = CliRunner().invoke(reporting_command, ["replay", str(source), *flags], catch_exceptions=False)
         runs = {run.info["name"]: run for run in read_runs("runs")} if os.path.isdir("runs") else {}
         records = [record for name in sorted(runs) for record in runs[name].records()]
         return SimpleNamespace(

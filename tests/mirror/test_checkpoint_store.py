@@ -9,12 +9,12 @@ import pytest
 from click.testing import CliRunner
 
 from reporting import Reporter, ReportingError
-from reporting.cli.xpctl import main
-from reporting.experiments.checkpoints import store_model
+from reporting.experiments import archive_checkpoint
+from support.commands import xpctl_command
 
 
 def xpctl(*words):
-    result = CliRunner().invoke(main, ["--db", "x.db", *words])
+    result = CliRunner().invoke(xpctl_command, ["--db", "x.db", *words])
     assert result.exit_code == 0, result.output
     return result.output
 
@@ -45,8 +45,12 @@ def test_the_model_is_archived_once_and_deleted_only_from_a_store_that_is_named(
 def test_jobs_that_archive_at_once_get_numbers_of_their_own(bucket):
     def archive(number):
         Path(f"{number}.pt").write_text(str(number))
-        return store_model(Path(f"{number}.pt"), "a" * 40, bucket.url)
+        return archive_checkpoint(runs[number], Path(f"{number}.pt"), bucket.url)
 
+    runs = []
+    for _ in range(4):
+        with Reporter() as reporter:
+            runs.append(reporter.run)
     with ThreadPoolExecutor(4) as pool:
         locations = list(pool.map(archive, range(4)))
     names = [zipfile.ZipFile(io.BytesIO(bucket.fs.cat(location))).namelist() for location in locations]

@@ -12,14 +12,13 @@ import pytest
 from click.testing import CliRunner
 
 from reporting import Image, Reporter, ReportingError, attach, read_run, read_runs
-from reporting.cli import main
-from reporting.mirror.pieces import Piece, to_merge
 from support import cli, eventually
+from support.commands import reporting_command
 from support.mirrors import change_manifest, losses, mirrored, train
 
 
 def command(*words):
-    result = CliRunner().invoke(main, list(map(str, words)))
+    result = CliRunner().invoke(reporting_command, list(map(str, words)))
     assert result.exit_code == 0, result.output
     return result.stdout
 
@@ -201,7 +200,7 @@ def test_rm_at_a_url_deletes_an_ended_run_and_leaves_the_users_files(bucket, nod
     with mirrored(bucket.url) as reporter:
         reporter.step({"picture": Image([[0.5]])})
         reporter.flush()
-        assert "is running" in CliRunner().invoke(main, ["rm", "-y", url]).output
+        assert "is running" in CliRunner().invoke(reporting_command, ["rm", "-y", url]).output
     bucket.fs.pipe(f"{url}/model.pt", b"weights")
     assert "model.pt" in command("rm", "-y", url)
     assert [Path(name).name for name in bucket.objects()] == ["model.pt"]
@@ -221,7 +220,7 @@ def test_old_pieces_are_merged_beside_a_reader_and_under_a_kill(node, monkeypatc
                 early = read_run(url)
     assert len(list(journal.iterdir())) < 100 and losses(url) == list(range(1, 301))
     node("late reader")
-    assert (early.fetcher.folder() / "journal.jsonl").read_text().count('"step"') == 40  # its pieces are gone by now
+    assert (early.dir / "journal.jsonl").read_text().count('"step"') == 40  # its pieces are gone by now
 
     # As after a kill between the merge and the deleting, and before the merged piece was in a manifest.
     shutil.copytree("before/runs/job/journal", journal, dirs_exist_ok=True)
@@ -234,6 +233,8 @@ def test_old_pieces_are_merged_beside_a_reader_and_under_a_kill(node, monkeypatc
 
 @pytest.mark.parametrize("bytes_an_upload", [200, 20_000])
 def test_a_month_of_uploads_is_read_in_few_requests(bytes_an_upload):
+    from reporting.mirror.pieces import Piece, to_merge  # so many real uploads would take many minutes
+
     chance, pieces, sent = random.Random(0), [], 0
     for _ in range(259_000 // 8):  # an eighth as many, for speed; each further eightfold adds less than one merge
         start = pieces[-1].end if pieces else 0

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from reporting import Image, Reporter, ReportingError, read_run, read_runs
-from reporting._os import mounts
 from support import cli, eventually
 from support.mirrors import family, lose_node, losses, mirrored, start_job, train
+from support.mounts import mounted
 
 
 def test_an_outage_holds_no_step_up_and_is_caught_up(bucket, node, caplog):
@@ -32,8 +32,13 @@ def test_an_outage_holds_no_step_up_and_is_caught_up(bucket, node, caplog):
     assert bucket.fs.size(picture) < 64 * 64
 
 
-def test_a_frozen_store_is_given_up_on(bucket, monkeypatch):
+@pytest.fixture
+def impatient(monkeypatch):
+    """No option shortens the 30 seconds that a request may take."""
     monkeypatch.setattr("reporting.mirror.remote_folder._LONGEST_WAIT", 0.2)
+
+
+def test_a_frozen_store_is_given_up_on(bucket, impatient, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(ReportingError, match=f"Cannot reach {bucket.url}.*Timeout"):
@@ -71,15 +76,15 @@ def test_a_job_starts_and_ends_in_an_outage_and_a_replay_sends_it(bucket, node, 
     assert losses(f"{bucket.url}/runs/job") == [1, 2, 3] and read_run(f"{bucket.url}/runs/job").status == "finished"
 
 
-def test_a_live_writer_is_not_replaced_and_one_that_froze_is_fenced_off(bucket, node, monkeypatch, tmp_path):
+def test_a_live_writer_is_not_replaced_and_one_that_froze_is_fenced_off(bucket, node, tmp_path):
     url = f"{bucket.url}/runs/job"
     with open("job.log", "w") as log:
         job = start_job(bucket.url, 1, stderr=log)
     try:
-        eventually(lambda: losses(url))
+        first = eventually(lambda: losses(url))
+        eventually(lambda: losses(url) != first)  # it is past its slow start
         node("b")
-        with monkeypatch.context() as patch, pytest.raises(ReportingError, match=f"written by process {job.pid}"):
-            patch.setattr("reporting.mirror.restore.HEARTBEAT_EVERY", 4.0)  # for a machine under load
+        with pytest.raises(ReportingError, match=f"written by process {job.pid}"):
             mirrored(bucket.url, resume=True)
 
         members = family(job.pid)
@@ -102,12 +107,19 @@ def test_a_live_writer_is_not_replaced_and_one_that_froze_is_fenced_off(bucket, 
     assert len(list(reporter.run.dir.glob("journal-*.old"))) == 1
 
 
-def test_two_jobs_that_begin_one_name_unaware_of_each_other_never_mix(bucket, node, monkeypatch, caplog):
-    monkeypatch.setattr("reporting.mirror.restore.check_mirror", lambda *_, **__: None)
+def test_two_jobs_that_begin_one_name_unaware_of_each_other_never_mix(bucket, node, caplog):
     reporters = []
-    for name in "ab":
-        node(name)
-        reporters.append(mirrored(bucket.url))
+
+    class StartsTheOther:
+        """A hook is built after its job has found the name free, and before anything is sent."""
+
+        def __init__(self):
+            node("b")
+            reporters.append(mirrored(bucket.url))
+
+        def step(self, metrics): ...
+
+    reporters.append(mirrored(bucket.url, [StartsTheOther]))
     for turn in range(3):
         for value, reporter in enumerate(reporters):
             train(reporter, turn + 1, turn + 1, value)
@@ -205,8 +217,7 @@ def test_a_mistake_raises_before_training(arguments, words):
         ("rclone {} ext4", None),
     ],
 )
-def test_a_base_dir_on_a_mounted_bucket_gets_a_warning(mount, tool, tmp_path, monkeypatch, caplog):
-    (tmp_path / "mounts").write_text(f"disk / ext4 rw 0 0\n{mount.format(tmp_path / 'out')} rw 0 0\n")
-    monkeypatch.setattr(mounts, "MOUNT_TABLE", tmp_path / "mounts")
-    assert Reporter(base_dir="out/team").done()
+def test_a_base_dir_on_a_mounted_bucket_gets_a_warning(mount, tool, tmp_path, caplog):
+    with mounted("disk / ext4", mount.format(tmp_path / "out")):
+        assert Reporter(base_dir="out/team").done()
     assert (f"a bucket that {tool} has mounted" in caplog.text and "s3://" in caplog.text) if tool else not caplog.text

@@ -8,8 +8,8 @@ import sys
 
 from click.testing import CliRunner
 
-from reporting.cli.xpctl import main as xpctl
 from support import json_lines
+from support.commands import xpctl_command
 from support.servers import event_scalars
 
 LOSS = "Train/STEP/loss"
@@ -76,7 +76,7 @@ def wandb_losses(run):
 
 def xpctl_accuracies(db, run):
     words = ["--db", db, "experiment", run.info["task"], run.info["id"], "--event_type", "valid", "--format", "json"]
-    result = CliRunner().invoke(xpctl, [*words, "--output_fields", "tick"])
+    result = CliRunner().invoke(xpctl_command, [*words, "--output_fields", "tick"])
     assert result.exit_code == 0, result.output
     return [(row["tick"], row["metrics"]["acc"]) for row in json.loads(result.stdout) if "metrics" in row]
 

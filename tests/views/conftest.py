@@ -2,7 +2,7 @@ import pytest
 from click.testing import CliRunner
 
 from reporting import Reporter
-from reporting.cli import main
+from support.commands import reporting_command
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def command(monkeypatch):
     monkeypatch.delenv("FORCE_COLOR", raising=False)
 
     def invoke(*words, status=0):
-        result = CliRunner().invoke(main, words, catch_exceptions=False)
+        result = CliRunner().invoke(reporting_command, words, catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result.output
 

@@ -14,8 +14,8 @@ import pytest
 from click.testing import CliRunner
 
 from reporting import Reporter, read_run
-from reporting.cli import main
-from support import missing, run, script
+from support import missing, run
+from support.commands import reporting_command, reporting_without
 from support.terminal import Terminal
 
 
@@ -31,7 +31,7 @@ def train(name, valid, test=(), fails=False, loss=1.0, **params):
 
 
 def answer(*words):
-    result = CliRunner().invoke(main, [*words, "--format", "json"], catch_exceptions=False)
+    result = CliRunner().invoke(reporting_command, [*words, "--format", "json"], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return json.loads(result.stdout), result.stderr
 
@@ -283,8 +283,7 @@ def test_the_latex_table_compiles_whatever_the_names_hold(command):
 def test_intervals_budgets_and_terminal_curves_need_no_extra():
     for n in range(4):
         train(f"r{n}", [0.1, n * n / 10, 0.2], lr=n // 2, seed=n % 2)
-    hidden = "dict.fromkeys(['numpy', 'scipy', 'pandas'])"
-    plain = script(f"import sys; sys.modules.update({hidden}); from reporting.cli import main; main()")
+    plain = reporting_without("numpy", "scipy", "pandas")
     result = run([*plain, "compare", "-m", "acc", "--baseline", "lr=0", "--at", "2", "--last", "2"])
     assert "+0.3000" in result.stdout and ", +" in result.stdout, result.stdout + result.stderr
     assert "acc by seconds of training" in run([*plain, "show", "r1", "--x", "time"]).stdout

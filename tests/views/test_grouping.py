@@ -12,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 from reporting import Reporter
-from reporting.cli import main
+from support.commands import reporting_command
 
 
 def train(params, acc=0.5, **same):
@@ -21,7 +21,7 @@ def train(params, acc=0.5, **same):
 
 
 def compared(*words):
-    result = CliRunner().invoke(main, ["compare", *words, "--format", "json"], catch_exceptions=False)
+    result = CliRunner().invoke(reporting_command, ["compare", *words, "--format", "json"], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return json.loads(result.stdout), result.stderr
 

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from reporting import Reporter, ReportingError, Table, read_run
-from reporting.cli import main
+from support.commands import reporting_command
 
 
 def test_tags_come_from_the_program_and_the_command_and_outlast_a_live_run(command):
@@ -29,7 +29,7 @@ def test_rm_asks_first_and_refuses_a_live_run(command, trained):
     with Reporter(name="live"):
         assert "live is running" in command("rm", "old", "live", "--yes", status=1)
     for reply, kept in (("", True), ("n\n", True), ("y\n", False)):
-        CliRunner().invoke(main, ["rm", "old"], input=reply)
+        CliRunner().invoke(reporting_command, ["rm", "old"], input=reply)
         assert Path("runs/old").exists() == kept
     assert Path("runs/live/run.json").exists()
 
@@ -110,6 +110,6 @@ def test_nothing_in_a_run_puts_control_characters_on_the_terminal(command):
     commands = [["runs"], ["runs", "-m", "*"], ["compare", "-m", "*"], ["show", b], ["show", "a", b, "-m", "*"]]
     commands += [["tag", b], ["export", b, "--format", "jsonl"], ["runs", "--format", "csv"], ["rm", b, "-y"]]
     for words in (["runs", "-m", "none"], ["runs", "--sort", "none"], ["compare", "--over", "none"], *commands):
-        result = CliRunner().invoke(main, words, catch_exceptions=False, color=True)
+        result = CliRunner().invoke(reporting_command, words, catch_exceptions=False, color=True)
         assert result.exit_code == ("none" in words)
         assert not {"\x07", "\x9b", "\r", "\u202e"} & set(result.output) and "\x1b]" not in result.output, words

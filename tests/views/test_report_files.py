@@ -8,7 +8,8 @@ import PIL.Image
 import pytest
 
 from reporting import Reporter
-from support import needs, run, script
+from support import needs, run
+from support.commands import reporting_without
 
 needs("matplotlib")
 
@@ -48,8 +49,7 @@ def test_a_picture_of_a_final_score_has_the_other_curves_and_plain_numbers_on_a_
 
 @pytest.mark.parametrize(("name", "module", "extra"), [("r.html", "PIL", "report"), ("r.svg", "matplotlib", "plot")])
 def test_a_missing_library_is_named_with_its_extra(name, module, extra):
-    code = f"import sys; sys.modules[{module!r}] = None; from reporting.cli import main; main()"
-    assert f"'.[{extra}]'" in run([*script(code), "compare", "-o", name]).stderr
+    assert f"'.[{extra}]'" in run([*reporting_without(module), "compare", "-o", name]).stderr
 
 
 def test_a_mean_has_every_point_of_every_run_and_says_what_it_covers(command):

@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from reporting import Reporter, read_run
-from reporting.journal import reader, writer
 from support import run, script
 from support.terminal import Terminal
 
@@ -57,17 +56,20 @@ def test_it_fits_a_terminal(trained, columns):
         assert ("No room for" in terminal.text) == (columns == 60)
 
 
-def test_a_long_journal_is_not_read_whole(command, monkeypatch):
-    monkeypatch.setattr(writer, "MARK_EVERY", 1 << 16)
+def test_a_long_journal_is_not_read_whole(command, trained):
+    def bytes_read():
+        return int(re.search(r"rchar: (\d+)", Path("/proc/self/io").read_text())[1])
+
     with Reporter(name="r", options={"log": {"enabled": False}}) as reporter:
         for n in range(100_000):
             reporter.step({"loss": 0.5})
             if n in (10_000, 30_000):
                 reporter.step({"acc": n / 100_000}, phase="Valid")
-    sizes, pread = [], reader.JournalFile.pread
-    monkeypatch.setattr(reader.JournalFile, "pread", lambda self, size, at: sizes.append(size) or pread(self, size, at))
+    trained(base_dir="short")
+    command("runs", "short")  # the command's imports are reads too
+    before = bytes_read()
     assert re.search(r"Valid/acc  Train/loss\n.* 0.3000 +0.5000\n$", command("runs"))
-    assert sum(sizes) < Path("runs/r/journal.jsonl").stat().st_size / 3
+    assert bytes_read() - before < Path("runs/r/journal.jsonl").stat().st_size / 3
 
 
 def test_a_rewind_right_after_another_keeps_the_last_evaluation():

@@ -12,9 +12,8 @@ from click.testing import CliRunner
 from scipy import stats
 
 from reporting import Reporter, read_runs
-from reporting.analysis.collection import rows_of
-from reporting.analysis.curves import mean_curve, read_curve
-from reporting.cli import main
+from support.commands import reporting_command
+from support.dashboard import answers_in
 
 
 def sweep(dice):
@@ -49,7 +48,9 @@ def test_each_figure_of_the_table(seed):
 
         words = ["compare", "-m", "reward", "-m", "loss", "--baseline", "width=1"]
         words += [f"--{name}={value}" for name, value in options.items()]
-        groups = json.loads(CliRunner().invoke(main, [*words, "--format", "json"], catch_exceptions=False).stdout)
+        groups = json.loads(
+            CliRunner().invoke(reporting_command, [*words, "--format", "json"], catch_exceptions=False).stdout
+        )
         assert [group["params"]["width"] for group in groups] == list(expected.index)
         for group, name in ((group, name) for group in groups for name in ("reward", "loss")):
             width, score = group["params"]["width"], group["metrics"][f"Train/{name}"]
@@ -64,21 +65,21 @@ def test_each_figure_of_the_table(seed):
                 assert score["interval"] == pytest.approx(list(interval), rel=1e-8)
 
         frame = read_runs().compare("reward", "loss", baseline="width=1", **options)
-        head, *rows = csv.reader(io.StringIO(CliRunner().invoke(main, [*words, "--format", "csv"]).stdout))
+        head, *rows = csv.reader(io.StringIO(CliRunner().invoke(reporting_command, [*words, "--format", "csv"]).stdout))
         assert head == list(frame.columns) and "Welch" in " ".join(frame.attrs["remarks"])
         printed = [[float(cell or "nan") for cell in row[:-1]] for row in rows]
         np.testing.assert_array_equal(frame.iloc[:, :-1].astype(float), printed)
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_each_point_of_a_mean_curve(seed):
+def test_each_point_of_a_mean_curve(command, seed):
     dice = random.Random(seed)
     reported, weight = sweep(dice), dice.choice([0, 0.6, 0.99])
-    curves = [read_curve(row, row.metrics["Train/reward"]) for row in rows_of(read_runs().where("width=1"))]
-    mean = mean_curve([curve.smoothed(weight) for curve in curves])
+    command("compare", "--where", "width=1", "-m", "reward", "--smooth", str(weight), "-o", "r.html")
+    (mean,) = answers_in("r.html")["means", "Train/STEP/reward", "tick", weight]
     table = reported[reported["width"] == 1].pivot(index="tick", columns="seed", values="reward")
     table = table.apply(lambda run: run.dropna().ewm(alpha=1 - weight).mean())
     table = table.interpolate("index", limit_area="inside").dropna()
-    assert list(mean.xs) == list(table.index)
-    np.testing.assert_allclose(mean.ys, table.mean(axis=1), rtol=1e-9)
-    np.testing.assert_allclose(mean.high - mean.ys, table.std(axis=1), rtol=1e-7)
+    assert mean["x"] == list(table.index)
+    np.testing.assert_allclose(mean["y"], table.mean(axis=1), rtol=1e-9)
+    np.testing.assert_allclose(np.subtract(mean["high"], mean["y"]), table.std(axis=1), rtol=1e-7)
