@@ -14,7 +14,7 @@ from ._values.config import overlay, plain_data, plain_params
 from ._values.json_safe import strict as strict_json
 from ._values.metrics import plain_metrics, plain_tick
 from .errors import ReportingError, describe
-from .journal.lines import alert_line, note_line, step_line
+from .journal.lines import alert_line, note_line, step_line, storable
 from .journal.writer import NotPlain
 from .lifetime import Lifetime, holder_of
 from .meters.context import Epoch, MeterContext
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from .meters.meter import Meter
 
 _LARGEST_TICK = 2**63 - 1
-_MOST_PLAIN_NAMES = 100_000
+_MOST_TRAIN_NAMES = 100_000
 
 
 class Reporter(Lifetime):
@@ -141,7 +141,7 @@ class Reporter(Lifetime):
         # The common case, with nothing to convert, is written out here: every call and check is a share of the cost.
         if (
             journal is not None
-            and (type(metrics) is dict and self._plain_names.issuperset(metrics) if phase is None else phase == "Train")
+            and (type(metrics) is dict and self._train_names.issuperset(metrics) if phase is None else phase == "Train")
             and (tick_type is None or tick_type == "STEP")
             and (tick is None or (type(tick) is int and 0 <= tick < _LARGEST_TICK))
         ):
@@ -362,7 +362,7 @@ class Reporter(Lifetime):
         self, run: Run, config: dict[str, Any], timeout: float = 30.0, on_nan: str = "warn", reduce: bool | None = False
     ) -> None:
         super()._set_up(run, config, timeout, on_nan)
-        self._plain_names: set[str] = set()  # of metrics that are known to tell no phase
+        self._train_names: set[str] = set()  # metrics whose names suggest no other phase, as `val_loss` does
         self._meters = MeterContext(self._append, self.show_progress, self._warnings, reduce, timeout)
 
     def _step(self, metrics: Mapping[str, Any], tick: Any, phase: Any, tick_type: Any, at: float | None = None) -> None:
@@ -374,7 +374,7 @@ class Reporter(Lifetime):
         media: dict[str, MediaValue] = {}
         if (plain := plain_metrics(metrics, self._warnings, media)) is None:
             return
-        if phase is None and not (self._plain_names.issuperset(plain) and self._plain_names.issuperset(media)):
+        if phase is None and not (self._train_names.issuperset(plain) and self._train_names.issuperset(media)):
             self._step_by_names(plain, media, self._tick(tick), stream)
         else:
             updates = None if stream is TRAIN_STEP else self._meters.updates
@@ -387,8 +387,8 @@ class Reporter(Lifetime):
         covered = {COVERED: metrics.pop(COVERED)} if COVERED in metrics else {}
         numbers, items = by_phase(metrics, "Train"), by_phase(media, "Train")
         if (numbers.get("Train", {}).keys(), items.get("Train", {}).keys()) == (metrics.keys(), media.keys()):
-            if len(self._plain_names) < _MOST_PLAIN_NAMES:
-                self._plain_names.update(metrics, media)
+            if len(self._train_names) < _MOST_TRAIN_NAMES:
+                self._train_names.update(metrics, media)
             numbers.setdefault("Train", {})
         for phase in sorted({**numbers, **items}, key=lambda phase: phase != "Train"):
             stream, ticks = stream_of(phase, train[1]), self._writer.journal.state.ticks if self._writer else {}
@@ -410,10 +410,11 @@ class Reporter(Lifetime):
             try:
                 if media:
                     raise NotPlain
-                writer.journal.append(metrics, tick, stream, updates, False, None, at)
+                writer.journal.append(metrics, tick, stream, updates, at=at)
             except NotPlain:
                 if (saved := writer.save_media(media)) or metrics:
-                    writer.journal.append_any(metrics, saved, tick, stream, updates, at)
+                    values = storable(metrics, self._warnings)
+                    writer.journal.append(values, tick, stream, updates, tagged=True, media=saved, at=at)
                 if at is None:  # a record with a time of its own is from an imported log
                     self._check_finite(metrics, tick, stream)
             if stream is not TRAIN_STEP or monotonic() >= self._hooks.after_append_at:

@@ -18,7 +18,7 @@ from .finding import Folder, open_run, run_folders
 from .frames import StepTable, frame_of
 from .hyperparameters import differing_keys
 from .mirrored_run import MirroredRow, MirroredRun
-from .rows import RunRow, metric_columns, telling_metrics
+from .rows import RunRow, summaries_by_metric, telling_metrics
 from .stored import StoredRun
 
 Place = str | os.PathLike[str] | StoredRun
@@ -76,7 +76,7 @@ class Runs(Sequence[StoredRun]):
         any, all steps are.
         """
         rows = rows_of(self)
-        chosen = list(metric_columns(rows, metrics).values()) if rows else []
+        chosen = list(summaries_by_metric(rows, metrics).values()) if rows else []
         table = StepTable(("run", "phase", "tick_type", "tick", "time"))
         for place, row in enumerate(rows):
             own = {(metric.phase, metric.tick_type, metric.name) for column in chosen if (metric := column[place])}

@@ -16,7 +16,7 @@ from .conditions import rows_where
 from .curves import TICK, check_axis, unit_of
 from .grouping import RUN, Grouping, group_runs
 from .picking import Picker, RunResult, place_text
-from .rows import RunRow, metric_columns, telling_metrics, usual_tick_type
+from .rows import RunRow, summaries_by_metric, telling_metrics, usual_tick_type
 from .spread import mean_and_std, welch_interval
 from .summary import MetricSummary
 
@@ -140,7 +140,7 @@ def compare(
     check_axis(rows, x)
     eligible = [unfinished or row.status == "finished" for row in rows]
     patterns, is_guess = (patterns, False) if patterns else _usual_metrics(rows)
-    columns = {name: each for name, each in metric_columns(rows, patterns).items() if any(map(_is_number, each))}
+    columns = {name: each for name, each in summaries_by_metric(rows, patterns).items() if any(map(_is_number, each))}
     if not columns:
         raise ReportingError(f"The values of {', '.join(patterns)} are text or lists. Only numbers can be compared.")
     goals = {name: next(each.goal for each in reversed(column) if each) for name, column in columns.items()}
@@ -213,7 +213,8 @@ def _group(grouping: Grouping, places: list[int], results: list[RunResult], metr
         for run in sorted(runs, key=lambda run: run.row.started or 0)[:-1]:
             run.left_out = "repeated seed"
     params = min(
-        (grouping.params[place] for place in places[:_SPELLINGS_TRIED]), key=lambda it: _noise(it, grouping.keys)
+        (grouping.params[place] for place in places[:_SPELLINGS_TRIED]),
+        key=lambda it: _spelled_length(it, grouping.keys),
     )
     group = RunGroup({key: params[key] for key in grouping.keys if key in params}, [results[n] for n in places], {})
     for name in metrics:
@@ -223,7 +224,7 @@ def _group(grouping: Grouping, places: list[int], results: list[RunResult], metr
     return group
 
 
-def _noise(params: dict[str, Any], keys: list[str]) -> int:
+def _spelled_length(params: dict[str, Any], keys: list[str]) -> int:
     """Least for the run that spells its group's floats without rounding errors."""
     return len(repr([params.get(key) for key in keys]))
 

@@ -11,7 +11,7 @@ from .._text.messages import some_of
 from ..errors import ReportingError, suggestion
 from ..naming import ranking_key
 from .hyperparameters import flattened, keys_named, same_number
-from .rows import FACTS, RunRow, metric_columns, usual_tick_type
+from .rows import FACTS, RunRow, summaries_by_metric, usual_tick_type
 from .summary import MetricSummary
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|==|!=|=|<|>)\s*(.*?)\s*", re.DOTALL)
@@ -42,7 +42,7 @@ def column_named(rows: Sequence[RunRow], key: str) -> NamedColumn:
             return NamedColumn(f"params.{keys[0]}", [each.get(keys[0]) for each in settings])
     pattern = key.removeprefix("best.")
     try:
-        name, metrics = next(iter(metric_columns(rows, [pattern]).items()))
+        name, metrics = next(iter(summaries_by_metric(rows, [pattern]).items()))
     except ReportingError:
         known = [*FACTS, *params, *dict.fromkeys(name for row in rows for name in row.metrics)]
         raise ReportingError(

@@ -18,7 +18,7 @@ class Grouping:
     """`members` has each group's places among the runs, and `params` each run's settings.
 
     `keys` differ between groups, `over` are those that repeats may differ in, and `set_aside` only name their runs.
-    `doubtful` are those of `keys` that may do no more than that. `trials` are equal for runs that drew the same random
+    `doubtful` are those of `keys` that may be such labels too. `trials` are equal for runs that drew the same random
     numbers, and None for a run without a seed.
     """
 

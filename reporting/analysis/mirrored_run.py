@@ -149,7 +149,7 @@ class MirroredRow(RunRow):
         return self.run.mirrored_tags()
 
     @cached_property
-    def _told_status(self) -> str:
+    def _job_status(self) -> str:
         return self.run.fetcher.status
 
     @cached_property

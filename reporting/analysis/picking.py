@@ -69,7 +69,7 @@ class Picker:
             return f"without {self.first}"
         losses = [metric for metric in result.row.summary if metric.non_finite and is_loss(metric.name)]
         # A model whose loss is NaN still has an accuracy, and that says nothing about its setting.
-        ends = [metric.last for metric in (*losses, *result.metrics.values())]
+        final_values = [metric.last for metric in (*losses, *result.metrics.values())]
         if (self.at, self.last, self.x) == (None, 1, TICK) and self._pick_from_summary(result, deciding):
             result.end = deciding.last_tick
         else:
@@ -84,8 +84,8 @@ class Picker:
             result.end = curve.xs[stop - 1]
             (self._pick_best if self.best else self._pick_last)(result, curve, stop)
             if self.at is not None:
-                ends = [value for loss in losses for value in self._up_to(result, loss, curve, stop)[-1:]]
-        if any(type(value) is float and not math.isfinite(value) for value in (*ends, *result.values.values())):
+                final_values = [value for loss in losses for value in self._up_to(result, loss, curve, stop)[-1:]]
+        if any(type(value) is float and not math.isfinite(value) for value in (*final_values, *result.values.values())):
             return "NaN"
         if self.first not in result.values:
             return "with ranks missing" if deciding.partial else f"without {self.first}"

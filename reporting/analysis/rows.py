@@ -41,7 +41,7 @@ class RunRow:
 
     @property
     def status(self) -> str:
-        return "damaged" if self.damage else self._told_status
+        return "damaged" if self.damage else self._job_status
 
     @cached_property
     def damage(self) -> list[str]:
@@ -49,7 +49,7 @@ class RunRow:
         return self.run.damage
 
     @cached_property
-    def _told_status(self) -> str:
+    def _job_status(self) -> str:
         status = self.run.info["status"]
         return self.run.status if may_be_running(self.run.info) else status
 
@@ -60,20 +60,20 @@ class RunRow:
     @cached_property
     def last_seen(self) -> float:
         """Its end, or else its last sign of life."""
-        ended = self._told_status != "running" and self.run.info.get("ended")
+        ended = self._job_status != "running" and self.run.info.get("ended")
         return ended or max(self._last_heartbeat(), self.summary.time, self.run.info["started"] or 0.0)
 
     @cached_property
     def duration(self) -> float | None:
         """From when the run was made until it was last seen, or until now."""
-        end = time.time() if self._told_status == "running" else self.last_seen
+        end = time.time() if self._job_status == "running" else self.last_seen
         return end - self.started if end and self.started else None
 
     @cached_property
     def idle(self) -> float | None:
         """The seconds since its last record, or else since its start. None once it has finished."""
         since = self.summary.time or self.started
-        return max(0.0, time.time() - since) if since and self._told_status != "finished" else None
+        return max(0.0, time.time() - since) if since and self._job_status != "finished" else None
 
     def _last_heartbeat(self) -> float:
         return last_heartbeat(self.run.dir)
@@ -124,7 +124,7 @@ class RunRow:
 
     @cached_property
     def timeline(self) -> Timeline:
-        info = self.run.info | {"status": self._told_status}
+        info = self.run.info | {"status": self._job_status}
         return _unless_unreadable(lambda: read_timeline(self.run.cache, self.attempts, info), Timeline())
 
     @cached_property
@@ -161,7 +161,7 @@ def _unless_unreadable(read: Callable[[], _Part], empty: _Part) -> _Part:
         return empty
 
 
-def metric_columns(rows: Sequence[RunRow], patterns: Sequence[str]) -> dict[str, list[MetricSummary | None]]:
+def summaries_by_metric(rows: Sequence[RunRow], patterns: Sequence[str]) -> dict[str, list[MetricSummary | None]]:
     """The metrics that `patterns` name, or else the notes, as each row has them. Valid comes before Test and Train."""
     columns = {}
     for pattern in patterns:

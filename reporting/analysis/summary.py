@@ -27,7 +27,7 @@ class MetricSummary:
         phase: Such as "Valid".
         tick_type: Such as "EPOCH".
         goal: "min", "max", or None if it is not known which way is better.
-        last: The newest value. Scores may come in any order, so outside Train, or if `extra`, that of the highest tick.
+        last: The training loop's newest value. Scores may come in any order, so theirs is the one at the highest tick.
         last_tick: Its tick.
         previous: The value before that.
         best: The best finite value, or None without a goal. Of equal ones, the first.

@@ -7,7 +7,7 @@ import click
 from .._text.tables import as_markdown, as_text, fitted
 from ..analysis.collection import open_runs, rows_of
 from ..analysis.conditions import rows_where, sorted_rows
-from ..analysis.rows import RunRow, metric_columns
+from ..analysis.rows import RunRow, summaries_by_metric
 from ..display import format_path
 from ..views.formats import dicts_as_csv, json_text
 from ..views.listing import listing_columns
@@ -69,7 +69,7 @@ def _dicts(rows: list[RunRow], patterns: tuple[str, ...]) -> list[dict[str, obje
     """With `patterns`, only those metrics."""
     if not (rows and patterns):
         return [row.as_dict() for row in rows]
-    columns = metric_columns(rows, patterns)
+    columns = summaries_by_metric(rows, patterns)
     return [
         row.as_dict({name: metric for name, column in columns.items() if (metric := column[place])})
         for place, row in enumerate(rows)

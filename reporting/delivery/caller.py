@@ -37,7 +37,7 @@ class HookCaller:
             if function := self.methods.get(method):
                 function(*arguments)
         except BaseException as error:
-            if isinstance(meaning := sorted_error(error), HookUnavailable):
+            if isinstance(meaning := classified(error), HookUnavailable):
                 raise meaning from None
             return meaning
         return None
@@ -104,7 +104,7 @@ class HookCaller:
                 warn(f"{self.name} is back.")
 
 
-def sorted_error(error: BaseException) -> BaseException:
+def classified(error: BaseException) -> BaseException:
     """What a hook's `error` means, or else itself. The program's own interrupt is raised again."""
     if is_user_interrupt(error):
         raise error

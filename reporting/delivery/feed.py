@@ -152,8 +152,10 @@ class Feed:
             batch, records = records[:room], records[room:]
             self._window_began = self._window_began if self._unflushed else time.monotonic()
             self._unflushed += len(batch)
-            self._position.offer(last := batch[-1].seq)
-            self._offer(batch if self._hook.takes_media else [each for each in batch if each.metrics or not each.media])
+            self._position.mark_offered(last := batch[-1].seq)
+            self._call_steps(
+                batch if self._hook.takes_media else [each for each in batch if each.metrics or not each.media]
+            )
             self._position.deliver(last)
             if self._unflushed == self._window:
                 self._flush()
@@ -162,13 +164,14 @@ class Feed:
             elif time.monotonic() >= self._flushed_at + _FLUSH_EVERY:
                 self._flush()
 
-    def _offer(self, batch: list[Record]) -> None:
+    def _call_steps(self, batch: list[Record]) -> None:
         if batch and "steps" in self._hook.methods:
             seqs = [record.seq for record in batch]
             if self._caller.attempt("steps", batch) is None:
                 self._moved()
                 return
-            wanted, again = set(seqs), records_between(self._source, seqs[0], seqs[-1])  # it may have changed them
+            # They are read anew, since the call that failed may have changed them.
+            wanted, again = set(seqs), records_between(self._source, seqs[0], seqs[-1])
             batch = [record for record in again if record.seq in wanted]
         for record in batch:
             self._check_time()

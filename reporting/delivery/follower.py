@@ -14,7 +14,7 @@ from ..records import Progress
 from ..registry.hook import BoundHook
 from ..runs.params import changes
 from ..settings.plans import HookPlan
-from .caller import HookCaller, sorted_error, where
+from .caller import HookCaller, classified, where
 from .cursor import Cursor, CursorFile, stamp
 from .feed import Feed
 from .orders import Delivery, HookState
@@ -68,7 +68,7 @@ class Follower:
             if not self.order.is_out_of_time(self._state):
                 self._build()
         except BaseException as error:
-            meaning = sorted_error(error)
+            meaning = classified(error)
             if isinstance(meaning, HookUnavailable) and (self.order.begun or not isinstance(meaning, LoginRefused)):
                 self._caller.hold_back(meaning)
             else:
@@ -149,7 +149,7 @@ class Follower:
         try:
             caught_up = self._feed is not None and self._catch_up(self._feed)
         except BaseException as error:
-            if isinstance(meaning := sorted_error(error), HookUnavailable):
+            if isinstance(meaning := classified(error), HookUnavailable):
                 self._caller.hold_back(meaning)
             else:
                 self._caller.failed("delivery", meaning)

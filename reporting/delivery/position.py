@@ -62,7 +62,7 @@ class Position:
             records = [record for record in records if record.seq > seq or covers(self._retry_ranges, record.seq)]
         return outside(self.superseded, records)
 
-    def offer(self, seq: int) -> None:
+    def mark_offered(self, seq: int) -> None:
         """The hook is about to get the records up to `seq`, and may keep some even if it raises."""
         self._max_offered_seq, self.uncommitted = max(self._max_offered_seq, seq), True
 

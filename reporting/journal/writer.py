@@ -16,7 +16,7 @@ from .._text.messages import warn
 from ..records import TRAIN_STEP, Stream, Tick
 from .appender import JournalAppender
 from .decoding import decode
-from .lines import MOST_RECORD_BYTES, Mark, blank_step, encode_mark, sealed, storable, take
+from .lines import MOST_RECORD_BYTES, Mark, blank_step, encode_mark, sealed, take
 from .reader import JournalFile, Parsed
 from .scanning import step_lines
 from .state import State, with_range
@@ -93,7 +93,10 @@ class Journal(JournalAppender):
         media: dict[str, Any] | None = None,
         at: float | None = None,
     ) -> None:
-        """Append a record of finite Python numbers, made `at` that time or now. Raises NotPlain for other values."""
+        """Append a record that was made `at` that time, or now. Raises NotPlain unless its values are finite numbers.
+
+        With `tagged`, the values come from `storable`, and may be anything that it gives.
+        """
         if stream is self.quick_stream and not tagged:
             line = self._step_line if updates is None else self._update_line
         else:
@@ -102,7 +105,7 @@ class Journal(JournalAppender):
                 line["media"] = media
             if tick is None and stream is not TRAIN_STEP:
                 line["counted"] = True
-            if self.before_record and type(metrics) is dict:  # any other comes again
+            if self.before_record and type(metrics) is dict:  # anything else is converted, and comes again
                 self.before_record(stream, tick, {**metrics, **media} if media else metrics, at)
             if len(self.state.ticks) >= MOST_PHASES and stream not in self.state.ticks:
                 self._too_many("phases", MOST_PHASES, stream[0])
@@ -138,7 +141,7 @@ class Journal(JournalAppender):
                 known_updates = state.updates if updates is None else updates
                 fd = self._fd if self._disk_error is None else -1  # while the disk refuses, so does this write
                 # A signal's handler runs at a call, and in Python 3.10 at a jump: there is neither up to the write.
-                if state.seq + 1 == seq:  # else one has reported meanwhile
+                if state.seq + 1 == seq:  # else a handler has appended meanwhile, so try again
                     state.seq = seq
                     state.ticks[stream] = own_tick
                     state.peak, state.updates = peak, known_updates
@@ -158,18 +161,6 @@ class Journal(JournalAppender):
                 self.lock.release()
             except RuntimeError:  # Ctrl-C ended the wait for it
                 pass
-
-    def append_any(
-        self,
-        metrics: dict[str, Any],
-        media: dict[str, Any],
-        tick: Tick | None,
-        stream: Stream,
-        updates: int | None,
-        at: float | None,
-    ) -> None:
-        """`append`, for any plain values, and for `media` as its store has listed it."""
-        self.append(storable(metrics, self.warnings), tick, stream, updates, True, media, at)
 
     def append_line(self, fields: dict[str, Any]) -> bool:
         """Append a line with these `fields`, which may be anyone's. Returns False if a reader would refuse it."""

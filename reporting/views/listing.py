@@ -8,7 +8,7 @@ from .._text.tables import TextColumn
 from ..analysis.conditions import NamedColumn, column_named
 from ..analysis.grouping import RUN, Grouping, group_runs
 from ..analysis.hyperparameters import differing_keys
-from ..analysis.rows import FACTS, RunRow, metric_columns, telling_metrics, usual_tick_type
+from ..analysis.rows import FACTS, RunRow, summaries_by_metric, telling_metrics, usual_tick_type
 from ..analysis.summary import MetricSummary
 from ..display import format_coverage, format_duration, format_value
 from .cells import clock_text, number_cells, param_columns, reached_text, status_text
@@ -30,7 +30,7 @@ def listing_columns(
     params = _param_columns(rows, asked, shorten=room < math.inf)
     best = [_metric_column(name, column.metrics) for name, column in asked.items() if name.startswith("best.")]
     named = [heading for heading in asked if heading not in FACTS and not heading.startswith(("best.", "params."))]
-    chosen = metric_columns(rows, [*named, *patterns])
+    chosen = summaries_by_metric(rows, [*named, *patterns])
     metrics = best + [_metric_column(name, column) for name, column in chosen.items()]
     for name in [] if patterns else [name for name in usual_metrics(rows) if name not in chosen]:
         metrics.append(_metric_column(name, [row.metrics.get(name) for row in rows], len(metrics) and 5 + len(metrics)))

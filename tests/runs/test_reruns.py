@@ -178,11 +178,11 @@ def test_a_constant_at_each_start_tells_nothing(status, start, tick):
     assert curve("runs/a") == [(tick, 1) for tick in range(1, 9)]
 
 
-@pytest.mark.parametrize("by", ["seed", "loss"])
+@pytest.mark.parametrize("by", ["seed", "random_state", "loss"])
 def test_episodes_that_end_at_other_steps_start_again_too(by):
     episodes = [(14, 31, 66, 90), (40, 77, 117)]
     for seed, ticks in enumerate(episodes):
-        with opened(params={"seed": seed if by == "seed" else 0}) as reporter:
+        with opened(params={} if by == "loss" else {by: seed}) as reporter:
             for tick in ticks:
                 reporter.step({"episodic_return": seed}, tick)
             steps(reporter, [128, 256] * (by == "loss"), 1.0)

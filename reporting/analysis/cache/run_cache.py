@@ -188,7 +188,7 @@ class RunCache:
         with open_journal(directory) as source:
             size = source.whole_size()
             segments = self._still_holding(source, size, stamp)
-            # A live run's growth is taken in small pieces, and now and then these are made one with those before them.
+            # A live run's growth is parsed as small segments, which now and then are parsed again as one.
             pieces = list(takewhile(lambda segment: not _is_full(segment), reversed(segments)))
             if not (0 < len(pieces) < _MOST_PIECES and size - pieces[-1].start < FULL_SEGMENT):
                 del segments[len(segments) - len(pieces) :]

@@ -46,7 +46,7 @@ class Segment:
     last_seq: int
     superseded: list[tuple[int, int]]  # as its marks tell
     damaged: bool
-    kinds: list[str]  # of its other lines
+    kinds: list[str]  # of its lines that are no records, such as "alert" or "rewind"
     summary: str
     columns: dict[Key, Sequence[int]]  # the numbers of each one's parts; columns share those that are equal
     parts: list[tuple[str, int, int, int]]  # each one's kind, offset, size and checksum; the first is the other lines

@@ -76,7 +76,7 @@ class LogDir:
             journal = self.reporter._journal
             if not journal or not (walltime is None or (type(walltime) is float and 0 <= walltime < LATEST_TIME)):
                 raise ValueError
-            journal.append({name: value}, tick, stream, None if stream is TRAIN_STEP else tick, False, None, walltime)
+            journal.append({name: value}, tick, stream, None if stream is TRAIN_STEP else tick, at=walltime)
         except Exception as error:
             if is_user_interrupt(error):
                 raise
