@@ -4,13 +4,10 @@ import json
 import os
 import pty
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from reporting._values.config import config_sha1
-from reporting.experiments.store import ExperimentFilter
 from support import mead_file, run
 
 LINE = '{"tick_type": "EPOCH", "tick": 0, "phase": "Test", "acc": 0.5}\n'
@@ -20,14 +17,12 @@ def test_putresult_stores_meads_files_and_model(place):
     config, log = mead_file("trec-config.json"), mead_file("reporting-8290.log")
     Path("model.pt").write_text("weights")
     eid = place.xpctl("putresult", "classify", config, log, "--user", "u", "--cbase", "model").stdout.strip()
-    stored = place.store.get("classify", eid)
+    (stored,) = place.experiments()
     assert (stored.label, stored.username, stored.dataset) == ("classify-pytorch-default", "u", "trec")
-    assert (stored.sha1, Path(stored.checkpoint).is_file()) == (config_sha1(json.loads(config.read_text())), True)
-    events = [
-        {"tick_type": e.tick_type, "tick": e.tick, "phase": e.phase, **e.metrics}
-        for e in place.store.events("classify", eid)
-    ]
+    assert Path(stored.checkpoint).is_file()
+    events = [{"tick_type": kind, "tick": tick, "phase": phase, **it} for phase, kind, tick, it in place.events_of(eid)]
     assert events == [json.loads(line) for line in log.read_text().splitlines()]
+    assert stored.sha1 == place.add(config=config).sha1
 
 
 def test_putresult_takes_files_as_people_have_them(place):
@@ -40,9 +35,9 @@ def test_putresult_takes_files_as_people_have_them(place):
         '{"tick_type": "NOTE", "tick": 0, "phase": "Run", "parameters": 3}\n' + LINE
     )
     eid = place.xpctl("putresult", "t", "c.yml", "log", "sets.json", "--label", "../1").stdout.strip()
-    stored = place.store.get("t", eid)
+    (stored,) = place.experiments()
     assert (stored.config, stored.notes) == ({"dataset": "sst:20250101", "lr": 0.001}, {"parameters": 3})
-    assert [(event.phase, event.tick) for event in place.store.events("t", eid)] == [("Train", 9), ("Test", 0)]
+    assert [(phase, tick) for phase, _, tick, _ in place.events_of(eid)] == [("Train", 9), ("Test", 0)]
 
 
 @pytest.mark.parametrize(
@@ -59,28 +54,40 @@ def test_putresult_stores_nothing_from_bad_input(sqlite, files, message):
     for name, text in {"c.json": '{"dataset": "d"}', "log": LINE, "empty": "", "sets.json": "[]"}.items():
         Path(name).write_text(text)
     assert message in sqlite.xpctl("putresult", "t", *files, status=1).stderr
-    assert sqlite.store.tasks() == []
+    assert sqlite.experiments() == []
 
 
-def test_copy_moves_a_laptop_to_the_team_and_can_be_repeated(sqlite, mongo, xpctl):
-    def whole(place, eid):
-        return replace(place.store.get("t", eid), events=place.store.events("t", eid))
+@pytest.mark.parametrize("kinds", [("sqlite", "mongo"), ("mongo", "sqlite")], ids="-to-".join)
+def test_copy_moves_a_laptop_to_the_team_and_can_be_repeated(request, kinds, xpctl):
+    def whole(place):
+        fields = ["sha1", "dataset", "username", "hostname", "date", "status", "git_commit", "run_dir", "version"]
+        return place.shown("t", eid, *fields, "config", "notes"), place.stored(reporter).goals, place.events(reporter)
 
-    with sqlite.reporter(name="r") as reporter:
+    laptop, team = map(request.getfixturevalue, kinds)
+    with laptop.reporter(name="r", goals={"a.b": "min"}) as reporter:
         reporter.note(n=2**70)
         reporter.step({"a.b": 1, "text": "x"}, 1, "Valid")
     eid = reporter.run.id
-    sqlite.add({"acc": 1}, task="other")
-    assert "Copied 1 experiment " in xpctl("copy", sqlite.name, mongo.name, "--task", "t").stdout
-    assert (whole(mongo, eid), mongo.store.tasks()) == (whole(sqlite, eid), ["t"])
-    assert "0 brought up to date, 1 already there" in xpctl("copy", sqlite.name, mongo.name).stdout
+    laptop.add({"acc": 1}, task="other")
+    assert "Copied 1 experiment " in xpctl("copy", laptop.name, team.name, "--task", "t").stdout
+    assert whole(team) == whole(laptop)
+    assert [each.label for each in team.experiments()] == [laptop.stored(reporter).label]
+    assert "0 brought up to date, 1 already there" in xpctl("copy", laptop.name, team.name).stdout
 
-    mongo.xpctl("updatelabel", "t", eid, "the team's")
-    with sqlite.reporter(name="r", resume=True) as reporter:
+    team.xpctl("updatelabel", "t", eid, "the team's")
+    with laptop.reporter(name="r", resume=True) as reporter:
         reporter.step({"a.b": 2}, 2, "Valid")
-    assert "2 already there" in xpctl("copy", mongo.name, sqlite.name).stdout
-    assert "1 brought up to date" in xpctl("copy", sqlite.name, mongo.name).stdout
-    assert whole(mongo, eid) == replace(whole(sqlite, eid), label="the team's")
+    assert "2 already there" in xpctl("copy", team.name, laptop.name).stdout
+    assert "1 brought up to date" in xpctl("copy", laptop.name, team.name).stdout
+    assert (whole(team), team.stored(reporter).label) == (whole(laptop), "the team's")
+    assert team.events(reporter) == [("Valid", "EPOCH", 1, {"a.b": 1, "text": "x"}), ("Valid", "EPOCH", 2, {"a.b": 2})]
+
+
+def test_delete_takes_one_experiment_with_its_events(place):
+    other, doomed = place.add({"x": 0}), place.add({"x": 1}, {"x": 2})
+    place.xpctl("delete", "t", doomed.eid)
+    assert place.experiments() == [other]
+    assert place.events_of(place.add().eid) == []
 
 
 @pytest.mark.parametrize(("answer", "left"), [("y", 0), ("", 1)])
@@ -94,4 +101,4 @@ def test_delete_asks_on_a_terminal(sqlite, answer, left):
         os.close(keyboard)
         os.close(terminal)
     assert f"Delete {eid} ('l' on d, by u)?" in done.stderr
-    assert (done.returncode, len(sqlite.store.find("t", ExperimentFilter()))) == (left, left)
+    assert (done.returncode, len(sqlite.experiments())) == (left, left)

@@ -7,12 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from reporting import ReportingError
-from reporting.experiments import checkpoints
-from reporting.experiments.checkpoints import store_model
+from reporting import Reporter
+from reporting.experiments import archive_checkpoint
 from support import cli
-
-SHA1 = "a" * 40
 
 
 def contents(path):
@@ -49,24 +46,29 @@ def test_meads_zip_is_found_and_kept_as_it_is(sqlite):
     assert Path(sqlite.stored(reporter).checkpoint).read_bytes() == Path(f"out-{os.getpid()}.zip").read_bytes()
 
 
-def test_a_base_name_takes_its_own_files_only():
+def test_a_base_name_takes_its_own_files_only(sqlite):
     write("m/tagger-1.pyt", "m/tagger-1-vocab.json", "m/tagger-12.pyt")
-    assert contents(store_model(Path("m/tagger-1"), SHA1, None)).keys() == {"tagger-1.pyt", "tagger-1-vocab.json"}
+    path = sqlite.xpctl("putmodel", "t", sqlite.add().eid, "m/tagger-1").stdout.strip()
+    assert contents(path).keys() == {"tagger-1.pyt", "tagger-1-vocab.json"}
 
 
 def test_jobs_side_by_side_each_get_a_number():
     names = [f"m{n}" for n in range(16)]
     write(*names)
+    runs = []
+    for _ in names:
+        with Reporter() as reporter:
+            runs.append(reporter.run)
     with ThreadPoolExecutor(16) as pool:
-        paths = list(pool.map(lambda name: store_model(Path(name), SHA1, Path("store")), names))
-    assert sorted(os.listdir(f"store/{SHA1}")) == sorted(f"{n}.zip" for n in range(1, 17))
+        paths = list(pool.map(lambda run, name: archive_checkpoint(run, Path(name), "store"), runs, names))
+    assert sorted(os.listdir(Path("store", runs[0].info["sha1"]))) == sorted(f"{n}.zip" for n in range(1, 17))
     assert [contents(path) for path in paths] == [{name: name} for name in names]
 
 
 def test_the_timeout_does_not_cut_the_archive_off(sqlite, monkeypatch):
     write("model.pt")
-    pack = checkpoints._pack
-    monkeypatch.setattr(checkpoints, "_pack", lambda *arguments: (time.sleep(1.5), pack(*arguments)))
+    add_file = zipfile.ZipFile.write
+    monkeypatch.setattr(zipfile.ZipFile, "write", lambda *arguments: (time.sleep(1.5), add_file(*arguments)))
     reporter = sqlite.reporter({"save_model": True, "checkpoint": "model.pt"}, timeout=1)
     assert reporter.done()
     assert contents(sqlite.stored(reporter).checkpoint) == {"model.pt": "model.pt"}
@@ -83,24 +85,26 @@ def test_a_failure_costs_no_metrics_and_leaves_no_file(sqlite, caplog, options):
     assert not list(Path("s").glob("*/*"))
 
 
-def test_a_stored_sha1_cannot_lead_out_of_the_store():
+def test_a_stored_sha1_cannot_lead_out_of_the_store(sqlite):
     write("m")
-    with pytest.raises(ReportingError, match="can't name a folder"):
-        store_model(Path("m"), "../out", Path("store"))
+    sqlite.edit(stored := sqlite.add(), sha1="../out")
+    assert "can't name a folder" in sqlite.xpctl("putmodel", "t", stored.eid, "m", "--cstore", "store", status=1).stderr
 
 
 def test_putmodel_getmodelloc_and_delete(place):
     write("m")
-    eid = place.add().eid
+    stored = place.add()
+    eid = stored.eid
     assert "has no model" in place.xpctl("getmodelloc", "t", eid, status=1).stderr
     path = place.xpctl("putmodel", "t", eid[:8], "m", "--cstore", "models").stdout.strip()
-    assert place.xpctl("getmodelloc", "t", eid).stdout.strip() == path == os.path.abspath(f"models/{SHA1}/1.zip")
-    sharing = place.add(checkpoint=path)
+    assert place.xpctl("getmodelloc", "t", eid).stdout.strip() == path == os.path.abspath(f"models/{stored.sha1}/1.zip")
+    place.edit(sharing := place.add(), checkpoint=path)
     assert "has it too" in place.xpctl("delete", "t", eid).stderr
     place.xpctl("delete", "t", sharing.eid, "--keep-model")
     assert Path(path).exists()
-    place.xpctl("delete", "t", place.add(checkpoint=path).eid)
-    assert (Path(path).exists(), place.store.tasks()) == (False, [])
+    place.edit(last := place.add(), checkpoint=path)
+    place.xpctl("delete", "t", last.eid)
+    assert (Path(path).exists(), place.experiments()) == (False, [])
 
 
 @pytest.mark.parametrize(
@@ -114,12 +118,14 @@ def test_putmodel_getmodelloc_and_delete(place):
     ],
 )
 def test_delete_removes_nothing_outside_a_checkpoint_store(sqlite, tmp_path, location):
-    write("thesis.tex", f"mine/{SHA1}/1.zip")
-    store_model(Path("thesis.tex"), SHA1, Path("store"))
-    Path(f"store/{SHA1}/2.zip").symlink_to(tmp_path / "thesis.tex")
-    eid = sqlite.add(checkpoint=location.replace("SHA1", SHA1).format(tmp_path)).eid
-    assert "stays" in sqlite.xpctl("delete", "t", eid, "--cstore", "store").stderr
-    assert all(Path(name).exists() for name in ("thesis.tex", f"mine/{SHA1}/1.zip", f"store/{SHA1}/1.zip"))
+    stored = sqlite.add()
+    sha1 = stored.sha1
+    write("thesis.tex", f"mine/{sha1}/1.zip")
+    sqlite.xpctl("putmodel", "t", stored.eid, "thesis.tex", "--cstore", "store")
+    Path(f"store/{sha1}/2.zip").symlink_to(tmp_path / "thesis.tex")
+    sqlite.edit(stored, checkpoint=location.replace("SHA1", sha1).format(tmp_path))
+    assert "stays" in sqlite.xpctl("delete", "t", stored.eid, "--cstore", "store").stderr
+    assert all(Path(name).exists() for name in ("thesis.tex", f"mine/{sha1}/1.zip", f"store/{sha1}/1.zip"))
 
 
 @pytest.mark.parametrize("deleted_from", [0, 1])

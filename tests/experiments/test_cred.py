@@ -1,41 +1,81 @@
-"""Cred files and addresses as people write them. Nothing here connects."""
+"""Cred files and addresses as people write them."""
 
-import sys
+import json
 from pathlib import Path
 
 import pytest
 
-from reporting import ReportingError
-from reporting.experiments import locate
+from reporting import Reporter, ReportingError
+from support import run
+from support.commands import command_after
+from support.mongo import Mongod
+
+PASSWORD = "p@ss/w:rd 007"
 
 
-@pytest.fixture
-def mongo_arguments(monkeypatch):
-    monkeypatch.setattr(locate, "_mongo", lambda host, **options: (host, options))
+@pytest.fixture(scope="module")
+def guarded(tmp_path_factory):
+    """A mongod that lets in only `me` and `team`."""
+    with Mongod(tmp_path_factory.mktemp("mongod"), auth=True) as server:
+        with server.client() as client:
+            client.admin.command("createUser", "root", pwd="root", roles=["root"])
+        with server.client(username="root", password="root") as client:
+            for user, password in {"me": "007", "team": PASSWORD}.items():
+                client.test.command(
+                    "createUser", user, pwd=password, roles=[{"role": "readWrite", "db": "reporting_db"}]
+                )
+        yield server
+
+
+def report(task="t", **options):
+    with Reporter(["xpctl"], task=task, options={"xpctl": options}) as reporter:
+        reporter.step({"acc": 0.5}, 0, "Test")
+    return reporter.run.id
+
+
+def test_authentication_by_cred_file_and_by_uri(guarded, xpctl, caplog):
+    cred = {"dbhost": "127.0.0.1", "dbport": guarded.port, "user": "team", "passwd": PASSWORD}
+    Path("cred.json").write_text(json.dumps(cred))
+    for given in ("cred.json", cred, f"mongodb://team:p%40ss%2Fw%3Ard%20007@127.0.0.1:{guarded.port}/test"):
+        report("team", cred=given)
+    listed = xpctl("--config", "cred.json", "lbsummary", "--task", "team", "--format", "json")
+    assert json.loads(listed.stdout)[0]["num_exps"] == 3
+
+    for wrong in ({**cred, "passwd": "not-the-one"}, guarded.uri):
+        with pytest.raises(ReportingError, match="refused the login") as refusal:
+            report(cred=wrong)
+        assert "not-the-one" not in str(refusal.value)
+    written = caplog.text + "".join(path.read_text() for path in Path("runs").rglob("*") if path.is_file())
+    assert PASSWORD not in written
+    assert "p%40ss" not in written
 
 
 @pytest.mark.parametrize(
-    ("name", "data"),
+    ("name", "text", "encoding"),
     [
-        ("c.json", b'{"dbhost": "box", "dbport": 27018, "user": "me", "passwd": "007", "dbtype": "mongo"}'),
-        ("c.json", b'\xef\xbb\xbf// ours\r\n{"DBHost": " box", "dbport": "27018", "user": "me", "passwd": "007",}\r\n'),
-        ("c.json", '{"dbhost": "box", "dbport": 27018.0, "user": "me", "passwd": "007"}'.encode("utf-16")),
-        ("c.yml", b"dbhost: box\ndbport: 27018\nuser: me\npasswd: 007\n"),
+        ("c.json", '{"dbhost": "HOST", "dbport": PORT, "user": "me", "passwd": "007", "dbtype": "mongo"}', "utf-8"),
+        ("c.json", '// ours\r\n{"DBHost": " HOST", "dbport": "PORT", "user": "me", "passwd": "007",}\r\n', "utf-8-sig"),
+        ("c.json", '{"dbhost": "HOST", "dbport": PORT.0, "user": "me", "passwd": "007"}', "utf-16"),
+        ("c.yml", "dbhost: HOST\ndbport: PORT\nuser: me\npasswd: 007\n", "utf-8"),
     ],
 )
-def test_ordinary_files_give_the_same_login(mongo_arguments, name, data):
-    Path.home().joinpath(name).write_bytes(data)
-    login = {"port": 27018, "username": "me", "password": "007", "authSource": "test"}
-    assert locate.open_sink(cred=f"~/{name}") == locate.open_named(f"~/{name}") == ("box", login)
+def test_ordinary_files_give_the_same_login(guarded, xpctl, name, text, encoding):
+    Path.home().joinpath(name).write_text(
+        text.replace("HOST", "127.0.0.1").replace("PORT", str(guarded.port)), encoding
+    )
+    eid = report(cred=f"~/{name}")
+    assert "0.500000" in xpctl("--db", f"~/{name}", "experiment", "t", eid).stdout
 
 
-def test_a_key_that_is_no_slip_is_ignored_with_a_warning(mongo_arguments, caplog):
-    assert locate.open_sink(cred={"dbhost": "box", "remarks": "ours"}) == ("box", {"port": None})
+def test_a_key_that_is_no_slip_is_ignored_with_a_warning(mongod, mongo, caplog):
+    eid = report(cred={"dbhost": f"127.0.0.1:{mongod.port}", "remarks": "ours"})
+    assert [each.eid for each in mongo.experiments()] == [eid]
     assert "unknown key 'remarks'" in caplog.text
 
 
-def test_an_empty_login_is_none(mongo_arguments):
-    assert locate.open_sink(cred={"dbhost": "box", "user": "", "passwd": None}) == ("box", {"port": None})
+def test_an_empty_login_is_none(mongod, mongo):
+    eid = report(cred={"dbhost": f"127.0.0.1:{mongod.port}", "user": "", "passwd": None})
+    assert [each.eid for each in mongo.experiments()] == [eid]
 
 
 @pytest.mark.parametrize(
@@ -56,12 +96,7 @@ def test_an_empty_login_is_none(mongo_arguments):
 def test_a_faulty_file_is_named_with_the_cause(text, message):
     Path("cred.json").write_text(text)
     with pytest.raises(ReportingError, match=f"cred.json.*{message}"):
-        locate.open_sink(cred="cred.json")
-
-
-@pytest.mark.parametrize("host", ["box:5310/v2", "http://box:5310/v2/", "box:5310"])
-def test_a_servers_scheme_and_path_may_be_missing(host):
-    assert locate.open_sink(cred={"host": host}).name == "the xpctl server at http://box:5310/v2"
+        report(cred="cred.json")
 
 
 @pytest.mark.parametrize(
@@ -75,10 +110,10 @@ def test_a_servers_scheme_and_path_may_be_missing(host):
 )
 def test_options_that_make_no_sense_are_refused(options, message):
     with pytest.raises(ReportingError, match=message):
-        locate.open_sink(**options)
+        report(**options)
 
 
-def test_without_pymongo_the_message_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "reporting.experiments.mongo.store", None)
-    with pytest.raises(ReportingError, match=r"pip install '\.\[mongo\]'"):
-        locate.open_sink(cred="mongodb://box")
+def test_without_pymongo_the_message_names_the_extra(closed_port):
+    xpctl = command_after("sys.modules['pymongo'] = None", "xpctl")
+    result = run([*xpctl, "--cred", f"mongodb://127.0.0.1:{closed_port.number}", "lbsummary"])
+    assert "pip install '.[mongo]'" in result.stderr

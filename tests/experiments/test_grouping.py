@@ -1,14 +1,14 @@
 """`results` over seeds, and what it takes of each run."""
 
 import os
-import tempfile
 from pathlib import Path
 
 import pytest
 
 from reporting import Reporter
-from reporting.experiments.checkpoints import store_model
-from support import run, script
+from support import run
+from support.commands import command_after
+from support.permissions import OBEY_PERMISSIONS
 
 
 def test_ignoring_the_seed_joins_its_configs_and_shows_the_keys_that_differ(place):
@@ -39,30 +39,26 @@ def test_a_pick_keeps_every_record_of_its_tick(sqlite):
     assert sqlite.json(*words) == sqlite.json(*words, "--pick", "last")
 
 
-@pytest.mark.parametrize(("store", "sha1"), [(os.fsdecode(b"caf\xe9"), "a" * 40), ("models", "b" * 40)])
-def test_delete_finds_a_model_under_an_undecodable_name_or_an_earlier_sha1(sqlite, store, sha1):
+@pytest.mark.parametrize(("store", "params"), [(os.fsdecode(b"caf\xe9"), {}), ("models", {"lr": 0.1})])
+def test_delete_finds_a_model_under_an_undecodable_name_or_an_earlier_sha1(sqlite, store, params):
     Path("m").write_text("weights")
-    model = store_model(Path("m"), sha1, Path(store))
-    sqlite.xpctl("delete", "t", sqlite.add(checkpoint=str(model).encode(errors="backslashreplace").decode()).eid)
+    first = sqlite.add(name="r")
+    sqlite.xpctl("putmodel", "t", first.eid, "m", "--cstore", store)
+    with sqlite.reporter(name="r", resume=True) as reporter:
+        reporter.update_params(params)
+    assert (sqlite.stored(reporter).sha1 != first.sha1) == bool(params)
+    (model,) = Path(store).glob("*/1.zip")
+    sqlite.xpctl("delete", "t", first.eid)
     assert not model.exists()
 
 
 @pytest.mark.parametrize("folder_mode", [0o555, 0o777])
 def test_a_read_only_file_can_be_asked_and_gets_nothing_beside_it(folder_mode):
-    ask = script("""
-        import os, sys
-        from reporting.cli.xpctl import main, results
-        from reporting.experiments import sqlite
-        if os.getuid() == 0:
-            os.setuid(65534)
-        main(["--db", sys.argv[1], "results", "default", "default"])
-    """)
-    with tempfile.TemporaryDirectory() as folder:  # unlike the test's own, any user can reach it
-        db = Path(folder, "a #?%41.db")
-        with Reporter(["xpctl"], options={"xpctl": {"db": db}}) as reporter:
-            reporter.step({"acc": 0.5}, 0, "Test")
-        db.chmod(0o444)
-        os.chmod(folder, folder_mode)
-        result = run([*ask, db])
-        assert "0.500000" in result.stdout, result.stderr
-        assert os.listdir(folder) == [db.name]
+    db = Path("shared", "a #?%41.db")
+    with Reporter(["xpctl"], options={"xpctl": {"db": db}}) as reporter:
+        reporter.step({"acc": 0.5}, 0, "Test")
+    db.chmod(0o444)
+    db.parent.chmod(folder_mode)
+    result = run([*command_after(OBEY_PERMISSIONS, "xpctl"), "--db", db, "results", "default", "default"])
+    assert "0.500000" in result.stdout, result.stderr
+    assert os.listdir(db.parent) == [db.name]

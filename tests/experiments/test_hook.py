@@ -13,9 +13,6 @@ import pytest
 
 from reporting import Reporter, ReportingError, read_run
 from reporting.experiments import ExperimentWriter
-from reporting.experiments.event_selection import EventSelection
-from reporting.experiments.locate import open_named
-from reporting.experiments.store import ExperimentFilter
 from reporting.testing import check_hook
 from support import cli, eventually, mead_file, run, script
 
@@ -109,22 +106,22 @@ def test_a_killed_run_reads_as_crashed_and_a_replay_completes_it(place):
     """
     with subprocess.Popen(script(job), stdin=subprocess.PIPE) as process:
         try:
-            (live,) = eventually(
-                lambda: [each for each in place.store.find("t", ExperimentFilter(), "Valid") if each.events]
-            )
-            assert live.true_status() == "running"
+            (live,) = eventually(lambda: [each for each in place.experiments() if place.events_of(each.eid)])
+            assert place.shown("t", live.eid, "status") == ("running",)
             assert "Stop it first" in place.xpctl("delete", "t", live.eid, status=1).stderr
         finally:
             process.send_signal(signal.SIGKILL)
     assert place.json("experiment", "t", live.eid, "--event_type", "dev")[0]["status"] == "crashed"
-    place.store.delete("t", live.eid)
+    place.xpctl("delete", "t", live.eid)
     assert (replay := cli("replay", "runs/r")).returncode == 0, replay.stderr
-    assert (place.store.get("t", live.eid).status, len(place.store.events("t", live.eid))) == ("crashed", 1)
+    assert (place.experiments()[0].status, len(place.events_of(live.eid))) == ("crashed", 1)
 
 
-def test_from_another_host_a_stale_heartbeat_means_crashed(sqlite):
-    assert sqlite.add(status="running", heartbeat=time.time()).true_status() == "running"
-    assert sqlite.add(status="running", heartbeat=time.time() - 61).true_status() == "crashed"
+def test_from_another_host_a_stale_heartbeat_means_crashed(place):
+    place.edit(stored := place.add(), status="running", hostname="elsewhere")
+    assert place.shown("t", stored.eid, "status") == ("running",)
+    place.edit(stored, heartbeat=time.time() - 61)
+    assert place.shown("t", stored.eid, "status") == ("crashed",)
 
 
 def test_nothing_is_written_when_another_hook_cannot_start(place):
@@ -136,7 +133,7 @@ def test_nothing_is_written_when_another_hook_cannot_start(place):
 
     with pytest.raises(ReportingError):
         Reporter(["xpctl", Broken], options={"xpctl": place.options})
-    assert place.store.tasks() == []
+    assert place.experiments() == []
     assert not Path("store").exists()
 
 
@@ -151,8 +148,12 @@ def test_resume_and_lost_cursors_leave_one_experiment_and_keep_a_changed_label(p
         reporter.step({"acc": 2}, 2, "Valid")
         assert reporter.flush()
         assert place.stored(reporter).status == "running"
-    (only,) = place.store.find("t", ExperimentFilter(), "Valid")
-    assert ([event.tick for event in only.events], only.label, only.status) == ([1, 2], "edited", "finished")
+    (only,) = place.experiments()
+    assert ([tick for _, _, tick, _ in place.events(reporter)], only.label, only.status) == (
+        [1, 2],
+        "edited",
+        "finished",
+    )
     assert place.stored(reporter).notes == {"a": 1, "b": 2}
     place.reporter({"label": "second"}, name="r", resume=True).done()
     assert place.stored(reporter).label == "second"
@@ -163,7 +164,7 @@ def test_an_experiment_that_vanishes_midway_is_written_again(place):
         reporter.note(a=1)
         reporter.step({"acc": 1}, 1, "Valid")
         assert reporter.flush()
-        place.store.delete("t", reporter.run.id)
+        place.remove(reporter.run.id)
         reporter.step({"acc": 2}, 2, "Valid")
     assert (place.events(reporter), place.stored(reporter).notes) == (expected_events(reporter.run.dir), {"a": 1})
 
@@ -242,8 +243,8 @@ def test_a_resume_reads_on_from_the_stores_seq(sqlite, monkeypatch):
     with sqlite.reporter(name="r") as reporter:
         for _ in range(1000):
             reporter.step({"loss": 1.0})
-    seen, add = [], EventSelection.add
-    monkeypatch.setattr(EventSelection, "add", lambda self, records: (seen.extend(records), add(self, records)))
+    seen, add = [], ExperimentWriter.add
+    monkeypatch.setattr(ExperimentWriter, "add", lambda self, records: (seen.extend(records), add(self, records)))
     with sqlite.reporter(name="r", resume=True) as reporter:
         reporter.step({"loss": 2.0})
     assert ([record.seq for record in seen], sqlite.events(reporter)) == (
@@ -264,8 +265,7 @@ def test_a_finished_run_that_the_store_lacks_records_of_is_incomplete_until_repl
 
 def test_it_keeps_the_hook_contract(place):
     check_hook("xpctl", place.options)
-    statuses = {each.status for task in place.store.tasks() for each in place.store.find(task, ExperimentFilter())}
-    assert statuses == {"finished", "failed"}
+    assert {each.status for each in place.experiments()} == {"finished", "failed"}
 
 
 def test_the_installed_command_exits_non_zero_on_a_failed_query():
@@ -275,18 +275,17 @@ def test_the_installed_command_exits_non_zero_on_a_failed_query():
     assert not Path.home().joinpath(".xpctl").exists()
 
 
-def test_a_hook_that_outlives_the_timeout_leaves_what_a_replay_has_sent(monkeypatch):
+def test_a_hook_that_outlives_the_timeout_leaves_what_a_replay_has_sent(sqlite, monkeypatch):
     answers, last_seq = threading.Event(), ExperimentWriter.last_seq
     monkeypatch.setattr(ExperimentWriter, "last_seq", lambda self: answers.wait() and last_seq(self))
-    reporter = Reporter(["xpctl"], task="t", name="r", options={"xpctl": {"db": "x.db"}}, timeout=0.5)
+    reporter = sqlite.reporter(name="r", timeout=0.5)
     reporter.step({"acc": 1}, 1, "Valid")
     assert not reporter.done()
     eventually(lambda: cli("replay", "runs/r").returncode == 0)
     answers.set()
     eventually(lambda: not any(thread.name == "reporting-xpctl" for thread in threading.enumerate()))
-    with closing(open_named("x.db")) as store:
-        (only,) = store.find("t", ExperimentFilter(), "Valid")
-    assert ([event.tick for event in only.events], only.status) == ([1], "finished")
+    (only,) = sqlite.experiments()
+    assert (sqlite.events(reporter), only.status) == ([("Valid", "EPOCH", 1, {"acc": 1})], "finished")
 
 
 def test_updated_hyperparameters_reach_the_experiment(place):

@@ -1,14 +1,9 @@
 import json
 import math
-from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from reporting import Reporter, ReportingError
-from reporting.experiments.locate import open_named
-from reporting.experiments.model import Event
-from reporting.experiments.store import ExperimentFilter
 from support import cli, eventually, mead_file, needs
 from support.mongo import Mongod
 
@@ -48,7 +43,8 @@ def test_ragged_and_odd_events_stay_readable_by_the_old_tool(mongo, database):
     events = database.t.find_one()["valid_events"]
     assert [event["tick"] for event in events] == [1, 2, 3]
     assert math.isnan(events[0]["b"])
-    assert ([row[3] for row in mongo.events(reporter)], mongo.stored(reporter).config) == (rows, {"task": "t"})
+    assert [metrics for *_, metrics in mongo.events(reporter)] == rows
+    assert mongo.shown("t", reporter.run.id, "config") == ({"task": "t"},)
 
 
 def test_old_documents_open_unchanged_and_keep_their_hashes(old_database, database):
@@ -71,7 +67,7 @@ def test_a_run_too_long_for_one_document_loses_nothing(mongo, database, caplog):
             reporter.step({"loss": 1.0}, n)
             reporter.step(dict.fromkeys(names, float(n)), n, "Valid")
         assert reporter.flush()
-        assert sum(len(json.dumps(row)) for row in mongo.events(reporter)) > 16 << 20
+        assert sum(map(len, database.t.find_raw_batches())) > 16 << 20
         reporter.rewind(400)
         reporter.step({"acc": 0.5}, 0, "Test")
     assert mongo.events(reporter) == [
@@ -81,8 +77,8 @@ def test_a_run_too_long_for_one_document_loses_nothing(mongo, database, caplog):
         ("Test", "EPOCH", 0, {"acc": 0.5}),
     ]
     assert "too long for one MongoDB document" in caplog.text
-    (only,) = mongo.store.find("t", ExperimentFilter(), "Valid")
-    assert len(only.events) == 400
+    shown = mongo.json("searchlabel", "t", "t-default-default", "--event_type", "valid", "--metric", names[0])
+    assert [row["tick"] for row in shown] == list(range(1, 401))
     assert database.t.find_one({"label": {"$exists": True}})["test_events"][0]["acc"] == 0.5
     check_the_old_tool_can_read(database)
     mongo.xpctl("delete", "t", reporter.run.id)
@@ -90,8 +86,10 @@ def test_a_run_too_long_for_one_document_loses_nothing(mongo, database, caplog):
 
 
 def test_one_event_too_long_for_a_document_loses_nothing(mongo):
-    event = Event(1, "Train", "STEP", 1, {"sample": "x" * (17 << 20)})
-    assert mongo.store.events("t", mongo.add(events=[event]).eid) == [event]
+    metrics = {"sample": "é" * (3 << 20)}  # 6 MB in the journal, and 18 MB as escapes
+    with mongo.reporter() as reporter:
+        reporter.step(metrics, 1)
+    assert mongo.events(reporter) == [("Train", "STEP", 1, metrics)]
 
 
 @pytest.mark.parametrize("task", ["a$b", "system.users", "a..b", "../x", "x" * 300])
@@ -101,7 +99,12 @@ def test_a_task_that_names_no_collection_is_refused_before_training(mongo, task)
 
 
 def test_killed_and_restarted_midway_and_away_at_the_end(tmp_path_factory, caplog):
-    with Mongod(tmp_path_factory.mktemp("mongod")) as server, closing(open_named(server.uri)) as store:
+    def stored():
+        with server.client() as client:
+            (only,) = client.reporting_db.t.find()
+        return [event["tick"] for event in only["valid_events"]], only["status"]
+
+    with Mongod(tmp_path_factory.mktemp("mongod")) as server:
         options = {"xpctl": {"cred": server.uri}}
         with Reporter(["xpctl"], task="t", name="r", options=options) as reporter:
             reporter.step({"acc": 1}, 1, "Valid")
@@ -111,7 +114,7 @@ def test_killed_and_restarted_midway_and_away_at_the_end(tmp_path_factory, caplo
             eventually(lambda: "xpctl is unreachable" in caplog.text)
             server.start()
             reporter.step({"acc": 3}, 3, "Valid")
-        assert [event.tick for event in store.events("t", reporter.run.id)] == [1, 2, 3]
+        assert stored() == ([1, 2, 3], "finished")
 
         server.kill()
         reporter = Reporter(["xpctl"], task="t", name="r", resume=True, options=options, timeout=0.2)
@@ -119,33 +122,7 @@ def test_killed_and_restarted_midway_and_away_at_the_end(tmp_path_factory, caplo
         assert not reporter.done()
         server.start()
         eventually(lambda: cli("replay", "runs/r").returncode == 0)
-        (only,) = store.find("t", ExperimentFilter(), "Valid")
-        assert ([event.tick for event in only.events], only.status) == ([1, 2, 3, 4], "finished")
-
-
-def test_authentication_by_cred_file_and_by_uri(tmp_path_factory, xpctl, caplog):
-    password = "p@ss/w:rd 007"
-    with Mongod(tmp_path_factory.mktemp("mongod"), auth=True) as server:
-        with server.client() as client:
-            client.admin.command("createUser", "root", pwd="root", roles=["root"])
-        with server.client(username="root", password="root") as client:
-            client.test.command("createUser", "team", pwd=password, roles=[{"role": "readWrite", "db": "reporting_db"}])
-        cred = {"dbhost": "127.0.0.1", "dbport": server.port, "user": "team", "passwd": password}
-        Path("cred.json").write_text(json.dumps(cred))
-        uri = f"mongodb://team:p%40ss%2Fw%3Ard%20007@127.0.0.1:{server.port}/test"
-        for given in ("cred.json", cred, uri):
-            with Reporter(["xpctl"], task="t", options={"xpctl": {"cred": given}}) as reporter:
-                reporter.step({"acc": 0.5}, 0, "Test")
-        listed = xpctl("--config", "cred.json", "lbsummary", "--format", "json")
-        assert json.loads(listed.stdout)[0]["num_exps"] == 3
-
-        for wrong in ({**cred, "passwd": "not-the-one"}, server.uri):
-            with pytest.raises(ReportingError, match="refused the login") as refusal:
-                Reporter(["xpctl"], options={"xpctl": {"cred": wrong}})
-            assert "not-the-one" not in str(refusal.value)
-    written = caplog.text + "".join(path.read_text() for path in Path("runs").rglob("*") if path.is_file())
-    assert password not in written
-    assert "p%40ss" not in written
+        assert stored() == ([1, 2, 3, 4], "finished")
 
 
 def test_notes_that_no_document_has_room_for_are_told_of_and_the_events_arrive(mongo, caplog):

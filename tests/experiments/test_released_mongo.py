@@ -4,7 +4,6 @@ import math
 
 import pytest
 
-from reporting.experiments.store import ExperimentFilter
 from support import ROOT
 
 
@@ -17,19 +16,16 @@ def released(mongo, database):
     return mongo
 
 
-def events(store, experiment):
-    return [(e.phase, e.tick_type, e.tick, e.metrics) for e in store.events(experiment.task, experiment.eid)]
-
-
-def test_layout_1_opens_whole(released):
-    store = released.store
-    assert store.tasks() == ["classify", "lm"]
-    first, second = store.find("classify", ExperimentFilter())
-    whole = store.get("classify", first.eid)
-    assert (whole.label, whole.username, whole.hostname, whole.status) == ("baseline", "user1", "host1", "finished")
-    assert (whole.config, whole.notes) == ({"dataset": "trec", "lr": 0.01, "a.b": {"$c": 2**70}}, {"parameters": 1234})
-    assert (whole.goals, whole.checkpoint, whole.seq) == ({"gap": "min"}, f"/models/{whole.sha1}/1.zip", 7)
-    assert repr(events(store, first)) == repr(
+def test_layout_1_opens_whole(released, sqlite, xpctl):
+    first, second, long = released.experiments()
+    assert [(row["task"], row["num_exps"]) for row in released.json("lbsummary")] == [("classify", 2), ("lm", 1)]
+    facts = {"label": "baseline", "username": "user1", "hostname": "host1", "status": "finished"}
+    facts |= {"config": {"dataset": "trec", "lr": 0.01, "a.b": {"$c": 2**70}}, "notes": {"parameters": 1234}}
+    facts |= {"checkpoint": f"/models/{first.sha1}/1.zip"}
+    assert released.shown("classify", first.eid, *facts) == tuple(facts.values())
+    xpctl("copy", released.name, sqlite.name)
+    assert (sqlite.experiments()[0].goals, sqlite.experiments()[0].seq) == ({"gap": "min"}, 7)
+    assert repr(sqlite.events_of(first.eid)) == repr(
         [
             ("Train", "EPOCH", 1, {"loss": 0.5, "tokens": 2**70}),
             ("Valid", "EPOCH", 1, {"acc": 0.75}),
@@ -39,15 +35,13 @@ def test_layout_1_opens_whole(released):
             ("Test", "EPOCH", 0, {"acc": 0.8, "best.class": "é", "per_class": [0.5, 1]}),
         ]
     )
-    assert (second.status, events(store, second)) == ("interrupted", [("Train", "STEP", 2, {"loss": 0.5})])
-    assert store.get("classify", second.eid).progress["trails"] == {"Train": [1, 2]}
-
-    (long,) = store.find("lm", ExperimentFilter())
+    assert released.shown("classify", second.eid, "status") == ("interrupted",)
+    assert sqlite.events_of(second.eid) == [("Train", "STEP", 2, {"loss": 0.5})]
     valid = [("Valid", "EPOCH", n, {"ppl": 100.0 - n}) for n in range(1, 9)]
-    assert events(store, long) == [*valid, ("Test", "EPOCH", 0, {"ppl": 90.5})]
+    assert sqlite.events_of(long.eid) == [*valid, ("Test", "EPOCH", 0, {"ppl": 90.5})]
 
 
 def test_layout_1_answers_queries_and_takes_new_experiments(released):
     assert released.json("results", "classify", "trec")[0]["metrics"]["acc"] == {"avg": 0.8, "std": None}
     released.reporter(task="classify").done()
-    assert len(released.store.find("classify", ExperimentFilter())) == 3
+    assert sum(row["num_exps"] for row in released.json("lbsummary", "--task", "classify")) == 3

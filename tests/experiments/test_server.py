@@ -1,7 +1,6 @@
 """Posting to an xpctl server, played by one that records requests and answers as the captured one did."""
 
 import json
-import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -10,7 +9,6 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from reporting import Reporter
-from reporting.experiments import server as client
 from support import cli, mead_file
 
 
@@ -114,12 +112,21 @@ def test_ticks_are_posted_whole(server, caplog):
     assert "only whole ticks" in caplog.text
 
 
-def test_a_server_that_is_down_does_not_stop_training(monkeypatch, caplog):
-    monkeypatch.setattr(client, "_WAITS", (0.01,))
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        assert not reporter_for(f"127.0.0.1:{unused.getsockname()[1]}").done()
+@pytest.fixture
+def impatient(monkeypatch):
+    """No option shortens the 3 seconds for which each refused connection is tried again."""
+    monkeypatch.setattr("reporting.experiments.server._WAITS", (0.01,))
+
+
+def test_a_server_that_is_down_does_not_stop_training(closed_port, impatient, caplog):
+    assert not reporter_for(closed_port.url).done()
     assert "does not answer" in caplog.text
+
+
+@pytest.mark.parametrize("host", ["{}/v2", "http://{}/v2/", "{}"])
+def test_a_servers_scheme_and_path_may_be_missing(server, host):
+    assert reporter_for(host.format(f"127.0.0.1:{server.server_port}")).done()
+    assert [path for _, path, _ in server.requests] == ["/v2/put/t"]
 
 
 def test_putresult_posts_and_queries_say_what_to_use_instead(server, xpctl):

@@ -1,4 +1,3 @@
-import math
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -7,10 +6,8 @@ from pathlib import Path
 import pytest
 
 from reporting import ReportingError
-from reporting._os import mounts
-from reporting.experiments.locate import open_named
-from reporting.experiments.store import ExperimentFilter
 from support import ROOT, eventually, script
+from support.mounts import mounted
 
 
 def connect(path):
@@ -24,14 +21,11 @@ def journal_mode(path):
 
 @pytest.mark.parametrize("kind", ["ext4", "nfs4"])
 def test_sixteen_jobs_start_and_write_at_once(sqlite, kind):
-    Path("mounts").write_text(f"disk / {kind} rw 0 0\n")
     job = f"""
-        import os, pathlib, sys
+        import os, runpy, sys
         import reporting_xpctl
         from reporting import Reporter
-        from reporting._os import mounts
-        from reporting.experiments import sqlite
-        mounts.MOUNT_TABLE = pathlib.Path("mounts")
+        runpy.run_path("{ROOT}/tests/support/mounts.py")["mounted"]("disk / {kind}").start()
         for job in range(16):
             if os.fork() == 0:
                 reporter = Reporter(["xpctl"], task="t", options={{"xpctl": {{"db": {sqlite.name!r}, "label": job}}}})
@@ -43,39 +37,36 @@ def test_sixteen_jobs_start_and_write_at_once(sqlite, kind):
     """
     subprocess.run(script(job), check=True)
     assert journal_mode(sqlite.name) == {"ext4": "wal", "nfs4": "delete"}[kind]
-    found = {
-        each.label: [(e.tick, e.metrics) for e in each.events]
-        for each in sqlite.store.find("t", ExperimentFilter(), "Valid")
-    }
-    assert found == {str(job): [(n, {"job": job}) for n in range(20)] for job in range(16)}
+    found = {each.label: sqlite.events_of(each.eid) for each in sqlite.experiments()}
+    assert found == {str(job): [("Valid", "EPOCH", n, {"job": job}) for n in range(20)] for job in range(16)}
 
 
-def test_the_deepest_mount_decides(monkeypatch, tmp_path):
-    Path("mounts").write_text(f"a / ext4 rw 0 0\nb {tmp_path}/my\\040home lustre rw 0 0\n")
-    monkeypatch.setattr(mounts, "MOUNT_TABLE", Path("mounts"))
+@pytest.mark.parametrize(("folder", "mode"), [("my home", "delete"), ("link", "delete"), ("my home2", "wal")])
+def test_the_deepest_mount_decides(sqlite, tmp_path, folder, mode):
+    Path("my home").mkdir()
     Path("link").symlink_to(tmp_path / "my home")
-    assert [mounts.is_local(tmp_path / name / "x.db") for name in ("my home", "link", "my home2")] == [
-        False,
-        False,
-        True,
-    ]
+    with mounted("a / ext4", f"b {tmp_path}/my\\040home lustre"):
+        assert sqlite.reporter({"db": f"{folder}/x.db"}).done()
+    assert journal_mode(f"{folder}/x.db") == mode
 
 
-def test_a_file_moved_to_a_network_leaves_wal(sqlite, monkeypatch):
-    experiment = sqlite.add({"x": 1})
-    sqlite.close()
-    with connect(sqlite.name) as connection:
-        connection.execute("PRAGMA journal_mode = WAL")
-    Path("mounts").write_text("server:/ / nfs rw 0 0\n")
-    monkeypatch.setattr(mounts, "MOUNT_TABLE", Path("mounts"))
-    with closing(open_named(sqlite.name)) as store:
-        assert store.events("t", experiment.eid) == experiment.events
-        assert not Path(f"{sqlite.name}-shm").exists()
-        assert journal_mode(sqlite.name) == "delete"
+def test_a_file_moved_to_a_network_leaves_wal(sqlite):
+    with mounted("disk / ext4"):
+        eid = sqlite.add({"x": 1}).eid
+    assert journal_mode(sqlite.name) == "wal"
+    with mounted("server:/ / nfs"):
+        assert sqlite.json("experiment", "t", eid)[0]["metrics"] == {"x": 1}
+    assert not Path(f"{sqlite.name}-shm").exists()
+    assert journal_mode(sqlite.name) == "delete"
 
 
-def test_a_locked_file_is_an_outage_that_costs_nothing(sqlite, monkeypatch, caplog):
+@pytest.fixture
+def impatient(monkeypatch):
+    """No option shortens the 10 seconds that SQLite waits for a lock."""
     monkeypatch.setattr("reporting.experiments.sqlite._PATIENCE", 0.05)
+
+
+def test_a_locked_file_is_an_outage_that_costs_nothing(sqlite, impatient, caplog):
     with sqlite.reporter() as reporter:
         assert reporter.flush()
         with connect(sqlite.name) as connection:
@@ -115,18 +106,22 @@ def test_a_file_of_schema_version_1_opens_whole(sqlite):
     Path(sqlite.name).parent.mkdir()
     with connect(sqlite.name) as connection:
         connection.executescript((ROOT / "tests/fixtures/sqlite-schema-1.sql").read_text())
-    first, second = sqlite.store.find("classify", ExperimentFilter())
-    whole = sqlite.store.get("classify", first.eid)
-    assert (whole.label, whole.username, whole.hostname, whole.status) == ("baseline", "user1", "host1", "finished")
-    assert (whole.config, whole.notes) == ({"task": "classify", "dataset": "trec", "lr": 0.01}, {"parameters": 1234})
-    assert (whole.goals, whole.checkpoint, whole.seq) == ({"gap": "min"}, "/models/1.zip", 4)
-    assert [(e.phase, e.tick_type, e.tick, e.metrics) for e in sqlite.store.events("classify", first.eid)] == [
-        ("Train", "EPOCH", 1, {"loss": 0.5, "tokens": 2**70}),
-        ("Valid", "EPOCH", 1, {"acc": 0.75, "gap": math.inf}),
-        ("Test", "EPOCH", 0, {"acc": 0.8, "best.class": "é"}),
-    ]
-    assert sqlite.store.get("classify", second.eid).progress["trails"] == {"Train": [1, 2]}
-    assert [(e.tick_type, e.tick) for e in sqlite.store.events("classify", second.eid)] == [("STEP", 2)]
+    first, second = (each.eid for each in sqlite.experiments())
+    facts = {"label": "baseline", "username": "user1", "hostname": "host1", "status": "finished"}
+    facts |= {"config": {"task": "classify", "dataset": "trec", "lr": 0.01}, "notes": {"parameters": 1234}}
+    facts |= {"checkpoint": "/models/1.zip"}
+    assert sqlite.shown("classify", first, *facts) == tuple(facts.values())
+
+    def events(eid, phase, *words):
+        fields = ["--output_fields=tick_type", "--output_fields=tick"]
+        rows = sqlite.json("experiment", "classify", eid, "--event_type", phase, *fields, *words)
+        return [tuple(row.values()) for row in rows]
+
+    assert events(first, "train") == [("EPOCH", 1, {"loss": 0.5, "tokens": 2**70})]
+    assert events(first, "valid") == [("EPOCH", 1, {"acc": 0.75, "gap": "Infinity"})]
+    assert events(first, "valid", "--metric=gap", "--pick=best") == [("EPOCH", 1, {"gap": "Infinity"})]  # by its goal
+    assert events(first, "test") == [("EPOCH", 0, {"acc": 0.8, "best.class": "é"})]
+    assert events(second, "train") == [("STEP", 2, {"loss": 0.9})]
     assert sqlite.json("results", "classify", "trec")[0]["metrics"]["acc"] == {"avg": 0.8, "std": None}
     sqlite.reporter().done()
-    assert sqlite.store.tasks() == ["classify", "t"]
+    assert [each.task for each in sqlite.experiments()] == ["classify", "classify", "t"]

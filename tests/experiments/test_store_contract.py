@@ -1,12 +1,12 @@
-"""What every store does."""
+"""What every database does."""
 
 import math
-from dataclasses import replace
+from contextlib import closing
 
 import pytest
 
-from reporting.experiments.model import Event
-from reporting.experiments.store import ExperimentFilter, WriteConflict
+from reporting import HookUnavailable, Reporter, read_run
+from reporting.experiments import ExperimentWriter
 
 ODD = {
     "a.b": 1.0, "a\N{FULLWIDTH FULL STOP}b": 2.0, "$set": 3.0, "": 4.0, "nul\0": 5.0, "tick": 6, "phase": 7, "_id": 8,
@@ -15,91 +15,68 @@ ODD = {
 }  # fmt: skip
 
 
-def change(experiment, expected, events, seq=None):
-    """The arguments of `apply`."""
-    fields = {"status": "running", "heartbeat": 12.5, "progress": {"p": [1]}, "notes": {"n.1": "$x"}}
-    return replace(experiment, **fields, events=events, seq=events[-1].seq if seq is None else seq), expected
+def test_an_empty_database_has_nothing(place):
+    for words in ("lbsummary", "results t d", f"experiment t {'0' * 24}"):
+        assert "There are no experiments" in place.xpctl(*words.split(), status=1).stderr
 
 
-def test_an_empty_store_has_nothing(place):
-    assert place.store.tasks() == []
-    assert place.store.find("t", ExperimentFilter(), "Test") == []
-    assert place.store.get("t", "0" * 24) is None
-    assert place.store.events("t", "0" * 24) == []
-
-
-def test_an_experiment_comes_back_as_it_went_in(place):
-    fields = {"config": {"a.b": {"$c": 2**70}, "z": [1.5]}, "notes": {"n": 2**64}, "goals": {"a.b": "min"}}
-    put = place.add({"acc": 0.5}, label="$label\0'", checkpoint="/m.zip", git_commit="abc", heartbeat=1.5, **fields)
-    assert replace(place.store.get("t", put.eid), events=place.store.events("t", put.eid)) == put
+def test_odd_facts_come_back_as_they_went_in(place):
+    config, notes = {"task": "t", "a.b": {"$c": 2**70}, "z": [1.5]}, {"n": 2**64, "n.1": "$x"}
+    with place.reporter({"label": "$label\0'"}, config=config, goals={"a.b": "min"}) as reporter:
+        reporter.note(**notes)
+    assert place.shown("t", reporter.run.id, "label", "config", "notes") == ("$label\0'", config, notes)
+    assert place.stored(reporter).goals == {"a.b": "min"}
 
 
 @pytest.mark.parametrize("phase", ["Test", "my.$phase\0é"])
 @pytest.mark.parametrize("whole", [True, False])
-def test_odd_names_and_values_survive_exactly(place, phase, whole):
+def test_odd_names_and_values_survive_exactly(place, xpctl, phase, whole):
     rows = [{"x": 1}, ODD, {"y": 2.0}, {}]
-    experiment = place.add(*rows[: None if whole else 0], phase=phase)
-    for n, row in enumerate([] if whole else rows):
-        place.store.apply(*change(experiment, n, [Event(n + 1, phase, "EPOCH", n + 1, row)]))
-    assert repr([event.metrics for event in place.store.events("t", experiment.eid)]) == repr(rows)
-    assert repr([event.metrics for event in place.store.find("t", ExperimentFilter(), phase)[0].events]) == repr(rows)
+    with Reporter(["xpctl"], task="t", options={"xpctl": {"db": "x.db"} if whole else place.options}) as reporter:
+        for tick, row in enumerate(rows, 1):
+            reporter.step(row, tick, phase, "EPOCH")
+            assert reporter.flush()
+    if whole:
+        xpctl("copy", "x.db", place.name)
+    assert repr([metrics for *_, metrics in place.events(reporter)]) == repr(rows)
+    spelled = {"nan": "NaN", "inf": "-Infinity", "list": [1, "NaN", "x"]}
+    shown = [row["metrics"] for row in place.json("experiment", "t", reporter.run.id, "--event_type", phase)]
+    absent = dict.fromkeys(["x", *ODD, "y"])
+    assert repr(shown) == repr([absent | row | (spelled if row is ODD else {}) for row in rows])
 
 
 def test_an_integer_too_long_for_decimal_survives(place):
-    experiment = place.add({"n": 10**5000})
-    assert place.store.events("t", experiment.eid)[0].metrics == {"n": 10**5000}
+    assert place.events_of(place.add({"n": 10**5000}).eid) == [("Test", "EPOCH", 1, {"n": 10**5000})]
 
 
-def test_find_matches_as_asked_and_gives_the_oldest_first(place):
-    first = place.add({"x": 1}, eid="ff" + "0" * 22, dataset="a.c", sha1="ab" * 20)
-    second = place.add({"x": 2}, eid="00" + "f" * 22, dataset="abc%", label="other")
-    place.add({"x": 3}, task="u")
+def test_queries_match_as_asked_and_give_the_oldest_first(place):
+    first, second = "ff" + "0" * 22, "00" + "f" * 22
+    place.edit(one := place.add({"x": 1}, params={"dataset": "a.c"}), eid=first)
+    place.edit(place.add({"x": 2}, params={"dataset": "abc%"}), eid=second)
+    other = place.add({"x": 3}, params={"dataset": "z"}, label="other")
+    place.add({"x": 4}, task="u")
 
-    def found(**where):
-        return [each.eid for each in place.store.find("t", ExperimentFilter(**where))]
+    def found(command, key, field="eid"):
+        return [row[field] for row in place.json(command, "t", key, *["--output_fields=eid"] * (field == "eid"))]
 
-    assert place.store.tasks() == ["t", "u"]
-    assert found() == found(dataset_prefix="a") == [first.eid, second.eid]
-    assert found(eid="ff0") == found(sha1="abab") == found(dataset_prefix="a.") == found(dataset="a.c") == [first.eid]
-    assert found(label="other") == [second.eid]
-    assert found(dataset="a") == found(dataset_prefix="A") == found(dataset_prefix="%") == found(eid="zz") == []
-
-
-def test_a_change_adds_events_that_displace_their_phases_step(place):
-    experiment = place.add()
-    steps = [Event(1, "Train", "STEP", 1, {"a": 1}), Event(2, "Other", "STEP", 1, {"b": 1})]
-    place.store.apply(*change(experiment, 0, steps))
-    epochs = [Event(5, "Train", "EPOCH", 1, {"c": 1}), Event(6, "Train", "EPOCH", 2, {"c": 2})]
-    place.store.apply(*change(experiment, 2, epochs))
-    assert place.store.events("t", experiment.eid) == [steps[1], *epochs]
-    stored = place.store.get("t", experiment.eid)
-    assert (stored.seq, stored.status, stored.heartbeat) == (6, "running", 12.5)
-    assert (stored.progress, stored.notes) == ({"p": [1]}, {"n.1": "$x"})
+    assert [row["task"] for row in place.json("lbsummary")] == ["t", "t", "t", "u"]
+    assert (found("searchlabel", "l"), found("searchlabel", "other")) == ([first, second], [other.eid])
+    assert found("experiment", "ff00") == found("details", one.sha1[:8]) == [first]
+    assert found("results", "a", "dataset") == ["a.c", "abc%"]
+    assert found("results", "a.", "dataset") == found("results", "a.c", "dataset") == ["a.c"]
+    for words in ("results t A", "results t %", "experiment t zzzz"):
+        assert "has no" in place.xpctl(*words.split(), status=1).stderr
 
 
-def test_a_change_can_take_events_back(place):
-    experiment = place.add({"x": 1}, {"x": 2}, {"x": 3})
-    place.store.apply(*change(experiment, 3, [], seq=1))
-    assert place.store.events("t", experiment.eid) == experiment.events[:1]
-
-
-def test_a_repeated_change_is_refused_whole(place):
-    experiment = place.add({"x": 1})
-    once = change(experiment, 1, [Event(2, "Test", "EPOCH", 2, {"x": 2})])
-    place.store.apply(*once)
-    with pytest.raises(WriteConflict):
-        place.store.apply(*once)
-    assert [event.seq for event in place.store.events("t", experiment.eid)] == [1, 2]
-
-
-def test_put_replaces_update_sets_and_delete_removes(place):
-    other, old = place.add({"x": 0}), place.add({"x": 1}, {"x": 2})
-    new = place.add({"x": 3}, eid=old.eid)
-    place.store.update("t", new.eid, label="new", config={"k": 1})
-    assert place.store.events("t", new.eid) == new.events
-    assert (place.store.get("t", new.eid).label, place.store.get("t", new.eid).config) == ("new", {"k": 1})
-    place.store.delete("t", new.eid)
-    assert [each.eid for each in place.store.find("t", ExperimentFilter())] == [other.eid]
-    with pytest.raises(WriteConflict):
-        place.store.apply(*change(new, 1, [], seq=1))
-    assert place.store.events("t", place.add().eid) == []
+def test_a_change_that_another_writer_has_made_is_refused_whole(place):
+    with Reporter(task="t") as reporter:
+        reporter.step({"x": 1}, 1, "Test")
+    records = list(read_run(reporter.run.dir).records())
+    first, second = (ExperimentWriter(reporter.run, **place.options) for _ in range(2))
+    with closing(first), closing(second):
+        first.add(records)
+        second.add(records)
+        first.write()
+        with pytest.raises(HookUnavailable, match="changed in the database"):
+            second.write()
+    assert place.events(reporter) == [("Test", "EPOCH", 1, {"x": 1})]
