@@ -9,6 +9,7 @@ import orjson
 
 from reporting import Hook, Record, RecordFile, Rewind, Run, metric_column
 
+_MOST_DECIMAL_BITS = 2000  # Python may refuse to spell a longer integer in decimal
 _FIELDS = ("tick_type", "tick", "phase")
 
 
@@ -73,4 +74,6 @@ def _strict(value: Any) -> Any:
         return {key: _strict(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_strict(item) for item in value]
+    if isinstance(value, int) and value.bit_length() > _MOST_DECIMAL_BITS:
+        return hex(value)
     return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value

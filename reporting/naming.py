@@ -332,6 +332,17 @@ def is_counter(name: str) -> bool:
     return name in STEP_NAMES or name == "epoch"
 
 
+def training_curves(names: Collection[str], with_returns: bool = True) -> set[str]:
+    """Those of a run's metrics, `names`, that only training reports, so that their ticks show how far it is.
+
+    Beside a loss, a score may be a later evaluation's, of any checkpoint. An agent's return counts `with_returns`.
+    """
+    curves = {name for name in names if not is_counter(name)} or set(names)
+    if not any(map(is_loss, curves)):
+        return curves
+    return {name for name in curves if not is_score(name) or (with_returns and _measure_of(name)[0] in _RETURNS)}
+
+
 def tick_type_of(axis: str) -> str:
     """What the metric `axis` counts, where it is the tick of others."""
     if re.search(r"step|iter|update|batch", axis, re.IGNORECASE):

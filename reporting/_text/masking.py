@@ -46,6 +46,8 @@ _IN_CODE = "|".join(
 _ASSIGNED = rf"""(?<![\w-])([\w-]{{1,64}})(?:(?:{_IN_CODE})(?=["'])|=| {{1,40}}= )"""
 # A flag, or a header or a line of YAML. In a sentence, what follows may be just the next word.
 _FOLLOWED = r"""(?m)(?<!\S)(--[\w:.-]{1,64}) +(?!-)|(?:^ *|["'{]|, )([\w-]{1,64}): ?(?!//)"""
+# The same within a line, as after a logger's prefix. `key` and `token` take their meaning from the word before.
+_LABELLED = r"(?<![^\s:\]])((?:\w{1,20} (?=(?i:key|token)\b))?[\w-]{1,64}) {0,40}: {1,40}"
 _TABULATED = r"(?<=\|) *[`*]*([\w.-]{1,64})[`*]* *\|[ `]*"  # a row of a Markdown table
 _ANY_SECRET = "Xq7" * 12  # it fits every form above
 _SHORTEST_TRACKED = 4
@@ -174,6 +176,8 @@ def _mask_inside(text: str, is_sentence: bool, tracked: int = _SHORTEST_TRACKED)
         text = _mask_values(text, _ASSIGNED, tracked, spare_words=False)
     if " " in text and (":" in text or "--" in text):
         text = _mask_values(text, _FOLLOWED, tracked, spare_words=is_sentence)
+    if ": " in text:
+        text = _mask_values(text, _LABELLED, tracked, spare_words=True)
     if "|" in text:
         text = _mask_values(text, _TABULATED, tracked, spare_words=True)
     return text

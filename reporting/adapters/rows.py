@@ -5,12 +5,13 @@ import time
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from .._text.messages import Warnings
 from .._values.metrics import plain_metrics, plain_tick
 from ..journal.rewinding import take_back
-from ..naming import STEP_NAMES, by_phase, is_loss
+from ..naming import STEP_NAMES, by_phase, is_loss, training_curves
 from ..records import TRAIN_STEP, Record, Stream, Tick
 from ..reporter import Reporter
 from .axes import Axes, Records, defined_for
@@ -164,23 +165,24 @@ class RowWriter:
         return True
 
     def _go_back_to_epoch(self, row: dict[str, Any]) -> None:
-        """Where steps only count rows, the `epoch` in a resumed job's first `row` shows which it is doing again."""
+        """Where steps only count rows, the `epoch` in a resumed job's first row of training shows which it redoes."""
         from ..analysis.stored import read_local_run
 
+        writer, names = self._reporter._writer, by_phase(row, "Train").get("Train", {})
+        if writer and (not names or writer.redoing.only_evaluates(names)):
+            return
         epoch, self._is_first_row = plain_tick(row.get("epoch")), False
         if epoch is None or self._axes.is_stepped or self._axes.defined or not row.keys().isdisjoint(STEP_NAMES):
             return
-        run = read_local_run(self._reporter.run.dir)
-        old, names = run.cache.column(*TRAIN_STEP, "epoch"), by_phase(row, "Train")
-        epochs = list(old.floats())
-        counts = [it.count for it in run.summary() if it.name != "epoch" and it.name in names.get(it.phase, ())]
-        has_finished = self._reporter._writer and self._reporter._writer.finished
-        if not counts or (has_finished and not any(map(is_loss, names.get("Train", ())))):
-            return  # an evaluation
+        if writer and writer.finished and not any(map(is_loss, names)):
+            return
+        cache = read_local_run(self._reporter.run.dir).cache
+        curve = max((cache.column(*TRAIN_STEP, name) for name in training_curves(names)), key=lambda it: len(it.seqs))
+        epochs = list(cache.column(*TRAIN_STEP, "epoch").at(curve))
         # The checkpoint may lie within an epoch of many rows, so those stay.
-        first = (bisect_left if max(counts) <= len(set(epochs)) else bisect_right)(epochs, epoch)
-        if first < len(epochs) and epochs == sorted(epochs):
-            self.step = old.ticks[first]
+        first = (bisect_left if len(epochs) == len(set(epochs)) else bisect_right)(epochs, epoch)
+        if first < len(epochs) and all(earlier <= later for earlier, later in pairwise(epochs)):
+            self.step = curve.ticks[first]
             self._reporter.rewind(self.step - 1)
 
     def _write(self, records: Records, may_hold_media: bool) -> None:

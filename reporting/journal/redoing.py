@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from ..naming import is_counter, is_score
+from ..naming import is_score, training_curves
 from ..records import TRAIN_EPOCH, TRAIN_STEP, Record, Stream, Tick
 from .lines import Mark
 from .rewinding import Checkpoint, current_records, is_ahead, records_around, rewound, take_back, without
@@ -29,6 +29,7 @@ class Redoing:
     def __init__(self, journal: Journal, has_finished: bool = False) -> None:
         self._journal, self._has_finished = journal, has_finished
         self._takes_imports = False
+        self._last_tick = -math.inf
         self._expect(None)
 
     def rewind(self, tick: Tick | None, epoch: Tick | None) -> None:
@@ -55,6 +56,10 @@ class Redoing:
         """Whether a resumed job that begins this epoch has gone back to a checkpoint without a rewind."""
         return self._watched is not None and epoch <= self._old.ticks.get(TRAIN_EPOCH, -math.inf)
 
+    def only_evaluates(self, names: Collection[str]) -> bool:
+        """Whether a record with these metrics is a checkpoint's scores, though it is in the phase of training."""
+        return bool(names) and training_curves({*self._last_ticks, *names}).isdisjoint(names)
+
     def after_posted(self, line: dict[str, Any]) -> None:
         """Another writer's `line` has just been appended. It may score a checkpoint that a rewind has undone.
 
@@ -77,12 +82,15 @@ class Redoing:
         self._old = old = State(journal.state.seq, dict(journal.state.ticks))
         self._axis = axis = journal.state.axis
         self._reached = (before or old).ticks.get(axis, math.inf)
+        if before:  # its last record may be of a metric that counts epochs
+            self._reached = max(self._reached, self._last_tick)
         self._undone_up_to = self._reached if before and axis == TRAIN_STEP else -math.inf
         self._scores: _ByTick = {}
+        self._began_behind = False
         own_ones = set(map(_identity, own))
         records = _last_records(journal, _LAST_RECORDS + (old.seq - before.seq if before else 0))
         records = [record for record in records if _identity(record) not in own_ones]
-        on_axis = [record for record in records if record.stream == axis]
+        on_axis = _latest_stage([record for record in records if record.stream == axis])
         self._last_ticks = {name: record.tick for record in on_axis for name in _names(record)}
         self._last_tick = max(self._last_ticks.values() or (it.tick for it in on_axis), default=-math.inf)
         self._telling = self._telling_names()
@@ -94,7 +102,8 @@ class Redoing:
         self._at_the_end: _ByTick = {}
         for record in self._ending:
             self._at_the_end.setdefault((record.stream, record.tick), []).append(record)
-        self._watched = axis if records and before is None and axis[0] != "Test" else None
+        is_scoring = axis[0] == "Test" or (axis[0] == "Valid" and self._has_finished)
+        self._watched = axis if records and before is None and not is_scoring else None
         journal.before_record, journal.quick_stream = (self._make_room, None) if records else (None, TRAIN_STEP)
 
     def _make_room(self, stream: Stream, tick: Tick | None, names: Collection[str], at: float | None) -> None:
@@ -118,7 +127,8 @@ class Redoing:
     def _take_training(self, tick: Tick | None, names: Collection[str]) -> None:
         if tick is not None and self._is_behind(self._axis, tick, names):  # each epoch counts its own steps
             self._at_the_end.clear()
-        elif tick is not None and tick <= self._last_tick:
+        elif tick is not None and (tick <= self._last_tick or (self._began_behind and self._telling.isdisjoint(names))):
+            self._began_behind = self._watched is not None  # it may be doing an earlier fold again, before the last
             return
         elif (
             tick is None and self._telling.isdisjoint(names) and self._journal.state.seq < self._old.seq + _LAST_RECORDS
@@ -128,7 +138,9 @@ class Redoing:
         self._at_the_end = {key: old for key, old in self._at_the_end.items() if key[0][1] in (self._axis[1], "EPOCH")}
         if self._watched == self._axis:
             self._stop_watching_steps(is_counted=tick is None)
-        self._journal.quick_stream = TRAIN_STEP
+        late = (old for (stream, at), old in self._at_the_end.items() if stream == TRAIN_STEP and at < self._last_tick)
+        if not any(late):  # else it may be a metric that counts epochs, and is yet to come again
+            self._journal.quick_stream = TRAIN_STEP
 
     def _stop_watching_steps(self, is_counted: bool) -> None:
         """Where the journal counts the steps, or each epoch does, it is still for the epochs to tell."""
@@ -145,8 +157,7 @@ class Redoing:
         In a finished run, a score at an earlier tick is more likely an evaluation than training that has gone back.
         """
         known = {name for name, tick in self._last_ticks.items() if tick >= self._last_tick / 2}
-        known = {name for name in known if not is_counter(name)} or known
-        return {name for name in known if not (self._has_finished and is_score(name))}
+        return {name for name in training_curves(known) if not (self._has_finished and is_score(name))}
 
     def _go_back(self, stream: Stream, tick: Tick, names: Collection[str]) -> None:
         """Rewind to just before `tick`, and keep what this job has reported so far."""
@@ -164,7 +175,9 @@ class Redoing:
             if _identity(record) not in old_ones
             and (not record.extra or (record.stream, record.tick) == (stream, tick))
         ]
-        journal.supersede(_named(rewound(journal, checkpoint, [record.seq for record in own]), stream))
+        redone = {*names, *(name for record in own if record.stream == stream for name in record.metrics)}
+        mark = rewound(journal, checkpoint, [record.seq for record in own], _stages_end(journal, checkpoint, redone))
+        journal.supersede(_named(mark, stream))
         self._expect(before, own)
         for record in own:
             if stream == axis or record.stream != axis:  # else the steps' ticks say nothing
@@ -228,6 +241,25 @@ def _last_records(journal: Journal, count: int) -> list[Record]:
                 return records
             count *= 8
     return []
+
+
+def _latest_stage(records: list[Record]) -> list[Record]:
+    """Less those of an earlier stage, such as another fold, after which other metrics have counted from lower ticks."""
+    last = [record for record in records if not _names(record).isdisjoint(_names(records[-1]))]
+    if last and last[0].tick < last[-1].tick < max(it.tick for it in records if it.seq <= last[0].seq):
+        return [record for record in records if record.seq >= last[0].seq]
+    return records
+
+
+def _stages_end(journal: Journal, checkpoint: Checkpoint, redone: set[str]) -> int:
+    """The last seq of the stages that had come further before the `redone` metrics passed `checkpoint`; or 0."""
+    passed: list[tuple[int, Tick]] = []
+    for record in records_around(journal, checkpoint):
+        if (position := checkpoint.position_of(record)) is not None and position > checkpoint.tick:
+            if record.stream == checkpoint.axis and not redone.isdisjoint(record.metrics):
+                return max((seq for seq, further in passed if further > position), default=0)
+            passed.append((record.seq, position))
+    return 0
 
 
 def _identity(record: Record) -> object:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, pairwise, takewhile, tee
+from itertools import chain, dropwhile, pairwise, takewhile, tee
 from typing import NamedTuple
 
 from .._text.messages import warn
@@ -36,10 +36,14 @@ class Checkpoint(NamedTuple):
         return record.updates if self.axis == TRAIN_STEP else None
 
 
-def rewound(journal: Journal, checkpoint: Checkpoint, spared: Collection[int] = ()) -> Mark:
-    """The mark that takes `journal` back to `checkpoint`. It keeps the records whose seqs are `spared`."""
+def rewound(journal: Journal, checkpoint: Checkpoint, spared: Collection[int] = (), settled: int = 0) -> Mark:
+    """The mark that takes `journal` back to `checkpoint`, which lies after the seq `settled`.
+
+    It keeps the records whose seqs are `spared`.
+    """
     now, start = journal.state, _state_before(journal, checkpoint)
     scouted, records = tee(current_records(journal, start.seq))
+    scouted = dropwhile(lambda record: record.seq <= settled, scouted)
     if checkpoint.axis[1] == "EPOCH":
         cut = _first_past_epoch(scouted, checkpoint.tick, now)
     else:
@@ -55,7 +59,7 @@ def rewound(journal: Journal, checkpoint: Checkpoint, spared: Collection[int] = 
             break
         earlier.append(record)
     then = _sum(start, earlier)
-    stale, late = _sorted_by_tick(journal, then, earlier, later, checkpoint)
+    stale, late = _sorted_by_tick(journal, then, [it for it in earlier if it.seq > settled], later, checkpoint)
     first = min([_first_lost(journal, then, checkpoint), cut or now.seq + 1, *stale])
     if first > now.seq:
         return Mark(replace(now))

@@ -1,4 +1,4 @@
-"""A training that starts again from the beginning, in a run that has finished, goes into a run of its own.
+"""A training that starts again from the beginning, in a run that has ever finished, goes into a run of its own.
 
 That is `<name>-rerun-<n>`. A job that is killed in it, and asks to resume `<name>`, finds it by that name.
 """
@@ -20,9 +20,9 @@ from ..journal.lines import note_line
 from ..journal.rewinding import restore
 from ..journal.scanning import records_between
 from ..journal.writer import Journal
-from ..naming import is_counter, is_loss, is_score, is_seed
+from ..naming import is_seed, training_curves
 from ..records import TRAIN_EPOCH, Stream, Tick
-from .attempts import is_training, own_facts
+from .attempts import has_finished_once, is_training, own_facts
 from .info_file import info_if_any
 from .run import is_run
 
@@ -37,7 +37,7 @@ def latest_rerun(folder: Path, home: Path, fetch: Callable[[Path], object] = id)
         return folder
     latest = folder
     for number in count(_last_number(home, folder.name) or 1):
-        if is_run(later := home / f"{_stem(folder.name)}{number}") or info_if_any(latest).get("status") == "finished":
+        if is_run(later := home / f"{_stem(folder.name)}{number}") or has_finished_once(info_if_any(latest)):
             fetch(later)
         if info_if_any(later).get("created", -1) < first["created"]:  # none, or one of an earlier run of this name
             break
@@ -63,7 +63,8 @@ class FinishedTraining:
         self._state, self._offset = journal.current_state(), journal.extent()[0]
         self._went_back_to: dict[tuple[Stream, str], Tick] = {}
         old, new = dotted(earlier["config"]), dotted(own_facts(info)["config"])
-        self._has_new_seed = any(is_seed(key) and new[key] != old[key] for key in old.keys() & new.keys())
+        seeds = filter(is_seed, old.keys() & new.keys()) if earlier["status"] == "finished" else ()
+        self._has_new_seed = any(new[key] != old[key] for key in seeds)
 
     def is_begun_again(self, metrics: Mapping[str, Any], tick: Tick | None, stream: Stream) -> bool:
         """Whether this record starts one of the training's curves again. Only a metric's own ticks can tell."""
@@ -135,9 +136,8 @@ class FinishedTraining:
         curves = [curve for curve in firsts if is_training(curve[0][0], self._state)] or list(moving)
         epochs = [curve for curve in curves if curve[0] == TRAIN_EPOCH]
         curves = [curve for curve in curves if curve in moving] or curves
-        if any(is_loss(name) for _, name in curves):
-            curves = [curve for curve in curves if not is_score(curve[1]) and not is_counter(curve[1])]
-        return {curve: firsts[curve] for curve in (*curves, *epochs)}
+        telling = training_curves({name for _, name in curves}, with_returns=False)  # episodes end at any step
+        return {curve: firsts[curve] for curve in (*curves, *epochs) if curve[1] in telling or curve in epochs}
 
 
 def carry_over(lines: list[dict[str, Any]], source: Path, journal: Journal) -> None:

@@ -210,3 +210,11 @@ def test_writers_that_are_left_open_keep_their_own_params():
         (2, 2),
         (3, 3),
     ]
+
+
+def test_a_failed_extension_leaves_the_finished_training_safe():
+    for ticks, loss, status in ((range(1, 9), 1, None), ([9], 1, "failed"), ([9], 1, "failed"), ([1, 2], 2, None)):
+        steps(reporter := opened(), ticks, loss)
+        reporter.done(status)
+    assert (curve("runs/a"), curve("runs/a-rerun-1")) == ([(tick, 1) for tick in range(1, 10)], [(1, 2), (2, 2)])
+    assert read_run("runs/a").status == "failed"

@@ -247,3 +247,60 @@ def test_the_console_prints_a_kept_score_once(capsys):
         reporter.rewind(3)
     redone, closing = capsys.readouterr().out.partition("Rewound")[2].split("Finished")
     assert "bleu" not in redone and "31.5" in closing
+
+
+@pytest.mark.parametrize(("length", "died_at"), [(10, 6), (10, 3), (100, 30)])
+@pytest.mark.parametrize(("fold", "tick"), [(2, 1), (2, 2), (1, 1), (0, 1)])
+def test_going_back_in_one_fold_leaves_the_earlier_folds(length, died_at, fold, tick):
+    steps = [(n, at) for n in range(3) for at in range(1, length + 1)]
+    for part, status in (
+        (steps[: steps.index((2, died_at)) + 1], "failed"),
+        (steps[steps.index((fold, tick)) :], None),
+    ):
+        reporter = resumed()
+        for n, at in part:
+            reporter.step({f"fold{n}/loss": 1.0}, at)
+        reporter.done(status)
+    assert [ticks(f"fold{n}/loss") for n in range(3)] == [list(range(1, length + 1))] * 3
+
+
+@pytest.mark.parametrize("says_so", [True, False])
+def test_curves_by_epoch_beside_one_by_step_have_each_epoch_once(says_so):
+    for epochs, status in ((range(6), "failed"), (range(3, 8), None)):
+        reporter = resumed()
+        if says_so and not status:
+            reporter.rewind(30)
+        for epoch in epochs:
+            reporter.step({"lr": 0.1}, epoch)
+            train(reporter, 10 * epoch + 1, 10 * epoch + 10)
+            reporter.step({"acc": 0.5}, epoch, "Valid", "STEP")
+        reporter.done(status)
+    assert (ticks("lr"), ticks("acc"), ticks("loss")) == (list(range(8)), list(range(8)), list(range(1, 81)))
+
+
+def test_a_score_of_a_failed_runs_checkpoint_is_no_training():
+    reporter = resumed()
+    for tick in range(1, 11):
+        reporter.step({"loss": 1.0, "accuracy": 0.5}, tick)
+    reporter.done("failed")
+    with resumed() as reporter:
+        reporter.step({"accuracy": 0.4}, 4)
+    assert (ticks("loss"), read_run("runs/a").status) == (list(range(1, 11)), "failed")
+
+
+def test_an_agents_returns_show_that_it_has_gone_back_before_any_loss_does():
+    reporter = resumed()
+    for tick in range(1, 11):
+        reporter.step({"loss": 1.0, "episodic_return": 1.0}, 10 * tick)
+    reporter.done("failed")
+    with resumed() as reporter:
+        reporter.step({"episodic_return": 2.0}, 35)
+    assert ticks("episodic_return") == [10, 20, 30, 35]
+
+
+def test_validating_a_finished_run_again_cuts_nothing():
+    for epochs in (range(1, 8), [3]):
+        with resumed() as reporter:
+            for epoch in epochs:
+                reporter.step({"loss": 1.0}, epoch, "Valid")
+    assert ticks("loss") == [*range(1, 8), 3]

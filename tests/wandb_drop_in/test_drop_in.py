@@ -305,3 +305,15 @@ def test_what_programs_ask_of_wandbs_objects():
     assert isinstance(counted := wandb.Histogram(np_histogram=([1, 2], [0, 1, 2])), wandb.Histogram)
     assert counted.details["count"] == wandb.Histogram([1, 2, 3]).details["count"] == 3
     assert wandb.Table(["a"], [[1], [2]]).get_dataframe()["a"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(("again", "status"), [([], "interrupted"), ([7, 8], "finished"), ([5, 6, 7, 8], "finished")])
+def test_a_baseline_at_each_start_cuts_no_curve(again, status):
+    for epochs, code in ((range(1, 7), 255), (again, 0)):
+        wandb.init(id="x", name="job", resume="allow")
+        wandb.log({"epoch": 0, "val/acc": 0.1})
+        for epoch in epochs:
+            wandb.log({"epoch": epoch, "loss": epoch})
+        wandb.finish(code)
+    assert [loss for _, loss in curve("job")] == list(range(1, max([6, *again]) + 1))
+    assert read_run("runs/job").status == status
