@@ -1,5 +1,5 @@
 """Reading runs.
 
-From a journal to a table: `cache` parses it once into `columns` and a `summary`; `stored` is one run over that cache,
-and `rows` what a table says of it; `conditions`, `comparison` and `differences` work on such rows.
+From a journal to a table: `cache` parses it once into `columns` and a `summary`. `stored` reads one run from that
+cache, `rows` makes it a table's row, and `conditions`, `comparison` and `differences` work on such rows.
 """

@@ -102,10 +102,10 @@ class Runs(Sequence[StoredRun]):
         """
         if not self:
             raise ReportingError("There are no runs to compare.")
-        names = [name for each in metrics for name in _words(each)]
+        names = [name for each in metrics for name in _as_list(each)]
         comparison = compare(
-            rows_of(self), names, over=_words(over), by=_words(by), pick=pick, goal=goal, unfinished=unfinished,
-            at=at, last=last, x=x, baseline=_words(baseline),
+            rows_of(self), names, over=_as_list(over), by=_as_list(by), pick=pick, goal=goal, unfinished=unfinished,
+            at=at, last=last, x=x, baseline=_as_list(baseline),
         )  # fmt: skip
         rows = comparison.as_rows()
         frame = frame_of(rows, rows[0])
@@ -133,14 +133,14 @@ def read_runs(*places: Place | Iterable[Place]) -> Runs:
 
     Each may be a URL. By default, those of the working directory. Raises ReportingError for a place that doesn't exist.
     """
-    runs = open_runs(_each(places or ["."]))
+    runs = open_runs(_flat_places(places or ["."]))
     for reason in runs.unreadable.values():
         warn(reason)
     return runs
 
 
 def open_runs(places: Iterable[Place]) -> Runs:
-    """`read_runs`, for a caller that tells of unreadable runs itself."""
+    """`read_runs` without its warnings, for a caller that reports unreadable runs itself."""
     runs: dict[str, StoredRun] = {}
     unreadable: dict[Folder, str] = {}
     for place in places:
@@ -154,7 +154,7 @@ def open_runs(places: Iterable[Place]) -> Runs:
 
 
 def rows_of(runs: Sequence[StoredRun]) -> list[RunRow]:
-    """Each under its folder's name, or where two share that, under as much of its path as tells them apart."""
+    """A row for each run, named after its folder; where two share a name, by as much of the path as differs."""
     names = list(map(_name_of, runs))
     counts = Counter(names)
     alike = [run.location.split("/")[:-1] for run, name in zip(runs, names, strict=True) if counts[name] > 1]
@@ -170,7 +170,7 @@ def row_of(run: StoredRun, name: str) -> RunRow:
     return MirroredRow(run, name) if isinstance(run, MirroredRun) else RunRow(run, name)
 
 
-def _words(given: str | Sequence[str]) -> list[str]:
+def _as_list(given: str | Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given or ())
 
 
@@ -183,7 +183,7 @@ def _folder_of(run: StoredRun) -> Folder:
 
 
 def open_all(folders: Sequence[Folder]) -> list[StoredRun | ReportingError]:
-    """A store answers slowly, but many requests at once. One that stops answering would leave a list with gaps."""
+    """Each folder's run, or its error. Remote ones open in parallel; an unreachable store raises, to leave no gaps."""
 
     def attempt(folder: Folder) -> StoredRun | ReportingError:
         try:
@@ -199,11 +199,11 @@ def open_all(folders: Sequence[Folder]) -> list[StoredRun | ReportingError]:
         return list(pool.map(attempt, folders))
 
 
-def _each(places: Iterable[Any]) -> Iterator[Place]:
+def _flat_places(places: Iterable[Any]) -> Iterator[Place]:
     for place in places:
         if isinstance(place, (str, os.PathLike, StoredRun)):
             yield place
         elif isinstance(place, Iterable) and not isinstance(place, bytes):
-            yield from _each(place)
+            yield from _flat_places(place)
         else:
             raise ReportingError(f"read_runs takes paths, patterns and runs, not a {type(place).__name__}.")

@@ -16,7 +16,8 @@ from ..records import Record, Stream, Tick, to_float
 Key = tuple[str, str, str, str]
 """A role, a phase, a tick type and a name.
 
-The roles are METRIC, MEDIA (each item as JSON), SYSTEM, and RECORD: every record, with one of the values below.
+The roles are METRIC, MEDIA (each item as JSON), SYSTEM, and RECORD, whose column has a point for every record, with
+one of the values ONLY_MEDIA, OF_THE_LOOP (from the training loop) and EXTRA (from beside it, as by `attach`).
 """
 METRIC, MEDIA, SYSTEM, RECORD = "metric", "media", "system", "record"
 ONLY_MEDIA, OF_THE_LOOP, EXTRA = range(3)
@@ -42,19 +43,19 @@ class Column(NamedTuple):
         return array("d", [to_float(value) if isinstance(value, (int, float)) else math.nan for value in self.values])
 
     def item(self, place: int) -> "Column":
-        """Of a metric whose values are lists, that item of each."""
+        """The column of item number `place`, for a metric whose values are lists."""
         lists = (value if isinstance(value, list) else [] for value in self.values)
         return self._replace(values=[each[place] if place < len(each) else None for each in lists])
 
     def whole(self) -> "Column":
-        """Without the points that leave ranks out."""
+        """The column without the points that leave ranks out."""
         counts = self.ranks_covered
         if bytes(counts) == bytes(8 * len(counts)) if isinstance(counts, array) else not any(counts):
             return self
         return self._cut([slice(place, place + 1) for place, covered in enumerate(self.ranks_covered) if not covered])
 
     def at(self, other: "Column", same_ticks: bool = True) -> "array[float]":
-        """Its value at each point of `other`: that of the same tick, or else the latest before; NaN before its first.
+        """This column's value at each point of `other`: at the same tick, else the latest before, else NaN.
 
         Pass `same_ticks=False` if the two differ in their tick type.
         """
@@ -85,11 +86,11 @@ class Column(NamedTuple):
         return [slice(bisect_left(self.seqs, low), bisect_right(self.seqs, high)) for low, high in near]
 
     def _cut(self, spans: list[slice]) -> "Column":
-        return Column(*(_joined([part[span] for span in spans]) for part in self))
+        return Column(*(_concatenated([part[span] for span in spans]) for part in self))
 
 
 def joined(stretches: Iterable[Mapping[Key, Column]]) -> dict[Key, Column]:
-    """The columns of several stretches of records that follow each other. Parts that they share stay shared."""
+    """Concatenate the columns of consecutive stretches of records. Parts that they share stay shared."""
     pieces: dict[Key, list[Column]] = {}
     for columns in stretches:
         for key, column in columns.items():
@@ -103,13 +104,13 @@ def joined(stretches: Iterable[Mapping[Key, Column]]) -> dict[Key, Column]:
         parts = []
         for each in zip(*own, strict=True):
             if (identity := tuple(map(id, each))) not in shared:
-                shared[identity] = _joined(each)
+                shared[identity] = _concatenated(each)
             parts.append(shared[identity])
         whole[key] = Column(*parts)
     return whole
 
 
-def _joined(parts: Sequence[Any]) -> Sequence[Any]:
+def _concatenated(parts: Sequence[Any]) -> Sequence[Any]:
     parts = [part for part in parts if part]
     if len(parts) == 1:
         return parts[0]  # type: ignore[no-any-return]
@@ -154,7 +155,7 @@ def columns_of(records: Sequence[Record], role: str = METRIC) -> dict[Key, Colum
 
 
 def by_name(rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]] | None:
-    """The values under each name, if all `rows` have the same names. This is the usual case, and built-ins do it."""
+    """The values under each name, or None unless all `rows` have the same names. A fast path for the usual case."""
     with suppress(KeyError):
         if len(set(map(len, rows))) == 1:
             return {name: list(map(itemgetter(name), rows)) for name in rows[0]}

@@ -20,7 +20,7 @@ from .rows import RunRow, summaries_by_metric, telling_metrics, usual_tick_type
 from .spread import mean_and_std, welch_interval
 from .summary import MetricSummary
 
-_UNASKED_METRICS = 3
+_DEFAULT_METRIC_COUNT = 3
 _SPELLINGS_TRIED = 5
 _NO_GOAL = "Not ranked: nothing tells which way '{}' is better. Add --goal min or --goal max."
 _NO_RESULT = "Not ranked: '{}' is only one of training's losses. Name the metric with --metric, and its --goal."
@@ -61,7 +61,7 @@ class RunGroup:
 
     @property
     def ends(self) -> list[float]:
-        """How far its shortest and its longest run came, if any counts."""
+        """Where its shortest and its longest counted run end. Empty if no run counts."""
         ends = [run.end for run in self.counted if run.end is not None]
         return ends and [min(ends), max(ends)]
 
@@ -71,7 +71,7 @@ class RunGroup:
 
 @dataclass
 class Comparison:
-    """`groups`, and `metrics`, which maps each name to its goal. If they are `ranked`, the best by the first is first.
+    """Runs in `groups`, and the goal of each of the `metrics`. If `ranked`, the best by the first metric leads.
 
     `keys` are the hyperparameters that differ between groups, and `over` those that were averaged over. Curves have the
     axis `x`. Where runs differ in length, `length_unit` says what the groups' `ends` count. `remarks` say what the
@@ -89,7 +89,7 @@ class Comparison:
     remarks: list[str]
 
     def as_objects(self) -> list[dict[str, Any]]:
-        """An object a group, for JSON."""
+        """An object for each group, for JSON."""
         parts = ("mean", "std", "n", *(("difference", "interval") if self.baseline else ()))
         return [
             {
@@ -104,7 +104,7 @@ class Comparison:
         ]
 
     def as_rows(self) -> list[dict[str, Any]]:
-        """A flat row a group, for CSV and pandas."""
+        """A flat row for each group, for CSV and pandas."""
         rows = []
         for group in self.groups:
             row = {f"params.{key}": group.params.get(key) for key in self.keys} | {"n": len(group.counted)}
@@ -134,7 +134,7 @@ def compare(
     x: str = TICK,
     baseline: Sequence[str] = (),
 ) -> Comparison:
-    """`patterns` name the metrics, and the rest are the options of `reporting compare`."""
+    """Group and rank the runs by the metrics that `patterns` name. The rest are `reporting compare`'s options."""
     if pick not in ("last", "best") or goal not in (None, "min", "max"):
         raise ReportingError(f"pick is 'last' or 'best', and goal is 'min' or 'max'; got {pick!r} and {goal!r}.")
     check_axis(rows, x)
@@ -164,10 +164,10 @@ def compare(
     unit = unit_of(x, next(metric.tick_type for metric in columns[first] if metric))
     averaged = f" over {', '.join(grouping.over)}" if grouping.over else ""
     remarks = [f"Mean ± sample standard deviation{averaged}, {picker.describe(unit)}."]
-    base = _set_against(groups, rows_where(rows, baseline), baseline, remarks) if baseline else None
+    base = _apply_baseline(groups, rows_where(rows, baseline), baseline, remarks) if baseline else None
     if not ranked and len(groups) > 1:
         remarks.append(_NO_RESULT.format(first) if is_guess else _NO_GOAL.format(first))
-    remarks += [*_on_runs(results, columns), *_on_grouping(grouping, groups), *notes, *picker.remarks]
+    remarks += [*_remarks_on_runs(results, columns), *_remarks_on_grouping(grouping, groups), *notes, *picker.remarks]
     if picker.shortest < math.inf:
         remarks.append(f"The shortest run ends at {place_text(picker.shortest, unit)}, so a lower --at counts it.")
     length_unit = _length_unit([run for run in results if not run.left_out], picker, unit, remarks)
@@ -175,12 +175,12 @@ def compare(
 
 
 def _usual_metrics(rows: Sequence[RunRow]) -> tuple[list[str], bool]:
-    """Their names, and whether the first is just one of training's losses, by which nothing can be ranked."""
+    """The metrics to compare by default, and whether the first is only one of training's losses, unfit to rank by."""
     if not (metrics := telling_metrics(rows)):
         raise ReportingError("These runs have reported no number, so there is nothing to compare.")
     results = [f"{metric.phase}/{metric.name}" for metric in results_among(list(metrics.values()))]
     is_guess = not results and sum(metric.goal is not None for metric in metrics.values()) > 1
-    return (results or list(metrics))[:_UNASKED_METRICS], is_guess
+    return (results or list(metrics))[:_DEFAULT_METRIC_COUNT], is_guess
 
 
 def _is_number(metric: MetricSummary | None) -> bool:
@@ -190,7 +190,7 @@ def _is_number(metric: MetricSummary | None) -> bool:
 def _align_tick_types(
     name: str, column: list[MetricSummary | None], rows: Sequence[RunRow], eligible: Sequence[bool]
 ) -> list[str]:
-    """`column` gets the values of the tick type that most runs have."""
+    """Change `column` to the tick type in which most runs report the metric. Returns a remark if they differ."""
     if len({metric.tick_type for metric in column if metric}) < 2:
         return []
     kinds = [
@@ -204,7 +204,7 @@ def _align_tick_types(
 
 
 def _group(grouping: Grouping, places: list[int], results: list[RunResult], metrics: list[str]) -> RunGroup:
-    """Of the runs with one seed, the newest counts."""
+    """The group of the runs at `places`, with its scores. Of runs with the same seed, only the newest counts."""
     trials: dict[Hashable, list[RunResult]] = {}
     for place in places:
         if grouping.trials[place] is not None and not results[place].left_out:
@@ -212,10 +212,9 @@ def _group(grouping: Grouping, places: list[int], results: list[RunResult], metr
     for runs in trials.values() if len({grouping.trials[place] for place in places}) > 1 else ():
         for run in sorted(runs, key=lambda run: run.row.started or 0)[:-1]:
             run.left_out = "repeated seed"
-    params = min(
-        (grouping.params[place] for place in places[:_SPELLINGS_TRIED]),
-        key=lambda it: _spelled_length(it, grouping.keys),
-    )
+    # The group shows the shortest spelling of its settings, whose floats have no rounding errors.
+    spellings = (grouping.params[place] for place in places[:_SPELLINGS_TRIED])
+    params = min(spellings, key=lambda it: len(repr([it.get(key) for key in grouping.keys])))
     group = RunGroup({key: params[key] for key in grouping.keys if key in params}, [results[n] for n in places], {})
     for name in metrics:
         if values := group.values(name):
@@ -224,15 +223,10 @@ def _group(grouping: Grouping, places: list[int], results: list[RunResult], metr
     return group
 
 
-def _spelled_length(params: dict[str, Any], keys: list[str]) -> int:
-    """Least for the run that spells its group's floats without rounding errors."""
-    return len(repr([params.get(key) for key in keys]))
-
-
-def _set_against(
+def _apply_baseline(
     groups: list[RunGroup], chosen: list[RunRow], conditions: Sequence[str], remarks: list[str]
 ) -> RunGroup:
-    """Give each score its difference from that of the one group that has `chosen` runs, and return that group."""
+    """Find the one group that has `chosen` runs, give each score its difference from that group's, and return it."""
     rows, text = set(chosen), " and ".join(conditions)
     found = [group for group in groups if any(run.row in rows for run in group.runs)]
     if not found:
@@ -257,7 +251,7 @@ def _set_against(
 
 
 def _length_unit(runs: list[RunResult], picker: Picker, unit: str, remarks: list[str]) -> str | None:
-    """None if they are equally long. A final score says nothing of length, so then training's ticks are taken."""
+    """The unit of the runs' lengths; None if equal. Runs with only a final score get training's last tick as `end`."""
     if picker.x == TICK and len({run.end for run in runs}) == 1 and runs[0].metrics[picker.first].count == 1:
         streams = [key for key in (TRAIN_EPOCH, TRAIN_STEP) if all(key in run.row.summary.streams for run in runs)]
         for stream in streams[:1] if picker.at is None else ():
@@ -273,7 +267,7 @@ def _length_unit(runs: list[RunResult], picker: Picker, unit: str, remarks: list
     return None if is_slight and picker.at is not None else unit
 
 
-def _on_runs(runs: list[RunResult], columns: dict[str, list[MetricSummary | None]]) -> list[str]:
+def _remarks_on_runs(runs: list[RunResult], columns: dict[str, list[MetricSummary | None]]) -> list[str]:
     remarks = []
     if out := sorted((run for run in runs if run.left_out), key=lambda run: run.left_out != "repeated seed"):
         named = some_of([f"{run.row.name} ({run.left_out})" for run in out])
@@ -285,7 +279,7 @@ def _on_runs(runs: list[RunResult], columns: dict[str, list[MetricSummary | None
     return remarks
 
 
-def _on_grouping(grouping: Grouping, groups: list[RunGroup]) -> list[str]:
+def _remarks_on_grouping(grouping: Grouping, groups: list[RunGroup]) -> list[str]:
     remarks = []
     if grouping.set_aside:
         keys = ", ".join(grouping.set_aside)

@@ -1,4 +1,4 @@
-"""Choosing and ordering runs by a fact, a hyperparameter or a metric."""
+"""Filtering and sorting runs by a fact such as their status, by a hyperparameter or by a metric."""
 
 import operator
 import re
@@ -16,7 +16,7 @@ from .summary import MetricSummary
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(<=|>=|==|!=|=|<|>)\s*(.*?)\s*", re.DOTALL)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_WORDS = {"true": True, "false": False, "none": None, "null": None}
+_LITERALS = {"true": True, "false": False, "none": None, "null": None}
 
 
 class NamedColumn(NamedTuple):
@@ -29,7 +29,7 @@ class NamedColumn(NamedTuple):
 
 
 def column_named(rows: Sequence[RunRow], key: str) -> NamedColumn:
-    """That of a fact, a hyperparameter, or a metric's last or `best.` value."""
+    """The column that `key` names: a fact such as `status`, a hyperparameter, or a metric's last or `best.` value."""
     is_setting = key in ("owner", "idle") and any(key in row.params for row in rows)
     if (fact := {"tag": "tags", "run": "name"}.get(key, key)) in FACTS and not is_setting:
         return NamedColumn(fact, [getattr(row, fact) for row in rows])
@@ -58,7 +58,7 @@ def column_named(rows: Sequence[RunRow], key: str) -> NamedColumn:
 
 
 def rows_where(rows: Sequence[RunRow], conditions: Sequence[str]) -> list[RunRow]:
-    """Those that meet every condition, such as `lr<0.01`, `status=finished` or `Valid/acc>=0.9`."""
+    """The rows that meet every condition, such as `lr<0.01`, `status=finished` or `Valid/acc>=0.9`."""
     kept = [True] * len(rows)
     for condition in conditions if rows else ():
         if not (parts := _CONDITION.fullmatch(condition)) or not parts[3] or parts[3][0] in "<>=":
@@ -69,15 +69,15 @@ def rows_where(rows: Sequence[RunRow], conditions: Sequence[str]) -> list[RunRow
         heading, values, *_ = column_named(rows, parts[1])
         if heading == "started":
             values = [value and time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(value)) for value in values]
-        meets = _test(condition, parts[2], parts[3], values)
+        meets = _predicate(condition, parts[2], parts[3], values)
         kept = [so_far and meets(value) for so_far, value in zip(kept, values, strict=True)]
     return [row for row, keep in zip(rows, kept, strict=True) if keep]
 
 
 def sorted_rows(rows: Sequence[RunRow], key: str, reverse: bool = False) -> list[RunRow]:
-    """The best first where `key` has a goal, else the lowest. NaN and what is absent come last, also in `reverse`.
+    """The rows by `key`: the best first if it has a goal, else the lowest first.
 
-    So does a value that can't be set against the others: one of another tick type, or one that leaves ranks out.
+    NaN and missing values come last, also in `reverse`. So do those of another tick type, or that leave ranks out.
     """
     heading, values, goal, metrics = column_named(rows, key)
     usual = usual_tick_type(metrics)
@@ -96,13 +96,14 @@ def sorted_rows(rows: Sequence[RunRow], key: str, reverse: bool = False) -> list
     return [row for _, row in others[:numbers] + (texts[::-1] if reverse else texts) + others[numbers:]]
 
 
-def _test(condition: str, sign: str, text: str, values: list[Any]) -> Callable[[Any], bool]:
+def _predicate(condition: str, sign: str, text: str, values: list[Any]) -> Callable[[Any], bool]:
     text = text[1:-1] if len(text) > 1 and text[0] == text[-1] in "'\"" else text
-    number = _number(text)
-    if number is None and text.lower() not in _WORDS and {type(each) for each in values} - {type(None)} <= {int, float}:
+    number = _parse_number(text)
+    is_numeric = set(map(type, values)) <= {int, float, type(None)}
+    if is_numeric and number is None and text.lower() not in _LITERALS:
         raise ReportingError(f"In '{condition}', '{text}' is not a number. Give each condition a --where of its own.")
 
-    listed = _listed(text)
+    listed = _parse_collection(text)
 
     def equals(value: Any) -> bool:
         is_item = isinstance(value, list) and any(_equals(item, listed or text) for item in value)
@@ -111,7 +112,7 @@ def _test(condition: str, sign: str, text: str, values: list[Any]) -> Callable[[
     def is_in_order(value: Any) -> bool:
         if isinstance(value, str) and number is None:
             return bool(_ORDERS[sign](value, text))
-        value = _number(value) if isinstance(value, str) else value  # YAML reads 1e-3 as text
+        value = _parse_number(value) if isinstance(value, str) else value  # YAML reads 1e-3 as text
         if type(value) not in (int, float) or number is None:
             return False
         return "=" in sign if same_number(value, number) else bool(_ORDERS[sign](value, number))
@@ -120,7 +121,7 @@ def _test(condition: str, sign: str, text: str, values: list[Any]) -> Callable[[
 
 
 def _equals(value: Any, typed: Any) -> bool:
-    """`typed` is text, or lists and sections of it."""
+    """Whether `value` equals what the user `typed`, which is text, or lists and dicts of text."""
     if isinstance(value, list):
         return isinstance(typed, list) and len(value) == len(typed) and all(map(_equals, value, typed))
     if isinstance(value, dict):
@@ -132,14 +133,14 @@ def _equals(value: Any, typed: Any) -> bool:
     if isinstance(value, str):
         return value == typed or fnmatchcase(value, typed)
     if value is None or isinstance(value, bool):
-        return _WORDS.get(typed.lower(), typed) is value
-    return (number := _number(typed)) is not None and (
+        return _LITERALS.get(typed.lower(), typed) is value
+    return (number := _parse_number(typed)) is not None and (
         same_number(value, number) or (value != value and number != number)
     )
 
 
-def _listed(text: str) -> Any:
-    """A list or a section as JSON, Python or YAML writes it, with its values as text; else None."""
+def _parse_collection(text: str) -> Any:
+    """Parse a list or a dict in JSON, Python or YAML, keeping its values as text. None for anything else."""
     if not text.startswith(("[", "{")):
         return None
     import yaml
@@ -150,7 +151,7 @@ def _listed(text: str) -> Any:
         return None
 
 
-def _number(text: str) -> float | None:
+def _parse_number(text: str) -> float | None:
     for kind in (int, float):
         try:
             return kind(text)

@@ -24,7 +24,7 @@ _WORTH_NUMPY = 2000  # values
 
 @dataclass(slots=True)
 class Curve:
-    """`ys` at `xs`, which never fall. A mean has a band from `low` to `high`."""
+    """The values `ys` at `xs`, which never decrease. A mean of runs has a band from `low` to `high`."""
 
     xs: Sequence[float]
     ys: Sequence[float]
@@ -34,7 +34,7 @@ class Curve:
     def smoothed(self, weight: float) -> "Curve":
         """The exponential moving average without a bias towards its start, as in TensorBoard. It needs numpy.
 
-        NaN and the infinities stay as they are, and are in no other point.
+        NaN and the infinities stay as they are, and affect no other point.
         """
         if not weight:
             return self
@@ -49,12 +49,12 @@ class Curve:
         return Curve(self.xs, means)
 
     def between(self, start: float, end: float) -> "Curve":
-        """With a point beyond each end, so that a line reaches it."""
+        """The part from `start` to `end`, and one point beyond each, so that a line reaches the edges."""
         span = slice(max(0, bisect_left(self.xs, start) - 1), bisect_right(self.xs, end) + 1)
         return Curve(self.xs[span], self.ys[span], self.low[span], self.high[span])
 
     def thinned(self, points: int) -> "Curve":
-        """At most about so many real points, with every spike, also of a band's edges."""
+        """Downsampled to at most about `points` of its own points, keeping every spike, also of a band's edges."""
         if len(self.xs) <= points:
             return self
         parts = [part for part in (self.ys, self.low, self.high) if len(part)]
@@ -66,7 +66,7 @@ class Curve:
 
 @dataclass(slots=True)
 class RunCurve(Curve):
-    """One run's, with each point's `ticks`. The run came as far as `reach`, which may be past its last.
+    """One run's curve, with each point's `ticks`. The run came as far as `reach`, which may be past its last point.
 
     The records from a point's `seqs` to its `last_seqs` are of the same moment in training.
     """
@@ -78,7 +78,7 @@ class RunCurve(Curve):
 
 
 def read_curve(row: RunRow, metric: MetricSummary, x: str = TICK, item: int | None = None) -> RunCurve:
-    """Every value of a metric of the run's summary, but those that leave ranks out or have no place on the axis `x`.
+    """A metric's curve over the axis `x`, without values that leave ranks out or have no place on that axis.
 
     Of a metric whose values are lists, `item` chooses one.
     """
@@ -86,7 +86,7 @@ def read_curve(row: RunRow, metric: MetricSummary, x: str = TICK, item: int | No
     column, last_seqs = _at_checkpoints(row, metric, column if item is None else column.item(item))
     xs, reach = _axis(row, metric, column, x)
     parts: list[Sequence[Any]] = [xs, column.floats(), column.seqs, last_seqs, column.ticks]
-    if not _rises(xs) or (xs and math.isnan(xs[0])):
+    if not _never_falls(xs) or (xs and math.isnan(xs[0])):
         order = sorted((place for place, at in enumerate(xs) if not math.isnan(at)), key=xs.__getitem__)
         parts = [[part[place] for place in order] for part in parts]
     xs, ys, seqs, last_seqs, ticks = parts
@@ -94,8 +94,8 @@ def read_curve(row: RunRow, metric: MetricSummary, x: str = TICK, item: int | No
 
 
 def check_axis(rows: Sequence[RunRow], x: str) -> None:
-    """Raise unless some run has it."""
-    if x not in (TICK, TIME) and not any(_axis_metrics(row, x) or _with_tick_type(row, x) for row in rows):
+    """Raise ReportingError unless some run has the axis `x`."""
+    if x not in (TICK, TIME) and not any(row.summary.select(x) or _with_tick_type(row, x) for row in rows):
         hint = suggestion(x, {TICK, TIME, *(metric.name for row in rows for metric in row.summary)})
         raise ReportingError(f"--x takes tick, time or a rising metric, and no run has '{x}'.{hint}")
 
@@ -106,7 +106,7 @@ def unit_of(x: str, tick_type: str) -> str:
 
 
 def mean_curve(curves: Sequence[Curve]) -> Curve | None:
-    """The mean of two or more, with a band of one sample standard deviation each way. It needs numpy.
+    """The mean of two or more curves, with a band of one sample standard deviation each way. It needs numpy.
 
     It has a point wherever a run has one, and the other runs are interpolated there. It covers only the span that all
     runs do, since it would jump where one ends; with no such span it is None.
@@ -119,7 +119,7 @@ def mean_curve(curves: Sequence[Curve]) -> Curve | None:
     xs = xs[(xs >= start) & (xs <= end)]
     mean, squares = np.zeros(len(xs)), np.zeros(len(xs))
     with np.errstate(all="ignore"):
-        for count, curve in enumerate(curves, 1):  # Welford's way, so that one run at a time is in memory
+        for count, curve in enumerate(curves, 1):  # Welford's algorithm, so that one run at a time is in memory
             own, firsts, repeats = np.unique(np.asarray(curve.xs, float), return_index=True, return_counts=True)
             ys = np.interp(xs, own, np.add.reduceat(np.asarray(curve.ys, float), firsts) / repeats)
             change = ys - mean
@@ -130,15 +130,15 @@ def mean_curve(curves: Sequence[Curve]) -> Curve | None:
 
 
 def shared_span(curves: Sequence[Curve]) -> tuple[float, float]:
-    """The first and last x of the stretch that all cover. With no such stretch, the first is larger."""
+    """The first and last x of the span that all curves cover. With no such span, the first is larger."""
     return max(curve.xs[0] for curve in curves), min(curve.xs[-1] for curve in curves)
 
 
 def _at_checkpoints(row: RunRow, metric: MetricSummary, column: Column) -> tuple[Column, Sequence[int]]:
-    """Another job's scores get the seqs and times at which the loop was at their ticks. Also gives the `last_seqs`."""
+    """Move another job's scores to the seqs and times at which the loop was at their ticks. Also gives `last_seqs`."""
     own = [it for it in _with_tick_type(row, metric.tick_type) if not it.extra] if metric.extra else []
     loop = row.column(max(own, key=lambda it: (it.phase == "Train", it.count))) if own else None
-    if loop is None or not _rises(loop.ticks):
+    if loop is None or not _never_falls(loop.ticks):
         return column, column.seqs
     seqs, times, last_seqs = list(column.seqs), list(column.times), list(column.seqs)
     for place, tick in enumerate(column.ticks):
@@ -151,13 +151,13 @@ def _at_checkpoints(row: RunRow, metric: MetricSummary, column: Column) -> tuple
 
 
 def _axis(row: RunRow, metric: MetricSummary, column: Column, x: str) -> tuple[Sequence[float], float]:
-    """Each point's place, NaN where it has none, and the farthest that the run is known to have come."""
+    """Each point's x, or NaN where it has none; and the farthest x that the run is known to have reached."""
     if x == TIME:
         return _seconds_trained(row, column.times), _seconds_trained(row, [row.summary.time])[0]
-    if x != TICK and (found := _axis_metrics(row, x)):
+    if x != TICK and (found := row.summary.select(x).values()):
         axis = min(found, key=lambda it: (it.tick_type != metric.tick_type, it.phase != metric.phase, -it.count))
         points = row.column(axis)
-        if not _rises(values := points.floats()) or (len(values) > 1 and values[0] == values[-1]):
+        if not _never_falls(values := points.floats()) or (len(values) > 1 and values[0] == values[-1]):
             raise ReportingError(f"--x needs a metric that rises, such as a total so far. In {row.name}, {x} does not.")
         return points.at(column, same_ticks=axis.tick_type == metric.tick_type), values[-1]
     others = _with_tick_type(row, metric.tick_type if x == TICK else x)
@@ -171,7 +171,7 @@ def _axis(row: RunRow, metric: MetricSummary, column: Column, x: str) -> tuple[S
 
 
 def _seconds_trained(row: RunRow, moments: Sequence[float]) -> Sequence[float]:
-    """Up to each moment, without the waits, hangs and redone work."""
+    """The seconds of training up to each moment, without waits, hangs and redone work."""
     timeline = row.timeline
     stops = [span.stop for span in timeline.lost]
     lost = list(accumulate((span.stop - span.start for span in timeline.lost), initial=0.0))
@@ -181,23 +181,19 @@ def _seconds_trained(row: RunRow, moments: Sequence[float]) -> Sequence[float]:
     return [moment - timeline.begun - lost[bisect_right(stops, moment)] for moment in moments]
 
 
-def _axis_metrics(row: RunRow, x: str) -> list[MetricSummary]:
-    return list(row.summary.select(x).values())
-
-
 def _with_tick_type(row: RunRow, tick_type: str) -> list[MetricSummary]:
     return [metric for metric in row.summary if metric.tick_type.upper() == tick_type.upper()]
 
 
-def _rises(values: Sequence[float]) -> bool:
-    """Or stays. Not with a NaN among them."""
+def _never_falls(values: Sequence[float]) -> bool:
+    """Whether no value is below the one before it. A NaN beside another value makes this false."""
     if np := _numpy_for(values):
         return bool((np.asarray(values)[:-1] <= np.asarray(values)[1:]).all())
     return all(map(operator.le, values, islice(values, 1, None)))
 
 
 def _numpy_for(values: Sequence[float]) -> Any:
-    """numpy, if it is installed and so many values are worth loading it."""
+    """numpy, if it is installed and `values` is an array long enough to be worth the import; else None."""
     with suppress(ImportError):
         return import_module("numpy") if isinstance(values, array) and len(values) >= _WORTH_NUMPY else None
     return None

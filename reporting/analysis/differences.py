@@ -24,7 +24,7 @@ class Differences:
         settings: The hyperparameters.
         process: The `commit`, `command` and `host`.
         changes: For each file, what was not committed, as git's patch.
-        packages: Their versions.
+        packages: The installed packages' versions.
         unknown: What one of the two has not recorded, and is not compared.
         compared: How many of their records were compared, up to `parting`.
         parting: The first point that differs, with `a`'s value `before` and `b`'s `after`.
@@ -42,7 +42,7 @@ class Differences:
 
 
 def between_runs(a: RunRow, b: RunRow) -> Differences:
-    """A run's code and command are those of its latest attempt that trained."""
+    """How two runs differ. A run's code and command are those of its latest attempt that trained."""
     found = _between((a.name, b.name), [a.trained, b.trained], settings_of([a, b]))
     found.compared, found.parting = first_difference(
         a.run.cache.columns(is_repeatable), b.run.cache.columns(is_repeatable)
@@ -51,7 +51,7 @@ def between_runs(a: RunRow, b: RunRow) -> Differences:
 
 
 def between_attempts(row: RunRow) -> list[Differences]:
-    """Each attempt beside the one before it. The curves are the steps that it did again."""
+    """How each attempt differs from the one before it. Curves are compared over the steps that it redid."""
     found = []
     for pair in pairwise(row.attempts):
         names = f"attempt {pair[0].number}", f"attempt {pair[1].number}"
@@ -85,6 +85,6 @@ def differing(sides: Sequence[Mapping[str, Any]], names: Sequence[str] = "ab") -
 
 
 def _by_file(patch: str) -> dict[str, str]:
-    """Without the lines that hold the files' hashes, which differ between commits where the change does not."""
+    """Split a patch by file. Git's `index` lines are dropped, since they differ between commits for one change."""
     parts = re.split(r"(?m)^(?=diff --git )", re.sub(r"(?m)^index \w+\.\.\w+.*\n", "", patch))
     return {part.partition("\n")[0].rpartition(" b/")[2]: part for part in parts if part}

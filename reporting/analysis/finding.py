@@ -1,4 +1,4 @@
-"""From what a person types to runs, on disk or at a URL."""
+"""Finds the runs that a path, a name, a pattern or a URL stands for."""
 
 import glob
 import os
@@ -29,7 +29,7 @@ def read_run(path: str | os.PathLike[str]) -> StoredRun:
     `tags`, `records()`, `summary()`, `to_pandas()`, `alerts()`, `system()`, `goodput`, `time_spent()` and `resumes()`.
     Raises ReportingError if there is no run, or one of a later format.
     """
-    return open_run(_place(path))
+    return open_run(_parse_folder(path))
 
 
 def open_run(folder: Folder) -> StoredRun:
@@ -43,8 +43,8 @@ def open_run(folder: Folder) -> StoredRun:
 
 
 def find_run(word: str) -> StoredRun:
-    """A run's path or URL, or its name under ./runs."""
-    if isinstance(path := _place(word), RemoteFolder):
+    """Open the run that `word` names: its path or URL, or its name under ./runs."""
+    if isinstance(path := _parse_folder(word), RemoteFolder):
         return open_run(path)
     if not is_run(path) and is_run(_RUNS / word):
         return open_run(_RUNS / word)
@@ -56,8 +56,8 @@ def find_run(word: str) -> StoredRun:
 
 
 def find_local_run(word: str) -> StoredRun:
-    """`find_run`, for a command that changes the run."""
-    if isinstance(_place(word), RemoteFolder) or isinstance(run := find_run(word), MirroredRun):
+    """`find_run` for a command that changes the run, so a mirror raises ReportingError."""
+    if isinstance(_parse_folder(word), RemoteFolder) or isinstance(run := find_run(word), MirroredRun):
         raise ReportingError(
             f"{word} is a mirror, which only its job writes. Give the run's own folder, or use the store's tools."
         )
@@ -77,8 +77,8 @@ def add_to(run: StoredRun, entry: Entry) -> StoredRun:
 
 
 def names_one_run(word: str) -> bool:
-    """Whether it is a run, and not a folder of runs or a pattern, however few runs those hold."""
-    if isinstance(path := _place(word), RemoteFolder):
+    """Whether `word` is a run, and not a folder of runs or a pattern, however few runs those hold."""
+    if isinstance(path := _parse_folder(word), RemoteFolder):
         return is_remote_run(path)
     if is_run(path):
         return len(_with_nested(path)) == 1
@@ -87,7 +87,7 @@ def names_one_run(word: str) -> bool:
 
 def run_folders(word: str) -> list[Path] | list[RemoteFolder]:
     """The runs that `word` names: a run, a base_dir, a runs folder, a name under ./runs, or a pattern for those."""
-    if isinstance(path := _place(word), RemoteFolder):
+    if isinstance(path := _parse_folder(word), RemoteFolder):
         return remote_runs(path)
     if not os.path.exists(path):
         for pattern in (path, _RUNS / word):
@@ -109,7 +109,7 @@ def runs_in_and_below(word: str) -> list[Folder]:
     return found
 
 
-def _place(word: str | os.PathLike[str]) -> Folder:
+def _parse_folder(word: str | os.PathLike[str]) -> Folder:
     place = path_or_url(word)
     return place if isinstance(place, Path) else RemoteFolder.at(place.removesuffix(f"/{INFO_FILE}"))
 
@@ -127,7 +127,7 @@ def _runs_in(folder: Path) -> list[Path]:
 
 
 def _with_nested(run: Path) -> list[Path]:
-    """A run in a folder of the user's choice holds its reruns. A SummaryWriter's holds its further trials too."""
+    """`run` and the runs inside it: its reruns, if the user chose the folder, and a SummaryWriter's other trials."""
     trials = run.iterdir() if os.path.exists(run / WRITER_TAGS_FILE) else ()
     reruns = run.glob(f"{_RUNS}/*-rerun-*") if os.path.isdir(f"{run}/{_RUNS}") else ()
     return [run, *filter(is_run, [*trials, *reruns])]

@@ -11,15 +11,14 @@ from ..naming import RECORD_FIELDS, metric_column
 from ..records import COVERED
 from .cache import RunCache
 from .columns import METRIC, RECORD, Key
-from .steps import first_of_step
+from .steps import Array, first_of_step
 
-Array = Any
 _EXACT_IN_A_FLOAT = 2**53
-_TEXTS = ("run", "phase", "tick_type")  # their columns hold codes
+_CATEGORICAL = ("run", "phase", "tick_type")  # stored as integer codes
 
 
 class StepTable:
-    """Gathers rows run by run. `fields` are the headings before the metrics, of `run` and RECORD_FIELDS.
+    """Builds a table of steps, run by run. `fields` are the columns before the metrics, of "run" and RECORD_FIELDS.
 
     The rows are those of `by_step`, taken from the cache's columns.
     """
@@ -28,11 +27,11 @@ class StepTable:
         self._np = library("numpy", extra)
         self._fields: dict[str, list[tuple[Array, Array]]] = {name: [] for name in fields}  # rows, and their values
         self._metrics: dict[str, list[tuple[Array, Array]]] = defaultdict(list)
-        self._codes: dict[str, dict[str, int]] = {name: {} for name in fields if name in _TEXTS}
+        self._codes: dict[str, dict[str, int]] = {name: {} for name in fields if name in _CATEGORICAL}
         self._length = 0
 
     def add(self, cache: RunCache, label: str = "", only: Collection[tuple[str, str, str]] | None = None) -> None:
-        """With `only`, the steps that have one of those phases, tick types and metrics, and no other metric."""
+        """Add a run's steps. With `only`, just those (phase, tick type, metric)s, and the steps that have one."""
         np, in_streams = self._np, {place[:2] for place in only or ()}
 
         def is_wanted(key: Key) -> bool:
@@ -66,7 +65,7 @@ class StepTable:
 
         fields = {"seq": seqs, "time": times.astype(float, copy=False), "tick": ticks}
         for name, codes in self._codes.items():
-            texts = [(label, *key)[_TEXTS.index(name)] for key in streams]
+            texts = [(label, *key)[_CATEGORICAL.index(name)] for key in streams]
             fields[name] = np.array([codes.setdefault(text, len(codes)) for text in texts])[stream_of]
         for name, pieces in self._fields.items():
             pieces.append((rows, fields[name][firsts]))
@@ -78,7 +77,7 @@ class StepTable:
     def to_pandas(self) -> Any:
         pd = library("pandas", "pandas")
         columns = {}
-        for name, values, present in self._whole():
+        for name, values, present in self._finished_columns():
             if name in self._codes:
                 columns[name] = pd.Categorical.from_codes(values, list(self._codes[name]))
             else:
@@ -86,10 +85,10 @@ class StepTable:
         return pd.DataFrame(columns, copy=False)
 
     def to_arrow(self) -> Any:
-        """A value that is absent is null, and so stays apart from NaN. A column of mixed kinds is text."""
+        """An Arrow table. A missing value is null, and so differs from NaN. A column of mixed types is text."""
         pa = library("pyarrow", "parquet")
         columns = {}
-        for name, values, present in self._whole():
+        for name, values, present in self._finished_columns():
             if name in self._codes:
                 columns[name] = pa.array(list(self._codes[name]), pa.string()).take(values)
                 continue
@@ -101,7 +100,7 @@ class StepTable:
                 columns[name] = pa.array([_as_text(value) for value in values], pa.string())
         return pa.table(columns)
 
-    def _whole(self) -> Iterator[tuple[str, Array, Array]]:
+    def _finished_columns(self) -> Iterator[tuple[str, Array, Array]]:
         """Each column's heading, its values, and which rows have one."""
         as_first_seen = sorted(self._metrics.items(), key=lambda item: min(rows[0] for rows, _ in item[1]))
         metrics = {metric_column(name, self._fields): pieces for name, pieces in as_first_seen}
@@ -132,7 +131,7 @@ def _column(np: Any, length: int, pieces: list[tuple[Array, Array]]) -> tuple[Ar
 
 
 def _with_gaps(pd: Any, values: Array, present: Array) -> Any:
-    """pandas would make floats of integers with a gap, and objects of booleans."""
+    """A nullable array where values are missing, or pandas would make floats of integers and objects of booleans."""
     if values.dtype.kind not in "ib" or present.all():
         return values
     return (pd.arrays.IntegerArray if values.dtype.kind == "i" else pd.arrays.BooleanArray)(values, ~present)

@@ -15,7 +15,7 @@ RUN = "run"
 
 @dataclass
 class Grouping:
-    """`members` has each group's places among the runs, and `params` each run's settings.
+    """Runs in groups: `members` has the indexes of each group's runs, and `params` each run's settings.
 
     `keys` differ between groups, `over` are those that repeats may differ in, and `set_aside` only name their runs.
     `doubtful` are those of `keys` that may be such labels too. `trials` are equal for runs that drew the same random
@@ -32,9 +32,9 @@ class Grouping:
 
 
 def group_runs(rows: Sequence[RunRow], over: Sequence[str] | None = None, by: Sequence[str] = ()) -> Grouping:
-    """As `group_by_params`, without the keys that are seen to name their runs.
+    """Group runs as `group_by_params` does, ignoring the keys whose values are seen only to name their run.
 
-    A run with no settings is a group of its own, and so are finished runs that have one and the same seed.
+    A run with no settings is a group of its own, and so is each of several finished runs that share their one seed.
     """
     params = settings_of(rows)
     restored = restore_first_checkpoints(rows, params)
@@ -43,7 +43,7 @@ def group_runs(rows: Sequence[RunRow], over: Sequence[str] | None = None, by: Se
     labels = run_labels(rows, params, [key for key in keys if key not in seeds], seeds)
     several_tasks = len({row.task for row in rows}) > 1
     for row, settings in zip(rows, params, strict=True):
-        if RUN in _listed([*(over or ()), *by]) or settings.keys() <= set(labels):
+        if RUN in _split_at_commas([*(over or ()), *by]) or settings.keys() <= set(labels):
             settings.setdefault(RUN, row.name)
         if several_tasks:
             settings.setdefault("task", row.task)
@@ -59,19 +59,19 @@ def group_runs(rows: Sequence[RunRow], over: Sequence[str] | None = None, by: Se
 def group_by_params(
     runs: Sequence[Params], over: Sequence[str] | None = None, by: Sequence[str] = (), labels: Collection[str] = ()
 ) -> Grouping:
-    """`over` defaults to the seeds. The keys `by` split groups even if they are seeds or `labels`."""
+    """Group runs that differ only in `over` (by default the seeds) and `labels`. Keys in `by` always split groups."""
     params = [flattened(each) for each in runs]
     known = dict.fromkeys(key for each in params for key in each)
     columns = differing_columns(params)
     seeds = [key for key in known if _is_seed(key, params)]
-    forced = [key for word in _listed(by) for key in keys_named(word, known)]
-    named = [key for word in _listed(over or ()) for key in keys_named(word, known)]
+    forced = [key for word in _split_at_commas(by) for key in keys_named(word, known)]
+    named = [key for word in _split_at_commas(over or ()) for key in keys_named(word, known)]
 
     def values(chosen: Iterable[str]) -> list[tuple[Hashable, ...]]:
         return list(zip([None] * len(runs), *(columns[key] for key in chosen if key in columns), strict=True))
 
     def follows_named(key: str) -> bool:
-        """As a loader's seed does that is made from the run's."""
+        """Whether `key` varies only with the seeds named in `over`, as a loader's seed derived from the run's does."""
         return not set(named).isdisjoint(seeds) and len(set(values([*named, key]))) == len(set(values(named)))
 
     pooled = [*named, *(key for key in seeds if key in columns and (not named or follows_named(key)))]
@@ -91,12 +91,12 @@ def group_by_params(
 
 
 def _is_seed(key: str, runs: Sequence[Params]) -> bool:
-    """`fixed_seed=True` is a setting."""
+    """Whether `key` holds a random seed. A switch such as `fixed_seed=True` does not."""
     return is_seed(key) and not any(isinstance(params.get(key), bool) for params in runs)
 
 
 def _is_doubtful(key: str, column: list[Hashable], draws: Sequence[Hashable]) -> bool:
-    """A value that two seeds share is a setting, unless the key is named like a label."""
+    """Whether `key` may be only a label: it is named like one, or no two seeds (or else runs) share a value of it."""
     if may_be_label(key):
         return True
     return len(set(column)) == (len(set(zip(column, draws, strict=True))) if len(set(draws)) > 1 else len(column))
@@ -108,6 +108,6 @@ def _are_reruns(places: list[int], rows: Sequence[RunRow], grouping: Grouping) -
     return is_one_seed and sum(rows[place].status == "finished" for place in places) > 1
 
 
-def _listed(words: Sequence[str]) -> list[str]:
-    """A word may list several, with commas."""
+def _split_at_commas(words: Sequence[str]) -> list[str]:
+    """The words, split at commas."""
     return list(filter(None, map(str.strip, ",".join(words).split(","))))

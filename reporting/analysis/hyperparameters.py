@@ -1,4 +1,4 @@
-"""Runs' hyperparameters: which of them differ, and which a person's word names."""
+"""Runs' hyperparameters: which of them differ, and which of them a name on the command line means."""
 
 import json
 import math
@@ -17,13 +17,13 @@ Params = Mapping[str, Any]
 
 
 def settings_of(rows: Sequence[RunRow]) -> list[dict[str, Any]]:
-    """Each run's hyperparameters, without where it was sent. Secrets that differ get marks that differ."""
+    """Each run's hyperparameters, without the `reporting` section. Masked secrets that differ get distinct marks."""
     settings = [marked_settings(row.params, row.run.info.get("fingerprints") or {}) for row in rows]
     unmarked: dict[str, list[int]] = {}
     for place, (row, each) in enumerate(zip(rows, settings, strict=True)):
         if not row.run.info.get("fingerprints") and _masked_keys(each):
             unmarked.setdefault(repr(each), []).append(place)
-    for places in unmarked.values():  # runs of earlier releases have only their config's hash to tell
+    for places in unmarked.values():  # runs of earlier releases have only their config's hash
         if len({rows[place].run.info.get("sha1") for place in places}) > 1:
             for place in places:
                 for key in _masked_keys(settings[place]):
@@ -40,10 +40,10 @@ def marked_settings(params: Params, fingerprints: Mapping[str, str]) -> dict[str
 
 
 def flattened(params: Params, every_list: bool = False) -> dict[str, Any]:
-    """With keys such as `envs.0.seed` for what is inside a list that holds sections, or inside `every_list`."""
+    """Expand each list that holds dicts into keys such as `envs.0.seed`; with `every_list`, all other lists too."""
     flat: dict[str, Any] = {}
     for key, value in params.items():
-        if isinstance(value, (list, dict)) and value and (every_list or _holds_section(value)):
+        if isinstance(value, (list, dict)) and value and (every_list or _holds_dict(value)):
             items = value.items() if isinstance(value, dict) else enumerate(value)
             flat |= flattened({f"{key}.{name}": item for name, item in items}, every_list)
         else:
@@ -70,19 +70,19 @@ def keys_named(word: str, keys: Iterable[str], required: bool = True) -> list[st
 
 
 def same_number(one: float, other: float) -> bool:
-    """Whether they differ by rounding at most: that of float64, or of float32 if one has visibly been through that."""
+    """Whether two numbers differ by rounding at most: float64's, or float32's if one looks like a float32."""
     if type(one) is type(other) is int or not (abs(one) < 1e38 and abs(other) < 1e38):
         return one == other
     return math.isclose(one, other, rel_tol=2.5e-7 if _is_float32(one) or _is_float32(other) else 1e-13)
 
 
 def _is_float32(number: float) -> bool:
-    """It has 24 bits, yet more decimals than a person would type."""
+    """Whether `number` has been through float32: it fits 24 bits, yet has more decimals than a person would type."""
     return (math.frexp(number)[0] * 2**24).is_integer() and float(f"{number:.9g}") != number
 
 
 def differing_columns(runs: Sequence[Params]) -> dict[str, list[Hashable]]:
-    """For each key that differs, something for each run that is equal where their values are."""
+    """For each key that differs between runs, a token for each run. Tokens are equal where the values are."""
     columns: dict[str, list[Hashable]] = {}
     for key in dict.fromkeys(key for params in runs for key in params):
         values = [params.get(key, ...) for params in runs]
@@ -92,7 +92,7 @@ def differing_columns(runs: Sequence[Params]) -> dict[str, list[Hashable]]:
         first = math.nan
         for number in sorted({number for value in values for number in _floats_in(value)}):
             first = exact[number] = first if same_number(first, number) else number
-        if len(set(column := [_spelled(value, exact) for value in values])) > 1:
+        if len(set(column := [_canonical_text(value, exact) for value in values])) > 1:
             columns[key] = list(column)
     return columns
 
@@ -104,18 +104,18 @@ def _floats_in(value: Any) -> Iterator[float]:
         yield value
 
 
-def _spelled(value: Any, exact: dict[float, float]) -> str:
-    """Equal for equal values: 1 is 1.0, and neither True nor "1"."""
+def _canonical_text(value: Any, exact: dict[float, float]) -> str:
+    """A text that is equal for equal values: 1 equals 1.0, but neither True nor "1"."""
     if type(value) is list:
-        return f"[{','.join(_spelled(item, exact) for item in value)}]"
+        return f"[{','.join(_canonical_text(item, exact) for item in value)}]"
     if type(value) in (int, float):
         value = exact.get(value, value)
         return hex(int(value)) if type(value) is int or value.is_integer() else repr(value)
     return json.dumps(value, sort_keys=True) if isinstance(value, dict) else repr(value)
 
 
-def _holds_section(value: Any) -> bool:
-    return isinstance(value, dict) or (isinstance(value, list) and any(map(_holds_section, value)))
+def _holds_dict(value: Any) -> bool:
+    return isinstance(value, dict) or (isinstance(value, list) and any(map(_holds_dict, value)))
 
 
 def _masked_keys(params: Params) -> list[str]:

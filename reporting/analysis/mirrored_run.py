@@ -1,4 +1,4 @@
-"""A mirrored run, read like a local one; and the summary that its mirror holds for that."""
+"""Reads a mirrored run like a local one, and writes the summary that its mirror holds for readers."""
 
 import math
 import time
@@ -20,7 +20,7 @@ from .stored import StoredRun
 from .summary import Summary, summary_as_text, summary_from_text
 
 _FRESH_FOR = 1.0  # seconds; a command that follows a run asks several times a second
-_BURST = 10  # so many questions for the status go to the store however quickly they come
+_BURST = 10  # reads of `status` in a row that ask the store, before they are limited to one per _FRESH_FOR
 
 _Result = TypeVar("_Result")
 
@@ -113,7 +113,7 @@ class MirroredRun(StoredRun):
         return (self.mirrored_summary() if until_seq is None else None) or super().summary(until_seq)
 
     def mirrored_summary(self) -> Summary | None:
-        """The manifest's, unless it has none that covers the whole run."""
+        """The summary in the manifest, or None if that does not cover the whole run."""
         summary = summary_from_text(self.fetcher.manifest.summary, self.goal)
         return summary if summary and summary.seq >= (self.info.get("last_seq") or 0) else None
 

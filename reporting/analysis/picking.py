@@ -1,4 +1,4 @@
-"""The one number that stands for a run in a comparison, for each metric; and whether the run counts at all."""
+"""Picks the one value of each metric that stands for a run in a comparison, and says whether the run counts."""
 
 import math
 from bisect import bisect_right
@@ -30,9 +30,9 @@ class RunResult:
 
 @dataclass
 class Picker:
-    """Takes each run's values up to `at` on the axis `x`: the mean of the `last` so many, or those at the `best`.
+    """Picks each run's values up to `at` on the axis `x`: the mean of the `last` N, or with `best` the best.
 
-    The metric `first` decides, by its `goal`. `remarks` gathers what a reader must be told, each once.
+    The metric `first` and its `goal` decide which point is best. `remarks` gathers notes for the user, each once.
     """
 
     first: str
@@ -42,7 +42,7 @@ class Picker:
     last: int = 1
     x: str = TICK
     remarks: dict[str, None] = field(default_factory=dict)
-    shortest: float = math.inf  # how far the shortest run came that ended before `at`
+    shortest: float = math.inf  # where the shortest run ends, of those that end before `at`
 
     def __post_init__(self) -> None:
         if type(self.last) is not int or self.last < 1:
@@ -64,7 +64,7 @@ class Picker:
         return f"of each run's last value{until}"
 
     def pick(self, result: RunResult) -> str | None:
-        """Fill in its values. Returns why they can't count, if so."""
+        """Fill in `result.values`. Returns why the run is left out, or None if it counts."""
         if (deciding := result.metrics.get(self.first)) is None:
             return f"without {self.first}"
         losses = [metric for metric in result.row.summary if metric.non_finite and is_loss(metric.name)]
@@ -78,7 +78,7 @@ class Picker:
             if self.at is not None and len(curve.xs) and curve.reach < self.at:
                 self.shortest = min(self.shortest, curve.reach)
                 return f"ended before {place_text(self.at, unit)}"
-            if (stop := self._stop(curve, deciding)) == 0:
+            if (stop := self._count_within(curve, deciding)) == 0:
                 where = f"up to {place_text(self.at, unit)}" if self.at is not None and curve.xs else f"by {unit}"
                 return f"without {self.first} {where}"
             result.end = curve.xs[stop - 1]
@@ -92,7 +92,7 @@ class Picker:
         return None
 
     def _pick_from_summary(self, result: RunResult, deciding: MetricSummary) -> bool:
-        """The usual cases need no curve. Returns whether this is one."""
+        """Pick the values without reading a curve, as the usual cases allow. Returns whether that was possible."""
         if not self.best:
             picked = {name: metric.whole_last for name, metric in result.metrics.items()}
         elif len(result.metrics) == 1 and deciding.goal == self.goal:
@@ -129,14 +129,14 @@ class Picker:
                 result.values[name] = other.ys[min(there, key=lambda n: abs(other.seqs[n] - seq))]
 
     def _up_to(self, result: RunResult, metric: MetricSummary, first: RunCurve, stop: int) -> list[float]:
-        """Its values up to `at`; or if its ticks count something else, up to the `first` curve's point `stop`."""
+        """A metric's values up to `at`; or if it has another tick type, up to the `first` curve's point `stop`."""
         curve = read_curve(result.row, metric, self.x)
         if self.at is not None and self.x == TICK and metric.tick_type != result.metrics[self.first].tick_type:
             return [value for value, own in zip(curve.ys, curve.seqs, strict=True) if own <= first.last_seqs[stop - 1]]
-        return _distinct(curve, self._stop(curve, metric))
+        return _distinct(curve, self._count_within(curve, metric))
 
-    def _stop(self, curve: RunCurve, metric: MetricSummary) -> int:
-        """How many of its points are within the budget. A final test is at tick 0, and yet comes after all else."""
+    def _count_within(self, curve: RunCurve, metric: MetricSummary) -> int:
+        """How many of the curve's points lie up to `at`. A final test is at tick 0, and yet comes after all else."""
         if self.at is None:
             return len(curve.xs)
         if self.x == TICK and metric.phase == "Test" and metric.last_tick == 0 and self.at < curve.reach:
@@ -145,7 +145,7 @@ class Picker:
 
 
 def _distinct(curve: RunCurve, stop: int) -> list[float]:
-    """Its values before `stop`. One that is reported again at its tick, as by a final evaluation, counts once."""
+    """The curve's values before `stop`. A value repeated at its tick, as by a final evaluation, counts once."""
     return [value for _, value in dict.fromkeys(zip(curve.ticks[:stop], curve.ys, strict=False))]
 
 

@@ -21,15 +21,15 @@ from .summary import MetricSummary, Summary
 
 FACTS = ("name", "status", "tags", "task", "owner", "started", "duration", "idle")
 
-_NOTE = "NOTE"  # stands for a tick type
+_NOTE = "NOTE"  # the tick type of a note that is used as a metric
 
 _Part = TypeVar("_Part")
 
 
 class RunRow:
-    """What tables say of `run`, which they call `name`. Each part is read once, when it is first asked for.
+    """A `run` as a table's row, under `name`. Each property is read once, when it is first asked for.
 
-    Of a journal that can't be read, each part is empty, and `damage` tells why.
+    If the journal can't be read, what comes from it is empty, and `damage` says why.
     """
 
     def __init__(self, run: StoredRun, name: str) -> None:
@@ -50,8 +50,7 @@ class RunRow:
 
     @cached_property
     def _job_status(self) -> str:
-        status = self.run.info["status"]
-        return self.run.status if may_be_running(self.run.info) else status
+        return self.run.status if may_be_running(self.run.info) else self.run.info["status"]
 
     @cached_property
     def tags(self) -> list[str]:
@@ -59,13 +58,13 @@ class RunRow:
 
     @cached_property
     def last_seen(self) -> float:
-        """Its end, or else its last sign of life."""
+        """The time of the run's end, or else of its last sign of life."""
         ended = self._job_status != "running" and self.run.info.get("ended")
         return ended or max(self._last_heartbeat(), self.summary.time, self.run.info["started"] or 0.0)
 
     @cached_property
     def duration(self) -> float | None:
-        """From when the run was made until it was last seen, or until now."""
+        """The seconds from the run's creation until it was last seen, or until now if it is running."""
         end = time.time() if self._job_status == "running" else self.last_seen
         return end - self.started if end and self.started else None
 
@@ -88,7 +87,7 @@ class RunRow:
 
     @cached_property
     def keys(self) -> list[Key]:
-        """Those of its columns: metrics, media and system samples."""
+        """The keys of the run's columns: metrics, media and system samples."""
         return _unless_unreadable(self.run.cache.keys, [])
 
     @cached_property
@@ -117,7 +116,7 @@ class RunRow:
 
     @cached_property
     def resumes(self) -> list[Resume]:
-        """Those of the `timeline`. A run of one attempt and no rewind is spared the reading of that."""
+        """The `timeline`'s resumes. For a run of one attempt and no rewind, the timeline is not read."""
         has_one_attempt = (self.run.info.get("attempt") or {}).get("number") == 1
         is_plain = has_one_attempt and self.summary.count == self.summary.seq
         return [] if is_plain else self.timeline.resumes
@@ -132,20 +131,20 @@ class RunRow:
         return self.summary.named()
 
     def column(self, metric: MetricSummary) -> Column:
-        """Its points. A note has one, at the run's end."""
+        """The metric's points. A note has one, at the run's end."""
         if metric.tick_type == _NOTE:
             return Column([self.summary.seq + 1], [0], [self.summary.time], [metric.last], [0])
         return self.run.cache.column(metric.phase, metric.tick_type, metric.name)
 
     def note_as_metric(self, name: str) -> MetricSummary | None:
-        """A final result is often a note, as in wandb's summary."""
+        """A numeric note as a metric, else None. A final result is often a note, as in wandb's summary."""
         if type(value := self.notes.get(name)) not in (int, float):
             return None
         goal = self.run.goal(name)
         return MetricSummary("Note", _NOTE, name, goal, value, best=value if goal else None, count=1)
 
     def as_dict(self, metrics: dict[str, MetricSummary] | None = None) -> dict[str, Any]:
-        """With all its metrics, or just `metrics`."""
+        """The row as a flat dict, with all the run's metrics or just `metrics`."""
         metrics = self.metrics if metrics is None else metrics
         row = {name: getattr(self, name) for name in FACTS} | {"dir": self.run.location}
         row |= {f"params.{key}": value for key, value in self.params.items()}
@@ -162,7 +161,7 @@ def _unless_unreadable(read: Callable[[], _Part], empty: _Part) -> _Part:
 
 
 def summaries_by_metric(rows: Sequence[RunRow], patterns: Sequence[str]) -> dict[str, list[MetricSummary | None]]:
-    """The metrics that `patterns` name, or else the notes, as each row has them. Valid comes before Test and Train."""
+    """Each row's summary of each metric (or else note) that `patterns` name. Valid comes before Test and Train."""
     columns = {}
     for pattern in patterns:
         found = [
@@ -186,13 +185,13 @@ def summaries_by_metric(rows: Sequence[RunRow], patterns: Sequence[str]) -> dict
 
 
 def usual_tick_type(metrics: Iterable[MetricSummary | None]) -> str | None:
-    """The one that most have. Only its values are ranked: an epoch's mean is never set against one batch's value."""
+    """The most common tick type. Only its values are ranked: an epoch's mean is never compared with a batch's."""
     counts = Counter(metric.tick_type for metric in metrics if metric)
     return min(counts, key=lambda kind: (-counts[kind], by_preference(kind), kind), default=None)
 
 
 def telling_metrics(rows: Sequence[RunRow]) -> dict[str, MetricSummary]:
-    """The numbers that tell of results, the most telling first. Those that under half of the runs have come last."""
+    """Numeric metrics but timings, most important first. Last come those with no goal, or in under half the runs."""
     runs = Counter(name for row in rows for name in row.metrics)
     metrics = {name: it for row in rows for name, it in row.metrics.items() if type(it.last) in (int, float)}
     names = [name for name, it in metrics.items() if name == f"{it.phase}/{it.name}" and not is_timing(it.name)]

@@ -1,6 +1,6 @@
 """Which hyperparameters only name their run: its folder, name, id or start time, or the checkpoint it resumed from.
 
-A key's name never settles that, since `drop_path` is a setting. Nor does it suffice that a value is the run's name,
+A key's name never decides that, since `drop_path` is a setting. Nor does it suffice that a value is the run's name,
 since runs are often named after their model. So every run's value must be seen to name it, and where that could be a
 coincidence, the key must be named like a label too.
 """
@@ -29,14 +29,14 @@ _LABEL = re.compile(
 _CHECKPOINT = re.compile(r"(\b|_)(resume|restore|ckpt|checkpoint|load_from|load_path|load$)(\b|_)")
 _UNIX_TIME = re.compile(r"(?<!\d)\d{10}")
 _DATE = re.compile(r"(?:(20\d\d)\D?([01]\d)\D?|([A-Z][a-z]{2}))([0-3]\d)\D{0,2}([0-2]\d)\D?([0-5]\d)")
-_START_UP = 600  # seconds that may lie between a job's look at the clock and the start of its run
-_ANY_ZONE = 15 * 3600
+_START_UP = 600  # seconds that may pass between a job reading the clock and the start of its run
+_ANY_ZONE = 15 * 3600  # seconds that cover any time zone's offset
 
 
 def run_labels(
     rows: Sequence[RunRow], params: Sequence[Mapping[str, Any]], keys: Sequence[str], seeds: Sequence[str]
 ) -> list[str]:
-    """Those of `keys` that name each run that has a value for them. `seeds` are the keys of the runs' seeds."""
+    """The `keys` whose value names its run, in every run that has one. `seeds` are the keys of the runs' seeds."""
     bases = [_base_dir(row) for row in rows]
     seeds_in: dict[str, set[str]] = {}
     for row, base, each in zip(rows, bases, params, strict=True):
@@ -50,7 +50,7 @@ def run_labels(
     def is_label(key: str) -> bool:
         given = [each.get(key) not in (None, "") for each in params]
         named = zip(rows, folders, params, given, strict=True)
-        return any(given) and all(_names(row, folder, key, each[key]) for row, folder, each, has in named if has)
+        return any(given) and all(_names_run(row, folder, key, each[key]) for row, folder, each, has in named if has)
 
     return list(filter(is_label, keys))
 
@@ -62,23 +62,20 @@ def restore_first_checkpoints(rows: Sequence[RunRow], params: Sequence[dict[str,
         if row.run.info.get("started") != row.run.info.get("created") and len(row.attempts) > 1:
             first = dotted(row.attempts[0].config or row.params)
             for key, value in list(each.items()):
-                if (_CHECKPOINT.search(snake_case(key)) or value == "resume") and _resumes(first.get(key), value):
+                is_about_resuming = _CHECKPOINT.search(snake_case(key)) or value == "resume"
+                is_path_or_switch = isinstance(value, (str, bool))  # unlike `checkpoint_every`, a number
+                if is_about_resuming and is_path_or_switch and first.get(key) != value:
                     restored[key] = each.pop(key)
                     each.update({key: first[key]} if key in first else {})
     return list(restored)
 
 
 def may_be_label(key: str) -> bool:
-    """Whether its name suggests so."""
+    """Whether the key is named like a label, as `output_dir` and `run_name` are."""
     return bool(_LABEL.fullmatch(name := snake_case(key)) or "resume" in name)
 
 
-def _resumes(first: Any, latest: Any) -> bool:
-    """A path or a switch may say so. `checkpoint_every` and the like are numbers."""
-    return first != latest and isinstance(latest, (str, bool))
-
-
-def _names(row: RunRow, folder: str, key: str, value: Any) -> bool:
+def _names_run(row: RunRow, folder: str, key: str, value: Any) -> bool:
     info, text = row.run.info, str(value)
     if type(value) not in (str, int, float):
         return False
@@ -96,7 +93,7 @@ def _names(row: RunRow, folder: str, key: str, value: Any) -> bool:
 
 
 def _moments_in(text: str, start: float) -> Iterator[float]:
-    """The times that it may spell, by UTC or this machine's zone. TensorBoard's `Jan31_09-30` is in `start`'s year."""
+    """The times that `text` may spell, in UTC or local time. TensorBoard's `Jan31_09-30` is in `start`'s year."""
     yield from map(float, _UNIX_TIME.findall(text))
     for year, month, month_name, day, hour, minute in _DATE.findall(text):
         with suppress(ValueError, OverflowError):

@@ -7,7 +7,7 @@ from ..records import to_float
 
 
 def mean_and_std(values: Sequence[float]) -> tuple[float, float]:
-    """The standard deviation is the sample's, so NaN for one value. One NaN makes both results NaN."""
+    """The mean and the sample standard deviation, which is NaN for one value. One NaN makes both NaN."""
     count = len(values)
     degrees = max(1, count - 1)
     try:
@@ -36,7 +36,7 @@ def welch_interval(one: Sequence[float], other: Sequence[float]) -> tuple[float,
 
 
 def _critical_t(degrees: float) -> float:
-    """The t that 5% of Student's distribution lies beyond, on both sides. scipy would be a large install for this.
+    """The two-sided 95% critical value of Student's t. scipy would be a large install for this.
 
     Newton's method rises to it from the normal distribution's. The tails are the density times a hypergeometric series.
     """

@@ -1,4 +1,4 @@
-"""Makes one row of the records of one step, since a program may report each metric in a call of its own."""
+"""Merges the records of one step into one row, since a program may report each metric in a call of its own."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ _ROWS_HELD = 1000
 
 
 def by_step(records: Iterable[Record]) -> Iterator[Record]:
-    """`records`, with those of one phase, tick type and tick made one, which has the first one's `seq` and `time`.
+    """`records`, with those of one phase, tick type and tick merged under the first one's `seq` and `time`.
 
     No value is lost: a record that repeats a name of its step, or covers other ranks, begins another. Nor is a given
     record changed. A step can be added to until 1,000 later ones have begun.
@@ -36,9 +36,9 @@ def by_step(records: Iterable[Record]) -> Iterator[Record]:
 
 
 def first_of_step(np: Any, streams: Array, ticks: Array, covered: Array, holders: list[Array]) -> Array:
-    """`by_step` for records as numpy's arrays: the place of the first record of each one's row.
+    """`by_step` for records as numpy arrays: for each record, the index of the first record of its row.
 
-    `holders` has, for each name, the places of the records that have it.
+    `holders` has, for each name, the indexes of the records that have it.
     """
     places = np.arange(len(ticks))
     if ((ticks[1:] > ticks[:-1]) | (streams[1:] != streams[:-1])).all():

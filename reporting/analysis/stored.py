@@ -69,7 +69,7 @@ class StoredRun:
 
     @property
     def status(self) -> str:
-        """One of "running", "finished", "failed", "interrupted" and "crashed"; or "damaged" if no file tells."""
+        """One of "running", "finished", "failed", "interrupted" and "crashed"; or "damaged" if no file says."""
         return str(self._job()[0]["status"])
 
     def attempts(self) -> list[Attempt]:
@@ -113,7 +113,7 @@ class StoredRun:
         return found
 
     def records(self, *, superseded: bool = False, first: int = 1, last: int | None = None) -> Iterator[Record]:
-        """The records in order, streamed, as of the first one read. With `superseded`, those of rewinds too.
+        """The records in order, streamed, as of when the first is read. With `superseded`, superseded ones too.
 
         `first` and `last` are the seqs at which to begin and end.
         """
@@ -155,12 +155,12 @@ class StoredRun:
         return [each.resume for each in read_breaks(self.cache, self.attempts())]
 
     def goal(self, metric: str) -> str | None:
-        """Which way `metric` is better: "min", "max", or None where neither `goals` nor its name tells."""
+        """Which way `metric` is better: "min", "max", or None where neither `goals` nor its name says."""
         return goal_of(metric, self.info["goals"])
 
     @property
     def tags(self) -> list[str]:
-        """Those of `Reporter(tags=...)`, as `reporting tag` has changed them."""
+        """The tags given to `Reporter(tags=...)`, with the changes of `reporting tag`."""
         return tags_of(self.info, self._waiting("tags"), stored_changes(self.dir))
 
     def to_pandas(self) -> Any:

@@ -27,7 +27,7 @@ class MetricSummary:
         phase: Such as "Valid".
         tick_type: Such as "EPOCH".
         goal: "min", "max", or None if it is not known which way is better.
-        last: The training loop's newest value. Scores may come in any order, so theirs is the one at the highest tick.
+        last: The training loop's newest value. For scores, which may come in any order, the one at the highest tick.
         last_tick: Its tick.
         previous: The value before that.
         best: The best finite value, or None without a goal. Of equal ones, the first.
@@ -79,7 +79,7 @@ class StreamSummary:
 class Summary:
     """Last and best values and counts, kept up as records are added. `read_run(path).summary()` gives a stored run's.
 
-    `goal` tells which way a metric is better, as `Run.goal` does; by default the metric's name tells. `streams` maps
+    `goal` says which way a metric is better, as `Run.goal` does; by default it goes by the name. `streams` maps
     each `(phase, tick_type)` to its StreamSummary. `count` is the number of records, and `seq` and `time` are those of
     the last one. Iterating gives each MetricSummary.
     """
@@ -126,9 +126,9 @@ class Summary:
                     self._add_records((phase, tick_type), max(compress(ticks, kinds)), count, True)
 
     def extend(self, later: "Summary") -> None:
-        """Take in the summary of the next records, which is not to be used afterwards."""
+        """Merge in the summary of the next records. `later` must not be used afterwards."""
         for key, stream in later.streams.items():
-            self._add_records(key, stream.tick, stream.count, all(map(_goes_by_tick, stream.metrics.values())))
+            self._add_records(key, stream.tick, stream.count, all(map(_is_ordered_by_tick, stream.metrics.values())))
         for metric in later:
             self._add_metric(metric)
         if later.count:
@@ -143,7 +143,7 @@ class Summary:
         if (metric := metrics.get(later.name)) is None:
             metrics[later.name] = later
             return
-        if later.last_tick >= metric.last_tick or not _goes_by_tick(later):
+        if later.last_tick >= metric.last_tick or not _is_ordered_by_tick(later):
             metric.previous = later.previous if later.count > 1 else metric.whole_last
             metric.last, metric.last_tick, metric.ranks_covered = later.last, later.last_tick, later.ranks_covered
         metric.extra = later.extra
@@ -181,10 +181,10 @@ class Summary:
 
 
 def best_place(values: Sequence[Any], goal: str | None) -> int | None:
-    """Where the first of the best finite numbers is among `values`. None if there is none, or no `goal`."""
+    """The index of the best finite number in `values`; the first of equals. None if there is none, or no `goal`."""
     if not goal or not values:
         return None
-    if _all_finite(values) and (isinstance(values, array) or bool not in set(map(type, values))):  # by built-ins
+    if _all_finite(values) and (isinstance(values, array) or bool not in set(map(type, values))):  # the fast path
         return values.index((min if goal == "min" else max)(values))
     best = None
     for place, value in enumerate(values):
@@ -193,15 +193,15 @@ def best_place(values: Sequence[Any], goal: str | None) -> int | None:
     return best
 
 
-def _goes_by_tick(metric: MetricSummary) -> bool:
-    """Only the loop's own ticks may begin anew, as where each epoch counts its steps."""
+def _is_ordered_by_tick(metric: MetricSummary) -> bool:
+    """Whether `last` is the value at the highest tick. Not for the loop's metrics, whose ticks may restart."""
     return metric.extra or metric.phase != "Train"
 
 
 def _summarized(metric: MetricSummary, column: Column) -> MetricSummary:
     values, ticks, covered, whole = column.values, column.ticks, column.ranks_covered, column.whole()
     places = range(len(ticks))
-    *before, last = (sorted(places, key=ticks.__getitem__) if _goes_by_tick(metric) else places)[-2:]
+    *before, last = (sorted(places, key=ticks.__getitem__) if _is_ordered_by_tick(metric) else places)[-2:]
     metric.last, metric.last_tick, metric.ranks_covered = values[last], ticks[last], covered[last] or None
     metric.previous = values[before[0]] if before and not covered[before[0]] else None
     metric.count, metric.partial = len(values), len(values) - len(whole.values)
@@ -221,7 +221,7 @@ def _all_finite(values: Sequence[Any]) -> bool:
 
 
 def summary_as_text(summary: Summary) -> str:
-    """For the cache, and for a mirror's manifest. It is empty if JSON can't hold the summary."""
+    """The summary as text, for the cache and a mirror's manifest. Empty if JSON can't hold it."""
     row_of = attrgetter(*(field.name for field in fields(MetricSummary)))
     streams = [[*key, it.tick, it.count, list(map(row_of, it.metrics.values()))] for key, it in summary.streams.items()]
     with suppress(ValueError):  # an integer with too many digits
@@ -238,12 +238,12 @@ def summary_from_text(text: str, goal: Callable[[str], str | None]) -> Summary |
         for phase, tick_type, tick, count, rows in streams:
             metrics = {row[2]: MetricSummary(phase, tick_type, *row[2:]) for row in rows}
             summary.streams[phase + "", tick_type + ""] = StreamSummary(tick + 0, int(count), metrics)
-        if all(_is_sound(metric) and metric.goal == goal(metric.name) for metric in summary):
+        if all(_has_valid_types(metric) and metric.goal == goal(metric.name) for metric in summary):
             return summary
     return None
 
 
-def _is_sound(metric: MetricSummary) -> bool:
+def _has_valid_types(metric: MetricSummary) -> bool:
     numbers = (metric.last_tick, metric.best or 0, metric.best_tick, metric.non_finite, metric.first_non_finite_tick)
     counts = (metric.count, metric.partial, metric.ranks_covered or 0)
     return type(metric.name) is str and set(map(type, counts)) == {int} and set(map(type, numbers)) <= {int, float}

@@ -1,4 +1,4 @@
-"""Keeps a job's cache up, so that the first reader need not parse the journal, and the loop does not pay for it."""
+"""Builds a job's cache as it trains, so that no reader parses the whole journal, and the loop does not pay for it."""
 
 import os
 import subprocess
@@ -19,7 +19,7 @@ _LONGEST_FINISH = 3.0  # CPU seconds; only a loop that does little but report ge
 
 
 class CacheBuilder:
-    """Has a short-lived process parse what the journal of `run` gains. It never raises."""
+    """Parses the new lines of `run`'s journal into its cache, in a short-lived process. It never raises."""
 
     def __init__(self, run: RunLike) -> None:
         self._run = run
@@ -28,7 +28,7 @@ class CacheBuilder:
         self._process: subprocess.Popen[bytes] | None = None
 
     def on_growth(self) -> None:
-        """For the loop to call after each megabyte or so."""
+        """Count another megabyte or so of the journal, and start the process once a segment is full."""
         self._megabytes += 1
         if self._megabytes << 20 > FULL_SEGMENT and not (self._thread and self._thread.is_alive()):
             self._megabytes = 0
@@ -37,7 +37,7 @@ class CacheBuilder:
                 self._thread = thread
 
     def finish(self, deadline: float) -> None:
-        """Add the journal's end in this process, until `deadline` on the monotonic clock at the latest."""
+        """Cache the rest of the journal in this process, until `deadline` on the monotonic clock at the latest."""
         spent_at = time.thread_time() + _LONGEST_FINISH
         while self._thread and self._thread.is_alive():
             if self._process:
@@ -60,7 +60,7 @@ class CacheBuilder:
 
 
 def main(folder: str) -> None:
-    """Catch up with the journal, for as long as it grows by a segment in the time that this takes."""
+    """The process's work: update the cache, and again whenever the journal has grown by a segment meanwhile."""
     give_way_to_job()
     run = Run(Path(folder), read_info(Path(folder))[0])
     cache, size = RunCache(run), 0

@@ -1,4 +1,4 @@
-"""Reads a run by column, from the segments that its folder holds and the journal's lines after those."""
+"""Reads a run by column, from the segments saved in its folder and the journal's lines after those."""
 
 import json
 import os
@@ -23,16 +23,16 @@ from .segment import Segment, new_segment, saved_segment
 
 FULL_SEGMENT = 8 << 20  # bytes of the journal
 WORTH_SAVING = 16 << 10  # a shorter journal is parsed as quickly as a file is opened
-_MOST_PIECES = 64
+_MOST_PIECES = 64  # small segments, before they are parsed again as one
 
 Stamp = tuple[int, int]
-"""A journal's size and time of change."""
+"""A journal's size and modification time."""
 
 _Read = TypeVar("_Read")
 
 
 class RunLike(Protocol):
-    """A run, as its hooks or its readers have it."""
+    """What the cache needs of a run. A hook's `Run` and a reader's `StoredRun` both have it."""
 
     @property
     def dir(self) -> Path: ...
@@ -44,7 +44,7 @@ class RunLike(Protocol):
 
 
 def journal_stamp(run_dir: Path) -> Stamp:
-    """It changes whenever the journal does, and costs one call to the file system."""
+    """The journal's Stamp, which changes whenever the journal does. It costs one call to the file system."""
     try:
         status = os.lstat(f"{run_dir}/{JOURNAL_FILE}")
     except OSError:
@@ -63,7 +63,7 @@ def open_journal(directory: Path) -> Iterator[JournalFile]:
 
 
 class _View(NamedTuple):
-    """The whole journal as it was at `stamp`. It is replaced and never changed, so threads may share a cache."""
+    """The whole journal as it was at `stamp`. A view is replaced and never changed, so threads may share a cache."""
 
     stamp: Stamp
     segments: list[Segment]
@@ -89,25 +89,25 @@ class RunCache:
     @property
     def damaged(self) -> bool:
         """Whether some of the journal's lines are damaged."""
-        return self._now().damaged
+        return self._current_view().damaged
 
     @property
     def last_seq(self) -> int:
-        """That of the last record, superseded or not."""
-        return self._now().last_seq
+        """The seq of the last record, superseded or not."""
+        return self._current_view().last_seq
 
     def superseded(self) -> Ranges:
         """The seqs that rewinds have superseded."""
-        return self._now().superseded
+        return self._current_view().superseded
 
     def written_again(self) -> set[int]:
-        """Those of the superseded seqs whose records still hold, under later seqs."""
+        """The superseded seqs whose records a rewind has kept, by writing them again under later seqs."""
         entries, _ = decode(b"".join(self.lines_of("rewind")))
         return {seq for entry in entries if isinstance(entry, Mark) for seq in entry.state.kept}
 
     def summary(self, until_seq: int | None = None) -> Summary:
-        """Without superseded records; with `until_seq`, only up to that record."""
-        view, summary = self._now(), Summary(self.run.goal)
+        """The run's summary, without superseded records; with `until_seq`, only up to that record."""
+        view, summary = self._current_view(), Summary(self.run.goal)
         end = view.last_seq if until_seq is None else min(until_seq, view.last_seq)
         left_out = with_range(view.superseded, end + 1, view.last_seq + 1)
         for segment in view.segments:
@@ -121,7 +121,7 @@ class RunCache:
 
     def column(self, phase: str, tick_type: str, name: str, superseded: bool = False) -> Column:
         """A metric's points that no rewind has superseded; with `superseded`, the others. No other metric is read."""
-        view, key = self._now(), (METRIC, phase, tick_type, name)
+        view, key = self._current_view(), (METRIC, phase, tick_type, name)
         holders = [segment for segment in view.segments if key in segment.columns]
         columns = joined(self._read(segment, lambda it: it.read([key])) for segment in holders)
         column = columns.get(key) or Column(*(array(kind) for kind in "qqddq"))
@@ -130,17 +130,17 @@ class RunCache:
         return column.outside(view.superseded)
 
     def keys(self) -> list[Key]:
-        """Those of all columns, in the order of their first points. None is read."""
-        return list(dict.fromkeys(key for segment in self._now().segments for key in segment.columns))
+        """The keys of all columns, in the order of their first points. No column is read."""
+        return list(dict.fromkeys(key for segment in self._current_view().segments for key in segment.columns))
 
     def columns(self, wanted: Callable[[Key], bool]) -> dict[Key, Column]:
-        """All those whose key is `wanted`, without superseded records. They may share their parts."""
-        view = self._now()
+        """The columns whose key is `wanted`, without superseded records. They may share their arrays."""
+        view = self._current_view()
         return joined(self._columns(segment, wanted, view.superseded) for segment in view.segments)
 
     def stretch(self, wanted: Callable[[Key], bool], first: int, last: int, left_out: Ranges) -> dict[Key, Column]:
-        """`columns`, from the seq `first` to `last`, superseded or not, less the ranges that are `left_out`."""
-        view = self._now()
+        """The `wanted` columns from the seq `first` to `last`, superseded or not, less the ranges `left_out`."""
+        view = self._current_view()
         left_out = with_range(with_range(left_out, 0, first - 1), last + 1, max(last, view.last_seq) + 1)
         near = (each for each in view.segments if each.first_seq <= last and first <= each.last_seq)
         return joined(self._columns(segment, wanted, left_out) for segment in near)
@@ -162,24 +162,24 @@ class RunCache:
 
     def lines_of(self, kind: str) -> Iterator[bytes]:
         """The journal's lines of a `kind` such as "alert" or "rewind", but not records or system samples."""
-        for segment in self._now().segments:
+        for segment in self._current_view().segments:
             lines = self._read(segment, Segment.other_lines) if kind in segment.kinds else []
             yield from (line for line in lines if line.startswith(b'{"kind":"%b"' % kind.encode()))
 
     @contextmanager
     def journal(self) -> Iterator[JournalFile]:
-        """The run's journal. However often it is opened, its damage is told of once."""
+        """Open the run's journal. However often it is opened, its damage is warned of once."""
         with open_journal(self.run.dir) as source:
             source.warnings = self._warnings
             yield source
 
     def settle(self) -> None:
-        """Move the run's inbox into its journal if it has no job to do so, unless nothing may be written there."""
+        """Move the run's inbox into its journal if no job is there to do it. With `save_in`, do nothing."""
         if self._save_in is None:
             settle(self.run.dir)
 
     def catch_up(self) -> Iterator[Segment]:
-        """Bring the cache up to date, and give each segment that has to be made. It may be left at any point."""
+        """Bring the cache up to date, yielding each segment that is parsed. The caller may stop at any point."""
         directory = self.run.dir
         self.settle()
         stamp = journal_stamp(directory)
@@ -187,7 +187,7 @@ class RunCache:
             return
         with open_journal(directory) as source:
             size = source.whole_size()
-            segments = self._still_holding(source, size, stamp)
+            segments = self._segments_still_valid(source, size, stamp)
             # A live run's growth is parsed as small segments, which now and then are parsed again as one.
             pieces = list(takewhile(lambda segment: not _is_full(segment), reversed(segments)))
             if not (0 < len(pieces) < _MOST_PIECES and size - pieces[-1].start < FULL_SEGMENT):
@@ -208,7 +208,7 @@ class RunCache:
         damaged = source.damaged or any(segment.damaged for segment in segments)
         self._view = _View(stamp, segments, superseded, last_seq, damaged)
 
-    def _now(self) -> _View:
+    def _current_view(self) -> _View:
         for _ in self.catch_up():
             pass
         assert self._view
@@ -216,20 +216,20 @@ class RunCache:
             self._warnings.once(f"{self.run.dir / JOURNAL_FILE} has damaged lines, or lacks some. They are skipped.")
         return self._view
 
-    def _still_holding(self, source: JournalFile, size: int, stamp: Stamp) -> list[Segment]:
+    def _segments_still_valid(self, source: JournalFile, size: int, stamp: Stamp) -> list[Segment]:
         """The segments of the last view, if the journal has only grown since."""
         if not (view := self._view) or not view.segments or _was_rewritten(view.stamp, stamp):
             return []
-        return list(view.segments) if _fits(view.segments[-1], source, size) else []
+        return list(view.segments) if _matches_journal(view.segments[-1], source, size) else []
 
     def _saved_from(self, start: int, source: JournalFile, size: int, stamp: Stamp) -> list[Segment]:
-        """The saved segments from the offset `start` on that still hold, and are full or leave little to parse."""
+        """The saved segments from the offset `start` on that are valid, and are full or leave little to parse."""
         segments: list[Segment] = []
         folders = [source.path.parent, *filter(None, [self._save_in])] if size >= WORTH_SAVING else []
         while start < size:
             saved = (saved_segment(folder, start) for folder in folders)
             usable = (each for each in saved if each and (_is_full(each) or size - each.end <= _slack(each)))
-            if not (segment := next((each for each in usable if _fits(each, source, size)), None)):
+            if not (segment := next((each for each in usable if _matches_journal(each, source, size)), None)):
                 return segments
             segments.append(segment)
             start = segment.end
@@ -270,12 +270,12 @@ def _is_full(segment: Segment) -> bool:
 
 
 def _slack(segment: Segment) -> int:
-    """So many bytes after a saved one are left for each reader to parse: a short attempt is not worth a new one."""
+    """How many bytes after a saved segment each reader may parse itself: a short attempt is not worth a new file."""
     return (segment.end - segment.start) // 16
 
 
-def _fits(segment: Segment, source: JournalFile, size: int) -> bool:
-    """After a power loss, other lines may have taken the place of its own."""
+def _matches_journal(segment: Segment, source: JournalFile, size: int) -> bool:
+    """Whether the journal still has the segment's lines. After a power loss, others may have taken their place."""
     return segment.end <= size and segment.fingerprint == source.fingerprint(segment.end)
 
 

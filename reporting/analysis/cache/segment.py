@@ -1,6 +1,6 @@
-"""What a stretch of a journal holds, by column: the unit in which the cache is made, saved and checked.
+"""A segment: a stretch of a journal by column, and the unit in which the cache is made, saved and checked.
 
-Its file has the checksum and size of a head of JSON, that head, and then the parts of the columns that it lists.
+Its file has the checksum and size of a JSON header, that header, and then the columns' arrays, called parts.
 """
 
 import json
@@ -29,8 +29,8 @@ from ..summary import Summary, summary_as_text
 
 _PREFIX = struct.Struct("<II")
 _CHUNK = 64 << 10  # bytes; what is parsed from so many stays in the processor's cache
-_WORTH_OWN_COLUMNS = 32  # lines
-_KINDS = {frozenset({float}): "d", frozenset({int}): "q"}
+_LEAST_PLAIN_LINES = 32  # in a chunk, for `_plain_columns` to be worth trying
+_TYPE_CODES = {frozenset({float}): "d", frozenset({int}): "q"}
 _SAMPLE_LINE = b'{"kind":"system"'
 
 
@@ -44,17 +44,17 @@ class Segment:
     stamp: Sequence[int]  # the journal's, when this was made
     first_seq: int
     last_seq: int
-    superseded: list[tuple[int, int]]  # as its marks tell
+    superseded: list[tuple[int, int]]  # ranges of seqs, from its marks and rewinds
     damaged: bool
     kinds: list[str]  # of its lines that are no records, such as "alert" or "rewind"
     summary: str
-    columns: dict[Key, Sequence[int]]  # the numbers of each one's parts; columns share those that are equal
-    parts: list[tuple[str, int, int, int]]  # each one's kind, offset, size and checksum; the first is the other lines
+    columns: dict[Key, Sequence[int]]  # each column's indexes into `parts`; equal parts are shared
+    parts: list[tuple[str, int, int, int]]  # kind, offset, size and checksum; the first part holds `other_lines`
     _data: bytes | None = field(default=None, repr=False)  # the parts, while no file has them
     _file: tuple[Path, int] | None = None  # else the folder of that file, and where they begin in it
 
     def read(self, keys: Iterable[Key]) -> dict[Key, Column]:
-        """Raises OSError or one of MALFORMED if its file is no longer whole."""
+        """The columns with these `keys`. Raises OSError or one of MALFORMED if the segment's file is damaged."""
         numbers = {key: self.columns[key] for key in keys if key in self.columns}
         parts = self._read_parts({number for own in numbers.values() for number in own})
         return {key: Column(*map(parts.__getitem__, own)) for key, own in numbers.items()}
@@ -91,7 +91,7 @@ class Segment:
 
 
 def saved_segment(folder: Path, start: int) -> Segment | None:
-    """The one in `folder` that begins at the offset `start`, if it is there and its head is whole."""
+    """The segment saved in `folder` that begins at the offset `start`. None if it is missing or its header is bad."""
     with suppress(OSError, struct.error, *MALFORMED), open_inside(folder, _file_name(start)) as file:
         checksum, size = _PREFIX.unpack(file.read(_PREFIX.size))
         if zlib.crc32(head := file.read(min(size, os.fstat(file.fileno()).st_size))) == checksum:
@@ -108,7 +108,7 @@ def new_segment(
 ) -> Segment:
     """Parse the journal's whole lines from the offset `start` to `end`."""
     stretches: list[dict[Key, Column]] = []
-    records: list[Record] = []  # since the last of those
+    records: list[Record] = []  # not yet in `stretches`
     with_media: list[Record] = []
     samples: list[Record] = []
     others: list[bytes] = []
@@ -117,7 +117,7 @@ def new_segment(
     while chunk := source.lines_at(offset, end, _CHUNK):
         at, offset = offset, offset + len(chunk)
         is_mixed = len(records) > 1 and records[-1].metrics.keys() != records[-2].metrics.keys()
-        if not is_mixed and chunk.count(b"\n") >= _WORTH_OWN_COLUMNS and (plain := _plain_columns(chunk)):
+        if not is_mixed and chunk.count(b"\n") >= _LEAST_PLAIN_LINES and (plain := _plain_columns(chunk)):
             stretches += [_in_arrays(columns_of(records)), plain] if records else [plain]
             records = []
             continue
@@ -158,7 +158,7 @@ def new_segment(
 
 
 def _plain_columns(chunk: bytes) -> dict[Key, Column] | None:
-    """The columns of lines that are all whole steps of one stream, with the same numbers. None for any others.
+    """The columns of lines that are all steps of one stream, with the same numeric metrics. Else None.
 
     Most of a long journal is like that, and without a Record for each line it is read in half the time.
     """
@@ -186,15 +186,15 @@ def _plain_columns(chunk: bytes) -> dict[Key, Column] | None:
 
 
 def _in_arrays(columns: dict[Key, Column]) -> dict[Key, Column]:
-    """Parts that they share stay shared."""
+    """The columns with their parts as arrays where possible. Parts that they share stay shared."""
     parts = {id(part): part for column in columns.values() for part in column}
     arrays = {identity: _as_array(part) for identity, part in parts.items()}
     return {key: Column(*(arrays[id(part)] for part in column)) for key, column in columns.items()}
 
 
 def _as_array(values: Sequence[Any]) -> Sequence[Any]:
-    """An array, if they are all floats, or all integers of 64 bits."""
-    if kind := _KINDS.get(frozenset(map(type, values))):
+    """`values` as an array if they are all floats, or all integers of 64 bits; else as they are."""
+    if kind := _TYPE_CODES.get(frozenset(map(type, values))):
         with suppress(struct.error):
             return array(kind, struct.pack(f"{len(values)}{kind}", *values))  # quicker than from a list
     return values
@@ -220,7 +220,7 @@ class _Packer:
 
 
 def _packed(values: Sequence[Any]) -> tuple[str, bytes]:
-    """The kind is an array's type code, or "json" for values of any other mix."""
+    """The kind and bytes of a part. The kind is an array's type code, or "json" for any other values."""
     if isinstance(values, array):
         return values.typecode, values.tobytes()
     return "json", json.dumps(tag(list(values))).encode()

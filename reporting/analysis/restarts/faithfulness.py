@@ -17,7 +17,7 @@ Starts = tuple[Tick | None, Tick | None]
 class Difference:
     """The first record that differs, by its `phase`, `tick_type` and `tick`; and its most changed `metric`.
 
-    That was `before`, and is `after` now.
+    `before` and `after` are that metric's two values.
     """
 
     phase: str
@@ -35,7 +35,7 @@ class Difference:
 
 
 def is_repeatable(key: Key) -> bool:
-    """Whether the same training would give that column again."""
+    """Whether the same training would give the column `key` again. A timing, for one, would differ."""
     return key[0] == METRIC and not measures_machine(key[3])
 
 
@@ -82,7 +82,7 @@ def _shared_numbers(
 
 
 def _same_ticks(one: Sequence[Tick], other: Sequence[Tick], starts: Starts | None) -> Iterator[tuple[int, int]]:
-    """The places of each tick that both have. With `starts`, only of those that follow the same tick in both."""
+    """The two indexes of each tick that both have. With `starts`, only of those that follow the same tick in both."""
     n = m = 0
     while n < len(one) and m < len(other):
         is_shared = one[n] == other[m]

@@ -18,7 +18,8 @@ from ..columns import RECORD
 from .timeline import Break, Resume, read_breaks
 
 _LEAST_HANG = 2.0  # seconds
-_HANG_IN_STEPS, _LAST_HANG_IN_STEPS = 30, 10  # between two records, as for saving a checkpoint; and after the last
+_HANG_IN_STEPS = 30  # a silence between two records must be this long, since a checkpoint may be saved there
+_LAST_HANG_IN_STEPS = 10  # after the last record
 _SAMPLED_STEPS = 1000
 
 Span = tuple[float, float]
@@ -66,7 +67,7 @@ class Timeline:
     resumes: list[Resume] = field(default_factory=list)
 
     def spent(self, start: float = -math.inf, stop: float = math.inf) -> TimeSpent:
-        """In all, or between two moments."""
+        """How the time was spent: all of it, or that from `start` to `stop`."""
         start, stop = max(start, self.begun), min(stop, self.end)
         redone, waiting, hung = (
             math.fsum(max(0.0, min(stop, it.stop) - max(start, it.start)) for it in self.lost if it.cause == cause)
@@ -76,8 +77,8 @@ class Timeline:
 
 
 def read_timeline(cache: RunCache, attempts: Sequence[Attempt], info: Mapping[str, Any]) -> Timeline:
-    """`info` is the run's, with its true status. A branch's time starts where it has left its origin."""
-    status, breaks, branched = info["status"], read_breaks(cache, attempts), _branched(cache)
+    """A run's Timeline. `info` must have its true status. For a copy of a run, time starts where it branched off."""
+    status, breaks, branched = info["status"], read_breaks(cache, attempts), _branched_at(cache)
     with cache.journal() as source:
         first = next((each.time for each in records_between(source, 1, cache.last_seq)), None)
         last = last_time(source, cache.last_seq)
@@ -97,7 +98,7 @@ def read_timeline(cache: RunCache, attempts: Sequence[Attempt], info: Mapping[st
     return Timeline(begun, end, list(_without_overlap(causes, begun, end)), [each.resume for each in breaks])
 
 
-def _branched(cache: RunCache) -> float | None:
+def _branched_at(cache: RunCache) -> float | None:
     """When a copy of another run was first started under its own id."""
     for line in cache.lines_of("mark") if cache.run.info.get("copy_of") else ():
         with suppress(*MALFORMED):
@@ -107,7 +108,7 @@ def _branched(cache: RunCache) -> float | None:
 
 
 def _hangs(cache: RunCache, source: JournalFile, breaks: list[Break]) -> tuple[list[Span], float]:
-    """The silences far longer than a step that no evaluation explains; and the longest that would be no hang."""
+    """The silences far longer than a step that no evaluation explains; and the longest silence that is no hang."""
     streams = cache.columns(lambda key: key[0] == RECORD and key[1] == "Train").values()
     if not (steps := max(streams, key=lambda column: len(column.seqs), default=None)) or len(times := steps.times) < 2:
         return [], math.inf
@@ -127,7 +128,7 @@ def _hangs(cache: RunCache, source: JournalFile, breaks: list[Break]) -> tuple[l
 
 
 def _places_of_gaps(times: Sequence[float], low: int, high: int, least: float) -> Iterator[int]:
-    """Each place from `low` to before `high` after which more than `least` seconds pass."""
+    """Each index from `low` to before `high` after which more than `least` seconds pass."""
     if times[high] - times[low] > least:
         if high - low == 1:
             yield low
@@ -137,7 +138,7 @@ def _places_of_gaps(times: Sequence[float], low: int, high: int, least: float) -
 
 
 def _without_overlap(causes: dict[str, list[Span]], begun: float, end: float) -> Iterator[Lost]:
-    """The first of the `causes` that covers a moment gets it."""
+    """The spans in order and without overlap. A moment that several cover goes to the first of the `causes`."""
     edges = sorted(
         (min(max(moment, begun), end), change, cause)
         for cause, spans in causes.items()

@@ -18,12 +18,12 @@ from ..cache import RunCache
 from ..columns import Column, Key
 from .faithfulness import Difference, first_difference, is_repeatable
 
-_MOST_COMPARED = 50_000  # of a rewind's superseded records; what was not restored shows long before
+_MOST_COMPARED = 50_000  # of a rewind's superseded records; state that was not restored shows much sooner
 
 
 @dataclass(slots=True)
 class Resume:
-    """A place where a run went on, at `time`: after it was `restarted`, or after a rewind in the same process.
+    """A point where a run continued, at `time`: after it was `restarted`, or after a rewind in the same process.
 
     It `waited` so many seconds since its last record, and went back to `tick` or `epoch`, which `superseded` so many
     records. `compared` counts the redone records that have a superseded one, up to the first `difference`.
@@ -57,7 +57,7 @@ class Break:
 
 
 def read_breaks(cache: RunCache, attempts: Sequence[Attempt]) -> list[Break]:
-    """In order. Raises ReportingError."""
+    """The run's breaks, in order. Raises ReportingError if the journal can't be read."""
     starts = [(attempt.first_seq - 1, attempt.started, None) for attempt in attempts[1:]]
     if not (events := sorted([*starts, *_rewinds(cache)], key=lambda event: event[:2])):
         return []
@@ -80,7 +80,7 @@ def read_breaks(cache: RunCache, attempts: Sequence[Attempt]) -> list[Break]:
 
 
 def _rewinds(cache: RunCache) -> Iterator[tuple[int, float, tuple[Rewind, Mark]]]:
-    """Each with the seq before it and its time. One with neither a tick nor an epoch only replaces a record."""
+    """Each rewind, with the seq before it and its time; not those with no tick or epoch, which replace one record."""
     for line in cache.lines_of("rewind"):
         for mark in decode(line)[0]:
             if isinstance(mark, Mark) and (rewind := mark.rewind) and (rewind.tick, rewind.epoch) != (None, None):
@@ -89,13 +89,13 @@ def _rewinds(cache: RunCache) -> Iterator[tuple[int, float, tuple[Rewind, Mark]]
 
 
 def _has_trained(source: JournalFile, since: Resume, seq: int) -> bool:
-    """Records that are written again keep their times, which are older."""
+    """Whether the loop has trained between `since` and `seq`. Records written again are older, and don't count."""
     records = own_records(source, since.seq + 1, seq)
     return any(each.phase not in ("Valid", "Test") and each.time >= since.time for each in records)
 
 
 def _compare_rewinds(breaks: list[Break], cache: RunCache, source: JournalFile) -> None:
-    """A rewind's redone records are those up to the next rewind."""
+    """Compare each rewind's superseded records with those up to the next rewind, and fill in its Resume."""
     rewinds = [(each, *rewound) for each in breaks for rewound in each.rewinds]
     ends = [*(rewind.last for _, rewind, _ in rewinds[1:]), cache.last_seq]
     gone: Ranges = []
@@ -118,7 +118,7 @@ def _compare_rewinds(breaks: list[Break], cache: RunCache, source: JournalFile) 
 
 
 def _drop_cut_epoch(columns: dict[Key, Column]) -> None:
-    """Where steps come before the first epoch's means, those may cover steps from before the checkpoint too."""
+    """Drop the first epoch's means if steps precede them, since they may cover steps before the checkpoint too."""
     first_step = min((column.seqs[0] for key, column in columns.items() if key[1:3] == TRAIN_STEP), default=math.inf)
     for key, column in columns.items():
         if key[1:3] == TRAIN_EPOCH and first_step < column.seqs[0]:
