@@ -17,7 +17,7 @@ _NAMES = (
 
 
 class CommandGroup(click.Group):
-    """Makes a ReportingError one message, and exit status 1."""
+    """Turns a ReportingError into a message without a traceback, and exit status 1."""
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

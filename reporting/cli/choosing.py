@@ -1,4 +1,4 @@
-"""The options that commands share, and how those over many runs choose them."""
+"""The options that commands share, and how a command over many runs selects them."""
 
 from collections.abc import Sequence
 
@@ -37,7 +37,7 @@ with_code_and_output = click.option(
 
 
 def chosen_rows(places: Sequence[str], conditions: Sequence[str]) -> list[RunRow]:
-    """The runs in `places` that meet the conditions, which must be some."""
+    """The runs in `places` that meet the conditions. Raises ReportingError if there are none."""
     runs = open_runs(places or ["."])
     remark(*runs.unreadable.values())
     if not (rows := rows_of(runs)):

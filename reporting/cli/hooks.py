@@ -34,7 +34,7 @@ def command(config: str | None) -> None:
         try:
             plugin = load_plugin(name, location)
             rows = [
-                (f"--{name}:{key}", expected(option.kind) or "any value", _default(key, option.default))
+                (f"--{name}:{key}", expected(option.kind) or "any value", _default_text(key, option.default))
                 for key, option in plugin.options.items()
             ]
             echo_rows([(plugin.summary,)] if plugin.summary else [])
@@ -47,7 +47,7 @@ def command(config: str | None) -> None:
 
 
 def echo_rows(rows: list[Any]) -> None:
-    """Indented columns. Lines are never folded, so that a path or a flag can be copied."""
+    """Print the rows as indented columns. Lines are never wrapped, so that a path or a flag can be copied."""
     for line in aligned([printable(cell) for cell in row] for row in rows):
         click.echo(f"  {line}".rstrip())
 
@@ -56,5 +56,5 @@ def shown(key: str, value: Any) -> str:
     return json.dumps(mask(plain_data(value), key), ensure_ascii=False)
 
 
-def _default(key: str, value: Any) -> str:
+def _default_text(key: str, value: Any) -> str:
     return "required" if value is REQUIRED else "" if value is None else f"default {shown(key, value)}"

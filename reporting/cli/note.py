@@ -27,15 +27,15 @@ def command(word: str, pairs: tuple[str, ...]) -> None:
         key, is_pair, value = pair.partition("=")
         if not (is_pair and key.strip()):
             raise click.UsageError(f"{pair!r} is not KEY=VALUE. Write a note as in bleu=31.5 or 'why=a bad shard'.")
-        facts[key.strip()] = _typed(value)
+        facts[key.strip()] = _parse_value(value)
     run = find_run(word)
     plain = plain_metrics(facts, warnings) or {}
     run = add_to(run, note_line(plain, warnings))
     say(f"{run.info['name']}: noted {', '.join(plain)}")
 
 
-def _typed(value: str) -> Any:
-    """A commit such as 1234e56 looks like a number, but is not how one is written."""
+def _parse_value(value: str) -> Any:
+    """`value` parsed as JSON, or else as it is. A commit such as 1234e56 stays text, though JSON reads a number."""
     with suppress(ValueError, RecursionError):
         typed = json.loads(value)
         if not isinstance(typed, float) or not value.isalnum() or value in ("NaN", "Infinity"):

@@ -25,7 +25,7 @@ def output_path(value: str) -> Path:
 
 
 def terminal_width() -> float:
-    """In a pipe there is no limit."""
+    """The terminal's columns, or infinity in a pipe."""
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
 
 
@@ -44,7 +44,7 @@ def can_print(characters: str) -> bool:
 
 
 def answer(text: str, output: Path | None = None) -> None:
-    """Print it, or write it to a file, without its colours."""
+    """Print `text`; or with `output`, write it to that file without its colours."""
     if output is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
@@ -55,12 +55,12 @@ def answer(text: str, output: Path | None = None) -> None:
 
 
 def say(line: str) -> None:
-    """An answer of one line."""
+    """Print an answer of one line."""
     click.echo(printable(line))
 
 
 def remark(*lines: str) -> None:
-    """On standard error, so that a pipe gets only data. A terminal breaks no word."""
+    """Print to standard error, so that a pipe gets only data. On a terminal, lines wrap between words."""
     width = terminal_width()
     for line in map(printable, map(mask_text, lines)):
         wrapped = textwrap.wrap(line, int(width), break_long_words=False, break_on_hyphens=False) if width < 1e4 else []

@@ -78,7 +78,7 @@ def command(source: str | None, follow: bool, again: bool, trust: bool, timeout:
             with Importer(argv=argv, follow=follow, timeout=timeout, show=show, **new_run) as importer:
                 runs = _import(importer, place, follow, source.endswith(("/", "wandb")))
             whole = all(run.is_whole for run in runs) and not importer.errors
-            reports = [_report(run) for run in runs]
+            reports = [_import_report(run) for run in runs]
     for report in reports if whole or not is_a_run else ():
         click.echo(printable(report), err=True)
     if not whole:
@@ -86,7 +86,7 @@ def command(source: str | None, follow: bool, again: bool, trust: bool, timeout:
 
 
 def _place_of(source: str) -> Path | str:
-    """A path, or else a URL or "-". MLflow names its stores on this machine by URLs too."""
+    """SOURCE as a path, or else as a URL or "-". MLflow's URLs of local stores become paths."""
     source = source.removeprefix("sqlite:///")
     if source.startswith("file:") and any((folder := Path(unquote(urlsplit(source).path))).glob("*/meta.yaml")):
         return folder
@@ -97,7 +97,7 @@ def _place_of(source: str) -> Path | str:
 
 
 def _import(importer: Importer, place: Path | str, follow: bool, is_folder: bool) -> list[ImportedRun]:
-    """A folder that is followed is waited for, since its job may have only just been started."""
+    """Import the logs at `place` as runs. With `follow`, wait for a missing folder: its job may have just started."""
     warnings, sources, runs = Warnings(), list[Source](), list[ImportedRun]()
     if follow and is_folder and isinstance(place, Path) and not place.exists():
         warnings.once(f"waiting for {place}, which does not exist yet.")
@@ -140,7 +140,7 @@ def _until_ctrl_c() -> Iterator[Event]:
         signal.signal(signal.SIGINT, earlier)
 
 
-def _report(run: ImportedRun) -> str:
+def _import_report(run: ImportedRun) -> str:
     where = os.path.relpath(run.dir)
     return f"Reported {counted(run.added, 'record')} as the run {where}." if run.added else f"Up to date: {where}."
 

@@ -17,14 +17,14 @@ from ..mirror import store
 from ..runs.hook_files.output_path import OutputPath
 from ..runs.run import INFO_FILE, JOURNAL_FILE, Run
 
-_DRAFT = r"\.[0-9a-f]{12}\.tmp"
+_TEMP_NAME = r"\.[0-9a-f]{12}\.tmp"
 # What a run writes, besides the hooks' files that have an index. docs/reference/run-folder.md lists the same.
 _OWN_FILE = re.compile(
     rf"""(run|tags|source|alerts|visdom|xpctl|wandb(-[\w-]+)?)\.json | journal\.jsonl | tensorboard_tags\.jsonl
-    | (writer|companion)\.lock | stacks\.(txt|request) | reporting\.log | fetched\.state | mirror\.holder | {_DRAFT}
+    | (writer|companion)\.lock | stacks\.(txt|request) | reporting\.log | fetched\.state | mirror\.holder | {_TEMP_NAME}
     | cursors/[^/]+ | inbox/(\.\w+|\d{{20}}-[^/]+) | attempts/\d+/(attempt\.json|packages\.json|diff\.patch|output\.log)
     | cache/(\d+\.columns-|columns|summar|timeline|damaged|progress)[\w.-]* | media/([0-9a-f]{{32}}\.\w+|\.unfinished)
-    | (attempts/\d+|cache|inbox|media)/{_DRAFT}""",
+    | (attempts/\d+|cache|inbox|media)/{_TEMP_NAME}""",
     re.VERBOSE,
 )
 
@@ -46,19 +46,19 @@ def command(words: tuple[str, ...], yes: bool) -> None:
         click.echo("\n".join(described), err=True)
         click.confirm(f"Delete {'this run' if len(runs) == 1 else f'these {len(runs):,} runs'}?", abort=True, err=True)
     for run in runs:
-        _refuse_if_live(run)  # it may have been resumed while the question stood
+        _refuse_if_live(run)  # it may have been resumed during the prompt
         try:
             others = _delete(run)
         except OSError as error:
             raise ReportingError(f"Cannot delete all of {run.dir}: {error.strerror} ({error.filename}).") from None
-        left = f" Its folder stays, with {_named(others)}." if others else ""
+        left = f" Its folder stays, with {_others_text(others)}." if others else ""
         click.echo(
             printable(f"Deleted {run.location if isinstance(run, MirroredRun) else format_path(run.dir)}.{left}")
         )
 
 
 def _delete(run: StoredRun) -> list[Path]:
-    """Returns the files that are left. Those that make the folder a run go last, so that it can be done again."""
+    """Delete the run's files, and return the others. `run.json` and the journal go last, so that a retry works."""
     if isinstance(run, MirroredRun):
         return list(map(Path, store.delete(run.fetcher.remote)))
     if run.dir.is_symlink():
@@ -94,12 +94,15 @@ def _files(run: StoredRun) -> tuple[list[Path], list[Path]]:
 
 
 def _is_own_event_file(name: str, run: StoredRun) -> bool:
-    """The hook's have the run's id. SummaryWriter's have a time, and unlike torch's a number of six digits."""
+    """Whether the run wrote this event file.
+
+    The hook's files have the run's id. SummaryWriter's have a time, and unlike torch's a number of six digits.
+    """
     found = re.fullmatch(r"events\.out\.tfevents\.(\d+)\..+?(\.\d{6})?", name)
     return bool(found and (run.info["id"] in name or (found[2] and int(found[1]) >= int(run.info["created"]))))
 
 
-def _named(others: list[Path]) -> str:
+def _others_text(others: list[Path]) -> str:
     return f"{counted(len(others), 'file')} that the run did not write: {some_of(others)}"
 
 
@@ -111,7 +114,7 @@ def _refuse_if_live(run: StoredRun) -> None:
 
 
 def _described(run: StoredRun) -> str:
-    """Raises for a folder that is more than one run: a stray run.json must not take a project with it."""
+    """The run's line in the prompt. Raises if its folder may be more than a run, as a project with a stray run.json."""
     if isinstance(run, MirroredRun):
         return printable(f"{run.location}  {run.status}")
     if run.dir.is_symlink():
@@ -123,5 +126,5 @@ def _described(run: StoredRun) -> str:
             f"{run.dir} lacks {INFO_FILE} or {JOURNAL_FILE}, so it may not be a run. Delete it yourself."
         )
     own, others = _files(run)
-    size, left = sum(path.lstat().st_size for path in own), f"; leaves {_named(others)}" if others else ""
+    size, left = sum(path.lstat().st_size for path in own), f"; leaves {_others_text(others)}" if others else ""
     return printable(f"{format_path(run.dir)}  {run.status}, {len(own):,} files, {size / 1e6:,.1f} MB{left}")

@@ -66,7 +66,7 @@ def command(
 
 
 def _dicts(rows: list[RunRow], patterns: tuple[str, ...]) -> list[dict[str, object]]:
-    """With `patterns`, only those metrics."""
+    """Each row as a dict; with `patterns`, with only those metrics."""
     if not (rows and patterns):
         return [row.as_dict() for row in rows]
     columns = summaries_by_metric(rows, patterns)

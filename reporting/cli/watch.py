@@ -21,7 +21,7 @@ from ..errors import ReportingError
 from ..mirror.remote_folder import NoRunThere
 from ..runs.state_file import StateFile
 
-_ENDED_EVERY = 300.0  # seconds
+_ENDED_EVERY = 300.0  # the most seconds between checks of an ended run at a URL
 _SECONDS = click.FloatRange(0, min_open=True)
 
 
@@ -66,12 +66,12 @@ def command(
             with file.restoring() as state:
                 watcher.seen = dict(state["runs"])
                 outbox.restore(state["outbox"])
-        with suppress(ReportingError, OSError):  # the look tells of a run that can't be read
+        with suppress(ReportingError, OSError):  # `_check_runs` warns of a run that can't be read
             if unmatched := watcher.unmatched(list(open_runs([folder]))):
                 warnings.once(f"no metric so far matches {', '.join(unmatched)}. `reporting show RUN` lists them.")
         due: dict[str, float] = {}
         while True:
-            _look(folder, watcher, warnings, due)
+            _check_runs(folder, watcher, warnings, due)
             _save(file, watcher, outbox)
             problem = ", ".join(outbox.send())
             _save(file, watcher, outbox)
@@ -84,8 +84,8 @@ def command(
             time.sleep(every)
 
 
-def _look(folder: str, watcher: RunWatcher, warnings: Warnings, due: dict[str, float]) -> None:
-    """`due` has the time of the next look at each ended run at a URL, where every request is paid for."""
+def _check_runs(folder: str, watcher: RunWatcher, warnings: Warnings, due: dict[str, float]) -> None:
+    """Check each run for alerts. `due` has when to check each ended run at a URL next, since requests cost money."""
     paths: Sequence[Folder] = []
     try:
         paths = run_folders(folder)
@@ -105,7 +105,7 @@ def _look(folder: str, watcher: RunWatcher, warnings: Warnings, due: dict[str, f
 
 @contextmanager
 def _state_file(folder: str, urls: tuple[str, ...]) -> Iterator[StateFile | None]:
-    """The watcher's own file for this folder and these URLs, since the runs may be someone else's."""
+    """The locked file of what was sent for this folder and these URLs. It is not in the runs: they may be another's."""
     if not urls:
         yield None
         return

@@ -113,7 +113,7 @@ def delete(database: NamedDatabase, task: str, eid: str, yes: bool, keep_model: 
         raise ReportingError(
             f"{experiment.eid} is running on {experiment.hostname}, and would come back. Stop it first."
         )
-    model = None if keep_model else _own_model(database.store, experiment, cstore)
+    model = None if keep_model else _deletable_model(database.store, experiment, cstore)
     if not yes and sys.stdin.isatty():
         what = f"{experiment.eid} ('{experiment.label}' on {experiment.dataset}, by {experiment.username})"
         click.confirm(printable(f"Delete {what}{f' and its model {model}' if model else ''}?"), abort=True, err=True)
@@ -124,7 +124,7 @@ def delete(database: NamedDatabase, task: str, eid: str, yes: bool, keep_model: 
         say(f"Deleted its model {model}.")
 
 
-def _own_model(store: Store, experiment: Experiment, cstore: str | None) -> Path | str | None:
+def _deletable_model(store: Store, experiment: Experiment, cstore: str | None) -> Path | str | None:
     location = experiment.checkpoint
     if not location:
         return None
@@ -171,7 +171,7 @@ def copy(context: click.Context, source: str, target: str, task: str | None) -> 
 
 
 def _copy(ours: Experiment, theirs: Experiment | None, origin: Store, destination: Store) -> str:
-    """An experiment that the destination has keeps its label there, and is replaced only by a later state."""
+    """Copy an experiment; return "new", "updated" or "same". Only a later state replaces one, which keeps its label."""
     ours.status = ours.true_status()
     is_newer = not theirs or _is_later(ours, theirs)
     if theirs and not is_newer and (theirs.checkpoint or not ours.checkpoint):

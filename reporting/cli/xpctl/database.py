@@ -35,7 +35,7 @@ class NamedDatabase:
         return queryable(self.sink)
 
     def some(self, task: str, where: ExperimentFilter, phase: str | None = None) -> list[Experiment]:
-        """Those with one label, or the one id or sha1 that begins as `where` says. Raises if there is none."""
+        """The experiments with `where`'s label, or its prefix of an id or sha1. Raises if none, or if ambiguous."""
         ((field, value),) = ((field, value) for field, value in vars(where).items() if value is not None)
         if not (found := self.store.find(task, where, phase)):
             check_task(self.store, task)
@@ -48,7 +48,7 @@ class NamedDatabase:
         return self.some(task, ExperimentFilter(eid=eid))[0]
 
     def whole(self, experiment: Experiment) -> Experiment:
-        """With its config and notes."""
+        """The experiment with its config and notes."""
         if (found := self.store.get(experiment.task, experiment.eid)) is None:
             raise ReportingError(f"The experiment {experiment.eid} has just been deleted.")
         return found
@@ -70,7 +70,7 @@ def close(sink: ExperimentSink) -> None:
 
 
 def check_task(store: Store, task: str | None) -> list[str]:
-    """`task`, which the store must have; or without one, all its tasks."""
+    """`[task]`, which the store must have; or without a task, all the store's tasks."""
     tasks = store.tasks()
     if not tasks:
         raise ReportingError(

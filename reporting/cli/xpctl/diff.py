@@ -46,7 +46,7 @@ def diff(
         a_and_b = [dict(zip(("id", "num_exps", "config", "metrics"), side, strict=True)) for side in sides]
         answer(json_text(dict(zip("ab", a_and_b, strict=True))), output)
         return
-    rows: list[list[Any]] = [["config", key, *(_shown(side, key) for side in configs), None] for key in keys]
+    rows: list[list[Any]] = [["config", key, *(_config_cell(side, key) for side in configs), None] for key in keys]
     rows.append(["runs", "num_exps", *map(len, results), None])
     for name in ranking.names:
         before, after = (side.get(name, {}).get("avg") for side in metrics)
@@ -56,7 +56,7 @@ def diff(
 
 
 def _side(database: NamedDatabase, task: str, name: str, phase: str) -> tuple[str, dict[str, Any], list[Experiment]]:
-    """Its whole id, its config's values by dotted key, and the runs whose numbers count."""
+    """For the sha1 or id `name`: its whole id, its config's values by dotted key, and the runs that count."""
     store = database.store
     of_config = store.find(task, ExperimentFilter(sha1=name), phase)
     by_id = store.find(task, ExperimentFilter(eid=name), phase)
@@ -73,7 +73,7 @@ def _side(database: NamedDatabase, task: str, name: str, phase: str) -> tuple[st
 
 
 def _flat(value: Any, key: str = "") -> dict[str, Any]:
-    """Lists of plain values stay whole. A key that would be ambiguous is quoted."""
+    """A config's values by dotted key. Lists of plain values stay whole. A key that would be ambiguous is quoted."""
     if isinstance(value, dict) and (value or not key):
         items = [(f"{key}.{name}" if key else name, name, item) for name, item in value.items()]
         pairs = [(f"{key}[{name!r}]" if {*name} & {*".["} or not name else path, item) for path, name, item in items]
@@ -84,8 +84,8 @@ def _flat(value: Any, key: str = "") -> dict[str, Any]:
     return {inner: leaf for path, item in pairs for inner, leaf in _flat(item, path).items()}
 
 
-def _shown(config: dict[str, Any], key: str) -> Any:
-    """A value in full, and with its type plain to see."""
+def _config_cell(config: dict[str, Any], key: str) -> Any:
+    """The config's value for `key` in full, and as JSON so that its type shows."""
     if key not in config:
         return "(absent)"
     return config[key] if isinstance(config[key], int) else json_cell(config[key])

@@ -19,7 +19,7 @@ _SHORTEST_PREFIX = 4
 
 
 def text(value: str) -> str:
-    """Undecodable bytes are written out, as the hook writes them."""
+    """The argument with undecodable bytes escaped, as the hook stores them."""
     return plain_text(value)
 
 
@@ -54,7 +54,7 @@ def together(*flags: Callable[[Command], Command]) -> Callable[[Command], Comman
 
 
 def ranking(pick: str) -> Callable[[Command], Command]:
-    """The phase, and the arguments of a `Ranking` but for `sort`."""
+    """The options for the phase, and for the arguments of a `Ranking` except `sort`."""
     phases = "test (the default), train, valid or dev, or a phase of your own."
     return together(
         click.option("--event_type", "--event-type", "phase", type=phase, default="test", help=phases),

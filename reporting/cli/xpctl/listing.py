@@ -18,18 +18,18 @@ from .database import NamedDatabase, check_task
 from .ranking import Ranking
 from .tables import Row, emit
 
-_OF_AN_EVENT = ("tick", "tick_type", "phase")
-_WHOLE = ("config", "notes")
+_EVENT_FIELDS = ("tick", "tick_type", "phase")
+_FIELDS_READ_SEPARATELY = ("config", "notes")
 _FIELDS = (
     "task", "eid", "sha1", "dataset", "label", "username", "hostname", "date", "exp_date", "status", "checkpoint",
-    "git_commit", "run_dir", "version", *_WHOLE, *_OF_AN_EVENT,
+    "git_commit", "run_dir", "version", *_FIELDS_READ_SEPARATELY, *_EVENT_FIELDS,
 )  # fmt: skip
 
-_of_runs = flags.together(
+_run_options = flags.together(
     click.option("--user", "users", multiple=True, help="Only this user's runs; repeatable."),
     click.option("--n", type=flags.count, metavar="N", help="Show the first N experiments."),
 )
-_of_events = flags.together(
+_event_options = flags.together(
     flags.ranking(pick="all"),
     flags.sort,
     click.option(
@@ -57,7 +57,7 @@ def _list_events(
     n: int | None = None,
     **choices: Any,
 ) -> None:
-    """Oldest first, or best first with `sort`. An experiment without events has one row, without numbers."""
+    """Print a row for each event: oldest first, or best first with `sort`. A run without events gets one row."""
     experiments = database.some(task, where, phase)
     if users:
         everyone = ", ".join(sorted({each.username for each in experiments}))
@@ -82,7 +82,7 @@ def _list_events(
     if not fields:
         columns += ["status"] * any(each.status != FINISHED for each in shown.values())
         columns += ["tick"] * any(len(each.events) > 1 for each in shown.values())
-    if any(name in _WHOLE for name in columns):
+    if any(name in _FIELDS_READ_SEPARATELY for name in columns):
         shown = {eid: database.whole(each) for eid, each in shown.items()}
     rows: list[Row] = []
     for each, event in pairs:
@@ -94,7 +94,7 @@ def _list_events(
 
 
 def _field(experiment: Experiment, event: Event | None, name: str) -> Any:
-    if name in _OF_AN_EVENT:
+    if name in _EVENT_FIELDS:
         return event and getattr(event, name)
     return experiment.true_status() if name == "status" else getattr(experiment, name.removeprefix("exp_"))
 
@@ -102,8 +102,8 @@ def _field(experiment: Experiment, event: Event | None, name: str) -> Any:
 @click.command("details")
 @flags.task
 @click.argument("sha1", type=flags.prefix)
-@_of_runs
-@_of_events
+@_run_options
+@_event_options
 @click.pass_obj
 def details(database: NamedDatabase, /, sha1: str, **options: Any) -> None:
     """List the runs of one config."""
@@ -113,8 +113,8 @@ def details(database: NamedDatabase, /, sha1: str, **options: Any) -> None:
 @click.command("searchlabel")
 @flags.task
 @click.argument("label", type=flags.text)
-@_of_runs
-@_of_events
+@_run_options
+@_event_options
 @click.pass_obj
 def searchlabel(database: NamedDatabase, /, label: str, **options: Any) -> None:
     """List the runs with one label."""
@@ -124,7 +124,7 @@ def searchlabel(database: NamedDatabase, /, label: str, **options: Any) -> None:
 @click.command("experiment")
 @flags.task
 @flags.eid
-@_of_events
+@_event_options
 @click.pass_obj
 def experiment(database: NamedDatabase, /, eid: str, **options: Any) -> None:
     """Show the events of one run."""

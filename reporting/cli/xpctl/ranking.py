@@ -1,4 +1,4 @@
-"""Which runs and events go into an answer, their figures and their order; and telling the user what is left out.
+"""Which runs and events go into an answer, their statistics and their order, with remarks on what is left out.
 
 The rules are those of `reporting compare`.
 """
@@ -26,7 +26,7 @@ Result = list[dict[str, Any]]
 class Ranking:
     """The `names` of the metrics to show of some experiments, and the `metric` and `goal` that order them.
 
-    That metric is `sort`, else the first of `metrics`, else the most telling. Without a goal, nothing is ordered.
+    That metric is `sort`, else the first of `metrics`, else the most important. Without a goal, nothing is ordered.
     """
 
     def __init__(
@@ -54,7 +54,7 @@ class Ranking:
         return ranking_key(value, self.goal) if self.goal else (0, 0)
 
     def event_key(self, event: Event | None) -> tuple[int, float]:
-        """An event that leaves ranks out comes last."""
+        """The sort key of an event. One that leaves ranks out comes last."""
         return self.key(event.metrics.get(self.metric) if event and event.is_whole else None)
 
     def remark_on_order(self, rows: int) -> None:
@@ -62,10 +62,10 @@ class Ranking:
             remark(f"These are not ranked. {no_best_without_goal(self.metric)}")
 
     def picked(self, events: list[Event]) -> list[Event]:
-        """With "all" every event of a run; else the last or the best of those that have the metric, EPOCHs if any do.
+        """The events to use: all, or the last or best of those that have the metric, preferring EPOCHs.
 
-        That one gains the other metrics that were reported at its tick. Without the metric, several events have no
-        best. One that leaves ranks out is never the best.
+        The chosen event gains the other metrics that were reported at its tick. Of several events that all lack the
+        metric, none is the best. Nor is an event that leaves ranks out.
         """
         if self._pick == "best":
             if any(event.is_passing for event in events):
@@ -86,7 +86,7 @@ class Ranking:
         return [replace(chosen, metrics=metrics)]
 
     def results(self, groups: Sequence[list[Experiment]], trials: Mapping[str, Hashable] = {}) -> list[list[Result]]:
-        """Those of each group's runs. Of runs whose ids have equal `trials`, the last counts. Any other is told of."""
+        """Each group's results. Of runs with equal `trials` (by id) the last counts. Remarks on what is left out."""
         everyone = [run for runs in groups for run in runs]
         if count := sum(not event.is_whole for run in everyone for event in run.events):
             remark(f"Ranks are missing in {counted(count, 'event')}. No such event is in these figures.")
@@ -104,7 +104,7 @@ class Ranking:
         return [list(results.values()) for results in kept]
 
     def _keep_one_tick_type(self, runs: list[Experiment]) -> None:
-        """An epoch's mean is never set against one batch's value."""
+        """Empty the runs of the rarer tick type, so that an epoch's mean is never compared with a batch's value."""
         reported = [{event.tick_type for event in run.events if self.metric in event.metrics} for run in runs]
         kinds = ["EPOCH" if "EPOCH" in own else "STEP" if own else None for own in reported]
         if "EPOCH" in kinds and "STEP" in kinds:
@@ -114,7 +114,7 @@ class Ranking:
                 run.events = run.events if kind == usual else []
 
     def _result(self, run: Experiment) -> Result | None:
-        """None for a run that has diverged. A model whose loss is NaN still has an accuracy, which says nothing."""
+        """The run's Result, or None if it diverged: a model whose loss is NaN still has an accuracy, a useless one."""
         if run.progress.get(DIVERGED) or not self._is_finite(last := _last_values(run.events)):
             return None
         if self._pick == "last":
@@ -140,7 +140,7 @@ def finished_only(experiments: list[Experiment], mend: str = "") -> list[Experim
 
 
 def figures(results: list[Result], metric: str, aggregates: Sequence[str] = ("avg", "std")) -> dict[str, float | None]:
-    """Some of avg, min, max, and the sample's std if there are two values. One NaN makes each NaN."""
+    """The `aggregates` of a metric: avg, min, max, or the sample's std, which needs two values. A NaN makes all NaN."""
     if not (values := [x for result in results for each in result if isinstance(x := each.get(metric), (float, int))]):
         return dict.fromkeys(aggregates)
     mean, std = mean_and_std(values)
@@ -151,7 +151,7 @@ def figures(results: list[Result], metric: str, aggregates: Sequence[str] = ("av
 
 
 def _last_values(events: list[Event]) -> dict[str, Any]:
-    """Each metric's own, from the EPOCHs if they have it, unless that one leaves ranks out."""
+    """Each metric's last value, from the EPOCHs if they have it. A last value that leaves ranks out is dropped."""
     if len(events) == 1:
         return events[0].metrics if events[0].is_whole else {}
     holders = {name: event for event in sorted(events, key=_lateness) for name in event.metrics}
@@ -159,5 +159,5 @@ def _last_values(events: list[Event]) -> dict[str, Any]:
 
 
 def _lateness(event: Event) -> tuple[bool, float]:
-    """An EPOCH beats any STEP. Outside Train the tick tells, since a checkpoint may be scored after a later one."""
+    """Sort key, latest last: EPOCHs after STEPs, then outside Train by tick, as checkpoints are scored in any order."""
     return event.tick_type == "EPOCH", 0 if event.phase == "Train" else event.tick

@@ -103,7 +103,7 @@ def _by_sha1(experiments: list[Experiment]) -> list[_Group]:
 def _grouped_ignoring(
     database: NamedDatabase, experiments: list[Experiment], ignored: Sequence[str]
 ) -> tuple[list[_Group], dict[str, Hashable]]:
-    """As `reporting compare` groups runs; and by id, what is equal for the runs of a group that have one seed."""
+    """Group runs as `reporting compare` does. Also gives, by id, a token that is equal for runs with the same seed."""
     one_of_each = {each.sha1: each for each in experiments}
     configs = {sha1: dotted(mask(hashed_part(database.whole(each).config))) for sha1, each in one_of_each.items()}
     params = [configs[each.sha1] | {"dataset": each.dataset} for each in experiments]
