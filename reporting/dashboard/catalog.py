@@ -17,7 +17,7 @@ class Entry:
     number: int
     row: RunRow
     facts: dict[str, object]
-    revision: int = 0  # the catalog's, when it came
+    revision: int = 0  # the catalog's revision when this entry was published
 
 
 class Unreadable(NamedTuple):
@@ -28,7 +28,7 @@ class Unreadable(NamedTuple):
 
 
 class Catalog:
-    """Threads may share it: `entries` and `unreadable` are replaced, never changed, and then `revision` rises.
+    """The runs by number. Threads may share it: its dicts of runs are replaced, not changed; then `revision` rises.
 
     Attributes:
         remarks: What is wrong with each of the `places`, by its name.
@@ -51,17 +51,17 @@ class Catalog:
         return entry
 
     def among(self, numbers: Iterable[int]) -> list[Entry]:
-        """Those that are still there."""
+        """The entries of those `numbers` whose runs are still there."""
         entries = self.entries
         return [entries[number] for number in numbers if number in entries]
 
     def number_of(self, identity: Hashable) -> int:
-        """A run gets the next one when it is first asked for, so that neighbours differ in colour."""
+        """The run's number. A new run gets the next one, so that neighbours differ in colour."""
         with self._lock:
             return self._numbers.setdefault(identity, len(self._numbers))
 
     def publish(self, changes: Mapping[int, Entry | Unreadable | None]) -> None:
-        """Put each run under its number. With None, it is gone."""
+        """Put each run under its number. None removes the run."""
         with self._lock:
             before, runs = self.entries, sorted({**self.entries, **self.unreadable, **changes}.items())
             entries = {number: run for number, run in runs if isinstance(run, Entry)}

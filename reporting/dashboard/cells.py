@@ -18,7 +18,7 @@ Json = dict[str, Any]
 
 
 def finite(value: Any) -> float | None:
-    """It as a float, if JSON can hold that."""
+    """`value` as a float, or None unless it is a finite number, which JSON can hold."""
     return number if type(value) in (int, float) and math.isfinite(number := to_float(value)) else None
 
 
@@ -28,13 +28,13 @@ def value_cell(value: Any) -> Json:
 
 
 def last_cell(metric: MetricSummary) -> Json:
-    """Text keeps its lines. A value that leaves ranks out says so."""
+    """The cell of a metric's last value. Text keeps its line breaks, and a value that leaves ranks out says so."""
     last = mask_metrics({metric.name: metric.marked_last})[metric.name]
     return {"text": last} if isinstance(last, str) else value_cell(last)
 
 
 def param_cell(key: str, value: Any) -> Json:
-    """An earlier release may have stored a secret that this one knows for one."""
+    """The cell of a hyperparameter. It is masked again, since an earlier release may have missed a secret."""
     return (_shared_param_cell if isinstance(value, Hashable) else _param_cell)(key, value)
 
 
@@ -51,7 +51,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Json]], right: Sequen
 
 
 def text_table(columns: Sequence[TextColumn]) -> Json:
-    """A command's table. A cell sorts by the number that it begins with."""
+    """A command's table in the pages' form. A cell sorts by the number that it begins with."""
     rows = zip(*([_text_cell(unstyled(cell).strip()) for cell in column.cells] for column in columns), strict=True)
     return table([it.heading for it in columns], rows, [it.heading for it in columns if it.right])
 

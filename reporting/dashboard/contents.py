@@ -55,7 +55,7 @@ def _order(metric: MetricSummary) -> tuple[Any, ...]:
 
 
 def _drawn_names(metric: MetricSummary) -> list[str]:
-    """A list has a curve for each item, and text has none."""
+    """The names of the metric's curves: one for a number, one for each item of a list, and none for text."""
     if isinstance(metric.last, list):
         items = enumerate(metric.last[:_MOST_LIST_ITEMS])
         return [f"{metric.name}/{n}" for n, item in items if isinstance(item, (int, float))]
@@ -63,7 +63,7 @@ def _drawn_names(metric: MetricSummary) -> list[str]:
 
 
 def _axes(holders: Iterable[tuple[Entry, MetricSummary]]) -> list[str]:
-    """Those that rise in the run that stands for them."""
+    """The names of the metrics that can be an axis: those that rise, in the one run that is checked for each."""
     likely = [
         (entry, it)
         for entry, it in holders

@@ -23,8 +23,8 @@ from .contents import SAMPLES
 _MOST_MARKS = 200
 
 
-def _shown(curve: Curve, window: Sequence[float] | None, points: int) -> Json:
-    """The part in the `window` of its axis, thinned to so many `points`. With 0 points, all."""
+def _thinned(curve: Curve, window: Sequence[float] | None, points: int) -> Json:
+    """The curve's part in the `window` of its axis, thinned to so many `points`. With 0 points, it is not thinned."""
     curve = Curve(np.asarray(curve.xs), np.asarray(curve.ys), curve.low, curve.high)
     curve = curve.between(*window) if window else curve
     curve = curve.thinned(points) if points else curve
@@ -41,15 +41,15 @@ def curves(
     window: Sequence[float] | None = None,
     superseded: bool = False,
 ) -> list[Json]:
-    """The curve of each of the `runs` that has the metric `series`. One that can't be read says why."""
+    """The curve of each of the `runs` that has the metric `series`. An unreadable one has a remark that says why."""
     found = []
     for entry in catalog.among(runs):
         try:
-            if curve := _read(entry.row, series, x):
-                smooth = smoothing and _shown(curve.smoothed(smoothing), window, points // 2)
-                drawn = _shown(curve, window, points)
+            if curve := _read_series(entry.row, series, x):
+                smooth = smoothing and _thinned(curve.smoothed(smoothing), window, points // 2)
+                drawn = _thinned(curve, window, points)
                 marks = _marks(entry.row, curve, drawn)
-                besides = _besides(entry.row, series, window, points, superseded) if x == TICK else {}
+                besides = _off_curve(entry.row, series, window, points, superseded) if x == TICK else {}
                 found.append({"run": entry.number, **drawn, "smooth": smooth or None, "marks": marks, **besides})
                 if not len(curve.xs) and x != TICK:
                     found[-1]["remark"] = f"{entry.row.name} has no {x}."
@@ -73,12 +73,12 @@ def means(
         members = []
         for entry in catalog.among(numbers) if len(numbers) > 1 else ():
             with suppress(ReportingError):  # the run's own curve says why
-                if (curve := _read(entry.row, series, x)) and len(curve.xs):
+                if (curve := _read_series(entry.row, series, x)) and len(curve.xs):
                     members.append(curve.smoothed(smoothing))
         if len(members) > 1 and (mean := mean_curve(members)):
             differ = x == TICK and len({curve.xs[-1] for curve in members}) > 1
             remark = "Runs differ in length, and a mean ends with its shortest." if differ else ""
-            found.append({"group": place, **_shown(mean, window, points), "remark": remark})
+            found.append({"group": place, **_thinned(mean, window, points), "remark": remark})
     return found
 
 
@@ -89,18 +89,18 @@ def _metric(row: RunRow, series: str) -> MetricSummary | None:
     return None
 
 
-def _read(row: RunRow, series: str, x: str) -> RunCurve | None:
+def _read_series(row: RunRow, series: str, x: str) -> RunCurve | None:
     if metric := _metric(row, series):
         return read_curve(row, metric, x)
     whole, _, item = series.rpartition("/")
     if item.isdecimal() and (metric := _metric(row, whole)):
         return read_curve(row, metric, x, int(item))
     name = series.removeprefix("/".join([*SAMPLES, ""]))
-    return _sampled(row, row.system[name]) if name != series and name in row.system else None
+    return _system_curve(row, row.system[name]) if name != series and name in row.system else None
 
 
-def _sampled(row: RunRow, samples: Column) -> RunCurve:
-    """A system metric over the time since the start, with a gap where no job was there to be sampled."""
+def _system_curve(row: RunRow, samples: Column) -> RunCurve:
+    """A system metric's curve over the time since the start, with a gap at each restart."""
     restarts = [resume.time for resume in row.resumes if resume.restarted]
     gaps = np.searchsorted(samples.times, sorted(restarts))
     gaps = gaps[(gaps > 0) & (gaps < len(samples.times))]
@@ -109,7 +109,7 @@ def _sampled(row: RunRow, samples: Column) -> RunCurve:
 
 
 def _marks(row: RunRow, curve: RunCurve, drawn: Json) -> list[Json]:
-    """A restart lies at the last point that was kept before it, and an alert at the last point before it."""
+    """A curve's marks for NaNs, restarts and alerts. The last two lie at the last kept point before them."""
     is_sampled, marks = not len(curve.ticks), []
     if not is_sampled and not (is_finite := np.isfinite(drawn["y"])).all():
         for at, value in zip(drawn["x"][~is_finite].tolist(), drawn["y"][~is_finite].tolist(), strict=True):
@@ -125,7 +125,7 @@ def _marks(row: RunRow, curve: RunCurve, drawn: Json) -> list[Json]:
     return marks
 
 
-def _besides(row: RunRow, series: str, window: Sequence[float] | None, points: int, with_superseded: bool) -> Json:
+def _off_curve(row: RunRow, series: str, window: Sequence[float] | None, points: int, with_superseded: bool) -> Json:
     """The points that are in no curve: those that leave ranks out, and those that a rewind has superseded."""
     if (metric := _metric(row, series)) is None:
         return {}
@@ -134,12 +134,12 @@ def _besides(row: RunRow, series: str, window: Sequence[float] | None, points: i
         column = cache.column(*place)
         is_partial = np.asarray(column.ranks_covered) > 0
         partial = Curve(np.asarray(column.ticks)[is_partial], np.asarray(column.floats())[is_partial])
-        found["partial"] = _shown(partial, window, points)
+        found["partial"] = _thinned(partial, window, points)
         found["remark"] = f"Ranks are missing in {counted(metric.partial, 'value')} of {row.name}, drawn as rings."
     if with_superseded and cache.superseded() and (column := cache.column(*place, superseded=True)).seqs:
         ticks, values = np.asarray(column.ticks, float), np.asarray(column.floats())
         ranges = np.searchsorted([first for first, _ in cache.superseded()], column.seqs, "right")
         starts = np.flatnonzero((np.diff(ticks) <= 0) | (np.diff(ranges) != 0)) + 1
         stretches = list(map(Curve, np.split(ticks, starts), np.split(values, starts)))
-        found["superseded"] = [_shown(stretch, window, math.ceil(points / len(stretches))) for stretch in stretches]
+        found["superseded"] = [_thinned(stretch, window, math.ceil(points / len(stretches))) for stretch in stretches]
     return found

@@ -68,7 +68,7 @@ def output(catalog: Catalog, run: int, attempt: int) -> str:
 
 
 def printed_size(run: StoredRun, attempt: int | None = None) -> int:
-    """By default, of the latest attempt."""
+    """How many bytes an attempt has printed; by default, the latest attempt."""
     number = attempt or (run.info.get("attempt") or {}).get("number", 1)
     try:
         return os.lstat(run.dir / attempt_file(number, OUTPUT_FILE)).st_size
@@ -81,7 +81,7 @@ def alert_facts(alert: Alert) -> Json:
 
 
 def _attempt(row: RunRow, attempt: Attempt, until: float) -> Json:
-    """It is charged with what was lost `until` the next one began."""
+    """What the page shows of an attempt. Its cost is the time lost `until` the next one began."""
     spent = row.timeline.spent(attempt.started, until)
     lost = {
         "of its work was redone": spent.redone,
@@ -105,7 +105,7 @@ def _attempt(row: RunRow, attempt: Attempt, until: float) -> Json:
 
 
 def _facts(named: Mapping[str, Any], as_text: Callable[[Any], str]) -> list[tuple[str, str]]:
-    """Text keeps its lines."""
+    """Pairs of a name and its value as text. A string stays as it is, with its line breaks."""
     return [(name, it if it and isinstance(it, str) else as_text(it)) for name, it in named.items()]
 
 

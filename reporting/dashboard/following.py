@@ -1,4 +1,4 @@
-"""Keeps a catalog up with some places, as runs come, grow and go there. Nothing is written into them."""
+"""Keeps a catalog up to date as runs appear, grow and vanish in some folders or URLs. Nothing is written there."""
 
 import hashlib
 import os
@@ -27,17 +27,17 @@ from .overview import run_facts
 from .questions import why
 
 _LOOK_EVERY, _LOOK_AT_LEAST_EVERY = 0.4, 1.0  # seconds
-_LIST_EVERY = 10.0  # seconds, where no folder's time of change tells of a new run
-_REST = 400  # times as long as a look took
+_LIST_EVERY = 10.0  # seconds, where no folder's modification time shows a new run
+_REST = 400  # sleep this many times the CPU time that a scan took
 _SETTLED_AFTER = 10.0  # seconds since a change. A run's folder is made before its files, which change one by one.
 _HEARTBEAT_STEP = 5  # seconds
 _PUBLISH_EVERY = 0.5  # seconds, during a long first read
-_PATIENCE = 1.0  # seconds
+_FIRST_READ_WAIT = 1.0  # seconds
 _UNWATCHED_AFTER = 10.0  # seconds without a question
 
 
 class Following:
-    """Has a thread for each of `places`, so that a slow one holds up no other. They rest while no page is open.
+    """Polls each of `places` on its own thread, so that a slow one holds up no other, and only while a page is open.
 
     Raises ReportingError for a place that doesn't exist.
     """
@@ -56,13 +56,13 @@ class Following:
             threading.Thread(target=self._repeat, args=[name, look], daemon=True).start()
 
     def attend(self) -> None:
-        """A page asks. Give a first read a moment to end, since each partial answer slows it."""
+        """Note that a page is open. Wait a moment for a first read to end, since each partial answer slows it."""
         asked_at = self._asked_at = time.monotonic()
-        while any(self.catalog.unread.values()) and time.monotonic() < asked_at + _PATIENCE:
+        while any(self.catalog.unread.values()) and time.monotonic() < asked_at + _FIRST_READ_WAIT:
             time.sleep(0.02)
 
     def _import(self) -> None:
-        """It waits for the first read of the places' own runs."""
+        """Import other tools' logs, after the first read of the places' own runs."""
         while any(self.catalog.unread.get(place.name) for place in self._places[:-1]):
             time.sleep(0.05)
         for remaining in self._imports.update():
@@ -86,7 +86,7 @@ class Following:
 
 @dataclass
 class _Known:
-    """A run of a place, and the `signs` by which a change of it shows."""
+    """A run that has been found, and the `signs` that change when it does."""
 
     number: int
     journal: str  # its path, or "" in an object store
@@ -138,7 +138,7 @@ class _Place:
             self._catalog.publish(changes)
 
     def _open_new(self) -> Iterable[str]:
-        """They are numbered from the oldest, and are read from the newest."""
+        """Open the new runs, and number them from the oldest. Returns their keys, the newest first."""
         keys = [key for key in self._folders if key not in self._known]
         opened = zip(keys, open_all([self._folders[key] for key in keys]), strict=True)
         runs = {key: run if isinstance(run, StoredRun) else None for key, run in opened}
@@ -149,7 +149,7 @@ class _Place:
         return reversed(keys)
 
     def _read(self, key: str, is_new: bool) -> Entry | Unreadable | None:
-        """Whatever is wrong with one run is told of that run."""
+        """The run's entry, or None if it is gone. Any error makes only this run Unreadable."""
         known = self._known[key]
         self._catalog.unread[self.name] -= is_new
         try:
@@ -168,7 +168,7 @@ class _Place:
             return None if is_gone else Unreadable(os.path.basename(key), why(error))
 
     def _cache_elsewhere(self, key: str, run: StoredRun) -> None:
-        """What its job has not cached is saved in the user's own folder."""
+        """Save what the run's job has not cached in the user's own folder, so that the run stays untouched."""
         folder = self._caches / hashlib.sha256(os.fsencode(key)).hexdigest()[:24]
         vars(run).setdefault("cache", RunCache(run, save_in=folder))
         is_cached = run.info["status"] != "running" and os.path.isdir(f"{key}/cache")
@@ -177,17 +177,17 @@ class _Place:
 
 
 def _has_changed(known: _Known, is_thorough: bool) -> bool:
-    """Of thousands of runs that have ended, each costs one call to the file system."""
+    """Whether the run has changed. Unless `is_thorough`, an ended run costs one call to the file system."""
     if known.is_settled and not is_thorough and (not known.journal or _stamp(known.journal) == known.signs[0]):
         return False
     try:
         return _signs(known) != known.signs
     except ReportingError:
-        return bool(known.journal)  # a store that is away is told of when it is listed
+        return bool(known.journal)  # an unreachable store is reported when it is listed
 
 
 def _signs(known: _Known) -> tuple[Hashable, ...]:
-    """The first changes with the run's journal."""
+    """Values that change when the run does; the first, with its journal. It also updates `known.is_settled`."""
     run = known.run
     if isinstance(run, MirroredRun):
         status, manifest = run.status, run.fetcher.manifest

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ..importers.importer import Importer
     from ..importers.sources import Source
 
-_REST = 400  # times as long as a search took, which may have been through a whole data set
+_REST = 400  # wait this many times a search's CPU time, since it may have walked a whole data set
 
 
 class Imports:
@@ -32,14 +32,14 @@ class Imports:
         self._current: set[str] | None = None
 
     def runs(self) -> list[Path]:
-        """Those that are there so far, less those whose logs are gone."""
+        """The folders of the runs imported so far, less those whose logs are gone."""
         folders = [folder for folder in self.base_dir.glob("runs/*") if is_run(folder)]
         return [folder for folder in folders if self._current is None or folder.name in self._current]
 
     def update(self) -> Iterator[int]:
-        """Bring the runs up to date. Around work on new logs, it gives their number, and then 0.
+        """Bring the runs up to date. If there are new logs, yield their number before the import, and 0 after.
 
-        Raises ReportingError at the end if some can't be read.
+        Raises ReportingError at the end if some logs can't be read.
         """
         from ..importers.importer import Importer  # not before the first page is up
 
@@ -50,7 +50,7 @@ class Imports:
             self._current = None
             yield new
         if self._sources and not self._importer:
-            # A run gets the hooks that these name, and nothing that is only looked at may be sent anywhere.
+            # A new run would get the hooks that these name, but viewing a log must not send it anywhere.
             for variable in ("MEAD_CONFIG", "REPORTING_SETTINGS"):
                 os.environ.pop(variable, None)
             self._importer = Importer(made_private(self.base_dir), follow=True)
@@ -75,7 +75,7 @@ class Imports:
 
 
 def made_private(folder: Path) -> Path:
-    """Make one of the `viewed_folder`s, or a folder in it, if that can be done. Only this user can look in."""
+    """Create `folder`, a `viewed_folder` or one inside it, for this user alone if that can be done. Returns it."""
     with suppress(OSError):
         for each in (folder.parent, folder):
             each.mkdir(0o700, parents=True, exist_ok=True)

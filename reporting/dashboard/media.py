@@ -15,7 +15,7 @@ _MOST_TEXTS = 5000
 
 
 def strips(catalog: Catalog, series: str, runs: Sequence[int], most: int) -> list[Json]:
-    """The items under the name `series`, by their ticks, of the first `most` of the `runs` that have any."""
+    """A strip for each of the first `most` `runs` that have media or text under `series`: its items, by tick."""
     found: list[Json] = []
     for entry in catalog.among(runs):
         with suppress(ReportingError):
@@ -45,7 +45,7 @@ def _item(tick: float, item: MediaFile) -> Json:
 
 
 def media_file(entry: Entry, file: str, kinds: Sequence[str] = ("image", "audio", "video")) -> MediaFile:
-    """Raises ReportingError unless `file` has the form of an item's name, and is a plain file inside the run."""
+    """The run's media item `file`. Raises ReportingError unless it is named like one and is a plain file in the run."""
     kind = next((kind for kind in kinds if file.rpartition(".")[2] in MIME_TYPES[kind]), None)
     try:
         return MediaFile.from_dict({"kind": kind, "file": file}, entry.row.run.fetch_media())

@@ -1,4 +1,4 @@
-"""How things stand: a row for each run, and what is new since the page last asked."""
+"""The overview: a row for each run, and what is new since the page last asked."""
 
 import math
 import time
@@ -25,7 +25,7 @@ from .cells import Json, finite, last_cell, param_cell, value_cell
 from .details import alert_facts, printed_size
 
 _MAIN_METRICS = 4
-_PLANS = {
+_LENGTH_SETTINGS = {  # the settings that give a training's planned length, and their tick types
     **dict.fromkeys(("max_steps", "total_steps", "num_steps", "train_steps", "steps", "max_iters"), "STEP"),
     **dict.fromkeys(("max_epochs", "num_epochs", "num_train_epochs", "n_epochs", "epochs"), "EPOCH"),
 }
@@ -34,7 +34,7 @@ _ORDINARY = ("running", "finished", "interrupted")
 
 
 def news(catalog: Catalog, cursor: str = "", columns: Sequence[str] = (), where: Sequence[str] = ()) -> Json:
-    """With the `cursor` of an earlier answer, only the runs that have changed since. Each has the metrics `columns`."""
+    """The runs' rows, with the metrics `columns`. With an earlier answer's `cursor`, only those changed since."""
     revision, entries, unreadable = catalog.revision, [*catalog.entries.values()], catalog.unreadable
     since, known_columns, known_question = cursor.split() if cursor else ("0", "", "")
     if (since, known_question) == (str(revision), question := _digest([columns, where])):
@@ -70,7 +70,7 @@ def differing(catalog: Catalog, runs: Sequence[int]) -> list[str]:
 
 
 def run_facts(row: RunRow, version: int = 0) -> Json:
-    """What the overview has of a run, whichever its columns are. The `version` changes with its journal."""
+    """A run's facts for the overview, whichever columns are chosen. The `version` changes with its journal."""
     summary = row.summary
     # The journal of a mirror is fetched only when someone looks at its run.
     is_here = not isinstance(row.run, MirroredRun) or row.status == "running"
@@ -116,10 +116,10 @@ def _attention(row: RunRow, alert: Alert | None) -> str:
 
 
 def _progress(row: RunRow) -> Json | None:
-    """By what a meter or a trainer has told. Failing that, by a setting such as `max_steps`, which is then named."""
+    """The run's progress, from its meter or trainer; or else from a setting such as `max_steps`, which is named."""
     outlook, basis = read_outlook(row.run.dir, row.run.info["started"]), ""
     for key, length in () if outlook else row.params.items():
-        unit = _PLANS.get(key.rpartition(".")[2], "")
+        unit = _LENGTH_SETTINGS.get(key.rpartition(".")[2], "")
         stream = row.summary.streams.get(("Train", unit))
         if stream and type(length) is int and 0 < stream.tick <= length:
             outlook, basis = Outlook(stream.tick / length, None), f" of {key}"

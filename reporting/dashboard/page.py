@@ -41,7 +41,7 @@ def document(report: dict[str, Any] | None = None) -> tuple[str, str]:
     Under that policy the browser runs no script but ours, turns no text into markup, and asks no other server.
     """
     modules: dict[str, str] = {}
-    _gather("main.js", modules)
+    _bundle("main.js", modules)
     script = "".join(["const modules = {};\n", *modules.values()])
     style = "".join(_static(f"styles/{name}.css") for name in _STYLES)
     source = "data:" if report else "'self' data:"
@@ -55,7 +55,7 @@ def document(report: dict[str, Any] | None = None) -> tuple[str, str]:
 
 
 def packed(answer: Any) -> bytes:
-    """For the server to send: the length of its JSON, that JSON, and its arrays."""
+    """An answer as the server sends it: the length of its JSON, that JSON, and its arrays."""
     text, arrays = _encoded(answer)
     text += " " * (-len(text) % 8)
     return struct.pack("<d", len(text)) + text.encode() + arrays
@@ -79,13 +79,13 @@ def _encoded(answer: Any) -> tuple[str, bytes]:
     return json.dumps(answer, default=pointer, separators=(",", ":"), allow_nan=False), b"".join(offsets)
 
 
-def _gather(name: str, modules: dict[str, str]) -> None:
+def _bundle(name: str, modules: dict[str, str]) -> None:
     """Add the module `name`, after those that it imports, as a function that gives its exports."""
 
     def imported(found: re.Match[str]) -> str:
         other = posixpath.normpath(posixpath.join(posixpath.dirname(name), found[2]))
         if other not in modules:
-            _gather(other, modules)
+            _bundle(other, modules)
         return f'const {found[1]} = modules["{other}"];'
 
     code = _IMPORT.sub(imported, _static(name))

@@ -29,7 +29,7 @@ _ANSWERERS: dict[str, Callable[..., Any]] = {
 
 
 def answer(catalog: Catalog, subject: Sequence[Any], options: dict[str, Any]) -> Any:
-    """`subject` is a question's name and its leading arguments. What goes wrong is shown in the answer's place."""
+    """Answer `subject`, a question's name and its leading arguments. An error becomes the answer's "refusal"."""
     try:
         with _AT_ONCE if subject[0] != "news" else nullcontext():
             return _ANSWERERS[subject[0]](catalog, *subject[1:], **options)

@@ -15,7 +15,7 @@ from .contents import series_of
 
 
 def ranking(catalog: Catalog, runs: Sequence[int], **options: str) -> Json:
-    """The `options` are the texts of the page's fields."""
+    """The comparison of the `runs`. The `options` are the texts of the page's fields."""
     if not (entries := catalog.among(runs)):
         raise ReportingError("Choose some runs to compare them.")
     words = {
@@ -62,7 +62,7 @@ def ranking_of(comparison: Comparison, entries: Sequence[Entry]) -> Json:
 
 
 def groups(catalog: Catalog, runs: Sequence[int]) -> list[Json]:
-    """A mean is of a group's finished runs, as in `compare`. Until two have finished, those that are running count."""
+    """The runs' groups. A mean is of finished runs, as in `compare`; until two have finished, running ones count."""
     if not (entries := catalog.among(runs)):
         return []
     comparison = compare([entry.row for entry in entries], unfinished=True)
@@ -75,7 +75,7 @@ def groups(catalog: Catalog, runs: Sequence[int]) -> list[Json]:
 
 
 def groups_of(comparison: Comparison, entries: Sequence[Entry]) -> list[Json]:
-    """A group's colour goes by its first run, so that a change of its rank leaves it."""
+    """The groups as the pages take them. A group's colour goes by its first run, so a change of rank keeps it."""
     _mask(comparison)
     numbers = {entry.row: entry.number for entry in entries}
     firsts = [min(numbers[run.row] for run in group.runs) for group in comparison.groups]
@@ -88,17 +88,17 @@ def groups_of(comparison: Comparison, entries: Sequence[Entry]) -> list[Json]:
 
 
 def diff(catalog: Catalog, *runs: int, with_code_and_output: bool = True) -> list[Json]:
-    """Of two runs, or of one run's attempts."""
+    """The differences between two runs, or between one run's attempts."""
     rows = [entry.row for entry in catalog.among(runs)]
     found = [between_runs(*rows)] if len(rows) == 2 else [it for row in rows for it in between_attempts(row)]
 
-    def told(each: Differences) -> list[Json]:
+    def section_objects(each: Differences) -> list[Json]:
         return [vars(it) | {"table": it.table and text_table(it.table)} for it in sections(each, with_code_and_output)]
 
-    return [{"a": each.a, "b": each.b, "sections": told(each)} for each in found]
+    return [{"a": each.a, "b": each.b, "sections": section_objects(each)} for each in found]
 
 
 def _mask(comparison: Comparison) -> None:
-    """An earlier release may have stored a secret that this one knows for one."""
+    """Mask the groups' hyperparameters again, since an earlier release may have missed a secret."""
     for group in comparison.groups:
         group.params = mask(group.params)

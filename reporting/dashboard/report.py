@@ -1,4 +1,4 @@
-"""The report: the dashboard's page, with the answers to its questions in the same file. It must stay fit to mail."""
+"""The report: the dashboard's page, with the answers to its questions in one file that is small enough to mail."""
 
 import io
 import time
@@ -45,7 +45,7 @@ def save_report(
     smooth: float = 0.0,
     with_code_and_output: bool = False,
 ) -> None:
-    """`patterns` choose among the metrics and media, and `conditions` are those that chose the `rows`.
+    """Write the report of `rows`, which `conditions` chose. `patterns` choose among the metrics and media.
 
     It opens on the `comparison` if there is one, with the axis `x` and the smoothing `smooth`.
     """
@@ -99,7 +99,7 @@ class _Report:
     def add_curves(
         self, runs: list[int], groups: list[Json], axes: list[str], smoothings: list[float], first: list[Json]
     ) -> None:
-        """The more curves, the fewer points of each. The metrics `first` are never left out."""
+        """Add the runs' curves: the more curves, the fewer points of each. The metrics `first` are never left out."""
         metrics = self._keep("metrics", _MOST_CURVES // max(len(runs), 10), first)
         self._contents["axes"] = axes[2:]
         points = max(_LEAST_POINTS, min(_MOST_POINTS, _ALL_POINTS // max(1, len(runs) * len(metrics))))
@@ -111,7 +111,7 @@ class _Report:
                     self.ask("means", series["id"], x, smoothing, groups=counted, points=points)
 
     def add_media(self, runs: list[int]) -> None:
-        """The strips take turns at the room, so that each gets its latest tick before any gets a second."""
+        """Add media while there is room. Strips take turns, so each gets its latest tick before any gets a second."""
         turns: deque[tuple[Json, Iterator[list[Json]]]] = deque()
         for series in self._keep("media", _MOST_GALLERIES, []):
             for strip in self.ask("media", series["id"], runs=runs, most=_MOST_PANELS + 1):
@@ -126,7 +126,7 @@ class _Report:
                 turns.append(turn)
 
     def add_runs(self, groups: list[Json], with_code_and_output: bool) -> None:
-        """For after the curves and the media. Differences are there between a few runs, of the best settings first."""
+        """Add each run's page, and diffs between a few runs, of the best settings first. Call it after the others."""
         for number in self.numbers:
             details = self.ask("run", number, with_code_and_output=with_code_and_output)
             if "refusal" in details:
@@ -154,7 +154,7 @@ class _Report:
         return list(self._contents[kind])
 
     def _embed(self, run: int, item: Json) -> int:
-        """Returns the bytes that it takes. The page says so of an item that is missing or too large."""
+        """Embed an item, and return the bytes that it takes. If it is missing or too large, the page says so."""
         kind, file = item["kind"], item.get("file", "")
         if kind == "text":
             return len(item["text"])
@@ -180,7 +180,7 @@ def _is_named(series: Json, patterns: Sequence[str]) -> bool:
 
 
 def _by_importance(items: Sequence[Json]) -> Iterator[list[Json]]:
-    """The items of the last tick, of the first, and then of the middle of each gap, so that any number is spread."""
+    """The items tick by tick: the last, the first, then the middle of each gap, so that any number is well spread."""
     ticks = [list(same) for _, same in groupby(items, lambda item: item["tick"])]
     last = len(ticks) - 1
     halved = (last * part // parts for parts in (2**n for n in range(8)) for part in range(parts + 1))
@@ -200,6 +200,6 @@ def _shrunk(data: bytes) -> bytes:
 
 
 def _masked(data: Json) -> Json:
-    """A report is sent to others, so all its text is searched for secrets once more."""
+    """`data` with all its text searched for secrets once more, since a report is sent to others."""
     masked = cache(mask_text)
     return dict(map_values(lambda value: masked(value) if isinstance(value, str) else value, data))

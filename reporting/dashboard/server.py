@@ -44,7 +44,7 @@ _HEADERS = {
 class Server:
     """Listens from the start, so that `url` can be opened before `serve` is called.
 
-    Without a `port` it takes the first free one from the usual. `proxies` are further names that `Host` may have.
+    Without a `port` it takes the first free one from USUAL_PORT. `proxies` are further names that `Host` may have.
     """
 
     def __init__(self, following: Following, host: str, port: int | None, proxies: Iterable[str]) -> None:
@@ -59,7 +59,7 @@ class Server:
         self.url = f"http://{f'[{name}]' if ':' in name else name}:{port}/?token={self._token}"
 
     def serve(self) -> None:
-        """Until a signal ends it."""
+        """Serve until a signal ends it."""
         options: dict[str, Any] = {"lifespan": "off", "ws": "none", "proxy_headers": False, "server_header": False}
         config = uvicorn.Config(self, log_level="error", access_log=False, timeout_graceful_shutdown=1, **options)
         uvicorn.Server(config).run([self._socket])
@@ -86,7 +86,7 @@ class Server:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         if _host_in(host) not in {*self._hosts, request.scope["server"][0]}:
             return "This server has another name. Behind a proxy, start it with --allow-host and the proxy's name."
-        # A proxy may have changed Host. Then the browser's own word counts, which no page can forge.
+        # A proxy may have changed Host. Then Sec-Fetch-Site decides, which no page can forge.
         if origin and origin.partition("://")[2] != host and request.headers.get("sec-fetch-site") != "same-origin":
             return "Only the dashboard's own page may ask."
         if not hmac.compare_digest(
@@ -112,7 +112,7 @@ class Server:
         return Response(await run_in_threadpool(content), media_type="application/octet-stream")
 
     def _file(self, request: Request) -> Response:
-        """A file's name is its content's hash, so the browser may keep it."""
+        """Serve an item of media. Its file name is its content's hash, so the browser may cache it."""
         try:
             item = media_file(self._catalog[int(request.query_params["run"])], request.query_params["file"])
             headers = {"Cache-Control": "private, max-age=86400, immutable"}

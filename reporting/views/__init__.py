@@ -1,1 +1,1 @@
-"""Looking at stored runs: what `reporting runs`, `show` and `export` read and draw."""
+"""How stored runs look: the tables, charts and files of `reporting runs`, `show`, `compare`, `diff` and `export`."""

@@ -25,12 +25,12 @@ def status_text(status: str) -> str:
 
 
 def value_text(value: Any, style: str = "") -> str:
-    """A name or a value. NaN and the infinities stand out."""
+    """A name or a value as styled text. NaN and the infinities stand out."""
     return styled(format_value(value), "bold reverse red" if is_non_finite(value) else style)
 
 
 def told_apart(one: float, other: float) -> tuple[str, str]:
-    """Two values, with more digits if they would look alike."""
+    """Two values as text, with more digits if they would look alike."""
     texts = format_value(one), format_value(other)
     return texts if texts[0] != texts[1] else (f"{one:.9g}", f"{other:.9g}")
 
@@ -60,7 +60,7 @@ def labelled(facts: Mapping[str, list[list[str]]], width: int) -> list[str]:
 
 
 def json_cell(value: Any) -> str:
-    """With all its digits, so that two which differ never look alike."""
+    """`value` as JSON with all its digits, so that two values which differ never look alike."""
     return printable(json.dumps(spellable(value), ensure_ascii=False, separators=(",", ":")))
 
 
@@ -69,7 +69,7 @@ def param_text(value: Any) -> str:
 
 
 def param_columns(keys: Sequence[str], params: Sequence[Mapping[str, Any]], shorten: bool) -> list[TextColumn]:
-    """With `shorten`, headings are short, long text loses its middle and a float its tail, where they stay distinct."""
+    """A column for each key. `shorten` cuts headings, long text and floats, as long as they stay distinct."""
     columns, last_parts = [], Counter(key.rpartition(".")[2] for key in keys)
     for key in keys:
         values = [each[key] for each in params if key in each]
@@ -96,7 +96,7 @@ def number_cells(values: Sequence[Any]) -> tuple[list[str], int | None]:
 
 
 def _shorter(cells: list[str], values: Sequence[Any]) -> list[str]:
-    """A value that was drawn at random has 17 digits. It keeps four, or as many as tell it from the others."""
+    """Shorten long text and floats. A float drawn at random keeps four of its 17 digits, or enough to be distinct."""
 
     def short(cell: str, value: Any, digits: int) -> str:
         if type(value) is float and len(cell) > _LONGEST_FLOAT:

@@ -17,7 +17,7 @@ from .comparison_table import group_labels
 _MOST_POINTS = 1500
 _MOST_LINES = 10  # that can be told apart without colour
 _BEST_OF_MANY = 6  # groups
-_UNASKED_CHARTS = 3
+_DEFAULT_CHART_COUNT = 3
 
 
 @dataclass(slots=True)
@@ -25,7 +25,7 @@ class Line:
     """A thinned `curve`. Its `hue` is the same for a run, a phase or a group in every chart.
 
     Beside the "main" lines there are a run's "rest" beyond its group's mean, and runs that are "left out" of a mean.
-    `mark` is the x where it first was NaN, or where a run that is left out ends.
+    `mark` is the x of the first NaN, or where a run that is left out ends.
     """
 
     curve: Curve
@@ -51,9 +51,9 @@ class Chart:
 def run_charts(
     rows: Sequence[RunRow], labels: Sequence[str], patterns: Sequence[str], x: str, smooth: float
 ) -> Iterator[Chart]:
-    """One run's phases share a chart; several runs share one for each phase. The most telling come first.
+    """The runs' charts, most important first. One run's phases share a chart; several runs share one per phase.
 
-    Without `patterns` there is none for timings and constants. Each is read when it is asked for.
+    Without `patterns`, timings and constants get no chart. A chart's curves are read when it is asked for.
     """
     several = len(rows) > 1
     planned: dict[tuple[str, str], list[tuple[int, str, RunRow, MetricSummary]]] = {}
@@ -79,7 +79,7 @@ def run_charts(
 
 
 def comparison_charts(comparison: Comparison, smooth: float, most: int) -> tuple[list[Chart], list[str], list[str]]:
-    """At `most` so many charts, with each group's mean and band; their caption; and what to say besides."""
+    """Up to `most` charts, with each group's mean and band; their caption; and remarks for the user."""
     groups, remarks = comparison.groups, []
     over = format_value(f" over {', '.join(comparison.over)}" if comparison.over else "")
     caption = [f"Mean ± sample standard deviation{over}"] if any(len(group.counted) > 1 for group in groups) else []
@@ -87,7 +87,7 @@ def comparison_charts(comparison: Comparison, smooth: float, most: int) -> tuple
     names = [name for name in comparison.metrics if any(_is_curve(run.metrics.get(name)) for run in runs)]
     if not names:
         others = telling_metrics([run.row for run in runs])
-        names = [name for name, metric in others.items() if _is_curve(metric)][:_UNASKED_CHARTS]
+        names = [name for name, metric in others.items() if _is_curve(metric)][:_DEFAULT_CHART_COUNT]
         remarks.append("The chosen metrics have one value a run, so others are drawn.")
     if len(names) > most:
         remarks.append(f"Only the first {most} of {len(names):,} metrics are drawn.")
@@ -113,7 +113,7 @@ def comparison_charts(comparison: Comparison, smooth: float, most: int) -> tuple
 
 
 def remarks_on(metric: MetricSummary) -> list[str]:
-    """What a reader of the metric's values must be told."""
+    """Remarks on the metric's values that are not finite, or that leave ranks out."""
     since = format_tick(metric.tick_type, metric.first_non_finite_tick)
     counts = {
         f"{metric.non_finite:,} NaN or inf, from {since}": metric.non_finite,
@@ -127,7 +127,7 @@ def is_named(metric: MetricSummary, patterns: Sequence[str]) -> bool:
 
 
 def _drawable(row: RunRow, patterns: Sequence[str], x: str) -> list[MetricSummary]:
-    """A test at tick 0 has no place among the epochs. On any other axis, a metric's epochs would repeat its steps."""
+    """The metrics to draw: by tick, no test at tick 0; on other axes, no steps that a metric's epochs would repeat."""
     if x == TICK:
         metrics = [it for it in row.summary if not patterns or is_named(it, patterns)]
         metrics = [it for it in metrics if (it.phase, it.last_tick) != ("Test", 0)]
@@ -140,7 +140,7 @@ def _drawable(row: RunRow, patterns: Sequence[str], x: str) -> list[MetricSummar
 def _group_lines(
     chart: Chart, main: Line, group: RunGroup, metrics: dict[RunRow, MetricSummary | None], x: str, smooth: float
 ) -> list[Line]:
-    """`main` gets the mean of the runs that count, or the curve of the only one."""
+    """A group's lines. `main` gets the mean of the runs that count, or the curve of the only one."""
     counted, lines = [], [main]
     for run in group.runs:
         if (metric := metrics.get(run.row)) and len((curve := read_curve(run.row, metric, x).smoothed(smooth)).xs):

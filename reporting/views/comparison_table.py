@@ -1,4 +1,4 @@
-"""A comparison as a table with a row a group, and its groups' names for a legend."""
+"""A comparison as a table with a row for each group, and its groups' names for a legend."""
 
 import math
 
@@ -27,7 +27,7 @@ def comparison_columns(comparison: Comparison, shorten: bool, plus_minus: str = 
 
 
 def group_labels(comparison: Comparison) -> list[str]:
-    """Such as `lr=0.01, hidden=64`, for each group. One that lacks room for some keys begins with the group's place."""
+    """Each group's label, such as `lr=0.01, hidden=64`. A label that is cut short begins with its row's number."""
     columns = param_columns(comparison.keys, [group.params for group in comparison.groups], shorten=True)
     by_key = dict(zip(comparison.keys, columns, strict=True))
     labels = []
@@ -41,7 +41,7 @@ def group_labels(comparison: Comparison) -> list[str]:
 
 
 def _score_columns(comparison: Comparison, name: str, plus_minus: str) -> list[TextColumn]:
-    """Means and spreads each line up. A mean over fewer runs than the row's n says so."""
+    """A metric's columns, with means and spreads lined up. A mean over fewer runs than the row's n says so."""
     groups = comparison.groups
     means, decimals = number_cells([group.scores[name].mean if name in group.scores else None for group in groups])
 
@@ -70,7 +70,7 @@ def _score_columns(comparison: Comparison, name: str, plus_minus: str) -> list[T
 
 
 def _beside_mean(number: float, decimals: int | None, sign: str = "") -> str:
-    """With the means' decimals, unless a small number would read as none."""
+    """`number` with the means' decimals, unless it is so small that it would read as zero."""
     if decimals is None or not math.isfinite(number) or 0 < abs(number) < 10**-decimals:
         return f"{number:{sign}.{2 if decimals is not None else 3}g}"
     return f"{number:{sign},.{decimals}f}"

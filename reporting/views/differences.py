@@ -22,7 +22,7 @@ class Section:
 
 
 def sections(found: Differences, with_code: bool = True) -> list[Section]:
-    """Without `with_code`, files with uncommitted changes are only named."""
+    """The differences as sections. Without `with_code`, files with uncommitted changes are only named."""
     names = {"a": printable(found.a), "b": printable(found.b)}
     process = {
         key: {side: shlex.join(value) if key == "command" else value or "none" for side, value in pair.items()}

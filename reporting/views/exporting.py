@@ -1,4 +1,4 @@
-"""Runs as JSON lines, or as CSV or Parquet with a row a step. With `several`, a row begins with its run's name."""
+"""Runs as JSON lines, or as CSV or Parquet with a row per step. With `several`, a row begins with its run's name."""
 
 import csv
 import json

@@ -20,8 +20,8 @@ from .formats import writing
 
 MOST_PANELS = 12
 
-_ACROSS = 3
-_LOG_RATIO = 200
+_PANELS_PER_ROW = 3
+_LOG_RATIO = 200  # values that span more than this factor get a log axis
 _COLOURS = (
     "#2563eb", "#ea580c", "#059669", "#c026d3", "#ca8a04", "#0891b2", "#7c3aed", "#be123c", "#65a30d", "#78350f",
 )  # fmt: skip
@@ -29,13 +29,13 @@ _MARKERS = "os^DvP*<>h"
 _DASHES = (
     (), (5, 1.5), (1, 1), (5, 1.2, 1, 1.2), (2.5, 2.5), (9, 2), (5, 1, 1, 1, 1, 1), (1, 3), (9, 1.5, 3, 1.5), (4, 5),
 )  # fmt: skip
-_MARKERS_A_LINE = 6
+_MARKERS_PER_LINE = 6
 _BY_ROLE: dict[str, dict[str, Any]] = {
     "main": {"linewidth": 1.3, "zorder": 3},
     "rest": {"linewidth": 0.6, "marker": ""},
     "left out": {"linewidth": 0.6, "alpha": 0.6, "markersize": 3.5, "markerfacecolor": "white"},
 }
-_LEGEND_CHARACTERS_AN_INCH = 15
+_LEGEND_CHARACTERS_PER_INCH = 15
 _STYLE = {
     "text.parse_math": False,  # a dollar sign in a name is no formula
     "text.usetex": False,
@@ -57,11 +57,11 @@ _STYLE = {
 
 
 def save_figure(charts: Sequence[Chart], path: Path, notes: Sequence[str], smooth: float) -> None:
-    """A panel a chart, and one legend below them, under the `notes`. The curves were smoothed by `smooth`."""
+    """Save a panel for each chart, with the `notes` and one legend below. `smooth` is the weight that was used."""
     notes = [*notes, f"Smoothed with the weight {smooth:g}"] if smooth else notes
     if not charts:
         raise ReportingError("There is no curve to draw: no number changes in these records. Name one with --metric.")
-    across = 2 if len(charts) == 4 else min(_ACROSS, len(charts))
+    across = 2 if len(charts) == 4 else min(_PANELS_PER_ROW, len(charts))
     down = math.ceil(len(charts) / across)
     content = io.BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
@@ -80,7 +80,7 @@ def save_figure(charts: Sequence[Chart], path: Path, notes: Sequence[str], smoot
 
 
 def _draw_panel(axes: Any, chart: Chart) -> None:
-    """The runs that count set the scale, so that one that diverged does not flatten all the others."""
+    """Draw a chart. The runs that count set the scale, so that one that diverged does not flatten the others."""
     axes.set(xlabel=chart.unit, ylabel=chart.title)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=3))
     counted = [line for line in chart.lines if line.role != "left out"]
@@ -105,7 +105,7 @@ def _draw_line(axes: Any, line: Line) -> None:
     if len(curve.low):
         axes.fill_between(curve.xs, curve.low, curve.high, color=style["color"], alpha=0.16, linewidth=0)
     # Each line has its markers at other places, so that they hide no others.
-    shares = [(n + 0.1 + line.hue * 0.38 % 0.9) / _MARKERS_A_LINE for n in range(_MARKERS_A_LINE)]
+    shares = [(n + 0.1 + line.hue * 0.38 % 0.9) / _MARKERS_PER_LINE for n in range(_MARKERS_PER_LINE)]
     places = {bisect_left(curve.xs, x * (1 - share) + curve.xs[-1] * share) for x in curve.xs[:1] for share in shares}
     axes.plot(curve.xs, curve.ys, markevery=sorted(place for place in places if place < len(curve.xs)), **style)
     if line.mark is not None:
@@ -124,7 +124,7 @@ def _add_legend(figure: Any, lines: list[Line], notes: Sequence[str]) -> None:
         entries.append((Line2D([], [], color="#555", marker="o", **_BY_ROLE["left out"]), "a run that is left out"))
     if any(line.mark is not None for line in lines):
         entries.append((Line2D([], [], color="#555", marker="x", linestyle=""), "its end, or a run's first NaN"))
-    room = int(figure.get_figwidth() * _LEGEND_CHARACTERS_AN_INCH)
+    room = int(figure.get_figwidth() * _LEGEND_CHARACTERS_PER_INCH)
     figure.legend(
         *zip(*entries, strict=True),
         title="\n".join(textwrap.fill(note, room) for note in notes) or None,

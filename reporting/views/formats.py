@@ -38,13 +38,13 @@ def csv_text(rows: Iterable[Iterable[Any]]) -> str:
 
 
 def printable_cell(value: Any) -> Any:
-    """Numbers keep all their digits. Text is no formula, and holds no control character."""
+    """A CSV cell. Numbers keep all their digits. Text can't be read as a formula, and has no control character."""
     cell = format_cell(value)
     return printable(cell) if isinstance(cell, str) else cell
 
 
 def drawing_kind(path: Path | None) -> str | None:
-    """What its name asks for: a "report", a "plot", or neither. Raises now what would come after a long read."""
+    """By the suffix, "report", "plot" or None. A missing folder or library raises here, before a long read."""
     if path is None or (extra := _DRAWINGS.get(path.suffix.lower())) is None:
         return None
     if not path.parent.is_dir():

@@ -32,7 +32,7 @@ def about(row: RunRow) -> dict[str, str]:
 
 
 def origin(attempt: Attempt) -> dict[str, str]:
-    """An earlier release may have stored a secret that this one knows for one."""
+    """Who ran the attempt, its command and its commit. Masked again: an earlier release may have missed a secret."""
     facts = {
         "by": " on ".join(filter(None, [attempt.user, attempt.host])),
         "command": shlex.join(mask_argv(list(map(str, attempt.argv)))),
@@ -42,16 +42,16 @@ def origin(attempt: Attempt) -> dict[str, str]:
 
 
 def attempt_lines(row: RunRow, width: int, whole: bool) -> list[str]:
-    """A line for each, with why it ended; unless `whole`, for the latest only."""
+    """A line for each attempt, with why it ended; unless `whole`, for the last few only."""
     shown = row.attempts if whole else row.attempts[-_LAST_ATTEMPTS:]
-    lines = _earlier(len(row.attempts) - len(shown))
+    lines = _omitted_line(len(row.attempts) - len(shown))
     for line, ending in zip(aligned(map(_attempt_cells, shown)), map(ending_text, shown), strict=True):
         lines += wrapped([line, ending if whole else textwrap.shorten(ending, width - 2, placeholder=" ...")], width)
     return [line for line in lines if line]
 
 
 def health_facts(row: RunRow, whole: bool) -> dict[str, list[list[str]]]:
-    """Lines by their label, each in parts. Unless `whole`, only what restarts cost, and the last one to go wrong."""
+    """Lines by their label, each in parts. Unless `whole`, only the goodput and the last resume that differed."""
     resumes, goodput = row.timeline.resumes, [[goodput_text(row.timeline.spent())]]
     if not whole:
         unfaithful = [resume for resume in resumes if resume.difference]
@@ -64,12 +64,12 @@ def health_facts(row: RunRow, whole: bool) -> dict[str, list[list[str]]]:
         "last seen": _last_seen(row) if row.run.status == "crashed" else [],
         "goodput": goodput if row.summary.count else [],
         "resumes": _resume_lines(resumes),
-        "alerts": [_earlier(len(row.alerts) - len(alerts)), *alerts],
+        "alerts": [_omitted_line(len(row.alerts) - len(alerts)), *alerts],
     }
 
 
 def health_sections(row: RunRow, whole: bool, with_system: bool) -> list[list[str]]:
-    """What ends the page, where the eye falls first. Unless `whole`, only where the job is stuck."""
+    """The page's last sections: system metrics, stalls and the traceback. Unless `whole`, only a current stall."""
     sections = []
     if whole and with_system and row.system:
         count = max(len(samples.seqs) for samples in row.system.values())
@@ -143,7 +143,7 @@ def ticks_text(attempt: Attempt) -> str:
 
 
 def ending_text(attempt: Attempt) -> str:
-    """Why it ended, where its status does not say all."""
+    """Why the attempt ended, where its status does not say all."""
     if not (error := attempt.error):
         return _ENDINGS.get(attempt.status, "")
     rank = f"rank {error['rank']}: " if error.get("rank") else ""
@@ -164,7 +164,7 @@ def _last_seen(row: RunRow) -> list[list[str]]:
 def _resume_lines(found: Sequence[Resume]) -> list[list[str]]:
     hidden = found[:-_LAST_RESUMES]
     differing = sum(resume.faithful is False for resume in hidden)
-    lines = [_earlier(len(hidden), f", of which {differing:,} not faithful" if differing else "")]
+    lines = [_omitted_line(len(hidden), f", of which {differing:,} not faithful" if differing else "")]
     for it in found[-_LAST_RESUMES:]:
         style = {True: "green", False: "yellow", None: "dim"}[it.faithful]
         lines += [[styled(clock_text(it.time), "dim"), resume_text(it)], [styled(f"  {faithfulness_text(it)}", style)]]
@@ -178,5 +178,5 @@ def _quoted(heading: str, traceback: str) -> list[str]:
     ]
 
 
-def _earlier(count: int, remark: str = "") -> list[str]:
+def _omitted_line(count: int, remark: str = "") -> list[str]:
     return [styled(f"{count:,} earlier{remark}, and then:", "dim")] if count > 0 else []

@@ -13,18 +13,18 @@ from ..analysis.summary import MetricSummary
 from ..display import format_coverage, format_duration, format_value
 from .cells import clock_text, number_cells, param_columns, reached_text, status_text
 
-_METRICS_A_PHASE = 2
-_UNASKED_METRICS = 8
-_UNASKED_PARAMS = 12
+_METRICS_PER_PHASE = 2
+_DEFAULT_METRIC_COUNT = 8
+_DEFAULT_PARAM_COUNT = 12
 _QUIET = 60  # seconds
 
 
 def listing_columns(
     rows: Sequence[RunRow], patterns: Sequence[str], keys: Sequence[str], room: float, unreadable: Sequence[str]
 ) -> list[TextColumn]:
-    """The metrics `patterns` and the columns `keys` always stay, and so do the names of the `unreadable` runs.
+    """The table of `reporting runs`. `patterns`, `keys` and the names of `unreadable` runs are always in it.
 
-    Then come the hyperparameters that differ, and the most telling metrics.
+    As room allows, it also has the hyperparameters that differ, and the most important metrics.
     """
     asked = {column.heading: column for key in keys for column in [column_named(rows, key)]}
     params = _param_columns(rows, asked, shorten=room < math.inf)
@@ -41,7 +41,7 @@ def listing_columns(
 
 
 def _fact_columns(rows: Sequence[RunRow], asked: dict[str, NamedColumn], crowded: bool) -> list[TextColumn]:
-    """The owner shows where there are several, and the time since the last progress once a live run is quiet."""
+    """The columns of facts. `owner` shows if there are several, and `idle` once a live run has gone quiet."""
 
     def durations(values: list[float | None]) -> list[str]:
         return ["" if seconds is None else format_duration(seconds) for seconds in values]
@@ -57,14 +57,14 @@ def _fact_columns(rows: Sequence[RunRow], asked: dict[str, NamedColumn], crowded
         TextColumn("reached", [reached_text(row.summary) for row in rows], spare=7 if crowded else 3),
         TextColumn("tags", [format_value(",".join(row.tags)) for row in rows], spare=2),
     ]
-    is_telling = {
+    is_worth_showing = {
         "owner": len({row.owner for row in rows}) > 1,
         "task": False,
         "idle": any(row.status == "running" and (row.idle or 0) > _QUIET for row in rows),
     }
     for column in columns:
         column.spare *= column.heading not in asked
-    return [it for it in columns if it.heading in asked or (any(it.cells) and is_telling.get(it.heading, True))]
+    return [it for it in columns if it.heading in asked or (any(it.cells) and is_worth_showing.get(it.heading, True))]
 
 
 def _param_columns(rows: Sequence[RunRow], asked: dict[str, NamedColumn], shorten: bool) -> list[TextColumn]:
@@ -83,24 +83,24 @@ def _param_columns(rows: Sequence[RunRow], asked: dict[str, NamedColumn], shorte
 def usual_settings(rows: Sequence[RunRow], grouping: Grouping) -> list[str]:
     """The hyperparameters that differ, without those that only name their runs."""
     left_aside = {*grouping.set_aside, *([] if any(RUN in row.params for row in rows) else [RUN])}
-    return [key for key in differing_keys(grouping.params) if key not in left_aside][:_UNASKED_PARAMS]
+    return [key for key in differing_keys(grouping.params) if key not in left_aside][:_DEFAULT_PARAM_COUNT]
 
 
 def usual_metrics(rows: Sequence[RunRow]) -> list[str]:
-    """For each phase, two metrics with a goal, or any two if it has none."""
+    """The metrics shown by default: for each phase, two with a goal, or any two if it has none."""
     metrics = telling_metrics(rows)
     with_goals = {metric.phase for metric in metrics.values() if metric.goal}
     shown: Counter[str] = Counter()
     chosen = []
     for name, metric in metrics.items():
-        if shown[metric.phase] < _METRICS_A_PHASE and (metric.goal or metric.phase not in with_goals):
+        if shown[metric.phase] < _METRICS_PER_PHASE and (metric.goal or metric.phase not in with_goals):
             shown[metric.phase] += 1
             chosen.append(name)
-    return chosen[:_UNASKED_METRICS]
+    return chosen[:_DEFAULT_METRIC_COUNT]
 
 
 def _metric_column(name: str, metrics: Sequence[MetricSummary | None], spare: int = 0) -> TextColumn:
-    """A value says so if it leaves ranks out, or has another tick type than most."""
+    """A metric's column. A value is marked if it leaves ranks out, or has another tick type than most."""
     is_best, usual = name.startswith("best."), usual_tick_type(metrics)
     cells, _ = number_cells([metric and (metric.best if is_best else metric.last) for metric in metrics])
 

@@ -14,8 +14,8 @@ from ..records import Tick
 from .cells import value_text
 from .terminal_charts import Screen
 
-_UNASKED_NAMES, _UNASKED_COURSES = 20, 2
-_COURSE_ROWS, _COURSE_COLUMNS = 8, 48
+_DEFAULT_NAME_COUNT, _DEFAULT_HISTORY_COUNT = 20, 2
+_HISTORY_ROWS, _HISTORY_COLUMNS = 8, 48
 _HEIGHTS, _ASCII_HEIGHTS = " ▁▂▃▄▅▆▇█", " .:-=+*#@"
 
 Items = list[tuple[Tick, MediaFile]]
@@ -42,18 +42,18 @@ def media_section(screen: Screen, rows: Sequence[RunRow], patterns: Sequence[str
         for (phase, tick_type, name), items in media_series(row, patterns).items()
     ]
     histograms = [entry for entry in found if entry[2][-1][1].kind == "histogram"]
-    listed = found if patterns else sorted(found, key=lambda it: it[2][-1][1].kind == "histogram")[:_UNASKED_NAMES]
-    drawn = histograms if patterns else histograms[:_UNASKED_COURSES]
+    listed = found if patterns else sorted(found, key=lambda it: it[2][-1][1].kind == "histogram")[:_DEFAULT_NAME_COUNT]
+    drawn = histograms if patterns else histograms[:_DEFAULT_HISTORY_COUNT]
     lines = _listing(listed) if found else []
     for name, tick_type, items in drawn:
-        lines += ["", styled(name, "bold") + value_text(f" by {tick_type.lower()}", "dim"), *_course(screen, items)]
+        lines += ["", styled(name, "bold") + value_text(f" by {tick_type.lower()}", "dim"), *_history(screen, items)]
     if len(listed) < len(found) or len(drawn) < len(histograms):
         lines += ["", styled(f"There is media under {len(found):,} names. Choose among them with --metric.", "dim")]
     return lines
 
 
 def _listing(found: list[tuple[str, str, Items]]) -> list[str]:
-    """A file's name has a line to itself, so that a narrow terminal does not fold it."""
+    """The table of media. A file's name has a line to itself, so that a narrow terminal does not wrap it."""
     table = [[styled(word, "dim") for word in ("media", "kind", "items", "latest")]]
     for name, tick_type, items in found:
         tick, item = items[-1]
@@ -63,16 +63,16 @@ def _listing(found: list[tuple[str, str, Items]]) -> list[str]:
     return [line.rstrip() for line in aligned(table, right=[2])]
 
 
-def _course(screen: Screen, items: Items) -> list[str]:
-    """A row for each of some ticks, all on one axis. Each row is scaled to its own tallest column."""
-    places = sorted({round(n * (len(items) - 1) / (_COURSE_ROWS - 1)) for n in range(_COURSE_ROWS)})
+def _history(screen: Screen, items: Items) -> list[str]:
+    """A histogram over time: a row for each of some ticks, on one axis. Each is scaled to its own tallest bar."""
+    places = sorted({round(n * (len(items) - 1) / (_HISTORY_ROWS - 1)) for n in range(_HISTORY_ROWS)})
     try:
         rows = [(items[n][0], items[n][1].read_bins()) for n in places if items[n][1].kind == "histogram"]
     except ReportingError as error:
         return [value_text(f"It can't be drawn: {error}.", "red")]
     low = min((bins.edges[0] for _, bins in rows if bins.counts), default=0.0)
     high = max((bins.edges[-1] for _, bins in rows if bins.counts), default=0.0)
-    width = max(12, min(_COURSE_COLUMNS, screen.width - 40))
+    width = max(12, min(_HISTORY_COLUMNS, screen.width - 40))
     heights = _HEIGHTS if screen.unicode else _ASCII_HEIGHTS
     table = [["", "", styled("mean", "dim"), styled("std", "dim")]]
     for tick, bins in rows:

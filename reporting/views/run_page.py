@@ -20,8 +20,8 @@ from .health import about, attempt_lines, health_facts, health_sections
 from .media import media_section
 from .terminal_charts import CHART_ROWS, Screen, chart_grid, hued
 
-_TELLING_METRICS = 8
-_UNASKED_CHARTS = 6
+_DEFAULT_METRIC_COUNT = 8
+_DEFAULT_CHART_COUNT = 6
 _LONGEST_NUMBER = 24
 
 
@@ -36,7 +36,7 @@ class RunPage:
     smooth: float
 
     def lines(self, whole: bool, with_charts: bool) -> list[str]:
-        """Unless it is `whole`, it has the state, the attempts, and the metrics that are named or that matter."""
+        """The page. Unless `whole`, only the state, the attempts, and the named or most important metrics."""
         rows, width = self.rows, self.screen.width
         parts = [self.headlines()]
         if len(rows) > 1:
@@ -46,7 +46,7 @@ class RunPage:
             parts.append(labelled((_facts(rows[0]) if whole else {}) | health_facts(rows[0], whole), width))
         media = media_section(self.screen, rows, self.patterns) if whole or self.patterns else []
         parts.append(self.values(whole) or ([] if media else [styled("No values yet.", "dim")]))
-        parts += [self._charts(None if self.patterns else _UNASKED_CHARTS) if with_charts else [], media]
+        parts += [self._charts(None if self.patterns else _DEFAULT_CHART_COUNT) if with_charts else [], media]
         if len(rows) == 1:
             parts += health_sections(rows[0], whole, with_system=not self.patterns)
         if not whole and not self.patterns:
@@ -55,10 +55,10 @@ class RunPage:
         return [line for part in parts if part for line in ("", *part)][1:]
 
     def screenful(self, height: int) -> list[str]:
-        """One row of charts, more if the values leave room, and then the values: the screen's end cuts those off."""
+        """The live page: a row of charts, or more if there is room, and last the values, which may be cut off."""
         head, values = self.headlines(), self.values(whole=False)
         charts = max(1, (height - len(head) - len(values) - 2) // CHART_ROWS) * self.screen.charts_a_row
-        return [*head, "", *self._charts(charts, tell_of_more=False), "", *values]
+        return [*head, "", *self._charts(charts, mention_more=False), "", *values]
 
     def refresh(self) -> None:
         self.rows = [type(row)(row.run.reopened(), row.name) for row in self.rows]
@@ -67,7 +67,7 @@ class RunPage:
         lines = []
         for number, row in enumerate(self.rows):
             parts = [
-                *([_tag(number)] if len(self.rows) > 1 else []),
+                *([_run_number(number)] if len(self.rows) > 1 else []),
                 value_text(row.name, "bold"),
                 status_text(row.status),
             ]
@@ -94,7 +94,7 @@ class RunPage:
                 label = "  " + shortened(format_value(name), max(16, self.screen.width - 44))
                 for number, metric in of_runs.items():
                     is_long = text_width(last := value_text(metric.marked_last)) > _LONGEST_NUMBER
-                    table.append([label, _tag(number) if several else "", "" if is_long else last])
+                    table.append([label, _run_number(number) if several else "", "" if is_long else last])
                     if metric.best is not None:
                         at = "" if ticks == {0} else format_tick(stream[1], metric.best_tick)
                         table[-1] += [value_text(metric.best, "yellow"), styled(at, "dim")]
@@ -105,9 +105,9 @@ class RunPage:
         return [line for each in parts for line in wrapped(each, self.screen.width)]
 
     def _streams(self, whole: bool) -> dict[Stream, dict[str, dict[int, MetricSummary]]]:
-        """The metrics to show, each by its run's number. One that has gone NaN matters, whatever its name."""
+        """The metrics to show, by stream, name and run. The default ones include up to two that have gone NaN."""
         telling = telling_metrics(self.rows)
-        names = [*telling][:_TELLING_METRICS] + [name for name, it in telling.items() if it.non_finite][:2]
+        names = [*telling][:_DEFAULT_METRIC_COUNT] + [name for name, it in telling.items() if it.non_finite][:2]
         streams: dict[Stream, dict[str, dict[int, MetricSummary]]] = {}
         for number, row in enumerate(self.rows):
             for name, metric in row.metrics.items():
@@ -116,11 +116,11 @@ class RunPage:
                     stream.setdefault(metric.name, {})[number] = metric
         return streams
 
-    def _charts(self, most: int | None, tell_of_more: bool = True) -> list[str]:
+    def _charts(self, most: int | None, mention_more: bool = True) -> list[str]:
         labels = [f"#{number}" for number in range(1, len(self.rows) + 1)]
         charts = run_charts(self.rows, labels, self.patterns, self.x, self.smooth)
         lines = chart_grid(self.screen, list(islice(charts, most)))
-        if tell_of_more and next(charts, None):
+        if mention_more and next(charts, None):
             lines += ["", styled("There are more curves. Choose among them with --metric.", "dim")]
         return lines
 
@@ -133,7 +133,7 @@ def _facts(row: RunRow) -> dict[str, list[list[str]]]:
 
 
 def _differences(rows: Sequence[RunRow], room: int) -> list[str]:
-    """Long text goes below the table, where it has whole lines."""
+    """The settings that differ, as a table. The task, commit and command go below it, where they have whole lines."""
     names = {name: name for name in (f"#{number}" for number in range(1, len(rows) + 1))}
     pairs = differing(settings_of(rows), list(names))
     table = as_text(side_by_side(pairs, names, "settings that differ"), room).splitlines()
@@ -145,5 +145,5 @@ def _differences(rows: Sequence[RunRow], room: int) -> list[str]:
     return (table if pairs else [styled("The runs have the same settings.", "dim")]) + labelled(texts, room)
 
 
-def _tag(number: int) -> str:
+def _run_number(number: int) -> str:
     return hued(f"#{number + 1}", number)

@@ -43,7 +43,7 @@ def chart_grid(screen: Screen, charts: Sequence[Chart]) -> list[str]:
 
 
 def _drawn(screen: Screen, chart: Chart, width: int) -> list[str]:
-    """Where colour can't tell the lines apart, their markers do."""
+    """A chart with its title and legend. Where colour can't tell the lines apart, their markers do."""
     lettered = not screen.unicode or (len(chart.lines) > 1 and (not screen.colour or chart.lines[-1].hue >= len(_HUES)))
     title = styled(shortened(chart.title, width // 2), "bold") + styled(f" by {chart.unit}", "dim")
     keys = [hued(f"{_MARKERS[it.hue % len(_MARKERS)] if lettered else '━'} {it.label}", it.hue) for it in chart.lines]
@@ -52,7 +52,7 @@ def _drawn(screen: Screen, chart: Chart, width: int) -> list[str]:
 
 
 def _plot(chart: Chart, width: int, lettered: bool, ascii_only: bool) -> list[str]:
-    """plotext gets numbers from 0 to 1 and our own labels, since its labels would round 1e-05 to 0.00."""
+    """The plot's lines. plotext gets numbers from 0 to 1 and our labels, since its own would round 1e-05 to 0.00."""
     import plotext  # slow, and the short page has no chart
 
     xs, ys = zip(*(point for line in chart.lines for point in line.finite_points()), strict=True)
