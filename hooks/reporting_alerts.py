@@ -13,7 +13,7 @@ _LONGEST_RETRY_WAIT = 300.0
 class AlertsHook(Hook):
     """Sends the program's own alerts, NaN and infinity, a failure and a crash.
 
-    `to` has apprise's URLs, by default those in $REPORTING_ALERTS_TO. It also tells when one of the rules in `when`
+    `to` has apprise's URLs, by default those in $REPORTING_ALERTS_TO. It also alerts when one of the rules in `when`
     holds, after `stalled` seconds with no report, and with `end` when the run finishes or is interrupted.
     """
 
@@ -36,11 +36,11 @@ class AlertsHook(Hook):
             raise ReportingError("it has nowhere to send to. Give --alerts:to URL, or set REPORTING_ALERTS_TO.")
         if stalled is not None and not stalled > 0:
             raise ReportingError(f"stalled must be a number of seconds above 0, not {stalled}.")
-        self._run, self._stalled, self._any_ending = run, stalled, end
+        self._run, self._stalled, self._alert_on_end = run, stalled, end
         rules = [Rule(text) for text in when or ()]
         self._outbox = Outbox(urls)
         self._detector = Detector(run, rules, self._outbox.put)
-        self._reported_at: float | None = None  # until training begins
+        self._reported_at: float | None = None  # None until training begins
         self._retry_at = self._retry_wait = 0.0
         self._state_file = StateFile(run, "alerts.json")
         with self._state_file.restoring() as state:
@@ -70,7 +70,7 @@ class AlertsHook(Hook):
         self.flush()
 
     def flush(self) -> None:
-        self._save()  # before the cursor passes what has raised a message
+        self._save()  # save queued messages before the cursor moves past the records that raised them
         if not self._outbox.is_empty() and monotonic() >= self._retry_at:
             failed = self._outbox.send()
             self._save()
@@ -82,8 +82,8 @@ class AlertsHook(Hook):
     def done(self, status: str) -> None:
         if self._reported_at is None:  # another hook could not start, and the program has had that error
             return
-        attempt = self._run.attempt  # its own status may not be the run's, and after a kill it has none
-        self._detector.take_ending(status if attempt.status == "running" else attempt.status, self._any_ending)
+        attempt = self._run.attempt  # the attempt's status may differ from the run's, and after a kill it has none
+        self._detector.take_ending(status if attempt.status == "running" else attempt.status, self._alert_on_end)
         self._save()
         failed = self._outbox.send(last_chance=True)
         self._save()

@@ -27,7 +27,7 @@ class CsvHook(Hook):
         self._run = run
         self._file = RecordFile(path, run)
         self._can_cut = path.is_file()  # /dev/stdout can't be
-        self._open_rows: list[Record] = []  # those of the last tick, which the next batch may add to
+        self._open_rows: list[Record] = []  # the last tick's rows, which the next batch may add to
         self._closed_to = 0  # the last seq before them
         self._read_header()
 

@@ -54,7 +54,7 @@ def _line(tick_type: str, tick: float, phase: str, metrics: dict[str, Any]) -> d
 
 
 def _encode(lines: list[dict[str, Any]]) -> bytes:
-    """The lines with mead's spacing. `json` writes that too, in five times the time, which the loop would pay.
+    """JSON lines with mead's spacing. `json` writes that too, but takes five times as long, which slows training.
 
     orjson has the spacing only when it indents. No JSON string holds a line break, so each break can be taken out.
     """
@@ -63,7 +63,7 @@ def _encode(lines: list[dict[str, Any]]) -> bytes:
     except TypeError:  # an integer beyond 64 bits
         data = b"null"
     has_list = data.find(b"[", 1) > 0 and b"\n      " in data  # the first search is by far the faster
-    if not lines or has_list or b"null" in data:  # orjson writes NaN and inf so
+    if not lines or has_list or b"null" in data:  # orjson writes NaN and inf as null
         return "".join(json.dumps(_strict(line), ensure_ascii=False) + "\n" for line in lines).encode()
     return b"{%b}\n" % data[10:-6].replace(b"\n  },\n  {\n    ", b"}\n{").replace(b"\n   ", b"")
 

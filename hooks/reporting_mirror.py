@@ -37,7 +37,7 @@ class MirrorHook(Hook):
         self._upload()
 
     def steps(self, records: list[Record]) -> None:
-        """The journal is copied as it is, so that the mirror has its notes, alerts and rewinds too."""
+        """Nothing to do: the journal file itself is copied, so the mirror has its notes, alerts and rewinds too."""
 
     def flush(self) -> None:
         if self._writer.is_behind():
@@ -58,7 +58,7 @@ class MirrorHook(Hook):
         self._upload_last(status)
 
     def _upload_last(self, status: str) -> None:
-        """`done` is not called again, and one failed request must not leave the run looking crashed."""
+        """Upload with one retry: `done` is called once, and a failed request must not leave the run looking crashed."""
         try:
             self._upload(status)
         except HookUnavailable:
@@ -69,7 +69,7 @@ class MirrorHook(Hook):
         self._uploaded_at = time.monotonic()
 
     def _others_are_at_work(self) -> bool:
-        """With their last cursors in the mirror, a resume elsewhere sends them no record twice."""
+        """Whether another hook still delivers. With its last cursor mirrored, a resume elsewhere repeats no record."""
         for path in self._run.dir.glob("cursors/*.json"):
             with suppress(OSError, ValueError, LookupError, TypeError), self._run.open(f"cursors/{path.name}") as file:
                 cursor, is_this_jobs = json.load(file), path.stat().st_mtime >= self._built_at

@@ -31,7 +31,7 @@ class XpctlHook:
         self.flush = self.heartbeat = self._writer.write
         self._save_model = self.wait_for_done = save_model
         self._checkpoint_store = checkpoint_store
-        self._checkpoint = checkpoint or Path(f"{run.dir.parent.parent}-{run.info['pid']}.zip")  # mead's
+        self._checkpoint = checkpoint or Path(f"{run.dir.parent.parent}-{run.info['pid']}.zip")  # as in mead
         self._begun = False
         if checkpoint and not save_model:
             run.warn("xpctl has a checkpoint but no save_model, so the model will not be archived.")

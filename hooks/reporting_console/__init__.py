@@ -1,7 +1,7 @@
 """The console: a live screen on a terminal or in a notebook, and time-stamped lines in a file or pipe.
 
-The hook decides when to draw. It feeds `state`, which `printer` words, with `tables` and `progress`, for one of the
-`outputs`. Between two frames, a training step costs a queue's append and a look at the clock.
+The hook decides when to draw. `state` follows the run, `printer` formats it with `tables` and `progress`, and `outputs`
+writes it. Between two frames, a training step costs one append to a queue and one read of the clock.
 """
 
 import math
@@ -20,10 +20,10 @@ from .state import ConsoleState
 
 _FRAME_GAP = 0.25
 _HOOKS_WAKE_EVERY = 0.8
-_BUSY_FOR = 1.0  # after a frame, while the next is still to be expected from the hook's own calls
-_SLACK = 0.005  # a meter keeps the same period by its own clock
+_BUSY_FOR = 1.0  # seconds after a frame during which the training loop is expected to draw the next
+_SLACK = 0.005  # a meter sends progress at the same period, but by its own clock
 _LONGEST_QUEUE = 256
-_SHORTEST_STALL = 2.0  # records may be on their way for most of that
+_SHORTEST_STALL = 2.0  # seconds; records may take most of that to arrive
 
 
 class ConsoleHook(Hook):
@@ -48,7 +48,7 @@ class ConsoleHook(Hook):
     ) -> None:
         if not interval > 0:
             raise ReportingError(f"interval must be a number of seconds above 0, not {interval}.")
-        self.wake_every = None if verbose == 2 else _HOOKS_WAKE_EVERY  # a line a report keeps its place among prints
+        self.wake_every = None if verbose == 2 else _HOOKS_WAKE_EVERY  # verbose=2 keeps its order with prints
         self._is_silent = not verbose or getattr(sys, stream) is None
         if self._is_silent:
             return
@@ -58,11 +58,11 @@ class ConsoleHook(Hook):
         self._state = ConsoleState(run, self._printer)
         self._period = self._remind_after = _FRAME_GAP if self._output.live else interval
         self._queue: deque[Record] = deque()
-        self._due = self._drawn_at = -math.inf  # from `_due` on, a record gets more than a place in the queue
-        self._news_at = monotonic()
+        self._due = self._drawn_at = -math.inf  # until `_due`, a Train STEP is only queued
+        self._updated_at = monotonic()
         self._unshown = False
         self._ended = threading.Event()
-        threading.Thread(target=self._watch_pauses, name="reporting-console-idle", daemon=True).start()
+        threading.Thread(target=self._draw_during_pauses, name="reporting-console-idle", daemon=True).start()
 
     def steps(self, records: list[Record]) -> None:
         if self._is_silent:
@@ -70,32 +70,32 @@ class ConsoleHook(Hook):
         self._queue += records
         is_one_step = len(records) == 1 and records[0].phase == "Train" and records[0].tick_type == "STEP"
         if not is_one_step or len(self._queue) >= _LONGEST_QUEUE or monotonic() >= self._due:
-            self._in_turn(self._after_steps)
+            self._update_in_order(self._after_steps)
 
     def progress(self, progress: Progress) -> None:
-        self._in_turn(lambda: self._take_progress(progress))
+        self._update_in_order(lambda: self._take_progress(progress))
 
     def note(self, facts: dict[str, Any]) -> None:
-        self._in_turn(lambda: self._printer.note(facts))
+        self._update_in_order(lambda: self._printer.note(facts))
 
     def update_params(self, params: dict[str, Any]) -> None:
-        self._in_turn(lambda: self._printer.params())
+        self._update_in_order(lambda: self._printer.params())
 
     def alert(self, alert: Alert) -> None:
-        self._in_turn(lambda: self._printer.alert(alert))
+        self._update_in_order(lambda: self._printer.alert(alert))
 
     def rewind(self, rewind: Rewind) -> None:
-        self._in_turn(lambda: self._state.rewind(rewind))
+        self._update_in_order(lambda: self._state.rewind(rewind))
 
     def done(self, status: str) -> None:
-        self._in_turn(lambda: self._end(status))
+        self._update_in_order(lambda: self._end(status))
 
-    def _in_turn(self, update: Callable[[], None]) -> None:
-        """Call `update` while nobody else writes, and after the records that came before it."""
+    def _update_in_order(self, update: Callable[[], None]) -> None:
+        """Call `update` under the stream's lock, after taking in the queued records."""
         if not self._is_silent:
             with self._output.stream.lock:
                 self._drain()
-                self._unshown, self._news_at = True, monotonic()
+                self._unshown, self._updated_at = True, monotonic()
                 update()
 
     def _after_steps(self) -> None:
@@ -122,7 +122,7 @@ class ConsoleHook(Hook):
     def _drain(self) -> None:
         if self._queue:
             self._state.add([self._queue.popleft() for _ in range(len(self._queue))])
-            self._unshown, self._news_at = True, monotonic()
+            self._unshown, self._updated_at = True, monotonic()
 
     def _draw(self) -> None:
         now, every_report = monotonic(), self._printer.every_report
@@ -131,29 +131,29 @@ class ConsoleHook(Hook):
             self._drawn_at = now
             self._due = -math.inf if every_report else now + self._period
 
-    def _watch_pauses(self) -> None:
-        """The hook's own calls draw when a frame is due. This thread draws what is left unshown when they pause."""
+    def _draw_during_pauses(self) -> None:
+        """The idle thread. The hook's methods draw frames; when reports pause, this draws what is still unshown."""
         wait = _FRAME_GAP
         try:
             while not self._ended.wait(wait):
                 if self._output.live and monotonic() < self._drawn_at + _BUSY_FOR and not self._output.erased:
-                    wait = -monotonic() % _HOOKS_WAKE_EVERY  # a look takes the GIL, so it falls when the hooks wake
+                    wait = -monotonic() % _HOOKS_WAKE_EVERY  # waking takes the GIL, so wake when the hooks do
                     continue
                 wait = _FRAME_GAP
                 with self._output.stream.lock:
-                    self._catch_up()
+                    self._draw_if_idle()
         except Exception as error:
             self._run.warn(f"the console now draws only when something is reported ({error!r}).")
 
-    def _catch_up(self) -> None:
+    def _draw_if_idle(self) -> None:
         self._drain()
         output, now = self._output, monotonic()
         in_programs_line = not output.live and output.stream.last_character != "\n"
         if self._ended.is_set() or now < self._drawn_at + self._period or in_programs_line:
             return
-        quiet = now - self._news_at
+        quiet = now - self._updated_at
         if self._unshown or output.erased:
             self._draw()
         elif not output.live and not self._printer.first_heading and quiet >= max(self._remind_after, _SHORTEST_STALL):
-            self._remind_after = 2 * quiet  # a stalled job says so, ever more rarely
+            self._remind_after = 2 * quiet  # remind of a stall at doubling intervals
             output.print([f"No report for {output.style.duration(quiet)}"])

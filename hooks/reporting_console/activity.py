@@ -15,11 +15,11 @@ _COUNTERS = frozenset({"lr", "learning_rate", "epoch", "step"})  # whose mean wo
 PASS = "pass"
 """The tick type for the results of a meter that makes no record."""
 
-_MOST_KEPT = 20_000  # values
+_MOST_KEPT = 20_000  # metric values kept in memory for rewinds
 
 
 class StepTime:
-    """The time a step over the last hundred samples, so that a slow start doesn't spoil the ETA for good."""
+    """Seconds per step over the last hundred samples, so that a slow start doesn't spoil the ETA for good."""
 
     def __init__(self, count: float, seconds: float) -> None:
         self._samples = deque([(count, seconds)], maxlen=100)
@@ -42,7 +42,7 @@ class StepTime:
 
 
 class Pass:
-    """A meter's block, and where it stands `now`."""
+    """One pass over the data, such as a meter's `with` block. `now` is its latest progress."""
 
     def __init__(self, progress: Progress) -> None:
         self.now = progress
@@ -57,9 +57,9 @@ class Pass:
         return self.now.count - self._first_count
 
     def timings(self, reported: dict[str, float]) -> dict[str, float]:
-        """Its rates, laid over those `reported`. Once it has ended, those of only some ranks would pass for the job's.
+        """The `reported` timings and its rates. Final rates that leave ranks out would mislead, and are dropped.
 
-        Updates a second are left out unless gradients accumulate: the time a step says the same.
+        Updates a second are left out unless gradients accumulate: the time per step says the same.
         """
         rates = {} if self.now.ranks_covered and self.now.stage == "end" else self.now.rates
         accumulates = 0 < rates.get("updates_per_sec", 0) * self.now.elapsed < 0.75 * self.steps()
@@ -94,7 +94,7 @@ class StepSeries:
         self.step_time.add(last.tick, last.time)
 
     def means(self) -> dict[str, float]:
-        """Of the metrics that are floats now: an integer is most likely a counter."""
+        """The mean of each metric whose latest value is a float. An integer is most likely a counter."""
         means = {name: mean.value for name, mean in self._means.items() if mean}
         return {name: x for name, x in means.items() if type(self.latest[name]) is float and name not in _COUNTERS}
 
@@ -109,11 +109,11 @@ class Result:
 
     @property
     def epoch(self) -> float | None:
-        """A test is no epoch of training, though it has an epoch's tick."""
+        """The training epoch of this result, or None. A test has an EPOCH tick, but belongs to no epoch."""
         return self.record.tick if self.record.tick_type == "EPOCH" and self.record.phase != "Test" else None
 
     def timings(self) -> dict[str, float]:
-        """Hugging Face also times each of several evaluation sets, as in `wiki/runtime`, and those are left out."""
+        """The result's timings, without Hugging Face's for single evaluation sets, such as `wiki/runtime`."""
         found = {name: x for name, x in timings_in(self.record.metrics).items() if "/" not in name}
         return self.ended.timings(found) | {"epoch_time": self.ended.now.elapsed} if self.ended else found
 
@@ -129,7 +129,7 @@ class History:
         self._since: list[Record] = []
 
     def load(self, until_seq: int | None = None) -> None:
-        """Start from what the journal holds. Where part of the past is unknown, no goal means that nothing is best."""
+        """Load the history from the journal. If that fails, no metric gets a goal, so none is shown as best."""
         self.records, self.passes = Summary(lambda name: None), Summary(lambda name: None)
         if self._loaded and until_seq is not None and until_seq >= self._loaded.seq:
             self._loaded.add([record for record in self._since if record.seq <= until_seq])
@@ -137,7 +137,7 @@ class History:
             self._loaded = None
             with suppress(ReportingError):
                 stored = self._cache.load(until_seq)
-                self._loaded = stored if until_seq in (None, stored.seq) else None  # else the disk lacks some
+                self._loaded = stored if until_seq in (None, stored.seq) else None  # else the disk lacks records
         self.records, self._since = deepcopy(self._loaded) or self.records, []
 
     def add(self, records: list[Record]) -> dict[str, Sequence[Any]]:
@@ -150,7 +150,7 @@ class History:
         return columns
 
     def result(self, record: Record | None, ended: Pass | None) -> Result:
-        """Take in an evaluation's record, or its pass, or both."""
+        """Add an evaluation's record, its pass or both to the history, and return them as one result."""
         metrics: dict[str, MetricSummary] = {}
         if record:
             self.add([record])

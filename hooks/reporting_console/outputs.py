@@ -16,10 +16,10 @@ _ERASE_BELOW = "\x1b[J"
 
 
 class LineOutput:
-    """Lines that stay. In a log, which nobody is watching, each begins with the time."""
+    """Prints ordinary, permanent lines. In a log, each begins with the time."""
 
     live = False  # whether there is a frame too, redrawn in place
-    erased = False  # whether that frame has made way for text, and is not back
+    erased = False  # whether that frame was erased for printed text, and is not redrawn yet
 
     def __init__(self, stream: SharedStream, colour: bool = False, is_log: bool = False) -> None:
         self.stream = stream
@@ -52,8 +52,8 @@ class LineOutput:
 
 
 class TerminalScreen(LineOutput):
-    """The frame hangs below the cursor, which stays where the program left it. So no redraw can erase what was printed,
-    even by C code or another process.
+    """Draws the live frame below the cursor, which stays where the program left it. So no redraw can erase what was
+    printed, even by C code or another process.
     """
 
     live = True
@@ -109,7 +109,7 @@ class NotebookScreen(LineOutput):
             self._display = importlib.import_module("IPython.display").display(bundle, raw=True, display_id=True)
 
     def _watch_prints(self) -> None:
-        """They go to another part of the cell's output."""
+        """Nothing to watch: prints go to another part of the cell's output than the frame."""
 
 
 def open_output(file: TextIO, live: bool) -> LineOutput:

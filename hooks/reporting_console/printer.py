@@ -19,13 +19,13 @@ _SUMMARY_LINES = 12  # on a screen, unless the user has chosen the metrics
 _MOST_LINES = 200
 _CLOSING_LINES = 20
 _MEDIA_NAMED = 2
-_DETAIL = 3  # as `prominence` has it
+_DETAIL = 3  # what `prominence` gives a detail, such as one layer's gradient norm
 _ALERT_STYLES = {"info": "cyan", "warning": "yellow", "error": "red"}
 _STATUS_STYLES = {"finished": "green", "running": "cyan", "interrupted": "yellow"}
 
 
 class MetricChoice:
-    """The metrics to show: those that `patterns` name, in their order. Without patterns all, the most telling first."""
+    """Chooses the metrics to show: those that match `patterns`, in their order, or all, the most important first."""
 
     def __init__(self, run: Run, patterns: list[str]) -> None:
         self.patterns = patterns
@@ -37,7 +37,7 @@ class MetricChoice:
         return self._sorted(phase, tick_type, tuple(names))
 
     def among(self, metrics: Iterable[MetricSummary]) -> list[MetricSummary]:
-        """For a table, where a timing gets a row only if it is asked for by name."""
+        """The `metrics` to show in a table, in order. A timing gets a row only if it is asked for by name."""
         metrics = [it for it in metrics if it.name in self.patterns or not is_timing(it.name)]
         ranked = [(rank, it) for it in metrics if (rank := self._rank(it.phase, it.tick_type, it.name))]
         return [metric for _, metric in sorted(ranked, key=lambda pair: pair[0])]
@@ -47,7 +47,7 @@ class MetricChoice:
         return sorted(ranks, key=ranks.__getitem__)
 
     def _rank_of(self, phase: str, tick_type: str, name: str) -> tuple[int, int] | None:
-        """Sorts metrics; None for one that is not shown."""
+        """The metric's sort key, or None if it is not shown."""
         matching = [pattern for pattern in self.patterns if metric_matches(pattern, phase, tick_type, name)]
         for pattern in matching:
             self.unmatched.pop(pattern, None)
@@ -68,7 +68,7 @@ class Printer:
         self._run = run
         self._style = output.style
         self._choice = MetricChoice(run, patterns)
-        self._epoch: float | None = None  # that of the last heading
+        self._epoch: float | None = None  # the epoch in the last heading
         self._epochs: int | None = None
         self._frames: dict[str, ProgressLines] = {}
         self._media: set[str] = set()
@@ -78,10 +78,10 @@ class Printer:
     def begin_pass(self, progress: Progress) -> None:
         self._epochs = progress.epochs or self._epochs
         self._frames.pop(progress.phase, None)
-        self._enter(None if progress.phase == "Test" else progress.epoch)
+        self._print_due_headings(None if progress.phase == "Test" else progress.epoch)
 
     def reports(self, records: list[Record]) -> None:
-        self._enter(None, records[0].time)
+        self._print_due_headings(None, records[0].time)
         for record in records if self.every_report else ():
             names = self._choice.of(record.phase, record.tick_type, metrics := record.marked_metrics())
             title = self._title(record.phase, format_tick(record.tick_type, record.tick))
@@ -90,10 +90,10 @@ class Printer:
     def summary(self, results: list[Result]) -> None:
         last, output = results[-1].record, self.output
         epoch = next((result.epoch for result in results if result.epoch is not None), None)
-        self._enter(epoch, last.time)
+        self._print_due_headings(epoch, last.time)
         metrics = self._choice.among(metric for result in results for metric in result.metrics.values())
         step = format_tick("STEP", last.tick) if last.tick_type == "STEP" else ""
-        place = self._place(epoch) or step or self._style.name(last.phase.lower(), "", 30)
+        place = self._epoch_label(epoch) or step or self._style.name(last.phase.lower(), "", 30)
         margin, corner = (place + GAP, "") if output.is_log else (GAP, step)  # a log may be read through grep
         height = _MOST_LINES if output.is_log or self._choice.patterns else _SUMMARY_LINES
         table = SummaryTable(self._style, corner, output.size()[0] - len(margin), height)
@@ -109,7 +109,7 @@ class Printer:
         self.line([self._pass_title(now), self._style.text(extent)], facts)
 
     def media(self, records: list[Record]) -> None:
-        """Names those that are new."""
+        """Print the names of media that appear for the first time."""
         new = {name: file.kind for record in records for name, file in record.media.items() if name not in self._media}
         self._media.update(new)
         names = [f"{name} ({kind})" for name, kind in islice(new.items(), _MEDIA_NAMED)]
@@ -123,7 +123,7 @@ class Printer:
             self.line([self._style.text("Note", "cyan")], changed)
 
     def params(self) -> None:
-        """Only values that have changed are shown, since the console lists no hyperparameters."""
+        """Print the hyperparameters whose values have changed. The console never lists them all."""
         was, self._params = self._params, self._run.hyperparameters()
         if changed := {name: value for name, value in self._params.items() if str(was.get(name, value)) != str(value)}:
             self.line([self._style.text("Changed", "cyan")], changed)
@@ -138,13 +138,13 @@ class Printer:
         self._epoch = None
 
     def line(self, head: list[str], facts: dict[str, Any], when: float | None = None) -> None:
-        self._enter(None, when)
+        self._print_due_headings(None, when)
         style = self._style
         body = [f"{style.name(name)} {style.value(value, 'bold')}" for name, value in facts.items()]
         self.output.print(wrapped(head + body, self.output.size()[0]), when)
 
     def progress(self, waiting: dict[str, dict[str, Any]], passes: list[Pass], series: dict[str, StepSeries]) -> bool:
-        """Show the results that are `waiting` for their table, and what goes on. Returns whether there is any."""
+        """Show the results `waiting` for their table, and the running passes. Returns whether there were any."""
         output, series = self.output, dict(series)
         width, height = output.size()
         lines: list[str] = []
@@ -170,7 +170,7 @@ class Printer:
             return
         for steps in [] if self.every_report else list(series.values())[:_CLOSING_LINES]:
             self.output.print(self._series_lines(steps, ProgressLines(self._style, live=False)), steps.last.time)
-        attempt = self._run.attempt  # one that has only evaluated may end otherwise than its run did
+        attempt = self._run.attempt  # an attempt that only evaluated may end with another status than its run
         status = status if status == "running" or attempt.trained or attempt.status == "running" else attempt.status
         text, started = status.capitalize(), attempt.started
         ended = time.time() if status == "running" else attempt.ended
@@ -209,13 +209,12 @@ class Printer:
         return self._style.name(phase, "bold", 30) + self._style.text(f" {place}" if place else "")
 
     def _pass_title(self, now: Progress) -> str:
-        return self._title(now.phase, None if now.phase == "Test" else self._place(now.epoch))
+        return self._title(now.phase, None if now.phase == "Test" else self._epoch_label(now.epoch))
 
-    def _place(self, epoch: float | None) -> str | None:
+    def _epoch_label(self, epoch: float | None) -> str | None:
         return f"epoch {count_of(epoch, self._epochs)}" if self.output.is_log and epoch is not None else None
 
-    def _enter(self, epoch: float | None, when: float | None = None) -> None:
-        """Print the headings that are due."""
+    def _print_due_headings(self, epoch: float | None, when: float | None = None) -> None:
         is_new = epoch is not None and epoch != self._epoch
         if self.first_heading and (not is_new or self.first_heading != "Run"):
             self._heading(self.first_heading, when)

@@ -1,4 +1,4 @@
-"""Words what is under way: the live frame, or the same as one line for a log."""
+"""Formats the progress of a pass or of a series of steps: as the live frame, or as one line for a log."""
 
 import math
 import time
@@ -11,14 +11,14 @@ from .style import GAP, TextStyle, padded, timing_text
 
 _METRIC_LINES = 4
 _MOST_IN_A_LINE = 30
-_FEW = 6
+_MOST_SIDE_BY_SIDE = 6
 _NARROWEST_COLUMN = 26
 
 Values = dict[str, Any]
 
 
 class ProgressLines:
-    """For one phase. On a live screen each part keeps the widest that it has been, so that the numbers hold still."""
+    """One phase's progress. On a live screen each part keeps its greatest width so far, so the numbers hold still."""
 
     def __init__(self, style: TextStyle, live: bool) -> None:
         self._style = style
@@ -29,9 +29,9 @@ class ProgressLines:
     def head_of_pass(self, title: str, current: Pass, values: Values, width: int) -> list[str]:
         text, now, per_step = self._style.text, current.now, current.step_time.seconds()
         if now.total and now.count <= now.total and per_step:
-            clock = text("ETA ", "dim") + self._rough(per_step * (now.total - now.count))
+            clock = text("ETA ", "dim") + self._rough_duration(per_step * (now.total - now.count))
         else:
-            clock = text("for ", "dim") + self._rough(now.elapsed // 1)
+            clock = text("for ", "dim") + self._rough_duration(now.elapsed // 1)
         bar = [self._bar(now.count, now.total, now.elapsed, max(5, min(40, width // 5)))] if self._live else []
         count = text(count_of(now.count, now.total))
         return [title, *bar, count, clock, *self._speed(per_step, current.timings(timings_in(values)), now.started)]
@@ -51,7 +51,7 @@ class ProgressLines:
             return wrapped(head + body + self._style.more(len(names) - len(body)), width)
         if width != self._width:
             self._width, self._widths, self._columns = width, {}, 0
-        head = [self._steady(n, part) for n, part in enumerate(head) if text_width(part) <= width - len(GAP)]
+        head = [self._held_width(n, part) for n, part in enumerate(head) if text_width(part) <= width - len(GAP)]
         lines = wrapped(head, width)
         if len(lines) > 1 and len(without_start := wrapped(head[:-1], width)) < len(lines):
             lines = without_start
@@ -62,15 +62,15 @@ class ProgressLines:
         return lines + wrapped(cells, width, GAP) + [GAP + line for line in self._style.more(len(names) - len(cells))]
 
     def _cells(self, names: list[str], latest: Values, means: Values, room: int) -> list[str]:
-        """Side by side while a few metrics fit so; from then on in columns, whose number only falls."""
-        if not self._columns and len(names) <= _FEW:
-            cells = [self._steady(name, " ".join(self._metric(name, latest, means, room))) for name in names]
+        """A cell per metric: side by side while a few fit, and from then on in columns that never grow in number."""
+        if not self._columns and len(names) <= _MOST_SIDE_BY_SIDE:
+            cells = [self._held_width(name, " ".join(self._metric(name, latest, means, room))) for name in names]
             if len(wrapped(cells, room)) <= _METRIC_LINES:
                 return cells
         self._columns = self._columns or max(1, room // _NARROWEST_COLUMN)
         rows = [self._metric(name, latest, means, room) for name in names[: _METRIC_LINES * self._columns]]
         while True:
-            cells = [self._steady(-1, cell) for cell in aligned(rows[: _METRIC_LINES * self._columns], " ")]
+            cells = [self._held_width(-1, cell) for cell in aligned(rows[: _METRIC_LINES * self._columns], " ")]
             if self._columns == 1 or text_width(GAP.join(cells[: self._columns])) <= room:
                 return cells
             self._columns, self._widths[-1] = self._columns - 1, 0
@@ -83,7 +83,7 @@ class ProgressLines:
             parts.append(style.text("(mean ", "dim") + style.value(means[name], "", room // 2) + style.text(")", "dim"))
         return [style.name(name, "", max(8, room // 2 - 4)), *parts]
 
-    def _steady(self, key: object, text: str) -> str:
+    def _held_width(self, key: object, text: str) -> str:
         self._widths[key] = max(self._widths.get(key, 0), text_width(text))
         return padded(text, self._widths[key])
 
@@ -102,7 +102,7 @@ class ProgressLines:
         text = self._style.text
         return text("─" * before, "dim") + text("━" * filled, "cyan") + text("─" * (width - before - filled), "dim")
 
-    def _rough(self, seconds: float) -> str:
+    def _rough_duration(self, seconds: float) -> str:
         return self._style.text(f"{math.ceil(seconds)} s") if seconds <= 59 else self._style.duration(seconds)
 
 

@@ -1,4 +1,4 @@
-"""Follows a run: what is under way, and which results belong in one table. The printer words them."""
+"""Follows a run: what is under way, and which results belong in one table. The printer formats them."""
 
 import os
 from itertools import dropwhile, groupby, takewhile
@@ -10,12 +10,12 @@ from .activity import History, Pass, Result, StepSeries
 from .printer import Printer
 
 _MOST_PHASES = 4  # side by side
-_BURST = 20  # summaries of records that are no EPOCH
+_BURST = 20  # how many tables may come in quick succession for records other than EPOCHs
 _ONE_MORE_EVERY = 5.0  # seconds
 
 
 class ConsoleState:
-    """An ended pass waits for its record, and a result for the other phases of its epoch, until training goes on."""
+    """Holds an ended pass for its record, and a result for its epoch's other phases, until training goes on."""
 
     def __init__(self, run: Run, printer: Printer) -> None:
         self.passes: dict[tuple[str, float], Pass] = {}  # the open ones, by phase and start, the outermost first
@@ -23,7 +23,7 @@ class ConsoleState:
         self._ended: dict[str, Pass] = {}
         self._table: dict[str, Result] = {}
         self._last_epochs: dict[str, Record] = {}
-        self._last_repeat = 0  # the seq up to which a rewind gives old records again
+        self._last_repeat = 0  # the last seq of the kept records that a rewind delivers again
         self._allowance, self._allowed_at = float(_BURST), 0.0
         self._printer = printer
         self._history = History(run)
@@ -104,7 +104,7 @@ class ConsoleState:
         phase, is_epoch = record.phase, record.tick_type == "EPOCH"
         ended = self._ended.pop(phase, None)
         if not ended and "Eval" in self._ended and not self._ended["Eval"].results():
-            ended = self._ended.pop("Eval")  # a trainer may tell a validation from a test only when it has ended
+            ended = self._ended.pop("Eval")  # a trainer may know only at its end whether a pass was Valid or Test
         if not self._fits_table(phase, record.tick if is_epoch else None):
             self._print_table()
         if is_epoch:
@@ -124,7 +124,7 @@ class ConsoleState:
         return same_epoch and phase not in self._table and phase not in ("Test", "Export")
 
     def _awaits_a_phase(self) -> bool:
-        """Valid is expected, and so is each phase that has had epochs or is in this one now."""
+        """Whether the table still lacks Valid, a phase that earlier epochs had, or a pass of this epoch."""
         others = (phase for phase in self._last_epochs if phase not in self._table and phase != "Test")
         return "Valid" not in self._table or any(others) or self._is_in_open_epoch()
 
@@ -140,7 +140,7 @@ class ConsoleState:
             self._printer.summary(sorted(results, key=lambda result: result.record.phase != "Train"))
 
     def _may_summarize(self, record: Record) -> bool:
-        """Evaluations that come for every batch would be a flood."""
+        """Whether `record` may have a table. This is a rate limit, since a program may evaluate at every batch."""
         earned = max(0.0, record.time - self._allowed_at) / _ONE_MORE_EVERY
         self._allowance, self._allowed_at = min(_BURST, self._allowance + earned), record.time
         allowed = self._allowance >= 1

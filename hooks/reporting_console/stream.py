@@ -1,4 +1,4 @@
-"""A stream that the console shares with the program: writes that never raise, and notice of the program's own."""
+"""A stream that the console shares with the program. Its writes never raise, and it notices the program's writes."""
 
 import io
 import os
@@ -24,7 +24,7 @@ class SharedStream:
         self._write = stream.write
         # Bytes that a closed pipe refused would stay in a file's buffer, and spoil the exit status when Python ends.
         self._unbuffered = type(stream) is io.TextIOWrapper and "a".encode(self.encoding) == b"a"
-        self._wrapped: list[tuple[Any, Any, Any]] = []  # a stream, our `write`, and any that it had been given before
+        self._wrapped: list[tuple[Any, Any, Any]] = []  # each stream, our `write`, and any earlier patch of it
         self._pid = os.getpid()
 
     def is_ready(self) -> bool:
@@ -44,7 +44,7 @@ class SharedStream:
                 self._stream.flush()
 
     def watch(self, around: Callable[[], AbstractContextManager[None]], before_forked: str = "") -> None:
-        """Put each write of the program that goes where ours do inside `around()`, or in a fork after `before_forked`.
+        """Run the program's writes to the same file inside `around()`. A forked child writes `before_forked` first.
 
         The streams' `write` is wrapped in place, since logging's handlers keep the stream that they were made with.
         """

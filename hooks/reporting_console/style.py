@@ -14,7 +14,7 @@ _ASCII_SYMBOLS = "#-+-*|~u"
 
 
 class TextStyle:
-    """For a stream in `encoding`, with or without `colour`. Whatever the text, it stays text."""
+    """For a stream in `encoding`, with or without `colour`. Control characters in a text are escaped."""
 
     def __init__(self, encoding: str, colour: bool) -> None:
         self._encoding, self._colour = encoding, colour
@@ -28,7 +28,7 @@ class TextStyle:
         return self.text(shortened(self._showable(text), min(room, _LONGEST_TEXT), "…"), style)
 
     def value(self, value: Any, style: str = "", room: int = _LONGEST_TEXT) -> str:
-        """In `style`, unless it holds a NaN or an infinity. A long text or list is cut, but never within a number."""
+        """`value` in `style`, or in red if it is not finite. A long text or list is cut, but never within a number."""
         text, room = format_value(value[: 2 * _LONGEST_TEXT] if type(value) is str else value), min(room, _LONGEST_TEXT)
         if type(value) in (str, list) and text_width(text := self._showable(text)) > room:
             from rich.cells import set_cell_size

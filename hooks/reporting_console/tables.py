@@ -1,4 +1,4 @@
-"""Words the tables: the summary of an epoch or evaluation, and the last and best values that end a run."""
+"""Formats the tables: the summary of an epoch or evaluation, and the last and best values that end a run."""
 
 import math
 import re
@@ -23,7 +23,7 @@ from .style import TextStyle, padded, timing_text
 
 _WIDEST_VALUE = 16  # a longer text or list goes below the table
 _MOST_PANES = 3
-_NARROWEST_WITH_AT = 50
+_NARROWEST_WITH_BEST_TICK = 50
 _PANE_GAP = "     "
 _VALUES, _STARS, _BESTS = range(3)  # how much a table shows: values alone, changes and stars too, or also each best
 
@@ -64,7 +64,7 @@ class SummaryTable:
         rows = [[style.text(self._corner, "dim")], *([style.name(name, "", self._width // 3)] for name in names)]
         for phase in phases:
             column = [by_place.get((phase, name)) for name in names]
-            values = _on_the_point(style, [it.last if it else "" for it in column], "bold", _WIDEST_VALUE)
+            values = _decimal_aligned(style, [it.last if it else "" for it in column], "bold")
             values = _marked(style, values, column)
             cells = [[padded(style.name(phase, "cyan", 16), 7)], *([value] for value in values)]
             for metric, row in zip(column, cells[1:], strict=True):
@@ -86,20 +86,20 @@ class SummaryTable:
 
 
 def closing_table(style: TextStyle, metrics: list[MetricSummary], width: int) -> list[str]:
-    lasts = _marked(style, _on_the_point(style, [it.last for it in metrics], "bold", _WIDEST_VALUE), metrics)
-    bests = _on_the_point(style, [it.best for it in metrics], "yellow", _WIDEST_VALUE)
+    lasts = _marked(style, _decimal_aligned(style, [it.last for it in metrics], "bold"), metrics)
+    bests = _decimal_aligned(style, [it.best for it in metrics], "yellow")
     rows = []
     for metric, last, best in zip(metrics, lasts, bests, strict=True):
         rows.append([style.name(metric.phase, "cyan", 16), style.name(metric.name, "", max(8, width - 42)), last])
         if metric.best is not None and metric.count > 1:
             rows[-1] += [best, style.text(format_tick(metric.tick_type, metric.best_tick), "dim")]
     header = [style.text(title, "dim") for title in ("phase", "metric", "last", "best", "at")]
-    columns = max(map(len, rows)) if width >= _NARROWEST_WITH_AT else min(4, max(map(len, rows)))
+    columns = max(map(len, rows)) if width >= _NARROWEST_WITH_BEST_TICK else min(4, max(map(len, rows)))
     return [row.rstrip() for row in aligned([row[:columns] for row in (header, *rows)])]
 
 
 def _marked(style: TextStyle, lasts: list[str], metrics: Sequence[MetricSummary | None]) -> list[str]:
-    """Each last value, with a word if it leaves ranks out."""
+    """The last values, each with a mark if it leaves ranks out."""
     return [
         last + style.text(format_coverage(it.ranks_covered), "red") if it and it.ranks_covered else last
         for last, it in zip(lasts, metrics, strict=True)
@@ -127,7 +127,7 @@ def _best(style: TextStyle, metric: MetricSummary, detail: int) -> str:
 
 
 def _timings(result: Result) -> list[str]:
-    """The most telling first."""
+    """The result's timings as text, the most important first."""
     timings, steps = result.timings(), result.ended.steps() if result.ended else 0
     seconds, resumed_at = timings.pop("epoch_time", timings.pop("runtime", None)), timings.pop("resumed_at", None)
     parts = [timing_text(name, value) for name, value in timings.items()]
@@ -138,11 +138,11 @@ def _timings(result: Result) -> list[str]:
     return [took, *parts, *pace]
 
 
-def _on_the_point(style: TextStyle, values: list[Any], look: str, room: int) -> list[str]:
+def _decimal_aligned(style: TextStyle, values: list[Any], look: str) -> list[str]:
     """A column whose numbers have their decimal points below each other."""
     wholes = [len(re.split("[.e]", format_value(x))[0]) if _is_number(x) else 1 for x in values]
     widest = max(wholes)
-    return [" " * (widest - n) + style.value(x, look, room) for x, n in zip(values, wholes, strict=True)]
+    return [" " * (widest - n) + style.value(x, look, _WIDEST_VALUE) for x, n in zip(values, wholes, strict=True)]
 
 
 def _is_number(value: Any) -> bool:

@@ -47,7 +47,7 @@ class MlflowHook(Hook):
         self._sampled: list[Point] = []  # system metrics that wait for `flush`
 
     def connect(self) -> None:
-        """All that the hook knows of its run comes from the store, so an outage leaves nothing half done."""
+        """Find or create the MLflow run, and read the hook's state from it, so an outage leaves nothing half done."""
         with self._store.requests():
             stored = self._client.get_run(self._id) if self._id else self._find_or_create()
             if stored.info.status != "RUNNING":
@@ -97,8 +97,8 @@ class MlflowHook(Hook):
 
     def flush(self) -> None:
         if points := self._sampled + (self._superseded.covers() if self._may_cover else []):
-            self._tell_of(self._log_points(points))
-        self._sampled = []  # not after an outage, since `last_seq` may be past them
+            self._warn_refused(self._log_points(points))
+        self._sampled = []  # an outage skips this and keeps the samples, since `last_seq` may be past them
 
     def last_seq(self) -> int:
         return self._seq
@@ -117,7 +117,7 @@ class MlflowHook(Hook):
         self._may_cover = False  # the `flush` that follows at once comes before the records that overwrite
 
     def done(self, status: str, complete: bool) -> None:
-        if self._id and (complete or self._seq == self._run.info.get("last_seq")):  # but for what it has refused
+        if self._id and (complete or self._seq == self._run.info.get("last_seq")):  # complete, apart from refused items
             try:
                 self._end(status)
             except HookUnavailable:  # `done` is not called again, and one failed request must not leave it running
@@ -127,14 +127,14 @@ class MlflowHook(Hook):
     def _end(self, status: str) -> None:
         self._log_params()
         if points := self._superseded.covers(has_ended=status != "running"):
-            self._tell_of(self._log_points(points))
+            self._warn_refused(self._log_points(points))
         if name := _STATUSES.get(status, "KILLED"):
             ended = self._run.info.get("ended")
             with self._store.requests(self._id):
                 self._client.set_terminated(self._id, name, ended and int(ended * 1000))
 
     def _find_or_create(self) -> Any:
-        """The run that $MLFLOW_RUN_ID names is adopted by the first of our runs; any other becomes its child."""
+        """Our run's MLflow run. Our first run adopts the one that $MLFLOW_RUN_ID names; others become its children."""
         client, run = self._client, self._run
         tags = {_ID_TAG: re.sub(r"[^0-9a-f]", "", run.id), _SHA1_TAG: run.info["sha1"]}
         if given_id := self._store.run_to_adopt:
@@ -170,17 +170,17 @@ class MlflowHook(Hook):
         tagged = {f"params/{key}": params[key] for key in params if key in changed or f"params/{key}" in stored.tags}
         self._tag({**tagged, _SHA1_TAG: self._run.info["sha1"]})
         new = [self._entities.Param(key, value) for key, value in params.items() if key not in stored.params]
-        self._tell_of(self._log("params", new))
+        self._warn_refused(self._log("params", new))
         self._params_are_due = False
 
     def _tag(self, values: dict[str, Any]) -> None:
-        self._tell_of(self._log("tags", self._as_tags(values)))
+        self._warn_refused(self._log("tags", self._as_tags(values)))
 
     def _as_tags(self, values: dict[str, Any]) -> list[Any]:
         return [self._entities.RunTag(accepted_name(key), accepted_text(value)) for key, value in values.items()]
 
     def _log_points(self, points: list[Point]) -> list[str]:
-        """And then how far the run has come."""
+        """Log `points`, and then the tags that say how far the run has come. Returns what was refused."""
         refusals = self._log("metrics", [self._entities.Metric(*point) for point in points])
         self._tag({_SEQ_TAG: self._seq, _REWINDS_TAG: self._superseded.as_tag()})
         return refusals
@@ -199,6 +199,6 @@ class MlflowHook(Hook):
                 size = (len(items) + 1) // 2
         return [each for start in range(0, len(items), size) for each in self._log(kind, items[start : start + size])]
 
-    def _tell_of(self, refusals: Iterable[str]) -> None:
+    def _warn_refused(self, refusals: Iterable[str]) -> None:
         for refusal in refusals:
             self._run.warn(f"MLflow refused {refusal}. It is left out.")

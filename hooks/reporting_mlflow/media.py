@@ -19,7 +19,7 @@ _CHART = (512, 256)
 
 
 def log_item(client: Any, run_id: str, record: Record, key: str, run: Run) -> None:
-    """Each artifact's name follows from its key and tick, so a repeat overwrites, as does a step that is redone."""
+    """Upload one media item. Its key and tick give the artifact's name, so a repeat or a redone step overwrites it."""
     name, item = _artifact_name(f"{record.phase}/{record.tick_type}/{key}"), record.media[key]
     try:
         files = _files(name, record.tick, int(run.info["created"] * 1000), item.within(run.dir))
@@ -55,7 +55,7 @@ def _files(name: str, tick: float, timestamp: int, item: MediaFile) -> dict[str,
 
 
 def _image_files(stem: str, data: bytes) -> dict[str, bytes]:
-    """The page wants a PNG, and a small twin for its grid."""
+    """The files that MLflow's page wants for an image: a PNG, and a thumbnail for its grid."""
     import PIL.Image
 
     image = PIL.Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP", "BMP"])
@@ -87,7 +87,7 @@ def _encoded(image: Any, form: str) -> bytes:
 
 
 def _list_table(client: Any, run_id: str, path: str) -> None:
-    """The page shows an artifact as a table if a tag lists it. A tag is short, so the oldest give way."""
+    """List `path` in the tag that makes the page show it as a table. A tag is short, so the oldest entries drop out."""
     listed = json.loads(client.get_run(run_id).data.tags.get(_TABLES_TAG, "[]"))
     if (entry := {"path": path, "type": "table"}) not in listed:
         listed.append(entry)
@@ -97,7 +97,7 @@ def _list_table(client: Any, run_id: str, path: str) -> None:
 
 
 def _artifact_name(key: str) -> str:
-    """One part of a path, with `~` for `/` as MLflow has it. A key that must change more gets its own hash."""
+    """One part of a path, with `~` for `/` as in MLflow. A key that needs other changes gets a hash appended."""
     name = re.sub(r"[^\w. /-]", "_", key, flags=re.ASCII).replace("..", "__")[:_LONGEST_KEY]
     suffix = "" if name == key else "__" + hashlib.sha1(key.encode(), usedforsecurity=False).hexdigest()[:10]
     return name.replace("/", "~") + suffix

@@ -1,4 +1,4 @@
-"""Records as MLflow's points, and how those that a rewind has superseded are covered, since none can be deleted.
+"""Turns records into MLflow's points. None can be deleted, so those that a rewind supersedes are covered by newer ones.
 
 MLflow's latest value of a metric is the newest point at its highest step.
 """
@@ -42,7 +42,7 @@ class Superseded:
 
     Training overwrites most of them. One that it passes over, or never reaches, gets NaN. The highest gets the
     metric's last value, so that MLflow's latest is right. `tag` is what `as_tag` gave, or nothing. The points are
-    looked up in the journal, and only those that it has lost, with a node or its power, in MLflow's whole `history`.
+    looked up in the journal. Only those that it lost to a dead node or a power cut need MLflow's whole `history`.
     """
 
     def __init__(self, run: Run, tag: str, seq: int, history: Callable[[], Iterable[Any]]) -> None:
@@ -51,7 +51,7 @@ class Superseded:
         self._rewinds: list[list[int]] = saved["seqs"]  # each has its first and last seq, and if lost, a timestamp
         self._newest: int = saved["newest"]  # the latest timestamp that a new point must beat
         self._steps: dict[str, dict[int, int]] = {}  # by metric: each step, with its record's seq
-        self._last: dict[str, tuple[float, float]] = {}  # by metric: its highest step that holds, and the value there
+        self._last: dict[str, tuple[float, float]] = {}  # by metric: its highest valid step, and the value there
         self._shown: dict[str, tuple[float, float]] = {}
         self._sent: dict[str, Point] = {}  # by metric: its last point
         if self._rewinds:
@@ -59,7 +59,7 @@ class Superseded:
                 self._find(seq, history)
 
     def add(self, first: int, last: int, is_lost: bool) -> None:
-        """Note a rewind, for the next object to act on."""
+        """Note a rewind. It takes effect in the next `Superseded`, which is built from `as_tag`."""
         rewind = [first, last]
         if is_lost:
             before = read_run(self._run.dir).records(superseded=True, first=first - 1, last=first - 1)
@@ -71,7 +71,7 @@ class Superseded:
         return json.dumps({"seqs": self._rewinds, "newest": self._newest})
 
     def overwrite(self, record: Record) -> Iterator[Point]:
-        """The points of a record that holds, each newer than any that it replaces."""
+        """The points of a valid record, each with a later timestamp than any that it replaces."""
         for point in points_of(record, self._run):
             if (steps := self._steps.get(point.key)) is not None:
                 if steps.get(point.step, record.seq) < record.seq:
@@ -84,7 +84,7 @@ class Superseded:
             yield self._sent[point.key]
 
     def covers(self, has_ended: bool = False) -> list[Point]:
-        """The points that are due over superseded ones."""
+        """The points to log now, to cover superseded ones that training has not overwritten."""
         found = []
         for key, steps in self._steps.items():
             last = reached, value = self._last.get(key, (-math.inf, math.nan))
@@ -126,7 +126,7 @@ class Superseded:
 
 @cache
 def accepted_name(name: str) -> str:
-    """A name that MLflow takes. One that it refuses, or that looks mapped itself, gets a hash of the original."""
+    """A name that MLflow takes. One that it would refuse, or that already ends in a hash, gets a hash appended."""
     parts = name.split("/")
     plain = all(re.fullmatch(r"[\w. -]+", part) and not part.startswith("..") and part != "." for part in parts)
     if plain and len(name) <= _LONGEST_NAME and name == name.strip() and not re.search(r"__[0-9a-f]{10}$", name):

@@ -19,7 +19,7 @@ _CLIENT_DEFAULTS = {
     "MLFLOW_LOGGING_LEVEL": "CRITICAL",
 }
 _SECONDS_TO_CHECK = 5.0
-_LOGIN_MEND = "Check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or the token"
+_LOGIN_HINT = "Check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or the token"
 
 
 def import_mlflow() -> Any:
@@ -41,13 +41,13 @@ class TrackingStore:
     def __init__(self, mlflow: Any, base_dir: str, task: str, uri: str | None, experiment: str | None) -> None:
         variables = {key: value for key, value in os.environ.items() if value}
         ambient_uri = variables.get("MLFLOW_TRACKING_URI")
-        ids_apply = not uri or not ambient_uri or uri.rstrip("/") == ambient_uri.rstrip("/")  # an id is one store's
+        ids_apply = not uri or not ambient_uri or uri.rstrip("/") == ambient_uri.rstrip("/")  # ids are per store
         self.run_to_adopt = variables.get("MLFLOW_RUN_ID") if ids_apply else None
         self._experiment_id = variables.get("MLFLOW_EXPERIMENT_ID") if ids_apply and not experiment else None
         self._experiment_name = experiment or variables.get("MLFLOW_EXPERIMENT_NAME") or task
         has_id = self.run_to_adopt or self._experiment_id
         self.uri = uri or ambient_uri or (mlflow.get_tracking_uri() if has_id else f"sqlite:///{base_dir}/mlflow.db")
-        with _alone_at(self.uri):
+        with _creation_lock(self.uri):
             self.client = mlflow.MlflowClient(self.uri)
 
     def check(self) -> None:
@@ -61,13 +61,13 @@ class TrackingStore:
 
     @contextmanager
     def requests(self, run_id: str | None = None) -> Iterator[None]:
-        """Raises MLflow's errors as what they mean. An item counts as refused only if the run itself is not."""
+        """Turns MLflow's errors into hook errors. If the run `run_id` was deleted, a refusal counts as an outage."""
         try:
             yield
         except Exception as error:
             meaning, status = _meaning_of(error)
             if isinstance(meaning, LoginRefused) or (status == 403 and run_id is None):  # as for an expired token
-                raise LoginRefused(f"{self.uri} answers {status or 401}. {_LOGIN_MEND}") from None
+                raise LoginRefused(f"{self.uri} answers {status or 401}. {_LOGIN_HINT}") from None
             if isinstance(meaning, Refused) and run_id:
                 with self.requests():
                     if self.client.get_run(run_id).info.lifecycle_stage == "deleted":
@@ -75,7 +75,7 @@ class TrackingStore:
             raise meaning from None
 
     def experiment_id(self) -> str:
-        """The experiment is made if it is chosen by name and doesn't exist."""
+        """The experiment's id. An experiment that is chosen by name is created if it doesn't exist."""
         if (found := self._experiment()) is None:
             try:
                 return str(self.client.create_experiment(self._experiment_name, self._artifact_folder()))
@@ -85,7 +85,7 @@ class TrackingStore:
         return str(found.experiment_id)
 
     def _artifact_folder(self) -> str | None:
-        """Beside a SQLite file. MLflow would choose the working directory of whichever job comes first."""
+        """The folder beside a SQLite store, or None. MLflow would choose the first job's working directory."""
         file = _sqlite_file(self.uri)
         return file and os.path.join(os.path.dirname(file), "mlruns")
 
@@ -114,7 +114,7 @@ class TrackingStore:
 
 
 def _meaning_of(error: Exception) -> tuple[Exception, int | None]:
-    """And its HTTP status. MLflow calls one that it has no code for, such as 413, internal, and drops the response."""
+    """The hook error and HTTP status of `error`. MLflow hides unknown statuses, such as 413, so check the traceback."""
     text, status = str(error).partition("\n")[0][:300], None
     if hasattr(error, "get_http_status_code"):
         responses = [frame.f_locals.get("response") for frame, _ in traceback.walk_tb(error.__traceback__)]
@@ -140,8 +140,8 @@ def _sqlite_file(uri: str) -> str | None:
 
 
 @contextmanager
-def _alone_at(uri: str) -> Iterator[None]:
-    """The first client of a SQLite file makes its tables, and two that do so at once break it for good."""
+def _creation_lock(uri: str) -> Iterator[None]:
+    """Lock a SQLite store. Its first client creates the tables, and two that do so at once break it for good."""
     with ExitStack() as stack:
         if path := _sqlite_file(uri):
             with suppress(OSError):  # without locks, or in a read-only folder, MLflow may still do

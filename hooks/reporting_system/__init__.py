@@ -31,7 +31,7 @@ class SystemHook(Hook):
         if time.monotonic() < self._due_at:
             return {}
         time.sleep(max(0.0, self._first_at - time.monotonic()))  # a rate needs some time since the first reading
-        # A hook is woken at the clock's multiples of `wake_every`. This is the first that is half of that away.
+        # A hook wakes at the clock's multiples of `wake_every`. Take the first that is half a period away or more.
         self._due_at = math.floor(time.monotonic() / self._every + 1.5) * self._every
         metrics = self._usage.read(self._run.dir)
         return metrics and metrics | self._gpus.read(self._usage.pids)

@@ -12,7 +12,7 @@ _NO_GPU = (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_DRIVER_NOT_LOA
 
 
 class Gpus:
-    """Every GPU that NVML sees, numbered as nvidia-smi does. A driver that is there and fails is told to `warn`."""
+    """Every GPU that NVML sees, numbered as nvidia-smi does. `warn` is called if an installed driver fails."""
 
     def __init__(self, warn: Callable[[str], None]) -> None:
         self._devices: dict[str, Any] = {}
@@ -29,7 +29,7 @@ class Gpus:
                 warn(f"the system samples leave out the GPUs, since NVML failed ({error}). Check `nvidia-smi`.")
 
     def read(self, pids: Container[int]) -> dict[str, float]:
-        """What each device tells. `pids` are the job's processes."""
+        """The metrics of every device. `pids` are the job's processes."""
         metrics = {}
         for prefix, device in self._devices.items():
             for query in (_load, _memory, _power, _temperature, lambda device: _job_memory(device, pids)):
@@ -45,7 +45,7 @@ class Gpus:
 
 
 def _mig_devices(device: Any) -> dict[int, Any]:
-    """The slices of a GPU that is split. Only they tell an ordinary user of memory and processes."""
+    """The MIG slices of a GPU. For a split GPU, only they report memory and processes to an ordinary user."""
     slices = {}
     for index in range(pynvml.nvmlDeviceGetMaxMigDeviceCount(device)):
         with suppress(pynvml.NVMLError):  # there is none at this index, or it is another job's
@@ -75,7 +75,7 @@ def _temperature(device: Any) -> dict[str, float]:
 
 
 def _job_memory(device: Any, pids: Container[int]) -> dict[str, float]:
-    """Left out where none is found, since in a container NVML may give the host's process ids."""
+    """The job's memory on `device`. Empty rather than 0, since in a container NVML may give the host's process ids."""
     processes = pynvml.nvmlDeviceGetComputeRunningProcesses(device)
     used = sum(process.usedGpuMemory or 0 for process in processes if process.pid in pids)
     return {"job_memory_mb": used / MB} if used else {}

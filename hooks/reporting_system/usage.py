@@ -1,4 +1,4 @@
-"""What psutil and the cgroup tell of the job, with its children, and of the machine."""
+"""The resources that the job, with its children, and the machine use, from psutil and the cgroup."""
 
 import os
 import time
@@ -17,7 +17,7 @@ _UNREADABLE = (psutil.Error, OSError, ValueError, AttributeError, NotImplemented
 
 
 class Usage:
-    """Reads the job whose process is `pid`. A rate is over the time since the last reading, at first since now.
+    """Reads the job whose process is `pid`. A rate is over the time since the last reading, or since construction.
 
     `pids` are the job's processes at the last reading.
     """
@@ -41,7 +41,7 @@ class Usage:
         return metrics
 
     def _job(self) -> dict[str, float]:
-        """A process's counters take in those of each child that it has waited for, so a worker that ended counts."""
+        """The job's CPU, memory and disk use. A worker that has ended counts in the parent that waited for it."""
         job = psutil.Process(self._pid)
         processes = [job, *job.children(recursive=True)]
         self.pids = set()
@@ -83,7 +83,7 @@ class Usage:
         return self._rates({"network_received_mb_per_sec": received / MB, "network_sent_mb_per_sec": sent / MB})
 
     def _rates(self, counters: dict[str, float]) -> dict[str, float]:
-        """A counter that has fallen, as when a child leaves the job's tree, tells no rate."""
+        """Each counter's rate since the last reading. One that fell, as when a child leaves the job, is left out."""
         now, rates = time.monotonic(), {}
         for name, value in counters.items():
             last, read_at = self._counters.get(name, (value, now))
@@ -102,7 +102,7 @@ def _share_of_memory(process: psutil.Process, job: psutil.Process) -> int:
 
 
 def _outermost(interfaces: set[str]) -> set[str]:
-    """Those that count each packet once. Linux counts it again on a bond, a bridge, a VLAN or a tunnel above them."""
+    """The interfaces that count each packet once. A bond, bridge, VLAN or tunnel above them counts it again."""
     lowest = {name for name in interfaces if not any((_INTERFACES / name).glob("lower_*"))}
     return {name for name in lowest if (_INTERFACES / name / "device").exists()} or lowest  # a container has no card
 

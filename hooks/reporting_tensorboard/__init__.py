@@ -29,7 +29,7 @@ class TensorBoardHook(Hook):
     ) -> None:
         self._run = run
         self._timings_last = timings_last
-        folder = None if log_dir is None and run_dir is None else self._choose(base_dir, log_dir, run_dir)
+        folder = None if log_dir is None and run_dir is None else self._folder_from_options(base_dir, log_dir, run_dir)
         self._files = EventFiles(run, folder, lambda: self._encoder.header())
         self._is_in_run = folder is None
         self._hparams_are_due = True
@@ -81,12 +81,12 @@ class TensorBoardHook(Hook):
         self._write_hparams()
 
     def _write_hparams(self) -> None:
-        """A running TensorBoard keeps the first that it reads, so they wait until the first record has settled them."""
+        """Write hyperparameters if due. They wait for the first record: a running TensorBoard ignores changes."""
         if self._hparams_are_due and self._run.hyperparameters():
             self._encoder.write_hparams(self._files.path(0))
         self._hparams_are_due = False
 
-    def _choose(self, base_dir: str, log_dir: str | None, run_dir: str | None) -> Path | None:
+    def _folder_from_options(self, base_dir: str, log_dir: str | None, run_dir: str | None) -> Path | None:
         """The folder that the options name, or None if that is the run's own."""
         parent = Path(os.path.abspath(Path(base_dir, os.path.expanduser(log_dir or "runs"))))
         name = run_dir or self._run.name

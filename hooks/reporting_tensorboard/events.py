@@ -46,21 +46,21 @@ class Encoder:
         return [replace(each, metrics=rest(each, each.metrics), media=rest(each, each.media)) for each in records]
 
     def records(self, records: list[Record]) -> bytes:
-        """Their metrics."""
+        """The events for the metrics of `records`, without their media."""
         parts = []
         for record in records:
             if record.ranks_covered:
-                parts.append(self._any_record(record))
+                parts.append(self._general_event(record))
             elif metrics := record.metrics:
                 try:
                     pack = self._packer(record.phase, record.tick_type, *metrics)
                     parts.append(pack(record.time, record.tick, metrics.values()))
                 except ValueError:
-                    parts.append(self._any_record(record))
+                    parts.append(self._general_event(record))
         return b"".join(parts)
 
     def with_media(self, record: Record) -> bytes:
-        """Its metrics, and an event for each item of media."""
+        """The events for the metrics of `record`, and one for each item of media."""
         parts = [self.records([record])]
         for key, item in record.media.items():
             try:
@@ -75,7 +75,7 @@ class Encoder:
         return tfevents.frame_summary([_text(f"notes/{key}", value) for key, value in facts.items()], 0, time.time())
 
     def write_hparams(self, path: Path) -> None:
-        """TensorBoard keeps the first that it reads for a run, so changed ones replace the file that holds the old."""
+        """Write the hyperparameters, replacing the file `path`, since TensorBoard keeps the first that it reads."""
         run, draft = self._run, path.with_name(f".{os.urandom(6).hex()}.tmp")
         value = tfevents.trial_start(run.hyperparameters(), run.name, run.info["created"])
         try:
@@ -96,7 +96,7 @@ class Encoder:
                 "the hyperparameters have changed. A running TensorBoard shows the old ones until it is restarted."
             )
 
-    def _any_record(self, record: Record) -> bytes:
+    def _general_event(self, record: Record) -> bytes:
         values = []
         for key, value in record.metrics.items():
             if isinstance(value, str):
@@ -131,7 +131,7 @@ class Encoder:
         return tfevents.frame_summary(values, math.floor(record.tick), record.time)
 
     def _tag(self, phase: str, tick_type: str, name: str) -> str:
-        """The HParams table shows the first five tags in the order of their characters, and capitals come first."""
+        """A metric's tag. `timing/` sorts last, since the HParams table shows the first five tags, capitals first."""
         if tick_type == "SAMPLE":
             return f"{phase.lower()}/{name}"
         return f"{'timing/' if self._timings_last and name in TIMINGS else ''}{phase}/{tick_type}/{name}"
@@ -143,7 +143,7 @@ def _text(tag: str, value: Any) -> Any:
 
 
 def _media(tag: str, item: MediaFile) -> list[Any]:
-    """The item, and beside it as text what its plugin has no place for. Raises ReportingError for a lost file."""
+    """The item's summary, and a text for what its plugin can't show. Raises ReportingError for a lost file."""
     remark = item.caption
     if item.kind == "histogram":
         bins = item.read_bins()

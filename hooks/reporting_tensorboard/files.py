@@ -9,7 +9,7 @@ from pathlib import Path
 from reporting import RecordFile, Run
 
 _NAME = re.compile(r"(events\.out\.tfevents\.\d+\.[0-9a-f]{24}\.)(\d{5})")
-_CHECKED_FILES = 16  # by a job that resumes, the newest, since each resume and rewind adds one
+_CHECKED_FILES = 16  # a resuming job checks only the newest, since each resume and rewind adds a file
 
 
 class EventFiles:
@@ -34,7 +34,7 @@ class EventFiles:
         numbers = sorted(int(match[2]) for match in found if match[1] == self._prefix and int(match[2]))
         self._last_number = max(numbers, default=0)
         self._filled: list[int] = []  # the numbers of the files that may hold records
-        self._check(numbers)
+        self._repair(numbers)
 
     def path(self, number: int) -> Path:
         return (self._folder or self._run.dir) / f"{self._prefix}{number:05d}"
@@ -67,8 +67,8 @@ class EventFiles:
             self._current.close()
         self._current, self._needs_header = None, True
 
-    def _check(self, numbers: list[int]) -> None:
-        """Opening a file cuts what is torn or damaged. The files after it are emptied, so that the rest comes again."""
+    def _repair(self, numbers: list[int]) -> None:
+        """Cut off what is torn or damaged, and empty the files after it, so that their records are delivered again."""
         present, broken = set(numbers), False
         unchecked = self._last_number - _CHECKED_FILES if self._run.info["status"] == "running" else 0
         for number in range(1, self._last_number + 1):

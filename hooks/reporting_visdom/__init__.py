@@ -15,7 +15,7 @@ class VisdomHook(Hook):
     """Draws each metric in a visdom window, where runs compare, and shows the latest media."""
 
     takes_media = True
-    wake_every = 1.0  # a request for each metric is dear, so no backlog may hurry it
+    wake_every = 1.0  # each metric costs a request, so a backlog must not wake the hook sooner
 
     def __init__(
         self,
@@ -34,10 +34,10 @@ class VisdomHook(Hook):
         self._server = Server(server, base_url, name, username, password, timeout, owner=run.id)
         self._windows = Windows(run, max_points)
         self._traces: dict[str, str] = {}  # by the window's title
-        # What the server has, where that is known: of a curve how many points, and of media which seq, or 0.
+        # What the server is known to show: each curve's number of points, and each media window's seq, or 0.
         self._points_shown: dict[str, int] = {}
         self._items_shown: dict[str, int] = {}
-        self._witness = ""  # a window that is gone if the server has restarted
+        self._probe_window = ""  # a window that is gone if the server has restarted
         self._redrawn_at = time.monotonic()
         self._connections = 0
         self._begun = False
@@ -64,14 +64,14 @@ class VisdomHook(Hook):
     def heartbeat(self) -> None:
         if time.monotonic() > self._redrawn_at + _REDRAW_EVERY:
             self._points_shown, self._redrawn_at = {}, time.monotonic()
-        has_restarted = not self._server.has_window(self._witness) and self._witness
+        has_restarted = not self._server.has_window(self._probe_window) and self._probe_window
         if has_restarted or self._server.connections != self._connections:  # a new one may be to a new server
-            self._points_shown, self._items_shown, self._witness = {}, {}, ""
+            self._points_shown, self._items_shown, self._probe_window = {}, {}, ""
             self._connections = self._server.connections
         self.flush()
 
     def flush(self) -> None:
-        """What is shown is forgotten before each request, since one that fails may have landed all the same."""
+        """Update the windows. Each counts as unknown during its request, since one that fails may still have landed."""
         self._windows.save(only_if_due=True)
         for title, series in self._windows.curves.items():
             if (count := self._points_shown.pop(title, None)) != len(series.points):
@@ -100,12 +100,12 @@ class VisdomHook(Hook):
                 label, item = self._windows.item(title, seq)
                 pane = pane_of(item, label, item.kind == "table" and server.has_tables())
                 server.show(key, f"{title}, {label}, {self._run.name}", pane)
-                self._witness = key  # the best one, since no other run makes it
+                self._probe_window = key  # the best choice, since no other run makes this window
                 return
         except (ReportingError, Refused) as error:
             self._run.warn(f"visdom lacks an item of '{title}': {error}.")
         server.remove(key)
-        self._witness = "" if self._witness == key else self._witness
+        self._probe_window = "" if self._probe_window == key else self._probe_window
 
     def _draw(self, title: str, points: Points, shown: int | None) -> None:
         try:
@@ -113,12 +113,12 @@ class VisdomHook(Hook):
                 self._server.append(title, self._trace_in(title), points[shown:])
             else:
                 self._server.replace(title, self._trace_in(title), points)
-            self._witness = self._witness or (title if points else "")
+            self._probe_window = self._probe_window or (title if points else "")
         except Refused as error:
             self._run.warn(f"visdom lacks points of '{title}': {error}.")
 
     def _trace_in(self, title: str) -> str:
-        """A trace has its run's name; or, where another run's trace has that, the end of its id too."""
+        """This run's trace name in a window: the run's name, plus the end of its id if another run has that name."""
         if title not in self._traces:
             run, owners = self._run, self._server.trace_owners(title)
             distinct, owner = f"{run.name} ({run.id[-4:]})", owners.get(run.name, run.id)

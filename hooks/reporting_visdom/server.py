@@ -53,7 +53,7 @@ class Server:
         self._password = password or unquote(parts.password or "")
         if bool(self._username) != bool(self._password):
             raise ReportingError("a login needs both username and password. Give the other too.")
-        # As 0.3.1 has it. The name becomes a file's name on the server.
+        # Escaped as visdom 0.3.1 does, since the name becomes a file's name on the server.
         self._environment = environment.strip().translate(str.maketrans("/\\\n\r", "__--"))
         self._timeout = timeout
         self._cookie = ""
@@ -89,7 +89,7 @@ class Server:
             return {}
 
     def append(self, title: str, trace: str, points: Points) -> None:
-        """Makes the window if need be, in one step, so that two runs that start together don't undo each other."""
+        """Add points. The same request makes a missing window, so runs that start together don't undo each other."""
         shown = html.escape(title, quote=False)  # plots interpret tags; a pane's own bar does not
         layout = {"title": {"text": shown}, "showlegend": True, "legend": {"orientation": "h", "y": -0.15}}
         layout["margin"] = {"l": 50, "r": 20, "t": 50, "b": 40}
@@ -112,7 +112,7 @@ class Server:
             self._post("close", {"eid": self._environment, "win": _window_id(key)})
 
     def has_tables(self) -> bool:
-        """0.3.1 has table windows, and a health route. 0.2.4 has neither, and answers with its page."""
+        """Whether the server has table windows. 0.3.1 does, and a health route; 0.2.4 answers that with its page."""
         return self._exchange("health", None)[1].startswith(b"{")
 
     def save(self) -> None:
@@ -134,15 +134,13 @@ class Server:
 
     def _post(self, route: str, body: dict[str, Any]) -> bytes:
         status, answer = self._exchange(route, body)
-        if status in (400, 401) and not answer:  # not logged in, in the words of either version
+        if status in (400, 401) and not answer:  # either version's answer for "not logged in"
             self._log_in()
             status, answer = self._exchange(route, body)
         if status != 200:
             error = error_for_status(status, text := f"{self._url}/{route} answers with status {status}")
-            is_misdirected = isinstance(error, Refused) and route not in (
-                "events",
-                "update",
-            )  # no other carries an item
+            # Only these two routes carry data that the server could refuse.
+            is_misdirected = isinstance(error, Refused) and route not in ("events", "update")
             raise HookUnavailable(f"{text}; check server and base_url") if is_misdirected or status == 404 else error
         return answer
 
@@ -171,5 +169,5 @@ class Server:
 
 
 def _window_id(title: str) -> str:
-    """The same in every run, and safe in the page whatever the title holds."""
+    """A window's id: the same in every run, and safe in the page whatever the title holds."""
     return "reporting_" + hashlib.sha1(title.encode(), usedforsecurity=False).hexdigest()[:16]

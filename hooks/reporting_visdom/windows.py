@@ -61,7 +61,7 @@ class Windows:
         self._save_at = min(self._save_at, time.monotonic() + _SAVE_EVERY)
 
     def item(self, title: str, seq: int) -> tuple[str, MediaFile]:
-        """The window's item in the record `seq`, after its place in words. Raises ReportingError if it is lost."""
+        """The tick as text and the window's item, from the record `seq`. Raises ReportingError if it is lost."""
         known = self._last_media.get(title)
         for record in [known] if known and known.seq == seq else self._read(seq):
             if item := record.media.get(title.removeprefix(_prefix(record))):
@@ -69,7 +69,7 @@ class Windows:
         raise ReportingError("the journal lacks its record")
 
     def drop_from(self, first: int) -> None:
-        """Go back to the start of the span that holds seq `first`: a superseded spike may have hidden a true one."""
+        """Drop points from the start of the thinning span with seq `first`: a superseded spike may hide a true one."""
         of_records = [series for title, series in self.curves.items() if not title.startswith(_SYSTEM)]
         width = max((series.width for series in of_records), default=1)
         self.seq = min(self.seq, max(0, first - first % width - 1))

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from reporting import Hook, HookUnavailable, Record, Rewind, Run
 
-from .client import as_text, check_key, choose_mode, import_wandb, is_set_up_by_program, sorted_error, upload_failure
+from .client import check_key, choose_mode, escaped, import_wandb, init_error, is_set_up_by_program, upload_failure
 from .media import media_row
 from .receipt import Receipt, next_offline_step
 
@@ -33,7 +33,7 @@ class WandbHook(Hook):
     ) -> None:
         self._run = run
         self._wandb = wandb = import_wandb()
-        ambient = wandb.setup().settings  # now, so that wandb's exit handler runs after the reporter's
+        ambient = wandb.setup().settings  # set up here, so that wandb's exit handler runs after the reporter's
         chosen = choose_mode(ambient, mode, api_key, run.warn)
         self._check_key = partial(check_key, ambient, api_key)
         if chosen == "online":
@@ -46,7 +46,7 @@ class WandbHook(Hook):
             mode=chosen,
             project=project,
             **{key: value for key, value in {"entity": entity, "api_key": api_key}.items() if value},
-            # It would take over the program's output, and store its arguments, secrets and all.
+            # By default wandb takes over the program's output, and stores its arguments, secrets and all.
             console="off",
             silent=True,
             save_code=False,
@@ -61,16 +61,16 @@ class WandbHook(Hook):
         if run.info.get("again"):
             self._receipt.save(0, 0)
         self._seq, self._last_sample = self._receipt.seq, self._receipt.last_sample
-        self._next_step: int | None = 0  # wandb has the rows before it; a server tells only after a first row
-        self._last_repeat = 0  # the seq up to which records are those of a rewind again, which wandb never dropped
+        self._next_step: int | None = 0  # wandb has all earlier rows; online, known only after the first row
+        self._last_repeat = 0  # the last seq of the kept records that a rewind delivers again; wandb still has them
         self._session: Any = None
         self._axes: set[str] = set()
-        # Two writers of one run would overwrite each other, so the program's is used if it is the one that was given.
+        # Two writers of one run would overwrite each other, so use the program's own run if it has the given id.
         self._borrowed = wandb.run is not None and wandb.run.id == self._given_id
         if self._borrowed:
             self._session = wandb.run
             config = self._session.config
-            config.update({key: value for key, value in as_text(run.info["config"]).items() if key not in config})
+            config.update({key: value for key, value in escaped(run.info["config"]).items() if key not in config})
 
     @staticmethod
     def own_process() -> bool:
@@ -88,20 +88,20 @@ class WandbHook(Hook):
         elif not run.info.get("again"):
             self._next_step = next_offline_step(root, run_id)
         try:
-            config = as_text(run.info["config"])
+            config = escaped(run.info["config"])
             session = wandb.init(id=run_id, name=self._name, dir=root, config=config, settings=self._settings)
         except Exception as error:
             if "is in use" not in str(error):  # by the program, whose run must go on
                 with suppress(Exception):  # or the failed try would keep the id from all later ones
                     wandb.setup().ensure_service().inform_finish(run_id)
-            raise sorted_error(wandb, error) from error
+            raise init_error(wandb, error) from error
         # Or the program's own `wandb.init()` would get this run back, and in a notebook would finish it.
         wandb.setup().remove_active_run(session)
         self._session = session
         if session.resumed:
             session.config.update(config, allow_val_change=True)  # wandb has put back the earlier one
             self._next_step = None
-        elif is_online:  # whatever it once had is gone
+        elif is_online:  # a new run on the server, so send everything
             self._seq = self._last_sample = 0
         if self._given_id and receipt.first_step is None:
             if session.resumed:
@@ -111,7 +111,7 @@ class WandbHook(Hook):
 
     def steps(self, records: list[Record]) -> None:
         for record in records:
-            if record.seq > max(self._seq, self._last_repeat) and self._lacks(record):
+            if record.seq > max(self._seq, self._last_repeat) and self._is_unsent(record):
                 self._log_record(record)
             self._seq = max(self._seq, record.seq)
 
@@ -125,7 +125,7 @@ class WandbHook(Hook):
         self._last_sample = int(sample.tick)
         row = {f"System/SAMPLE/{key}": value for key, value in sample.metrics.items()}
         row |= {"minutes": (sample.time - self._run.info["created"]) / 60}
-        if self._lacks(sample):
+        if self._is_unsent(sample):
             self._log(row, sample)
         if self._seq == self._receipt.seq:  # after a kill this sample would not come again, and its step is taken
             self._receipt.save(self._seq, self._last_sample)
@@ -134,7 +134,7 @@ class WandbHook(Hook):
         self._session.summary.update({f"notes/{key}": value for key, value in facts.items()})
 
     def update_params(self, params: dict[str, Any]) -> None:
-        config = as_text(self._run.info["config"])  # wandb replaces a section whole
+        config = escaped(self._run.info["config"])  # wandb replaces a section whole
         self._session.config.update({key: config[key] for key in params}, allow_val_change=True)
 
     def last_seq(self) -> int:
@@ -176,7 +176,7 @@ class WandbHook(Hook):
     def _step_of(self, record: Record) -> int | None:
         return None if self._borrowed else self._receipt.step_of(record.seq, self._last_sample)
 
-    def _lacks(self, record: Record) -> bool:
+    def _is_unsent(self, record: Record) -> bool:
         return (self._step_of(record) or 0) >= (self._next_step or 0)
 
     def _stop_job(self) -> None:
@@ -188,7 +188,7 @@ class WandbHook(Hook):
 
 
 def _ignores_ctrl_c(pid: int) -> bool:
-    """As does a job that a script has started with `&`. Only Linux tells."""
+    """Whether the process ignores SIGINT, as one that a script starts with `&` does. Known only on Linux."""
     with suppress(OSError, IndexError):
         ignored = Path(f"/proc/{pid}/status").read_text().split("SigIgn:")[1].split()[0]
         return bool(int(ignored, 16) >> (signal.SIGINT - 1) & 1)

@@ -17,7 +17,7 @@ _SECONDS_TO_CHECK = 5.0
 def import_wandb() -> Any:
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     if "wandb" not in sys.modules:
-        os.environ.pop("WANDB_SERVICE", None)  # a parent process's, which may end before this one has delivered all
+        os.environ.pop("WANDB_SERVICE", None)  # a parent's service may end before this process has delivered all
     import wandb
 
     return wandb
@@ -30,7 +30,7 @@ def is_set_up_by_program() -> bool:
 
 
 def choose_mode(ambient: Any, mode: str | None, api_key: str | None, warn: Callable[[str], None]) -> str:
-    """The option, else what wandb's `ambient` settings say, as after `wandb offline`. Online needs a login."""
+    """The mode: the option, else that of wandb's `ambient` settings, as after `wandb offline`. Online needs a login."""
     chosen: str = mode or ambient.mode
     if chosen != "online" or api_key or _login(ambient):
         return chosen
@@ -54,7 +54,7 @@ def check_key(ambient: Any, api_key: str | None) -> None:
                 raise LoginRefused(f"{ambient.base_url} rejects the API key. Run `wandb login --relogin`.") from None
 
 
-def sorted_error(wandb: Any, error: Exception) -> HookUnavailable | Refused:
+def init_error(wandb: Any, error: Exception) -> HookUnavailable | Refused:
     """What an error of `wandb.init` means. Only its text has the server's status."""
     text = str(error).partition("\n")[0]
     if status := re.search(r"\b(?:error|HTTP) ([45]\d\d)\b", text):
@@ -73,17 +73,17 @@ def upload_failure(session: Any) -> str | None:
     return None
 
 
-def as_text(config: Any) -> Any:
-    """wandb would take a text that begins with `wandb-artifact://` for an order to fetch that artifact."""
+def escaped(config: Any) -> Any:
+    """`config` with each leading `wandb-artifact://` defused, or wandb would try to fetch that artifact."""
     if isinstance(config, dict):
-        return {key: as_text(value) for key, value in config.items()}
+        return {key: escaped(value) for key, value in config.items()}
     if isinstance(config, list):
-        return [as_text(item) for item in config]
+        return [escaped(item) for item in config]
     return re.sub("^wandb-artifact://", "wandb-artifact: ", config) if isinstance(config, str) else config
 
 
 def _login(ambient: Any) -> Any:
-    """wandb's own search. `wandb.login` makes the same one, but also prints and asks the server."""
+    """The login that wandb finds, if any. `wandb.login` searches likewise, but also prints and asks the server."""
     from wandb.sdk.lib import wbauth
 
     return wbauth.authenticate_session(host=ambient.base_url, source="reporting", prompt=False, update_session=False)

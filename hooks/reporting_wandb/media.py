@@ -57,6 +57,6 @@ def _value(key: str, item: MediaFile, folder: Path, run: Run) -> Any:
 
 
 def _safe_key(key: str) -> str:
-    """wandb makes a path of the key. One that can't be a path inside its folder is changed, and gets its own hash."""
+    """A key that is safe as a path, since wandb makes one of it. A key that has to change gets a hash appended."""
     name = _UNSAFE_IN_A_PATH.sub("_", key).encode()[:_LONGEST_KEY].decode(errors="ignore")
     return key if name == key else f"{name}__{hashlib.sha1(key.encode(), usedforsecurity=False).hexdigest()[:10]}"

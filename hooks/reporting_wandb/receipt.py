@@ -13,7 +13,7 @@ _WHOLE, _FIRST, _LAST = 1, 2, 4
 
 
 class Receipt:
-    """Where the last clean end left the destination. wandb has one step counter, which `step_of` gives."""
+    """The last seq and system sample that a destination had at its last clean end. They give wandb's one step."""
 
     def __init__(self, run: Run, destination: list[str | None]) -> None:
         if run.info.get("copy_of"):  # it came with its original's receipts
@@ -22,14 +22,14 @@ class Receipt:
         self._id, self._file = run.id, StateFile(run, f"wandb-{digest[:8]}.json")
         self.seq = 0
         self.last_sample = 0  # the tick of the last system sample
-        self.first_step: int | None = None  # where a run that we did not make stood; wandb drops rows before that
+        self.first_step: int | None = None  # the starting step of an adopted run; wandb drops earlier rows
         with self._file.restoring() as stored:
             if stored.get("id", run.id) == run.id:
                 self.seq, self.last_sample = int(stored["seq"]), int(stored.get("last_sample", 0))
                 self.first_step = int(stored["first_step"])
 
     def step_of(self, seq: int, last_sample: int) -> int:
-        """System samples lie between the seqs, so each moves the later steps up."""
+        """wandb's step for the record `seq`. System samples take steps too, so each moves the later steps up."""
         return (self.first_step or 0) + seq + last_sample
 
     def save(self, seq: int, last_sample: int) -> None:
@@ -48,7 +48,7 @@ def next_offline_step(root: Path, run_id: str) -> int:
 
 
 def _last_step(path: Path) -> int:
-    """It reads from ever earlier blocks, until it finds a row."""
+    """The step of the last row in a .wandb file, or -1. It reads ever earlier blocks until it finds a row."""
     from google.protobuf.message import DecodeError
     from wandb.proto.wandb_internal_pb2 import Record
 
