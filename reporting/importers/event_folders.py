@@ -39,7 +39,7 @@ def find_event_folders(top: Path, files: list[Path]) -> Iterator[Source]:
         return
     runs: dict[Path, list[Path]] = {}
     for folder in sorted(folders):
-        runs.setdefault(_run_of(folder, top, folders), []).extend(folders[folder])
+        runs.setdefault(_training_folder(folder, top, folders), []).extend(folders[folder])
     for run, own in runs.items():
         for training in _trainings(own):
             yield EventFolder(str(run), "-".join(run.relative_to(top).parts) or top.name, training, run)
@@ -48,8 +48,8 @@ def find_event_folders(top: Path, files: list[Path]) -> Iterator[Source]:
 class EventFolder(Source):
     """The event `files` of one training, in the folder `run` and below it.
 
-    Its position has, for each file, the byte that is reached; for each folder, the tags that it has given; and the
-    metric that each tag has become.
+    Its position holds how far each file has been read, the tags seen in each folder, and the metric that each tag
+    has become.
     """
 
     def __init__(self, place: str, name: str, files: list[Path], run: Path) -> None:
@@ -86,7 +86,7 @@ class EventFolder(Source):
 class _FolderReader:
     """The rows in one folder of `source`, less the events that TensorBoard drops.
 
-    A purge drops a folder's earlier events from its step on. So does, for one tag, a later file that goes back.
+    A purge drops a folder's earlier events from its step on. So does, for one tag, a later file that repeats steps.
     """
 
     def __init__(self, source: EventFolder, folder: Path, position: dict[str, Any]) -> None:
@@ -103,7 +103,7 @@ class _FolderReader:
         self._purges: dict[str, deque[tuple[_Where, int]]] = {}  # by tag, with rising steps
 
     def look_ahead(self) -> Iterator[Row]:
-        """Find the purges and the hyperparameters among the new events, and settle where those end."""
+        """Scan the new events for purges, yield their hyperparameters, and fix how far each file will be read."""
         furthest, given = self._furthest, dict(self._furthest)
         for name, path in self._files.items():
             end = self._bytes.get(name, 0)
@@ -127,7 +127,7 @@ class _FolderReader:
             self._source.ends[path] = end
 
     def _only_evaluates(self, tag: str, name: str) -> bool:
-        """Whether `tag` is a score in a file, `name`, that has had none of training's other tags."""
+        """Whether `tag` is a score, and the file `name` has had no training tags, as when a job only evaluates."""
         files = {file for other, (_, file) in self._furthest.items() if not is_score(other)}
         return is_score(tag) and bool(files) and name not in files
 
@@ -165,15 +165,15 @@ class _FolderReader:
     def _records(self, held: dict[str, Any], step: int, time: float | None) -> Iterator[Row]:
         streams: dict[tuple[str, str], dict[str, Any]] = {}
         for tag, content in held.items():
-            phase, tick_type, name = self._metrics.get(f"{self._folder.name}:{tag}") or self._name(tag, held)
+            phase, tick_type, name = self._metrics.get(f"{self._folder.name}:{tag}") or self._new_metric(tag, held)
             if isinstance(content, str) and not tag.endswith("/text_summary") and content.startswith("    "):
                 content = textwrap.dedent(content).removesuffix("\n")  # the hook writes text as a block of code
             streams.setdefault((phase, tick_type), {})[name] = content
         for stream, metrics in streams.items():
             yield Row(metrics, step, *stream, time)
 
-    def _name(self, tag: str, others: dict[str, Any]) -> list[str]:
-        """The phase, tick type and name that `tag` gets, and keeps."""
+    def _new_metric(self, tag: str, others: dict[str, Any]) -> list[str]:
+        """Choose the phase, tick type and name for `tag`, and remember them."""
         if ours := hooks_metric(tag):
             metric = list(ours)
         elif tag.startswith("notes/") and isinstance(others[tag], str):
@@ -197,8 +197,8 @@ class _FolderReader:
             self._source.warnings.once(f"{self._folder}: '{tag}' is left out, like all of the kind '{kind}'.", kind)
 
 
-def _run_of(folder: Path, top: Path, folders: dict[Path, list[Path]]) -> Path:
-    """Keras has a subfolder for each phase, `add_scalars` one for each curve, and `add_hparams` one for each call."""
+def _training_folder(folder: Path, top: Path, folders: dict[Path, list[Path]]) -> Path:
+    """The training's folder for `folder`. Keras, `add_scalars` and `add_hparams` write to subfolders of it."""
     if folder != top and phase_named(folder.name):
         return folder.parent
     above = next((parent for parent in folder.parents if parent in folders), None)
@@ -206,13 +206,13 @@ def _run_of(folder: Path, top: Path, folders: dict[Path, list[Path]]) -> Path:
         return folder
     if folder.parent == above and _HPARAMS_CALL.fullmatch(folder.name):
         first, *others = sorted(filter(_HPARAMS_CALL.fullmatch, os.listdir(above)))
-        has_curves = any(_opening(path)[1] for path in folders[above])  # which among several trials are no one's
+        has_curves = any(_opening(path)[1] for path in folders[above])  # these belong to none of several trials
         return above if folder.name == first and not (others and has_curves) else folder
     return above if any(curve_name(tag, folder, above) for tag in _opening(folders[folder][0])[1]) else folder
 
 
 def _trainings(files: list[Path]) -> list[list[Path]]:
-    """A file whose curves all start again from their first step is another training's, as after a rerun."""
+    """Split `files` into trainings. A file whose curves all restart from their first step begins a new one."""
     trainings: list[list[Path]] = [[]]
     first_steps: dict[tuple[Path, str], int] = {}
     for path in sorted(files, key=lambda path: _opening(path)[0]):

@@ -1,4 +1,4 @@
-"""The general rule, which tells by their names which of a log's fields is the tick, the phase or the time."""
+"""The general rule for any log: the names of its fields decide which is the tick, the phase and the time."""
 
 import re
 from contextlib import suppress
@@ -11,7 +11,7 @@ from ..naming import STEP_NAMES, by_phase, phase_named
 from ..records import Tick, stream_of
 from .sources import Row
 
-# In each, an earlier name wins.
+# Field names. In each tuple, an earlier name wins.
 TICKS = (*STEP_NAMES, "epoch")
 TIMES = ("timestamp", "wall_time", "time", "datetime", "date", "created_at", "ts")
 _PHASE_FIELDS = ("phase", "split", "mode", "stage")
@@ -47,7 +47,7 @@ def rows_of(fields: dict[str, Any], default: str = "Train") -> list[Row]:
             fields = {fields[names[name]]: fields[names["value"]]}
             break
     phases = by_phase(fields, phase or default)
-    kept = [each for each in phases if len(phases) == 1 or phases[each].keys() != {"epoch"}]  # which alone is no record
+    kept = [each for each in phases if len(phases) == 1 or phases[each].keys() != {"epoch"}]  # a lone epoch is no row
     return [Row(phases[each], tick, *stream_of(each, tick_type), time) for each in kept]
 
 
@@ -62,13 +62,13 @@ def _take_phase(fields: dict[str, Any], names: dict[str, str]) -> str | None:
 
 def _take_time(fields: dict[str, Any], names: dict[str, str]) -> float | None:
     for name in TIMES:
-        if name in names and (time := _moment(fields[names[name]])) is not None:
+        if name in names and (time := _timestamp(fields[names[name]])) is not None:
             del fields[names[name]]
             return time
     return None
 
 
-def _moment(value: Any) -> float | None:
+def _timestamp(value: Any) -> float | None:
     """Seconds since 1970. A small number is a duration, and a date that is partial or ambiguous stays text."""
     if isinstance(value, (int, float)):
         return next((value / unit for unit in _UNITS_OF_TIME if 1e9 * unit <= value < 4e9 * unit), None)

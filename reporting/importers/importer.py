@@ -25,7 +25,7 @@ from .mlflow_stores import find_mlflow_runs, mlflow_runs_at
 from .sources import ALERT, NOTE, PARAMS, RESTART, REWIND, SAMPLE, Row, Source
 from .wandb_runs import find_wandb_runs
 
-_TELLING_NAME = re.compile(r"tfevents|\.wandb$|^meta\.yaml$|^ml(flow|runs).*\.(db|sqlite3?)$")
+_SOURCE_FILE_NAME = re.compile(r"tfevents|\.wandb$|^meta\.yaml$|^ml(flow|runs).*\.(db|sqlite3?)$")
 _STATE_FILE = "source.json"
 _QUIET_SECONDS = 300  # after which a source that is followed is taken to have stopped
 _ROWS_BETWEEN_REDRAWS = 1000
@@ -39,22 +39,22 @@ def find_sources(path: Path | str) -> list[Source]:
         return mlflow_runs_at(path)
     try:
         top = Path(os.path.realpath(path)) if path.is_dir() else path
-        files = sorted(_telling_files(top)) if top.is_dir() else [top] * top.is_file()
+        files = sorted(_source_files(top)) if top.is_dir() else [top] * top.is_file()
         found = [*find_wandb_runs(files), *find_mlflow_runs(files)]
         if events := [file for file in files if "tfevents" in file.name]:
             check_installed("Reading event files", "tensorboard", "tensorboard", "google_crc32c")
             from .event_folders import find_event_folders
 
             found += find_event_folders(top, events)
-        return found if found or top.is_dir() or _TELLING_NAME.search(top.name) else find_logs(path)
+        return found if found or top.is_dir() or _SOURCE_FILE_NAME.search(top.name) else find_logs(path)
     except OSError as error:
         raise ReportingError(f"Cannot read {path}: {error.strerror}. Give a run's folder, a log file, or -.") from None
 
 
-def _telling_files(top: Path) -> Iterator[Path]:
-    """Runs need no import, and the folder of another tool's run may hold copies of event files."""
+def _source_files(top: Path) -> Iterator[Path]:
+    """The files below `top` that may be a source's. It skips our runs, and copies inside wandb's and MLflow's runs."""
     for place, below, names in os.walk(top):
-        files = [path for name in names if _TELLING_NAME.search(name) and (path := Path(place, name)).is_file()]
+        files = [path for name in names if _SOURCE_FILE_NAME.search(name) and (path := Path(place, name)).is_file()]
         if is_run(Path(place)):
             files, below[:] = [], []
         elif any(path.suffix == ".wandb" for path in files) or ("meta.yaml" in names and "artifacts" in below):
@@ -67,17 +67,17 @@ def _show_nothing(reached: int, total: int) -> None:
 
 
 class ImportedRun:
-    """A source's run in the folder `dir`. This importer has `added` so many records to it.
+    """A source's run in the folder `dir`. `added` counts the records that this importer has added to it.
 
     `state` is kept in that folder. It says which source this is, and has its `position`, except while rows are being
-    written: so an import that was killed begins again, and doubles nothing.
+    written: so an import that was killed begins again, and duplicates nothing.
     """
 
     def __init__(self, directory: Path, state: dict[str, Any]) -> None:
         self.dir, self.state = directory, state
         self.reporter: Reporter | None = None
         self.added = 0
-        self.stamp: list[float] | None = state.get("stamp")  # the source's, when it was last read to its end
+        self.stamp: list[float] | None = state.get("stamp")  # the source's stamp when it was last read to its end
         self._status = "interrupted"
         self._hooks_have_all = True
         self._resumed_at: float | None = None
@@ -133,7 +133,7 @@ class ImportedRun:
         self._save(position=position, left_out=source.left_out, times=[first, last] if last else None)
 
     def end(self, show: ShowProgress) -> None:
-        """Wait for the hooks for as long as they get on, and end the run as its source has."""
+        """Wait for the hooks for as long as they make progress, and end the run with its source's status."""
         reporter, self.reporter = self.reporter, None
         if reporter is not None:
             reporter._hooks.show_progress = show
@@ -168,7 +168,7 @@ class Importer:
         task: The runs' task.
         follow: Keep a run open, and so "running", while its source grows. `close` ends them.
         timeout: The seconds to wait for hooks that make no progress.
-        show: Is told how far an update has come, as a number and a total.
+        show: Called with an update's progress, as a number and a total.
 
     Attributes:
         errors: Why a source could not be read at the last update, by its place.

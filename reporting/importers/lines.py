@@ -11,7 +11,7 @@ from ..settings.documents.text import NOT_UNICODE, malformed
 from .fields import TICKS, plain_name
 
 Entry = tuple[str, dict[str, Any] | str]
-"""Where in a log something stands, and its fields or else why it can't be read."""
+"""An entry's place in its log, such as "line 3", and its fields or else the reason that it can't be read."""
 
 CUT = "it has no line break, so its last number may be cut. If it is whole, add one"
 
@@ -57,7 +57,7 @@ def line_entries(stream: IO[bytes], origin: str) -> Iterator[Entry]:
 
 
 def _pairs(checkpoint: str | None, text: str) -> Iterator[dict[str, Any]]:
-    """Sockeye's lines start with the `checkpoint`'s number. Without a step or an epoch, pairs are just output."""
+    """The fields of a `key=value` line, if it has a tick or a phase. Sockeye's start with the `checkpoint`'s number."""
     fields = _unique(pair.split("=", 1) for pair in text.split())
     if checkpoint or any(plain_name(key) in (*TICKS, "phase") for key in fields):
         if split := next((f"{key}={text}" for key, text in fields.items() if re.fullmatch(r"-?\d+,[\d.]+", text)), ""):

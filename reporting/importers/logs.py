@@ -1,4 +1,4 @@
-"""A text log or a table as a source. The tool that wrote it is told first, and then makes rows of its entries."""
+"""A text log or a table as a source. The `Tool` that wrote it is recognized first, and makes rows of its entries."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*(e[-+]?\d+)?|\.\d+(e[-+]?\d+)?|nan|inf|inf
 _NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 _TABLES = (".csv", ".tsv")
 _LARGEST_JSON = 512 * 1024 * 1024
-_TELLING_ENTRIES = 100
+_ENTRIES_AHEAD = 100
 
 
 def find_logs(path: Path) -> list[Source]:
@@ -64,9 +64,9 @@ class LogFile(Source):
             if table:
                 entries = table.entries()
             else:
-                entries = _json_entries(self._path) if _is_one_value(self._path) else line_entries(file, origin)
+                entries = _json_entries(self._path) if _is_json_document(self._path) else line_entries(file, origin)
             size = os.fstat(file.fileno()).st_size or 1
-            for row in _rows(self, origin, entries, _TELLING_ENTRIES, table.names if table else None, self._part):
+            for row in _rows(self, origin, entries, _ENTRIES_AHEAD, table.names if table else None, self._part):
                 self.share_read = table.share_read if table else 0.0 if file.closed else file.tell() / size
                 yield row
 
@@ -74,7 +74,7 @@ class LogFile(Source):
 def _rows(
     source: Source, origin: str, entries: Iterator[Entry], ahead: int, columns: list[str] | None = None, part: str = ""
 ) -> Iterator[Row]:
-    """The tool is told by the `columns`, or else by so many entries `ahead`. Raises if there is no row at all."""
+    """The rows in `entries`. The `columns`, or else the first `ahead` entries, identify the tool. Raises if empty."""
     first = list(islice(entries, ahead))
     names = dict.fromkeys(columns or (name for _, fields in first if isinstance(fields, dict) for name in fields))
     tool = (tool_of(names) or Tool)(names, origin, part)
@@ -99,13 +99,13 @@ def _rows(
 
 
 def _entry_rows(fields: dict[str, Any], tool: Tool, source: Source) -> list[Row]:
-    """One with a `tick` is in mead's form, whose names are kept as they are."""
+    """The rows in one entry. An entry with a `tick` is in mead's form, whose names are kept as they are."""
     if "tick_type" in fields and "tick" not in fields and "step" in fields:
         fields = {"tick" if key == "step" else key: value for key, value in fields.items()}
     if "tick" not in fields and "tick_type" not in fields:
         flat = flat_metrics(fields, source.warnings) or {}
-        return tool.rows({key.strip(): value if key == "trial_id" else _spelled(value) for key, value in flat.items()})
-    metrics = {key: _number(value) for key, value in fields.items()}
+        return tool.rows({key.strip(): value if key == "trial_id" else _parsed(value) for key, value in flat.items()})
+    metrics = {key: _parse_non_finite(value) for key, value in fields.items()}
     tick, phase, tick_type = metrics.pop("tick", None), metrics.pop("phase", "Train"), metrics.pop("tick_type", None)
     if not isinstance(phase, str) or not isinstance(tick_type, str | None):
         raise ValueError("its phase and tick_type must be text")
@@ -114,7 +114,7 @@ def _entry_rows(fields: dict[str, Any], tool: Tool, source: Source) -> list[Row]
 
 
 def _warn_if_odd(row: Row, ticks: dict[object, Tick], source: Source, origin: str) -> None:
-    """`ticks` has each curve's last."""
+    """Warn of a tick that goes back, or a time that can't be read. `ticks` holds each curve's last tick."""
     if row.tick is None:
         return
     curve = (row.phase, row.tick_type, next((name for name in row.metrics if name != "epoch"), ""))
@@ -134,8 +134,8 @@ def _warn_if_odd(row: Row, ticks: dict[object, Tick], source: Source, origin: st
             )
 
 
-def _is_one_value(path: Path) -> bool:
-    """JSON lines are often named .json too."""
+def _is_json_document(path: Path) -> bool:
+    """Whether the file is one JSON document. Its suffix can't decide, since JSON lines are often named .json too."""
     if path.suffix.lower() not in (".json", ".jsonl"):
         return False
     with path.open("rb") as stream:
@@ -155,19 +155,19 @@ def _json_entries(path: Path) -> Iterator[Entry]:
 
 
 def _numbers_in(row: Row) -> list[float]:
-    """Its text is not to be stored unmasked."""
+    """The row's first numbers, to identify its log. Text is left out, since it would be stored unmasked."""
     return [value for value in row.metrics.values() if isinstance(value, (int, float))][:20]
 
 
-def _spelled(value: Any) -> Any:
+def _parsed(value: Any) -> Any:
     """The number that a text spells, else the value as it is."""
     if isinstance(value, str) and len(value) < 400 and _NUMBER.fullmatch(value):
         return int(value) if value.lstrip("+-").isdigit() else float(value)
-    return _number(value)
+    return _parse_non_finite(value)
 
 
-def _number(value: Any) -> Any:
-    """The log hook writes NaN and the infinities as text."""
+def _parse_non_finite(value: Any) -> Any:
+    """`value` with NaN and the infinities as floats again. The log hook writes them as text."""
     if isinstance(value, list):
         return [float(item) if item in _NOT_FINITE else item for item in value]
     return float(value) if value in _NOT_FINITE else value

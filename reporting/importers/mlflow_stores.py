@@ -40,7 +40,7 @@ _copied: dict[Path, tuple[int, int]] = {}  # each database's time and size when 
 
 
 def find_mlflow_runs(files: list[Path]) -> Iterator[Source]:
-    """The runs of the databases among `files`, and of the folders of whose runs they hold a `meta.yaml`."""
+    """The runs in the MLflow stores that `files` belong to: SQLite databases, and folders with `meta.yaml` files."""
     metas = {path.parent for path in files if path.name == "meta.yaml"}
     folders = {run.parents[1] for run in metas if run.parent in metas and re.fullmatch("[0-9a-f]{32}", run.name)}
     for store in (*filter(_is_database, files), *sorted(folders)):
@@ -59,7 +59,7 @@ def mlflow_runs_at(url: str) -> list[Source]:
 
 
 class _UnreadableStore(Source):
-    """It tells its `error` when it is read, so that the sources beside it are still found."""
+    """A store that raises its `error` only when it is read, so that the sources beside it are still found."""
 
     def __init__(self, place: str, error: ReportingError) -> None:
         super().__init__(place, "", [])
@@ -70,7 +70,7 @@ class _UnreadableStore(Source):
 
 
 class MlflowRun(Source):
-    """A `run`, as a search has given it, of a store that lies in `home`, if it is on this machine."""
+    """One `run` from a search of an MLflow store. `home` is the folder around the store, if that is on this machine."""
 
     has_id = True
 
@@ -79,7 +79,7 @@ class MlflowRun(Source):
         self._client, self._run, self._id, self._home, self.task = client, run, run.info.run_id, home, task
         self.status = _STATUSES.get(run.info.status, "interrupted")
         self.has_ended = run.info.status not in ("RUNNING", "SCHEDULED")
-        self._owners: dict[str, str] = {}  # of the curves
+        self._owners: dict[str, str] = {}  # for `by_phase_apart`: the key that each curve came from
 
     def stamp(self) -> list[float]:
         info, message = self._run.info, self._run.to_proto()
@@ -139,8 +139,8 @@ class MlflowRun(Source):
         times, steps, values = array("q"), array("q"), array("d")
         furthest = -1
         for count, point in enumerate(history):
-            # Only a step that comes again tells of a restart, and not the first, which may begin an epoch or a fold.
-            # Nor does a score that comes last, as the best checkpoint's does.
+            # A repeated step means a restart, unless it is the first step, which may begin an epoch or a fold,
+            # or the last point of a score, which may be the best checkpoint's.
             is_final = count == len(history) - 1 and is_score(key)
             if steps and steps[0] < point.step < steps[-1] == furthest and point.step in steps and not is_final:
                 while steps[-1] >= point.step:
@@ -173,7 +173,7 @@ class MlflowRun(Source):
                 self.leave_out(f"{self.place}: the artifact {path} is left out ({describe(error)}).")
 
     def _artifact_folder(self) -> Path | None:
-        """Where the store says, or beside a store that was moved. A store may be a stranger's, and name any folder."""
+        """The run's local artifact folder, or None. A stranger's store may name any folder, so its name is checked."""
         own = Path(self._run.info.experiment_id, self._id, "artifacts")
         named = Path(unquote(self._run.info.artifact_uri.removeprefix("file://")))
         places = [self._home / "mlruns" / own, self._home / "mlartifacts" / own] if self._home else []
@@ -181,7 +181,7 @@ class MlflowRun(Source):
         return next((place for place in places if place.parts[-2:] == own.parts[-2:] and place.is_dir()), None)
 
     def _artifacts(self, folder: Path | None, below: str) -> list[str]:
-        """Their paths, less those of saved models. No server is asked but the store's own."""
+        """The artifacts' paths. No server is asked but the store's own, and a saved model there is skipped."""
         uri = self._run.info.artifact_uri
         if folder:
             return [str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()]
@@ -225,7 +225,7 @@ def _pages(search: Any) -> Iterator[Any]:
 
 @contextmanager
 def _reading(place: str) -> Iterator[None]:
-    """MLflow's client is to send no telemetry, and not to retry for minutes in silence."""
+    """Turn any error into a ReportingError, and keep MLflow's client from telemetry and from minutes of retries."""
     check_installed("Reading an MLflow store", "mlflow", "mlflow")
     variables = {"DISABLE_TELEMETRY": "true", "ALLOW_FILE_STORE": "true", "HTTP_REQUEST_MAX_RETRIES": "1"}
     for name, value in {**variables, "LOGGING_LEVEL": "ERROR", "ENABLE_ARTIFACTS_PROGRESS_BAR": "false"}.items():
@@ -255,7 +255,7 @@ def _scratch(store: Path) -> "tempfile.TemporaryDirectory[str]":
 
 
 def _stand_in(store: Path) -> str:
-    """The URI of what MLflow gets in the place of `store`."""
+    """The URI for MLflow to open in place of `store`: an upgraded copy of a database, or a folder of links."""
     folder = Path(_scratch(store).name)
     if store.is_dir():
         for meta in store.glob("*/meta.yaml"):

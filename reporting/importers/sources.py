@@ -14,7 +14,7 @@ from ..records import Tick
 from ..runs.info_file import info_if_any
 
 NOTE = "NOTE"
-PARAMS = "\0params"  # this and the next ones are no tick type that a log could hold
+PARAMS = "\0params"  # the NUL keeps this and the next ones apart from any tick type in a log
 REWIND = "\0rewind"
 RESTART = "\0restart"
 SAMPLE = "\0sample"
@@ -40,20 +40,20 @@ class Row:
 
 
 class Source:
-    """What another tool has kept of one training, in `files` at `place`, a real path or a URL. `name` suits its run.
+    """What another tool has kept of one training, in `files` at `place`, a real path or a URL. `name` is for its run.
 
     It is found anew for each update, so what it must remember between two is in the `position` that `rows` gets.
 
     Attributes:
-        has_id: Whether its `beginning` is no other source's, so that it is known again after a move.
-        status: That of its run if nothing more comes. `rows` settles it.
+        has_id: Whether its `beginning` is unique, so that it is recognized after a move.
+        status: Its run's status if nothing more comes. `rows` sets it.
         has_ended: Whether the source itself says that nothing more comes.
         facts: What it knows of `run.json`'s `host`, `user`, `argv`, `git_commit`, `tags`, `goals` and times.
         task: Its run's task, if it has a project or the like. This and `name` may change until the first row.
         output: What the job printed: each file's folder, and its name in that.
         share_read: How far `rows` has come, from 0 to 1.
         left_out: A message for each of the first rows that are dropped.
-        warnings: For what is odd, and is no loss.
+        warnings: For oddities that lose no data.
     """
 
     has_id = False
@@ -75,7 +75,7 @@ class Source:
         return [max(each.st_mtime for each in found), sum(each.st_size for each in found), len(found)]
 
     def beginning(self) -> str:
-        """Text that stays as the source grows, and that tells it from another training at the same place."""
+        """Text that stays the same as the source grows, and differs for another training at the same place."""
         return ""
 
     def rows(self, position: dict[str, Any]) -> Iterator[Row]:
@@ -86,7 +86,7 @@ class Source:
         raise NotImplementedError
 
     def leave_out(self, message: str, *, for_now: bool = False) -> None:
-        """A row is dropped. If only `for_now`, as one that is being written, that is not said while it is followed."""
+        """Warn that a row is dropped. With `for_now`, as for a half-written row, the warning waits for the end."""
         if len(self.left_out) < _MOST_MESSAGES and message not in self.left_out:
             self.left_out.append(message)
             if not for_now:
@@ -99,7 +99,7 @@ def hooks_metric(name: str) -> tuple[str, str, str] | None:
 
 
 def own_run_ids(folders: Iterable[Path]) -> set[str]:
-    """Those of the runs that are these `folders`, or in their `runs`. What their hooks have sent needs no import."""
+    """The ids of our runs that are these `folders`, or in their `runs`. What their hooks sent needs no import."""
     infos = (info_if_any(folder) for each in folders for folder in (each, *each.glob("runs/*")))
     return {info["id"] for info in infos if info}
 

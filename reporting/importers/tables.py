@@ -53,7 +53,7 @@ class Table:
         self.share_read = 0.0
 
     def entries(self) -> Iterator[Entry]:
-        """The file is read twice, so that all is checked before anything is given."""
+        """An entry for each row. The file is read twice, so that all of it is checked before the first is yielded."""
         mark, texts, last = self._survey
         yield from self._about
         for number, cells in self._rows():

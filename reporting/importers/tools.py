@@ -16,9 +16,9 @@ RAY_FACTS = frozenset(
 
 
 class Tool:
-    """Any program. It makes rows of the entries of the log `origin`, the first of which have these `names`.
+    """Makes rows of the entries in the log `origin`, by the general rule. `names` are the fields of its first entries.
 
-    `part` is one of its `parts`.
+    `part` is the training to read, one of `parts`.
     """
 
     def __init__(self, names: Collection[str], origin: str, part: str) -> None:
@@ -80,7 +80,7 @@ class Mmengine(Tool):
 class Ray(Tool):
     """`progress.csv` or `result.json`."""
 
-    _told: list[Row] | None = None
+    _last_about: list[Row] | None = None
 
     @staticmethod
     def wrote(names: Collection[str]) -> bool:
@@ -92,8 +92,8 @@ class Ray(Tool):
         params = {name.removeprefix("config/"): fields.pop(name) for name in list(fields) if name.startswith("config/")}
         records = rows_of({name: value for name, value in fields.items() if not name.endswith("_since_restore")})
         about = [row for row in (Row(params, tick_type=PARAMS), Row(facts, tick_type=NOTE)) if row.metrics]
-        told, self._told = self._told, about
-        return records if about == told else [*about, *records]
+        before, self._last_about = self._last_about, about
+        return records if about == before else [*about, *records]
 
 
 class EpisodeMonitor(Tool):
@@ -180,5 +180,5 @@ TOOLS = (WandbChart, WandbHistory, TensorBoardDownload, EpisodeMonitor, Ray, Mme
 
 
 def tool_of(names: Collection[str]) -> type[Tool] | None:
-    """The tool that wrote a log with these `names`. None if none of them tells when a row was made."""
+    """The tool that wrote a log with these `names`. None if no name is a step or an epoch."""
     return next((tool for tool in TOOLS if tool.wrote(names)), None)

@@ -56,7 +56,7 @@ def has_finished(path: Path) -> bool:
 
 
 def nested(items: Any) -> dict[str, Any]:
-    """wandb splits a dict into its leaves, and writes them in any order. Its own `_wandb` is dropped."""
+    """`items` as a nested dict, without `_wandb`. wandb splits a dict into its leaves, and writes them in any order."""
     top: dict[str, Any] = {}
     leaves = sorted([(item.nested_key[:] or [item.key], item.value_json) for item in items])
     for (path, _), value in zip(leaves, json.loads(f"[{','.join([text for _, text in leaves])}]"), strict=True):

@@ -45,7 +45,7 @@ def find_wandb_runs(files: list[Path]) -> Iterator[Source]:
 class WandbRun(Source):
     """The `files` of one run's starts, oldest first.
 
-    Its position has the byte that is reached in each, and all that earlier records have said of the run.
+    Its position holds how far each file has been read, and all that earlier records have said of the run.
     """
 
     has_id = True
@@ -93,9 +93,9 @@ class WandbRun(Source):
         about.update(sweep=run.sweep_id, name=run.display_name)
         yield Row({key: value for key, value in about.items() if value}, tick_type=NOTE)
 
-    def _environment(self, told: Any) -> None:
-        argv = told.program and mask_argv([told.code_path or told.program, *told.args])
-        facts = {"argv": argv, "host": told.host, "user": told.username, "git_commit": told.git.commit}
+    def _environment(self, job: Any) -> None:
+        argv = job.program and mask_argv([job.code_path or job.program, *job.args])
+        facts = {"argv": argv, "host": job.host, "user": job.username, "git_commit": job.git.commit}
         self.facts.update({key: value for key, value in facts.items() if value})
 
     def _config(self, config: Any) -> Iterator[Row]:
@@ -142,7 +142,7 @@ class WandbRun(Source):
         return []
 
     def _summary(self, summary: Any) -> Iterator[Row]:
-        """Only what the program has set. Most of these records repeat a row of the history."""
+        """Rows for the summary values that the program set itself. Most summary records only repeat the history."""
         if not any(item.latest_from_history for item in summary.update):
             own = {name: value for name, value in nested(summary.update).items() if not name.startswith("_")}
             values = self._flat(own) | {"/".join(item.nested_key) or item.key: None for item in summary.remove}
@@ -205,11 +205,11 @@ _READERS = {kind: getattr(WandbRun, f"_{kind}") for kind in _KINDS}
 
 
 def _trains_anew(earlier: list[Path], start: Path) -> bool:
-    """Whether `start` has only its id in common with the `earlier` ones: they have finished, and it begins as they did.
+    """Whether `start` is a new training that reuses an id: the `earlier` starts finished, and it begins as they did.
 
-    Steps that only count the rows begin at 0 in every start offline, so then a wish to resume decides.
+    Offline, steps that only count rows begin at 0 in every start. With those, a start that asked to resume is not new.
     """
-    with suppress(OSError, ReportingError):  # reading the run will tell of that
+    with suppress(OSError, ReportingError):  # reading the run will report the error
         if has_finished(earlier[-1]):
             old, new = WandbRun(earlier[:1]), WandbRun([start])
             ticks = [[*islice((row.tick for row in run.rows({}) if row.tick is not None), 2)] for run in (old, new)]
