@@ -21,7 +21,7 @@ else:
 __all__ = ["CSVLogger", "Logger", "LoopFollower"]
 
 # What Lightning appends to a name that is logged both on_step and on_epoch.
-_FORK = re.compile(r"(?<!\bper)(?<!_per)(?<!global)_(step|epoch)(?=$|/dataloader_idx_)")
+_STEP_OR_EPOCH_SUFFIX = re.compile(r"(?<!\bper)(?<!_per)(?<!global)_(step|epoch)(?=$|/dataloader_idx_)")
 
 
 class LoopFollower(Callback):  # type: ignore[misc]
@@ -30,12 +30,12 @@ class LoopFollower(Callback):  # type: ignore[misc]
     def __init__(self, lazy: LazyReporter) -> None:
         self.trainer: Any = None
         self._lazy = lazy
-        self.folder = ""  # the logger's, when the Trainer began
+        self.folder = ""  # the logger's folder when the Trainer began
         self._train_timer: PassTimer | None = None
         self._eval_timer: PassTimer | None = None
         self._current_update = 0  # the one under way: a learning rate is logged before its update is counted
         self._past_last_batch = False  # whether the innermost pass has had its last batch
-        self._timings: dict[str, float] = {}  # that pass's, until a record has taken it
+        self._timings: dict[str, float] = {}  # that pass's timings, until a record has taken them
         self._ended_epoch = 0
         self._resumed_at: int | None = None
         self._checkpoint: tuple[int, int] | None = None  # the update and epoch of one that is being evaluated
@@ -58,7 +58,7 @@ class LoopFollower(Callback):  # type: ignore[misc]
         fitting = trainer.state.fn == "fit"
         if fitting:
             reporter.updates = trainer.global_step
-        metrics = _unforked(metrics)
+        metrics = _without_suffixes(metrics)
         in_batch = own != "Train" and not self._past_last_batch
         if not in_batch and step not in (None, getattr(trainer.fit_loop.epoch_loop, "_batches_that_stepped", step)):
             metrics.setdefault("step", step)  # the program's own count
@@ -161,16 +161,16 @@ class LoopFollower(Callback):  # type: ignore[misc]
         self._past_last_batch, self._timings, self._resumed_at = False, {}, None
 
 
-def _unforked(metrics: Mapping[str, Any]) -> dict[str, Any]:
+def _without_suffixes(metrics: Mapping[str, Any]) -> dict[str, Any]:
     named: dict[str, Any] = {}
     for key, value in metrics.items():
-        short = _FORK.sub("", str(key))
+        short = _STEP_OR_EPOCH_SUFFIX.sub("", str(key))
         named[key if short in metrics or short in named else short] = value
     return named
 
 
 def _loaded_checkpoint(trainer: Any) -> tuple[int, int] | None:
-    """Its update and epoch. For `validate` and `test`, a Trainer restores neither."""
+    """The update and epoch of the loaded checkpoint, if any. For `validate` and `test`, a Trainer restores neither."""
     try:
         saved = trainer._checkpoint_connector._loaded_checkpoint
         return saved["global_step"], saved["loops"]["fit_loop"]["epoch_progress"]["current"]["started"]
@@ -183,7 +183,7 @@ def _validates_within_epochs(trainer: Any) -> bool:
 
 
 def _parameter_counts(model: Any) -> dict[str, int]:
-    """Nothing under FSDP's first version, whose parameters tell only the size of this rank's part."""
+    """The trainable and total counts. Empty under FSDP 1, whose parameters have only the size of this rank's shard."""
     # A lazy module's parameters have no size before its first batch.
     built = [it for it in model.parameters() if not type(it).__name__.startswith("Uninitialized")]
     if any(getattr(it, "_fsdp_flattened", False) for it in built):

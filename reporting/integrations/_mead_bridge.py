@@ -1,4 +1,4 @@
-"""Stands in for the function by which mead builds its hooks. mead keeps its two logs; one Reporter is the rest."""
+"""Replaces the function that builds mead's hooks. mead keeps its two logs, and one Reporter runs the other hooks."""
 
 import argparse
 import importlib
@@ -19,7 +19,7 @@ from ..settings.plans import SECTION, default_settings
 _MEAD_LOGS = ("logging", "step_logging")
 _OUR_MODULE = "reporting.integrations.mead"
 # mead sets the root logger to DEBUG, at which these libraries of our hooks write several lines for each request.
-_TALKATIVE = (
+_VERBOSE_LOGGERS = (
     "pymongo",
     "urllib3",
     "asyncio",
@@ -68,12 +68,12 @@ class _HookBuilder:
         meads_settings = getattr(sys._getframe(1).f_locals.get("self"), "mead_settings_config", {})
         hooks = sorted(name for name in names if name not in _MEAD_LOGS)  # mead has them from a set
         config = {**proc_info["config_file"], "reporting": hooks}
-        if "modules" in config:  # our module makes it no other experiment
+        if "modules" in config:  # listing our module must not change the experiment's sha1
             config["modules"] = [module for module in config["modules"] if module != _OUR_MODULE]
         for name in hooks:
             if name in registry and locate(canonical_name(name), None, modules_in(config)) is None:
                 REGISTERED[name] = registry[name]
-        for logger in map(logging.getLogger, _TALKATIVE):
+        for logger in map(logging.getLogger, _VERBOSE_LOGGERS):
             logger.setLevel(logger.level or logging.WARNING)
         reporter = Reporter.from_args(
             split(sys.argv[1:], flags=())[0],  # read anew, since mead turns `--xpctl:label 1` into True
@@ -87,7 +87,7 @@ class _HookBuilder:
 
 
 def _settings(meads_section: dict[str, Any]) -> Document:
-    """`--settings`, then the places where any Reporter looks, then what mead has found in its own default place."""
+    """The settings: from `--settings`, else from where any Reporter looks, else from mead's own default place."""
     parser = argparse.ArgumentParser(add_help=False)
     parser.add_argument("--settings")
     given: str | None = parser.parse_known_args()[0].settings
@@ -103,7 +103,7 @@ def _settings(meads_section: dict[str, Any]) -> Document:
 
 
 def _as_mead_finds(settings: str) -> Document:
-    """mead also takes a URL, which it has read, and a path inside its own package."""
+    """`--settings` as mead resolves it: it may be a URL, which mead has read already, or a path inside its package."""
     if settings.startswith(("http://", "https://", "hub:")):
         return {}
     path: str = importlib.import_module("mead.utils").convert_path(settings)
@@ -111,7 +111,7 @@ def _as_mead_finds(settings: str) -> Document:
 
 
 def _also_from_working_directory(import_module: Any) -> Any:
-    """mead imports a hook's `module` itself, and unlike a Reporter it doesn't look beside the user."""
+    """Wrap mead's import of a hook's `module`, so that it also looks in the working directory, as a Reporter does."""
 
     def import_user_module(name: str, *arguments: Any, **keywords: Any) -> Any:
         try:

@@ -10,7 +10,7 @@ _START: dict[str, Any] = {"run": None, "updates": 0, "time": 0.0, "values": []}
 
 
 def save_position(checkpoint: Any, reporter: Reporter, key: str, metrics: Mapping[str, Any]) -> None:
-    """Under `key`, since a job may have a run in a worker and one in a callback. `metrics` are those given to Ray."""
+    """Save the run's position under `key`, as a worker and a callback may each have a run. Ray was given `metrics`."""
     try:
         values = [value for value in metrics.values() if isinstance(value, float)]
         position = {"run": reporter.run.id, "updates": reporter.updates, "time": time.time(), "values": values}
@@ -37,9 +37,9 @@ def go_on_from(checkpoint: Any, reporter: Reporter, key: str) -> None:
 
 
 def _rewind(reporter: Reporter, position: Mapping[str, Any]) -> None:
-    """To a tick and an epoch, since a function may report only one of the two. Either may count from 0."""
+    """Rewind to `position`, by tick and by epoch, since a function may report only one. Either may count from 0."""
     kept: dict[str, float] = {}  # the last tick of Train STEPs and of EPOCHs
-    later: dict[str, float] = {}  # the first
+    later: dict[str, float] = {}  # their first tick after the checkpoint
     previous: Record | None = None
     for record in read_run(reporter.run.dir).records():
         is_first_after = previous is None or previous.time <= position["time"]

@@ -35,21 +35,21 @@ class RayJob:
             name = (self.trial_name or self.storage.experiment_dir_name).replace("/", "-")
         if self.trial_id and self.trial_id not in name:
             name = f"{name}-{self.trial_id}"
-        may_be_anothers = os.path.isabs(base_dir) or ":/" in base_dir
-        if not may_be_anothers:  # a worker's own directory is a scratch folder
+        may_be_foreign = os.path.isabs(base_dir) or ":/" in base_dir
+        if not may_be_foreign:  # a worker's own directory is a scratch folder
             folder, storage_options = _experiment_folder(self.storage)
             base_dir = os.path.join(folder, base_dir)
             if storage_options:
                 arguments = {**arguments, "options": _with_login(arguments.get("options") or {}, storage_options)}
-        resume = not (may_be_anothers and rank == 0 and self._is_anothers(os.path.join(base_dir, "runs", name)))
+        resume = not (may_be_foreign and rank == 0 and self._is_foreign(os.path.join(base_dir, "runs", name)))
         lazy = LazyReporter(adapter, None, {"resume": resume, **arguments, "name": name, "base_dir": base_dir})
         lazy.add_params(self.config or {})
         reporter = lazy.open(rank=rank)
         reporter.note(ray_experiment=self.storage.experiment_fs_path)
         return reporter
 
-    def _is_anothers(self, run: str) -> bool:
-        """A restart rewinds its run, so it must not take over that of another experiment by the same name."""
+    def _is_foreign(self, run: str) -> bool:
+        """Whether `run` belongs to another experiment with the same name, which a restart must not rewind."""
         with suppress(ReportingError):
             return bool(read_run(run).notes.get("ray_experiment") != self.storage.experiment_fs_path)
         return False

@@ -14,8 +14,8 @@ from ray.tune.utils import flatten_dict
 class StopRules:
     """What ends an experiment's trials.
 
-    `limits` are those of `RunConfig.stop` and a scheduler's `max_t`, each with the result's key. `has_stopper` tells
-    of a rule in code, and `cuts_short` of a scheduler or a time budget.
+    `limits` are those of `RunConfig.stop` and a scheduler's `max_t`, each with the result's key. `has_stopper` is true
+    for a stop rule in code, and `cuts_short` if a scheduler or a time budget may stop a trial early.
     """
 
     limits: list[tuple[str, float]] = field(default_factory=list)
@@ -24,7 +24,7 @@ class StopRules:
 
     @classmethod
     def of(cls, storage: Any) -> "StopRules":
-        """From the state that a Tuner saves, since Tune shows its scheduler to neither a trial nor a callback."""
+        """Read the rules from the Tuner's saved state, since Tune shows its scheduler to no trial or callback."""
         with suppress(Exception):  # `tune.run` saves none
             with storage.storage_filesystem.open_input_stream(f"{storage.experiment_fs_path}/tuner.pkl") as file:
                 state = _StateReader(io.BytesIO(file.read())).load()

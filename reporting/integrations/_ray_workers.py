@@ -1,7 +1,7 @@
 """Follows the function that a Ray worker runs: its checkpoints, and how it ends.
 
-Ray tells code in a worker of neither, and kills the process without running exit handlers. So this file wraps some of
-Ray's private methods, on the objects of the one job or trial. That is why the `ray` extra has an upper bound.
+Ray notifies a worker's code of neither, and kills the process without running exit handlers. So this file wraps some
+of Ray's private methods, on the objects of the one job or trial. That is why the `ray` extra has an upper bound.
 """
 
 from collections.abc import Mapping
@@ -46,7 +46,7 @@ class TrainWorker:
         def end_first(error: Any) -> None:
             try:
                 reporter.done(error=error and error._base_exc)
-            except Exception as hook_error:  # a strict reporter's
+            except Exception as hook_error:  # a strict reporter raises its hooks' errors
                 error = hook_error
             outcomes.put(error)
 
@@ -98,7 +98,7 @@ class TuneWorker:
 
 
 def current_worker() -> TrainWorker | TuneWorker:
-    """The same one for as long as the function runs. Raises ReportingError outside of a function that Ray runs."""
+    """The worker for the running Ray function, the same object each time. Raises ReportingError outside of one."""
     kind: type[TrainWorker | TuneWorker]
     if session := get_session():
         holder, kind, argument = session.training_thread, TuneWorker, session
@@ -119,7 +119,7 @@ def current_worker() -> TrainWorker | TuneWorker:
 
 def _before_report(reporter: Reporter, metrics: Mapping[str, Any], checkpoint: Any) -> None:
     if checkpoint is not None:
-        reporter.flush(hooks=False)  # nobody will make the steps before a checkpoint again
+        reporter.flush(hooks=False)  # a restart won't redo the steps before a checkpoint
         if reporter.is_writing:
             save_position(checkpoint, reporter, POSITION_KEY, metrics)
 

@@ -1,4 +1,4 @@
-"""What a callback needs from a Hugging Face Trainer, and has to work out: from its logs, its signals, its callbacks."""
+"""What a Hugging Face Trainer doesn't give a callback, worked out from its logs, signals and other callbacks."""
 
 import inspect
 import math
@@ -13,12 +13,12 @@ from transformers.trainer_callback import CallbackHandler
 from reporting.adapters import WeightedMean, perplexity_of
 
 _LANGUAGE_MODELS = ("ForCausalLM", "ForMaskedLM", "LMHeadModel", "ForSeq2SeqLM", "ForConditionalGeneration")
-# Where and under which name a job runs makes it no other experiment, so these stay out of its sha1.
+# A job's folder and name don't make it another experiment, so these stay out of its sha1.
 _INCIDENTAL = ("output_dir", "run_name", "logging_dir", "local_rank", "resume_from_checkpoint")
 
 
 def let_nan_through(args: Any) -> None:
-    """By default a Trainer logs the mean of the other losses for a NaN, or 0. The switch changes only what it logs."""
+    """Turn off the filter by which a Trainer logs a NaN loss as the others' mean, or 0. Training is not affected."""
     if args.logging_nan_inf_filter:
         args.logging_nan_inf_filter = 0  # not False, so that `hyperparameters` can tell what the user gave
 
@@ -72,7 +72,7 @@ class EpochLoss:
 
     @classmethod
     def recalled(cls, state: Any) -> "EpochLoss":
-        """As it stood at a checkpoint, from the logs saved in it."""
+        """The epoch's loss as it stood at a checkpoint, from the logs saved in it."""
         loss, whole_epochs = cls(0), epochs_done(state)
         for entry in state.log_history:
             if isinstance(entry.get("loss"), float):
@@ -84,7 +84,7 @@ class EpochLoss:
 
 
 def reloaded_best(args: Any, state: Any) -> tuple[int, int] | None:
-    """The update and the epoch of the earlier checkpoint that training has ended by loading, if it has."""
+    """The update and epoch of the best checkpoint, if training ended by loading it and it is not the last."""
     step = getattr(state, "best_global_step", None)
     if not args.load_best_model_at_end or not state.best_model_checkpoint or step in (None, state.global_step):
         return None
@@ -97,13 +97,13 @@ def epochs_done(state: Any) -> int:
 
 
 class SigtermWatch:
-    """With `enable_jit_checkpoint`, a SIGTERM makes the Trainer save and end as if training were over."""
+    """Notices a SIGTERM, at which a Trainer with `enable_jit_checkpoint` saves and ends as if training were over."""
 
     def __init__(self) -> None:
         self.received = False
 
     def begin(self, args: Any) -> None:
-        """The Trainer takes this handler away with its own, when training ends."""
+        """Wrap the Trainer's SIGTERM handler. The Trainer removes both when training ends."""
         self.received, trainers = False, signal.getsignal(signal.SIGTERM)
 
         def handler(*details: Any) -> None:

@@ -19,23 +19,23 @@ _LOCK = threading.RLock()  # not an attribute, since tuners copy a callback for 
 
 @functools.cache
 def _jitted_stack() -> Any:
-    """One dispatch, where plain JAX makes one for each item."""
+    """`stack` under jit: one dispatch, where plain JAX makes one for each item."""
     import jax
 
     return jax.jit(jax.numpy.stack)
 
 
-class _Intervals:
+class _IntervalMeans:
     """Keras logs running means over the epoch. With the weight behind each, they give the means between two logs."""
 
     def __init__(self) -> None:
         self._counts: dict[str, Any] = {}  # by the name in the logs, the variable with a mean's weight
         self._others: set[str] = set()  # metrics such as AUC, whose value for an interval can't be had
-        self._places: list[int] | None = None  # of those variables among the model's
+        self._places: list[int] | None = None  # the indexes of those variables among the model's
         self._sums: dict[str, tuple[float, float]] = {}  # the total and the weight at the last log
 
     def weights(self, model: Any) -> Any:
-        """A copy of the weights as they are now, which stays on the device."""
+        """A copy of each running mean's weight (its count), which stays on the device."""
         model = getattr(model, "module", model)  # under torch's DistributedDataParallel
         if self._places is None:
             self._places = self._find_means(model)
@@ -86,20 +86,20 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         self._every = every
         self._train_timer: PassTimer | None = None
         self._eval_timer: PassTimer | None = None
-        self._intervals = _Intervals()
+        self._intervals = _IntervalMeans()
         self._due_steps: deque[tuple[int, int, Any]] = deque()  # each one's count of batches, tick and weights
         self._logs: dict[int, Any] = {}  # by count of batches, since the last STEP
-        self._last_weights: Any = None  # the epoch's, taken before its evaluation resets them
+        self._last_weights: Any = None  # the epoch's last weights, taken before its evaluation resets them
         self._fit_thread = 0
         self._starting = False
         self._epoch = self._updates = self._reported = self._batches = 0  # as of the epoch's start
         self._accumulation = 1
         self._earlier_epochs = 0  # of the model's earlier fits, where `initial_epoch` doesn't count them
-        self._trained: Any = None  # the model of the last fit
+        self._last_model: Any = None  # the model of the last fit
 
     @property
     def reporter(self) -> Reporter:
-        """One that is built here stays open for `evaluate`, until its `done` or the program's end."""
+        """The Reporter. One that is built here stays open for `evaluate`, until its `done` or the program's end."""
         return self._lazy.current()
 
     def set_params(self, params: Any) -> None:
@@ -117,7 +117,7 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         if self._starting:
             self._start(epoch)
         self._epoch = self._earlier_epochs + epoch + 1
-        self._intervals, self._last_weights, self._fit_thread = _Intervals(), None, threading.get_ident()
+        self._intervals, self._last_weights, self._fit_thread = _IntervalMeans(), None, threading.get_ident()
         self._due_steps.clear()
         self._logs.clear()
         self._train_timer = PassTimer(self.reporter, "Train", self._epoch, self.params.get("steps"), self._last_epoch())
@@ -126,7 +126,7 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         self._count_batches(batch)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        count = self._clipped(batch, True)
+        count = self._batch_count(batch, True)
         if threading.get_ident() == self._fit_thread:  # else the model is further on by now
             self._count_batches(count)
         with _LOCK:
@@ -170,7 +170,7 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
 
     def on_test_batch_end(self, batch: int, logs: Any = None) -> None:
         with _LOCK:
-            if (timer := self._eval_timer) and (count := self._clipped(batch, not self._train_timer)) > timer.count:
+            if (timer := self._eval_timer) and (count := self._batch_count(batch, not self._train_timer)) > timer.count:
                 timer.means = dict(logs or {})
                 timer.advance(count - timer.count)
 
@@ -190,7 +190,7 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
 
     def _start(self, epoch: int) -> None:
         model, lazy = self.model, self._lazy
-        is_same_model, self._trained = self._trained is model, model
+        is_same_model, self._last_model = self._last_model is model, model
         if not epoch and not is_same_model:
             lazy.next_run()
         self._earlier_epochs = self._epoch if is_same_model and lazy.has_trained and not epoch else 0
@@ -214,7 +214,7 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
             )
 
     def _count_batches(self, count: int) -> None:
-        """On the loop's thread, when the model has had `count` batches of the epoch."""
+        """Note that the model has had `count` batches of the epoch, and queue a STEP if due. On the loop's thread."""
         if (timer := self._train_timer) is None or count <= timer.count:
             return
         timer.advance(count - timer.count)
@@ -224,7 +224,7 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
             self._due_steps.append((count, updates, self._intervals.weights(self._model)))
 
     def _report_steps(self) -> None:
-        """Those whose logs have come, in order. One batch's logs may overtake another's."""
+        """Report the queued STEPs whose logs have come, in order. One batch's logs may overtake another's."""
         while self._due_steps and self._due_steps[0][0] in self._logs:
             count, tick, weights = self._due_steps.popleft()
             metrics = self._intervals.since_last(self._logs[count], weights)
@@ -235,7 +235,7 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         epochs = self.params.get("epochs")
         return self._earlier_epochs + epochs if isinstance(epochs, int) else None
 
-    def _clipped(self, batch: int, steps_apply: bool) -> int:
+    def _batch_count(self, batch: int, steps_apply: bool) -> int:
         """The count of batches up to this one. With steps_per_execution, Keras numbers an epoch's last too high."""
         return int(min(batch + 1, (steps_apply and self.params.get("steps")) or math.inf))
 
@@ -247,7 +247,7 @@ class ReportingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         return getattr(optimizer, "inner_optimizer", optimizer)
 
     def _optimizer_batches(self) -> int:
-        """0 for a model that steps optimizers of its own. The public `iterations` drops accumulated batches."""
+        """The optimizer's batch count, or 0 if the model steps its own. The public `iterations` omits accumulation."""
         try:
             return int(keras.ops.convert_to_numpy(self._optimizer()._iterations))
         except Exception:

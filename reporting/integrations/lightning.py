@@ -49,7 +49,7 @@ class ReportingLogger(Logger):  # type: ignore[misc]
 
     @property
     def reporter(self) -> Reporter:
-        """One that is built here stays open for `validate` and `test`, until its `done` or the program's end."""
+        """The Reporter. One built here stays open for `validate` and `test`, until its `done` or the program's end."""
         self._add_held_params()
         return self._lazy.current()
 
@@ -75,15 +75,15 @@ class ReportingLogger(Logger):  # type: ignore[misc]
         return str(self._lazy.dir)
 
     def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
-        """They join the config of a run that is built here. With the user's Reporter they are notes."""
-        if self._lazy.has_trained:  # they may be the next run's, which `log_graph` is about to tell
+        """Add `params` to the config of a run that is built here. With the user's Reporter they become notes."""
+        if self._lazy.has_trained:  # they may be the next run's; `log_graph` is about to decide
             self._held_params.append(params)
             atexit.register(self._add_held_params)
         else:
             self._add_params(params)
 
     def log_graph(self, model: Any, input_array: Any = None) -> None:
-        """A Trainer calls this as it starts, and it is a logger's one way to the Trainer's loops."""
+        """Attach to the Trainer's loops. A Trainer calls this as it starts, and a logger has no other way to them."""
         try:
             trainer = model.trainer
         except (AttributeError, RuntimeError):

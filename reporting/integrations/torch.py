@@ -87,12 +87,12 @@ class Watcher:
             self.report(self._tick)
 
     def _begins_update(self, optimizer: Any) -> bool:
-        """Where several optimizers share the model, an update lasts until some parameter is stepped again."""
+        """Whether this step begins an update. With several optimizers, one lasts until a parameter is stepped again."""
         if optimizer not in self._trained_by:
             own = set()
             if (model := self._model()) is not None:
                 own = set(map(id, model.parameters()))
-                self._sharded(model)  # their optimizer may hold other tensors, and then no report is ever due
+                self._sharded(model)  # warn now: a sharded model's optimizer may hold other tensors
             self._trained_by[optimizer] = own & {
                 id(item) for group in optimizer.param_groups for item in group["params"]
             }
@@ -103,8 +103,8 @@ class Watcher:
         return begins
 
     def _sharded(self, model: Any) -> set[str]:
-        """The names of the parameters of which this rank has only a part. Gathering them would be a collective."""
-        names = [name for name, tensor in model.named_parameters() if _is_part(tensor) or _is_part(tensor.grad)]
+        """The names of the sharded parameters, with a warning. Gathering them would need a collective call."""
+        names = [name for name, tensor in model.named_parameters() if _is_shard(tensor) or _is_shard(tensor.grad)]
         if names:
             self._reporter.run.warn(f"watch leaves out parameters that are sharded over ranks, such as {names[0]}.")
         return set(names)
@@ -122,8 +122,8 @@ class Watcher:
         return self._since_report == 0
 
 
-def _is_part(tensor: Any) -> bool:
-    """Of a DTensor, of FSDP's flat parameter, or of a parameter under DeepSpeed's ZeRO-3."""
+def _is_shard(tensor: Any) -> bool:
+    """Whether `tensor` is one rank's shard: of a DTensor, of FSDP's flat parameter, or under DeepSpeed's ZeRO-3."""
     if hasattr(tensor, "placements"):
         return any(not it.is_replicate() and tensor.device_mesh.size(n) > 1 for n, it in enumerate(tensor.placements))
     return getattr(tensor, "_fsdp_flattened", False) or (
@@ -151,7 +151,7 @@ def _real(tensor: Any) -> Any:
 
 
 def _norm(details: dict[str, float]) -> float:
-    """From a histogram's moments, which saves a pass over the tensor and can't overflow a half-precision one."""
+    """The L2 norm from a histogram's moments, which saves a pass over the tensor and can't overflow half precision."""
     if details["nan"] or details["inf"]:
         return math.nan if details["nan"] else math.inf
     return math.sqrt(details["count"]) * math.hypot(details["mean"], details["std"])

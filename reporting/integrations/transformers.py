@@ -59,13 +59,13 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
 
     @property
     def reporter(self) -> Reporter:
-        """One that is built here stays open for `evaluate` and `predict`, until its `done` or the program's end."""
+        """The Reporter. One built here stays open for `evaluate` and `predict`, until its `done` or the exit."""
         return self._lazy.current()
 
     def on_init_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         let_nan_through(args)
         if not self._lazy.has_trained:  # else this is another Trainer, whose arguments are not those of the run so far
-            self._learn(args, state, kwargs.get("model"))
+            self._read_setup(args, state, kwargs.get("model"))
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._end_timers()
@@ -73,7 +73,7 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
         is_retry = self._in_train and args.auto_find_batch_size  # the last try has run out of memory
         if not is_retry and not state.global_step:
             self._lazy.next_run()
-        self._learn(args, state, kwargs.get("model"))
+        self._read_setup(args, state, kwargs.get("model"))
         reporter = self._lazy.begin_training(state.global_step, rank=args.process_index)
         if self._in_train and not state.global_step and (is_retry or self._lazy.owns):
             reporter.rewind(0)
@@ -120,7 +120,7 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
         self._ended_epoch = timer
         if self._loss.step == state.global_step:
             self._report_epoch()
-        else:  # a callback sees no loss but through a log
+        else:  # a callback sees the loss only through a log
             control.should_log = True
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **kwargs: Any) -> None:
@@ -165,21 +165,21 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
     def _was_preempted(self, state: Any) -> bool:
         return self._sigterm.received and bool(state.global_step < state.max_steps)
 
-    def _learn(self, args: Any, state: Any, model: Any) -> None:
+    def _read_setup(self, args: Any, state: Any, model: Any) -> None:
         self._lazy.add_params(hyperparameters(args, state, model))
         if self._asked_for_perplexity is None:  # a smoothed loss is no log-likelihood
             self._perplexity = is_language_model(model) and not args.label_smoothing_factor
 
     def _open(self, args: Any, state: Any, model: Any) -> Reporter:
         if not self._lazy.params:
-            self._learn(args, state, model)
+            self._read_setup(args, state, model)
         reporter = self._lazy.open(rank=args.process_index)
         if not self._in_train:
             _leave_printing_to_console(reporter)
         return reporter
 
     def _report_log(self, args: Any, state: Any, logs: dict[str, Any]) -> None:
-        """The Trainer's own log of training, or what the program has passed to `Trainer.log`."""
+        """Report the Trainer's own log of training, or what the program has passed to `Trainer.log`."""
         phases = {"Train": logs} if "loss" in logs else by_phase(logs, "Train")
         if len(phases) > 1 and phases.get("Train", {}).keys() <= {"epoch", "num_input_tokens_seen"}:
             phases.pop("Train", None)
@@ -239,7 +239,7 @@ class ReportingCallback(TrainerCallback):  # type: ignore[misc]
         self._eval_timer = None
 
     def _end_timers(self) -> None:
-        """A Trainer says nothing when an exception ends its training."""
+        """End the passes that an exception has left open, since a Trainer tells its callbacks nothing of one."""
         for timer in filter(None, (self._eval_timer, self._train_timer)):
             timer.end(completed=False)
         self._eval_timer = self._train_timer = None
@@ -264,7 +264,7 @@ def _leave_printing_to_console(reporter: Reporter) -> None:
 
 
 def _name_log_file(lazy: LazyReporter, path: Any) -> None:
-    """One file for the records and the notes, through the log hook's options."""
+    """Set the log hook's options so that the records and the notes go to the file `path`."""
     if path is None:
         return
     if not isinstance(path, (str, os.PathLike)) or not os.fspath(path):

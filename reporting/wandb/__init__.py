@@ -25,7 +25,7 @@ errors = SimpleNamespace(Error=Error, UsageError=Error, CommError=Error)
 util = SimpleNamespace(generate_id=generate_id)
 api = SimpleNamespace(api_key=None)
 data_types = SimpleNamespace(Audio=Audio, Histogram=Histogram, Image=Image, Table=Table, Video=Video)
-__version__ = "0.32.0"  # whose meaning this has
+__version__ = "0.32.0"  # the release of wandb that this imitates
 wandb_run = SimpleNamespace(Run=Run)
 sdk = SimpleNamespace(wandb_run=wandb_run)  # for annotations
 

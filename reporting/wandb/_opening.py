@@ -1,4 +1,4 @@
-"""From the arguments of `wandb.init`, and the variables that stand for them, to a run's folder and its reporter."""
+"""Opens a run's folder and reporter from the arguments of `wandb.init` and wandb's environment variables."""
 
 import inspect
 import os
@@ -31,7 +31,7 @@ def generate_id(length: int = 8) -> str:
 
 
 def open_run(settings: Any = None, **given: Any) -> Run:
-    """An argument wins over `settings`, and those over a variable."""
+    """Open the run. An argument wins over `settings`, and those over an environment variable."""
     settings = {re.sub("^run_|^root_", "", key): value for key, value in dict(settings or {}).items()}
     found = {key: given.pop(key, None) for key in (*_VARIABLES, *_OTHERS, *_WITHOUT_EFFECT)}
     for key, variable in _VARIABLES.items():
@@ -44,7 +44,7 @@ def open_run(settings: Any = None, **given: Any) -> Run:
     arguments = _reporter_arguments(asked, given)
     if asked.mode == "disabled":
         with Reporter(params=arguments["params"], config=arguments["config"], rank=1) as writing_nothing:
-            reporter = pickle.loads(pickle.dumps(writing_nothing))  # a copy has no end, and tells of no error
+            reporter = pickle.loads(pickle.dumps(writing_nothing))  # a copy never ends, and reports no error
         asked.id = asked.id or generate_id()
     else:
         reporter = _open_reporter(asked, arguments)
@@ -78,7 +78,7 @@ def _reporter_arguments(asked: SimpleNamespace, given: dict[str, Any]) -> dict[s
 
 
 def _open_reporter(asked: SimpleNamespace, arguments: dict[str, Any]) -> Reporter:
-    """wandb tells runs apart by their ids, and lets names repeat. Here a name is a folder's."""
+    """Resume a run by its id, or open one under a free name: wandb lets names repeat, but here a name is a folder."""
     resume = {True: "auto", False: None, None: None}.get(asked.resume, asked.resume)
     if resume not in (None, "allow", "must", "never", "auto"):
         raise ReportingError(f"resume is 'allow', 'must', 'never' or 'auto', not {resume!r}. Give a run's id as id=.")
@@ -107,7 +107,7 @@ def _open_reporter(asked: SimpleNamespace, arguments: dict[str, Any]) -> Reporte
 
 
 def _earlier_runs(home: Path, asked: SimpleNamespace, resume: str) -> Iterator[Path]:
-    """The latest first: those with the id. Without one, "auto" goes on with a run of this name that was cut short."""
+    """The run folders with the id, latest first. Without an id, "auto" takes this name's latest if cut short."""
     for path in sorted(home.glob(f"*/{_ID_FILE}"), key=os.path.getmtime, reverse=True):
         if asked.id and StateFile(path.parent, _ID_FILE).load().get("id") == str(asked.id):
             yield path.parent

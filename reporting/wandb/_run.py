@@ -15,11 +15,11 @@ from ._values import Artifact, is_media, reportable
 
 _LEVELS: dict[str, Any] = {"WARN": "warning", "ERROR": "error"}
 _STATUSES = {None: None, 0: None, 255: "interrupted"}  # by exit code
-_NOTED = ("name", "group", "job_type", "notes")
+_LABELS = ("name", "group", "job_type", "notes")
 
 
 class _Values(MutableMapping[str, Any]):
-    """A dict whose items are its attributes too, and that tells `on_change` of what is set."""
+    """A dict whose items are its attributes too, and that calls `on_change` with what is set."""
 
     _items: dict[str, Any]
     _on_change: Callable[[dict[str, Any]], None]
@@ -125,7 +125,7 @@ class Run:
         self._noted = self._labels()
         if asked.sync_tensorboard or asked.tensorboard:
             self.sync_tensorboard()
-        atexit.register(self._settle)
+        atexit.register(self._save_pending)
 
     def __enter__(self) -> "Run":
         return self
@@ -163,7 +163,7 @@ class Run:
         self, name: str, step_metric: str | None = None, step_sync: object = None, hidden: object = None,
         summary: str | None = None, goal: str | None = None, overwrite: object = None,
     ) -> str:  # fmt: skip
-        """Make `step_metric` the tick of the metrics `name`, which may end in `*`. `summary` may tell a goal."""
+        """Make `step_metric` the tick of the metrics `name`, which may end in `*`. `summary` may imply a goal."""
         kinds = (summary or "").replace(" ", "").split(",")
         ways = [way for way in ("min", "max") if ((goal or "").startswith(way) if goal else way in kinds)]
         self._rows.define(name, step_metric, ways[0] if len(ways) == 1 else None, kinds if summary else None)
@@ -213,7 +213,7 @@ class Run:
         return self.project or ""
 
     def get_url(self) -> None:
-        """There is none. `reporting ui` shows the run."""
+        """Return None, since the run has no URL. `reporting ui` shows it."""
 
     def mark_preempting(self) -> None:
         """Unless it is finished with an exit code, the run ends as interrupted."""
@@ -224,13 +224,13 @@ class Run:
         self._end(_STATUSES.get(exit_code, "failed"), None)
 
     def _end(self, status: str | None, error: BaseException | None) -> None:
-        atexit.unregister(self._settle)
-        self._settle()
+        atexit.unregister(self._save_pending)
+        self._save_pending()
         self._stop_syncing()
         self.on_finish()
         self.reporter.done(status, error=error)
 
-    def _settle(self) -> None:
+    def _save_pending(self) -> None:
         if self.reporter.is_writing:
             self._rows.end_row()
             if changed := {key: value for key, value in self._labels().items() if self._noted.get(key) != value}:
@@ -239,7 +239,7 @@ class Run:
             self.reporter.run.info.update({"tags": list(map(str, self.tags))} if self.tags else {})
 
     def _labels(self) -> dict[str, Any]:
-        return {key: value for key in _NOTED if (value := getattr(self, key)) and value != self.id}
+        return {key: value for key in _LABELS if (value := getattr(self, key)) and value != self.id}
 
     def _note(self, values: dict[str, Any]) -> None:
         self._sections = {key: it for key, it in {**self._sections, **values}.items() if isinstance(it, dict)}

@@ -1,4 +1,4 @@
-"""wandb's kinds of value, with its arguments."""
+"""wandb's media and table types, with the arguments that wandb's take."""
 
 import math
 import sys

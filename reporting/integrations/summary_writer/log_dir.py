@@ -53,7 +53,7 @@ class LogDir:
             self.file_in("").write(b"")
 
     def purge(self, step: int) -> None:
-        """Drop what was logged from `step` on. TensorBoard purges by folder, and `add_scalars` has one a curve."""
+        """Drop what was logged from `step` on. TensorBoard purges by folder, and `add_scalars` has one per curve."""
         self.file_in("").purge(step)
         for folder in {path.parent for path in self.path.glob("*/**/*tfevents*")}:
             events = (event for path in sorted(folder.glob("*tfevents*")) for event, _ in read_events(path))
@@ -64,7 +64,7 @@ class LogDir:
             self.reporter.rewind(step - 1)
 
     def add_scalar(self, tag: Any, value: Any, step: Any, walltime: Any) -> None:
-        """The usual case is written out here: every call and check is a share of the cost."""
+        """The fast path for a known tag, inlined since each call costs time. All else goes to `add_number`."""
         try:
             pack, name, stream = self._curves[tag]
             if type(value) is not float:
@@ -91,7 +91,7 @@ class LogDir:
     def add_number(
         self, tag: Any, value: Any, step: Any, walltime: Any, subfolder: str, metric: str, is_result: bool = False
     ) -> None:
-        """Any scalar. The run gets it as if its tag were `metric`."""
+        """Write any scalar, by the general path. The run gets it as if its tag were `metric`."""
         with self.skipping_bad_input(tag), shared_run.lock:
             values = [scalar(tag, number := self.scalar_of(value))]
             if step is not None and metric not in self._begun and self.open():
@@ -106,7 +106,7 @@ class LogDir:
     ) -> None:  # fmt: skip
         """Write the summary's `values` for TensorBoard, and `content`, unless it is None, to the run under `tag`.
 
-        Without a step, text and a trial's result go to the run's latest, or the run would seem to end at step 0.
+        Without a step, text and a trial's result go to the run's latest step, or the run would seem to end at step 0.
         """
         is_about_the_run = step is None and self.default_step is None and (isinstance(content, str) or is_result)
         walltime = self.default_time if walltime is None else float(walltime)
@@ -135,7 +135,7 @@ class LogDir:
 
     @staticmethod
     def scalar_of(value: Any) -> float:
-        """Raises unless `value` is one number."""
+        """`value` as a plain number. Raises unless it holds exactly one."""
         number = plain_value(value)
         if isinstance(number, list):
             if len(number) != 1:
@@ -152,7 +152,7 @@ class LogDir:
         return str(self.path)
 
     def file_in(self, subfolder: str) -> EventFile:
-        """TensorBoard shows a subfolder as a run of its own."""
+        """The event file in `subfolder`, which TensorBoard shows as a run of its own."""
         if subfolder not in self._files:
             folder = self.path / subfolder
             self._files[subfolder] = EventFile(folder, self._suffix, self._warnings) if subfolder else self._events
@@ -165,10 +165,10 @@ class LogDir:
 
     @contextmanager
     def skipping_bad_input(self, what: object) -> Iterator[None]:
-        """Where torch raises into the training loop, this warns once. What `strict` and `on_nan` raise passes."""
+        """Warn once of an error that torch would raise into the loop. Errors of `strict` and `on_nan` are raised."""
         try:
             yield
-        except _AskedFor as asked:
+        except _MustRaise as asked:
             assert asked.__cause__ is not None
             raise asked.__cause__ from None
         except Exception as error:
@@ -178,7 +178,7 @@ class LogDir:
             self._warnings.once(f"SummaryWriter leaves out '{name}' ({describe(error)}).", (name, type(error)))
 
     def open(self) -> bool:
-        """Whether to write. It opens the run if that is needed."""
+        """Reopen the run if it was closed, and return whether this writer writes."""
         with shared_run.lock:
             if self.is_on and self._may_reopen and (self.run is None or self.reporter._ended):
                 self.close()
@@ -197,7 +197,7 @@ class LogDir:
             self.reporter.flush()
 
     def close(self, error: BaseException | None = None) -> None:
-        """Let go of the files and the run, which `error` has ended if it is not None."""
+        """Close the files and release the run. `error` is the exception that ended it, if any."""
         with shared_run.lock:
             run, self.run = self.run, None
             self._curves.clear()
@@ -210,12 +210,12 @@ class LogDir:
         return int((self.default_step or 0) if given is None else given)
 
     def _begin_curve(self, tag: str, step: int) -> None:
-        """A notebook's cell that is run again has left its writer open. Once that run ends, the rerun gets its own."""
+        """Note a curve's first step. If it starts over, as when a notebook's cell is rerun, begin a new run."""
         self._begun.add(tag)
         if (run := self.run) and self.reporter.is_writing:
             latest = self.reporter._last_tick(self._names.metric_of(tag)[1], step)
-            if step <= run.first_steps.get(tag, step - 1) < latest and not run.is_programs:
-                params = self._arguments.get("params")  # the run that it has shared has the first writer's
+            if step <= run.first_steps.get(tag, step - 1) < latest and not run.is_owned_by_program:
+                params = self._arguments.get("params")  # the shared run has the first writer's params
                 self.reporter.done()
                 self.open()
                 self.reporter.update_params(params or {})
@@ -227,11 +227,11 @@ class LogDir:
         media = {name: content} if isinstance(content, MediaValue) else {}
         metrics = {} if media else {name: plain_value(content)}
         at = walltime if walltime is not None and 0 <= walltime < LATEST_TIME else None
-        try:  # a rewind tells by `updates` where a record of another phase stands
+        try:  # a rewind places a record of another phase by its `updates`
             self.reporter._append(metrics, tick, stream, None if stream is TRAIN_STEP else int(tick), media, at)
         except Exception as error:
-            raise _AskedFor from error
+            raise _MustRaise from error
 
 
-class _AskedFor(Exception):
-    """Carries an exception that the program wants raised."""
+class _MustRaise(Exception):
+    """Carries an exception of `strict` or `on_nan` through `skipping_bad_input`."""

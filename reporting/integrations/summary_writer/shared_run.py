@@ -22,7 +22,7 @@ from .sync import syncs
 _BESIDE_FOREIGN_INFO = "reporting-run"
 
 lock = threading.RLock()
-"""Held to open or close a writer, and for a report that must not fall between the two."""
+"""Held to open or close a writer, and to write a record, so that no other thread closes the run meanwhile."""
 
 _shared: dict[str, "SharedRun"] = {}
 
@@ -39,12 +39,12 @@ def open_run(folder: Path, arguments: Mapping[str, Any]) -> "SharedRun":
 
 
 class SharedRun:
-    """This process's Reporter for `folder`. The last of its `writers` to go ends it, unless the program opened it.
+    """This process's Reporter for `folder`. The last of its `writers` to close ends it, unless the program opened it.
 
-    `stale` is an earlier writer's, which has ended or whose folder was deleted.
+    `stale` is an earlier writer's Reporter, which has ended or whose folder was deleted.
 
     Attributes:
-        first_steps: Where each curve has begun in this process.
+        first_steps: The step at which each curve has begun in this process.
     """
 
     def __init__(self, folder: Path, arguments: Mapping[str, Any], stale: Reporter | None) -> None:
@@ -52,25 +52,25 @@ class SharedRun:
         self.first_steps: dict[str, int] = {}
         self._key = os.path.realpath(folder)
         programs = open_reporter(folder) or (syncs[-1].reporter_for(folder) if syncs else None)
-        self.is_programs = programs not in (None, stale)
-        self.reporter = programs if programs and self.is_programs else _reporter_in(folder, arguments)
+        self.is_owned_by_program = programs not in (None, stale)
+        self.reporter = programs if programs and self.is_owned_by_program else _reporter_in(folder, arguments)
         self.was_on_disk = is_run(self.reporter.run.dir)
         for other in sorted(folder.glob("other_writers/*")) if self.reporter.is_writing else ():
-            _take_in(other, self.reporter)
+            _merge_old_run(other, self.reporter)
 
     def release(self, error: BaseException | None) -> None:
-        """One writer is closed, by `error` if that isn't None."""
+        """Release the run for one writer. `error` is the exception that closed it, if any."""
         self.writers -= 1
         if not self.writers and _shared.get(self._key) is self:
             del _shared[self._key]
-        if self.writers or self.is_programs:
+        if self.writers or self.is_owned_by_program:
             self.reporter.flush()
         else:
             self.reporter.done(error=error)
 
 
 def _reporter_in(folder: Path, arguments: Mapping[str, Any]) -> Reporter:
-    """As with torch, a used folder is appended to, and every process that makes a writer writes."""
+    """A Reporter for `folder`. As with torch, a used folder is appended to, and every process with a writer writes."""
     # A log_dir is often the folder for all of a job's output, and a resume would take its run.json for damaged.
     has = {name: os.path.lexists(folder / name) for name in (INFO_FILE, JOURNAL_FILE, LOCK_FILE)}
     if has[INFO_FILE] and not has[JOURNAL_FILE] and not has[LOCK_FILE]:
@@ -85,8 +85,8 @@ def _reporter_in(folder: Path, arguments: Mapping[str, Any]) -> Reporter:
         return attach(latest_rerun(folder, folder / "runs"), timeout=arguments.get("timeout", 30.0))
 
 
-def _take_in(folder: Path, reporter: Reporter) -> None:
-    """Release 0.2 gave a second process a run of its own in such a `folder`. A kill may have left part of it moved."""
+def _merge_old_run(folder: Path, reporter: Reporter) -> None:
+    """Merge the run that release 0.2 gave a second process in `folder`. A kill may have left it partly merged."""
     from ...analysis.stored import read_local_run
 
     try:

@@ -15,17 +15,17 @@ from ...tfevents.summaries import contents, event_of
 from ...tfevents.tags import curve_name, free_metric
 
 syncs: "list[Sync]" = []
-"""The last is in effect."""
+"""The syncs that have not been stopped. Only the last is in effect."""
 
 
 class Sync:
-    """Reports the events of torch's and tensorboardX's writers to `reporter`, and lends that to our own writers."""
+    """Reports the events of torch's and tensorboardX's writers to `reporter`, which our own writers share."""
 
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
         self._metrics: dict[tuple[str, str], tuple[str, str]] = {}  # a phase and a name, by folder and tag
         self._plugins: dict[str, str] = {}
-        self._lent_to: dict[str | None, Path] = {}  # by the phase that the folder's name tells
+        self._lent_to: dict[str | None, Path] = {}  # by the phase that the folder's name suggests
         _listen_to_writers()
         syncs.append(self)
 
@@ -33,7 +33,7 @@ class Sync:
         syncs[:] = [other for other in syncs if other is not self]
 
     def reporter_for(self, folder: Path) -> Reporter | None:
-        """A second folder of one phase is a run of its own, or its tags would be pooled with the first's."""
+        """The reporter, for each phase's first folder. A second gets None and its own run, or their tags would mix."""
         return self._reporter if self._lent_to.setdefault(phase_named(folder.name), folder) == folder else None
 
     def take(self, folder: str, event: Any) -> None:
@@ -43,11 +43,11 @@ class Sync:
         for params in filter(None, map(hparams_in, own.summary.value)):
             self._reporter.update_params(params)
         for tag, content in contents(own, self._plugins, self._unreadable):
-            phase, name = self._metrics.get((folder, tag)) or self._name(folder, tag)
+            phase, name = self._metrics.get((folder, tag)) or self._new_metric(folder, tag)
             self._reporter.step({name: content}, event.step, phase, "STEP")
 
-    def _name(self, folder: str, tag: str) -> tuple[str, str]:
-        """A tag that another folder has had already gets this folder's name in front."""
+    def _new_metric(self, folder: str, tag: str) -> tuple[str, str]:
+        """Choose a phase and a name for `tag`. If another folder has that tag, this folder's name goes in front."""
         path = Path(folder)
         phase, tags = phase_named(path.name), [known for _, known in self._metrics]
         curve = next(filter(None, (curve_name(tag, path, above) for above in path.parents)), None)
@@ -61,7 +61,7 @@ class Sync:
 
 @functools.cache
 def _listen_to_writers() -> None:
-    """Every call of theirs ends in `FileWriter.add_event`."""
+    """Patch `FileWriter.add_event` in torch and tensorboardX, where every call of their writers ends."""
     for package, module in (("torch", "torch.utils.tensorboard.writer"), ("tensorboardX", "tensorboardX.writer")):
         if find_spec(package):
             kind = import_module(module).FileWriter

@@ -77,8 +77,8 @@ class SummaryWriter:
         if purge_step is not None and self._out.is_on:
             self._out.purge(int(purge_step))
         self._trial: dict[str, Any] = {}  # the hyperparameters that `add_hparams` has given the run
-        self._result: tuple[object, ...] | None = None  # whose results it has: their name and hyperparameters
-        self._exported: dict[str, int] = {}  # for each subfolder of add_scalars, how many of its points
+        self._result: tuple[object, ...] | None = None  # the name and hyperparameters of the run's results
+        self._exported: dict[str, int] = {}  # for each subfolder of add_scalars, the points exported so far
 
     @staticmethod
     def sync_to(reporter: Reporter) -> Callable[[], None]:
