@@ -46,7 +46,7 @@ def check_not_empty(shape: tuple[int, ...]) -> None:
 
 
 def clipped(array: Any, low: float, high: float, what: str, mend: str) -> Any:
-    """Resampling and decoders overshoot a little. Values that lie further out are on another scale."""
+    """Clip a slight overshoot of `low`..`high`, as from resampling. Raises for NaN, inf or another scale."""
     least, greatest = float(array.min()), float(array.max())
     if not np.isfinite([least, greatest]).all():
         raise UnusableMedia(f"it has NaN or infinite {what}. Find their cause, or replace them with nan_to_num")

@@ -1,4 +1,4 @@
-"""What a media value is encoded to, in which formats and within which limits; and one that is given as a file."""
+"""The encoded form of a media value, the formats and size limits, and reading media that is given as a file."""
 
 import io
 import itertools
@@ -44,7 +44,7 @@ _SIGNATURES = {
 
 
 class UnusableMedia(Exception):
-    """A value that can't be encoded. The message has the cause and the mend."""
+    """A value that can't be encoded. The message gives the cause and the fix."""
 
 
 @dataclass(frozen=True, slots=True)

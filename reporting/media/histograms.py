@@ -1,4 +1,4 @@
-"""Counts values into bins, where they are: only the counts and a few numbers leave a device."""
+"""Counts values into bins on their own device: only the counts and a few numbers are copied to the CPU."""
 
 import math
 import numbers
@@ -119,7 +119,7 @@ def _jax_values(array: Any) -> _Values:
 
 
 def _on_cpu(array: Any) -> bool:
-    """There numpy reads a JAX array in place, and compiles nothing."""
+    """Whether a JAX array is on the CPU, where numpy reads it in place and nothing is compiled."""
     return all(device.platform == "cpu" for device in array.devices())
 
 

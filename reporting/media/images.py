@@ -61,7 +61,7 @@ def encode_video(data: Any, fps: float, layout: str | None) -> Content:
 
 
 def _gif(frames: list[Any], fps: float) -> bytes:
-    """A GIF counts in hundredths of a second, and browsers take fewer than two for ten. So a fast clip skips frames."""
+    """`frames` as a GIF. Above 50 fps some are skipped, since browsers play a delay under 20 ms as 100 ms."""
     shown = [frames[int(n * max(1, fps / 50))] for n in range(math.ceil(len(frames) * min(1, 50 / fps)))]
     starts = [round(n * 100 / min(fps, 50)) for n in range(len(shown) + 1)]
     first, *rest = (
@@ -84,7 +84,7 @@ def _are_alike(frames: Any) -> bool:
 
 
 def _images_in(data: Any, layout: str | None) -> list[Any]:
-    """Each as uint8 HWC."""
+    """The images in `data`, each as uint8 HWC."""
     if _is_list_of_images(data):
         return [image for item in data for image in _images_in(item, layout and layout.upper().replace("N", ""))]
     if is_instance(data, "reporting", "Image"):
@@ -103,7 +103,7 @@ def _images_in(data: Any, layout: str | None) -> list[Any]:
 
 
 def _is_list_of_images(data: Any) -> bool:
-    """As against one image's rows."""
+    """Whether `data` is a list of images, and not a list of one image's rows."""
     if not isinstance(data, (list, tuple)) or not data:
         return False
     return not isinstance(data[0], (list, tuple, int, float)) and getattr(data[0], "ndim", 2) >= 2
@@ -178,13 +178,13 @@ def _is_mask(array: Any, greatest: int) -> bool:
     last_class = array.max(initial=0, where=array != 255)
     if array.dtype != np.uint8:
         return bool(0 < last_class < _DARK or array.min() < 0 == greatest)
-    # That type is made for pixels, so it takes more to doubt it: very few values, or flat regions.
+    # uint8 usually means pixels, so it counts as a mask only with very few values, or with flat regions.
     is_flat = last_class < _DARK and array.size > 64 and (array[..., 1:, :] == array[..., :-1, :]).mean() > 0.75
     return bool(array.min() < last_class and (greatest < _FEW_CLASSES or is_flat))
 
 
 def _class_colours(mask: Any) -> Any:
-    """0 is black and 1 is white. Each other class has the same colour in every mask, and no class is grey."""
+    """0 is black and 1 is white. Each other class has the same colour in every mask, and unlabelled pixels are grey."""
     if mask.min() >= 0 and mask.max() <= 1:
         return mask.astype(np.uint8) * np.uint8(255)
     hues = [colorsys.hsv_to_rgb(n * 0.618 % 1, 0.9 - n % 2 * 0.35, 1 - n % 3 * 0.2) for n in range(2, _DARK)]

@@ -7,7 +7,7 @@ from typing import Any
 
 _END = b"\0\0\0\0IEND\xaeB`\x82"
 HEAD_SIZE = 41
-"""So many of a file's first bytes tell whether it `is_uncompressed`."""
+"""How many of a file's first bytes `is_uncompressed` needs."""
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _MARK = b"raWZ"  # an empty private chunk, which viewers pass over

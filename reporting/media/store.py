@@ -27,8 +27,8 @@ _FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 class MediaStore:
     """Each file is named by its content as first written, so equal content is stored once.
 
-    `run_dir` tells where the run's folder is now. Any thread may call `save`, and so may a signal handler. A store
-    that `is_shared` writes beside the job's own, and leaves the flag to that one.
+    `run_dir` returns the run's current folder. Any thread may call `save`, and so may a signal handler. A store
+    that `is_shared` writes beside the job's own, and leaves UNFINISHED_FLAG to that one.
     """
 
     def __init__(self, run_dir: Callable[[], Path], is_shared: bool = False) -> None:
@@ -37,7 +37,7 @@ class MediaStore:
         self._warnings = Warnings()
         self._waiting: SimpleQueue[str | None] = SimpleQueue()  # images to compress; None ends the thread
         self._threads: list[threading.Thread] = []
-        self._refused: list[str] = []  # images that could not be compressed for now
+        self._to_retry: list[str] = []  # images that could not be compressed for now
         self._flagged = self._stopped = False
 
     def resume(self) -> None:
@@ -77,19 +77,19 @@ class MediaStore:
             thread.join(max(_LEAST_WAIT, deadline - time.monotonic()))
 
     def close(self, deadline: float) -> None:
-        """`catch_up`, and say what is amiss."""
+        """Compress what is left by `deadline`, and warn of media that is lost or still uncompressed."""
         self.catch_up(deadline)
         self._stopped = True
-        refused, self._refused = self._refused, []
-        for name in refused:  # the folder may have been on the move, or the disk full for a while
+        to_retry, self._to_retry = self._to_retry, []
+        for name in to_retry:  # the folder may have been on the move, or the disk full for a while
             if time.monotonic() < deadline:
                 self._compress(name)
             else:
-                self._refused.append(name)
+                self._to_retry.append(name)
         folder = self._run_dir() / MEDIA_DIR
         if self._flagged and not os.path.lexists(self._run_dir() / UNFINISHED_FLAG):
             self._warnings.once(f"{folder} was deleted during the run, so the media from before that is lost.")
-        elif self._refused or any(thread.is_alive() for thread in self._threads) or self._has_waiting():
+        elif self._to_retry or any(thread.is_alive() for thread in self._threads) or self._has_waiting():
             self._warnings.once(f"some images in {folder} are whole, but not compressed. A resume compresses them.")
         elif self._flagged:
             with suppress(OSError):
@@ -102,7 +102,7 @@ class MediaStore:
     def _write(self, content: Content) -> Path:
         run_dir = self._run_dir()
         name = f"{MEDIA_DIR}/{content_hash(content.data)}.{content.suffix}"
-        if not _holds(run_dir, name, content.data):
+        if not _is_stored(run_dir, name, content.data):
             if not (self._flagged or self._is_shared):
                 replace_inside(run_dir, UNFINISHED_FLAG, [])
                 self._flagged = True
@@ -133,10 +133,10 @@ class MediaStore:
             replace_inside(run_dir, name, [data], sync=True)
         except Exception as error:  # a file that is damaged or gone is no reason to try again
             if isinstance(error, ImportError) or getattr(error, "errno", None) in _FULL_DISK or not run_dir.is_dir():
-                self._refused.append(name)
+                self._to_retry.append(name)
 
 
-def _holds(run_dir: Path, name: str, data: bytes) -> bool:
+def _is_stored(run_dir: Path, name: str, data: bytes) -> bool:
     """Whether the file is there and whole. A power loss can leave one empty, cut or zero-filled."""
     try:
         with open_inside(run_dir, name) as file:

@@ -15,7 +15,7 @@ from .content import LONGEST_CAPTION, LONGEST_MEDIA_LIST, Content, UnusableMedia
 class MediaValue:
     """What the five kinds share. Each is encoded when it is made, so later changes to its source don't reach it.
 
-    Making one never raises. Bad input is kept as `problem`, which `step` says once, with the value's name.
+    Making one never raises. Bad input is kept as `problem`, which `step` warns of once, with the value's name.
     """
 
     kind: ClassVar[str]

@@ -21,7 +21,7 @@ def tensor(tag: str, values: Any) -> Any:
 
 
 def histogram(tag: str, values: Any, bins: Any, max_bins: int | None) -> Any:
-    """NaN and the infinities are left out."""
+    """A histogram of `values`, without NaN and the infinities."""
     values = values.astype(float).ravel()
     if not (values := values[np.isfinite(values)]).size:
         raise ValueError("none of its values is finite")
@@ -100,7 +100,7 @@ def custom_scalars(layout: Mapping[str, Mapping[str, Sequence[Any]]]) -> Any:
 
 @cache
 def _tensorflow_edges() -> Any:
-    """Each is a tenth further from 0 than the last, from 1e-12 to 1e20."""
+    """TensorFlow's default bin edges: each 10% further from 0 than the last, from 1e-12 to 1e20."""
     rising = np.cumprod([1e-12, *[1.1] * 800])
     rising = rising[rising < 1e20]
     return np.concatenate([-rising[::-1], [0], rising])

@@ -31,7 +31,7 @@ def header() -> bytes:
 def frame(event: Any) -> bytes:
     """An `Event` as a file holds it."""
     data = event.SerializeToString()
-    return _checked(_uint64(len(data))) + _checked(data)
+    return _with_checksum(_uint64(len(data))) + _with_checksum(data)
 
 
 def frame_summary(values: Sequence[Any], step: int, walltime: float) -> bytes:
@@ -49,7 +49,7 @@ def scalar_packer(tags: Sequence[str]) -> Packer:
     parts[0] = Event(summary=Summary(value=values)).SerializeToString().removesuffix(b"".join(parts[1:]))
     layout = struct.Struct("<cdcI" + "".join(f"{len(part) - 4}sf" for part in parts))
     blank = [b"\x09", 0.0, b"\x10", 0, *(item for part in parts for item in (part, 0.0))]
-    head = _checked(_uint64(layout.size))
+    head = _with_checksum(_uint64(layout.size))
 
     def pack(walltime: float, step: Any, numbers: Iterable[float]) -> bytes:
         fields = blank.copy()
@@ -60,7 +60,7 @@ def scalar_packer(tags: Sequence[str]) -> Packer:
             # A varint, padded to four bytes so that the event has one length.
             fields[3] = step & 0x7F | step << 1 & 0x7F00 | step << 2 & 0x7F0000 | step << 3 & 0x7F000000 | 0x808080
             fields[5::2] = numbers
-            return head + _checked(layout.pack(*fields))
+            return head + _with_checksum(layout.pack(*fields))
         except (struct.error, OverflowError, TypeError) as error:
             raise ValueError from error
 
@@ -72,13 +72,13 @@ def read_events(
 ) -> Iterator[tuple[Any, int]]:
     """Each whole `Event` at `path` from the byte `start` on, with the byte at which it ends.
 
-    TensorBoard's own readers sample a file, or stop silently where it is damaged. This tells `on_damage`, and goes on
+    TensorBoard's own readers sample a file, or stop silently where it is damaged. This calls `on_damage`, and goes on
     if it can. A cut last event is no damage, since it may be being written.
     """
     with path.open("rb") as file:
         size, end = os.fstat(file.fileno()).st_size, file.seek(start)
         while len(head := file.read(_HEAD_BYTES)) == _HEAD_BYTES:
-            if head != _checked(head[:8]):
+            if head != _with_checksum(head[:8]):
                 on_damage(f"{path} is damaged at byte {end:,} of {size:,}; the rest of it is left out.")
                 return
             length = int.from_bytes(head[:8], "little") + _CHECKSUM_BYTES
@@ -86,7 +86,7 @@ def read_events(
             if end > size:
                 return
             try:
-                if (data := file.read(length)) != _checked(data[:-_CHECKSUM_BYTES]):
+                if (data := file.read(length)) != _with_checksum(data[:-_CHECKSUM_BYTES]):
                     raise DecodeError
                 yield Event.FromString(data[:-_CHECKSUM_BYTES]), end
             except DecodeError:
@@ -99,14 +99,14 @@ def is_purge(event: Any) -> bool:
 
 
 class EventFile:
-    """Appends to a new file in `folder`, which the first write makes. A disk that refuses costs a warning."""
+    """Appends to a new file in `folder`, which the first write makes. A failed write warns, and doesn't raise."""
 
     def __init__(self, folder: Path, suffix: str, warnings: Warnings) -> None:
         self._folder, self._suffix, self._warnings = folder, suffix, warnings
         self._file: IO[bytes] | None = None
 
     def write(self, framed: bytes) -> None:
-        """With one call of the system, so that threads and forked workers can share the file."""
+        """Append `framed` in one system call, so that threads and forked workers can share the file."""
         try:
             file = self._file or self._open()
             if (written := file.write(framed)) < len(framed):
@@ -121,11 +121,11 @@ class EventFile:
             )
 
     def purge(self, step: int) -> None:
-        """It is said twice, since TensorBoard's Python server takes a folder's first start for no restart."""
+        """Drop the events from `step` on. TensorBoard's Python server ignores a folder's first START, so write two."""
         self.write(2 * frame(Event(wall_time=time.time(), step=step, session_log={"status": SessionLog.START})))
 
     def close(self) -> None:
-        """A later write begins a new file."""
+        """Close the file. A later write begins a new one."""
         file, self._file = self._file, None
         if file:
             file.close()
@@ -137,7 +137,7 @@ class EventFile:
         self._file = file
 
     def _open(self) -> IO[bytes]:
-        """TensorBoard reads a folder's files in the order of their names."""
+        """Create a file whose name sorts after earlier ones, since TensorBoard reads them in that order."""
         name = f"events.out.tfevents.{int(time.time()):010d}.{host_name()}.{os.getpid()}.{next(_file_numbers):06d}"
         self._folder.mkdir(parents=True, exist_ok=True)
         path = self._folder / (name + self._suffix)
@@ -151,6 +151,6 @@ class EventFile:
         return file
 
 
-def _checked(data: bytes) -> bytes:
+def _with_checksum(data: bytes) -> bytes:
     check = crc32c(data)
     return data + _uint32((check >> 15 | check << 17) + 0xA282EAD8 & 0xFFFFFFFF)

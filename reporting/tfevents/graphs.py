@@ -10,7 +10,7 @@ _VERSIONS = {"producer": 22}  # the viewer draws no graph of an earlier TensorFl
 
 
 def torch_graph(model: Any, inputs: Any, verbose: bool, strict: bool) -> list[Any]:
-    """torch traces the model. A program that has one has torch."""
+    """The events for the graph that torch traces from `model`."""
     from torch.utils.tensorboard._pytorch_graph import graph
 
     nodes, devices = graph(model, inputs, verbose, strict)

@@ -19,14 +19,14 @@ _DARK = 64  # values that reach this are no overshoot of 0..1
 
 
 def image(tag: str, picture: Any, rescale: float = 1) -> tuple[Any, Image]:
-    """`picture` is Pillow's."""
+    """A Pillow `picture` as a summary, and as media for the run."""
     size = (int(picture.width * rescale), int(picture.height * rescale))
     encoded = png_of(picture.resize(size, PIL.Image.Resampling.LANCZOS))
     return summaries.image(tag, encoded, picture.height, picture.width, len(picture.getbands())), Image(encoded)
 
 
 def picture_of(images: Any, layout: str, across: int = _IMAGES_ACROSS) -> Any:
-    """One image, or a batch as a grid, as Pillow's. tensorboardX takes a list with the `layout` of its items too."""
+    """One image, or a batch as a grid, as a Pillow image. As in tensorboardX, a list may have its items' `layout`."""
     array = to_numpy(images)
     if isinstance(images, list) and array.ndim == len(layout) + 1:
         layout = f"N{layout}"
@@ -35,7 +35,7 @@ def picture_of(images: Any, layout: str, across: int = _IMAGES_ACROSS) -> Any:
 
 
 def with_boxes(picture: Any, boxes: Any, labels: Sequence[str] | str | None) -> Any:
-    """Each box is left, top, right and bottom. Labels are drawn if there is one for each box."""
+    """Draw `boxes`, each left, top, right and bottom, on `picture`. Labels are drawn if each box has one."""
     boxes = to_numpy(boxes) if len(boxes) else []
     labels = [labels] if isinstance(labels, str) else labels
     if labels is None or len(labels) != len(boxes):
@@ -52,7 +52,7 @@ def with_boxes(picture: Any, boxes: Any, labels: Sequence[str] | str | None) -> 
 
 
 def drawn(figures: Any, close: bool) -> Any:
-    """A matplotlib figure, or a list of them as a grid, as Pillow's picture."""
+    """A matplotlib figure, or a list of them as a grid, as a Pillow image."""
     from matplotlib import pyplot
     from matplotlib.backends.backend_agg import FigureCanvasAgg
 

@@ -63,8 +63,8 @@ def contents(
 ) -> Iterator[tuple[str, Any]]:
     """Each tag in `event` with its number, text or media. Hyperparameters are left to `hparams_in`.
 
-    Only a tag's first event need name its plugin, so `plugins` keeps them. `unreadable` is told of a tag that has no
-    such form, such as a mesh's, or of its error.
+    Only a tag's first event need name its plugin, so `plugins` keeps them. `unreadable` is called for a tag that has no
+    such form, such as a mesh's, with None, and for one that fails, with its error.
     """
     for value in event.summary.value:
         tag = value.tag
@@ -124,7 +124,7 @@ def _picture(encoded: bytes) -> Image | Video:
 
 
 def _from_buckets(histo: Any) -> Histogram:
-    """Its limits are right edges only, and the outer ones may lie far beyond the values."""
+    """A `HistogramProto` as a Histogram. It has right edges only, and the outer ones may lie far beyond the values."""
     edges = [histo.min, *(min(max(limit, histo.min), histo.max) for limit in histo.bucket_limit)]
     mean = histo.sum / histo.num
     std = max(histo.sum_squares / histo.num - mean * mean, 0.0) ** 0.5

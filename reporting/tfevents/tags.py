@@ -1,4 +1,4 @@
-"""Which metric of a run a tag is: `Loss/train` is `Loss` in the phase Train."""
+"""Maps TensorBoard's tags to a run's metrics: `Loss/train` is `Loss` in the phase Train."""
 
 import json
 from collections.abc import Collection, Container
@@ -48,7 +48,7 @@ class TagNames:
 
 
 def free_metric(tag: str, default: str, others: Collection[str], taken: Container[tuple[str, str]]) -> tuple[str, str]:
-    """A phase and a name for `tag` among the `others`. The phase is `default` unless it tells, and none is `taken`."""
+    """A phase and a name for `tag` that are not `taken`. The phase is `default` unless the tag names one."""
     tag = plain_text(tag).removesuffix("/text_summary")
     told, name = split_phase(tag, others)
     phase = told or default
