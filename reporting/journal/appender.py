@@ -63,7 +63,7 @@ class JournalAppender(JournalFile):
         self._pending = _PendingLines()
         self._fd = -1
         self._size = self._synced = 0
-        self._disk_error = disk_error  # why the disk takes nothing, while that is so
+        self._disk_error = disk_error  # the error with which the disk refuses writes, until it recovers
         self._sync_failed = False
         self._warned = self._stopped = False
 
@@ -75,7 +75,7 @@ class JournalAppender(JournalFile):
             try:
                 self._fd = descriptor_inside(self.path.parent, self.path.name, _APPEND)
                 os.ftruncate(self._fd, self._size)
-                self._read_anew()
+                self._reopen_for_reading()
             except OSError as error:
                 self._disk_error = error
 
@@ -88,11 +88,11 @@ class JournalAppender(JournalFile):
         return self._fd >= 0 and is_at(self._fd, self.path)
 
     def was_written_since(self, nanoseconds: int) -> bool:
-        """By the file system's clock. Raises OSError."""
+        """Whether a line was appended since that time on the file system's clock, or may have been. Raises OSError."""
         return self._fd < 0 or self._disk_error is not None or os.fstat(self._fd).st_mtime_ns >= nanoseconds
 
     def sync(self) -> None:
-        """Offer the disk what it refused, and make what it has safe from a power loss. Slow: not for the loop."""
+        """Retry the lines that the disk refused, and fsync the file. Too slow for the training loop."""
         self._write_pending()
         size, fd = self._size, self._fd
         if size == self._synced or fd < 0:
@@ -142,7 +142,7 @@ class JournalAppender(JournalFile):
             self._lose("another program has cut it short")
 
     def lose_if_misplaced(self, error: OSError) -> None:
-        """Tell of the loss, if the file is no longer at `path`. `error` is why it could not be put back."""
+        """Warn of lost records, if the file is no longer at `path`. `error` is why it could not be put back."""
         with suppress(OSError):
             if self._fd >= 0 and not is_at(self._fd, self.path):
                 self._lose(f"it was deleted or moved, and can't be put back ({error.strerror})")
@@ -161,7 +161,7 @@ class JournalAppender(JournalFile):
             file.flush()
             if not self._stopped:
                 os.dup2(file.fileno(), self._fd, inheritable=False)
-                self._read_anew()
+                self._reopen_for_reading()
                 self._synced = 0
 
     def stop(self) -> None:
@@ -187,8 +187,8 @@ class JournalAppender(JournalFile):
         with self.lock:
             return self._pending.read(start) if disk_size == self._size else None
 
-    def _read_anew(self) -> None:
-        """Read what is at `path` now. The descriptor keeps its number, since other threads are using it."""
+    def _reopen_for_reading(self) -> None:
+        """Open the file that is at `path` now. The descriptor keeps its number, since other threads are using it."""
         fd = descriptor_inside(self.path.parent, self.path.name, os.O_RDONLY)
         if self._read_fd < 0:
             self._read_fd = fd

@@ -1,4 +1,4 @@
-"""Parses a journal's lines so that a damaged one costs only itself."""
+"""Parses a journal's lines so that a damaged one doesn't take others with it."""
 
 import re
 from collections.abc import Callable
@@ -14,7 +14,7 @@ _Span = tuple[int, int] | None
 
 # A power loss leaves holes of zeros, and a damaged line end joins two lines.
 _SEAM = re.compile(rb'\0+|.?(?=\{"kind":"\w+","seq":)')
-_JUDGED = ("step", "note", "mark", "rewind")
+_KINDS_WITH_CHECKED_SEQ = ("step", "note", "mark", "rewind")
 
 
 def parse(chunk: bytes, neighbours: Neighbours | None) -> tuple[list[Any], int]:
@@ -33,7 +33,7 @@ def parse(chunk: bytes, neighbours: Neighbours | None) -> tuple[list[Any], int]:
     for n, line in enumerate(lines, 2 + len(start) + len(before)):
         if line is None:
             continue
-        if spans[n] and line["kind"] in _JUDGED and "check" not in line:
+        if spans[n] and line["kind"] in _KINDS_WITH_CHECKED_SEQ and "check" not in line:
             if not _fits(spans, n):
                 damaged += 1
                 continue
@@ -43,7 +43,7 @@ def parse(chunk: bytes, neighbours: Neighbours | None) -> tuple[list[Any], int]:
 
 
 def _one_by_one(raw: list[bytes]) -> tuple[list[Any], int]:
-    """None stands for what can't be parsed."""
+    """Parse each line alone, with None for what can't be parsed. Also returns how many lines are damaged."""
     lines, damaged = [], 0
     for line in filter(bytes.strip, raw):
         if (parsed := _loads(line)) is None:
@@ -80,7 +80,7 @@ def _meet(earlier: _Span, later: _Span) -> bool:
 
 
 def _fits(spans: list[_Span], n: int) -> bool:
-    """Whether the lines around it bear a line's seq out. Gaps are possible, since lines may have been lost."""
+    """Whether the seq of line `n` agrees with its neighbours'. Lost lines may leave gaps."""
     previous, own = spans[n - 1], spans[n]
     following = spans[n + 1] if n + 1 < len(spans) else None
     assert own is not None

@@ -20,7 +20,7 @@ def decode(
     """The entries of whole lines, with records that follow each other in one list; and how many lines are damaged.
 
     A line of an unknown kind is a later version's, and is passed over. With `neighbours`, seqs are checked too.
-    `read_media` turns what a line says of its media into a record's.
+    `read_media` turns a line's `media` field into `Record.media`.
     """
     entries: list[Entry] = []
     records: list[Record] = []
@@ -74,42 +74,44 @@ def decode(
 
 
 def _note(line: dict[str, Any]) -> Note:
-    return Note(untag_each(line["facts"]), _of(line["seq"], int), _of(line["number"], int))
+    return Note(untag_each(line["facts"]), _typed(line["seq"], int), _typed(line["number"], int))
 
 
 def _alert(line: dict[str, Any]) -> Alert:
     if line["level"] not in ALERT_LEVELS or not 0 <= line["time"] < LATEST_TIME:
         raise ValueError
-    return Alert(_of(line["text"], str), line["level"], line["time"], _of(line["seq"], int), _of(line["number"], int))
+    return Alert(
+        _typed(line["text"], str), line["level"], line["time"], _typed(line["seq"], int), _typed(line["number"], int)
+    )
 
 
 def _sample(line: dict[str, Any]) -> Sample:
     if not 0 <= line["time"] < LATEST_TIME:
         raise ValueError
-    metrics = {name: _of(value, *_NUMBER) for name, value in line["metrics"].items()}
-    return Sample(metrics, line["time"], _of(line["seq"], int), _of(line["number"], int))
+    metrics = {name: _typed(value, *_NUMBER) for name, value in line["metrics"].items()}
+    return Sample(metrics, line["time"], _typed(line["seq"], int), _typed(line["number"], int))
 
 
 def _mark(line: dict[str, Any]) -> Mark:
     partial = "changes" in line
     saved = line["changes" if partial else "state"]
     state = State(
-        seq=_of(line["seq"], int),
-        ticks={(_of(phase, str), _of(kind, str)): _of(tick, *_NUMBER) for phase, kind, tick in saved["ticks"]},
-        peak=_of(saved["peak"], *_NUMBER, NoneType),
-        updates=_of(saved["updates"], int, NoneType),
-        kept=[_of(seq, int) for seq in line.get("kept", [])],
+        seq=_typed(line["seq"], int),
+        ticks={(_typed(phase, str), _typed(kind, str)): _typed(tick, *_NUMBER) for phase, kind, tick in saved["ticks"]},
+        peak=_typed(saved["peak"], *_NUMBER, NoneType),
+        updates=_typed(saved["updates"], int, NoneType),
+        kept=[_typed(seq, int) for seq in line.get("kept", [])],
     )
     mark = Mark(state, partial=partial)
     if partial:
-        mark.emptied = [(_of(phase, str), _of(kind, str)) for phase, kind in saved["emptied"]]
+        mark.emptied = [(_typed(phase, str), _typed(kind, str)) for phase, kind in saved["emptied"]]
     else:
         state.superseded = _ranges(saved["superseded"], state.seq)
         state.lost = _ranges(saved.get("lost", []), state.seq)
-        state.notes, state.note_count = untag_each(saved["notes"]), _of(saved["note_count"], int)
+        state.notes, state.note_count = untag_each(saved["notes"]), _typed(saved["note_count"], int)
     if line["kind"] == "rewind":
         ((first, last),) = _ranges([(line["first"], state.seq)], state.seq)
-        tick, epoch = (_of(line[key], *_NUMBER, NoneType) for key in ("tick", "epoch"))
+        tick, epoch = (_typed(line[key], *_NUMBER, NoneType) for key in ("tick", "epoch"))
         mark.rewind = Rewind(first, last, tick, epoch, len(state.kept))
     return mark
 
@@ -124,14 +126,14 @@ _DECODERS: dict[str, Callable[[dict[str, Any]], Entry]] = {
 
 
 def _ranges(pairs: Any, last_seq: int) -> Ranges:
-    ranges = [(_of(low, int), _of(high, int)) for low, high in pairs]
+    ranges = [(_typed(low, int), _typed(high, int)) for low, high in pairs]
     ends = [1, *(end for pair in ranges for end in pair), last_seq]
     if ranges and ends != sorted(ends):
         raise ValueError
     return ranges
 
 
-def _of(value: Any, *kinds: type) -> Any:
+def _typed(value: Any, *kinds: type) -> Any:
     if type(value) not in kinds:
         raise TypeError
     return value

@@ -50,7 +50,7 @@ class Sample:
 
 @dataclass(slots=True)
 class Mark:
-    """The state at this line, so that nobody has to read from the start. A rewind is a mark that supersedes records.
+    """A snapshot of the state, so that readers need not start at line 1. A rewind is a mark that supersedes records.
 
     A `partial` mark has only what a rewind changed: `seq`, `peak`, `updates`, the ticks that went back, and the streams
     that it `emptied`.
@@ -94,7 +94,7 @@ def take(state: State, entry: Entry) -> State:
 
 
 def tag(value: Any) -> Any:
-    """A plain value as JSON can hold it. Metrics hold no mappings, so an object can stand for an awkward number."""
+    """A plain value as JSON can hold it. NaN, infinities and huge integers become `{"float" or "int": text}`."""
     if type(value) is float and not math.isfinite(value):
         return {"float": strict(value)}
     if type(value) is int and not -(2**63) <= value < 2**63:
@@ -115,7 +115,7 @@ def blank_step(stream: Stream, tagged: bool = False) -> dict[str, Any]:
 def step_line(
     metrics: dict[str, Any], media: dict[str, Any], tick: Tick | None, stream: Stream, warnings: Warnings, extra: bool
 ) -> dict[str, Any]:
-    """A record of plain values, for the inbox or `Journal.append_line`, as are the next two."""
+    """The line of a record of plain values. Like the next two, it is for the inbox or `Journal.append_line`."""
     line = {**blank_step(stream, True), "time": time.time(), "tick": tick, "metrics": storable(metrics, warnings)}
     return {**line, **({"media": media} if media else {}), **({"extra": True} if extra else {})}
 
@@ -149,7 +149,7 @@ def storable(values: dict[str, Any], warnings: Warnings) -> dict[str, Any]:
 
 
 def encode_mark(mark: Mark, run: dict[str, Any] | None = None) -> bytes:
-    """With `run`, the line also holds a copy of `run.json`."""
+    """The line of a mark or a rewind. With `run`, it also holds a copy of `run.json`."""
     state, rewind = mark.state, mark.rewind
     line: dict[str, Any] = {
         "kind": "rewind" if rewind else "mark",
@@ -174,7 +174,7 @@ def encode_mark(mark: Mark, run: dict[str, Any] | None = None) -> bytes:
 
 
 def sealed(line: dict[str, Any], run: dict[str, Any] | None = None) -> bytes:
-    """Any line but a step's. A wrong digit in it could cost other lines, so it carries a checksum."""
+    """Encode a line with a checksum. All but steps have one, since a wrong digit in them could spoil other lines."""
     line["check"] = checksum(line)
     if run is not None:
         line["run"] = orjson.Fragment(json.dumps(strict(run), separators=(",", ":")))  # orjson refuses long integers

@@ -30,14 +30,14 @@ Parsed = tuple[int, list[Entry], int]
 
 
 class ParseCache:
-    """Chunks by offset, each kept until every reader has had it. It has no lock: a race only costs a second parse."""
+    """Parsed chunks by offset, each kept until every reader has had it. No lock: a race only costs a second parse."""
 
     def __init__(self) -> None:
         self.readers = 0
         self._left: dict[int, list[Parsed]] = {}
 
     def offer(self, offset: int, parsed: Parsed) -> None:
-        """Keep a chunk for the other readers. One that is stalled never takes its share, so the oldest chunks go."""
+        """Keep a chunk for the other readers. A stalled reader never takes it, so the oldest are evicted."""
         if self.readers > 1:
             for old in list(self._left)[: 1 - _MOST_CHUNKS]:
                 self._left.pop(old, None)
@@ -86,7 +86,7 @@ class JournalFile:
         return os.pread(self._read_fd, length, offset) if self._readable() else b""
 
     def fingerprint(self, end: int) -> int:
-        """The checksum of the last bytes before `end`. Lines hold their time, so it tells one history from another."""
+        """The checksum of the last bytes before `end`. Lines hold their time, so it identifies this history."""
         return zlib.crc32(self.pread(min(end, _FINGERPRINT), max(0, end - _FINGERPRINT)))
 
     def current_state(self) -> State:
@@ -117,7 +117,7 @@ class JournalFile:
         return media
 
     def last_run_info(self) -> dict[str, Any]:
-        """The copy of `run.json` from the latest start, unchecked; or nothing."""
+        """The journal's latest copy of `run.json`, unchecked. Empty if there is none."""
         for _, line in self._lines_backwards(b',"run":{'):
             with suppress(*MALFORMED):
                 return dict(json.loads(line)["run"])
@@ -181,7 +181,7 @@ class JournalFile:
             os.close(fd)
 
     def _chunk_at(self, offset: int, end: int) -> bytes:
-        """Chunks end near fixed offsets, so that readers that have fallen out of step meet again."""
+        """The lines from `offset` to near a fixed boundary, so that readers that are out of step share chunks again."""
         return self.lines_at(offset, end, _CHUNK - (offset + _CHUNK // 2) % _CHUNK + _CHUNK // 2)
 
     def _parsed(self, chunk: bytes, offset: int) -> Parsed:
@@ -210,7 +210,7 @@ class JournalFile:
             end, rest = start, chunk[:cut]
 
     def _follow_rewritten(self) -> None:
-        """Its writer writes a deleted journal anew. The first line tells that from another run's journal."""
+        """Switch to the file that the writer has recreated after a deletion, if it starts with the same bytes."""
         with suppress(OSError), open_inside(self.path.parent, self.path.name) as file:
             if (start := self.pread(256, 0)) and file.read(len(start)) == start:
                 os.dup2(file.fileno(), self._read_fd, inheritable=False)
@@ -231,7 +231,7 @@ class JournalFile:
 
 
 class Reader:
-    """A place in a journal. Lines that move from memory to the disk come twice; seqs and note numbers tell.
+    """Reads on from an offset. Lines that move from memory to the disk come twice, under the same seq or number.
 
     Readers that are `sharing` parse a line once among them, so they get the same objects and must not change them.
     """
@@ -266,7 +266,7 @@ class Reader:
             yield from entries
 
     def _next_on_disk(self, size: int) -> Parsed:
-        """Joins the small chunks that a more frequent reader has left, since each batch costs a hook its writes."""
+        """The next entries. It joins the small chunks of a more frequent reader, as each batch costs a hook a write."""
         if self._next_length < _CHUNK and size - self._offset > self._next_length:
             self._next_length *= 2
             return self._source.parsed_at(self._offset, size, self._next_length // 2)

@@ -1,4 +1,4 @@
-"""Gives each tick one value when a job goes on from a checkpoint, whether or not it says so."""
+"""Gives each tick one value when a job goes on from a checkpoint, whether or not it calls `rewind`."""
 
 import math
 from collections.abc import Collection
@@ -30,7 +30,7 @@ class Redoing:
         self._journal, self._has_finished = journal, has_finished
         self._takes_imports = False
         self._last_tick = -math.inf
-        self._expect(None)
+        self._note_ending(None)
 
     def rewind(self, tick: Tick | None, epoch: Tick | None) -> None:
         """Supersede what came after a checkpoint. A negative `tick` is before everything. Raises OSError."""
@@ -44,13 +44,13 @@ class Redoing:
             if tick is not None and before.updates is not None:
                 mark.state.updates = max(0, int(tick))
             self._journal.supersede(mark)
-            self._expect(before)
+            self._note_ending(before)
 
     def expect_restart(self) -> None:
-        """Take the next records, imported ones too, for those of a resumed job, which may go back to a checkpoint."""
+        """Treat the next records, imported ones too, as a resumed job's, which may go back to a checkpoint."""
         with self._journal.lock:
             self._takes_imports = True
-            self._expect(None)
+            self._note_ending(None)
 
     def repeats_epoch(self, epoch: Tick) -> bool:
         """Whether a resumed job that begins this epoch has gone back to a checkpoint without a rewind."""
@@ -61,9 +61,9 @@ class Redoing:
         return bool(names) and training_curves({*self._last_ticks, *names}).isdisjoint(names)
 
     def after_posted(self, line: dict[str, Any]) -> None:
-        """Another writer's `line` has just been appended. It may score a checkpoint that a rewind has undone.
+        """Check a `line` just appended from the inbox, which may score a checkpoint that a rewind has undone.
 
-        Until training is back there, that score is stale. From then on it may be, so a later one replaces it.
+        Before training is back at that step, the score is superseded. After that it stays until a newer one comes.
         """
         journal = self._journal
         if line["kind"] == "step" and line["tick_type"] == "STEP" and line["phase"] != "Train":
@@ -76,8 +76,8 @@ class Redoing:
                         self._replace(self._scores, score.stream, tick, _names(score))
                         self._scores.setdefault((score.stream, tick), []).append(score)
 
-    def _expect(self, before: State | None, own: Collection[Record] = ()) -> None:
-        """Note what the journal ends with. `before` is its state before a rewind; `own` records came after that."""
+    def _note_ending(self, before: State | None, own: Collection[Record] = ()) -> None:
+        """Note the journal's last records, except this job's `own`. `before` is the state before a rewind."""
         journal = self._journal
         self._old = old = State(journal.state.seq, dict(journal.state.ticks))
         self._axis = axis = journal.state.axis
@@ -93,65 +93,65 @@ class Redoing:
         on_axis = _latest_stage([record for record in records if record.stream == axis])
         self._last_ticks = {name: record.tick for record in on_axis for name in _names(record)}
         self._last_tick = max(self._last_ticks.values() or (it.tick for it in on_axis), default=-math.inf)
-        self._telling = self._telling_names()
-        self._counts_anew = any(record.tick > self._last_tick for record in on_axis)
+        self._curves = self._training_curves()
+        self._steps_restart = any(record.tick > self._last_tick for record in on_axis)
         # What came around the last tick may be made again: an evaluation at the checkpoint, or a late one.
         changes = (it.seq for it, later in pairwise(on_axis) if it.tick != later.tick == self._last_tick)
         since = max(changes, default=0)
         self._ending = [record for record in records if record.seq > since]
-        self._at_the_end: _ByTick = {}
+        self._repeatable: _ByTick = {}
         for record in self._ending:
-            self._at_the_end.setdefault((record.stream, record.tick), []).append(record)
+            self._repeatable.setdefault((record.stream, record.tick), []).append(record)
         is_scoring = axis[0] == "Test" or (axis[0] == "Valid" and self._has_finished)
         self._watched = axis if records and before is None and not is_scoring else None
-        journal.before_record, journal.quick_stream = (self._make_room, None) if records else (None, TRAIN_STEP)
+        journal.before_record, journal.quick_stream = (self._before_record, None) if records else (None, TRAIN_STEP)
 
-    def _make_room(self, stream: Stream, tick: Tick | None, names: Collection[str], at: float | None) -> None:
-        """Before a record is appended. One that was made `at` a time of its own is imported."""
+    def _before_record(self, stream: Stream, tick: Tick | None, names: Collection[str], at: float | None) -> None:
+        """Supersede what a new record repeats or goes back on. Only an imported record has a time of its own, `at`."""
         if at is not None and not self._takes_imports:
             return
         with self._journal.lock, suppress(OSError):
             if stream == self._watched and tick is not None and self._is_behind(stream, tick, names):
                 self._go_back(stream, tick, names)
             if stream == self._axis:
-                self._take_training(tick, names)
+                self._before_training_record(tick, names)
             elif stream == self._watched:
                 self._watched = None
             elif stream is TRAIN_STEP:
                 self._journal.quick_stream = stream
             if self._journal.state.ticks.get(self._axis, 0) > self._reached:
-                self._at_the_end.clear()
+                self._repeatable.clear()
             if tick is not None:
-                self._replace(self._at_the_end, stream, tick, names)
+                self._replace(self._repeatable, stream, tick, names)
 
-    def _take_training(self, tick: Tick | None, names: Collection[str]) -> None:
+    def _before_training_record(self, tick: Tick | None, names: Collection[str]) -> None:
         if tick is not None and self._is_behind(self._axis, tick, names):  # each epoch counts its own steps
-            self._at_the_end.clear()
-        elif tick is not None and (tick <= self._last_tick or (self._began_behind and self._telling.isdisjoint(names))):
+            self._repeatable.clear()
+        elif tick is not None and (tick <= self._last_tick or (self._began_behind and self._curves.isdisjoint(names))):
             self._began_behind = self._watched is not None  # it may be doing an earlier fold again, before the last
             return
         elif (
-            tick is None and self._telling.isdisjoint(names) and self._journal.state.seq < self._old.seq + _LAST_RECORDS
+            tick is None and self._curves.isdisjoint(names) and self._journal.state.seq < self._old.seq + _LAST_RECORDS
         ):
             return  # such as a constant that is reported at each start
         # Ticks of other types, such as an evaluation's batches, may start again without repeating anything.
-        self._at_the_end = {key: old for key, old in self._at_the_end.items() if key[0][1] in (self._axis[1], "EPOCH")}
+        self._repeatable = {key: old for key, old in self._repeatable.items() if key[0][1] in (self._axis[1], "EPOCH")}
         if self._watched == self._axis:
             self._stop_watching_steps(is_counted=tick is None)
-        late = (old for (stream, at), old in self._at_the_end.items() if stream == TRAIN_STEP and at < self._last_tick)
-        if not any(late):  # else it may be a metric that counts epochs, and is yet to come again
+        late = (old for (stream, at), old in self._repeatable.items() if stream == TRAIN_STEP and at < self._last_tick)
+        if not any(late):  # a late record's tick may count epochs, and it may yet be repeated
             self._journal.quick_stream = TRAIN_STEP
 
     def _stop_watching_steps(self, is_counted: bool) -> None:
-        """Where the journal counts the steps, or each epoch does, it is still for the epochs to tell."""
-        self._watched = TRAIN_EPOCH if (is_counted or self._counts_anew) and self._axis != TRAIN_EPOCH else None
+        """Watch the epochs instead, if the steps have default ticks or start again in each epoch."""
+        self._watched = TRAIN_EPOCH if (is_counted or self._steps_restart) and self._axis != TRAIN_EPOCH else None
 
     def _is_behind(self, stream: Stream, tick: Tick, names: Collection[str]) -> bool:
         if stream != self._axis:
             return tick <= self._old.ticks.get(stream, -math.inf)
-        return any(tick < self._last_ticks[name] for name in names if name in self._telling)
+        return any(tick < self._last_ticks[name] for name in names if name in self._curves)
 
-    def _telling_names(self) -> set[str]:
+    def _training_curves(self) -> set[str]:
         """The metrics that show where training is. One that ended far behind was reported once, or counts epochs.
 
         In a finished run, a score at an earlier tick is more likely an evaluation than training that has gone back.
@@ -164,7 +164,7 @@ class Redoing:
         journal, before, axis = self._journal, self._journal.state, self._axis
         checkpoint = Checkpoint(stream, tick - 1 if type(tick) is int else math.nextafter(tick, -math.inf))
         self._watched = None
-        if stream == axis and (epochs := self._epochs_that_count_anew(checkpoint, tick, names)):
+        if stream == axis and (epochs := self._epochs_if_steps_restart(checkpoint, tick, names)):
             self._watched = epochs
             self._drop_redone_part_of_epoch(tick)
             return
@@ -177,16 +177,16 @@ class Redoing:
         ]
         redone = {*names, *(name for record in own if record.stream == stream for name in record.metrics)}
         mark = rewound(journal, checkpoint, [record.seq for record in own], _stages_end(journal, checkpoint, redone))
-        journal.supersede(_named(mark, stream))
-        self._expect(before, own)
+        journal.supersede(_with_checkpoint(mark, stream))
+        self._note_ending(before, own)
         for record in own:
             if stream == axis or record.stream != axis:  # else the steps' ticks say nothing
-                self._replace(self._at_the_end, record.stream, record.tick, _names(record))
+                self._replace(self._repeatable, record.stream, record.tick, _names(record))
 
-    def _epochs_that_count_anew(self, checkpoint: Checkpoint, tick: Tick, names: Collection[str]) -> Stream | None:
-        """The stream of epochs, if each may count its own steps. Then it is for the next epoch's number to tell.
+    def _epochs_if_steps_restart(self, checkpoint: Checkpoint, tick: Tick, names: Collection[str]) -> Stream | None:
+        """The stream of epochs, if the steps may restart in each epoch. Only the next epoch's number then shows a redo.
 
-        So it is if these metrics have come back to `tick` before; or if they begin there, and only one epoch is over.
+        They may if these metrics have come back to `tick` before; or if they begin there, and only one epoch is over.
         """
         journal = self._journal
         records = (each for each in records_around(journal, checkpoint) if each.stream == checkpoint.axis)
@@ -220,13 +220,13 @@ class Redoing:
         seqs = {each.seq for each in current_records(self._journal, found[0].seq - 1) if _identity(each) in repeated}
         if seqs and stream == self._watched:  # training has gone back by one record
             self._stop_watching_steps(is_counted=False)
-            self._journal.supersede(_named(without(self._journal, seqs), stream))
+            self._journal.supersede(_with_checkpoint(without(self._journal, seqs), stream))
         elif seqs:
             self._journal.supersede(without(self._journal, seqs))
 
 
 def _last_records(journal: Journal, count: int) -> list[Record]:
-    """The loop's among the last `count` current records, or as many more as hold two ticks of training."""
+    """The loop's own records among the last `count` current ones, or enough to span two training ticks."""
     state, axis = journal.state, journal.state.axis
     with suppress(OSError):
         while True:
@@ -244,7 +244,7 @@ def _last_records(journal: Journal, count: int) -> list[Record]:
 
 
 def _latest_stage(records: list[Record]) -> list[Record]:
-    """Less those of an earlier stage, such as another fold, after which other metrics have counted from lower ticks."""
+    """`records` without an earlier stage, such as another fold, after which other metrics began at lower ticks."""
     last = [record for record in records if not _names(record).isdisjoint(_names(records[-1]))]
     if last and last[0].tick < last[-1].tick < max(it.tick for it in records if it.seq <= last[0].seq):
         return [record for record in records if record.seq >= last[0].seq]
@@ -263,7 +263,7 @@ def _stages_end(journal: Journal, checkpoint: Checkpoint, redone: set[str]) -> i
 
 
 def _identity(record: Record) -> object:
-    """What tells a record from others, also after a rewind has kept it under a new seq."""
+    """A key that identifies a record, also after a rewind has kept it under a new seq."""
     return record.time, record.stream, record.tick, *record.metrics, *record.media
 
 
@@ -271,8 +271,8 @@ def _names(record: Record) -> set[str]:
     return {*record.metrics, *record.media}
 
 
-def _named(mark: Mark, axis: Stream) -> Mark:
-    """The checkpoint of a rewind that nobody has asked for is the last tick that stays."""
+def _with_checkpoint(mark: Mark, axis: Stream) -> Mark:
+    """`mark`, for a rewind that the job didn't ask for, with the last tick that stays as its checkpoint."""
     if mark.rewind:
         setattr(mark.rewind, "epoch" if axis[1] == "EPOCH" else "tick", mark.state.ticks.get(axis, 0))
     return mark

@@ -28,7 +28,7 @@ class Checkpoint(NamedTuple):
     tick: Tick
 
     def position_of(self, record: Record) -> Tick | None:
-        """How far training had come when the loop made `record`, where that tells."""
+        """How far training had come on `axis` when the loop made `record`. None if the record doesn't say."""
         if record.extra:
             return None
         if record.stream == self.axis:
@@ -36,14 +36,14 @@ class Checkpoint(NamedTuple):
         return record.updates if self.axis == TRAIN_STEP else None
 
 
-def rewound(journal: Journal, checkpoint: Checkpoint, spared: Collection[int] = (), settled: int = 0) -> Mark:
-    """The mark that takes `journal` back to `checkpoint`, which lies after the seq `settled`.
+def rewound(journal: Journal, checkpoint: Checkpoint, spared: Collection[int] = (), after_seq: int = 0) -> Mark:
+    """The mark that takes `journal` back to `checkpoint`, which lies after the record `after_seq`.
 
     It keeps the records whose seqs are `spared`.
     """
     now, start = journal.state, _state_before(journal, checkpoint)
     scouted, records = tee(current_records(journal, start.seq))
-    scouted = dropwhile(lambda record: record.seq <= settled, scouted)
+    scouted = dropwhile(lambda record: record.seq <= after_seq, scouted)
     if checkpoint.axis[1] == "EPOCH":
         cut = _first_past_epoch(scouted, checkpoint.tick, now)
     else:
@@ -58,13 +58,13 @@ def rewound(journal: Journal, checkpoint: Checkpoint, spared: Collection[int] = 
             later = chain([record], records)
             break
         earlier.append(record)
-    then = _sum(start, earlier)
-    stale, late = _sorted_by_tick(journal, then, [it for it in earlier if it.seq > settled], later, checkpoint)
+    then = _state_after(start, earlier)
+    stale, late = _stale_and_late(journal, then, [it for it in earlier if it.seq > after_seq], later, checkpoint)
     first = min([_first_lost(journal, then, checkpoint), cut or now.seq + 1, *stale])
     if first > now.seq:
         return Mark(replace(now))
     if first <= then.seq:
-        then = _sum(start, [record for record in earlier if record.seq < first])
+        then = _state_after(start, [record for record in earlier if record.seq < first])
     kept = {*(record.seq for record in earlier), *late} - stale
     return _superseding(now, then, first, [seq for seq in {*kept, *spared} if seq >= first])
 
@@ -73,20 +73,20 @@ def without(journal: Journal, seqs: Collection[int]) -> Mark:
     """The mark that supersedes these records, and keeps the others."""
     now, first = journal.state, min(seqs)
     start = _last_mark(journal, lambda then: then.last_current < first)
-    then = _sum(start, takewhile(lambda record: record.seq < first, current_records(journal, start.seq)))
+    then = _state_after(start, takewhile(lambda record: record.seq < first, current_records(journal, start.seq)))
     kept = [record.seq for record in current_records(journal, first) if record.seq not in seqs]
     return _superseding(now, replace(then, updates=now.updates), first, kept)
 
 
 def take_back(journal: Journal, first: int, is_chosen: Callable[[Record], bool]) -> None:
-    """Supersede the chosen ones of the records from the seq `first` on."""
+    """Supersede the records from the seq `first` on for which `is_chosen` is true."""
     with journal.lock, suppress(OSError):
         if seqs := {record.seq for record in current_records(journal, first - 1) if is_chosen(record)}:
             journal.supersede(without(journal, seqs))
 
 
 def restore(journal: Journal, then: State, kept: list[int]) -> None:
-    """Make the records that were current `then` so again, and supersede all later ones but those `kept`."""
+    """Bring back the records that were current in the state `then`, and supersede all later ones but `kept`."""
     with journal.lock:
         now = journal.state
         if now.seq > then.seq:
@@ -113,7 +113,7 @@ def is_ahead(journal: Journal, step: Tick) -> bool:
 
 
 def _state_before(journal: Journal, checkpoint: Checkpoint) -> State:
-    """Not one at the checkpoint itself: what follows its last Train record has to be read."""
+    """The last mark's state strictly before `checkpoint`, since what follows its last Train record must be read."""
     if checkpoint.tick <= 0:
         return State()
     return _last_mark(journal, lambda then: _reached(then, checkpoint.axis, journal.state) < checkpoint.tick)
@@ -128,7 +128,7 @@ def _last_mark(journal: Journal, early_enough: Callable[[State], bool]) -> State
     return State()
 
 
-def _sum(start: State, records: Iterable[Record]) -> State:
+def _state_after(start: State, records: Iterable[Record]) -> State:
     state = replace(start, ticks=dict(start.ticks))
     for record in records:
         state.add(record)
@@ -136,9 +136,9 @@ def _sum(start: State, records: Iterable[Record]) -> State:
 
 
 def _first_past_tick(journal: Journal, records: Iterator[Record], checkpoint: Checkpoint) -> int | None:
-    """The loop's first record from after the checkpoint.
+    """The seq of the loop's first record from after the checkpoint, if there is one.
 
-    Between two Train records, another phase's tick tells too, if it lies between theirs. A tick beyond them
+    Between two Train records, another phase's tick counts too, if it lies between theirs. A tick beyond them
     counts something else, such as the batches of all evaluations.
     """
     (axis, tick), now = checkpoint, journal.state
@@ -159,7 +159,7 @@ def _first_past_tick(journal: Journal, records: Iterator[Record], checkpoint: Ch
 
 
 def _first_past_epoch(records: Iterator[Record], epoch: Tick, now: State) -> int | None:
-    """Training has passed an epoch at the first Train STEP after that epoch's record, or at a later epoch's record."""
+    """The seq where training passed `epoch`: the first Train STEP after its record, or a later epoch's record."""
     ended = epoch <= 0  # until an epoch 0 shows that epochs count from there
     first = None
     for record in records:
@@ -179,12 +179,12 @@ def _first_past_epoch(records: Iterator[Record], epoch: Tick, now: State) -> int
     return first
 
 
-def _sorted_by_tick(
+def _stale_and_late(
     journal: Journal, then: State, earlier: list[Record], later: Iterable[Record], checkpoint: Checkpoint
 ) -> tuple[set[int], set[int]]:
-    """The seqs whose tick overrules their place: the stale extra records, and the late ones among the `later`.
+    """Two sets of seqs: the extra records with a tick past the checkpoint; and the late records, plus all extras.
 
-    `then` is the state after the `earlier`. The loop's own records tell where the checkpoint is in other tick types.
+    `then` is the state after the `earlier`. The loop's own records show where the checkpoint is in other tick types.
     """
     axis_type = checkpoint.axis[1]
     limits = {kind: tick for (phase, kind), tick in then.ticks.items() if phase == "Train"}
@@ -213,14 +213,15 @@ def _sorted_by_tick(
 
 
 def _may_come_late(record: Record, checkpoint: Checkpoint) -> bool:
-    """Train's other ticks may start again in each epoch, and a final test is EPOCH 0 or 1 whenever it is made."""
+    """Whether a low tick shows that `record` belongs before the checkpoint, though it was written after it."""
+    # Train's other ticks may start again in each epoch, and a final test is EPOCH 0 or 1 whenever it is made.
     if record.phase == "Train":
         return record.stream == checkpoint.axis
     return record.stream != ("Test", "EPOCH") or record.tick > 1
 
 
 def _first_lost(journal: Journal, then: State, checkpoint: Checkpoint) -> int:
-    """Of the records after `then` that only hooks have had, the first that by their pace is past the checkpoint."""
+    """Estimate the first lost seq (one that only hooks got) past the checkpoint. Without one, the next new seq."""
     now, (axis, tick) = journal.state, checkpoint
     first = next((low for low, _ in after(now.lost, then.seq) if not covers(now.superseded, low)), None)
     if first and axis[1] != "EPOCH" and (stride := _stride(journal, then.seq, checkpoint)):
@@ -237,7 +238,7 @@ def _stride(journal: Journal, seq: int, checkpoint: Checkpoint) -> Tick:
 
 
 def _warn_if_never_reached(journal: Journal, checkpoint: Checkpoint) -> None:
-    """A checkpoint may lie between two reports, but hardly further on than that."""
+    """Warn if the checkpoint lies past the run's last record by more than the gap between two reports."""
     now, (axis, tick) = journal.state, checkpoint
     reached, unit = _reached(now, axis, now), "epoch" if axis[1] == "EPOCH" else "tick"
     if tick <= reached or (unit == "tick" and covers(now.lost, now.last_current)):

@@ -1,4 +1,4 @@
-"""Finds the few lines that are no records, and stretches of records, without parsing the rest of a journal."""
+"""Finds the few lines that are not records, and stretches of records, without parsing the rest of a journal."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -17,7 +17,7 @@ _OTHER_LINE = re.compile(rb'\n(\{"kind":"(?!step")[^\n]*)')
 
 
 def other_lines(source: JournalFile, offset: int, end: int) -> Iterator[bytes]:
-    """Each whole line from `offset` to `end` that is no record."""
+    """Each whole line from `offset` to `end` that is not a record."""
     while chunk := source.lines_at(offset, end, _CHUNK):
         yield from (line + b"\n" for line in _OTHER_LINE.findall(b"\n" + chunk))
         offset += len(chunk)
@@ -59,7 +59,7 @@ def step_lines(source: JournalFile, seqs: Collection[int]) -> Iterator[dict[str,
 
 
 def own_records(source: JournalFile, first: int, last: int, skipping: Ranges | None = None) -> Iterator[Record]:
-    """Those of the `records_between` that the loop made, and no other writer."""
+    """`records_between`, without the extra records, which come from outside the training loop."""
     return (record for record in records_between(source, first, last, skipping) if not record.extra)
 
 

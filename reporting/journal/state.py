@@ -56,7 +56,7 @@ class State:
 
 
 def overlapping(ranges: Ranges, first: int, last: int) -> Ranges:
-    """Those of the ranges that hold a seq from `first` to `last`."""
+    """The `ranges` that hold a seq from `first` to `last`."""
     return ranges[bisect_left(ranges, first, key=_HIGH) : bisect_right(ranges, last, key=_LOW)]
 
 
@@ -84,7 +84,7 @@ def covers(ranges: Ranges, seq: int) -> bool:
 
 
 def outside(ranges: Ranges, records: list[Record]) -> list[Record]:
-    """Those of a batch of records that are in none of the ranges."""
+    """The `records`, given in order, whose seqs are in none of the `ranges`."""
     if records and (near := overlapping(ranges, records[0].seq, records[-1].seq)):
         return [record for record in records if not covers(near, record.seq)]
     return records

@@ -27,7 +27,7 @@ MOST_PHASES = 1_000
 MOST_NOTES = 10_000
 
 MARK_EVERY = 1024 * 1024  # bytes; it bounds what a resume has to read
-# A state beyond either is not repeated at each rewind and start, or a journal would grow with their square.
+# A state larger than either limit is not repeated at each rewind and start, or the journal would grow quadratically.
 _SMALL_MARK_BYTES, _SMALL_MARK_RANGES = 8192, 16
 _MOST_RECENT_MARKS = 256
 _NUMBERED = ("note", "alert", "system")
@@ -44,8 +44,8 @@ class Journal(JournalAppender):
     Attributes:
         state: The sum of its lines.
         on_growth: Called after about each megabyte of records.
-        on_partial_mark: Called before one is written.
-        before_record: Gets each new record's stream, tick, names and own time, unless that is the `quick_stream`.
+        on_partial_mark: Called before a partial mark is written.
+        before_record: Gets each new record's stream, tick, names and `at`, except on the `quick_stream`'s fast path.
     """
 
     def __init__(self, path: Path, disk_error: OSError | None = None) -> None:
@@ -77,7 +77,7 @@ class Journal(JournalAppender):
             state.lost = with_range(state.lost, state.seq - lost + 1, state.seq)
             warn(f"{self.path} lacks its last {lost:,} records, as after a power loss or on a full disk.")
         if lost or self._state_is_small(state) or since_mark > 4 * self._mark_size:
-            self._mark(run)
+            self._write_mark(run)
         else:
             self.append_run("start", run)
             self._remember(state)
@@ -153,7 +153,7 @@ class Journal(JournalAppender):
                         self._refused(data, error)
                     break
             if self._size > self._next_mark:
-                self._mark()
+                self._write_mark()
                 if on_growth := self.on_growth:
                     on_growth()
         finally:
@@ -163,13 +163,13 @@ class Journal(JournalAppender):
                 pass
 
     def append_line(self, fields: dict[str, Any]) -> bool:
-        """Append a line with these `fields`, which may be anyone's. Returns False if a reader would refuse it."""
+        """Append a line with these unchecked `fields`. Returns False if a reader would refuse it."""
         with self.lock:
             if not (data := next_line(self.state, fields)):
                 return False
             self._write(data)
             if self._size > self._next_mark:
-                self._mark()
+                self._write_mark()
         if len(self.state.notes) > MOST_NOTES:
             self._too_many("names of notes", MOST_NOTES, next(reversed(self.state.notes)))
         return True
@@ -184,7 +184,7 @@ class Journal(JournalAppender):
         with self.lock:
             before, after = self.state, mark.state
             if self._state_is_small(after) or self._size > self._next_mark:
-                line = self._whole(mark)
+                line = self._full_mark_line(mark)
             elif mark.rewind or after.updates != before.updates:
                 if self.on_partial_mark:
                     self.on_partial_mark()
@@ -221,11 +221,11 @@ class Journal(JournalAppender):
         after.updates, self.state = state.updates, after
         self._write(b"".join(lines))
 
-    def _mark(self, run: dict[str, Any] | None = None) -> None:
-        self._write(self._whole(Mark(self.state), run))
+    def _write_mark(self, run: dict[str, Any] | None = None) -> None:
+        self._write(self._full_mark_line(Mark(self.state), run))
 
-    def _whole(self, mark: Mark, run: dict[str, Any] | None = None) -> bytes:
-        """The line of a mark that is about to be written."""
+    def _full_mark_line(self, mark: Mark, run: dict[str, Any] | None = None) -> bytes:
+        """Encode a mark that is about to be written, and schedule the next one."""
         line = encode_mark(mark, run)
         if run is None and not mark.state.kept:
             self._mark_size = len(line)
@@ -245,10 +245,10 @@ class Journal(JournalAppender):
         self._recent.append(replace(state, ticks=dict(state.ticks), superseded=state.superseded[-1:], notes={}))
 
     def _recovered(self) -> None:
-        self._mark()
+        self._write_mark()
 
     def _parsed(self, chunk: bytes, offset: int) -> Parsed:
-        """Counts the metrics' names as the hooks read them, which costs the loop nothing."""
+        """Also counts the metrics' names, for `MOST_METRICS`. Here, as the hooks read, that costs the loop nothing."""
         parsed, names = super()._parsed(chunk, offset), self._metric_names
         for entry in parsed[1]:
             if isinstance(entry, list) and len(names) <= MOST_METRICS:
@@ -266,7 +266,7 @@ class Journal(JournalAppender):
 
 
 def next_line(state: State, fields: dict[str, Any]) -> bytes:
-    """Number and encode a line, and add it to `state`. Nothing if a reader would refuse it."""
+    """Number and encode a line, and add it to `state`. Empty if a reader would refuse it."""
     kind = fields["kind"]
     if type(kind) is not str or kind in _OWN_KINDS:
         return b""
