@@ -1,7 +1,8 @@
 """A run's attempts: how each begins, takes the run over and ends, and how they are read back.
 
-`run.json` holds the latest. Its key `attempt` has the number, and whatever of it is not the run's as well. Until the
-attempt trains, `before` keeps how the run had ended. The next attempt saves this one as `attempts/<n>/attempt.json`.
+An attempt is one process's opening of a run. `run.json` holds the latest: its key `attempt` has the number, and the
+facts that differ from the run's. Until the attempt trains, `before` keeps how the run had ended. The next attempt saves
+this one as `attempts/<n>/attempt.json`.
 """
 
 import json
@@ -27,7 +28,7 @@ TRAINING_FACTS = ("argv", "git_commit", "user", "config", "sha1", "fingerprints"
 _ATTEMPT_FILE = "attempt.json"
 _EVALUATIONS = ("Valid", "Test", "Export")
 _LATEST_HEARTBEAT = 10.0  # seconds; a later record is another writer's
-_PROMPT = 0.1  # seconds within which a mark that only indexes the journal follows its record
+_INDEX_MARK_LAG = 0.1  # seconds within which a mark that only indexes the journal follows its record
 
 
 def is_training(phase: str, state: State) -> bool:
@@ -41,12 +42,12 @@ def has_finished_once(info: Info) -> bool:
 
 
 def own_facts(info: Info) -> Info:
-    """Where the latest attempt's `TRAINING_FACTS` are: apart from the run's, until it takes the run over."""
+    """The dict with the latest attempt's `TRAINING_FACTS`: `info["attempt"]` until it takes over, then `info`."""
     return info["attempt"] if "config" in (info.get("attempt") or {}) else info
 
 
 def take_over(info: Info, *, status: bool = True) -> None:
-    """Make the latest attempt's facts the run's; and with `status`, how it is going to end."""
+    """Make the latest attempt's facts the run's. With `status`, its ending will be the run's too."""
     if (own := own_facts(info)) is not info:
         if own["sha1"] != info["sha1"] and (changed := _changed_keys(info, own)):
             warn(f"the config has changed since the run '{info['name']}' last ran ({changed}); the new one is used.")
@@ -68,7 +69,7 @@ def end_attempt(info: Info, status: str, ended: float | None, error: Info | None
 
 
 def note_rank_errors(info: Info, entries: list[Info]) -> bool:
-    """If the inbox's `entries` tell that another rank has raised, the attempt fails, however rank 0 ends.
+    """If the inbox's `entries` say that another rank has raised, the attempt fails, however rank 0 ends.
 
     The first error is kept, as the cause of the rest. Returns whether there was one.
     """
@@ -93,7 +94,7 @@ def archive(directory: Path, info: Info, heartbeat: float) -> int:
 
 
 def read_attempts(directory: Path, info: Info, heartbeat: float) -> list[Attempt]:
-    """Oldest first. Those without a file, as of an earlier release, are taken from the journal."""
+    """The run's attempts, oldest first. Any without a file, as in an earlier release, are read from the journal."""
     if not info.get("attempt"):
         found = _from_the_journal(directory, info)
     else:
@@ -108,7 +109,7 @@ def read_attempts(directory: Path, info: Info, heartbeat: float) -> list[Attempt
 
 
 def _estimate_end(directory: Path, attempt: Info, heartbeat: float) -> None:
-    """One that was killed has ended with its last `heartbeat`, or with a record from before the next was due."""
+    """Set a killed attempt's `ended` to its last `heartbeat`, or to a record made shortly after that."""
     if attempt["ended"] is None and attempt["status"] != "running":
         attempt["ended"] = beat = max(attempt["started"], heartbeat)
         with suppress(OSError), glance_at_journal(directory) as journal:
@@ -139,7 +140,7 @@ def _saved(directory: Path, number: int) -> Info | None:
 
 
 def _from_the_journal(directory: Path, info: Info) -> list[Info]:
-    """Each start has left a line there. How an earlier attempt ended was not kept, so its status is "unknown"."""
+    """The attempts, from the line that each start leaves in the journal. Earlier ones have the status "unknown"."""
     unknown = {"number": 0, "host": "", "user": "", "argv": [], "git_commit": None, "config": {}, "error": None}
     attempts: list[Info] = []
     with suppress(OSError), glance_at_journal(directory) as journal:
@@ -148,7 +149,7 @@ def _from_the_journal(directory: Path, info: Info) -> list[Info]:
                 line = json.loads(data) if data.startswith((b'{"kind":"mark"', b'{"kind":"start"')) else {}
                 seq, at = int(line["seq"]), float(line["time"])
                 # The first release wrote the same line at a start and after each megabyte.
-                if "run" in line or ("check" not in line and at - (last_time(journal, seq) or 0) > _PROMPT):
+                if "run" in line or ("check" not in line and at - (last_time(journal, seq) or 0) > _INDEX_MARK_LAG):
                     told = right_fields(dict(line.get("run", {})))
                     facts = {**unknown, "started": at, **told, **told.get("attempt", {})}
                     attempts.append({**facts, "status": "unknown", "error": None, "first_seq": seq + 1})

@@ -41,7 +41,7 @@ def lock_folder(directory: Path) -> FileLock:
 def claim_folder(directory: Path, resume: bool) -> FileLock:
     """`lock_folder`, for a job that starts. To `resume`, it waits out the lock of a host whose heartbeat has stopped.
 
-    Raises ReportingError if the folder is not to be had, and OSError for a disk that refuses.
+    Raises ReportingError if the folder is taken or can't be made, and OSError for a disk that refuses.
     """
     try:
         return lock_folder(directory)
@@ -69,7 +69,7 @@ def claim_again(directory: Path, started: float | None) -> FileLock:
 
 
 def earlier_info(directory: Path, lock: FileLock | None, resume: bool) -> dict[str, Any] | None:
-    """That of the run in the claimed `directory`, if there is one. Raises ReportingError unless it can go on."""
+    """The info of the run already in the claimed `directory`, if any. Raises ReportingError unless it can go on."""
     if not is_run(directory):
         return None
     if not resume:
@@ -114,10 +114,10 @@ def one_at_a_time(directory: Path, lock: FileLock | None) -> Iterator[None]:
 def _taken(directory: Path) -> ReportingError:
     info = info_if_any(directory)
     writer = f"process {info['pid']} on {info['host']}" if info.get("host") else "another process"
-    mend = "Stop that job"
+    fix = "Stop that job"
     if (info.get("pid"), info.get("host")) == (os.getpid(), host_name()):
-        writer, mend = "this very process", "Call done() on its reporter and pass resume=True"
+        writer, fix = "this very process", "Call done() on its reporter and pass resume=True"
     return RunTaken(
         f"The run '{directory.name}' in {directory.parent} is being written by {writer}, and a run has one writer. "
-        f"{mend}, or choose another name."
+        f"{fix}, or choose another name."
     )

@@ -1,4 +1,4 @@
-"""Tells a run's folder that was copied from one that was moved. A copy that goes its own way gets its own id."""
+"""Distinguishes a run's folder that was copied from one that was moved. A copy that diverges gets its own id."""
 
 import os
 import zlib
@@ -12,14 +12,14 @@ FETCHED = "fetched"
 
 
 def place_of(directory: Path) -> dict[str, Any] | None:
-    """What `run.json` keeps as `folder`. A move within a file system keeps the inode, and a copy doesn't."""
+    """The path and inode that `run.json` keeps as `folder`. Only a move within a file system keeps the inode."""
     found = _stat(directory)
     path = os.path.realpath(directory)
     return {"path": path, "inode": found.st_ino} if found and path.isprintable() else None
 
 
 def is_copy(directory: Path, info: dict[str, Any]) -> bool:
-    """Whether the folder that `info` was written in is another one, which may still be in use."""
+    """Whether `directory` is a copy of the folder that `info` was written in, which may still be in use."""
     place, here = info.get("folder"), _stat(directory)
     if info.get(FETCHED):
         return True
@@ -39,7 +39,7 @@ def as_copy(info: dict[str, Any], new_id: str, name: str) -> dict[str, Any]:
 
 
 def info_for_replay(directory: Path, info: dict[str, Any]) -> dict[str, Any]:
-    """A copy stands for its original until that has gone on. Then it would set the original's results back."""
+    """`info`, with a new id for a copy whose journal differs from the original's, whose results it would undo."""
     if is_copy(directory, info) and not info.get(FETCHED):
         own, original = _stat(directory / JOURNAL_FILE), _stat(_original(directory, info) / JOURNAL_FILE)
         if own and original and own.st_size != original.st_size:

@@ -57,7 +57,7 @@ def error_info(error: BaseException, rank: int) -> dict[str, Any]:
 
 
 def _behind_exit(error: BaseException) -> BaseException:
-    """Hydra, click and Lightning catch an exception and call `sys.exit(1)`. That exception is the cause."""
+    """The exception behind an exit, or `error`. Hydra, click and Lightning catch one and call `sys.exit(1)`."""
     is_exit = isinstance(error, SystemExit) or _is_one_of(error, _COMMAND_EXITS)
     return error.__context__ if is_exit and error.__context__ is not None else error
 

@@ -1,7 +1,7 @@
 """How anyone but a run's job adds to it: by a file in `inbox/`, which the job moves into the journal.
 
 With no job alive, any writer or reader does the moving, in `settle`. An entry's line names its file, and `.taking`
-tells from where on the journal may have lines whose files are still there. So a kill loses and doubles nothing.
+holds the journal's offset from which lines may still have their files. So a kill loses and doubles nothing.
 """
 
 import errno
@@ -28,7 +28,7 @@ from ..records import TRAIN_STEP
 from .attempts import note_rank_errors
 from .claim import one_at_a_time
 from .info_file import load_info, save_info
-from .liveness import status_of
+from .liveness import true_info
 from .params import with_params
 from .run import JOURNAL_FILE, LOCK_FILE
 from .tags import TAGS_FILE, all_changes, stored_changes
@@ -41,13 +41,13 @@ _SOURCE = re.compile(rb'"from":"(%b)"' % ENTRY_NAME.pattern.encode())
 _BATCH = 1000  # entries for each sync of the journal
 
 Entry = dict[str, Any]
-"""Has the `kind` "tags" and the `changes`; or else it is a line of the journal, less its `seq`."""
+"""A change of tags, with the `kind` "tags" and its `changes`; or a line for the journal, without its `seq`."""
 
 _last_stamp = 0
 
 
 def new_name() -> str:
-    """An entry's file name. Those of one process sort in the order in which they were made."""
+    """A new entry's file name. One process's names sort in the order in which they were made."""
     global _last_stamp
     _last_stamp = max(_last_stamp + 1, time.time_ns())
     return f"{_last_stamp:020d}-{os.urandom(6).hex()}.json"
@@ -58,7 +58,7 @@ def encoded(entry: Entry) -> bytes:
 
 
 def make_inbox(directory: Path) -> None:
-    """Whoever may write to the run's folder may write to its inbox, whichever of them makes that. Raises OSError."""
+    """Make the inbox if need be, writable for everyone who may write to the run's folder. Raises OSError."""
     with suppress(FileExistsError):
         os.mkdir(directory / INBOX_DIR)
         take_after_parent(directory / INBOX_DIR)
@@ -87,7 +87,7 @@ def waiting(directory: Path, kind: str) -> list[Entry]:
 
 
 class Inbox:
-    """The inbox beside `journal`, in the hands of that journal's writer. `on_line` gets each that it has appended."""
+    """Moves the inbox's entries into `journal`, for that journal's writer. `on_line` gets each appended line."""
 
     def __init__(self, journal: Journal, on_line: Callable[[Entry], None] = lambda line: None) -> None:
         self._journal, self._on_line = journal, on_line
@@ -110,7 +110,7 @@ class Inbox:
         return entries
 
     def close(self) -> None:
-        """The run is ending, and its hooks could not get more."""
+        """Take no more entries: the run is ending, and its hooks would not get them."""
         with self._lock:
             self._is_closed = True
 
@@ -173,7 +173,7 @@ class _JournalAndInbox(JournalFile):
 
 
 def journal_to_read(directory: Path) -> JournalFile:
-    """The run's journal. If it has no job, this includes what a reader who may not `settle` has to leave waiting."""
+    """The run's journal. If it has no job, this includes the inbox's entries, for a reader who can't `settle`."""
     if (names := _names(directory)) and not has_job(directory):
         with suppress(OSError):
             return _JournalAndInbox(directory / JOURNAL_FILE, names)
@@ -181,7 +181,7 @@ def journal_to_read(directory: Path) -> JournalFile:
 
 
 def settle(directory: Path, patience: float = 2.0, before: str = "~") -> bool:
-    """If the run has no job, do the job's part. Returns whether no entry is left whose name sorts `before` that one.
+    """If no job is alive, move the inbox into the journal. Returns whether no entry named before `before` is left.
 
     It waits `patience` seconds for another process that is doing the same.
     """
@@ -209,15 +209,15 @@ def _stand_in_for_job(directory: Path) -> None:
 
 
 def params_in(entries: list[Entry]) -> list[dict[str, Any]]:
-    """What the others have given to `update_params`."""
+    """The changes that other processes have given to `update_params`."""
     return [each["changes"] for each in entries if each["kind"] == "config" and isinstance(each.get("changes"), dict)]
 
 
 @contextmanager
 def turn_to_write(directory: Path, patience: float) -> Iterator[None]:
-    """Waits for whoever is in `settle`. A job does so once it has the run's lock, which keeps later ones out.
+    """Hold the inbox's lock, as `settle` does. A starting job takes it once; then the run's lock keeps others out.
 
-    Raises OSError if the wait is in vain.
+    Raises OSError if the lock is not free within `patience` seconds.
     """
     inbox = folder_inside(directory, INBOX_DIR)
     lock = FileLock(inbox / ".lock", patience)
@@ -231,13 +231,15 @@ def turn_to_write(directory: Path, patience: float) -> Iterator[None]:
 
 def has_job(directory: Path) -> bool:
     try:
-        return bool(is_locked(directory / LOCK_FILE)) or status_of(directory) == "running"
+        return (
+            bool(is_locked(directory / LOCK_FILE)) or true_info(directory, load_info(directory))["status"] == "running"
+        )
     except ReportingError:  # its job is making it
         return True
 
 
 def _with_tick(line: Entry, state: State) -> Entry:
-    """Train STEPs without a tick count on, if there is no loop for them to go beside."""
+    """`line`, with the next tick if it is an extra record without one and the run has no Train STEP of its own."""
     is_alone = "extra" in line and line.get("tick") is None and TRAIN_STEP not in state.ticks
     return {**line, "tick": (state.peak or 0) + 1} if is_alone else line
 
@@ -255,7 +257,7 @@ def _names(directory: Path) -> list[str]:
 
 
 def _read(directory: Path, name: str) -> Entry | None:
-    """None if it is damaged, gone, or not for this user. Raises OSError for trouble that may pass."""
+    """The entry `name`, or None if it is damaged, gone or unreadable. Raises OSError for trouble that may pass."""
     try:
         return {"kind": None, **orjson.loads(read_inside(directory, f"{INBOX_DIR}/{name}"))}
     except (ValueError, TypeError):
@@ -267,7 +269,7 @@ def _read(directory: Path, name: str) -> Entry | None:
 
 
 def _left_by_a_kill(source: JournalFile) -> set[str] | None:
-    """The entries that are in the journal, and whose files may still be there. None if the last taker has finished."""
+    """The entries that are in the journal, and whose files may still be there. None if the last move finished."""
     try:
         offset = max(0, int(read_inside(source.path.parent, _TAKING)))
     except FileNotFoundError:

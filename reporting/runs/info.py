@@ -51,7 +51,7 @@ def new_info(name: str | None, task: str, config: dict[str, Any], goals: dict[st
 
 
 def resumed_info(directory: Path, old: dict[str, Any], new: dict[str, Any], first_seq: int) -> dict[str, Any]:
-    """The run keeps its identity and its earlier hooks, and until the new attempt trains, its facts and its error."""
+    """A resumed run's info. It keeps its id and hooks, and until the new attempt trains, its facts and error."""
     old = without_job(old)
     number = archive(directory, old, last_heartbeat(directory))
     if is_copy(directory, old):

@@ -15,7 +15,7 @@ from .repair import repaired, wrong_fields
 from .run import INFO_FILE, LOCK_FILE, glance_at_journal
 
 _ENDING = ("status", "ended", "last_seq")
-_SPARE = (*_ENDING, "error", "attempt")  # what the lock's file keeps
+_IN_LOCK_FILE = (*_ENDING, "error", "attempt")
 _ROOM_FOR_THE_ENDING = 64  # spaces at the file's end, so that a full disk takes the ending too
 _WHERE_RUNS_ARE = "Runs are the folders in <base_dir>/runs/."
 
@@ -25,14 +25,14 @@ def load_info(directory: Path) -> dict[str, Any]:
 
 
 def info_if_any(directory: Path) -> dict[str, Any]:
-    """`load_info`, or nothing where that would raise."""
+    """`load_info`, or an empty dict where that would raise."""
     with suppress(ReportingError):
         return load_info(directory)
     return {}
 
 
 def read_info(directory: Path) -> tuple[dict[str, Any], str | None]:
-    """A run's info, with every field of the right type; and a sentence on what had to be mended, if anything.
+    """A run's info, with every field of the right type; and a sentence on what had to be repaired, if anything.
 
     Raises ReportingError if the folder is no run, is of a later format, or may not be read.
     """
@@ -51,10 +51,10 @@ def read_info(directory: Path) -> tuple[dict[str, Any], str | None]:
         if problem:
             raise ReportingError(f"{directory / INFO_FILE} is damaged: it {problem}. Restore it from a copy.")
         raise ReportingError(f"{directory / INFO_FILE} was not written by reporting-hooks. {_WHERE_RUNS_ARE}")
-    mend = "the journal's copy is used instead" if backup else "defaults are used instead"
+    remedy = "the journal's copy is used instead" if backup else "defaults are used instead"
     backup = {key: value for key, value in backup.items() if key not in _ENDING} | _saved_ending(directory)
     info = repaired(found, backup, directory.name, created or 0.0)
-    return info, f"{INFO_FILE} {problem or 'has no valid ' + ', '.join(wrong)}; {mend}."
+    return info, f"{INFO_FILE} {problem or 'has no valid ' + ', '.join(wrong)}; {remedy}."
 
 
 def save_info(directory: Path, info: dict[str, Any]) -> None:
@@ -79,7 +79,7 @@ def save_ending(lock_fd: int, info: dict[str, Any] | None) -> None:
     with suppress(OSError):
         os.ftruncate(lock_fd, 0)
         if info is not None:
-            os.pwrite(lock_fd, _encoded({key: info[key] for key in info.keys() & _SPARE}), 0)
+            os.pwrite(lock_fd, _encoded({key: info[key] for key in info.keys() & _IN_LOCK_FILE}), 0)
 
 
 def _encoded(info: dict[str, Any]) -> bytes:
@@ -101,7 +101,7 @@ def _parsed(directory: Path) -> tuple[dict[str, Any], str | None]:
 
 
 def _from_the_journal(directory: Path) -> tuple[dict[str, Any], float | None]:
-    """Its copy of the info, and when it was begun; None if there is no journal of ours."""
+    """The journal's copy of the info, with 0.0. Without a copy: `{}`, and the first record's time if there is one."""
     with suppress(OSError), glance_at_journal(directory) as source:
         if backup := source.last_run_info():
             return backup, 0.0
@@ -114,5 +114,5 @@ def _from_the_journal(directory: Path) -> tuple[dict[str, Any], float | None]:
 def _saved_ending(directory: Path) -> dict[str, Any]:
     with suppress(OSError, *MALFORMED):
         saved = json.loads(read_inside(directory, LOCK_FILE))
-        return {key: saved[key] for key in saved.keys() & _SPARE}
+        return {key: saved[key] for key in saved.keys() & _IN_LOCK_FILE}
     return {}

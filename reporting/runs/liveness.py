@@ -1,4 +1,4 @@
-"""The one rule for whether a job is alive: its lock tells on its own host, and the age of its heartbeat elsewhere."""
+"""The one rule for whether a job is alive: by its lock on its own host, and by its heartbeat's age elsewhere."""
 
 import os
 import time
@@ -19,12 +19,8 @@ STALE_AFTER = 60.0
 TAKE_OVER_AFTER = 4 * HEARTBEAT_EVERY
 
 
-def status_of(directory: Path) -> str:
-    return str(true_info(directory, load_info(directory))["status"])
-
-
 def true_info(directory: Path, info: dict[str, Any]) -> dict[str, Any]:
-    """The `info` that was read from `directory`, with the status that a job that is gone could not write."""
+    """The `info` that was read from `directory`, with the status "crashed" if its job is gone."""
     if not may_be_running(info):
         return info
     if _is_alive(directory, info):
@@ -34,7 +30,7 @@ def true_info(directory: Path, info: dict[str, Any]) -> dict[str, Any]:
 
 
 def without_job(info: dict[str, Any], since: float | None = None) -> dict[str, Any]:
-    """A run's `info`, given that its job is gone, `since` that time if it is known."""
+    """A run's `info` once its job is gone: a running attempt has crashed, at the time `since` if that is known."""
     if info["status"] != "running":
         return info
     info = {key: dict(value) if key == "attempt" else value for key, value in info.items()}
@@ -52,7 +48,7 @@ def may_be_running(info: dict[str, Any]) -> bool:
 
 
 def last_heartbeat(directory: Path) -> float:
-    """NFS may answer `stat` from a cache that is a minute old, but it asks the server when a file is opened."""
+    """The lock file's mtime, or 0. The file is opened, since NFS may answer `stat` from a cache a minute old."""
     with suppress(OSError):
         with suppress(PermissionError), open_inside(directory, LOCK_FILE) as file:
             return os.fstat(file.fileno()).st_mtime
@@ -61,7 +57,7 @@ def last_heartbeat(directory: Path) -> float:
 
 
 def still_beats(directory: Path) -> bool:
-    """Watch the heartbeat of a writer whose lock can't be trusted, for a few seconds at most."""
+    """Whether the heartbeat moves within a few seconds. For a writer whose lock can't be trusted."""
     seen = last_heartbeat(directory)
     seconds = TAKE_OVER_AFTER - max(0.0, time.time() - seen)
     return wait_for(lambda: last_heartbeat(directory) != seen, seconds, poll=0.1)

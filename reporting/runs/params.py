@@ -31,7 +31,7 @@ def updates_in(info: dict[str, Any]) -> dict[str, Any]:
 
 
 def resumed_params(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a resumed run's info. Earlier updates hold, but for values that the program now gives otherwise."""
+    """The fields of a resumed run's info. Earlier updates hold, unless the program has changed that value."""
     initial, keys = old.get(INITIAL), ("config", "sha1", "fingerprints", INITIAL)
     if not new["config"]:
         return {key: old.get(key) for key in keys}

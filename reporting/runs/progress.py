@@ -13,20 +13,20 @@ PROGRESS_FILE = "cache/progress.json"
 
 
 class Outlook(NamedTuple):
-    """The `share` of the training that is done, from 0 to 1, and the seconds `left` if they can be told."""
+    """The `share` of the training that is done, from 0 to 1, and the seconds `left` if they can be estimated."""
 
     share: float
     left: float | None
 
     @classmethod
     def between(cls, first: tuple[float, float], last: tuple[float, float]) -> "Outlook":
-        """At the pace from one point to a later one, each a time and a share."""
+        """Extrapolate from the pace between two points, each a time and the share done by then."""
         (began, done_then), (now, done) = first, last
         return cls(done, (1 - done) * (now - began) / (done - done_then) if done > done_then else None)
 
 
 class ProgressFile:
-    """The loop gives it each Progress, and the heartbeat saves the latest."""
+    """Keeps the job's Outlook in a file. The loop gives it each Progress, and the heartbeat thread saves it."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -35,7 +35,7 @@ class ProgressFile:
         self._points: tuple[tuple[float, float], tuple[float, float]] | None = None
 
     def note(self, progress: Progress) -> None:
-        """An epoch of an unknown number of epochs tells nothing of the whole."""
+        """Update the share that is done, if `progress` is Train's and the length of the whole training is known."""
         epoch, epochs, total = progress.epoch, progress.epochs, progress.total
         if progress.phase != "Train" or not (total if epoch is None else epochs):
             return
@@ -52,7 +52,7 @@ class ProgressFile:
 
 
 def read_outlook(directory: Path, started: float) -> Outlook | None:
-    """That of the attempt which `started` then, if a meter or a trainer has told its plan."""
+    """The Outlook of the attempt that `started` at that time, if a meter or a trainer knew the training's length."""
     with StateFile(directory, PROGRESS_FILE).restoring() as saved:
         share, left = saved["outlook"]
         if saved["started"] == started and 0 <= share <= 1 and 0 <= (left or 0) < math.inf:

@@ -49,7 +49,7 @@ def gather(cwd: Path, commit: str | None) -> dict[str, bytes]:
 
 
 def _masked(diff: str) -> str:
-    """Each line is masked without its sign. It goes by pieces, since a search holds the GIL, but a key stays whole."""
+    """Mask secrets in each line, less its + or -. A search holds the GIL, so split the diff unless it has a key."""
     pieces = [diff] if "PRIVATE KEY-" in diff else re.findall(r"(?:.*\n|.+){1,100}", diff)
     unsigned = (re.sub(r"(?m)^[+-]", "\\g<0>\0\n", piece) for piece in pieces)
     return "".join(mask_text(piece, is_code=True) for piece in unsigned).replace("\0\n", "")
@@ -60,7 +60,7 @@ def _checkout(folder: Path) -> Path | None:
 
 
 def _git(top: Path, *arguments: str) -> bytes:
-    """Raises OSError."""
+    """The output of a git command in the checkout `top`. Raises OSError."""
     import subprocess
 
     # Without optional locks it leaves the index alone, so that many jobs and their user can be in one checkout.
@@ -75,7 +75,7 @@ def _git(top: Path, *arguments: str) -> bytes:
 
 
 def _packages() -> dict[str, str]:
-    """`importlib.metadata` parses each file whole, which takes a second of the GIL where torch is installed."""
+    """The installed versions. `importlib.metadata` would take a second of the GIL where torch is installed."""
     packages: dict[str, str] = {}
     for folder in list(sys.path):
         with suppress(OSError, TypeError):

@@ -11,7 +11,7 @@ UNKNOWN_STATUS = "damaged"
 
 
 def is_name(name: object) -> bool:
-    """Whether it can name one folder."""
+    """Whether `name` is valid as a single folder's name."""
     return (
         isinstance(name, str)
         and name.strip() not in ("", ".", "..")
@@ -108,7 +108,7 @@ def repaired(found: dict[str, Any], backup: dict[str, Any], name: str, created: 
 
 
 def _has_right(value: Any, *keys: str) -> bool:
-    """Whether it is a dict with these keys and no wrong field."""
+    """Whether `value` is a dict with these keys and no wrong field."""
     return isinstance(value, dict) and all(key in value for key in keys) and right_fields(value) == value
 
 

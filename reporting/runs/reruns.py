@@ -51,9 +51,9 @@ def free_folders(home: Path, name: str) -> Iterator[Path]:
 
 
 class FinishedTraining:
-    """What `journal` holds as a new attempt begins, and whether that attempt goes on from there or starts again.
+    """Decides whether a new attempt continues the finished training in `journal`, or starts it again.
 
-    `info` is the run's, and `earlier` what that was before the attempt.
+    `info` is the run's, and `earlier` is the run's info from before the attempt.
     """
 
     def __init__(self, journal: Journal, info: dict[str, Any], earlier: dict[str, Any]) -> None:
@@ -67,18 +67,18 @@ class FinishedTraining:
         self._has_new_seed = any(new[key] != old[key] for key in seeds)
 
     def is_begun_again(self, metrics: Mapping[str, Any], tick: Tick | None, stream: Stream) -> bool:
-        """Whether this record starts one of the training's curves again. Only a metric's own ticks can tell."""
+        """Whether this record starts one of the training's curves again. Only a metric's own ticks show that."""
         if not self.is_in_doubt:
             return False
         numbers = ((stream, name) for name, value in metrics.items() if isinstance(value, (int, float)))
-        known = [curve for curve in numbers if curve in self._firsts]
+        known = [curve for curve in numbers if curve in self._first_ticks]
         self.is_in_doubt = self._journal.state.seq < self._state.seq + _RECORDS_COMPARED or bool(self._went_back_to)
         if tick is None:  # the journal counts on, and only an epoch's number could tell
             self.is_in_doubt &= not known or stream != TRAIN_EPOCH
             return False
         for curve in known:
-            is_behind = tick <= (self._state.ticks.get(stream, 0) if self._has_new_seed else self._firsts[curve])
-            # One that reports less often than before shows by its second tick that it has counted from 0.
+            is_behind = tick <= (self._state.ticks.get(stream, 0) if self._has_new_seed else self._first_ticks[curve])
+            # A job that reports less often than before shows by its second tick that it has counted from 0.
             if is_behind or tick >= 2 * self._went_back_to.get(curve, math.inf):
                 self._has_begun_again = True
                 return True
@@ -92,7 +92,7 @@ class FinishedTraining:
         if not self.is_in_doubt:
             return False
         if tick is None:
-            epochs = [first for (stream, _), first in self._firsts.items() if stream == TRAIN_EPOCH]
+            epochs = [first for (stream, _), first in self._first_ticks.items() if stream == TRAIN_EPOCH]
             self._has_begun_again = (epoch or 0) < min(epochs, default=1)
         else:
             self._has_begun_again = tick <= 0
@@ -123,8 +123,8 @@ class FinishedTraining:
         return [{key: value for key, value in line.items() if key != "check"} for line in unique.values()]
 
     @cached_property
-    def _firsts(self) -> dict[tuple[Stream, str], Tick]:
-        """Where each curve began that can tell: one of training that moves, and beside a loss no score."""
+    def _first_ticks(self) -> dict[tuple[Stream, str], Tick]:
+        """The first tick of each curve that can show a restart: training curves that advance, and epochs."""
         firsts: dict[tuple[Stream, str], Tick] = {}
         moving = set()
         with suppress(OSError):
@@ -136,8 +136,8 @@ class FinishedTraining:
         curves = [curve for curve in firsts if is_training(curve[0][0], self._state)] or list(moving)
         epochs = [curve for curve in curves if curve[0] == TRAIN_EPOCH]
         curves = [curve for curve in curves if curve in moving] or curves
-        telling = training_curves({name for _, name in curves}, with_returns=False)  # episodes end at any step
-        return {curve: firsts[curve] for curve in (*curves, *epochs) if curve[1] in telling or curve in epochs}
+        progress_metrics = training_curves({name for _, name in curves}, with_returns=False)  # episodes end at any step
+        return {curve: firsts[curve] for curve in (*curves, *epochs) if curve[1] in progress_metrics or curve in epochs}
 
 
 def carry_over(lines: list[dict[str, Any]], source: Path, journal: Journal) -> None:

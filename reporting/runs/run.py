@@ -60,7 +60,7 @@ class Run:
 
     @property
     def attempt(self) -> "Attempt":
-        """The latest one: in a job, its own. Its status and config are the run's only once it trains."""
+        """The latest attempt: in a job, its own. Its status and config are the run's only once it trains."""
         return Attempt(self.dir, latest_attempt(self.info))
 
     def goal(self, metric: str) -> str | None:
@@ -96,8 +96,8 @@ class Attempt:
 
     Args:
         directory: The run's folder.
-        facts: What is stored of it.
-        last_seq: That of its last record, if it is not the latest attempt.
+        facts: The attempt's stored fields.
+        last_seq: The `seq` of its last record, if it is not the latest attempt.
 
     Attributes:
         number: Its place among the run's attempts, from 1.
@@ -146,8 +146,8 @@ class Attempt:
     def ticks(self) -> tuple[Tick, Tick] | None:
         """The first and the last tick that it trained, in steps if it reported any; or None."""
         first, last = self.first_seq, self.last_seq
-        head = self._training(first, min(last, first + _RECORDS_SEARCHED)) if self.trained else []
-        tail = self._training(max(first, last - _RECORDS_SEARCHED), last) if head else []
+        head = self._train_records(first, min(last, first + _RECORDS_SEARCHED)) if self.trained else []
+        tail = self._train_records(max(first, last - _RECORDS_SEARCHED), last) if head else []
         for tick_type in ("STEP", *(record.tick_type for record in head[:1])):
             if ticks := [record.tick for record in (*head, *tail) if record.tick_type == tick_type]:
                 return ticks[0], ticks[-1]
@@ -155,7 +155,7 @@ class Attempt:
 
     @property
     def git_diff(self) -> str | None:
-        """The changes to tracked files that were not committed: empty for a clean tree, None where git didn't tell."""
+        """The changes to tracked files that were not committed: empty for a clean tree, None if git gave no answer."""
         return self._text(DIFF_FILE)
 
     @property
@@ -175,15 +175,15 @@ class Attempt:
             return read_inside(self._dir, attempt_file(self.number, name)).decode(errors="replace")
         return None
 
-    def _training(self, first: int, last: int) -> list[Record]:
-        """A rewind writes some older records again, with their own times."""
+    def _train_records(self, first: int, last: int) -> list[Record]:
+        """This attempt's Train records in a range of seqs, less the older ones that a rewind has written again."""
         since = self.started if self.number > 1 else 0
         with glance_at_journal(self._dir) as journal:
             return [each for each in own_records(journal, first, last) if each.phase == "Train" and each.time >= since]
 
 
 def latest_attempt(info: dict[str, Any]) -> dict[str, Any]:
-    """What a run's `info` says of it."""
+    """The fields of the latest attempt, from a run's `info`."""
     facts = {**info, "number": 1, "trained": False, "first_seq": 1, **(info.get("attempt") or {})}
     return {key: facts.get(key) for key in (*ATTEMPT_FIELDS, "fingerprints")}
 
@@ -193,7 +193,7 @@ def attempt_file(number: int, name: str) -> str:
 
 
 def glance_at_journal(directory: Path) -> "closing[JournalFile]":
-    """For a few facts. Damage is left for whoever reads the records to tell."""
+    """Open the journal to look up a few facts. Warnings of damage are left to whoever reads the records."""
     return closing(JournalFile(directory / JOURNAL_FILE, is_quiet=True))
 
 

@@ -25,7 +25,7 @@ class Sender:
     Attributes:
         is_worker: Whether the reporter came from a parent process.
         has_sent: Whether anything was posted.
-        has_lost: Whether anything could not be.
+        has_lost: Whether anything could not be posted.
     """
 
     def __init__(self, run: Run, warnings: Warnings, is_worker: bool) -> None:
@@ -71,9 +71,8 @@ class Sender:
             self._media.close(deadline)
 
     def _finds_run(self) -> bool:
-        """A pickled reporter may be on a machine without the run. A spawned worker that has run the program's first
-        lines again has made up a run of its own, and means its parent's.
-        """
+        """Whether the run's folder is found. A pickled reporter may be on a machine without it."""
+        # A spawned worker that has run the program's first lines again has made up a run, and means its parent's.
         self._is_found = self._is_found or info_if_any(self._run.dir).get("id") == self._run.id
         if not self._is_found and self._run.info["pid"] == os.getpid() and len(runs := self._runs_of_parent()) == 1:
             self._run, self._is_found = runs[0], True

@@ -25,7 +25,7 @@ def request_stacks(run_dir: Path) -> None:
 
 
 def drop_request(run_dir: Path) -> bool:
-    """Returns whether there was one."""
+    """Delete the request for stacks, and return whether there was one."""
     try:
         os.unlink(run_dir / _REQUEST_FILE)
     except OSError:

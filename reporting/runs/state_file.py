@@ -20,7 +20,7 @@ class StateFile:
     """A dict, kept as JSON in the file `name` below `folder`, which is a run or a path. No link is followed.
 
     A kill never tears it. Up to a page of state is saved by one write in place, which needs no space on a full disk.
-    A disk that refuses is passed over, since lost state should cost only repeats; with `must_save` it raises OSError.
+    A failed write is ignored, since lost state should cost only repeats; with `must_save` it raises OSError.
     """
 
     def __init__(self, folder: Run | Path, name: str, *, must_save: bool = False) -> None:
@@ -40,7 +40,7 @@ class StateFile:
 
     @contextmanager
     def restoring(self) -> Iterator[dict[str, Any]]:
-        """`load`, for a block that is left at the first key or value that is not as it expects."""
+        """`load`, for a `with` block that is left silently at the first missing key or malformed value."""
         with suppress(*MALFORMED):
             yield self.load()
 
@@ -62,7 +62,7 @@ class StateFile:
             self._saved = data
 
     def close(self) -> None:
-        """Let go of the file before the object is collected. One that was deleted meanwhile is put back."""
+        """Close the file without waiting for garbage collection. If it was deleted meanwhile, it is put back."""
         fd, self._fd = self._fd, -1
         if fd >= 0:
             with suppress(OSError):

@@ -35,16 +35,16 @@ if TYPE_CHECKING:
     from ..media import MediaValue
     from ..media.store import MediaStore
 
-_LONGEST_SETTLING = 60.0  # seconds to wait for another process that is adding to a run without a job
-_LONGEST_GATHERING = 5.0  # seconds that the end waits for git
-_LONGEST_CHECK = 5.0  # seconds to wait for the heartbeat's thread, which may need a lock that the caller holds
+_INBOX_WAIT = 60.0  # seconds to wait for another process that is adding to a run without a job
+_PROVENANCE_WAIT = 5.0  # seconds that the end waits for git
+_CHECK_WAIT = 5.0  # seconds to wait for the heartbeat's thread, which may need a lock that the caller holds
 
 
 class RunWriter:
-    """Claims a folder, or finds that the disk refuses and goes on without one for now.
+    """Claims a run's folder and writes it. If the disk refuses, it goes on without a folder and keeps trying.
 
-    A thread beats, takes the inbox in, syncs the journal, follows the folder if it is moved, and writes it anew if it
-    is deleted and the job reports again. `hooks_seq` tells the last record that any hook has had from a folder.
+    A thread keeps the heartbeat, moves the inbox into the journal and syncs it. It follows a moved folder, and remakes
+    a deleted one if the job reports again. `hooks_seq` returns the last seq that any hook has had from a folder.
 
     Attributes:
         finished: The training that the run had finished, while this attempt may yet turn out to start it again.
@@ -60,7 +60,7 @@ class RunWriter:
         self._saving, self._checking = threading.RLock(), threading.Lock()
         self._heartbeat = threading.Thread(target=self._beat_and_sync, name="reporting-journal", daemon=True)
         self._gatherer = threading.Thread(target=self._save_provenance, name="reporting-provenance", daemon=True)
-        self._unsaved = self._unsaid = self._is_deleted = self._is_ending = False
+        self._unsaved = self._ending_unsaved = self._is_deleted = self._is_ending = False
         self._imported: dict[str, Any] = {}  # the facts that an imported run gets at its end
         self._media: list[MediaStore] = []  # made for the first media; two only if threads race for that
         if resume:
@@ -71,7 +71,7 @@ class RunWriter:
             disk_error = error
         try:
             if os.path.isdir(directory / INBOX_DIR):
-                with suppress(OSError), turn_to_write(directory, _LONGEST_SETTLING):
+                with suppress(OSError), turn_to_write(directory, _INBOX_WAIT):
                     pass
             with one_at_a_time(directory, self._lock):
                 self._earlier = earlier = earlier_info(directory, self._lock, resume)
@@ -93,7 +93,7 @@ class RunWriter:
         journal, info = self.journal, self.run.info
         if self._lock is not None:
             save_ending(self._lock.fd, None)
-        journal.on_partial_mark = self._raise_format
+        journal.on_partial_mark = self._upgrade_format
         journal.begin(info, self._lost)
         has_finished = bool(self._earlier) and info["before"]["status"] == "finished"
         self.redoing = Redoing(journal, has_finished)
@@ -121,7 +121,7 @@ class RunWriter:
 
     @property
     def is_settled(self) -> bool:
-        """Whether no later record can change what this attempt is to the run."""
+        """Whether this attempt is known to train and to continue the run, so that later records need no check."""
         return bool(self.run.info["attempt"]["trained"]) and not (self.finished and self.finished.is_in_doubt)
 
     def take_over_by(self, phase: str, names: Collection[str] = ()) -> None:
@@ -138,7 +138,7 @@ class RunWriter:
                 self.journal.append_run("params", info)
 
     def rewind(self, tick: Tick | None, epoch: Tick | None) -> None:
-        """It counts as training, unless the run has finished and loses nothing."""
+        """Rewind the journal. That counts as training, unless the run has finished and nothing is superseded."""
         self.take_in()
         before, finished, self.finished = self.journal.state.last_current, self.finished, None
         self.redoing.rewind(tick, epoch)
@@ -146,14 +146,14 @@ class RunWriter:
             self.take_over_by("Train")
 
     def disown(self, facts: Mapping[str, Any]) -> None:
-        """The run is another program's, and `facts` are its. Nothing of this process describes it."""
+        """For an imported run: drop this process's commit, diff and packages, and store the other program's `facts`."""
         self._gatherer.join()
         for name in (DIFF_FILE, PACKAGES_FILE):
             with suppress(OSError):
                 (self.run.dir / attempt_file(self.run.attempt.number, name)).unlink()
-        told = {"git_commit": None, **right_fields(dict(facts))}
-        self.finished, self._imported = None, {key: told.pop(key) for key in ("host", "ended") if told.get(key)}
-        self.run.info.update(told)
+        known = {"git_commit": None, **right_fields(dict(facts))}
+        self.finished, self._imported = None, {key: known.pop(key) for key in ("host", "ended") if known.get(key)}
+        self.run.info.update(known)
         self.save()
 
     def keep_sample(self, metrics: dict[str, float]) -> None:
@@ -167,7 +167,7 @@ class RunWriter:
         if not media:
             return {}
         if not os.path.lexists(self.journal.path):  # moved or deleted since the last heartbeat
-            self._check(is_reporting=True)
+            self._check_folder(is_reporting=True)
         return self._media_store().save(media)
 
     def save_config(self, config: dict[str, Any]) -> None:
@@ -177,8 +177,8 @@ class RunWriter:
         self.journal.append_run("params", self.run.info)
 
     def complete_files(self, deadline: float) -> None:
-        """Before the hooks end, for one that copies files."""
-        self._gatherer.join(min(_LONGEST_GATHERING, max(0.0, deadline - time.monotonic())))
+        """Wait for the provenance and media files, so that a hook that copies files has them before it ends."""
+        self._gatherer.join(min(_PROVENANCE_WAIT, max(0.0, deadline - time.monotonic())))
         for store in self._media:
             store.catch_up(deadline)
 
@@ -207,9 +207,9 @@ class RunWriter:
                     self._unsaved, self._saved_start = False, self.run.info["started"]
 
     def end(self, status: str, error: dict[str, Any] | None) -> None:
-        """Say how the attempt ended, and start the last sync."""
+        """Store how the attempt ended, and start the last sync."""
         self._is_ending = True
-        self._check()
+        self._check_folder()
         self.take_in()
         self._inbox.close()
         self.on_params = None
@@ -219,17 +219,17 @@ class RunWriter:
             self.run.info.update(self._imported)
         self.save()
         if self._lock is not None and not self.journal.gone and not self._is_deleted:
-            self._unsaid = self._unsaved and not save_ending_in_place(self.run.dir, self.run.info)
+            self._ending_unsaved = self._unsaved and not save_ending_in_place(self.run.dir, self.run.info)
             save_ending(self._lock.fd, self.run.info)
         self._ending.set()
 
     def close(self, deadline: float) -> bool:
         """Let go of the run, and return whether the journal has every record."""
         self._heartbeat.join(max(0.05, deadline - time.monotonic()))
-        self._check()
+        self._check_folder()
         self.journal.stop()
         self.journal.on_partial_mark = self.journal.before_record = None  # or they would keep each other alive
-        if self._unsaid and self._unsaved:
+        if self._ending_unsaved and self._unsaved:
             warn(f"cannot write {self.run.dir / INFO_FILE}, so it does not say that the run has ended.")
         self._release()
         if not self._is_deleted:
@@ -258,14 +258,14 @@ class RunWriter:
             with suppress(OSError):
                 self.run.replace_file(attempt_file(attempt.number, name), data)
 
-    def _raise_format(self) -> None:
+    def _upgrade_format(self) -> None:
         if self.run.info["format"] < PARTIAL_MARKS_FORMAT:
             self.run.info["format"] = PARTIAL_MARKS_FORMAT
             self.save()
 
     def _beat_and_sync(self) -> None:
         while not self._ending.wait(until_next(HEARTBEAT_EVERY)):
-            self._check()
+            self._check_folder()
             self._beat()
             self.progress.save()
             answer_request(self.run.dir)
@@ -278,9 +278,9 @@ class RunWriter:
             with suppress(OSError, ValueError):
                 os.utime(self._lock.fd)
 
-    def _check(self, is_reporting: bool = False) -> None:
-        """See to it that the folder is where `run.dir` says, and whole."""
-        if not self._checking.acquire(timeout=_LONGEST_CHECK):
+    def _check_folder(self, is_reporting: bool = False) -> None:
+        """Follow the folder if it was moved, and put back what was deleted from it."""
+        if not self._checking.acquire(timeout=_CHECK_WAIT):
             return
         try:
             if self._lock is None or not is_at(self._lock.fd, self.run.dir / LOCK_FILE):
@@ -303,7 +303,7 @@ class RunWriter:
         return not self.journal.was_written_since(os.fstat(self._lock.fd).st_ctime_ns)
 
     def _find_or_remake(self) -> None:
-        """Raises OSError if the disk refuses, or another writer has been at the folder."""
+        """Follow a moved folder, or claim it again. Raises OSError if the disk refuses or another job has taken it."""
         directory, old = self.run.dir, self._lock
         if old is not None and (moved := old.current_path()) and moved.name == LOCK_FILE:
             self.run.dir = moved.parent

@@ -11,7 +11,7 @@ _HOLE = bytes(512)
 
 
 class Point(NamedTuple):
-    """The file held the records up to `seq` when it had this `size`. Its last bytes, and all, had these checksums."""
+    """At this `size` the file held the records up to `seq`. `tail` is the CRC of its last bytes, `whole` of all."""
 
     seq: int
     size: int
@@ -70,7 +70,7 @@ def before(points: list[Point], seq: int) -> list[Point]:
 
 
 def thinned(points: list[Point]) -> list[Point]:
-    """Points get sparser with their distance from the end, so that a rewind rewrites little more than it drops."""
+    """Drop points, most of all far from the end, so that a rewind rewrites little more than it supersedes."""
     # A point after a note is kept only while it is the last, so that a cut always falls right after a record.
     if len(points) > 2 and points[-2].seq == points[-3].seq:
         del points[-2]

@@ -21,7 +21,7 @@ class OutputPath:
         absolute = Path(os.path.abspath(path))
         roots = (Path(os.path.abspath(run.dir)), Path(os.path.realpath(run.dir)))
         self.inside = next((absolute.relative_to(root) for root in roots if root in absolute.parents), None)
-        # By its relative path, a file in the folder is known again after a move. A file outside is not a copy's own.
+        # A file in the folder goes by its relative path, which survives a move. A copied run doesn't own one outside.
         known_as = os.fsencode(path.relative_to(run.dir) if path.is_relative_to(run.dir) else path)
         if self.inside is None and run.info.get("copy_of"):
             known_as += run.id.encode()
@@ -32,7 +32,7 @@ class OutputPath:
         return self._given if self.inside is None else self._run.dir / self.inside
 
     def make_way(self) -> None:
-        """For a file that no index accounts for. Raises OSError if it may be someone else's."""
+        """Move aside an outside file whose index is damaged. Raises OSError if it may be someone else's."""
         path = self._given
         if self.inside or self._run.id in path.name or not path.is_file() or not path.stat().st_size:
             return

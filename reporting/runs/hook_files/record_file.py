@@ -18,7 +18,7 @@ from ..state_file import StateFile
 from .file_index import START, Point, before, from_saved, intact, thinned, to_saved
 from .output_path import OutputPath
 
-_MISTAKES = (errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG, errno.ELOOP)
+_BAD_PATH_ERRORS = (errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG, errno.ELOOP)
 _TAIL = 64  # bytes
 
 
@@ -27,7 +27,7 @@ class RecordFile:
 
     Before each write, an index in the run's folder notes the size that the file will have, and for which record. So a
     file that is torn, damaged or rewound is cut back to a known record, and the hook's `last_seq` asks for the rest
-    again. `was_cut` tells that opening it did so. With `shared`, it is a text file that others may append to: their
+    again. `was_cut` is True if opening it did so. With `shared`, it is a text file that others may append to: their
     lines are never cut, nor anything before them.
 
     A disk that refuses raises HookUnavailable, and a path that can't be a file ReportingError.
@@ -48,13 +48,13 @@ class RecordFile:
             self._open()
         except OSError as error:
             self._release()
-            if error.errno in _MISTAKES:
+            if error.errno in _BAD_PATH_ERRORS:
                 raise ReportingError(f"{path} can't be used ({error.strerror}). Choose another path.") from None
             raise self._refused(error) from None
 
     @property
     def seq(self) -> int:
-        """The last record that the file holds."""
+        """The `seq` of the last record that the file holds."""
         return self._points[-1].seq
 
     def append(self, data: bytes, seq: int | None = None) -> None:
@@ -70,7 +70,7 @@ class RecordFile:
             raise
 
     def rewind(self, first: int) -> None:
-        """Cut the file back to some record before seq `first`; `seq` tells which."""
+        """Cut the file back to some record before seq `first`; afterwards `seq` says which."""
         if self.seq < first:
             return
         try:
@@ -110,7 +110,7 @@ class RecordFile:
     def close(self) -> None:
         """Sync and close the file. If it was deleted from the run's folder meanwhile, it is put back.
 
-        A network file system may tell only now that it has not taken the writes, which raises HookUnavailable.
+        A network file system may report failed writes only now, which raises HookUnavailable.
         """
         try:
             if self._fd >= 0 and self._regular:
@@ -166,7 +166,7 @@ class RecordFile:
         self._cut(points)
 
     def _fits(self, point: Point) -> bool:
-        tail = self._before(point.size)
+        tail = self._tail_at(point.size)
         return len(tail) == min(point.size, _TAIL) and zlib.crc32(tail) == point.tail
 
     def _is_torn(self, noted: list[Point], first_line_checksum: object, size: int) -> bool:
@@ -204,15 +204,15 @@ class RecordFile:
     def _cut(self, points: list[Point]) -> None:
         if self._regular:
             os.ftruncate(self._fd, points[-1].size)
-        self._points, self._tail = points, self._before(points[-1].size)
+        self._points, self._tail = points, self._tail_at(points[-1].size)
         self._index.save(to_saved(points))
 
     def _start_at_end(self, seq: int) -> None:
         size = os.fstat(self._fd).st_size if self._regular else 0
-        self._tail = self._before(size)
+        self._tail = self._tail_at(size)
         self._points = [Point(seq, size, zlib.crc32(self._tail), 0)]
 
-    def _before(self, size: int) -> bytes:
+    def _tail_at(self, size: int) -> bytes:
         start = max(0, size - _TAIL)
         return os.pread(self._fd, size - start, start) if self._regular else b""
 
