@@ -1,4 +1,4 @@
-"""Tells other libraries' objects, such as a framework's arrays, without importing those libraries."""
+"""Recognises other libraries' objects, such as a framework's arrays, without importing those libraries."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ class Unreportable(Exception):
 
 
 class SpreadOverRanks(Unreportable):
-    """A partial or sharded tensor. The message has the mend too."""
+    """A partial or sharded tensor. The message also says how to fix the call."""
 
 
 def is_instance(value: object, package: str, name: str) -> bool:
@@ -23,7 +23,7 @@ def is_array(value: object) -> bool:
 def local_whole(array: Any) -> Any:
     """`array`, or this rank's copy of a replicated DTensor. Raises Unreportable for one that is spread over ranks.
 
-    Nearly any operation on such a one is a collective, and would wait for ranks that may never make it.
+    Nearly any operation on a spread tensor is a collective, and would wait for ranks that may never make it.
     """
     if not hasattr(array, "placements") or not hasattr(array, "to_local"):
         return array

@@ -25,7 +25,7 @@ from .settings.arguments import Arguments
 def attach(run: str | os.PathLike[str], *, timeout: float = 30.0) -> Reporter:
     """A reporter that adds records, media, notes and alerts to a run, whether it is live, ended or on another host.
 
-    It is no attempt, and changes no status. Raises ReportingError if there is no such run, or it can't be written.
+    It starts no attempt and changes no status. Raises ReportingError if the run is missing or can't be written.
 
     Args:
         run: The run's folder, or its name under ./runs.
@@ -46,7 +46,7 @@ def attach(run: str | os.PathLike[str], *, timeout: float = 30.0) -> Reporter:
 
 
 class _Attached(Reporter):
-    """A live job feeds the run's hooks. With none, this does at its end."""
+    """Reports through the inbox. If no live job delivers to the run's hooks, this reporter does so at its end."""
 
     def __init__(self, stored: StoredRun, timeout: float) -> None:
         self._set_up(Run(stored.dir, stored.info, resumed=True), stored.info["config"], timeout)
@@ -55,9 +55,9 @@ class _Attached(Reporter):
         self._watch()
 
     def _end(self, status: str | None, error: BaseException | None) -> bool:
-        ends, sender = bool(self._right_to_end), self._sender
+        is_first_end, sender = bool(self._right_to_end), self._sender
         super()._end(status, error)
-        if ends and sender and sender.has_sent:
+        if is_first_end and sender and sender.has_sent:
             self._all_arrived &= self._feed_hooks(monotonic() + self._timeout)
         return False
 

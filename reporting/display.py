@@ -38,7 +38,7 @@ def format_value(value: Any) -> str:
     if type(value) is int:
         return _integer(value)
     if type(value) is list:
-        # A comma parts the items, so it can't group their digits too.
+        # A comma separates the items, so it can't group their digits too.
         items = [repr(x) if type(x) is str else format_value(x).replace(",", "") for x in value[:_LIST_ITEMS]]
         if rest := value[_LIST_ITEMS:]:
             odd = sorted({_float(x) for x in rest if type(x) is float and not math.isfinite(x)})
@@ -48,7 +48,7 @@ def format_value(value: Any) -> str:
 
 
 def format_coverage(ranks: int | None) -> str:
-    """What follows a number that covers only so many `ranks`, such as ` (only 3 ranks)`. Nothing for None."""
+    """The suffix for a number that covers only so many `ranks`, such as ` (only 3 ranks)`. Empty for None."""
     return "" if ranks is None else f" (only {counted(ranks, 'rank')})"
 
 
@@ -77,7 +77,7 @@ def format_tick(tick_type: str, tick: float) -> str:
 
 
 def format_path(path: str | os.PathLike[str]) -> str:
-    """A path as plain text: relative to the working directory if it is inside it, else whole. A URL stays."""
+    """A path as plain text: relative to the working directory if it is inside it, else absolute. A URL is unchanged."""
     try:
         path = os.fspath(path) if "://" in os.fspath(path) else os.path.abspath(path)
         path = path.removeprefix(os.path.join(os.getcwd(), ""))

@@ -8,7 +8,7 @@ from typing import Any
 from ._text.masking import mask_text
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
-"""What reading stored data raises where that is damaged, or not ours."""
+"""What reading stored data raises if the data is damaged, or was written by another program."""
 
 _OUTAGES = (errno.EHOSTUNREACH, errno.EHOSTDOWN, errno.ENETUNREACH, errno.ENETDOWN, errno.ENOSPC, errno.EDQUOT)
 
@@ -45,9 +45,9 @@ def error_for_status(status: int, message: str) -> HookUnavailable | Refused:
 
 
 def meaning_of(error: BaseException) -> HookUnavailable | Refused | None:
-    """What any library's `error` says of a destination, by its HTTP status or the system's error under it.
+    """Classify any library's `error` as an outage or a refusal, by its HTTP status or the system error behind it.
 
-    None if it says nothing: then it is a fault in the code.
+    None if it is neither: then it is a fault in the code.
     """
     if isinstance(error, HookUnavailable | Refused):
         return error
@@ -55,14 +55,14 @@ def meaning_of(error: BaseException) -> HookUnavailable | Refused | None:
     for cause in _causes(error):
         if status := _status_of(cause):
             return error_for_status(status, text)
-        passes = isinstance(cause, OSError) and (cause.errno in _OUTAGES or type(cause).__name__ == "gaierror")
-        if passes or isinstance(cause, ConnectionError | TimeoutError):
+        is_outage = isinstance(cause, OSError) and (cause.errno in _OUTAGES or type(cause).__name__ == "gaierror")
+        if is_outage or isinstance(cause, ConnectionError | TimeoutError):
             return HookUnavailable(text)
     return None
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    """An exception and those that it was raised for. `from None` ends them, as does a ReportingError."""
+    """An exception and the chain of its causes. `from None` ends the chain, as does a ReportingError."""
     for _ in range(10):
         if error is None or isinstance(error, ReportingError):
             return
@@ -71,7 +71,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _status_of(error: BaseException) -> int | None:
-    """Where requests, httpx, botocore, urllib and aiohttp keep it."""
+    """The HTTP error status of an exception from requests, httpx, botocore, urllib or aiohttp."""
     response = getattr(error, "response", None)
     if isinstance(response, dict):
         status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
@@ -81,7 +81,7 @@ def _status_of(error: BaseException) -> int | None:
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:
-    """The known word that `word` is most likely a slip for."""
+    """The known word that `word` is most likely a typo for."""
     import difflib
 
     return next(iter(difflib.get_close_matches(word.lower(), sorted(known), n=1, cutoff=0.7)), None)
@@ -107,7 +107,7 @@ def install_hint(extra: str) -> str:
 
 
 def check_installed(what: str, extra: str, *modules: str) -> None:
-    """Raise unless the `modules` of that `extra` are there, which `what` needs. None is imported."""
+    """Raise unless the `modules` of the pip `extra` are installed, without importing them. `what` needs them."""
     from importlib.util import find_spec
 
     if missing := [module for module in modules if find_spec(module) is None]:
@@ -115,7 +115,7 @@ def check_installed(what: str, extra: str, *modules: str) -> None:
 
 
 def library(name: str, extra: str, what: str = "This") -> Any:
-    """The module `name` of that `extra`, which `what` needs. Raises if it is missing."""
+    """Import the module `name` of the pip `extra`. If it is missing, the error says that `what` needs it."""
     try:
         return import_module(name)
     except ImportError:

@@ -27,7 +27,7 @@ class Hook:
     """
 
     resume_from: Literal["cursor", "start", "now"] = "cursor"
-    """What a resumed run sends: what the hook lacks, the whole run, or only what is new."""
+    """What a resumed run sends: the records that the hook lacks, the whole run, or only new records."""
 
     inline: bool = False
     """Run on the training loop's thread by default, right after each record. `timeout` can't interrupt it."""
@@ -45,7 +45,7 @@ class Hook:
     """Modules to look for before training, without importing them."""
 
     wait_for_done: bool = False
-    """Once `done` has begun, `timeout` doesn't cut it off."""
+    """If True, the reporter's `timeout` doesn't cut off a call of `done` that has begun."""
 
     secret_options: Sequence[str] = ()
     """The options whose values are masked wherever they are stored or shown, whatever their name and form."""
@@ -87,7 +87,7 @@ class Hook:
     def system(self, sample: Record) -> None:
         """Take one `sample` of what the job and its machine use, as `read_run(path).system()` gives it.
 
-        No rewind supersedes a sample, but after one it may come again. Its `tick` tells, which only grows.
+        No rewind supersedes a sample, but after one it may come again. Detect that by its `tick`, which only grows.
         """
 
     def sample_system(self) -> dict[str, float]:
@@ -101,7 +101,7 @@ class Hook:
         """Take a meter's `progress`. It is not in the journal, so a replay has none."""
 
     def flush(self) -> None:
-        """Make what was taken safe. Called after each delivery, and each second during a backlog."""
+        """Make the records so far durable. Called after each delivery, and each second during a backlog."""
 
     def heartbeat(self) -> None:
         """Called before the first record, about every 2 seconds after that, and before each retry."""

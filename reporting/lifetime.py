@@ -32,14 +32,14 @@ from .runs.writer import RunWriter
 from .settings.plans import HookPlan
 from .settings.run_setup import Setup
 
-_LONGEST_SAMPLE = 5.0  # seconds
+_LAST_SAMPLE_WAIT = 5.0  # seconds
 
 
 class Lifetime:
     """The base of `Reporter`, which adds the calls of the loop.
 
-    In the run's job it has a `_writer` and `_hooks`. In a worker, and after `attach`, it has a `_sender` instead. On
-    another rank, and after the end, it has neither.
+    In the process that writes the run it has a `_writer` and `_hooks`. In a worker, and after `attach`, it has a
+    `_sender` instead. On another rank, and after the end, it has neither.
     """
 
     is_cut_short = False
@@ -50,14 +50,14 @@ class Lifetime:
     _meters: MeterContext
 
     def _set_up(self, run: Run, config: dict[str, Any], timeout: float = 30.0, on_nan: str = "warn") -> None:
-        """Write nothing, until `_start`."""
+        """Set the fields. Nothing is written until `_start`."""
         self.run, self.config, self._timeout = run, config, timeout
         self._writer: RunWriter | None = None
         self._journal: Journal | None = None  # the writer's, once a record can go there without `_writer_for`
         self._sender: Sender | None = None
         self._open_run: lifecycle.OpenRun | None = None
         self._warnings, self._non_finite = Warnings(), NonFiniteCheck(on_nan)
-        self._undecided: Callable[[], None] | None = None  # how a task starts, once it is used
+        self._deferred_start: Callable[[], None] | None = None  # a launcher's task starts at its first use
         self._updating = threading.RLock()
         self._right_to_end = [True]  # whoever pops this ends the run; a lock could deadlock a signal handler
         self._rank, self._in_with_block, self._ended, self._all_arrived = 0, False, False, True
@@ -73,7 +73,7 @@ class Lifetime:
         elif rank == 0 or (task := Task.of_this_process()) is None:
             self._start_job(resume)
         elif task.must_wait(self.run.dir, resume):
-            self._undecided = partial(self._start_task, task, resume)
+            self._deferred_start = partial(self._start_task, task, resume)
             self._watch()
         else:
             self._start_task(task, resume)
@@ -123,7 +123,7 @@ class Lifetime:
         self._writer, self.run, writer.on_params = writer, writer.run, self._save_params
 
     def _watch(self, rank: int = 0) -> None:
-        """End the attempt with the program, unless that is done before. Another `rank` only tells of its failure."""
+        """End the attempt when the program ends, if it is still open. A `rank` other than 0 only reports a failure."""
         self._rank = rank
         self._open_run = self._open_run or lifecycle.OpenRun(
             self, partial(self._end, None), self._detach, lambda: self._writer.journal.state.seq if self._writer else 0
@@ -134,20 +134,20 @@ class Lifetime:
         self._cache_builder.on_growth()
 
     def _outlet(self) -> RunWriter | Sender | None:
-        """What takes this process's reports, if anything. After the run's end this warns, once."""
+        """The writer or sender for this process's reports, if any. After the run's end this warns, once."""
         if self._ended:
             lifecycle.wait_if_terminated()
             self._warnings.once(f"the run '{self.run.name}' is done, so what is reported now is left out.")
-        self._decide()
+        self._start_if_deferred()
         if self._sender and self._sender.is_worker and (group := torch_distributed()) and group.get_rank():
             return None  # workers that have joined a process group are ranks, of which only the first reports
         return self._writer or self._sender
 
-    def _decide(self) -> None:
-        if self._undecided:
+    def _start_if_deferred(self) -> None:
+        if self._deferred_start:
             with self._updating:
-                if (start := self._undecided) is not None:  # else another thread was first
-                    self._undecided = None
+                if (start := self._deferred_start) is not None:  # else another thread was first
+                    self._deferred_start = None
                     start()
 
     def _last_tick(self, stream: Stream, default: Tick = 0) -> Tick:
@@ -163,12 +163,12 @@ class Lifetime:
                     writer.save_config(config)
 
     def _as_imported(self, facts: Mapping[str, Any]) -> None:
-        """The run is another program's. `facts` are those of `run.json` that are known of it."""
+        """Mark the run as imported from another program. `facts` are the fields of `run.json` known from its log."""
         if self._writer:
             self._writer.disown(facts)
 
     def _writer_for(self, metrics: Mapping[str, Any], tick: Tick | None, stream: Stream) -> RunWriter | None:
-        """An attempt's first records tell whether it trains, and whether it starts a finished run again."""
+        """The writer for an attempt's first records, which show whether it trains, or retrains a finished run."""
         with self._updating:
             self._outlet()
             if self._writer and self._writer.finished and self._writer.finished.is_begun_again(metrics, tick, stream):
@@ -211,7 +211,7 @@ class Lifetime:
     def _open_with_any_hooks(self, run: Run) -> None:
         try:
             self._open(run, self._setup.plans, False)
-        except ReportingError as error:  # such as of a file that the finished run has written
+        except ReportingError as error:  # for example, the finished run has written to a hook's file
             warn(f"the new run goes without the hooks that have options. {error}")
             self._open(run, [plan for plan in self._setup.plans if not plan.given], False)
 
@@ -224,16 +224,16 @@ class Lifetime:
             return False
         implied = status_after(error)
         status = status or ("interrupted" if implied == "finished" and self.is_cut_short else implied)
-        if status == "failed":  # a task that fails before its first report has that to tell
+        if status == "failed":  # a task that fails before its first report must still record the failure
             with suppress(ReportingError, RuntimeError):  # no thread starts while Python exits
-                self._decide()
+                self._start_if_deferred()
         with lifecycle.ending(self._open_run, error, self._timeout) as deadline:
-            told = error_info(error, self._rank) if status == "failed" and error is not None else None
-            if told and self._rank:  # before the launcher hears of it, and stops rank 0
+            failure = error_info(error, self._rank) if status == "failed" and error is not None else None
+            if failure and self._rank:  # before the launcher hears of it, and stops rank 0
                 from .distributed.failures import report_failure
 
-                report_failure(self.run, self._setup.home, self._setup.is_named, told)
-            self._non_finite.may_raise, self._undecided = False, None
+                report_failure(self.run, self._setup.home, self._setup.is_named, failure)
+            self._non_finite.may_raise, self._deferred_start = False, None
             self._meters.finish(failed=status != "finished")
             if sender := self._sender:
                 self._sender, self._ended, self._all_arrived = None, True, not sender.has_lost
@@ -243,16 +243,16 @@ class Lifetime:
                 self._ended, self._all_arrived, self._writer, self._journal = True, False, None, None
                 if isinstance(error, UnseenEnd):
                     warn(f"'{self.run.name}' was left open and its end was not seen. Use `with`, or call done().")
-                self._all_arrived = self._close(writer, status, told, deadline)
+                self._all_arrived = self._close(writer, status, failure, deadline)
         return writer is not None
 
     def _close(self, writer: RunWriter, status: str, error: dict[str, Any] | None, deadline: float) -> bool:
-        """Let go of the run, and end its hooks. Returns whether everything has arrived."""
+        """Release the run, and end its hooks. Returns whether the journal and the hooks have every record."""
         left = deadline - monotonic()
         writer.journal.on_growth = None  # or the journal and the hooks would keep each other alive
         try:
             writer.complete_files(deadline - left / 2)
-            self._hooks.flush(min(_LONGEST_SAMPLE, left / 5), only_samples=True)
+            self._hooks.flush(min(_LAST_SAMPLE_WAIT, left / 5), only_samples=True)
         finally:
             writer.end(status, error)
             try:

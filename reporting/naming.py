@@ -62,9 +62,9 @@ def phase_named(word: object) -> str | None:
 
 
 def split_phase(name: str, others: Collection[str] = ()) -> tuple[str | None, str]:
-    """The phase that `name` tells, if any, and the name without it: `val_loss` and `loss/val` are Valid and `loss`.
+    """The phase that `name` suggests, if any, and the name without it: `val_loss` and `loss/val` are Valid and `loss`.
 
-    `others` are the names reported with it. They settle what a name alone can't: `gap_val` is Valid beside `gap_train`.
+    `others` are the names reported with it. They decide an ambiguous name: `gap_val` is Valid beside `gap_train`.
     """
     phase, short = _split_phase(name)
     if phase is None and (found := _PHASE_LAST.fullmatch(name)) and f"{found[1]}_train" in others:
@@ -91,16 +91,16 @@ def _split_phase(name: str) -> tuple[str | None, str]:
 
 
 def by_phase(metrics: Mapping[Any, Any], default: str) -> dict[str, dict[str, Any]]:
-    """Sort `metrics` into phases by their names: `{"val_loss": 1}` gives `{"Valid": {"loss": 1}}`.
+    """Group `metrics` into phases by their names: `{"val_loss": 1}` gives `{"Valid": {"loss": 1}}`.
 
-    `default` is the phase of a name that tells none. A metric whose short name is taken keeps its long one.
+    `default` is the phase of a name that suggests none. A metric whose short name is taken keeps its long one.
     """
     names = dict.fromkeys(map(str, metrics))
-    told = {name: split_phase(name, names) for name in names}
-    bare = {(default, name) for name, (phase, _) in told.items() if phase is None}
+    suggested = {name: split_phase(name, names) for name in names}
+    bare = {(default, name) for name, (phase, _) in suggested.items() if phase is None}
     phases: dict[str, dict[str, Any]] = {}
     for key, value in metrics.items():
-        phase, name = told[str(key)]
+        phase, name = suggested[str(key)]
         named = phases.setdefault(phase or default, {})
         if name in named or (phase, name) in bare:
             name = str(key)
@@ -113,7 +113,7 @@ def by_phase(metrics: Mapping[Any, Any], default: str) -> dict[str, dict[str, An
 def by_phase_apart(metrics: Mapping[str, Any], owners: dict[str, str]) -> dict[str, dict[str, Any]]:
     """`by_phase` for one row of many, where `val/acc` and `eval/acc` must not come to share a curve.
 
-    `owners` has the name that each curve of the run belongs to, and is kept up.
+    `owners` maps each curve of the run to the reported name that it belongs to, and is updated in place.
     """
     phases: dict[str, dict[str, Any]] = {}
     for phase, names in by_phase({name: name for name in metrics}, "Train").items():
@@ -133,7 +133,7 @@ def timed_prefix(logs: Mapping[str, Any]) -> str | None:
 
 
 def phase_and_set(prefix: str, default: str) -> tuple[str, str]:
-    """For the `prefix` "eval_wiki", Valid and "wiki/". One that names no phase is a set of the `default` phase."""
+    """Split the `prefix` "eval_wiki" into Valid and "wiki/". Without a phase, it names a data set of `default`."""
     first, _, rest = prefix.partition("_")
     if first not in _TRAINER_PHASES:
         return default, f"{prefix}/"
@@ -161,7 +161,7 @@ _SIDE_SCORES = _vocabulary("precision recall sensitivity specificity tpr ar top3
 _HIGHER = _SCORES | _RETURNS | _LIKELIHOODS | _SIDE_SCORES
 _MEASURES = _LOSSES | _ERRORS | _HIGHER
 
-# `std_reward` and `loss_scale` are about a measure, and are none themselves.
+# `std_reward` and `loss_scale` describe a quality measure, but are not quality measures themselves.
 _ABOUT_ANYWHERE = _vocabulary(
     "std stdev stddev stderr sem var num n count delta diff gap drop change improvement reduction lambda coef coeff "
     "threshold thresh patience grad gradient mixed codebook baseline"
@@ -194,7 +194,7 @@ _SPELLINGS = {
 
 
 def goal_of(metric: str, goals: Mapping[str, str] | None = None) -> str | None:
-    """ "min", "max", or None where neither `goals` nor the metric's name tells."""
+    """Which way `metric` is better: "min", "max", or None if neither `goals` nor its name says."""
     if goals:
         for name in (metric, metric.rpartition("/")[2]):
             if name in goals:
@@ -249,7 +249,7 @@ def _words(name: str) -> tuple[str, ...]:
 
 
 def ranking_key(value: object, goal: str | None) -> tuple[int, float]:
-    """Sorts the best first, then NaN, then what is no number. Without a goal, higher counts as better."""
+    """A sort key: the best value first, then NaN, then non-numbers. Without a goal, higher counts as better."""
     if not isinstance(value, (int, float)):
         return 2, 0
     return (1, 0) if value != value else (0, value if goal == "min" else -value)
@@ -293,25 +293,25 @@ _Metric = TypeVar("_Metric", bound=Metric)
 
 @lru_cache(_NAMES_KEPT)
 def is_timing(name: str) -> bool:
-    """Whether it is one that meters and trainers add to tell of speed, and so no result."""
+    """Whether the metric is a speed or a duration that meters and trainers add, and so not a result."""
     return name in TIMINGS or bool(_TIMING.fullmatch(name))
 
 
 @lru_cache(_NAMES_KEPT)
 def measures_machine(name: str) -> bool:
-    """Whether it may tell of a time, a rate or a resource, which no second training repeats."""
+    """Whether the metric may be a time, a rate or a resource's use, which a second training would not reproduce."""
     return is_timing(name) or bool(_MEASURED.search(snake_case(name).replace("_", " ")))
 
 
 def is_loss(name: str) -> bool:
-    """Whether training minimises it, so that a NaN in it means that the model is broken."""
+    """Whether training minimises the metric, so that a NaN in it means that the model is broken."""
     return _measure_of(name)[0] in _LOSSES and _goal_by_name(name) == "min"
 
 
 def results_among(metrics: Sequence[_Metric]) -> list[_Metric]:
-    """Those that tell how good a model is.
+    """The `metrics` that say how good a model is.
 
-    One of training's several losses, such as a critic's, does not. Beside a return, no loss of training does.
+    Auxiliary Train losses, such as a critic's, are left out. In a run with an RL return, all Train losses are.
     """
     has_return = any(_measure_of(metric.name)[0] in _RETURNS for metric in metrics if metric.goal)
 
@@ -323,19 +323,19 @@ def results_among(metrics: Sequence[_Metric]) -> list[_Metric]:
 
 
 def is_score(name: str) -> bool:
-    """Whether it judges a model and is no loss, so that an evaluation may report it for any checkpoint."""
+    """Whether the metric judges a model and is not a loss, so that an evaluation may report it for any checkpoint."""
     return _goal_by_name(name) is not None and not is_loss(name)
 
 
 def is_counter(name: str) -> bool:
-    """Whether it only says where in training the other values of its record are from."""
+    """Whether the metric is only a count of steps or epochs."""
     return name in STEP_NAMES or name == "epoch"
 
 
 def training_curves(names: Collection[str], with_returns: bool = True) -> set[str]:
-    """Those of a run's metrics, `names`, that only training reports, so that their ticks show how far it is.
+    """The metrics among `names` that only training reports, so that their ticks show how far it has come.
 
-    Beside a loss, a score may be a later evaluation's, of any checkpoint. An agent's return counts `with_returns`.
+    In a run with a loss, scores are left out: any checkpoint may be scored later. RL returns stay if `with_returns`.
     """
     curves = {name for name in names if not is_counter(name)} or set(names)
     if not any(map(is_loss, curves)):
@@ -344,7 +344,7 @@ def training_curves(names: Collection[str], with_returns: bool = True) -> set[st
 
 
 def tick_type_of(axis: str) -> str:
-    """What the metric `axis` counts, where it is the tick of others."""
+    """The tick type, such as "STEP", for records whose tick is the value of the metric `axis`."""
     if re.search(r"step|iter|update|batch", axis, re.IGNORECASE):
         return "STEP"
     return "EPOCH" if "epoch" in axis.lower() else axis.rpartition("/")[2].upper()
@@ -356,7 +356,7 @@ def is_seed(key: str) -> bool:
 
 
 def importance(phase: str, tick_type: str, name: str, goal: str | None) -> tuple[int, ...]:
-    """Sorts first the metric by which a practitioner would judge a run.
+    """A sort key that puts first the metric by which a practitioner would judge a run.
 
     Metrics with a goal come first, and timings last. Then Valid comes before Test and Train, a score before a loss, and
     `f1` before `f1/class_7`.
@@ -376,7 +376,7 @@ def importance(phase: str, tick_type: str, name: str, goal: str | None) -> tuple
 
 
 def prominence(name: str, goal: str | None) -> int:
-    """From 0 for a headline such as `loss` or `acc`, and 1 for another with a goal, such as `f1/class_7`.
+    """A rank for display: 0 for a headline such as `loss` or `acc`, and 1 for any other with a goal.
 
     Without a goal it is 2, or 3 for a detail such as one layer's `gradient_norm/fc1`, or 4 for a timing.
     """
@@ -387,17 +387,17 @@ def prominence(name: str, goal: str | None) -> int:
 
 
 def by_importance(metrics: Iterable[_Metric]) -> list[_Metric]:
-    """`metrics`, the most telling first. The first is a run's default metric, if it has a goal."""
+    """`metrics`, the most important first. The first is a run's default metric, if it has a goal."""
     return sorted(metrics, key=lambda metric: importance(metric.phase, metric.tick_type, metric.name, metric.goal))
 
 
 def phase_order(phase: str) -> int:
-    """Sorts first what a setting should be chosen by: Valid, a phase of the program's own, Test, Train."""
+    """A sort key for phases, the best for model selection first: Valid, a phase of the program's own, Test, Train."""
     return {"Valid": 0, "Test": 2, "Train": 3}.get(phase, 1)
 
 
 def by_preference(tick_type: str) -> int:
-    """Sorts the tick types that `Valid/acc` may mean: EPOCH, then STEP, then any other."""
+    """A sort key for the tick types that `Valid/acc` may mean: EPOCH, then STEP, then any other."""
     return {"EPOCH": 0, "STEP": 1}.get(tick_type, 2)
 
 
@@ -414,12 +414,12 @@ def metric_matches(pattern: str, phase: str, tick_type: str, name: str) -> bool:
     """
     first, _, rest = pattern.partition("/")
     second, _, last = rest.partition("/")
-    told, short = _split_phase(pattern)
+    suggested, short = _split_phase(pattern)
     return (
         _fits(name, pattern)
         or _fits(f"{phase}/{name}", pattern)
         or _fits(f"{phase}/{name}", f"{stream_of(first)[0]}/{rest}")
-        or (told == phase and _fits(name, short))
+        or (suggested == phase and _fits(name, short))
         or (pattern.count("/") > 1 and _fits(f"{phase}/{tick_type}/{name}", pattern))
         or (stream_of(first, second) == (phase, tick_type) and _fits(name, last))
     )

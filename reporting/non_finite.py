@@ -13,7 +13,7 @@ from .records import Stream, Tick
 
 
 class NonFiniteCheck:
-    """Checks a record once it is stored, if the journal has found it not to be plain."""
+    """Applies `on_nan` to a stored record. Records of only finite numbers skip this check."""
 
     def __init__(self, on_nan: str) -> None:
         if on_nan not in ("warn", "raise", "ignore"):
@@ -21,7 +21,7 @@ class NonFiniteCheck:
         self.on_nan = on_nan
         self.may_raise = True  # False while the run ends
         self.error: str | None = None  # for `raise_error`
-        self._told: set[tuple[str, str]] = set()
+        self._warned_of: set[tuple[str, str]] = set()
         self._warnings = Warnings()
 
     def check(self, metrics: Mapping[str, Any], stream: Stream, tick: Tick) -> None:
@@ -30,18 +30,18 @@ class NonFiniteCheck:
         place = format_tick(stream[1], tick)
         if self.on_nan == "raise" and self.may_raise:
             self.error = describe_non_finite(found, stream[0], place)
-        elif new := {name: value for name, value in found.items() if (stream[0], name) not in self._told}:
-            self._told.update((stream[0], name) for name in new)
+        elif new := {name: value for name, value in found.items() if (stream[0], name) not in self._warned_of}:
+            self._warned_of.update((stream[0], name) for name in new)
             hint = " To stop a job at that, pass on_nan='raise'." if self.on_nan == "warn" else ""
             self._warnings.once(describe_non_finite(new, stream[0], place) + hint)
 
     def raise_error(self) -> None:
-        """Sums over ranks are reported by a thread of ours, which leaves the error for the loop's next call."""
+        """Raise the pending error. The thread that reports sums over ranks leaves it for the loop's next call."""
         if self.error and not threading.current_thread().name.startswith("reporting-"):
             error, self.error = self.error, None
             if sys.exc_info()[1] is None:
                 raise ReportingError(f"{error} Training stops, as on_nan='raise' asks.")
-            self._warnings.once(error, "beside an exception")  # which the last records that it flushes must not hide
+            self._warnings.once(error, "beside an exception")  # raising would hide the exception in flight
 
 
 def describe_non_finite(found: Mapping[str, float], phase: str, place: str) -> str:

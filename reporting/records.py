@@ -14,7 +14,7 @@ Stream = tuple[str, str]
 TRAIN_STEP: Stream = ("Train", "STEP")
 TRAIN_EPOCH: Stream = ("Train", "EPOCH")
 
-LATEST_TIME = 1e11  # a later one is damage, or not in seconds
+LATEST_TIME = 1e11  # a later timestamp is damaged, or not in seconds
 ALERT_LEVELS = ("info", "warning", "error")
 
 COVERED = "ranks_covered"
@@ -37,7 +37,7 @@ class Record:
         updates: The run's count of optimizer updates at the time, if a meter or an adapter kept one.
         media: Images, histograms, audio, video and tables, by name.
         ranks_covered: How many ranks its numbers cover, if they leave some out. Such a number is never a best.
-        extra: Whether it was reported beside the loop: by `extra_step`, a worker or `attach`.
+        extra: Whether it was reported outside the training loop: by `extra_step`, a worker or `attach`.
     """
 
     metrics: dict[str, Any]
@@ -62,7 +62,7 @@ class Record:
         return not self.metrics and bool(self.media)
 
     def marked_metrics(self) -> dict[str, Any]:
-        """`metrics` for a file or a table that has no other place for `ranks_covered`: it is among them, if set."""
+        """`metrics`, plus `ranks_covered` if it is set, for a file or a table that has no other place for that."""
         return {**self.metrics, COVERED: self.ranks_covered} if self.ranks_covered else self.metrics
 
     def marked_numbers(self) -> dict[str, float]:
@@ -127,7 +127,7 @@ class Alert:
 
 @dataclass(slots=True)
 class Progress:
-    """How far a meter's loop has come. Tensors show in it only once a report has read them.
+    """How far a meter's loop has come. Values that are tensors appear only once a report has read them.
 
     Attributes:
         stage: "start", "running" or "end".
@@ -169,7 +169,7 @@ def stream_of(phase: str, tick_type: str | None = None) -> Stream:
     elif tick_type.upper() in _DEFAULT_TICK_TYPES.values():
         tick_type = tick_type.upper()
     stream = (phase, tick_type)
-    return TRAIN_STEP if stream == TRAIN_STEP else stream  # the journal tells this one by identity
+    return TRAIN_STEP if stream == TRAIN_STEP else stream  # the journal compares it with `is`
 
 
 def ranks_covered(metrics: dict[str, Any]) -> int | None:

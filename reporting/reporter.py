@@ -219,7 +219,7 @@ class Reporter(Lifetime):
         """Record `facts` about the run, such as `trainable_parameters=1_200_000`. A fact given again is replaced."""
         if (outlet := self._outlet()) and (plain := plain_metrics(facts, self._warnings)):
             outlet.add(note_line(plain, self._warnings))
-            self._tell_hooks()
+            self._wake_hooks()
 
     def update_params(self, params: Any) -> None:
         """Add or change hyperparameters that are known only now, such as the learning rate that a search has found.
@@ -239,7 +239,7 @@ class Reporter(Lifetime):
         self._save_params(plain)
         if isinstance(outlet, Sender):
             outlet.add({"kind": "config", "changes": strict_json(mask(plain))})
-        self._tell_hooks()
+        self._wake_hooks()
 
     def alert(self, text: str, level: Literal["info", "warning", "error"] = "warning") -> None:
         """Keep `text` with the run, at that `level`. The console shows it, and the `alerts` hook sends it."""
@@ -248,7 +248,7 @@ class Reporter(Lifetime):
             level = "warning"
         if outlet := self._outlet():
             outlet.add(alert_line(plain_text(text), str(level).lower()))
-            self._tell_hooks()
+            self._wake_hooks()
 
     def rewind(self, tick: Any = None, *, epoch: Any = None) -> None:
         """Call this after loading a checkpoint. Records made after it are superseded: hooks and readers drop them.
@@ -270,12 +270,12 @@ class Reporter(Lifetime):
                 warn(f"cannot read the journal in {self.run.dir} to rewind ({describe(error)}); nothing is superseded.")
         self._meters.go_back(tick, epoch)
         self.rewind_count += 1
-        self._tell_hooks()
+        self._wake_hooks()
 
     @property
     def is_writing(self) -> bool:
         """Whether this process writes the run. It is False on ranks other than 0, in a worker, and after `done`."""
-        self._decide()
+        self._start_if_deferred()
         return self._writer is not None
 
     @property
@@ -319,7 +319,7 @@ class Reporter(Lifetime):
 
         Args:
             status: "finished", "failed" or "interrupted". By default `error` decides, as on leaving `with`.
-            error: The exception that ended training. By default the one that is passing, as in a `finally` block. A
+            error: The exception that ended training. By default the one being handled, as in a `finally` block. A
                 failed run keeps it in `info["error"]`.
         """
         if not isinstance(error, BaseException | None):
@@ -366,7 +366,7 @@ class Reporter(Lifetime):
         self._meters = MeterContext(self._append, self.show_progress, self._warnings, reduce, timeout)
 
     def _step(self, metrics: Mapping[str, Any], tick: Any, phase: Any, tick_type: Any, at: float | None = None) -> None:
-        """A step of any kind, made `at` that time or now."""
+        """The slow path of `step`, which converts the values. `at` is the record's time, by default now."""
         if not self._outlet():
             return
         stream = _stream(phase, tick_type)
@@ -383,7 +383,7 @@ class Reporter(Lifetime):
     def _step_by_names(
         self, metrics: dict[str, Any], media: dict[str, "MediaValue"], tick: Tick | None, train: Stream
     ) -> None:
-        """A step for each phase that the names tell. Without a tick, the others take the one that Train has reached."""
+        """Report a record for each phase that the names suggest. Without a tick, the others take Train's latest."""
         covered = {COVERED: metrics.pop(COVERED)} if COVERED in metrics else {}
         numbers, items = by_phase(metrics, "Train"), by_phase(media, "Train")
         if (numbers.get("Train", {}).keys(), items.get("Train", {}).keys()) == (metrics.keys(), media.keys()):
@@ -405,7 +405,7 @@ class Reporter(Lifetime):
         media: Mapping[str, "MediaValue"] | None = None,
         at: float | None = None,
     ) -> None:
-        """Write a record whose metrics are plain already. If it is only media, and all that is bad, there is none."""
+        """Write a record whose metrics are plain already. It is dropped if it has only media, and none is saved."""
         if writer := self._writer if self._journal else self._writer_for(metrics, tick, stream):
             try:
                 if media:
@@ -428,7 +428,7 @@ class Reporter(Lifetime):
     def _check_finite(self, metrics: dict[str, Any], tick: Tick | None, stream: Stream) -> None:
         self._non_finite.check(metrics, stream, self._last_tick(stream) if tick is None else tick)
 
-    def _tell_hooks(self) -> None:
+    def _wake_hooks(self) -> None:
         if self._writer:
             self._hooks.wake()
             self._hooks.raise_error()
@@ -443,9 +443,9 @@ class Reporter(Lifetime):
         return plain
 
     def _meter(self, phase: Any, total: Any, every: Any, perplexity: bool | str, epoch: Epoch | None) -> "Meter":
-        from .meters.meter import Meter  # a tenth of the start-up, which a loop of plain steps can do without
+        from .meters.meter import Meter  # a tenth of the import time, which a loop without meters is spared
 
-        self._decide()
+        self._start_if_deferred()
         return Meter(self._meters, _stream(phase, None)[0], total, every, perplexity, epoch)
 
 

@@ -29,7 +29,7 @@ _ODD_NAMES = (
 
 
 class RecordingHook:
-    """Keeps what it is given. Look at it after `flush` or `done`."""
+    """A hook that keeps what it is given in lists. Read them after `flush` or `done`."""
 
     takes_media = True
 
@@ -114,7 +114,7 @@ def check_hook(
 
 
 def _check_media(trial: "_Trial", read_media: _ReadMedia | None, rewinds: bool) -> None:
-    """A hook that takes no media goes through this too, and must hold the same numbers."""
+    """Check media across a resume and a rewind. A hook that takes no media must still hold the same numbers."""
 
     def report(reporter: Reporter, ticks: Iterable[int]) -> None:
         for tick in ticks:
@@ -142,7 +142,7 @@ def _check_media(trial: "_Trial", read_media: _ReadMedia | None, rewinds: bool) 
 
 
 def _each_kind_of_media() -> dict[str, MediaValue]:
-    """Without numpy and Pillow, only the table."""
+    """A sample of each kind of media. Without numpy and Pillow, only the table."""
     text, pixels = '<b>"a" | *b*\n\x1b[31m精度', [[0.0, 0.5], [1.0, 0.25]]
     values = {
         "image": Image(pixels, caption=text),
@@ -157,7 +157,7 @@ def _each_kind_of_media() -> dict[str, MediaValue]:
 
 
 def _forget_cursors(run: Run) -> None:
-    """As if the job was killed before any was saved."""
+    """Delete the hooks' cursors, as if the job was killed before it saved any."""
     for cursor in (run.dir / CURSORS_DIR).glob("*.json"):
         cursor.unlink()
 

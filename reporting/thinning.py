@@ -13,10 +13,10 @@ _WORTH_NUMPY = 5000  # values
 
 
 def kept_places(values: Sequence[float], limit: int = 2000) -> list[int]:
-    """The rising places of at most `limit` of `values`, which may be a list, an `array` or numpy's.
+    """The ascending indices of at most `limit` of `values`, which may be a list, an `array` or a numpy array.
 
-    They are the first and the last, and of each of some equal spans the lowest, the highest, and the first that is NaN
-    or infinite.
+    The first and the last are kept; and of each of some equal spans the lowest value, the highest, and the first that
+    is NaN or infinite.
     """
     if len(values) <= (limit := max(limit, _LEAST_LIMIT)):
         return list(range(len(values)))
@@ -63,7 +63,7 @@ class Series:
 
 
 def _extremes(span: Sequence[float]) -> list[int]:
-    """The places of the lowest and the highest finite value, and of the first that is not finite."""
+    """The indices of the lowest and the highest finite value, and of the first that is not finite."""
     if math.isfinite(sum(span)):
         return [span.index(min(span)), span.index(max(span))]
     finite = list(filter(math.isfinite, span))

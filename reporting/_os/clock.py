@@ -12,7 +12,7 @@ def until_next(period: float) -> float:
 
 
 def wait_for(condition: Callable[[], object], seconds: float, poll: float = 0.002) -> bool:
-    """Whether `condition` comes true within `seconds`. An Event's inner lock could be left held by Ctrl-C."""
+    """Whether `condition` comes true within `seconds`. It polls, as Ctrl-C can leave an Event's lock held."""
     deadline = time.monotonic() + seconds
     while not (met := condition()) and time.monotonic() < deadline:
         time.sleep(poll)
@@ -20,5 +20,5 @@ def wait_for(condition: Callable[[], object], seconds: float, poll: float = 0.00
 
 
 def progress_wait(elapsed: float) -> float:
-    """The seconds to a pass's next notice. A short pass needs a lively bar, and a long one a cheap one."""
+    """The seconds until the progress bar's next update. A short loop needs a lively bar, and a long one a cheap one."""
     return min(max(0.25, elapsed / 8), 0.75)

@@ -2,7 +2,7 @@
 
 Python shows exit handlers an uncaught exception, but neither SystemExit nor an exception that something has caught, as
 a pool does for its tasks. So while a watch is open, `sys.exit` remembers its calls, and each function that was running
-when the watch began tells how it is left. Nothing is traced while it runs, and none of its variables is kept alive.
+when the watch began notes how it exits. Nothing is traced while it runs, and none of its variables is kept alive.
 """
 
 import builtins
@@ -29,22 +29,23 @@ class UnseenEnd(BaseException):
 
 
 class ExitWatch:
-    """Watches for what ends the program, until `close`. `progress` tells a number that grows while the run goes on."""
+    """Watches for what ends the program, until `close`. `progress` returns a number that grows during the run."""
 
     def __init__(self, progress: Callable[[], int]) -> None:
         self.progress = progress
         self.last_exit: SystemExit | None = None
         self.abandoned_at: int | None = None  # the progress when an exception left one of the watched functions
         self._earlier = (sys.exc_info()[1], getattr(sys, "last_value", None))
-        self._functions: weakref.WeakSet[_Function] = weakref.WeakSet()
+        self._sentinels: weakref.WeakSet[_FrameSentinel] = weakref.WeakSet()
         self._program = _program_frame()
         for frame in _stack(sys._getframe(1)) if sys.gettrace() is None else ():  # else `f_trace` is a debugger's
             if frame is self._program or frame.f_back is None:
                 break
             if not frame.f_code.co_flags & _RESUMABLE:
-                frame.f_trace = function = frame.f_trace if isinstance(frame.f_trace, _Function) else _Function(frame)
-                function.watches.add(self)
-                self._functions.add(function)
+                if not isinstance(sentinel := frame.f_trace, _FrameSentinel):
+                    frame.f_trace = sentinel = _FrameSentinel(frame)
+                sentinel.watches.add(self)
+                self._sentinels.add(sentinel)
         if not _watches:
             for owner, name in _EXITS:
                 if hasattr(owner, name):
@@ -87,7 +88,7 @@ class ExitWatch:
     def _has_kept_exception(self) -> bool:
         """Whether a watched function was left by an exception that is still stored, as in a future."""
         running = {id(frame) for top in sys._current_frames().values() for frame in _stack(top)}
-        holders = gc.get_referrers(*self._functions) if self._functions else []
+        holders = gc.get_referrers(*self._sentinels) if self._sentinels else []
         return any(type(each) is FrameType and id(each) not in running and not _has_returned(each) for each in holders)
 
 
@@ -113,16 +114,16 @@ def is_user_interrupt(error: BaseException) -> bool:
     return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
-class _Function:
-    """Rides in a frame's unused `f_trace`, and so is freed with it: at a return at once, after an exception later."""
+class _FrameSentinel:
+    """Kept in a frame's unused `f_trace`, and so freed with the frame: at once at a return, later at an exception."""
 
     def __init__(self, frame: FrameType) -> None:
         self.watches: weakref.WeakSet[ExitWatch] = weakref.WeakSet()
         self._call = _place(frame.f_back)
-        self._self = weakref.ref(self)  # only the collector of cycles clears it before `__del__`
+        self._self = weakref.ref(self)  # only the cyclic garbage collector clears it before `__del__`
 
     def __call__(self, *event: object) -> None:
-        """In case tracing begins."""
+        """Do nothing. Python calls `f_trace` if something turns tracing on."""
 
     def __del__(self) -> None:
         if not self.watches or self._self() is None or not (watches := _watches.intersection(self.watches)):
@@ -137,13 +138,13 @@ class _Function:
 
 def _trace_exit(frame: FrameType) -> None:
     """`sys.exit(main())` has looked the function up before `main` began a watch. So trace the rest of that line."""
-    rider, events = frame.f_trace, iter(range(_MOST_TRACED))
+    earlier_trace, events = frame.f_trace, iter(range(_MOST_TRACED))
 
     def trace(traced: FrameType, event: str, argument: Any) -> None:
         if event == "exception" and issubclass(argument[0], SystemExit):
             _remember(argument[1], frame)
         if event != "call" or next(events, None) is None:
-            frame.f_trace = rider
+            frame.f_trace = earlier_trace
             sys.settrace(None)
 
     frame.f_trace = trace

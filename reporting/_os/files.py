@@ -15,7 +15,7 @@ _MODES = {
     "ab": os.O_WRONLY | os.O_CREAT | os.O_APPEND,
 }
 _BLOCK = 1024 * 1024
-_MENDS = {
+_FIXES = {
     errno.ENOSPC: "Free some space or inodes",
     errno.EDQUOT: "Free some of your quota",
     errno.EACCES: "Get permission to write there",
@@ -31,8 +31,8 @@ _MENDS = {
 def descriptor_inside(folder: Path, name: str | PurePath, flags: int, *, own_copy: bool = True) -> int:
     """`os.open` for the regular file `name` below `folder`. Raises OSError for a link on the way, or a name with `..`.
 
-    With O_CREAT, subfolders are made, and a link or a FIFO gives way to a new file. A file with other hard links, as
-    `cp -al` makes, first gets its own bytes, unless `own_copy` is False.
+    With O_CREAT, subfolders are made, and a new file replaces a link or a FIFO. A file with other hard links, as
+    `cp -al` makes, is first replaced by a copy, unless `own_copy` is False.
     """
     creating = bool(flags & os.O_CREAT)
     with _parent(folder, name, creating) as (parent, leaf):
@@ -63,9 +63,9 @@ def read_inside(folder: Path, name: str | PurePath) -> bytes:
 
 
 def replace_inside(folder: Path, name: str | PurePath, parts: Iterable[bytes], *, sync: bool = False) -> None:
-    """Put a new file in the place of `name` at once, or raise OSError and leave it as it was.
+    """Atomically replace the file `name` with `parts`, or raise OSError and leave it as it was.
 
-    With `sync`, a power loss can't trade the old file for an empty one.
+    With `sync`, a power loss can't leave an empty file in the old one's place.
     """
     with _parent(folder, name, True) as (parent, leaf):
         draft = f".{os.urandom(6).hex()}.tmp"
@@ -97,7 +97,7 @@ def blocks_of(fd: int, start: int = 0, end: int | None = None) -> Iterator[bytes
 
 def mend_for(error: OSError) -> str:
     """What to do about a write that raised `error`, as the start of a sentence."""
-    return _MENDS.get(error.errno or 0, "Check that file system")
+    return _FIXES.get(error.errno or 0, "Check that file system")
 
 
 def is_at(fd: int, path: Path) -> bool:
@@ -109,7 +109,7 @@ def is_at(fd: int, path: Path) -> bool:
 
 
 def make_shared_folder(folder: Path) -> None:
-    """Make a folder that several users may have to write, and any parents. Each takes after its parent."""
+    """Make a folder that several users may have to write, and any parents. Each inherits write access."""
     if folder.is_dir():
         return
     make_shared_folder(folder.parent)
@@ -126,7 +126,7 @@ def take_after_parent(path: Path) -> None:
     """Let a group that may write the folder around a new file or folder write it too, whatever the umask."""
     with suppress(OSError):  # some file systems have no modes
         parent, own = path.parent.stat(), path.stat()
-        # In a folder such as /tmp, users write beside each other and not together.
+        # In a folder such as /tmp, everyone may write, but users don't share their files.
         if parent.st_mode & stat.S_ISVTX and not parent.st_mode & stat.S_ISGID:
             return
         shared = (0o2070 if parent.st_mode & stat.S_IWGRP else 0) | (0o007 if parent.st_mode & stat.S_IWOTH else 0)

@@ -27,7 +27,7 @@ class Terminated(BaseException):
 class OpenRun:
     """Until `close`, the program's end calls `end` with the exception behind it, and a forked child calls `detach`.
 
-    `owner` is its key in `open_runs`. `progress` tells a number that grows while the run goes on.
+    `owner` is its key in `open_runs`. `progress` returns a number that grows while the run goes on.
     """
 
     def __init__(
@@ -73,7 +73,7 @@ def at_exit(function: Callable[[], None]) -> Callable[[], object]:
 
 @contextmanager
 def ending(run: OpenRun | None, error: BaseException | None, timeout: float) -> Iterator[float]:
-    """Around the end of `run`, which `error` has brought about. Gives its deadline, on the monotonic clock."""
+    """Wraps the ending of `run` by `error`: delays SIGTERM, yields a monotonic deadline, and then closes `run`."""
     from .sigterm import GRACE, sigterm_put_off
 
     with sigterm_put_off():
@@ -86,7 +86,7 @@ def ending(run: OpenRun | None, error: BaseException | None, timeout: float) -> 
 
 
 def wait_if_terminated() -> None:
-    """After a SIGTERM the program goes no further than its next report: that could not be kept."""
+    """After a SIGTERM, block the program's thread until the process dies: its further reports could not be kept."""
     if not threading.current_thread().name.startswith("reporting-") and _sigterm().has_come():
         wait_for(lambda: False, 60, poll=1)
 

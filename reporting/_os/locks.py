@@ -31,7 +31,7 @@ class FileLock:
         self.enforced = bool(granted)
 
     def current_path(self) -> Path | None:
-        """Where the file is now, if it still has a name and the system tells."""
+        """Where the file is now, if it still has a name and `/proc` shows it."""
         with suppress(OSError):
             if is_at(self.fd, path := Path(os.readlink(f"/proc/self/fd/{self.fd}"))):
                 return path

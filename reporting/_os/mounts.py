@@ -11,24 +11,22 @@ _BUCKET_TOOLS = r"gcsfuse|s3fs|mountpoint-s3|mount-s3|goofys|geesefs|rclone|blob
 
 
 class _Mount(NamedTuple):
-    """What is mounted, and the type of its file system."""
-
     source: str
-    kind: str
+    fs_type: str
 
 
 def is_local(path: Path) -> bool | None:
-    """Whether `path` is on a file system known to be local; None where the system has no table to tell by."""
+    """Whether `path` is on a file system known to be local; None if the system has no mount table."""
     mount = _mount_of(path)
-    return None if mount is None else mount.kind in _LOCAL
+    return None if mount is None else mount.fs_type in _LOCAL
 
 
 def bucket_tool(path: Path) -> str | None:
     """The program that has mounted a bucket at `path`, such as gcsfuse; None for any other file system."""
     mount = _mount_of(path)
-    if mount is None or not mount.kind.startswith("fuse"):
+    if mount is None or not mount.fs_type.startswith("fuse"):
         return None
-    names = (mount.kind.removeprefix("fuse."), mount.source.partition("#")[0])
+    names = (mount.fs_type.removeprefix("fuse."), mount.source.partition("#")[0])
     return next((name for name in names if re.fullmatch(_BUCKET_TOOLS, name)), None)
 
 

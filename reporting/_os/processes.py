@@ -16,6 +16,6 @@ def python_command(module: str, argument: object, path: Iterable[object]) -> lis
 
 
 def give_way_to_job() -> None:
-    """On Linux, this process then never takes the core from the job when it wakes."""
+    """On Linux, schedule this process as batch work, so that it never preempts the training job when it wakes."""
     with suppress(AttributeError, OSError):
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

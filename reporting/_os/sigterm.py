@@ -67,7 +67,7 @@ class SigtermWatch:
             os._exit(128 + signal.SIGTERM)  # a container's first process is immune to it
 
     def _restore(self) -> bool:
-        """Returns whether the action was ours."""
+        """Restore SIGTERM's default action if the handler is still ours, and return whether it was."""
         if is_ours := self._action is not None and _get_action(signal.SIGTERM) == self._action:
             faulthandler.unregister(signal.SIGTERM)
             _set_action(signal.SIGTERM, None)
@@ -91,7 +91,7 @@ class SigtermWatch:
 
 @contextmanager
 def sigterm_put_off() -> Iterator[None]:
-    """The program's own handler gets a SIGTERM of the block's first seconds after it: launchers send a second one."""
+    """For `GRACE` seconds, hold SIGTERM back from the program's handler until the block ends: launchers send two."""
     handler, until, came = signal.getsignal(signal.SIGTERM), monotonic() + GRACE, []
     if not callable(handler) or threading.current_thread() is not threading.main_thread():
         yield

@@ -11,7 +11,7 @@ _OF_THIS_PROCESS = os.urandom(_KEY_BYTES)
 
 
 def keyed_digest(data: bytes) -> str:
-    """The same for this user on any machine with that home. Without a writable home, only within this process."""
+    """A digest that is the same wherever the user's home is; without a writable home, only within this process."""
     return hashlib.blake2b(data, key=_read_key() or _make_key() or _OF_THIS_PROCESS, digest_size=16).hexdigest()
 
 

@@ -1,1 +1,1 @@
-"""What the library says: warnings, made safe for a terminal and rid of secrets."""
+"""Warnings, terminal layout and tables, and the masking of secrets."""

@@ -51,9 +51,9 @@ def shortened(text: str, room: int, mark: str = "...") -> str:
 
 
 def aligned(rows: Iterable[Sequence[str]], gap: str = GAP, right: Container[int] = ()) -> list[str]:
-    """A line for each of `rows`, all as wide as each other, with `gap` between columns. An empty one takes no room.
+    """A line for each of `rows`, all equally wide, with `gap` between columns. An empty column takes no room.
 
-    The columns at the places `right` are set to the right.
+    The columns whose indices are in `right` are right-aligned.
     """
     rows, columns = list(rows), []
     for place, cells in enumerate(zip_longest(*rows, fillvalue="")):

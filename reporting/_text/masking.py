@@ -71,7 +71,7 @@ def declare_secrets(secrets: Iterable[str]) -> None:
 
 
 def known_secrets() -> set[str]:
-    """Those that `mask_text` remembers, for another process to declare."""
+    """The secrets that `mask_text` remembers, for another process to declare."""
     return _seen.copy()
 
 
@@ -83,7 +83,7 @@ def mask_argv(argv: Sequence[str]) -> list[str]:
 def mask_text(text: str, *, is_code: bool = False) -> str:
     """The message `text` without the secrets that show by their name or form, or that were masked before.
 
-    Where it `is_code`, or a program's output, a short value as in `password=None` is not masked elsewhere too.
+    With `is_code`, for source or a program's output, a short value as in `password=None` is not masked elsewhere too.
     """
     for secret in sorted(_seen, key=len, reverse=True):
         if secret in text:
@@ -106,7 +106,7 @@ def mask_cells(columns: Sequence[str], row: Sequence[Any]) -> list[Any]:
 
 
 def was_masked(value: Any, key: object = None) -> bool:
-    """Whether the stored `value`, filed under `key`, has lost a secret. A `***` that someone typed is none."""
+    """Whether the stored `value`, filed under `key`, has lost a secret. A `***` that someone typed doesn't count."""
     import json
 
     text = json.dumps(value)
@@ -117,7 +117,7 @@ def was_masked(value: Any, key: object = None) -> bool:
 
 
 def _mask_reported(value: Any, name: object) -> Any:
-    """A model's words stay, also under a `name` such as `token`."""
+    """Mask the text in a reported value. Ordinary words, such as a model's output, stay even under `token`."""
     if type(value) is not str:
         return [_mask_reported(item, name) for item in value] if type(value) is list else value
     return _hide(value) if is_secret(name, value) and not is_wording(value) else mask_text(value)

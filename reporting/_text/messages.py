@@ -1,4 +1,4 @@
-"""What the library says while training goes on. It speaks through the `reporting` logger, which can't raise."""
+"""Warnings during training, and helpers for their text. They go to the `reporting` logger, and never raise."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -33,7 +33,7 @@ def some_of(things: Collection[object], most: int = 5) -> str:
 
 
 def warn(message: str) -> None:
-    """Say one line. Unless the program has set up logging, it goes to standard error."""
+    """Log a one-line warning. Unless the program has set up logging, it goes to standard error."""
     with suppress(Exception):
         import logging
 
@@ -41,7 +41,7 @@ def warn(message: str) -> None:
 
 
 class Warnings:
-    """Says each kind of thing once, and stops before it floods."""
+    """Logs each kind of warning once, and stops after `_MOST_WARNINGS` kinds."""
 
     def __init__(self) -> None:
         self._said: set[object] = set()

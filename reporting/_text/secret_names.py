@@ -1,4 +1,4 @@
-"""Tells by a value's name whether it is a credential, and spares `pad_token`, `sort_key` and their kin."""
+"""Decides by a value's name whether it is a credential, and spares `pad_token`, `sort_key` and the like."""
 
 import re
 from functools import lru_cache
@@ -12,7 +12,7 @@ _SECRET_ENDINGS = (
     "password", "passwd", "passphrase", "secret", "authorization", "credential", "webhook", "webhookurl", "cookie",
     "apikey", "accesskey", "secretkey", "privatekey", "accountkey", "authkey",
 )  # fmt: skip
-# These mean a credential or something of a model's, and the word before them tells which.
+# These may name a credential (`hf_token`) or part of a model (`pad_token`). The word before them decides.
 _AMBIGUOUS = _words("token key pass pwd pw pat auth creds")
 _OF_A_LOGIN = _words(
     "access account admin anthropic api app auth aws azure bearer bot claude clearml client cohere comet consumer "
@@ -76,7 +76,7 @@ def is_secret(key: object, value: object) -> bool:
 
 
 def is_wording(text: str) -> bool:
-    """Whether `text` reads as a word, a phrase or a tokenizer's symbol, which is no credential's form."""
+    """Whether `text` reads as a word, a phrase or a tokenizer's symbol, and so not as a credential."""
     if " " in text or not text.isascii() or re.fullmatch(r"[A-Za-z][a-z]{0,14}\d?", text):
         return True
     return len(text) < 6 or (len(text) < 12 and not re.search(r"\d", text))

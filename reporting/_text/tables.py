@@ -1,6 +1,6 @@
 """The model of a table, which is a list of columns, and its forms: terminal text, Markdown, HTML and LaTeX.
 
-No cell is ever broken across lines, and text stays text in each form.
+No cell is ever broken across lines, and each form escapes its own markup.
 """
 
 import math
@@ -35,10 +35,10 @@ _LONGEST_LATEX = 300  # TeX gives up on a box of some metres
 
 @dataclass
 class TextColumn:
-    """A `heading`, and `cells` of printable text that may be `styled`. Numbers are set to the `right`.
+    """A `heading`, and `cells` of printable text that may be `styled`. `right` aligns it to the right, for numbers.
 
-    A column that is `joined` stays beside the one before it. Where room is short, those of the highest `spare` go
-    first, and one with 0 stays.
+    A `joined` column stays beside the one before it. Where room is short, the columns with the highest `spare` are
+    dropped first, and those with 0 never are.
     """
 
     heading: str
@@ -57,7 +57,7 @@ def table_width(columns: Sequence[TextColumn]) -> int:
 
 
 def fitted(columns: Sequence[TextColumn], room: float) -> tuple[list[TextColumn], list[TextColumn]]:
-    """The columns to show, and the spare ones that have no room."""
+    """The columns to show, and those that are dropped to fit in `room`."""
     room -= table_width([column for column in columns if not column.spare])
     dropped = []
     for column in sorted((column for column in columns if column.spare), key=lambda column: column.spare):
@@ -69,7 +69,7 @@ def fitted(columns: Sequence[TextColumn], room: float) -> tuple[list[TextColumn]
 
 
 def as_text(columns: Sequence[TextColumn], room: float = math.inf, repeated: int = 1) -> str:
-    """Columns that don't fit in `room` go on in further blocks, each with the first `repeated` columns again."""
+    """Terminal text. Columns beyond `room` go on in further blocks, each with the first `repeated` columns again."""
     sets: list[list[TextColumn]] = []
     for column in columns[repeated:]:
         if not (column.joined and sets):
@@ -95,7 +95,7 @@ def as_markdown(columns: Sequence[TextColumn]) -> str:
 
 
 def as_html(headings: Sequence[str], rows: Iterable[Iterable[str]], caption: str) -> str:
-    """For a notebook. The classes keep Jupyter from reading a formula between two dollar signs."""
+    """An HTML table for a notebook. The classes keep Jupyter from reading `$...$` as a formula."""
     head = "".join(f"<th>{escape(printable(heading))}</th>" for heading in headings)
     body = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in rows)
     return (
@@ -115,7 +115,7 @@ def as_latex(columns: Sequence[TextColumn]) -> str:
 
 
 def _rows(columns: Sequence[TextColumn]) -> Iterator[tuple[str, ...]]:
-    """The headings first."""
+    """The table's rows, starting with the headings."""
     return zip(*([printable(column.heading), *column.cells] for column in columns), strict=True)
 
 

@@ -16,7 +16,7 @@ from .._os.user_key import keyed_digest
 from .._text.masking import mask
 from .._text.messages import plain_text
 from ..errors import ReportingError
-from .holders import attributes, callable_parts, declared_fields, is_model, omegaconf_item
+from .holders import attributes, callable_parts, declared_fields, is_attrs_or_pydantic, omegaconf_item
 from .metrics import LONGEST_LIST, plain_value
 
 _DEEPEST = 100
@@ -25,7 +25,7 @@ _DEEPEST_IN_OBJECT = 8
 _MOST_OWNERS = 3
 _ADDRESS = " at 0x"
 _RANDOM = r"(?=[A-Za-z\d]{0,24}[A-Za-z]\d+[A-Za-z]|[A-Za-z]{30})[A-Za-z\d]{24,}"
-# What doesn't change an experiment, as xpctl has it.
+# The keys that xpctl leaves out of the hash, by section, since they don't change an experiment.
 _UNHASHED = {
     None: (
         "conll_output", "visdom", "visdom_name", "test_thresh", "reporting", "num_valid_to_show", "test_batchsz",
@@ -45,9 +45,9 @@ def config_sha1(config: Mapping[str, Any]) -> str:
 
 
 def fingerprints(config: Mapping[str, Any]) -> dict[str, str]:
-    """For each dotted key whose value is masked, a few digits that tell it from other values, and can't be searched.
+    """For each dotted key whose value is masked, a short hash that identifies the value without revealing it.
 
-    A long random token has the same ones for everyone. What could be guessed, as a password can, takes the user's key.
+    A long random token hashes the same for everyone. A guessable value, such as a password, is hashed with a user key.
     """
     prints, masked = {}, dotted(mask(config))
     for key, value in dotted(config).items():
@@ -68,7 +68,7 @@ def hashed_part(config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def plain_params(params: object) -> dict[str, Any]:
-    """The hyperparameters in `params`, as plain data. Raises ReportingError for a holder that shows none."""
+    """The hyperparameters in `params`, as plain data. Raises ReportingError if none can be read from it."""
     fields = declared_fields(params)
     if fields is None:
         fields = callable_parts(params) if callable_parts(params) is not None else attributes(params)
@@ -137,7 +137,7 @@ def overlay(base: dict[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _plain_array(array: Any) -> Any:
-    """Nested lists, or a digest of many values. An array's own text rounds them, and leaves most out."""
+    """Nested lists, or a digest of many values. `str(array)` rounds them, and leaves most out."""
     array = array.to_numpy() if hasattr(array, "to_numpy") else array
     shape, size = tuple(array.shape), math.prod(array.shape)
     if size <= LONGEST_LIST and shape:
@@ -155,7 +155,7 @@ def _plain_array(array: Any) -> Any:
 def _plain_object(value: Any, depth: int, owners: tuple[int, ...]) -> Any:
     """An object's own text where that describes it; else its name, with its attributes if it has any."""
     with suppress(Exception):
-        if not is_model(value) and _ADDRESS not in (text := plain_text(value)):
+        if not is_attrs_or_pydantic(value) and _ADDRESS not in (text := plain_text(value)):
             return text
     name = getattr(value, "__qualname__", None)
     name = name if isinstance(name, str) else type(value).__qualname__

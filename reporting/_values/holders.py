@@ -35,8 +35,7 @@ def omegaconf_item(config: Any, key: Any) -> Any:
         return sys.modules["omegaconf"].OmegaConf.to_container(config, resolve=False)[key]
 
 
-def is_model(holder: Any) -> bool:
-    """Whether `holder` is an instance of an attrs class or a pydantic model."""
+def is_attrs_or_pydantic(holder: Any) -> bool:
     return any(hasattr(type(holder), mark) for mark in ("__attrs_attrs__", "__pydantic_fields__", "__fields_set__"))
 
 
@@ -51,15 +50,15 @@ def attributes(holder: Any) -> dict[str, Any]:
                 own[name] = getattr(holder, name)
     own.update(own.get("__pydantic_extra__") or {})
     public = {name: value for name, value in own.items() if not name.startswith("_")}
-    # The class attributes of a library's holder are that library's workings.
-    if not is_model(holder) and not any(hasattr(type(holder), name) for name in _EXPORTS):
+    # The class attributes of a library's holder are that library's internals.
+    if not is_attrs_or_pydantic(holder) and not any(hasattr(type(holder), name) for name in _EXPORTS):
         public = {**_class_attributes(type(holder)), **public}
     private = {name.lstrip("_"): value for name, value in own.items() if not name.endswith("__")}
     return public or _exported(holder) or private
 
 
 def callable_parts(function: Any) -> dict[str, Any] | None:
-    """What tells one partial, method, lambda or closure from another of its name. None if `function` is none such."""
+    """The values that distinguish a partial, method, lambda or closure from its namesakes. None for a non-function."""
     if isinstance(function, functools.partial):
         return {"function": function.func, **({"args": function.args} if function.args else {}), **function.keywords}
     if isinstance(function, types.MethodType):

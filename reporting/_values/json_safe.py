@@ -15,12 +15,12 @@ def map_values(convert: Callable[[Any], Any], data: Any) -> Any:
 
 
 def strict(data: Any) -> Any:
-    """With NaN and the infinities as the texts that `float()` reads back."""
+    """A copy of `data` with NaN and the infinities as the texts that `float()` reads back."""
     return map_values(_finite_or_text, data)
 
 
 def spellable(data: Any) -> Any:
-    """With any integer of many hundred digits as hexadecimal text. Python may refuse it in decimal."""
+    """A copy of `data` with integers of many hundred digits as hex text. Python may refuse them in decimal."""
     return map_values(lambda x: hex(x) if isinstance(x, int) and x.bit_length() > _MOST_DECIMAL_BITS else x, data)
 
 

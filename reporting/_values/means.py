@@ -52,7 +52,7 @@ class WeightedMean:
 
 @dataclass(slots=True)
 class BatchTotals:
-    """Some batches: each metric's mean, and their samples and tokens.
+    """The totals of some batches: each metric's mean, and the counts of samples and tokens.
 
     Batches are summed many at a time. Between two training steps the processor's caches are cold, and summing one
     then would cost several times as much.
@@ -125,7 +125,7 @@ class BatchTotals:
 
 
 def _means_of(values: Sequence[Any], weights: Sequence[float]) -> list[WeightedMean]:
-    """One metric's batches: numbers as one mean, and lists each as its own, since their lengths may differ."""
+    """The means of one metric's batches: one for all numbers, or one for each list, since their lengths may differ."""
     if list not in map(type, values):
         constant = values[0] if values.count(values[0]) == len(values) else None
         return [WeightedMean(sum(map(mul, values, weights)), sum(weights), constant)]

@@ -23,7 +23,7 @@ _READERS: dict[type, Callable[[Any], Any]] = {float: float, int: int, bool: bool
 def plain_metrics(
     metrics: object, warnings: Warnings, media: dict[str, "MediaValue"] | None = None
 ) -> dict[str, Any] | None:
-    """A flat dict of plain values, less those that have none. None if `metrics` is no mapping.
+    """`metrics` as a flat dict of plain values. Others are left out with a warning. None if it is not a mapping.
 
     Values that are media are put into `media`, if the caller takes any.
     """
@@ -66,21 +66,21 @@ def warn_left_out(key: str, error: Exception, warnings: Warnings, value: object 
     from ..media.values import is_media
 
     why = f"it is {error}" if isinstance(error, Unreportable) else f"reading it raised {describe(error)}"
-    mend = "Report a number, a short list or text"
+    fix = "Report a number, a short list or text"
     if is_media(value):
-        why, mend = "it is media, which is neither averaged nor noted", "Report it with step, or with a meter's set"
+        why, fix = "it is media, which is neither averaged nor noted", "Report it with step, or with a meter's set"
     elif is_array(value):
-        mend += ", or wrap it in reporting.Histogram or reporting.Image"
-    advice = why if isinstance(error, SpreadOverRanks) else f"{why}. {mend}"
+        fix += ", or wrap it in reporting.Histogram or reporting.Image"
+    advice = why if isinstance(error, SpreadOverRanks) else f"{why}. {fix}"
     warnings.once(f"the value of '{key}' is left out: {advice}.", ("value", key))
 
 
 def plain_value(value: Any) -> Any:
-    """A number, boolean, text, None or short list of those. Raises for anything else."""
+    """`value` as a number, boolean, text, None or short list of those. Raises for anything else."""
     if type(value) in _PLAIN:
         return value
     if (reader := _READERS.get(type(value))) is None:
-        _learn(type(value))
+        _register_reader(type(value))
     elif not getattr(value, "ndim", 0) and type(number := reader(value)) in _PLAIN:
         return number
     if isinstance(value, float):
@@ -99,7 +99,7 @@ def plain_value(value: Any) -> Any:
 
 
 def plain_tick(tick: Any) -> Tick | None:
-    """A finite number that fits 64 bits, as an int if it is whole; else None."""
+    """`tick` as a number, an int if it is whole. None unless it is finite and fits 64 bits."""
     try:
         tick = plain_value(tick)
     except Exception:
@@ -120,7 +120,7 @@ def non_finite_in(metrics: Mapping[str, Any]) -> dict[str, float]:
 
 
 def _known_numbers(metrics: dict[Any, Any]) -> dict[str, Any] | None:
-    """The usual case, a flat dict of a framework's scalars, at a tenth of the cost. None for any other."""
+    """Convert the usual case, a flat dict of a framework's scalars, at a tenth of the cost. None for any other."""
     try:
         if "".join(metrics).isascii() and set(map(type, metrics)) == {str}:
             known = {key: _READERS[type(value)](value) for key, value in metrics.items()}
@@ -131,7 +131,7 @@ def _known_numbers(metrics: dict[Any, Any]) -> dict[str, Any] | None:
     return None
 
 
-def _learn(kind: type) -> None:
+def _register_reader(kind: type) -> None:
     """Note how to read a scalar of this type, where that takes one call which raises for anything but a scalar."""
     name = f"{kind.__module__}.{kind.__name__}"
     if name in ("numpy.float16", "numpy.float32", "numpy.float64"):

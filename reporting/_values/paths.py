@@ -1,4 +1,4 @@
-"""The one check of a path that a user gives."""
+"""Checks a path that a user gives, and distinguishes it from a URL."""
 
 import os
 import re
@@ -22,11 +22,9 @@ def as_url(path: str | os.PathLike[str]) -> str:
 def path_or_url(place: str | os.PathLike[str]) -> Path | str:
     """The text of a URL; or a path, with `~` expanded, for anything on this machine, `file://` included."""
     text = as_url(place)
-    return (
-        text
-        if is_url(text) and not text.startswith("file://")
-        else Path(os.path.expanduser(text.removeprefix("file://")))
-    )
+    if is_url(text) and not text.startswith("file://"):
+        return text
+    return Path(os.path.expanduser(text.removeprefix("file://")))
 
 
 def local_path(path: str | os.PathLike[str], what: str) -> Path:
