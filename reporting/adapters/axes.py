@@ -11,7 +11,8 @@ from ..records import Stream, Tick, stream_of
 Records = list[tuple[Stream, Tick, dict[str, Any]]]
 
 _Value = TypeVar("_Value")
-_Part = tuple[Stream, str | None, dict[str, str] | None]  # with its axis, and by short name the names, if they differ
+# A record to make of a row: its stream, its axis, and the row's name for each short name (None for the row as it is).
+_Part = tuple[Stream, str | None, dict[str, str] | None]
 _MOST_LAYOUTS = 1000
 _WANDBS_OWN = ("_step", "_runtime", "_timestamp")
 
@@ -24,22 +25,22 @@ def defined_for(name: str, definitions: Mapping[str, _Value]) -> _Value | None:
 
 @dataclass
 class Axes:
-    """Makes records of rows, for the importer and the drop-in alike. Its fields are JSON data.
+    """Turns wandb's rows into records, for the importer and the drop-in alike. Its fields are JSON data.
 
     A metric's tick is the value of its defined axis, or else its row's step. Where that step only counts the rows, a
     `counter` such as `iter` takes its place, if it has moved before any curve began without it, and until it falls.
     """
 
-    defined: dict[str, str] = field(default_factory=dict)  # axes, by name or pattern
-    reached: dict[str, Tick] = field(default_factory=dict)  # by axis
+    defined: dict[str, str] = field(default_factory=dict)  # each metric's axis, by its name or a pattern
+    reached: dict[str, Tick] = field(default_factory=dict)  # each axis's last value
     goal_patterns: dict[str, str] = field(default_factory=dict)
     goals: dict[str, str] = field(default_factory=dict)  # by name
-    owners: dict[str, str] = field(default_factory=dict)  # of the curves
+    owners: dict[str, str] = field(default_factory=dict)  # which full name has each curve, for `by_phase_apart`
     is_stepped: bool = False  # whether the program gives the steps
     may_count: bool = True  # whether there is a counter, or may yet be one
     counter: str | None = None
-    first_steps: dict[str, Tick] | None = field(default_factory=dict)  # of each number, until the counter has moved
-    offset: Tick = 0  # of a step that only counts
+    first_steps: dict[str, Tick] | None = field(default_factory=dict)  # by metric; None once the counter has moved
+    offset: Tick = 0  # added to a step that only counts rows
     last: Tick = -1  # the last tick of the metrics without a defined axis
 
     def __post_init__(self) -> None:

@@ -20,21 +20,21 @@ from ..runs.reruns import latest_rerun
 from ..settings.documents import inferred, read_document
 from ..settings.run_setup import base_url, check_resume, runs_folder
 
-_built: list[tuple[list[Reporter], int]] = []  # each in a box, with its count of references when nobody held it
+_built: list[tuple[list[Reporter], int]] = []  # each reporter in a list, with its refcount when nobody else held it
 
 
 class LazyReporter:
-    """Puts off building a Reporter, since a trainer tells its hyperparameters and rank late, and may spawn workers.
+    """Puts off building a Reporter, since a trainer gives its hyperparameters and rank late, and may spawn workers.
 
     Args:
         adapter: The adapter's name, for messages.
-        reporter: One that the user has built, and will end. Or None, to build one from `arguments`.
-        arguments: Those of `Reporter`. A wrong name raises ReportingError here.
+        reporter: A reporter that the user has built, and will end. Or None, to build one from `arguments`.
+        arguments: The arguments for `Reporter`. A wrong name raises ReportingError here.
         shared: Whether pickled copies of the adapter are workers of one run. Any other copy has a run of its own.
 
     Attributes:
         reporter: The reporter, or None until `open` and after `end`.
-        owns: Whether it is built here.
+        owns: Whether the reporter is built here, and not by the user.
         params: What `add_params` has been given.
         has_trained: Whether this process has begun training in the run.
     """
@@ -79,7 +79,7 @@ class LazyReporter:
         return twin
 
     def warn_if_temporary(self, checkpoints: str | os.PathLike[str], mend: str) -> None:
-        """Tell the user, with `mend`, if the folder `checkpoints` is in the one that stands in for a URL `base_dir`."""
+        """Warn, with the advice `mend`, if the folder `checkpoints` is in the local stand-in for a URL `base_dir`."""
         from ..mirror.local_folders import stands_in_for_url
 
         if stands_in_for_url(checkpoints):
@@ -108,15 +108,15 @@ class LazyReporter:
             self.reporter.update_params(changes(before, self._all_params()))
 
     def current(self) -> Reporter:
-        """The reporter for the adapter's user. Unlike `open`, this doesn't go on with a run that has ended."""
+        """The reporter for the adapter's user. Unlike `open`, this doesn't resume a run that has ended."""
         return self._ended or self.open()
 
     def open(self, *, resuming: bool = False, rank: int | None = None) -> Reporter:
-        """The reporter. With `resuming`, a run of the given name goes on. `rank` is the trainer's for this process."""
+        """The reporter, built if need be. `resuming` resumes a named run; `rank` is this process's in the trainer."""
         if self.reporter is None:
             if not self._shared and not self._has_built:
                 self._choose_folder()
-            # A run that has appeared in a folder that was free is then one that a worker of this job has begun.
+            # If the folder was free and holds a run by now, a worker of this job has begun that run.
             has_workers = self._was_sent or self._pid != os.getpid() or self.arguments.get("name") is None
             is_ours = self._has_built or (self._shared and self._was_free and has_workers)
             chosen = {
@@ -132,7 +132,7 @@ class LazyReporter:
         return self.reporter
 
     def begin_training(self, updates: int, *, rank: int | None = None) -> Reporter:
-        """`open` with `rank`, for training that starts after that many `updates`. A checkpoint's run is rewound."""
+        """`open` with `rank`, for training that starts after that many `updates`. A resumed run is rewound to there."""
         reporter = self.open(resuming=updates > 0, rank=rank)
         if updates or (reporter.run.resumed and not self.has_trained):  # from scratch, a finished run gets a rerun
             reporter.rewind(updates)
@@ -164,7 +164,7 @@ class LazyReporter:
         return True
 
     def end(self, error: BaseException | None = None) -> None:
-        """End a run that was built here, with the status that `error` implies. The next `open` goes on with it."""
+        """End a run that was built here, with the status that `error` implies. The next `open` resumes it."""
         if self.owns and self.reporter is not None:
             self._ended, self.reporter = self.reporter, None
             if self.arguments.get("name") is not None:  # so that another try from scratch takes this one's place
@@ -172,7 +172,7 @@ class LazyReporter:
             self._ended.done(error=error)
 
     def flush(self) -> None:
-        """After a training or an evaluation. A copy ends its run, since nobody holds it to call `done`."""
+        """Call after a training or an evaluation. A pickled copy ends its run, since nobody will call its `done`."""
         if self._is_trial:
             self.end()
         elif self.reporter is not None:
@@ -188,7 +188,7 @@ class LazyReporter:
         return overlay(self.params, {} if given is None else plain_params(given))
 
     def _choose_folder(self) -> None:
-        """A shared one is chosen early, so that a trainer can ask for it and all of its workers agree on it."""
+        """Choose the run's folder. A shared one is chosen early, so a trainer can ask for it and its workers agree."""
         name = self.arguments.get("name")
         check_resume(self.arguments.get("resume"), name)
         self._folder = runs_folder(self.arguments.get("base_dir"), self._config) / new_info(name, "", {}, {})["name"]
@@ -196,7 +196,7 @@ class LazyReporter:
 
 
 def _build(arguments: dict[str, Any]) -> Reporter:
-    """A new reporter. It ends the earlier ones that the program has let go of, as a search does with each trial's.
+    """A new reporter. Earlier ones that the program has let go of, as a search does with each trial's, are ended.
 
     Left open, they would use up the process's files, and fail with a later trial.
     """

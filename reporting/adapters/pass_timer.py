@@ -1,4 +1,4 @@
-"""Times a pass that a trainer runs, and tells hooks of its progress."""
+"""Times an epoch or evaluation that a trainer runs, and sends its progress to the hooks."""
 
 import time
 from typing import Any
@@ -15,7 +15,7 @@ class PassTimer:
     """Moves the console's bar through one epoch or evaluation. Unlike a meter, it averages and reports nothing.
 
     Args:
-        reporter: Whose hooks are told.
+        reporter: The reporter whose hooks get the progress.
         phase: Such as "Train" or "Valid".
         epoch: The epoch's number, or None.
         total: How many batches there will be. Anything but a count, such as None or inf, means unknown.
@@ -50,7 +50,7 @@ class PassTimer:
             self._show("running")
 
     def pause(self, since_last_batch: bool = False) -> float:
-        """Stop the clock for an evaluation, now or `since_last_batch`, and return for how long it has been stopped."""
+        """Stop the clock for an evaluation, now or `since_last_batch`, and return how long it has been stopped."""
         seconds = self._stopwatch.pause(since_last_batch)
         if not self._ended:
             self._show("running")  # the bar stands still from here, and should do so at its true count

@@ -25,11 +25,11 @@ class RowWriter:
     """Reports to `reporter` as `wandb.log` would: several calls may add to a row, and a row's step never falls.
 
     Each call is in the journal when it returns. What a later call replaces, or moves to another tick, is superseded
-    when the row ends. That is a rewind to every hook, so a metric to which it keeps happening waits for its row's end.
+    when the row ends. Hooks see that as a rewind, so a metric that is often replaced is held until its row ends.
     `convert` turns a call's values, unless they are plain numbers, into those that a reporter takes.
 
     Attributes:
-        step: That of the open row. In a resumed run it follows the last, and the first one given may be lower.
+        step: The open row's step. In a resumed run it follows the last one, but the first step given may be lower.
         latest: Each name's value in the last row that had it and has ended, or its statistics. A resume restores
             them, under names such as `loss` and `Valid/loss`.
     """
@@ -38,16 +38,16 @@ class RowWriter:
         self.step: Tick = 0
         self.latest: dict[str, Any] = {}
         self._reporter, self._axes, self._warnings, self._lock = reporter, Axes(), Warnings(), threading.RLock()
-        self._convert, self._names = convert, set[str]()  # those that are known to be plain text
-        self._goals: dict[str, str] = {}  # those that the run has been given
-        self._statistics: dict[str, Sequence[str]] = {}  # those that are asked for, by pattern
+        self._convert, self._names = convert, set[str]()  # the names that are known to be plain text
+        self._goals: dict[str, str] = {}  # the goals that the run has been given
+        self._statistics: dict[str, Sequence[str]] = {}  # the statistics to keep, by pattern
         self._totals: dict[str, dict[str, float]] = {}
         self._row: dict[str, Any] = {}
-        self._written: Records = []  # of the open row
+        self._written: Records = []  # what the journal has of the open row
         self._is_in_parts = False  # whether that row is more than its first call has written
         self._first_seq, self._opened = 0, 0.0
         self._rewrites: Counter[str] = Counter()  # by name, without the phase
-        self._held: set[str] = set()  # those that wait for their row's end
+        self._held: set[str] = set()  # the metrics that are written only at their row's end
         self._may_go_back = self._awaits_own_tick = self._is_first_row = reporter.run.resumed
         if reporter.run.resumed:
             self._resume()
@@ -103,7 +103,7 @@ class RowWriter:
                     self.step += 1
 
     def end_row(self) -> None:
-        """Call this before the reporter's `done`."""
+        """End the open row, and write the rest of it. Call this before the reporter's `done`."""
         with self._lock:
             row, self._row = self._row, {}
             self.latest.update(row, _step=self.step)
@@ -131,7 +131,7 @@ class RowWriter:
         return [(*place, metrics) for place, metrics in parts.items()]
 
     def _complete(self, whole: Records) -> None:
-        """Make the journal hold the `whole` row, and no more of it."""
+        """Make the journal hold exactly the `whole` row, superseding what later calls have replaced."""
         wanted, written, writer = dict(_points(whole)), _points(self._written), self._reporter._writer
         points = {point for point, _ in written}
         stale = {point[2] for point, value in written if not _is_same(wanted.get(point, point), value)}
@@ -165,7 +165,7 @@ class RowWriter:
         return True
 
     def _go_back_to_epoch(self, row: dict[str, Any]) -> None:
-        """Where steps only count rows, the `epoch` in a resumed job's first row of training shows which it redoes."""
+        """If steps only count rows, rewind a resumed run to the `epoch` in the job's first row of training."""
         from ..analysis.stored import read_local_run
 
         writer, names = self._reporter._writer, by_phase(row, "Train").get("Train", {})

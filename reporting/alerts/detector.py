@@ -1,4 +1,4 @@
-"""Finds what to tell of one run: each thing once, and again when it comes back after a recovery or a rewind."""
+"""Finds one run's alerts. Each is raised once, and again if its cause comes back after a recovery or a rewind."""
 
 import operator
 import re
@@ -23,7 +23,7 @@ from .outbox import Message
 
 _VALUES_SHOWN = 5
 _PHASES_SHOWN = 3
-_LASTING = 10  # bad values in a row, which are told however often the metric has come and gone
+_LASTING = 10  # this many bad values in a row raise an alert, however often the metric has come and gone
 _ENDINGS = {
     "failed": ("error", "has failed"),
     "crashed": ("error", "has crashed: its process was killed, or its machine is gone"),
@@ -42,7 +42,7 @@ _RULE = re.compile(r"""([^<>=!'"`;]+)(<=|>=|==|!=|<|>)\s*([-+]?(?:\d+\.?\d*|\.\d
 
 
 class Rule:
-    """A metric's name or pattern, a comparison and a number, as `text` gives them. Raises ReportingError if not."""
+    """A rule parsed from `text`: a metric's name or pattern, a comparison and a number. Raises ReportingError."""
 
     def __init__(self, text: str) -> None:
         found = _RULE.fullmatch(text.strip())
@@ -67,15 +67,15 @@ class Rule:
 
 @dataclass(slots=True)
 class _Trouble:
-    """A metric that has had bad values. Each time that it is told, it needs a longer recovery to be told again."""
+    """A metric that has had bad values. After each alert, it needs a longer recovery before it raises another."""
 
     seq: int = 0  # of its last bad value
-    good: int = 0  # values since then
-    untold: int = 0  # bad values in a row that were not told
-    recovery: int = 0  # good values
+    good: int = 0  # good values since then
+    untold: int = 0  # bad values in a row that have raised no alert
+    recovery: int = 0  # the good values that count as a recovery
 
     def is_news(self, seq: int) -> bool:
-        """Take a bad value."""
+        """Count a bad value, and return whether it should raise an alert."""
         has_recovered = self.good >= self.recovery
         self.untold = 1 if self.good else self.untold + bool(self.untold)
         self.seq, self.good = seq, 0
@@ -85,21 +85,21 @@ class _Trouble:
 
 
 class Detector:
-    """Is given what `run` reports, and calls `tell` with each Message. `rules` are checked on each record."""
+    """Takes what `run` reports, and calls `tell` with each alert, as a Message. `rules` are checked on each record."""
 
     def __init__(self, run: RunLike, rules: Sequence[Rule], tell: Callable[[Message], None]) -> None:
         self.run = run
         self.seq = 0  # of the last record seen
         self.unmatched = {rule.pattern for rule in rules}
-        self.with_epochs: set[str] = set()  # such as `Valid/acc`, where a rule that names the phase means the EPOCHs
+        self.with_epochs: set[str] = set()  # metrics with EPOCHs, which are all that a rule like `Valid/acc` checks
         self._rules = rules
         self._tell = tell
         self._alert_number = 0
         self._told: set[str] = set()
         self._troubles: dict[str, dict[str, _Trouble]] = {}  # by phase and tick type, then by what is wrong
-        self._kept_until = 0  # the last seq that a rewind writes again, of records that have been seen
-        self._progress = 0  # the last seq of the loop's own
-        self._latest: dict[str, Record | str] = {}  # by phase, the newest last; in words once it has been saved
+        self._kept_until = 0  # up to this seq, a rewind has rewritten records that were already seen
+        self._progress = 0  # the seq of the training loop's last record
+        self._latest: dict[str, Record | str] = {}  # each phase's last record, newest last; text if restored
         self._rules_for = lru_cache(None)(self._find_rules)
 
     def take_records(self, records: Sequence[Record]) -> None:
@@ -120,7 +120,7 @@ class Detector:
                     self._check_rule(rule, prefers_epochs, record, name)
 
     def take_rewind(self, rewind: Rewind) -> None:
-        """What went wrong in the superseded records is news if it happens again."""
+        """Forget the problems in the records that `rewind` supersedes, so that they raise an alert if they recur."""
         if self.seq == rewind.last:
             self._kept_until = rewind.last + rewind.kept
         if self.seq <= rewind.last and (rewind.tick is not None or rewind.epoch is not None):
@@ -154,7 +154,7 @@ class Detector:
             self._say(level, f"{'The run' if is_the_run else f'Attempt {attempt.number}'} {verb}{cause}")
 
     def take_absence(self, status: str, ended: float, seconds: float) -> None:
-        """Report that no job has taken the run up in the `seconds` since it `ended`."""
+        """Report that no job has resumed the run in the `seconds` since it `ended`."""
         if self._is_new(f"missing {ended}"):
             how = "was interrupted" if status == "interrupted" else "crashed"
             self._say("error", f"The run is missing: it {how} {format_duration(seconds)} ago, and has not come back.")

@@ -27,7 +27,7 @@ _MARKUP = re.compile(r"(?<![^\W_])_|_(?![^\W_])|^#|&(?=#?\w+;)")  # within a wor
 
 
 class Message(NamedTuple):
-    """`text` of a `level` about the run called `run`, with `details` of its place and last values."""
+    """An alert: its `level` and `text`, the name of its `run`, and `details` of the run's place and last values."""
 
     level: str
     run: str
@@ -45,7 +45,7 @@ class Message(NamedTuple):
 
 @dataclass
 class _Destination:
-    """One URL, and what it has yet to get. `allowance` is how many messages it could take at the time `counted_at`."""
+    """One URL, and its unsent messages. `allowance` is how many its rate limit allowed at the time `counted_at`."""
 
     name: str
     service: Any
@@ -56,7 +56,7 @@ class _Destination:
 
 
 class Outbox:
-    """The messages on their way to apprise's `urls`. Raises ReportingError, which never holds a URL, for a bad one."""
+    """The messages on their way to apprise's `urls`. A bad URL raises a ReportingError that doesn't quote it."""
 
     def __init__(self, urls: Sequence[str]) -> None:
         self._destinations = {
@@ -65,7 +65,7 @@ class Outbox:
         }
 
     def put(self, message: Message) -> None:
-        """Queue `message`. In a flood the oldest of the least grave ones are only counted."""
+        """Queue `message`. A full queue drops the oldest of its least severe messages, and only counts it."""
         for destination in self._destinations.values():
             destination.waiting.append(message)
             if len(destination.waiting) > _MOST_WAITING:
@@ -98,7 +98,7 @@ def _destination(url: str, number: int) -> _Destination:
 
     scheme = re.match(r"\w{1,20}://", url)
     name = f"URL {number}" + (f" ({scheme[0]}…)" if scheme else "")
-    # Its thread pools are shut while the interpreter ends, which is when a failure is told.
+    # apprise's thread pools are shut down while the interpreter exits, which is when a failure is reported.
     service = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False, service_timeout=0))
     with _apprise_silent():
         if not scheme or not service.add(apprise.Apprise.instantiate(url, asset=service.asset) or ""):
@@ -107,7 +107,7 @@ def _destination(url: str, number: int) -> _Destination:
 
 
 def _send_waiting(destination: _Destination, last_chance: bool) -> bool:
-    """Those that the allowance doesn't cover go as one."""
+    """Send the queued messages, as one digest if they exceed the allowance. Returns False if sending fails."""
     now, waiting = time.time(), destination.waiting  # the wall clock, since the allowance outlasts the process
     earned = max(0.0, now - destination.counted_at) / _ONE_MORE_EVERY
     destination.allowance, destination.counted_at = min(_BURST, max(0.0, destination.allowance) + earned), now
@@ -125,7 +125,7 @@ def _send_waiting(destination: _Destination, last_chance: bool) -> bool:
 
 @contextmanager
 def _apprise_silent() -> Iterator[None]:
-    """Its log quotes URLs."""
+    """Switch off apprise's log, which quotes URLs."""
     logger = logging.getLogger("apprise")
     was_disabled, logger.disabled = logger.disabled, True
     try:
@@ -135,7 +135,7 @@ def _apprise_silent() -> Iterator[None]:
 
 
 def _digest(messages: list[Message], left_out: int) -> tuple[str, str, str]:
-    """The level, title and body of one message that stands for several, the gravest and then the newest first."""
+    """The level, title and body of one message that stands for several, the most severe and then the newest first."""
     shown = sorted(messages, key=lambda message: ALERT_LEVELS.index(message.level))[::-1][:_DIGEST_LINES]
     count, runs = len(messages) + left_out, {message.run for message in messages}
     lines = [_inert(f"{it.run}: {it.text}" if len(runs) > 1 else it.text, _LONGEST_DIGEST_LINE) for it in shown]

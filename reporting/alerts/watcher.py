@@ -1,4 +1,4 @@
-"""Looks at stored runs from outside their jobs."""
+"""Checks stored runs for alerts from outside their jobs, for `reporting watch`."""
 
 import math
 import time
@@ -21,7 +21,7 @@ from .outbox import Message
 
 @dataclass
 class RunWatcher:
-    """Calls `tell` for what is new at each `look`. `seen` is plain data: what is known of each run so far."""
+    """Calls `tell` with each new alert at each `look`. `seen` is plain data: what is known of each run so far."""
 
     rules: Sequence[Rule]
     stalled: float | None
@@ -31,16 +31,16 @@ class RunWatcher:
     seen: dict[str, Any] = field(default_factory=dict)
 
     def unmatched(self, runs: Sequence[StoredRun]) -> list[str]:
-        """The rules that name no metric of any of `runs`, which have some. Ask before the first `look` at them."""
+        """The rules' patterns that match no metric of `runs`, if those have any. Call it before the first `look`."""
         texts = [rule.text for rule in self.rules]
         if not texts or any(isinstance(seen, dict) and seen.get("rules") == texts for seen in self.seen.values()):
-            return []  # an earlier start has said so
+            return []  # an earlier start has warned of them
         streams = {(x.phase, x.tick_type, x.name) for run in runs for x in run.summary()}
         patterns = [rule.pattern for rule in self.rules] if streams else []
         return [pattern for pattern in patterns if not any(metric_matches(pattern, *each) for each in streams)]
 
     def look(self, run: StoredRun) -> float:
-        """Returns the seconds for which the run has nothing more to tell, unless it is resumed."""
+        """Check `run` for new alerts. Returns the seconds before it can raise another, unless it is resumed."""
         key, rules = f"{run.dir.name} {run.info['id']}", [rule.text for rule in self.rules]
         detector, read_up_to, reported_at = Detector(run, self.rules, self.tell), None, 0.0
         known = None

@@ -1,4 +1,4 @@
-"""Calls one hook: what its exceptions mean, what is said of them, and when to try again."""
+"""Calls one hook: classifies its exceptions, warns of them, and backs off during an outage."""
 
 import time
 from collections.abc import Callable
@@ -13,7 +13,7 @@ _FIRST_WAIT = 0.1
 _LONGEST_WAIT = 5.0
 _LONGEST_WAIT_WHEN_AWAITED = 0.25
 _STABLE_AFTER = 60.0
-_BARRED_AFTER = 1.5  # a proxy whose server restarts may refuse a login for a moment
+_BARRED_AFTER = 1.5  # seconds; a proxy whose server restarts may refuse a login for a moment
 _MOST_OUTAGES_TOLD = 3
 
 
@@ -23,8 +23,8 @@ class HookCaller:
     def __init__(self, name: str, on_error: Callable[[BaseException], None] | None, training_goes_on: bool) -> None:
         self.name = name
         self.methods: dict[str, Method] = {}  # none until the hook is built
-        self.outage: BaseException | None = None  # why its records wait, while they do
-        self.trouble: str | None = None  # its last exception of any kind, in words
+        self.outage: BaseException | None = None  # why the hook can't take records; None while it can
+        self.trouble: str | None = None  # its last exception of any kind, as text
         self._on_error = on_error or (lambda error: None)
         self._reassurance = " Training goes on." if training_goes_on else ""
         self._warnings = Warnings()
@@ -32,7 +32,7 @@ class HookCaller:
         self._recent_outages = 0
 
     def attempt(self, method: str, *arguments: Any) -> BaseException | None:
-        """Call a method, if the hook has it, and return its refusal or fault. An outage and Ctrl-C are raised."""
+        """Call `method`, if the hook has it, and return its refusal or error. An outage and Ctrl-C are raised."""
         try:
             if function := self.methods.get(method):
                 function(*arguments)
@@ -43,20 +43,20 @@ class HookCaller:
         return None
 
     def call(self, method: str, *arguments: Any) -> bool:
-        """`attempt`, and tell of what it returns. Returns whether all went well."""
+        """Like `attempt`, but warn of the refusal or error. Returns whether the call succeeded."""
         if (error := self.attempt(method, *arguments)) is not None:
             self.failed(method, error)
         return error is None
 
     def call_once(self, method: str, *arguments: Any) -> None:
-        """`call`, for one that is not made again, and whose failure must not keep records from the hook."""
+        """Like `call`, for a call that is never retried: an outage is only warned of, and holds no records back."""
         try:
             self.call(method, *arguments)
         except HookUnavailable as error:
             self.failed(method, error)
 
     def failed(self, method: str, error: BaseException) -> None:
-        """Tell of a refusal or a fault, once for each kind."""
+        """Warn of a refusal or an error, once for each kind, and pass it to `on_error`."""
         self._on_error(error)
         if isinstance(error, Refused):
             self.trouble = str(error)
@@ -70,7 +70,7 @@ class HookCaller:
 
     @property
     def is_barred(self) -> bool:
-        """Whether its records wait for something that time won't mend, so that the program needn't wait for them."""
+        """Whether the outage is one that waiting won't fix, such as a refused login, so the program needn't wait."""
         return self.outage is not None and not _passes(self.outage) and self._tried_at > self._since + _BARRED_AFTER
 
     def may_try(self, awaited: bool) -> bool:
@@ -79,7 +79,7 @@ class HookCaller:
         return self.outage is None or time.monotonic() >= self._tried_at + wait
 
     def hold_back(self, error: BaseException) -> None:
-        """The hook can take nothing for now: it is unreachable, its login is refused, or its `connect` fails."""
+        """Note an outage (no server, a refused login, a failed `connect`), lengthen the back-off, and warn."""
         earlier, self.outage, self._tried_at = self.outage, error, time.monotonic()
         self.trouble = str(error) if isinstance(error, HookUnavailable | Refused) else describe(error)
         self._wait = _FIRST_WAIT if earlier is None else min(2 * self._wait, _LONGEST_WAIT)
@@ -98,6 +98,7 @@ class HookCaller:
             warn(f"{self.name} is often unreachable ({self.trouble}). Its records wait. This is the last warning.")
 
     def reachable(self) -> None:
+        """End the outage, if there is one."""
         if self.outage is not None:
             self.outage, self.trouble, self._back_at = None, None, time.monotonic()
             if self._recent_outages < _MOST_OUTAGES_TOLD:
@@ -105,7 +106,7 @@ class HookCaller:
 
 
 def classified(error: BaseException) -> BaseException:
-    """What a hook's `error` means, or else itself. The program's own interrupt is raised again."""
+    """`error` as a HookUnavailable or Refused if it means one, else unchanged. The user's interrupt is raised again."""
     if is_user_interrupt(error):
         raise error
     return meaning_of(error) or error

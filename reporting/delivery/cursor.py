@@ -1,4 +1,4 @@
-"""How far one hook has come, kept in the run's folder."""
+"""A hook's cursor: how far it has read the journal. It is kept in the run's folder."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,13 +8,13 @@ from ..journal.state import Ranges, State, count_outside, with_range
 from ..runs.run import CURSORS_DIR, Run
 from ..runs.state_file import StateFile
 
-_MOST_RANGES = 90  # twice as many fit in a page, which a full disk can't refuse
+_MOST_RANGES = 90  # `skipped` and `retry` together then fit in one page, which a full disk can't refuse
 _LARGEST_COUNT = 2**48
 
 
 @dataclass
 class Cursor:
-    """What a hook has made safe: the records up to `seq`, but for `skipped` and `retry`, and the first `notes`."""
+    """What a hook has stored safely: the records up to `seq` except `skipped` and `retry`, and the first `notes`."""
 
     seq: int = 0
     notes: int = 0
@@ -39,7 +39,7 @@ class Cursor:
 
 
 class CursorFile:
-    """Where the cursor called `key` is kept, in the `folder` of a run."""
+    """The file of the cursor called `key`, in the `folder` of a run."""
 
     def __init__(self, folder: Run | Path, key: str) -> None:
         self._file = StateFile(folder, f"{CURSORS_DIR}/{key}.json")
@@ -47,7 +47,7 @@ class CursorFile:
         self.close = self._file.close
 
     def load(self) -> Cursor:
-        """A file that is missing or damaged gives a cursor at the start, which costs repeats and never records."""
+        """The saved cursor. A missing or damaged file gives one at the start, so records repeat but none is lost."""
         with self._file.restoring() as saved:
             cursor = Cursor(_count(saved["seq"]), _count(saved.get("notes", 0)), closed=saved.get("closed"))
             cursor.unreachable = saved.get("away") is True
@@ -62,7 +62,7 @@ class CursorFile:
 
 
 def stamp(state: State, status: str) -> list[Any]:
-    """Changes whenever a run gains something that a hook should hear of."""
+    """A fingerprint of a run, which changes whenever the run gains something that a hook should get."""
     return [status, state.seq, state.note_count, count_outside(state.superseded, 1, state.seq)]
 
 

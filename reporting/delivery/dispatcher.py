@@ -1,4 +1,4 @@
-"""All of a run's hooks: starts them, gives them their turns, waits for them, and says what they have missed."""
+"""All of a run's hooks: starts them, wakes them, waits for them, and warns of what they have missed."""
 
 import math
 import shlex
@@ -45,7 +45,7 @@ class Dispatcher:
         replaying: bool = False,
         keep_sample: Callable[[dict[str, float]], None] | None = None,
     ) -> None:
-        self.after_append_at = 0.0  # a Train STEP needs `after_append` only from then on, by the monotonic clock
+        self.after_append_at = 0.0  # a Train STEP can skip `after_append` until this monotonic time
         self.show_progress: ShowProgress | None = None  # called while the program waits
         self._plans = plans
         self._errors: deque[BaseException] = deque(maxlen=1)
@@ -118,7 +118,7 @@ class Dispatcher:
         self.raise_error()
 
     def hurry(self) -> None:
-        """The journal has grown by much. A loop that floods the hooks could otherwise pile up seconds of their work."""
+        """Deliver now, as the journal has grown a lot. A fast loop could otherwise pile up seconds of hooks' work."""
         for driver in self._threaded:
             driver.hurry()
         self._yielder.due_at = self.after_append_at = 0.0
@@ -134,6 +134,7 @@ class Dispatcher:
         return {key: states[key] for key in self._plans if key in states}
 
     def place(self) -> tuple[int, int]:
+        """The seq that the slowest hook has reached, and the journal's last."""
         last = self._delivery.source.current_state().seq
         return min((last if each.closed else each.delivered_seq for each in self.states().values()), default=0), last
 
@@ -144,7 +145,7 @@ class Dispatcher:
     def flush(self, timeout: float, only_samples: bool = False) -> bool:
         """Wait `timeout` seconds at most for the hooks, and return whether each has all that the journal holds.
 
-        With `only_samples`, wait only for those that sample, so that even a short run has a sample.
+        With `only_samples`, wait only for hooks with `sample_system`, so that even a short run has a sample.
         """
         order = self._order
         if only_samples and not any("sample_system" in state.methods for state in self.states().values()):
@@ -182,14 +183,14 @@ class Dispatcher:
         return arrived
 
     def _use_threads(self, followers: list[Follower]) -> None:
-        """For hooks that no companion can serve. What a later driver says of a hook's state counts."""
+        """Run on threads the hooks that no companion can serve. In `states`, these drivers override the supervisor."""
         drivers = list(map(ThreadDriver, followers))
         self._threaded += drivers
         self._drivers += drivers
         start_in_turn(drivers)
 
     def _wait(self, is_awaited: Callable[[HookState], bool], deadline: float) -> None:
-        """Until no hook's state `is_awaited`. Inline hooks have no thread, so they get their turns here."""
+        """Wait until no hook's state `is_awaited`. Inline hooks have no thread, so they get their turns here."""
         began = time.monotonic()
         while any(map(is_awaited, self.states().values())) and (now := time.monotonic()) < deadline:
             self.report_progress()
@@ -207,7 +208,7 @@ class Dispatcher:
             warn(f"the hook {self._plans[key].name} is still starting; its records wait for it.")
 
     def _tell_shortfalls(self) -> bool:
-        """A run's last message: what each hook has missed, and the command that sends it. True if there is none."""
+        """Warn of what each hook has missed, with the command that sends it. Returns True if none missed anything."""
         source = self._delivery.source
         end, shortfalls, behind = source.current_state(), [], []
         for plan, state in zip(self._plans.values(), self.states().values(), strict=True):

@@ -1,4 +1,4 @@
-"""What runs a follower in this process: the caller's thread, or one of its own."""
+"""The drivers that run a follower in this process: on the caller's thread, or on a thread of its own."""
 
 import math
 import threading
@@ -17,7 +17,7 @@ _RETRY_EVERY = 0.25
 _RETRY_EVERY_WHEN_AWAITED = 0.05
 _LONGEST_TURN_TO_START = 10.0
 _YIELD = 0.00002
-_YIELD_OF_USE = 0.0003  # someone has taken a yield that lasts this long
+_YIELD_OF_USE = 0.0003  # seconds; a yield that lasts this long was taken by another thread
 _SOONEST_YIELD, _LATEST_YIELD = 0.0005, 0.04
 
 
@@ -34,7 +34,7 @@ class Driver(Protocol):
         """How its hooks are doing, by their keys."""
 
     def abandon(self) -> None:
-        """The program waits no longer: keep the place of each hook that has not ended."""
+        """Save the cursor of each hook that has not ended, since the program has stopped waiting."""
 
 
 class Bell:
@@ -52,7 +52,7 @@ class Bell:
 
 
 class LocalDriver:
-    """What the two drivers of one follower share. `due_at` is when its next delivery should begin."""
+    """The base of the drivers that run one follower. `due_at` is when its next delivery should begin."""
 
     def __init__(self, follower: Follower) -> None:
         self.follower = follower
@@ -68,14 +68,14 @@ class LocalDriver:
         self.follower.abandon()
 
     def _start_thread(self, target: Callable[[], None]) -> None:
-        """A daemon, so that a hang can't hold the exit."""
+        """The thread is a daemon, so that a hook that hangs can't block the exit."""
         threading.Thread(target=target, name=f"reporting-{self.follower.name}", daemon=True).start()
 
 
 class InlineDriver(LocalDriver):
     """Runs a follower on the caller's thread, after each append.
 
-    A hook with `wake_every` gets Train STEPs only that often, and from a thread those that a pause leaves over.
+    A hook with `wake_every` gets Train STEPs only that often. When the loop pauses, a thread delivers the remainder.
     """
 
     def __init__(self, follower: Follower) -> None:
@@ -116,7 +116,7 @@ class InlineDriver(LocalDriver):
 
 
 class ThreadDriver(LocalDriver):
-    """Runs a follower on its own thread, which also builds the hook. While that is unreachable, it is never due."""
+    """Runs a follower on its own thread, which also builds the hook. `due_at` is inf while the hook is unreachable."""
 
     def __init__(self, follower: Follower) -> None:
         super().__init__(follower)
@@ -175,7 +175,7 @@ class GilYielder:
 
 
 def start_in_turn(drivers: Iterable[ThreadDriver]) -> None:
-    """Hooks that import their libraries side by side can deadlock on Python's import locks."""
+    """Start `drivers` one at a time, since hooks that import side by side can deadlock on Python's import locks."""
     for driver in drivers:
         driver.start()
         wait_for(lambda: driver.follower.state().opened, _LONGEST_TURN_TO_START)  # noqa: B023

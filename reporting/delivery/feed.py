@@ -1,4 +1,4 @@
-"""The loop that reads a journal's entries and hands a built hook those that it is due."""
+"""The loop that reads a journal's entries and hands a hook those that it lacks."""
 
 import math
 import time
@@ -23,19 +23,19 @@ _NOTICES: dict[type, tuple[str, Callable[[Any], Any]]] = {
 """For each kind of entry that is numbered as a note: the hook's method, and how to get its argument."""
 
 _READING = ("step", "rewind", *(method for method, _ in _NOTICES.values()))
-_FLUSH_EVERY = 1.0  # while there is a backlog
+_FLUSH_EVERY = 1.0  # seconds, while there is a backlog
 _FIRST_WINDOW = _MOST_GROWTH = 8
 
 
 class _Restart(Exception):
-    """The reader is of no more use: the time is up, or the hook needs earlier records again."""
+    """Discards the current reader: the time is up, or the hook needs earlier records again."""
 
 
 class Feed:
     """Brings `position` up to the journal's end. `save(urgent)` stores the cursor; the job began after `start_seq`.
 
-    The hook gets a window of records between two flushes. That grows while the hook is quick, so a slow hook shows
-    its progress. It halves at an outage or a refused flush, so the hook gets somewhere, or the bad record is found.
+    The hook gets a window of records between two flushes. The window grows only while the hook is quick, so a slow hook
+    shows progress. It halves at an outage or a refused flush, so that some records get through or the bad one is found.
     """
 
     def __init__(
@@ -56,7 +56,7 @@ class Feed:
         self._window_began = self._flushed_at = -math.inf
 
     def catch_up(self, reader: Reader | None) -> bool:
-        """Go on with `reader`, or from the hook's place. Returns False if it must be called again; raises an outage."""
+        """Go on with `reader`, or from the hook's cursor. Returns False if it must be called again; raises outages."""
         try:
             try:
                 reader = self._read_to_end(reader or self._new_reader())
@@ -82,7 +82,7 @@ class Feed:
         while True:
             for entry in reader.to_end():
                 self._take(entry)
-                # Or each rewind to one checkpoint would read all that the earlier ones have superseded.
+                # Without the jump, each rewind to one checkpoint would reread all that earlier ones have superseded.
                 if isinstance(entry, list) and (seq := self._position.jump_from(entry[-1].seq)):
                     reader = self._reader_at(seq)
                     break
@@ -110,7 +110,7 @@ class Feed:
         return self._hook.methods["last_seq"]() if "last_seq" in self._hook.methods else None
 
     def _lacks_nothing(self, held: int, last: int) -> bool:
-        """Whether the records after `held`, up to `last`, are all such as the hook has refused or is never given."""
+        """Whether each record after `held`, up to `last`, is one that the hook has refused or is never given."""
         for record in records_between(self._source, held + 1, last, self._position.cursor.skipped):
             if self._hook.takes_media or not record.only_media:
                 return False
@@ -131,7 +131,7 @@ class Feed:
             self._notify(method, argument(entry))
             position.deliver_note(entry.number)
             if method in self._hook.methods and "flush" not in self._hook.methods and type(entry) is not Sample:
-                self._flush()  # `last_seq` can't tell whether a note has arrived, so the cursor must
+                self._flush()  # `last_seq` doesn't show whether a note has arrived, so the cursor must
 
     def _rewind(self, rewind: Rewind) -> None:
         position = self._position
@@ -170,7 +170,7 @@ class Feed:
             if self._caller.attempt("steps", batch) is None:
                 self._moved()
                 return
-            # They are read anew, since the call that failed may have changed them.
+            # Reread the records, since the call that failed may have changed them.
             wanted, again = set(seqs), records_between(self._source, seqs[0], seqs[-1])
             batch = [record for record in again if record.seq in wanted]
         for record in batch:
@@ -200,7 +200,7 @@ class Feed:
         self._flushed_at, self._unflushed = time.monotonic(), 0
 
     def _moved(self) -> None:
-        """What a hook takes during an outage may be lost again, so it is no progress."""
+        """Note that the hook made progress. What it takes during an outage may be lost again, so doesn't count."""
         if not self._caller.outage:
             self._state.moved_at = time.monotonic()
 

@@ -24,7 +24,7 @@ _HEARTBEAT_EVERY = _SAVE_EVERY = 2.0
 
 
 class Follower:
-    """Call `open`, and then `turn` until it has ended. `key` names its cursor.
+    """Delivers the journal to one hook. Call `open`, and then `turn` until it has ended. `key` names its cursor.
 
     `earlier` is the hook's state in a companion that has died.
     """
@@ -81,7 +81,7 @@ class Follower:
             self._progress.append(progress)
 
     def turn(self) -> bool:
-        """Deliver what the journal holds now, and return whether that is done. If the run has ended, finish then."""
+        """Deliver what the journal holds, and return whether the hook has caught up. At the run's end, also finish."""
         began, ending, progress = time.monotonic(), self.order.ending, len(self._progress)
         caught_up = is_barred = False
         if not self._finishing and not self.order.is_out_of_time(self._state) and self._caller.may_try(self.is_awaited):
@@ -114,7 +114,7 @@ class Follower:
             self._state.ended = True
 
     def abandon(self) -> None:
-        """The program goes on, while the hook may be stuck in a call."""
+        """Save the cursor, since the program goes on without the hook, which may be stuck in a call."""
         if not self._state.ended:
             self._follow_run()
             self._save_cursor()
@@ -187,7 +187,7 @@ class Follower:
             self._info = info
 
     def _send_params(self) -> bool:
-        """Returns whether the hook got changed hyperparameters, after which its `last_seq` is asked again."""
+        """Send any changed hyperparameters. Returns whether the hook got some; its `last_seq` is then asked again."""
         config = self._info["config"]
         if changed := config is not self._config_sent and changes(self._config_sent, config):
             own = self._context["config_file"]
@@ -203,7 +203,7 @@ class Follower:
                 keep(found)
 
     def _save(self, urgent: bool) -> None:
-        """Each write hands the GIL to and fro, so those that can wait are made only now and then."""
+        """Save the cursor if `urgent`, else only now and then, since each write hands the GIL to and fro."""
         is_needed = self._hook is not None and self._hook.resume_from == "cursor"
         if is_needed and (urgent or time.monotonic() >= self._saved_at + _SAVE_EVERY):
             self._save_cursor()

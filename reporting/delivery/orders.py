@@ -18,8 +18,8 @@ class Ending:
 
     status: str
     deadline: float
-    patience: float = 0.0  # the deadline is never sooner than this after a hook's last progress
-    for_done: float = 0.5  # delivery stops so long before the deadline
+    patience: float = 0.0  # seconds; the deadline is never sooner than this after a hook's last progress
+    for_done: float = 0.5  # seconds before the deadline at which delivery stops, to leave time for `done`
 
     def deadline_of(self, state: "HookState") -> float:
         return math.inf if state.holds_exit else max(self.deadline, state.moved_at + self.patience)
@@ -27,11 +27,11 @@ class Ending:
 
 @dataclass
 class Order:
-    """What the program wants of its hooks. It says how things stand, so a late reader needs only the latest."""
+    """What the program wants of its hooks. It is a snapshot, so a late reader needs only the latest."""
 
     begun: bool = False  # every hook has been built, and training has started
     woken_at: float = -math.inf  # never read, but any change of the order wakes the companion's hooks
-    requested_at: float = -math.inf  # the program waits for all that the journal held then
+    requested_at: float = -math.inf  # when the program last asked for a flush of all that the journal held
     ending: Ending | None = None
 
     def is_out_of_time(self, state: "HookState") -> bool:
@@ -50,18 +50,18 @@ class Order:
 class HookState:
     """How one hook is doing, as plain data that can go to another process."""
 
-    now: Cursor  # where it goes on if it wants only new records
+    now: Cursor  # where it starts if its `resume_from` is "now"
     opened: bool = False  # its constructor has returned or raised
     setup_error: ReportingError | None = None
-    methods: Sequence[str] = ()  # those that it defines, once it is built
+    methods: Sequence[str] = ()  # the names of the methods that it defines, once it is built
     delivered_seq: int = 0
     safe_seq: int = 0
     skipped: int = 0  # records on which it has raised, and that are not superseded
     lost_notices: int = 0  # notes and rewinds on which it has raised
     trouble: str | None = None
-    moved_at: float = -math.inf  # when it last took something
+    moved_at: float = -math.inf  # when it last made progress
     served_at: float = -math.inf  # the start of its last delivery that reached the journal's end
-    barred_at: float = -math.inf  # and of its last that failed in a way that waiting won't mend
+    barred_at: float = -math.inf  # the start of its last delivery that failed in a way that waiting won't fix
     holds_exit: bool = False  # it is in a `done` that the timeout must not cut off
     closed: bool = False  # it has had every record, and its `done` has returned
     ended: bool = False

@@ -1,22 +1,22 @@
-"""Decides which of a journal's entries a hook is due. It reads no file and no clock, and calls no hook."""
+"""Decides which of a journal's entries a hook still needs. It reads no file and no clock, and calls no hook."""
 
 from ..journal.state import State, after, covers, outside, overlapping, with_range
 from ..records import Record, Rewind
 from .cursor import Cursor
 
-_SHORTEST_JUMP = 1000  # records; fewer are read as quickly as their end is found
+_SHORTEST_JUMP = 1000  # records; reading fewer is as quick as seeking past them
 
 
 class Position:
     """A hook's place in a journal, in seqs, so that any entry may be read twice.
 
-    What the hook has taken is `delivered`. It moves into the `cursor` at `commit`, and `restart` goes back to there.
+    What the hook has taken counts as delivered. `commit` moves the `cursor` up to there, and `restart` goes back to it.
     """
 
     def __init__(self, cursor: Cursor, start: State, *, buffers: bool = True, may_be_ahead: bool = False) -> None:
         """`start` is the journal's state now. A hook that `buffers` has a record safe only after its `flush`.
 
-        It `may_be_ahead` of its cursor if its last process was killed.
+        A hook `may_be_ahead` of its cursor if its last process was killed.
         """
         self.cursor = cursor
         cursor.notes = min(cursor.notes, start.note_count)  # a journal that has lost notes uses their numbers again
@@ -29,7 +29,7 @@ class Position:
         self.superseded = start.superseded
         self._max_offered_seq = start.seq if may_be_ahead else 0
         self._announced: set[tuple[int, int]] = set()
-        self._known_notes, self._last_note_seq = 0, -1  # no note that is known of lies beyond that seq
+        self._known_notes, self._last_note_seq = 0, -1  # no known note lies beyond `_last_note_seq`
         self.look_ahead(start)
 
     def look_ahead(self, end: State) -> None:
@@ -57,13 +57,13 @@ class Position:
         return min(self.delivered_seq, cursor.retry[0][0]) if cursor.retry else self.delivered_seq
 
     def due(self, records: list[Record]) -> list[Record]:
-        """Those of a batch that the hook lacks, and that are not superseded."""
+        """The `records` that the hook lacks, and that are not superseded."""
         if records[0].seq <= (seq := self.delivered_seq):
             records = [record for record in records if record.seq > seq or covers(self._retry_ranges, record.seq)]
         return outside(self.superseded, records)
 
     def mark_offered(self, seq: int) -> None:
-        """The hook is about to get the records up to `seq`, and may keep some even if it raises."""
+        """Note that the hook is about to get the records up to `seq`. It may keep some even if it raises."""
         self._max_offered_seq, self.uncommitted = max(self._max_offered_seq, seq), True
 
     def deliver(self, seq: int) -> None:
@@ -78,7 +78,7 @@ class Position:
         self.cursor.skip(seq, seq)
 
     def pass_mark(self, seq: int) -> None:
-        """A mark's seq is beyond the records before it where the journal has lost some."""
+        """Advance to a mark's `seq`, which is beyond the records before it if the journal has lost some."""
         seq = next((low - 1 for low, _ in overlapping(self.superseded, seq, seq)), seq)
         if seq > self.delivered_seq:
             self.delivered_seq, self.uncommitted = seq, True
@@ -92,7 +92,7 @@ class Position:
         self.delivered_notes, self.uncommitted = number, True
 
     def supersede(self, rewind: Rewind) -> bool:
-        """Leave a rewind's records out from here on. Returns whether the hook may hold some, and so must be told."""
+        """Leave a rewind's records out from here on. Returns whether the hook may hold some, and so needs `rewind`."""
         first, last = rewind.first, rewind.last
         self.superseded = with_range(self.superseded, first, last)
         if self.delivered_seq >= first:
@@ -100,7 +100,7 @@ class Position:
         return not self.hook_knows_place and first <= self._max_offered_seq and (first, last) not in self._announced
 
     def deliver_rewind(self, rewind: Rewind, claimed_seq: int | None) -> bool:
-        """The hook has been told. Returns whether it has dropped records, and so needs a `restart` after `commit`."""
+        """Note that the hook has got `rewind`. Returns whether it dropped records, so must `commit` and `restart`."""
         self._announced.add((rewind.first, rewind.last))
         self.delivered_seq, self.uncommitted = min(self.delivered_seq, rewind.first - 1), True
         if claimed_seq is None or claimed_seq >= rewind.first:
@@ -117,7 +117,7 @@ class Position:
             cursor.skip(cursor.seq + 1, self.delivered_seq)
         only_advanced = cursor.notes == self.delivered_notes and cursor.seq <= self.delivered_seq and not cursor.skipped
         cursor.seq, cursor.notes, self.uncommitted = self.delivered_seq, self.delivered_notes, False
-        return not (self.hook_knows_place and only_advanced)  # such a hook can do with an older cursor
+        return not (self.hook_knows_place and only_advanced)  # a hook with `last_seq` can do with an older cursor
 
     def _see_note(self, number: int, seq: int) -> None:
         if number > self._known_notes:

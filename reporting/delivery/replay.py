@@ -35,7 +35,7 @@ _UNSIGNED = "the run does not carry your signature"
 class Replay:
     """Sends `stored` to its own hooks, or to those that `arguments` name.
 
-    It gives up after `timeout` seconds without progress, and tells `show` how far it is. With `trust`, a run that
+    It gives up after `timeout` seconds without progress, and passes its progress to `show`. With `trust`, a run that
     lacks the reader's signature counts as theirs.
     """
 
@@ -55,7 +55,7 @@ class Replay:
         check_inactive(arguments.hooks or self._own, [self._flags])
 
     def run(self, follow: bool, again: bool) -> bool:
-        """Returns whether every hook has everything. `follow` keeps up with a live run, and `again` starts over."""
+        """Send the run, and return whether all hooks have it all. `follow` tracks a live run; `again` starts over."""
         if self._arguments.hooks:
             self._send(list(dict.fromkeys(self._arguments.hooks)), follow, again)
             return self._whole
@@ -138,7 +138,7 @@ class Replay:
         return plan
 
     def _on_the_readers_word(self, plan: HookPlan, stored: dict[str, Any], is_named: bool) -> HookPlan | None:
-        """`plan` has none of the `stored` options. Unless it is named, it is used only where that changes nothing."""
+        """An unsigned run's `plan`, which lacks the `stored` options, if it is named or they change nothing."""
         readers = plan.masked({key: option.default for key, option in plan.plugin.options.items()} | plan.options)
         unused = shlex.join(
             f"--{plan.name}:{key}={value if isinstance(value, str) else json.dumps(value)}"
@@ -166,7 +166,7 @@ class Replay:
         return location is not None and location.source in _INSTALLED
 
     def _cursor_key(self, plan: HookPlan) -> str:
-        """Other options than the run's may mean a destination that has nothing, so they get a cursor of their own."""
+        """The name of a hook's cursor. Options other than the run's may mean an empty destination, so get a new one."""
         options = plan.masked(plan.options)
         if options == self._stored_options(plan.name):
             return plan.name

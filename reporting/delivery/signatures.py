@@ -1,6 +1,6 @@
-"""Tells one's own runs from other people's: what a run may make its reader do is signed with a key in the user's home.
+"""Signs what a run may make its reader do, with a key in the user's home, to know their runs from other people's.
 
-The folder itself can't tell. Whoever unpacks it owns its files, and anyone can write a user's name into them.
+The folder itself is no proof: whoever unpacks it owns its files, and anyone can write a user's name into them.
 """
 
 import json
@@ -18,7 +18,7 @@ _STAY_IN_RUN = ("console", "csv", "log", "output", "system", "tensorboard")
 
 
 def record_hooks(info: dict[str, Any], plans: Iterable[HookPlan]) -> None:
-    """Put into a run's `info` the hooks that a replay can find by name, and that this user chose them."""
+    """Store in a run's `info` the hooks that a replay can find by name, and this user's signatures for them."""
     named = [plan for plan in plans if plan.plugin.origin.source != PluginSource.OBJECT]
     info["hooks"] = {plan.name: plan.masked(plan.given) for plan in named}
     if signatures := {plan.name: _sign(_choice_of(info, plan.name)) for plan in named if not stays_in_run(plan)}:
@@ -47,7 +47,7 @@ def _choice_of(info: Mapping[str, Any], name: str) -> list[Any]:
 
 
 class SendReceipt:
-    """What `run` has sent to `destination`: its `fields`, if anything.
+    """A receipt, in the folder of `run`, for what it has sent to `destination`. `fields` is empty if there is none.
 
     Anyone can write that file, so what it names may be changed or deleted only if it `is_own`: signed by this user,
     for this run.
@@ -55,7 +55,8 @@ class SendReceipt:
 
     def __init__(self, run: Run, destination: str) -> None:
         self._file, self._run_id = StateFile(run.dir, "xpctl.json"), run.id
-        self._key = f"{destination} {run.id}" if run.info.get("copy_of") else destination  # it has its original's too
+        # A copy of a run also holds its original's receipts.
+        self._key = f"{destination} {run.id}" if run.info.get("copy_of") else destination
         saved = self._file.load().get(self._key)
         self.fields = {name: str(text) for name, text in saved.items()} if isinstance(saved, dict) else {}
         self.is_own = self.fields.pop("signature", None) == _sign([self._key, run.id, self.fields])

@@ -1,4 +1,4 @@
-"""Rank 0: holds each report back until the other ranks' totals have come, on threads of its own."""
+"""Rank 0's side: holds each report back, on background threads, until the other ranks' totals have come."""
 
 import json
 import threading
@@ -15,19 +15,19 @@ from .transport import BUSY, GRACE, MOST_RESULTS, WHOLE_PASS, Deliver, RankTotal
 
 MOST_WAITING = 100_000  # reports, or a rank's totals; beyond this the oldest goes out with the ranks that it has
 _MOST_CLOSED = 1000
-# The seconds from the first meter of a phase within which another rank must open one, or rank 0 takes itself for alone.
-# By whether another rank has a reporter, and whether the program is waiting for the answer.
+# The seconds after a phase's first meter within which another rank must open one, or rank 0 assumes it is alone.
+# Keyed by whether another rank has a reporter, and whether the program is waiting for the answer.
 _PATIENCE = {(False, True): 0.5, (False, False): 3.0, (True, True): 3.0, (True, False): 10.0}
 
 
 class Peer:
-    """The totals that a rank has sent, and whether it is still at work on the rest."""
+    """Rank 0's view of one other rank: the totals that it has sent, and whether it is still at work on the rest."""
 
     def __init__(self, rank: int) -> None:
         self.rank = rank
         self.host = self.token = ""
         self.received = 0  # the number of the last totals that it sent
-        self.asks = False  # for the result of a pass
+        self.asks = False  # whether it wants the result of a pass
         self.left = False
         self._mail = b""
         self._totals: dict[ReportId, RankTotals] = {}
@@ -37,7 +37,7 @@ class Peer:
         self._absent: set[str] = set()  # the phases in which it was waited for in vain, and has not been seen since
 
     def read(self, mail: bytes, own_token: str, closed: Container[str]) -> list[str]:
-        """Returns the keys of the passes that it has news of."""
+        """Take in the rank's mailbox. Returns the keys of the passes in which it has made progress."""
         if mail == self._mail:
             return []
         self._mail = mail
@@ -66,12 +66,12 @@ class Peer:
         return active
 
     def only_watches(self, report_id: ReportId) -> bool:
-        """Whether it has the window's meter open and never feeds it, as with `if rank == 0: meter.update(...)`."""
+        """Whether the rank has this meter open but never updates it, as with `if rank == 0: meter.update(...)`."""
         key, window = report_id
         return window != WHOLE_PASS and key in self._open and phase_of(key) not in self._fed
 
     def totals_for(self, report_id: ReportId) -> RankTotals | None:
-        """Its totals for a report. They are empty if its pass ended before the window."""
+        """The rank's totals for a report, or None. They are empty if its pass ended before the window."""
         key, window = report_id
         if (totals := self._totals.get(report_id)) is not None:
             return totals if totals.completed else None
@@ -87,7 +87,7 @@ class Peer:
         return max(since, *self._moved.values()) + timeout if key in self._open else since + timeout
 
     def close(self, report_id: ReportId, missed: bool) -> None:
-        """The report is made."""
+        """Drop the totals of a report that has been made. `missed` means that the rank was waited for in vain."""
         key, window = report_id
         if missed and (key, WHOLE_PASS) not in self._totals:
             self._absent.add(phase_of(key))
@@ -97,7 +97,7 @@ class Peer:
 
 
 class Collector(StoreTransport):
-    """Reports go out in the order in which they were submitted.
+    """Adds the other ranks' totals to rank 0's reports, which go out in the order in which they were submitted.
 
     Unless it `expects_all` ranks, it waits for them only in the phases in which one of them has opened a meter.
     """
@@ -109,20 +109,20 @@ class Collector(StoreTransport):
         self._expects_all = expects_all
         self._opened: dict[str, float] = {}  # when each phase had its first meter here
         self._shared: set[str] = set()  # the phases that other ranks have been seen in
-        self._alone: dict[str, str] = {}  # those in which none came in time, with the key of that pass
+        self._alone: dict[str, str] = {}  # the phases in which no rank came in time, with the key of that pass
         self._others_have_reporters = False
         self._is_awaited = False  # by the program
-        self._looked_at = 0.0  # when the last finished visit began
+        self._looked_at = 0.0  # when the last finished read of the store began
         self._receipts: dict[int, tuple[str, int]] = {}
         self._peers = [Peer(rank) for rank in range(1, size)]
         self._slow = SlowRanks(lambda rank: self._peers[rank - 1].host if rank else host_name(), warnings)
         self._waiting: deque[tuple[ReportId, RankTotals, Deliver]] = deque()
-        self._since = 0.0  # when the first of them became the first
+        self._since = 0.0  # when the oldest waiting report reached the front
         self._has_work = threading.Event()
-        self._forced = 0  # how many of them must go out now
+        self._forced = 0  # how many waiting reports must go out at once
         self._closed: dict[str, None] = {}
         self._results: dict[str, str] = {}
-        self._unpublished = True  # so that an earlier worker's results go
+        self._unpublished = True  # so that an earlier worker's results are overwritten
         self._thread.start()
         threading.Thread(target=self._combine_all, name="reporting-ranks", daemon=True).start()
 
@@ -136,7 +136,7 @@ class Collector(StoreTransport):
     def submit(self, report_id: ReportId, totals: RankTotals, deliver: Deliver) -> None:
         """`deliver` gets `totals` with the other ranks' added to it.
 
-        The training loop calls this, so it keeps clear of `changed`, which is held for longer the more ranks there are.
+        The training loop calls this, so it avoids the lock `changed`, which is held longer the more ranks there are.
         """
         if not self._waiting:
             key, window = report_id
@@ -157,7 +157,7 @@ class Collector(StoreTransport):
         self._await(lambda: key in self._closed, self._timeout + GRACE)
 
     def wait_briefly(self, phase: str) -> None:
-        """Give ranks that are about level a moment, so that a pass's records come before what the program does next.
+        """Wait a moment for ranks that are nearly level, so a pass's records come before the program's next ones.
 
         A longer wait could hold up a rank that needs this one for a collective.
         """
@@ -166,7 +166,7 @@ class Collector(StoreTransport):
                 self.changed.wait_for(lambda: not self._waiting, min(GRACE, self._timeout))
 
     def flush(self, seconds: float) -> None:
-        """After `seconds`, what still waits goes out with the ranks that it has."""
+        """Wait up to `seconds` for the other ranks. Reports that still wait then go out with the ranks they have."""
         with self.changed:
             if not self._await(lambda: not self._waiting, seconds):
                 self._forced = len(self._waiting)
@@ -242,7 +242,7 @@ class Collector(StoreTransport):
                 self.changed.notify_all()
 
     def _await_report(self) -> bool:
-        """False once there will be no more."""
+        """Wait until a report is queued. Returns False once there will be no more."""
         while not self._waiting and not self._stopping.is_set():
             self._has_work.wait(self._idle)
             self._has_work.clear()
@@ -264,7 +264,7 @@ class Collector(StoreTransport):
         return [peer for peer in self._peers if self._expects_all or not peer.only_watches(report_id)]
 
     def _time_to_decide(self, phase: str) -> float:
-        """How long to wait yet for a sign of another rank. At least one look at the store must come after that."""
+        """How much longer to wait for a sign of another rank. The store must be read once after the deadline."""
         if phase in self._alone:
             return 0
         patience = _PATIENCE[self._others_have_reporters, self._is_awaited]

@@ -20,7 +20,7 @@ _LEEWAY = 5.0  # seconds by which heartbeats lag and clocks differ
 
 
 def report_failure(run: Run, home: Path, is_named: bool, error: dict[str, Any]) -> None:
-    """`run` is the one that this rank would have written. Without a name, rank 0 has made up another in `home`."""
+    """Post `error` to rank 0's run. `run` is what this rank would have written; an unnamed one is sought in `home`."""
     found: list[tuple[Path, dict[str, Any]]] = []
 
     def find() -> bool:

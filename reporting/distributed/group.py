@@ -27,9 +27,9 @@ class RankGroup:
         store, rank, world = default_store(distributed), distributed.get_rank(), distributed.group.WORLD
         _joined[world] = _joined.get(world, 0) + 1
         prefix = f"reporting/{_joined[world]}"
-        self.world = ref(world)  # which must be free to go at destroy_process_group
-        self.open_passes: dict[str, Callable[[], int]] = {}  # by key, how to count each one's batches
-        self.error: Exception | None = None  # a strict reporter's, from a report that another thread made
+        self.world = ref(world)  # weak, so that destroy_process_group can free it
+        self.open_passes: dict[str, Callable[[], int]] = {}  # for each pass's key, a function that counts its batches
+        self.error: Exception | None = None  # for a strict reporter: raised by a report on another thread
         self._pid = os.getpid()
         self.collects: bool = rank == 0
         self._timeout = timeout
@@ -49,7 +49,7 @@ class RankGroup:
         return self._pid == os.getpid()
 
     def key_for(self, phase: str, epoch: Tick | None) -> str:
-        """A name for a new pass that is the same on every rank, even if some skip an evaluation. Its phase leads."""
+        """A key for a new pass, the same on every rank even if some skip an evaluation. It starts with the phase."""
         if phase == "Train":
             self._trainings[epoch] += 1
             self._others.clear()
@@ -63,7 +63,7 @@ class RankGroup:
             self.transport.flush(self._timeout)
 
     def finish(self, failed: bool) -> None:
-        """After a failure, the other ranks may well be waiting for this one, or dead."""
+        """Flush and leave the group. If `failed`, wait only briefly: the others may wait for this rank, or be dead."""
         self._cancel_exit()
         if self.is_open:
             try:
@@ -81,12 +81,12 @@ class RankGroup:
 
 
 class ReducedPass:
-    """Sends this rank's totals off. On rank 0, each `report` is then called on another thread with all ranks'."""
+    """A pass that is summed over ranks. On rank 0, another thread calls each `report` with the totals of all ranks."""
 
     def __init__(
         self, group: RankGroup, phase: str, epoch: Tick | None, count_batches: Callable[[], int], has_run: bool
     ) -> None:
-        self.so_far: RankTotals | None = None  # all ranks' windows that have been reported
+        self.so_far: RankTotals | None = None  # the sum over all ranks of the windows that have been reported
         self._whole: RankTotals | None = None  # the pass, once all ranks have ended it
         self._group, self._phase, self._has_run = group, phase, has_run
         self._key = group.key_for(phase, epoch)
@@ -114,7 +114,7 @@ class ReducedPass:
         return self._combined_windows < self._windows
 
     def catch_up(self) -> None:
-        """Before the pass's means are shown: give those windows a moment."""
+        """Wait a moment for the windows that `so_far` lacks, before the pass's means are shown."""
         if self.is_behind and self._group.is_open:
             self._group.transport.wait_briefly(self._phase)
 
@@ -158,7 +158,7 @@ class ReducedPass:
 
 
 def _followed_by(earlier: RankTotals, window: RankTotals, seconds: float) -> RankTotals:
-    """New totals, since the loop's thread may be reading the old ones. Rates are weighted by this rank's time."""
+    """`earlier` plus `window`, as a copy, since the loop's thread may be reading. Rates are weighted by `seconds`."""
     batches, both = BatchTotals.of((earlier.batches, window.batches)), earlier.seconds + seconds
     rates = {
         key: (earlier.rates.get(key, 0) * earlier.seconds + window.rates.get(key, 0) * seconds) / both

@@ -24,11 +24,11 @@ _SIZE_VARIABLES = (
     "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS",
 )  # fmt: skip
 _HOROVOD_MODULES = ("horovod.torch", "horovod.tensorflow", "horovod.mxnet")  # those for Keras load the second
-_SERVER = 1  # a parameter server has no rank, and is as silent as this one
+_SERVER = 1  # a parameter server has no rank, and reports nothing, like rank 1
 
 
 def find_rank(given: int | None) -> int | None:
-    """None if no framework and no launcher tells."""
+    """This process's rank: `given`, else a framework's, else a launcher's. None if there is none."""
     if given is not None:
         if not isinstance(given, int) or isinstance(given, bool) or given < -1:
             raise ReportingError(f"rank must be a whole number from 0, not {given!r}.")
@@ -43,9 +43,9 @@ def find_rank(given: int | None) -> int | None:
 
 @dataclass
 class Task:
-    """One of the processes that srun or mpirun has started. They number independent jobs just as the ranks of one.
+    """A process that srun or mpirun has started. Its `number` may be a rank, or that of an independent job.
 
-    `launch` is the same for all that were started together.
+    `launch` is the same for all tasks that were started together.
     """
 
     number: int
@@ -98,9 +98,9 @@ def announce_reporter() -> None:
 
 
 def is_elastic_restart(run_id: str, asks: bool) -> bool:
-    """Whether an earlier worker of this launch wrote the run, as the store tells, which outlives a restart.
+    """Whether an earlier worker of this launch wrote the run, by the group's store, which outlives a restart.
 
-    Each call leaves this worker's name there. Only one that `asks` waits for the store.
+    Each call leaves this worker's name in the store. Only a call with `asks` reads the store, and so waits for it.
     """
     key, worker, is_restart = f"reporting/writer/{run_id}", f"{host_name()}/{os.getpid()}", False
     if distributed := torch_distributed():
@@ -116,13 +116,13 @@ def default_store(distributed: Any) -> Any:
 
 
 def torch_distributed() -> Any:
-    """The module, if the program has initialised a process group; else None."""
+    """The module `torch.distributed`, if the program has initialised a process group; else None."""
     module = sys.modules.get("torch.distributed")
     return module if module and module.is_available() and module.is_initialized() else None
 
 
 def launched_size() -> int:
-    """How many processes the job has, as far as a framework or the launcher tells."""
+    """How many processes the job has, according to a framework or the launcher; else 1."""
     if place := _from_a_framework():
         return place[1]
     with suppress(ValueError):
@@ -132,7 +132,7 @@ def launched_size() -> int:
 
 
 def _from_a_framework() -> tuple[int, int] | None:
-    """The rank and the job's size, from a framework that the program has initialised. None is imported here."""
+    """The rank and the job's size, from a framework that the program has initialised. It imports no framework."""
     if distributed := torch_distributed():
         return distributed.get_rank(), distributed.get_world_size()
     with suppress(KeyError, AttributeError):
@@ -149,7 +149,7 @@ def _from_a_framework() -> tuple[int, int] | None:
 
 
 def _from_launchers() -> Iterator[tuple[str, int]]:
-    """What launchers have set, each in words and as a rank. The first one decides."""
+    """The ranks that launchers' variables give, each after its description for messages. The first one decides."""
     for variable in ("RANK", "HOROVOD_RANK"):
         if (rank := _number(variable)) is not None:
             yield f"{variable}={rank}", rank
@@ -187,7 +187,7 @@ def _from_tf_config() -> tuple[int, int] | None:
 
 
 def _warn_of_contradiction(said: dict[str, int]) -> None:
-    """Launchers disagree on whether this is rank 0, or the rank in the job is below the rank on the machine."""
+    """Warn if launchers disagree on whether this is rank 0, or if the rank in the job is below the local rank."""
     (first, rank), *others = said.items()
     for other, number in others:
         if (rank == 0) != (number == 0) or (other.startswith("LOCAL_RANK") and rank < number):

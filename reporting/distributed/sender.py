@@ -1,4 +1,4 @@
-"""A rank other than 0: leaves its totals in its mailbox, and never waits to do so."""
+"""The side of a rank other than 0: leaves its totals in its mailbox in the store, and never waits to do so."""
 
 import json
 import time
@@ -32,14 +32,14 @@ class Sender(StoreTransport):
         self._numbered = self._posted = 0
         self._written = ""
         self._asked: dict[str, Deliver] = {}  # passes whose result has not come
-        self._rank_0 = ""  # its token, which may be an earlier worker's until `_is_heard`
+        self._rank_0 = ""  # rank 0's token, which may be an earlier worker's until `_is_heard`
         self._eager_until = time.monotonic() + self._idle
         self._given_up: set[str] = set()  # the phases in which rank 0 has failed to answer
         self._leaving = self._is_heard = False
         self._thread.start()
 
     def submit(self, report_id: ReportId, totals: RankTotals, deliver: Deliver) -> None:
-        """`deliver` gets the result of a whole pass. A window's result stays on rank 0."""
+        """Queue `totals` for rank 0. `deliver` gets the result of a whole pass; a window's result stays on rank 0."""
         with self.changed:
             self._numbered += 1
             self._new.append((self._numbered, report_id, totals))
@@ -61,10 +61,10 @@ class Sender(StoreTransport):
                 self._eager_until = 0.0
 
     def wait_briefly(self, phase: str) -> None:
-        """Only rank 0 has a journal to keep in order."""
+        """Does nothing, since only rank 0 has a journal to keep in order."""
 
     def flush(self, seconds: float) -> None:
-        """Wait until the totals are where rank 0 will find them, unless it has never answered and was given up."""
+        """Wait until the totals are in the mailbox, unless rank 0 has never answered and was given up on."""
         with self.changed:
             if self._is_heard or not self._given_up:
                 self._eager_until = time.monotonic() + seconds

@@ -8,12 +8,12 @@ from .._text.messages import Warnings
 from .transport import RankTotals
 
 _SLOW = 0.8  # of the median rank's rate
-_LEAST_REPORTS, _LEAST_UPDATES, _LEAST_SECONDS_LOST = 5, 20, 1.0  # so that no hiccup counts as steady
+_LEAST_REPORTS, _LEAST_UPDATES, _LEAST_SECONDS_LOST = 5, 20, 1.0  # so that a hiccup doesn't count as steady
 
 
 @dataclass(slots=True)
 class SlowStretch:
-    """The reports in a row in which a rank was slow, and the `usual_seconds` that the median rank needs for as much."""
+    """Consecutive reports in which a rank was slow. `usual_seconds` is the median rank's time for the same updates."""
 
     reports: int = 0
     updates: float = 0

@@ -1,4 +1,4 @@
-"""What ranks send each other through the process group's store, and the one thread of each that talks to it."""
+"""What ranks exchange through the process group's store, and the thread on each rank that talks to the store."""
 
 import json
 import threading
@@ -13,8 +13,8 @@ from .._values.means import BatchTotals, WeightedMean
 from ..errors import describe
 
 BUSY = 0.01  # seconds between visits to the store while something is awaited
-GRACE = 1.0  # the longest that a rank waits for others where it doesn't have to
-MOST_RESULTS = 16  # of passes, that the store holds
+GRACE = 1.0  # seconds; the longest that a rank waits for others where it doesn't have to
+MOST_RESULTS = 16  # the store holds the results of this many passes
 
 WHOLE_PASS = -1
 """In place of a window's number: the whole pass."""
@@ -31,14 +31,14 @@ class RankTotals:
     set_values: dict[str, Any] = field(default_factory=dict)
     rates: dict[str, float] = field(default_factory=dict)
     seconds: float = 0.0
-    windows: int = 0  # of a whole pass: how many it had
+    windows: int = 0  # for a whole pass: how many windows it had
     completed: bool = True
     covered: int | None = None  # how many ranks are in it, if not all
     lag: float | None = None  # of the slowest rank, in a window that rank 0 has combined
 
     @classmethod
     def of(cls, ranks: Sequence["RankTotals"]) -> "RankTotals":
-        """The sum over `ranks`, in their order. All make one update together, so that rate is the first one's."""
+        """The sum over `ranks`, in their order. Ranks step together, so `updates_per_sec` is the first one's."""
         whole = replace(ranks[0], batches=BatchTotals.of(rank.batches for rank in ranks), rates=ranks[0].rates.copy())
         for other in ranks[1:]:
             whole.set_values = {**other.set_values, **whole.set_values}
@@ -71,10 +71,10 @@ def phase_of(key: str) -> str:
 
 
 class StoreTransport(ABC):
-    """The store holds a mailbox and a receipt for each rank, and the latest results. All are overwritten in place.
+    """One rank's link to the store, which holds a mailbox and a receipt for each rank, and the latest results.
 
-    The store outlives an elastic restart. So mail names the `token` of its sender and of rank 0, and so does a receipt:
-    what the workers before the restart have left names others.
+    All are overwritten in place. The store outlives an elastic restart, so mail and receipts carry the `token` of their
+    sender and of rank 0. What the workers before a restart have left has other tokens, and is ignored.
     """
 
     def __init__(self, store: Any, prefix: str, timeout: float, warnings: Warnings) -> None:
@@ -116,7 +116,7 @@ class StoreTransport(ABC):
         return f"{self._prefix}/results"
 
     def _stop(self, patience: float) -> None:
-        """Make a last visit. A thread that comes back from torch while Python shuts down would abort the process."""
+        """Make a last visit and join the thread: one that returns from torch while Python exits aborts the process."""
         self._stopping.set()
         self._wake.set()
         self._thread.join(max(patience, GRACE))

@@ -71,7 +71,7 @@ def store_model(
 def stored_model(location: str, store: Path | str | None) -> Path | str | None:
     """The archive that an experiment's `checkpoint` names, if it is in a store on this host, or in `store`.
 
-    An experiment's own word chooses no server.
+    The location is data from the database, so it never chooses a server to connect to.
     """
     given = _opened(store)
     if isinstance(given, RemoteFolder) and (found := re.fullmatch(f"{re.escape(given.url)}/{_ARCHIVE}", location)):
@@ -120,8 +120,8 @@ def _draft_for(folder: Path | RemoteFolder) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def _files(checkpoint: Path, closed: tuple[Path, ...]) -> dict[str, Path]:
-    """Each file, by its name in the archive. The folders `closed` are left out."""
+def _files(checkpoint: Path, excluded: tuple[Path, ...]) -> dict[str, Path]:
+    """The model's files, by their names in the archive. The `excluded` folders are left out."""
     if checkpoint.is_dir():
         root, tops = checkpoint, [checkpoint]
     elif checkpoint.exists():
@@ -129,20 +129,20 @@ def _files(checkpoint: Path, closed: tuple[Path, ...]) -> dict[str, Path]:
     else:
         root, starts = checkpoint.parent, (f"{checkpoint.name}-", f"{checkpoint.name}.")
         tops = [path for path in root.iterdir() if path.name.startswith(starts)] if root.is_dir() else []
-    files = {str(path.relative_to(root)): path for top in sorted(tops) for path in _walk(top, closed)}
+    files = {str(path.relative_to(root)): path for top in sorted(tops) for path in _walk(top, excluded)}
     if not files:
         raise ReportingError(f"There is no model at {checkpoint}.")
     return files
 
 
-def _walk(path: Path, closed: tuple[Path, ...]) -> Iterator[Path]:
-    """Links are followed, except back into a folder on the way here or into the store."""
+def _walk(path: Path, excluded: tuple[Path, ...]) -> Iterator[Path]:
+    """The files under `path`. Links are followed, except back into a folder on the way here or into the store."""
     if not path.is_dir():
         if path.is_file() or path.is_symlink():  # a broken link is a missing file, and fails when it is read
             yield path
-    elif (real := path.resolve()) not in closed:
+    elif (real := path.resolve()) not in excluded:
         for child in sorted(path.iterdir()):
-            yield from _walk(child, (*closed, real))
+            yield from _walk(child, (*excluded, real))
 
 
 def _stamp(files: dict[str, Path], folder: Path | RemoteFolder) -> str:
@@ -167,7 +167,7 @@ def _pack(files: dict[str, Path], file: IO[bytes]) -> None:
 
 
 def _publish(draft: Path, folder: Path | RemoteFolder) -> Path | str:
-    """Give a whole archive the next free number, whoever else is doing the same."""
+    """Give a finished archive the next free number, safely even if other jobs do the same, and return its place."""
     names = os.listdir(folder) if isinstance(folder, Path) else folder.files()
     taken = [int(found[1]) for name in names if (found := re.fullmatch(r"\.?([0-9]+)\.(zip|taken)", name))]
     numbers = itertools.count(max(taken, default=0) + 1)
@@ -179,7 +179,7 @@ def _publish(draft: Path, folder: Path | RemoteFolder) -> Path | str:
 
 
 def _claim(draft: Path, path: Path) -> bool:
-    """A folder serves as the lock, since making one is atomic on every file system, with hard links or without."""
+    """Rename `draft` to `path` if that is free. The lock is a folder, as mkdir is atomic on every file system."""
     lock = path.with_name(f".{path.stem}.lock")
     try:
         lock.mkdir()

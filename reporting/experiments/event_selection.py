@@ -1,4 +1,4 @@
-"""Which records an experiment keeps: every EPOCH, and a metric's STEPs until an EPOCH has it; of Train the latest."""
+"""Which records an experiment keeps: every EPOCH, and a metric's STEPs until it has an EPOCH (of Train, the last)."""
 
 import math
 from dataclasses import replace
@@ -21,7 +21,7 @@ class EventSelection:
         self.lasting: list[Record] = []
         self.latest: Record | None = None
         self._at_last_tick: list[Record] = []
-        self._first_epochs: dict[str, int] = dict((progress or {}).get("first_epochs", {}))  # of Train, or a metric
+        self._first_epochs: dict[str, int] = dict((progress or {}).get("first_epochs", {}))  # by metric; Train as one
         self._diverged: dict[str, int] = dict((progress or {}).get(DIVERGED, {}))
 
     def add(self, records: list[Record]) -> None:
@@ -43,7 +43,7 @@ class EventSelection:
         self.seq = records[-1].seq
 
     def add_train_steps(self, steps: list[Record]) -> None:
-        """Only those of the last tick count."""
+        """Keep the Train STEPs of the last tick, merged into one, unless Train has an EPOCH."""
         if steps:
             at_tick = [each for each in [*self._at_last_tick, *steps] if each.tick == steps[-1].tick]
             self.latest = replace(steps[-1], metrics={key: x for each in at_tick for key, x in each.metrics.items()})
@@ -64,7 +64,7 @@ class EventSelection:
         return [Event(each.seq, each.phase, each.tick_type, each.tick, each.marked_metrics()) for each in records]
 
     def progress(self) -> dict[str, Any]:
-        """What a later selection needs to go on."""
+        """The plain data from which a later selection goes on."""
         return {"first_epochs": dict(self._first_epochs), DIVERGED: dict(self._diverged)}
 
     def _watch_losses(self, record: Record) -> None:

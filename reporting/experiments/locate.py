@@ -1,4 +1,4 @@
-"""Which store the user named: a SQLite file, a MongoDB, or an xpctl server."""
+"""Opens the database that the user has named: a SQLite file, a MongoDB, or an xpctl server."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _CRED_KEYS = {"dbhost": str, "dbport": int, "dbtype": str, "user": str, "passwd"
 
 
 def open_sink(db: str | Path | None = None, cred: Document | None = None, host: str | None = None) -> ExperimentSink:
-    """The place that the options name, else $XPCTL_DB, else the default SQLite file. Nothing is connected to yet."""
+    """The database that the options name, else $XPCTL_DB, else the default SQLite file. It is not connected to yet."""
     if db and (cred or host):
         raise ReportingError(f"Both db and {'host' if host else 'cred'} name a database. Give one of them.")
     if host:
@@ -31,7 +31,7 @@ def open_sink(db: str | Path | None = None, cred: Document | None = None, host: 
 
 
 def open_named(name: str) -> ExperimentSink:
-    """A mongodb:// URI, a cred file, a SQLite file, or a folder for one."""
+    """The database that `name` stands for: a mongodb:// URI, a cred file, a SQLite file, or a folder for one."""
     if name.startswith(_MONGO_SCHEMES) or name.lower().endswith(_CRED_SUFFIXES):
         return _from_cred(name)
     if re.search(r"(^|/)(mongodb(\+srv)?|https?|postgres(ql)?|sqlite):/", name):  # an option's path keeps one slash

@@ -1,4 +1,4 @@
-"""What a store holds: experiments and their events, and the text that gives them back exactly."""
+"""What a store holds: experiments and their events, and a JSON encoding that round-trips them exactly."""
 
 import json
 import re
@@ -22,13 +22,13 @@ HEARTBEAT_EVERY = 15.0
 FINISHED = "finished"
 RUNNING = "running"
 INCOMPLETE = "incomplete"
-"""The job ended, and the store lacks some of its records."""
+"""The status of an experiment whose job has ended, and of which the store lacks some records."""
 
 MODEL_OWNER = "model_owner"
-"""The key in `progress` of the name of the one database that may delete the checkpoint; empty once two point to it."""
+"""The key in `progress` that names the one database that may delete the checkpoint; empty once two point to it."""
 
 DIVERGED = "diverged"
-"""The key in `progress` of the losses whose last value is NaN or infinite, each with the seq since which it is."""
+"""The key in `progress` for the losses whose last value is NaN or infinite, each with the seq at which that began."""
 
 # An integer beyond 64 bits is an object with this key, a lone surrogate, which no reported key holds. orjson would
 # round the integer, and refuses the key as it does NaN, so it can be trusted with any text that it accepts.
@@ -50,12 +50,12 @@ class Event:
 
     @property
     def is_passing(self) -> bool:
-        """Whether the next event of its phase takes its place."""
+        """Whether this is a Train STEP, which the next event of its phase replaces."""
         return (self.phase, self.tick_type) == TRAIN_STEP
 
     @property
     def is_whole(self) -> bool:
-        """Whether it leaves no rank out. A database has that among the `metrics`."""
+        """Whether the event covers every rank. A database keeps `ranks_covered` among the `metrics`."""
         return not ranks_covered(self.metrics)
 
     def as_text(self) -> str:
@@ -88,7 +88,7 @@ class Experiment:
     events: list[Event] = field(default_factory=list)
 
     def true_status(self) -> str:
-        """`status`, unless that is "running" and the job is gone. On its own host, the run's folder tells."""
+        """`status`, unless that is "running" and the job is gone. On the job's host, the run's folder is checked."""
         if self.status != RUNNING:
             return self.status
         if self.run_dir and self.hostname == host_name():

@@ -148,7 +148,7 @@ class XpctlServer(ExperimentSink):
 
 
 def _results(events: list[Event]) -> list[dict[str, Any]]:
-    """A result for each metric of each tick. The server joins a tick's results, and needs all ticks to be alike."""
+    """A result for each metric of each tick. The server joins a tick's results, and needs the same metrics in all."""
     ticks: dict[int, tuple[Event, dict[str, Any]]] = {}
     for event in events:
         ticks.setdefault(math.floor(event.tick), (event, {}))[1].update(numbers_of(event))

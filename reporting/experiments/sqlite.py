@@ -185,7 +185,7 @@ def _stored(name: str, value: Any) -> Any:
 
 
 def _event_row(event: Event) -> list[Any]:
-    """The schema displaces the rows whose tick type is STEP, so an evaluation's goes by another name there."""
+    """An event's row. The trigger replaces rows of tick type STEP, so an evaluation's STEP is called EVALUATION."""
     tick_type = "EVALUATION" if event.tick_type == "STEP" and not event.is_passing else _key(event.tick_type)
     return [_key(event.phase), event.seq, tick_type, event.as_text()]
 
@@ -226,9 +226,9 @@ def _is_busy(error: sqlite3.Error) -> bool:
 
 
 def _read_only_query(path: Path) -> str:
-    """To read a file in WAL mode, SQLite makes two files beside it: it can't here, or they would shut its owner out.
+    """The URI query that reads the file without making WAL mode's two side files, which could lock its owner out.
 
-    Where they are absent, no job has the file open, and it is read as one that doesn't change.
+    Their folder may also be read-only. If they are absent, no job has the file open, and it is read as immutable.
     """
     with path.open("rb") as file:
         in_wal_mode = file.read(20)[18:] == b"\2\2"
@@ -265,7 +265,7 @@ def _prepare(connection: sqlite3.Connection, path: Path, local: bool | None, cre
 
 
 def _enter_wal(connection: sqlite3.Connection) -> str:
-    """SQLite doesn't wait for a lock here, and jobs that start together all come this way."""
+    """Switch to WAL mode, with retries: SQLite doesn't wait for a lock here, and jobs may start together."""
     deadline = time.monotonic() + _PATIENCE
     while True:
         try:

@@ -24,7 +24,7 @@ class WriteConflict(StoreUnreachable):
 
 @dataclass
 class ExperimentFilter:
-    """Which experiments of a task. `eid`, `sha1` and `dataset_prefix` match by prefix, and the rest exactly."""
+    """A filter on a task's experiments. `eid`, `sha1` and `dataset_prefix` match by prefix, and the rest exactly."""
 
     eid: str | None = None
     sha1: str | None = None
@@ -34,17 +34,17 @@ class ExperimentFilter:
 
 
 def events_after(change: Experiment, stored: list[Event]) -> list[Event]:
-    """What `apply` makes of the `stored` events."""
+    """The events that an experiment has once `change` is applied to the `stored` ones."""
     phases = {event.phase for event in change.events}
     kept = [each for each in stored if each.seq <= change.seq and not (each.is_passing and each.phase in phases)]
     return kept + change.events
 
 
 class ExperimentSink(ABC):
-    """What a run is written to."""
+    """A destination for a run's experiment: a database, or an xpctl server."""
 
     name: str
-    """How messages speak of it. It holds no secret."""
+    """Its name in messages, which holds no secret."""
 
     pause = 0.0
     """Seconds to leave between writes that bring nothing but a newer STEP."""
@@ -68,8 +68,8 @@ class ExperimentSink(ABC):
     def apply(self, change: Experiment, expected: int) -> None:
         """One atomic step of a running experiment. Raises WriteConflict unless the stored one has the `expected` seq.
 
-        It gets the fields of `change` that are CHANGING. Its events past the new seq go; those of `change` come, and
-        displace one that `is_passing`.
+        The stored one gets the CHANGING fields of `change`. Its events past the new seq are deleted, and those of
+        `change` are added, replacing one that `is_passing`.
         """
 
     @abstractmethod
@@ -81,7 +81,7 @@ class ExperimentSink(ABC):
         """Note an archive that was made for this experiment."""
 
     def publish(self, run: Run | None) -> str | None:
-        """Told that the experiment is whole. A sink that can take it only then returns the id that it gave it."""
+        """Called once the experiment is complete. A sink that can take it only then returns the id that it gave it."""
         return None
 
     @abstractmethod
@@ -89,7 +89,7 @@ class ExperimentSink(ABC):
 
 
 class Store(ExperimentSink):
-    """A database that can also be asked."""
+    """A sink that can also be queried."""
 
     def set_model(self, task: str, eid: str, location: str) -> None:
         if (stored := self.get(task, eid)) and stored.checkpoint != location:

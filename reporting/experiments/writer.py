@@ -51,7 +51,7 @@ class ExperimentWriter:
         self._experiment.run_dir = plain_text(run.dir)
         self._selection = EventSelection()
         self._stored: Experiment | None = None  # None until the store has been asked, and after a failure
-        self._notes: dict[str, Any] = {}  # all of this process's, in case the experiment has to be written anew
+        self._notes: dict[str, Any] = {}  # all notes of this process, in case the experiment is written anew
         self._introduced = False
         self._found_whole = False  # whether another writer, such as a replay, has finished it since the run ended
         self._written_at = -math.inf
@@ -106,7 +106,7 @@ class ExperimentWriter:
                 self._apply(stored, RUNNING)
 
     def rewind(self, first: int, last: int | None = None) -> None:
-        """Remove the records from the seq `first` on, unless it has taken some after the rewind's `last`."""
+        """Remove the records from the seq `first` on, unless records after the rewind's `last` have been added."""
         with self._attempt():
             stored = self._stored or self._catch_up()
             if last is None or self._selection.seq <= last:
@@ -115,7 +115,7 @@ class ExperimentWriter:
                 self._apply(stored, RUNNING)
 
     def finish(self, status: str, complete: bool) -> None:
-        """Write the rest, and the run's `status`. `complete` tells that every record has been added."""
+        """Write the rest, and the run's `status`. `complete` means that every record has been added."""
         with self._attempt():
             stored = self._stored or self._catch_up()
             if complete or not self._found_whole:
@@ -133,7 +133,7 @@ class ExperimentWriter:
         self._sink.close()
 
     def _look_up(self) -> Experiment | None:
-        """The run's experiment, if there is one. Someone else's run may claim any id, so its word alone is no proof."""
+        """The run's stored experiment, or None. Raises if an unsigned run claims the id of one from another folder."""
         ours = self._experiment
         stored = self._sink.get(ours.task, ours.eid)
         if stored and self._run.info.get("unsigned") and stored.run_dir != ours.run_dir:

@@ -30,7 +30,7 @@ class Epoch(NamedTuple):
 
 
 class Training(NamedTuple):
-    """A training meter that is open: its clock, and how to move its bar and to take lost updates out of its means."""
+    """An open training meter: its clock, a function that redraws its bar, and one that drops rewound updates."""
 
     stopwatch: Stopwatch
     show: Callable[[str], None]
@@ -54,7 +54,7 @@ class MeterContext:
         self._evaluations = 0  # meters of other phases that are open
         self._journal: Journal | None = None
         self._checkpoint = 0  # the update of the last rewind, or else of the resume
-        self._seq_at_checkpoint = 0  # the last current record then, until an epoch has asked
+        self._seq_at_checkpoint = 0  # the last current record at that point; `is_within_epoch` clears it
         self._group: RankGroup | None = None
 
     @property
@@ -66,7 +66,7 @@ class MeterContext:
         self._checkpoint, self._seq_at_checkpoint = self.updates or 0, journal.state.last_current if self.updates else 0
 
     def count_updates(self) -> int:
-        """The updates so far. Where nothing has kept their count, the run's plain steps tell."""
+        """The updates so far. If nothing keeps their count, it comes from the last Train STEP's tick."""
         if self.updates is not None:
             return self.updates
         return max(self._checkpoint, int(self._journal.state.ticks.get(TRAIN_STEP, 0)) if self._journal else 0)
@@ -88,7 +88,7 @@ class MeterContext:
         return None
 
     def go_back(self, tick: Tick | None, epoch: Tick | None) -> None:
-        """After a rewind, to `tick` or else to `epoch`. A run of plain steps still keeps no count."""
+        """Set the count of updates back after a rewind to `tick`, or else to `epoch`. Plain steps still keep none."""
         state, before = self._journal.state if self._journal else None, self.updates
         self._checkpoint, self.has_rewound = int(tick or 0), True
         self._seq_at_checkpoint = state.last_current if state and tick and epoch is None else 0
@@ -100,7 +100,7 @@ class MeterContext:
             training.go_back((before or 0) - (self.updates or 0))
 
     def count_evaluation(self, change: int) -> None:
-        """One has begun, or with -1 has ended. It stops the clock of the training around it."""
+        """Note that an evaluation has begun (1) or ended (-1). It stops the clock of the training around it."""
         self._evaluations += change
         for training in self.trainings:
             if change > 0:
@@ -110,7 +110,7 @@ class MeterContext:
                 training.stopwatch.resume()
 
     def is_within_epoch(self) -> bool:
-        """Whether training goes on from a checkpoint that has records before it, and none of an epoch's end."""
+        """Whether training resumes in mid-epoch: its checkpoint has records before it, and no Train EPOCH at it."""
         journal, last, self._seq_at_checkpoint = self._journal, self._seq_at_checkpoint, 0
         if journal is None or not last or self._checkpoint != self.count_updates():
             return False
@@ -120,12 +120,12 @@ class MeterContext:
         return False
 
     def notice_step(self, stream: Stream) -> None:
-        """A plain step tells that an evaluation has just ended, and it is no part of training's time."""
+        """Take a plain Valid or Test step for the end of an evaluation, whose time is no part of training's."""
         for training in self.trainings if stream[0] in ("Valid", "Test") else ():
             training.stopwatch.discount_this_lap()
 
     def other_ranks(self) -> "tuple[RankGroup | None, int | None]":
-        """The ranks to combine a new pass with; or, if it must do without them, the count that it covers."""
+        """The group to combine a new pass with, if any; and 1, the ranks covered, if `reduce=True` can't be met."""
         distributed = torch_distributed()
         if self._group and distributed and self._group.world() is not distributed.group.WORLD:
             self._group.finish(failed=True)  # the program has made its process group anew
@@ -147,7 +147,7 @@ class MeterContext:
         return None, 1 if self.reduce else None
 
     def flush(self) -> None:
-        """Bring out the reports that wait for other ranks, within `timeout`."""
+        """Write the reports that wait for other ranks, within `timeout`."""
         if self._group is not None:
             self._group.flush()
 

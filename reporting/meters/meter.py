@@ -18,7 +18,8 @@ from .stopwatch import Stopwatch
 from .window import Window
 
 _LOSS_NAMES = ("loss", "avg_loss")
-_MOST_KEPT, _STEP_SIZE = 100_000, 20  # in values: the memory for STEPs that a rewind may supersede, and a bare one's
+_MOST_KEPT = 100_000  # values, of the STEPs that are kept apart so that a rewind can take them out of the means
+_STEP_SIZE = 20  # the memory of a STEP without metrics, in values
 
 
 class Meter:
@@ -126,7 +127,7 @@ class Meter:
         self._stopwatch = Stopwatch()
         self._window = Window(self._context.warnings, self._loss_names)
         self._reported = BatchTotals()  # the windows before this one
-        self._steps: list[tuple[int, BatchTotals]] = [(0, BatchTotals())]  # the same apart, each with its last update
+        self._steps: list[tuple[int, BatchTotals]] = [(0, BatchTotals())]  # each window's last update, and totals
         self._resumed_at: int | None = None  # set if the epoch has current batches that the means lack
         self._new_media: dict[str, Any] = {}  # set since the last STEP
         self._reported_media: dict[str, Any] = {}
@@ -137,7 +138,7 @@ class Meter:
         self._reduced = self._covered = None
 
     def _start_over(self) -> None:
-        """Training's means begin at the run's present update."""
+        """Begin training's means anew, at the run's current update."""
         self._first_update = self._context.count_updates()
         self._steps = [(self._first_update, BatchTotals())]
         self._resumed_at = self._first_update if self._epoch and self._context.is_within_epoch() else None

@@ -2,7 +2,7 @@
 
 from time import perf_counter
 
-_NO_BATCH = 0.001  # seconds; a shorter time held no batch
+_NO_BATCH = 0.001  # seconds; a shorter time can't have held a batch
 
 
 class Stopwatch:
@@ -10,7 +10,7 @@ class Stopwatch:
 
     def __init__(self, head_start: float = 0.0) -> None:
         self._lap_start = perf_counter()
-        self._start = self._lap_start - head_start  # it moves on by what is left out
+        self._start = self._lap_start - head_start  # moves forward by any time that is left out
         self._laps = 0
         self._uneven_lap: int | None = 1  # the first lap after a start, until `as_whole_laps` has made up for it
         self._uneven_seconds = 0.0
@@ -52,11 +52,11 @@ class Stopwatch:
         return max(seconds, (seconds - self._uneven_seconds) * (others + 1) / others) if others > 0 else 0.0
 
     def count_anew(self) -> None:
-        """The loop starts again, as after a rewind."""
+        """Treat the next lap as a first one, since the loop starts again, as after a rewind."""
         self._uneven_lap, self._lap_start, self._evaluated_at = self._laps + 1, self._start + self.elapsed(), None
 
     def pause(self, since_last_lap: bool = False) -> float:
-        """Stop the clock, and return for how long it has been stopped."""
+        """Stop the clock, and return how long it has been stopped."""
         now = perf_counter()
         if self._paused_at is None:
             self._paused_at = self._lap_start if since_last_lap else now
@@ -73,6 +73,6 @@ class Stopwatch:
             self._paused_in_lap = self._laps
 
     def discount_this_lap(self) -> None:
-        """An evaluation has ended that no meter timed."""
+        """Note that an evaluation that no meter timed has just ended, so that its time is left out of this lap."""
         if self._paused_at is None and self._paused_in_lap != self._laps:
             self._evaluated_at = perf_counter()

@@ -15,7 +15,7 @@ class UnreadTensor:
     __slots__ = ("stream", "tensor", "value")
 
     def __init__(self, tensor: Any, stream: Any = None) -> None:
-        self.stream = stream  # the CUDA stream that makes it
+        self.stream = stream  # the CUDA stream that computes it
         self.tensor = tensor
         self.value: Any = None
 
@@ -35,9 +35,9 @@ def plain_or_unread(value: Any) -> Any:
 
 
 def as_floats(metrics: object, may_wait: bool) -> dict[str, float] | None:
-    """The usual batch, a dict of numbers under plain names, as a new dict of floats; None for any other.
+    """A copy of `metrics` with floats, if it is the usual dict of numbers under ASCII names; else None.
 
-    One of them may be on a device, if the caller `may_wait` for that.
+    One of the values may be on a device, if the caller `may_wait` for the transfer.
     """
     if type(metrics) is not dict:
         return None
@@ -60,7 +60,7 @@ def as_floats(metrics: object, may_wait: bool) -> dict[str, float] | None:
 def read_all(unread: list[UnreadTensor]) -> None:
     torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
     for stream in {item.stream for item in unread} - {None}:
-        with suppress(Exception):  # a failed device is told of when its tensors are read
+        with suppress(Exception):  # a failed device is reported when its tensors are read
             stream.synchronize()  # a transfer waits only for the stream that is current now
     groups: dict[Any, list[UnreadTensor]] = {}
     for item in unread:

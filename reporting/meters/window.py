@@ -15,7 +15,7 @@ _LARGEST_COUNT = 2**63
 
 
 class Window:
-    """Checks batches and adds them up. From the first tensor on they wait, in order, for `read_tensors`.
+    """Checks batches and adds them up. Once one holds a tensor, batches queue in order until `read_tensors`.
 
     The metrics named in `per_token` are weighted by a batch's tokens, unless it is given a weight.
     """
@@ -27,7 +27,7 @@ class Window:
         self.set_values: dict[str, Any] = {}  # what is not averaged
         self.unread: list[UnreadTensor] = []
         self._warnings = warnings
-        self._waiting: list[tuple[dict[str, Any], list[Any] | None]] = []  # values, and their counts unless `set`
+        self._waiting: list[tuple[dict[str, Any], list[Any] | None]] = []  # values with counts; None for `set`
 
     def add(self, metrics: Mapping[str, Any], samples: Any, tokens: Any, weight: Any, reports_now: bool) -> None:
         samples = 1 if samples is None else samples
@@ -41,7 +41,7 @@ class Window:
         self._queue(self._values(metrics, media), None)
 
     def read_tensors(self) -> None:
-        """Read them in one transfer for each device, and take in what has waited for that."""
+        """Read the held tensors in one transfer for each device, and add the batches that were queued behind them."""
         unread, waiting, self.unread, self._waiting = self.unread, self._waiting, [], []
         if unread:
             read_all(unread)

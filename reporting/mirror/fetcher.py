@@ -42,7 +42,7 @@ class MirrorFetcher:
         self._warnings = Warnings()
         self._folder: Path | None = None
         self._fetched: Manifest | None = None
-        self._has_media_to: int | None = None  # the journal's size when they were last fetched
+        self._has_media_to: int | None = None  # the journal's size when media was last fetched
         self.waiting: dict[str, Entry] = {}
         self._take(manifest, listing)
 
@@ -61,8 +61,7 @@ class MirrorFetcher:
 
     def folder(self) -> Path:
         """The local folder, with the journal in it. Raises ReportingError."""
-        if self._fetched is not self.manifest:
-            self._fetch(self.manifest)
+        self._fetch(self.manifest)
         assert self._folder is not None
         return self._folder
 

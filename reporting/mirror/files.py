@@ -44,14 +44,15 @@ def read_small_files(directory: Path) -> dict[str, str]:
 
 
 def changed_attachments(directory: Path, sent: Manifest, *, is_last: bool) -> list[str]:
-    """Those that are due. Until the last upload, a file waits in proportion to its size."""
+    """The attached files to send again. Until the last upload, a changed file waits in proportion to its size."""
     names = []
     for path in [directory / STACKS_FILE, *directory.glob("attempts/*/*")]:
         if _ATTACHED.fullmatch(name := str(path.relative_to(directory))):
             with suppress(OSError):
                 status, sent_as_of = path.lstat(), sent.attached.get(name, ("", 0, 0.0))[2]
                 is_due = is_last or time.time() - sent_as_of > status.st_size / _RESENT_PER_SECOND
-                names += [name] * (is_due and abs(status.st_mtime - sent_as_of) > 1e-4)
+                if is_due and abs(status.st_mtime - sent_as_of) > 1e-4:
+                    names.append(name)
     return names
 
 
@@ -64,9 +65,9 @@ def attach(directory: Path, name: str, remote: RemoteFolder, sent: Manifest) -> 
 
 
 def fetch_files(remote: RemoteFolder, manifest: Manifest, directory: Path, had: Mapping[str, str]) -> dict[str, str]:
-    """Write those that have changed since the call that returned `had`. Raises OSError.
+    """Write the manifest's files that have changed since the call that returned `had`. Raises OSError.
 
-    A name that a mirror would not have sent is passed over.
+    A name that a mirror would not have sent is skipped.
     """
     has = {name: text for name, text in manifest.files.items() if _SMALL.fullmatch(name)}
     for name in (name for name in has if has[name] != had.get(name)):
@@ -80,7 +81,7 @@ def fetch_files(remote: RemoteFolder, manifest: Manifest, directory: Path, had: 
     for key, data in (remote / FILES_DIR).read_each([(key, size) for key, (_, size, _) in wanted.items()]):
         name, _, changed_at = wanted[key]
         with suppress(zlib.error, OverflowError, ValueError):
-            if data:  # else a newer manifest has another
+            if data:  # else a newer manifest names another version
                 replace_inside(directory, name, [unpacked(data)])
                 os.utime(directory / name, (changed_at, changed_at))
                 has[name] = key
@@ -88,7 +89,7 @@ def fetch_files(remote: RemoteFolder, manifest: Manifest, directory: Path, had: 
 
 
 def send_media(run: Run, names: Iterable[str], remote: RemoteFolder, stored: dict[str, int]) -> RequestRefused | None:
-    """Send those that are not among the `stored` ones, and add their sizes there. Returns a refusal of any of them."""
+    """Upload the media `names` that `stored` lacks, and add their sizes to it. Returns the store's refusal, if any."""
     refusal = None
     for batch in _media_batches(run, names, stored):
         try:
@@ -105,7 +106,7 @@ def _media_batches(run: Run, names: Iterable[str], stored: dict[str, int]) -> It
     for name in dict.fromkeys(names):
         try:
             data = read_inside(run.dir, f"{MEDIA_DIR}/{name}")
-            data = png.compressed(data) if png.is_uncompressed(data) else data  # the job may not have got to it
+            data = png.compressed(data) if png.is_uncompressed(data) else data  # the job may be behind with that
             if stored.get(name) != len(data):
                 batch[name] = data
         except Exception:
@@ -121,7 +122,7 @@ def fetch_media(remote: RemoteFolder, directory: Path) -> None:
     folder = remote / MEDIA_DIR
     wanted = [
         (name, size)
-        for name, size in (folder.files() or folder.files()).items()  # one 404 lists as empty
+        for name, size in (folder.files() or folder.files()).items()  # asked twice: a stray 404 lists as empty
         if FILE_NAME.fullmatch(name) and 0 < size <= 2 * LARGEST_ITEM and _size(directory / MEDIA_DIR / name) != size
     ]
     for name, data in folder.read_each(wanted):

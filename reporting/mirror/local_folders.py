@@ -15,7 +15,7 @@ _VARIABLE = "REPORTING_LOCAL_DIR"
 
 def local_base_dir(url: str | os.PathLike[str]) -> Path:
     """The folder in which a job with this `base_dir` writes."""
-    if "://" not in (place := mask(as_url(url))):  # one of an unknown scheme is masked whole, and all would be alike
+    if "://" not in (place := mask(as_url(url))):  # a URL of an unknown scheme is masked whole, so all would be alike
         place = as_url(url).partition("?")[0].rpartition("@")[2]
     return _root() / "jobs" / _folder_name(place.rstrip("/"))
 

@@ -23,11 +23,11 @@ from ..runs.state_file import StateFile
 from .remote_folder import MirrorRefused, MirrorUnreachable, RemoteFolder
 
 MANIFESTS_DIR = "manifests"
-"""It also holds what others send to the run's inbox, so that one listing tells all that is new."""
+"""The folder of manifests. It also holds what others send to the run's inbox, so one listing shows all that is new."""
 
 HOLDER_FILE = "mirror.holder"
 WRITER = r"\d{8}-[0-9a-f]{8}"
-"""A writer's name: its turn at the run, and random digits that settle a tie. The highest one has the run."""
+"""The pattern of a writer's name: its turn at the run, and random digits that break a tie. The highest owns the run."""
 
 _FORMAT = 2  # 1 had no holder, attached files or inbox, and no merged pieces
 _NAME = re.compile(rf"{WRITER}-\d{{10}}\.json\.gz")
@@ -42,7 +42,7 @@ class Manifest:
     """A mirrored run at one moment.
 
     Attributes:
-        writer: Who wrote this, and `count` how many manifests it has written.
+        writer: The name of this manifest's writer, and `count` how many manifests it has written.
         holder: The folder that it writes from, as `holder_of` names it. No other folder may add to the run.
         job: When the job that it mirrors started. A restarted companion is a new writer for the same job.
         alive_at: That job's last sign of life, and `every` the seconds between its uploads.
@@ -52,7 +52,7 @@ class Manifest:
         summary: The run's summary as text, so that a list of runs needs no journal.
         files: The text of the hooks' cursors and other small files, by name.
         attached: For each larger file, by name: its object in `files/`, that object's size, and when it was changed.
-        taken: The entries of the inbox that the run has, and that the store may still list.
+        taken: The inbox's entries that the run has taken in, and that the store may still list.
     """
 
     writer: str = ""
@@ -75,7 +75,7 @@ class Manifest:
 
     @property
     def size(self) -> int:
-        """The journal's."""
+        """The mirrored journal's size in bytes."""
         return self.spans[-1][1] if self.spans else 0
 
     @property
@@ -83,7 +83,7 @@ class Manifest:
         return str(self.true_info(self.info)["status"])
 
     def true_info(self, info: dict[str, Any]) -> dict[str, Any]:
-        """The run's `info`, with the status that a job that is gone could not send."""
+        """The run's `info`; if its job has gone silent, with the final status that the job could not send."""
         return without_job(info, self.alive_at) if is_silent(self.alive_at, self.every) else info
 
     def info_as(self, name: str) -> dict[str, Any]:
@@ -94,7 +94,7 @@ class Manifest:
         return as_copy(info, f"{info['id'][:16]}{zlib.crc32(name.encode()):08x}", name)
 
     def is_held_by(self, directory: Path, job: float) -> bool:
-        """Whether the folder `directory`, whose attempt started at `job`, has the run."""
+        """Whether the folder `directory`, whose attempt started at `job`, may write this run."""
         return self.job == job or (self.holder == holder_of(directory) if self.holder else self.job < job)
 
     def handed_to(self, directory: Path, job: float) -> "Manifest":
@@ -136,7 +136,7 @@ class Listing:
 
 
 def certain_manifest(run: RemoteFolder) -> Manifest | None:
-    """`latest_manifest` for a writer, to whom None must mean that there is no run.
+    """`latest_manifest` for a writer, which must be sure that None means that there is no run.
 
     A missing bucket and a proxy's 404 both list as empty. So only a listing that shows an object just written counts.
     """
@@ -162,7 +162,7 @@ def certain_manifest(run: RemoteFolder) -> Manifest | None:
 def latest_manifest(
     run: RemoteFolder, known: Manifest | None = None, listing: Listing | None = None
 ) -> Manifest | None:
-    """None if there is no such run. One that is `known` is not fetched again. Raises ReportingError."""
+    """The run's newest manifest, or None if there is no run. The `known` one isn't refetched. Raises ReportingError."""
     for tried in range(_TRIES):
         if not (sizes := (listing if listing and not tried else Listing(run)).manifests):
             return None
@@ -181,12 +181,12 @@ def latest_manifest(
 
 
 def unpacked(data: bytes) -> bytes:
-    """Raises zlib.error. It stops at a size that nothing of ours has."""
+    """Gunzip `data`, up to a size that none of our objects reaches. Raises zlib.error."""
     return zlib.decompressobj(_GZIP).decompress(data, _LARGEST)
 
 
 def _parsed(data: bytes, run: RemoteFolder) -> Manifest | None:
-    """It may be anyone's, so each field is checked."""
+    """The manifest in `data`, or None if it is damaged. Anyone may have written it, so each field is checked."""
     with suppress(zlib.error, *MALFORMED):
         found = json.loads(unpacked(data))
         if found["format"] > _FORMAT or found["info"]["format"] > LATEST_FORMAT:

@@ -19,7 +19,7 @@ _TRIES = 3
 
 
 class Piece(NamedTuple):
-    """The journal's bytes from `start` to `end`, as `writer` has them. A merged or retried one overlaps others."""
+    """The journal's bytes from `start` to `end`, as `writer` has them. A merged or retried piece overlaps others."""
 
     writer: str
     start: int
@@ -35,7 +35,7 @@ class Piece(NamedTuple):
 
 
 def stored_pieces(run: RemoteFolder) -> list[Piece]:
-    """Those that the store lists, and has whole."""
+    """The pieces that the store lists with their full size."""
     sizes = (run / PIECES_DIR).files()
     pieces = [Piece(found[1], int(found[2]), int(found[3])) for name in sizes if (found := _NAME.fullmatch(name))]
     return [piece for piece in pieces if sizes[piece.name] == piece.size]
@@ -53,10 +53,10 @@ def covering(pieces: Iterable[Piece], manifest: Manifest, offset: int = 0) -> li
 
 
 def to_merge(pieces: Sequence[Piece]) -> slice | None:
-    """Neighbours that are worth making one, if there are any.
+    """A stretch of neighbouring pieces that is worth merging, or None.
 
-    They are many or large together, and none is much of their sum. So a byte is sent a few times at most, however
-    long the run, and about a hundred pieces stay small.
+    They are many or large together, and no one piece is much of their sum. So a byte is sent a few times at most,
+    however long the run, and about a hundred pieces stay small.
     """
     end, total, largest = len(pieces), 0, 0
     for start in reversed(range(len(pieces))):
@@ -91,7 +91,7 @@ def journal_parts(run: RemoteFolder, manifest: Manifest, offset: int = 0) -> Ite
 
 
 def _stretches(run: RemoteFolder, manifest: Manifest, offset: int, size: int) -> Iterator[tuple[int, bytes]]:
-    """What the store has of the journal between `offset` and `size`, each after its offset; and last an empty one."""
+    """The stored parts of the journal from `offset` to `size`, each with its offset; then an empty one at `size`."""
     pieces = stored_pieces(run) if offset < size else []
     wanted = [(piece, start, end) for piece, start, end in covering(pieces, manifest, offset) if start < size]
     contents = (run / PIECES_DIR).read_each([(piece.name, piece.size) for piece, _, _ in wanted])

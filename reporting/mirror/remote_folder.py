@@ -14,7 +14,7 @@ from .._text.masking import mask
 from .._values.paths import as_url
 from ..errors import HookUnavailable, LoginRefused, Refused, ReportingError, describe, install_hint, meaning_of
 
-BATCH_BYTES = 32 * 2**20  # so much is held in memory at a time
+BATCH_BYTES = 32 * 2**20  # the most that is held in memory at a time
 
 _BATCH_FILES = 64
 _AT_ONCE = 16  # requests
@@ -35,7 +35,7 @@ class MirrorRefused(RequestRefused, LoginRefused):
 
 
 class NoRunThere(ReportingError):
-    """A folder in the store holds something else, or a run whose first upload is under way."""
+    """There is no run in a folder of the store: it holds something else, or the run's first upload is under way."""
 
 
 @dataclass(frozen=True)
@@ -87,18 +87,18 @@ class RemoteFolder:
 
     @property
     def at_once(self) -> int:
-        """How many threads may use it. Only fsspec's asynchronous file systems are made for several."""
+        """How many threads may use this folder. Only fsspec's asynchronous file systems are made for several."""
         return _AT_ONCE if self.fs.async_impl else 1
 
     def files(self, *, few: bool = False) -> dict[str, int]:
-        """The names of its files, each with its size. Listing a `few` has a time limit."""
+        """The names of its files, each with its size. With `few`, the listing is short, so it has a time limit."""
         return {name: entry["size"] for name, entry in self._entries(few) if entry["type"] == "file"}
 
     def folders(self) -> list[str]:
         return sorted(name for name, entry in self._entries(few=False) if entry["type"] == "directory")
 
     def read_each(self, sizes: Sequence[tuple[str, int]]) -> Iterator[tuple[str, bytes | None]]:
-        """`read`, for more than memory may hold: each name with its bytes."""
+        """Like `read`, but in batches, for more than memory may hold. Yields each name with its bytes."""
         batch: list[tuple[str, int]] = []
         for number, file in enumerate(sizes, 1):
             batch.append(file)
@@ -107,7 +107,7 @@ class RemoteFolder:
                 batch = []
 
     def read(self, sizes: Sequence[tuple[str, int]]) -> list[bytes | None]:
-        """So many bytes of each file, or None for one that is gone. One 404 may be a proxy's, so it is asked twice."""
+        """Each named file, up to its size, or None if it is gone. A 404 may be a proxy's, so it is retried once."""
         found = self._read(sizes)
         return [self._read([file])[0] if data is None else data for file, data in zip(sizes, found, strict=True)]
 
@@ -136,7 +136,7 @@ class RemoteFolder:
         return False
 
     def upload(self, name: str, source: Path) -> None:
-        """`write`, for a file that may not fit in memory."""
+        """Like `write`, for a file that may not fit in memory."""
         with self._reaching():
             self._make()
             self.fs.put_file(str(source), f"{self.path}/{name}")
@@ -155,11 +155,11 @@ class RemoteFolder:
                 self.fs.rmdir(self.path)
 
     def _time_limit(self, size: int) -> dict[str, float]:
-        """The argument for a call that moves `size` bytes. Only asynchronous file systems take it."""
+        """The `timeout` argument for a call that moves `size` bytes. Only asynchronous file systems take it."""
         return {"timeout": _LONGEST_WAIT + size / _SLOWEST_LINK} if self.fs.async_impl else {}
 
     def _make(self) -> None:
-        """An object store has no folders, and there `makedirs` would make a bucket of a mistyped name."""
+        """Make the folder, but not in an object store: there `makedirs` would make a bucket of a mistyped name."""
         if not self.fs.async_impl:
             self.fs.makedirs(self.path, exist_ok=True)
 
@@ -172,7 +172,7 @@ class RemoteFolder:
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
-        """Each store's library has exceptions of its own."""
+        """Turn the exceptions of any store's library into MirrorUnreachable or its subclasses."""
         try:
             yield
         except Exception as error:

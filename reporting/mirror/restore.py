@@ -50,7 +50,7 @@ def check_mirror(
                 f"{error}. The run '{info['name']}' may be there, and a new run would hide it. "
                 "Start the job again once the store answers."
             ) from None
-        return  # the hook tells of the outage
+        return  # the hook warns of the outage
     if manifest is None:
         return
     if not resume:
@@ -70,14 +70,14 @@ def check_mirror(
         finally:
             lock.release()
     except BlockingIOError:
-        return  # the folder has a writer, of which the job is about to hear
+        return  # the folder has a writer, which opening the run will report
     except OSError as error:
         raise ReportingError(f"Cannot fetch {remote} into {directory}: {error.strerror}.") from None
 
 
 def _is_of_another_experiment(mirrored: dict[str, Any], directory: Path, info: dict[str, Any]) -> bool:
     """Whether a job in a new folder shares only its name with the mirrored run, and is not that run on a new node."""
-    if stands_in_for_url(directory) or not mirrored.get("folder"):  # only the URL and the name tell
+    if stands_in_for_url(directory) or not mirrored.get("folder"):  # the URL and the name alone identify the run
         return False
     if (path := Path(mirrored["folder"]["path"])) == directory.resolve():
         return False
@@ -89,12 +89,12 @@ def _is_of_another_experiment(mirrored: dict[str, Any], directory: Path, info: d
 
 
 def _settings(config: dict[str, Any]) -> dict[str, Any]:
-    """Without its paths, in which nodes may differ."""
+    """The settings that identify an experiment, without its paths, in which nodes may differ."""
     return {key: value for key, value in dotted(strict(hashed_part(config))).items() if os.sep not in str(value)}
 
 
 def _latest_within(remote: RemoteFolder, seconds: float) -> Manifest | None:
-    """A store's library may go on trying for minutes."""
+    """`certain_manifest` with a time limit, since a store's library may go on trying for minutes."""
     answer: Future[Manifest | None] = Future()
 
     def ask() -> None:
@@ -139,7 +139,7 @@ def _resume(remote: RemoteFolder, manifest: Manifest, directory: Path, info: dic
 
 
 def _once_silent(remote: RemoteFolder, first: Manifest) -> Manifest:
-    """The run's last manifest, after time for its job's next one. Raises ReportingError if that job is alive."""
+    """The run's last manifest, after waiting for its job's next one. Raises ReportingError if that job is alive."""
     patience = min(1.5 * max(first.every, HEARTBEAT_EVERY) + 2 * HEARTBEAT_EVERY, _LONGEST_WATCH)
     deadline = time.monotonic() + patience - max(0.0, time.time() - first.alive_at)
     latest = first
@@ -155,7 +155,7 @@ def _once_silent(remote: RemoteFolder, first: Manifest) -> Manifest:
 
 
 def _fetch(remote: RemoteFolder, manifest: Manifest, directory: Path) -> None:
-    """The journal takes its place last, so that a fetch that is cut off is made again. Other files stay."""
+    """Fetch the run into `directory`, the journal last, so that a cut-off fetch is redone. Other files stay."""
     journal, fetched = directory / JOURNAL_FILE, directory / f"{JOURNAL_FILE}.fetched"
     replace_inside(directory, fetched.name, journal_parts(remote, manifest))
     fetch_media(remote, directory)

@@ -1,4 +1,4 @@
-"""The runs in a store, for those who are not their jobs: finding them, adding to one, and deleting one."""
+"""What commands, and not a run's job, do in a store: find runs, add to a run, and delete one."""
 
 import glob
 from dataclasses import replace
@@ -15,7 +15,7 @@ from .remote_folder import NoRunThere, RemoteFolder
 
 
 def remote_runs(place: RemoteFolder) -> list[RemoteFolder]:
-    """The folders that may be runs, in a run, a base_dir, a runs folder, or what a pattern for those matches."""
+    """The folders that may be runs at `place`, which is a run, a base_dir, a runs folder, or a pattern for those."""
     if found := _runs_in(place):
         return found
     if glob.has_magic(place.path) and (found := [run for match in _matches(place) for run in _runs_in(match)]):
@@ -28,12 +28,12 @@ def is_remote_run(place: RemoteFolder) -> bool:
 
 
 def post(run: RemoteFolder, entry: Entry) -> None:
-    """Leave `entry` for the run's job. Until one takes it, readers lay it over the run."""
+    """Leave `entry` for the run's job. Until a job takes it, readers apply it to the run themselves."""
     (run / MANIFESTS_DIR).write({new_name(): encoded(entry)})
 
 
 def delete(run: RemoteFolder) -> list[str]:
-    """Returns the names in the run's folder that stay, since the mirror did not write them."""
+    """Delete a mirrored run. Returns the names in its folder that stay, since the mirror did not write them."""
     ours = (MANIFESTS_DIR, PIECES_DIR, MEDIA_DIR, FILES_DIR)  # without its manifests it is no run, whatever is left
     for name in ours:
         (run / name).remove_all((run / name).files())
@@ -53,7 +53,7 @@ def _runs_in(place: RemoteFolder) -> list[RemoteFolder]:
 
 
 def _matches(pattern: RemoteFolder) -> list[RemoteFolder]:
-    """Folder by folder, since fsspec's own `glob` would list every piece of every run."""
+    """The folders that match `pattern`, level by level, since fsspec's `glob` would list every piece of every run."""
     name = pattern.name
     if not glob.has_magic(pattern.path) or "/" not in pattern.path:
         return [pattern]

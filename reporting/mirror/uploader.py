@@ -30,7 +30,7 @@ _SEQ = re.compile(rb'\{"kind":"\w+","seq":(\d+)')
 
 
 class Uploader:
-    """All of `MirrorWriter` but the run's summary, which takes a reader to make."""
+    """Uploads a run. Its subclass `MirrorWriter` adds the run's summary, which needs code from a higher layer."""
 
     def __init__(self, run: Run, url: str, every: float, storage_options: Mapping[str, Any] | None = None) -> None:
         self._run, self._every, self._job = run, every, run.info["started"]
@@ -38,8 +38,8 @@ class Uploader:
         self._sent: Manifest | None = None  # what the store holds, though its last manifest may say less
         self._saved: Manifest | None = None
         self._pieces: list[Piece] = []
-        self._media: dict[str, int] = {}  # the store's, with their sizes
-        self._media_due: list[str] = []  # those of the pieces that no manifest has yet
+        self._media: dict[str, int] = {}  # the media files in the store, with their sizes
+        self._media_due: list[str] = []  # the media named in pieces that no manifest has yet
         self._left_out: set[str] = set()  # the attachments that the store has refused; and `journal`, for a merge
         self._unused: set[str] = set()  # objects to delete once a manifest without them is saved
         self._passed_on: set[str] = set()  # entries of the store's inbox that went into the run's own
@@ -61,7 +61,7 @@ class Uploader:
         if self._refusal:
             raise ReportingError(self._refusal)
         directory = self._run.dir
-        # Before the journal is measured, so that no ending, entry of the inbox or hook's cursor is ahead of it.
+        # Read before the journal is measured, so that no ending, inbox entry or hook's cursor is ahead of the journal.
         info = dict(strict(self._run.info)) | ({"status": status} if status else {})
         taken = {name for name in self._passed_on if not os.path.lexists(directory / INBOX_DIR / name)}
         files = read_small_files(directory)
@@ -79,11 +79,11 @@ class Uploader:
             raise HookUnavailable(f"cannot read {directory}: {error.strerror}") from None
 
     def _summary(self, seq: int | None) -> str:
-        """Of the run up to the record `seq`."""
+        """The run's summary up to the record `seq`, as text for the manifest."""
         return ""
 
     def _hold(self, journal: JournalFile) -> tuple[Manifest, Listing]:
-        """See that this is still the run's writer, before anything is written."""
+        """Check that this is still the run's writer, or become it, before anything is written."""
         listing = Listing(self._remote)
         newest = next(iter(listing.manifests), "")
         if self._sent is None or (
@@ -97,7 +97,7 @@ class Uploader:
         return self._sent, listing
 
     def _take_over(self, journal: JournalFile) -> Manifest:
-        """Become the run's next writer, if this folder has the run, and only extends what the mirror holds."""
+        """Become the run's next writer, if this folder owns the run and its journal extends the mirrored one."""
         remote, found = self._remote, certain_manifest(self._remote)
         if found.info["id"] != self._run.id if found else JOURNAL_FILE in remote.files():
             self._refuse(f"{remote} holds another run. Choose another name or URL")
@@ -182,7 +182,7 @@ class Uploader:
                 self._remote.remove(self._unused.pop())
 
     def _pass_inbox_on(self, sent: Manifest, listing: Listing) -> None:
-        """What `tag` and `note` have left at the URL goes into the run's own inbox."""
+        """Move what `tag` and `note` have left at the URL into the run's own inbox."""
         had = self._passed_on.union(sent.taken)
         new = [(name, size) for name, size in listing.inbox.items() if size and name not in had]
         for name, data in (self._remote / MANIFESTS_DIR).read_each(new):
@@ -196,7 +196,7 @@ class Uploader:
 
 
 def _last_seq(journal: JournalFile, end: int) -> int | None:
-    """That of the last line before the offset `end`."""
+    """The seq of the journal's last line before the offset `end`."""
     length = 1024
     while not (found := _SEQ.findall(journal.pread(min(length, end), max(0, end - length)))) and length < end:
         length *= 8

@@ -23,9 +23,9 @@ _BY_LINE = 1  # C's _IOLBF
 
 
 class OutputCapture:
-    """Keeps what this process prints from now on, as the output of the current attempt of `run`. Raises OSError.
+    """Saves what this process prints from now on, as the output of the current attempt of `run`. Raises OSError.
 
-    It is what the `output` hook is made of. Of more than `limit` bytes, the start and the end are kept.
+    The `output` hook is built on it. Of more than `limit` bytes, the start and the end are kept.
     """
 
     def __init__(self, run: Run, limit: int) -> None:
@@ -38,7 +38,7 @@ class OutputCapture:
             log = descriptor_inside(run.dir, run.attempt.output_file, os.O_RDWR | os.O_CREAT)
             opened.callback(os.close, log)
             self._originals = {stream: os.dup(stream) for stream in _STREAMS}
-            # One channel for both keeps their order, where they go to one place.
+            # If both streams go to one place, they share a channel, which keeps their order.
             leads = {stream: 1 if os.path.sameopenfile(1, stream) else stream for stream in _STREAMS}
             channels = {lead: _channel(lead) for lead in set(leads.values())}
             for _, inlet in channels.values():
@@ -60,7 +60,7 @@ class OutputCapture:
         threading.Thread(target=self._outlast_relay, name="reporting-output", daemon=True).start()
 
     def share_secrets(self) -> None:
-        """Have the secrets masked that the job has met since the last call."""
+        """Send the relay the secrets that the job has met since the last call, so that it masks them."""
         if new := known_secrets() - self._told:
             self._told |= new
             with suppress(OSError):
@@ -85,7 +85,7 @@ class OutputCapture:
         return bool(originals)
 
     def _outlast_relay(self) -> None:
-        """If it is killed, what the job and its children still write to it is passed on from here."""
+        """Wait for the relay. If it is killed, forward from here what the job and its children still write to it."""
         self._relay.wait()
         if self._restore():
             self._run.warn("the process that kept the output is gone, so the rest is only shown.")
@@ -101,7 +101,7 @@ class OutputCapture:
 
 
 def _channel(stream: int) -> tuple[int, int]:
-    """The end to read and the end to write: a terminal for a terminal, else a pipe."""
+    """A channel's end to read and end to write: a pseudo-terminal if `stream` is a terminal, else a pipe."""
     if not os.isatty(stream):
         return os.pipe()
     outlet, inlet = os.openpty()
@@ -113,7 +113,7 @@ def _channel(stream: int) -> tuple[int, int]:
 
 
 def _write_by_line() -> None:
-    """Flush Python's buffer and C's, and keep no whole line there from now on: a kill would take it along."""
+    """Flush Python's and C's output, and make both line-buffered, since a kill would lose what is buffered."""
     for stream in (sys.stdout, sys.stderr, sys.__stdout__):
         with suppress(AttributeError, OSError, ValueError, RuntimeError):
             stream.reconfigure(line_buffering=True)  # type: ignore[union-attr]

@@ -34,7 +34,7 @@ class _Screen:
         self._held = ""  # the start of an escape sequence
         self._is_at_start = False
         self._reach, self._went_up_at = 0, 0.0  # how many lines a redraw goes back
-        self._begun_at = 0.0  # the first of the lines
+        self._begun_at = 0.0  # when the first of the held lines began
 
     def write(self, data: bytes) -> None:
         self._begun_at = self._begun_at if self._row else time.monotonic()
@@ -48,7 +48,7 @@ class _Screen:
         self._put(text[position:cut])
 
     def take(self, everything: bool = False) -> str:
-        """The lines that no redraw is likely to reach any more."""
+        """Remove and return the lines that no redraw is likely to reach any more."""
         reach = self._reach if time.monotonic() < self._went_up_at + _REDRAWS_END_AFTER else 0
         if self._lines[-1] and time.monotonic() < self._begun_at + _FIRST_REDRAW_WITHIN:  # they may be a first frame
             reach = self._row
@@ -79,7 +79,7 @@ class _Screen:
 
 
 class _Log:
-    """The open file `fd`. Past `limit` bytes it keeps a quarter of that from its start, and as much from its end."""
+    """The log in the open file `fd`. Past `limit` bytes it keeps a quarter of that from each of its two ends."""
 
     def __init__(self, fd: int, limit: int) -> None:
         self._fd, self._limit, self._size = fd, limit, 0
@@ -97,7 +97,7 @@ class _Log:
 
 
 class _Relay:
-    """Copies each of `outlets` to the stream of that number."""
+    """Copies each descriptor among the keys of `outlets` to the stream that it maps to, and saves the text in `log`."""
 
     def __init__(self, outlets: dict[int, int], log: _Log) -> None:
         self.outlets = outlets
@@ -116,7 +116,7 @@ class _Relay:
         return bool(ready)
 
     def take_orders(self) -> bool:
-        """Returns whether the attempt goes on."""
+        """Take the secrets that the job has sent. Returns whether the attempt goes on."""
         while select.select([_ORDERS], [], [], 0)[0]:
             if not (data := _read(_ORDERS)):
                 return False
@@ -144,7 +144,7 @@ class _Relay:
 
 
 def main(plan: dict[str, Any]) -> None:
-    """A scheduler may signal every process of the job. This one ends once nothing can write to it."""
+    """Relay until nothing can write here. Signals are ignored, as a scheduler may signal every process of the job."""
     for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"):
         signal.signal(getattr(signal, name), signal.SIG_IGN)
     relay = _Relay(dict(plan["outlets"]), _Log(plan["log"], plan["limit"]))
@@ -161,7 +161,7 @@ def main(plan: dict[str, Any]) -> None:
 
 
 def _read(fd: int) -> bytes:
-    """A terminal's end raises where a pipe's gives nothing."""
+    """Read from `fd`. Gives no bytes at the end, also for a terminal, which raises there."""
     with suppress(OSError):
         return os.read(fd, 2**16)
     return b""

@@ -12,7 +12,7 @@ REGISTERED: dict[str, type] = {}
 
 
 def registries() -> list[dict[str, type]]:
-    """The hook classes by name that our `register_reporting` has registered, and those that mead's has."""
+    """The registries of hook classes by name: that of our `register_reporting`, and that of mead's."""
     return [REGISTERED, getattr(sys.modules.get("baseline.reporting"), "BASELINE_REPORTING", {})]
 
 
@@ -31,7 +31,7 @@ def register_reporting(cls: Any = None, name: str | None = None) -> Any:
 
 
 class ReportingHook:
-    """mead's base class for hooks, which ignores any `kwargs`. None is needed: any object with `step` will do."""
+    """mead's base class for hooks, which ignores any `kwargs`. It is optional: any object with `step` is a hook."""
 
     def __init__(self, **kwargs: Any) -> None:
         pass

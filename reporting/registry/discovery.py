@@ -126,10 +126,6 @@ def warn_of_shadow(name: str, location: Location) -> None:
         warn(f"./{local} is not used: the built-in hook comes first. To shadow it, add --{name}:module {local}.")
 
 
-def is_hook(name: str) -> bool:
-    return locate(name) is not None
-
-
 def available(modules: Sequence[str] = ()) -> list[str]:
     """The names of all hooks that can be found."""
     names = {name for folder in (*sys.path, ".") for name, _ in _plugins_in(folder)}
@@ -167,7 +163,7 @@ def _defines(location: Location, name: str) -> bool:
 
 
 def _registered_on_import(name: str, modules: Sequence[str]) -> Location | None:
-    """Only running a module tells what `register_reporting(name=CONSTANT)` registers."""
+    """Import the listed modules that call `register_reporting(name=CONSTANT)`, since their text hides the name."""
     for listed in modules:
         location = _named(PluginSource.MODULES, listed)
         if re.search(_COMPUTED_NAME, _text_of(location)):
@@ -200,7 +196,7 @@ def _module_path(module: str) -> Path | None:
 
 
 def _entry_points() -> Iterable[Any]:
-    from importlib.metadata import entry_points  # slow to import, so only when sys.path has not answered
+    from importlib.metadata import entry_points  # slow to import, so only when sys.path has no such hook
 
     return entry_points(group=ENTRY_POINT_GROUP)
 

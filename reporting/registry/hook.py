@@ -1,4 +1,4 @@
-"""The one rule for hooks: what an object defines of the interface in `hookspec` is checked, and then used."""
+"""Checks the methods and attributes of `hookspec` that an object defines, and binds them to one calling form."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -31,14 +31,14 @@ _STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
 class BoundHook:
-    """A built hook. `methods` has those that it defines, each taking all the interface's arguments in order.
+    """A built hook. `methods` has the methods that it defines, each taking all the interface's arguments in order.
 
     `step` is the exception: it takes a Record, and a hook with `steps` has it too.
     """
 
     def __init__(self, name: str, target: Any, positional_step_arguments: int = 4) -> None:
         self._name = name
-        self.shares_records = False  # with other hooks, which saves parsing; built-in ones change none
+        self.shares_records = False  # whether it may share parsed records with other hooks: built-in ones change none
         self.resume_from: str = switch(name, target, "resume_from")
         self.wake_every: float | None = switch(name, target, "wake_every")
         self.wait_for_done: bool = switch(name, target, "wait_for_done")
@@ -69,7 +69,7 @@ class BoundHook:
         return lambda *given: done(**{key: given[_ARGUMENTS["done"].index(key)] for key in named})
 
     def _bind_step(self, step: Method, usual: Sequence[str]) -> Callable[[Record], Any]:
-        """`step` gets the fields that it accepts: by name where it uses ours, else the `usual` ones by position."""
+        """Wrap `step` to take a Record. It gets fields by name where it uses ours, else the `usual` ones in order."""
         fields, parameters = _ARGUMENTS["step"], parameters_of(step)
         positional = [item for item in parameters if item.kind in (item.POSITIONAL_ONLY, item.POSITIONAL_OR_KEYWORD)]
         order: list[str] = []
@@ -109,7 +109,7 @@ class BoundHook:
 
 
 def switch(hook: str, target: object, name: str) -> Any:
-    """The attribute `name` of the interface, as `target` has it. A class's property counts once the hook is built."""
+    """The checked value of the interface's attribute `name` on `target`. A property has its default until built."""
     value, (wanted, is_right) = getattr(target, name, property()), _SWITCHES[name]
     if inspect.isdatadescriptor(value):
         return getattr(Hook, name)
@@ -130,7 +130,7 @@ def parameters_of(function: Method) -> list[inspect.Parameter]:
 
 
 def _own_method(target: object, name: str) -> Method | None:
-    """What a hook defines as `name`. Not an empty method of `Hook`, nor what `from sqlite3 import connect` brings."""
+    """The hook's own method `name`; None for `Hook`'s empty one, or an import like `from sqlite3 import connect`."""
     method = getattr(target, name, None)
     if not callable(method) or isinstance(method, type) or getattr(method, "__func__", method) is vars(Hook)[name]:
         return None

@@ -26,7 +26,7 @@ class Option:
 
 
 class Plugin:
-    """A module of functions, a class, a factory, an object, or a plain `fn(metrics, tick)`."""
+    """A hook before it is built: a module of functions, a class, a factory, an object, or `fn(metrics, tick)`."""
 
     def __init__(self, name: str, target: Any, origin: Location, factory: bool = False) -> None:
         self.name = name
@@ -56,7 +56,7 @@ class Plugin:
             self._learn_options(taker, unbound=taker is init and _is_method(target, "init"))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process imports it anew."""
+        """Pickled by its name and location, so that another process imports it anew."""
         return load_plugin, (self.name, self.origin)
 
     def check_requirements(self) -> None:
@@ -139,6 +139,7 @@ def _hook_in(name: str, module: ModuleType, origin: Location) -> Any:
 
 
 def _call(taker: Callable[..., Any], options: Mapping[str, Any], context: Mapping[str, Any]) -> Any:
+    """Call `builder`, a constructor or `init`, with the options and context that it accepts."""
     parameters = parameters_of(taker)
     named = {parameter.name for parameter in parameters}
     offered = {**context, **options}

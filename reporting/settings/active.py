@@ -53,7 +53,7 @@ def given_hooks(hooks: Any) -> list[Any]:
 def listed_in(config: Mapping[str, Any]) -> tuple[list[str], Layer]:
     """The config's `reporting`: a list of names, one string, or the mapping of names to options that mead makes.
 
-    Its `log_file_path` names a log that holds the notes too.
+    Returns the names and their options. The config's `log_file_path` names a log file that holds the notes too.
     """
     listed = config.get("reporting") or []
     layer = layer_of("the config", listed if isinstance(listed, Mapping) else None)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..errors import ReportingError
-from ..registry.discovery import canonical_name, is_hook
+from ..registry.discovery import canonical_name, locate
 from .documents import Untyped
 
 FLAGS = ("--config", "--settings", "--reporting")
@@ -15,7 +15,7 @@ _HOOK_FLAG = re.compile(r"--([A-Za-z_][\w-]*):([A-Za-z_][\w.-]*)")
 _NEGATIVE_NUMBER = re.compile(r"-(\.?\d|inf$|nan$)")
 
 FlagValues = list[Untyped | None]
-"""One for each time that the flag was given. None stands for a bare flag."""
+"""A flag's values, one for each time that it was given. None stands for a bare flag."""
 
 
 @dataclass
@@ -69,7 +69,7 @@ def hook_names(text: str) -> list[str]:
 def _groups(
     argv: Sequence[str], flags: Collection[str], hooks: Collection[str]
 ) -> Iterator[tuple[str | None, list[str], list[str]]]:
-    """Each of our flags with its values and its words. Other words come with None for a flag."""
+    """Each reporting flag, with its values and the words that it spans. Other words come with None for a flag."""
     if isinstance(argv, str):
         raise ReportingError("argv must be a list of words, not one string. Use shlex.split.")
     words = [str(word) for word in argv]
@@ -82,7 +82,7 @@ def _groups(
             hook, option = flag[2:].split(":")
             hook = canonical_name(hook)
             # `--x:batchsz` and `--x:train.epochs` are mead's config overrides.
-            if (hook == "x" or "." in option) and not (hook in named or hook in hooks or is_hook(hook)):
+            if (hook == "x" or "." in option) and not (hook in named or hook in hooks or locate(hook)):
                 flag = None
         yield flag, values, taken
     yield None, [], words[end:]

@@ -1,4 +1,4 @@
-"""A hook's options: every source read into a layer, and those merged in order of strength, and typed."""
+"""A hook's options: each source is read into a layer, and the layers are merged by precedence and typed."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -92,11 +92,11 @@ class HookPlan:
 
     @property
     def options(self) -> dict[str, Any]:
-        """Those that are the hook's own."""
+        """The given options that the hook itself takes, without the common ones such as `enabled`."""
         return {key: value for key, value in self.given.items() if key not in COMMON_OPTIONS}
 
     def masked(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        """Some of its `options` as plain data that may be stored or shown."""
+        """`options` as plain data with this hook's secrets masked, fit to be stored or shown."""
         secret = [key for key in self.plugin.secret_options if options.get(key)]
         hidden = {key: [MASK] if isinstance(options[key], list) else MASK for key in secret}
         return {**mask(plain_data(options)), **hidden}
@@ -138,7 +138,7 @@ def plan_hook(
             )
         plan.given[key] = _typed(name, key, value, origin, known.get(key, Option(Any, None)))
         plan.origins[key] = origin
-        # Such a folder is text, since it is relative to another. A plugin's may well be a URL.
+        # A built-in hook's `*_dir` is text, since it is relative to another folder. A plugin's may be a URL.
         if plugin.is_built_in and key.endswith("_dir") and isinstance(plan.given[key], str):
             local_path(plan.given[key], f"The option '{key}' of the hook '{name}'")
     for key, option in plugin.options.items():
@@ -151,21 +151,20 @@ def plan_hook(
             f"The hook '{name}' is given as an object, and only a hook that is found by name can have "
             f"own_process. Put it in {PREFIX}{name}.py, and give its name."
         )
-    plan.masked(plan.given)  # so that messages are rid of these secrets from here on
+    plan.masked(plan.given)  # registers these secrets, so that later messages mask them
     return plan
 
 
 def check_inactive(active: Iterable[str], layers: Sequence[Layer], modules: Sequence[str] = ()) -> None:
-    """Options for a hook that is not active are a warning, and for an unknown one an error."""
+    """Warn of options for a hook that is not active, and raise for those of an unknown hook."""
     for layer in layers:
         for name, options in layer.hooks.items():
             if name in active or not options:
                 continue
             if "module" not in options and not locate(name, None, modules):
                 raise _unknown(name, modules, f" (its options are in {layer.origin})", active)
-            if options.keys() != {"enabled"} or _typed(
-                name, "enabled", options["enabled"], layer.origin, Option(bool, True)
-            ):
+            only_enabled = options.keys() == {"enabled"}
+            if not only_enabled or _typed(name, "enabled", options["enabled"], layer.origin, COMMON_OPTIONS["enabled"]):
                 warn(
                     f"'{name}' is not active, so its options in {layer.origin} have no effect. Add --reporting {name}."
                 )

@@ -14,7 +14,6 @@ from .._text.masking import mask
 from .._text.messages import warn
 from .._values.paths import as_url, is_url, local_path
 from ..errors import ReportingError
-from ..registry.discovery import PluginSource
 from ..runs.info import new_info
 from ..runs.reruns import free_folders, latest_rerun
 from ..runs.run import Run
@@ -34,7 +33,7 @@ class Setup:
 
     Attributes:
         folder: The folder that the program has asked for.
-        home: Where reruns go, and a run without a name.
+        home: The folder for reruns, and for a run without a name.
         is_named: Whether the program has chosen the name.
         info: What a new run's `run.json` would hold.
         mirror: The options of the mirror hook, if it is on.
@@ -50,7 +49,7 @@ class Setup:
     timeout: float
 
     def run_to_open(self, resume: bool) -> Run:
-        """The one asked for, or to `resume` its latest rerun. It is fetched if its mirror is ahead."""
+        """The run that was asked for, or with `resume` its latest rerun, which is fetched if its mirror is ahead."""
         if tool := bucket_tool(self.folder):
             warn(
                 f"{self.folder.parents[1]} is a bucket that {tool} has mounted, where a killed job can lose its "
@@ -83,7 +82,7 @@ class Setup:
 def read_flags(
     argv: Sequence[str], config: Document | None, hooks: list[Any]
 ) -> tuple[Arguments, Mapping[str, Any] | None]:
-    """The reporting flags in `argv`; and `config`, or else the one that they name."""
+    """The reporting flags in `argv`, and the content of `config`, or else of the config that the flags name."""
     flags = FLAGS if config is None else [flag for flag in FLAGS if flag != "--config"]
     if config is None:
         config = parse_arguments(argv).config or default_config()
@@ -127,7 +126,7 @@ def with_mirror(options: Any, url: str) -> Any:
 
 def settle_mirror(plans: Sequence[HookPlan], base_url: str | None) -> dict[str, Any] | None:
     """The options of the mirror among `plans`, if there is one. Raises ReportingError unless it goes to `base_url`."""
-    plan = next((p for p in plans if p.name == MIRROR and p.plugin.origin.source == PluginSource.BUILT_IN), None)
+    plan = next((plan for plan in plans if plan.name == MIRROR and plan.plugin.is_built_in), None)
     url = as_url(plan.given["to"]) if plan else None
     if base_url and (url or "").rstrip("/") != base_url.rstrip("/"):
         other = f"goes to {mask(url)}" if url else "is switched off or replaced"
@@ -135,7 +134,7 @@ def settle_mirror(plans: Sequence[HookPlan], base_url: str | None) -> dict[str, 
             f"base_dir is {mask(base_url)}, which needs the mirror hook, and that {other}. "
             "Leave the hook's own option out, or give a local base_dir."
         )
-    if plan and url and url.startswith("memory://"):  # each process has its own
+    if plan and url and url.startswith("memory://"):  # a companion would have a different in-memory store
         plan.given["own_process"] = False
     return plan.options if plan else None
 

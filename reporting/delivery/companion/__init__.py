@@ -1,7 +1,7 @@
 """The one process in which a run's `own_process` hooks run. It reads the journal's file itself.
 
 In the job, `supervisor` keeps it alive. In the companion, `main` runs the same followers on the same threads as the
-job would. It outlives a killed job for a moment, and its lock keeps a resume or a replay from feeding its hooks too.
+job would. It briefly outlives a killed job, and its lock stops a resume or a replay from feeding its hooks meanwhile.
 """
 
 from pathlib import Path
@@ -16,7 +16,7 @@ LONGEST_ALONE = 30.0
 """The most seconds that a companion goes on delivering after its job has died."""
 
 LONGEST_AFTER_RESUME = 1.0
-"""The seconds that it may still take once another job has resumed the run."""
+"""The most seconds that a companion goes on delivering once another job has resumed the run."""
 
 
 def wait_for_earlier_companion(directory: Path, replaying: bool) -> None:

@@ -31,7 +31,7 @@ _POLL = 0.005  # while the job waits
 _SHORTEST_ALONE = 5.0
 _LONGEST_STALL = 60  # then SIGALRM ends the process, even if a hook holds the GIL
 _LONGEST_EXIT = 5
-_OUTLIVES_SIGTERM = 2.0  # a scheduler sends it to the job too, whose end the hooks should still hear of
+_OUTLIVES_SIGTERM = 2.0  # seconds; a scheduler signals the job too, and the hooks should still get its end
 
 
 def main(fd: int) -> None:
@@ -51,9 +51,9 @@ def main(fd: int) -> None:
 
 
 class ChannelToJob(logging.Handler):
-    """Sends messages from any thread, and with them all that this process warns of or prints.
+    """Sends messages to the job from any thread, including all that this process warns of or prints.
 
-    The companion has no share in the job's own output, where it would keep a pipe open after the job's death.
+    The companion doesn't inherit the job's stdout and stderr, since it would keep a pipe open after the job's death.
     """
 
     def __init__(self, connection: Connection) -> None:
@@ -74,7 +74,7 @@ class ChannelToJob(logging.Handler):
 
 
 class _RelayedStream(io.RawIOBase):
-    """What lies under the companion's `sys.stdout` or `sys.stderr`."""
+    """The raw stream under the companion's `sys.stdout` or `sys.stderr`, which sends its text to the job."""
 
     def __init__(self, channel: ChannelToJob, name: str) -> None:
         self.name = name
@@ -92,7 +92,7 @@ class _RelayedStream(io.RawIOBase):
 
 
 class Companion:
-    """Takes the run's companion lock; or raises, and the job runs them itself."""
+    """Runs the hooks of `setup` under the run's companion lock. If building this raises, the job runs them itself."""
 
     def __init__(self, setup: Setup, job: ChannelToJob) -> None:
         self._setup, self._job, self._order = setup, job, setup.order
@@ -125,7 +125,7 @@ class Companion:
             os._exit(1)  # a hook that is still at work must not go on beside whoever takes over
 
     def _serve_job(self) -> bool:
-        """Returns False if the job has died."""
+        """Take orders and report the hooks' states until dismissed or terminated. Returns False if the job has died."""
         connection, reported = self._job.connection, None
         with suppress(EOFError, OSError):
             while self._job_lives():
@@ -176,7 +176,7 @@ class Companion:
         return info_if_any(self._run.dir) or self._setup.info
 
     def _job_lives(self) -> bool:
-        """The socket can't tell, since a forked data loader holds the job's end of it too."""
+        """Goes by the parent's pid. The socket may stay open, since a forked data loader holds the job's end too."""
         return os.getppid() == self._setup.job_pid
 
     def _on_sigterm(self, *_: object) -> None:

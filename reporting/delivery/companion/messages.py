@@ -2,13 +2,13 @@
 
 The job sends a `Setup`, and then `Orders`. The companion sends a kind and its content:
 
-- "states": each hook's HookState, by its key. The first tells that the companion has started.
-- "stdout", "stderr" and "warning": text for the job to say.
+- "states": each hook's HookState, by its key. The first one also means that the companion has started.
+- "stdout", "stderr" and "warning": text for the job to print.
 - "sample": numbers for the job to store, since a journal has one writer.
 - "failure": a `Failure`, for a strict reporter.
 - "cannot start": the reason.
 
-Orders and states say how things stand, so neither side has a queue that could grow.
+Orders and states are snapshots, not events, so neither side has a queue that could grow.
 """
 
 import pickle
@@ -34,7 +34,7 @@ class Setup:
     directory: Path
     info: dict[str, Any]
     resumed: bool
-    last_seq: int  # which is beyond the file's until the job has begun, if the journal has lost records
+    last_seq: int  # if the journal has lost records, this is beyond the file's last until the job has begun
     context: dict[str, Any]
     plans: dict[str, HookPlan]
     states: dict[str, HookState]  # from an earlier companion
@@ -45,7 +45,7 @@ class Setup:
 
 @dataclass
 class Orders:
-    """All that the job wants. With `leave`, it no longer waits for the hooks."""
+    """The job's current instructions. With `leave`, it has stopped waiting for the hooks."""
 
     order: Order
     progress: list[Progress]  # since the last message
@@ -73,7 +73,7 @@ class Failure:
         return cls(describe(error), "".join(traceback.format_exception(error)), type(error).__module__, pickled)
 
     def exception(self) -> BaseException:
-        """The exception itself, unless that would make the job import a hook's library."""
+        """The original exception; or a RuntimeError, if unpickling would make the job import a hook's library."""
         error: BaseException = RuntimeError(self.text)
         if self.module in sys.modules:
             with suppress(Exception):

@@ -1,4 +1,4 @@
-"""In the job: keeps a companion running, and carries orders and answers. Nothing here makes the loop wait."""
+"""The job's side: keeps a companion running, and exchanges messages with it. Nothing here makes the loop wait."""
 
 import os
 import pickle
@@ -41,9 +41,9 @@ class _UseThreads(Exception):
 
 
 class Supervisor:
-    """The driver of the hooks in `plans`. Each companion gets the job's environment, directory and path of now.
+    """The driver of the hooks in `plans`. Each companion gets the environment, cwd and `sys.path` of this moment.
 
-    If none can serve them, `use_threads` gets their followers.
+    If no companion can serve the hooks, `use_threads` gets their followers.
     """
 
     def __init__(
@@ -78,7 +78,7 @@ class Supervisor:
         return self._states
 
     def abandon(self) -> None:
-        """Dismiss the companion, which keeps its hooks' places, and kill it if it doesn't leave soon."""
+        """Dismiss the companion, which saves its hooks' cursors, and kill it if it doesn't exit soon."""
         self._dismissed = True
         self._bell.ring()
         try:
@@ -120,7 +120,7 @@ class Supervisor:
             self._pause(min(0.05 * 2 ** min(deaths, 10), _LONGEST_PAUSE))
 
     def _pause(self, seconds: float) -> None:
-        """It is cut short once the program begins to wait for the hooks."""
+        """Wait before a restart. The wait is cut short once the program begins to wait for the hooks."""
         order, began = self._order, time.monotonic()
         time.sleep(0.1)
         wait_for(lambda: self._dismissed or order.ending or order.requested_at > began, seconds - 0.1, poll=0.1)
@@ -146,7 +146,7 @@ class Supervisor:
         return started, f"signal {-code}" if code < 0 else f"exit status {code}"
 
     def _launch(self) -> tuple["subprocess.Popen[bytes]", Connection]:
-        """It has its own session, so that Ctrl-C and a kill of the job's group miss it."""
+        """Start the process in a new process session, so that Ctrl-C and a kill of the job's group miss it."""
         ours, theirs = Pipe()
         with theirs:
             process = subprocess.Popen(
@@ -178,7 +178,7 @@ class Supervisor:
         )
 
     def _send_orders(self, connection: Connection, setup: bytes, bell: Bell) -> None:
-        """On a thread of its own, since a companion that hangs would stall it."""
+        """Keep sending orders. This runs on a thread of its own, since a companion that hangs would block it."""
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGPIPE])  # which the program may have made fatal
         sent, run = None, self._delivery.run
         with suppress(OSError):  # the listener sees that the companion is gone
@@ -195,12 +195,12 @@ class Supervisor:
                 bell.wait(until_next(_RENEW_EVERY))
 
     def _listen(self, process: "subprocess.Popen[bytes]", connection: Connection) -> bool:
-        """Until the companion is gone, or is of no more use. Returns whether it has ever reported."""
+        """Take the companion's messages until it is gone or of no more use. Returns whether it ever sent states."""
         started, start_by = False, time.monotonic() + _LONGEST_START
         with suppress(EOFError, OSError):
             while started or time.monotonic() < start_by:
                 kind, content = connection.recv() if connection.poll(until_next(WAKE_EVERY)) else (None, None)
-                # After the message has come: a report that all is delivered leaves out what is only in memory.
+                # Checked after the message has come, since its "all delivered" ignores lines that are only in memory.
                 if kind in ("states", None) and self._journal_problem():
                     self._bell.ring()
                     break
@@ -226,7 +226,7 @@ class Supervisor:
             raise _UseThreads(f"the companion process can't start ({content})")
 
     def _journal_problem(self) -> str | None:
-        """Why another process can't read all of the journal, if it can't."""
+        """Why another process can't read all of the journal, or None if it can."""
         source = self._delivery.source
         if source.extent()[1]:
             return "the journal is only in memory"

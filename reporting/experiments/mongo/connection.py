@@ -44,7 +44,7 @@ class MongoConnection:
 
     @contextmanager
     def database(self, seconds: float) -> Iterator[Database[Any]]:
-        """For the calls of one operation, which has `seconds` in all once the server has answered."""
+        """The database, for one operation, whose calls have `seconds` in all once the server has answered a ping."""
         try:
             client = self._client = self._client or self._new_client()
             if not self._answered:
@@ -92,5 +92,5 @@ class MongoConnection:
 
 
 def _is_dns_outage(error: Exception) -> bool:
-    """pymongo calls any failed look-up for mongodb+srv a mistake. It is one only if DNS says that there is no entry."""
+    """Whether DNS failed to answer. pymongo calls any failed mongodb+srv look-up a bad address, even an outage."""
     return isinstance(error.__context__, DNSException) and not isinstance(error.__context__, (NXDOMAIN, NoAnswer))

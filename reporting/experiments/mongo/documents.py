@@ -2,7 +2,7 @@
 
 Its fields keep their names and forms. What only we need is under `reporting`, with the exact text of anything that had
 to be changed to fit. Each phase has a list of events, all with the same metrics, padded with NaN. Beside it, under
-`reporting.marks`, runs one with each event's seq or, where the list's form isn't faithful to the event, its exact text.
+`reporting.marks`, a parallel list has each event's seq or, if the first list can't hold the event, its exact text.
 """
 
 import hashlib
@@ -27,7 +27,7 @@ FIELDS = (*_SHARED, *_PLAIN, "goals", "progress", "config", "notes")
 BRIEF = (*_SHARED, "config.dataset", *(f"{OURS}.{name}" for name in (*_PLAIN, "goals", "progress", "parts")))
 FULL = (*_SHARED, "config", "notes", *(f"{OURS}.{name}" for name in FIELDS[len(_SHARED) :]))
 
-# A document holds 16 MB. What summaries are made of gets room after the epochs have run out of it.
+# A document holds 16 MB. Test events and the last Train STEP, which summaries need, get more room than the rest.
 _ROOM = 8 << 20
 _ROOM_FOR_RESULTS = 12 << 20
 _EVENT_BYTES = 100
@@ -62,7 +62,7 @@ def nested(paths: dict[str, Any]) -> dict[str, Any]:
 
 
 def experiment_in(task: str, document: dict[str, Any], whole: bool) -> Experiment:
-    """Old documents lack many fields; the defaults for the user, host and label are the old tool's."""
+    """The experiment in `document`. Old ones lack many fields; the user, host and label default as in the old tool."""
     get, ours = document.get, document.get(OURS) or {}
     date, dataset, checkpoint = get("date"), get("dataset"), get("checkpoint")
     experiment = Experiment(
@@ -195,7 +195,7 @@ class EventAdditions:
 
 
 def read_list(document: dict[str, Any], name: str, phase: str, first_seq: int = 1) -> list[Event]:
-    """The events in one list. `phase` and `first_seq` stand in where an old document doesn't tell."""
+    """The events in one list. `phase` and `first_seq` are the defaults for an old document that lacks them."""
     rows = document.get(name) or ()
     marks = (document.get(OURS) or {}).get("marks", {}).get(name)
     if marks is None or len(marks) != len(rows):

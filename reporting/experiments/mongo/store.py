@@ -139,11 +139,11 @@ class MongoStore(Store):
 
 
 class _Overflow:
-    """The events that the document of `eid` has no room for, as text in one `series` of others; by default a new one.
+    """The events that the document of `eid` has no room for, as text in a `series` of others; by default a new one.
 
-    They lie in the task's own collection, since the old tool takes any other for a task, and look to it like empty
-    experiments. One counts only once the experiment's document names its series and has reached its seq, so writing
-    them first and the document last is atomic.
+    These parts lie in the task's own collection, since the old tool takes any other for a task, and look to it like
+    empty experiments. A part counts only once the experiment's document names its series and has reached its seq, so
+    writing the parts first and the document last is atomic.
     """
 
     def __init__(self, collection: Collection[Any], eid: str, series: str | None = None) -> None:
@@ -163,7 +163,7 @@ class _Overflow:
         return [Event(*loads(line)) for line in "".join(piece["text"] for piece in pieces).splitlines()]
 
     def drop_after(self, seq: int) -> None:
-        """Remove what a write left that never reached the experiment's document."""
+        """Remove the parts after `seq`, left by a write that never reached the experiment's document."""
         self._collection.delete_many({"_id": {"$gte": self._key(seq + 1), "$lt": f"{self._eid}/{self.series}/~"}})
 
     def drop_other_series(self) -> None:

@@ -22,7 +22,7 @@ def read_document(document: Document, what: str, *, untyped: bool = False) -> di
     """The mapping in `document`: a mapping, a file, or `$VAR`, a variable that holds JSON or a file's path.
 
     `what` names it in messages. With `untyped`, YAML's unquoted values stay `Untyped` text, for a signature to type.
-    So do `no` and its kin among a config's hook options.
+    So do `yes`, `no`, `on` and `off` among a config's hook options.
     """
     if isinstance(document, Mapping):
         return dict(declared_fields(document) or {})
@@ -47,7 +47,7 @@ def read_document(document: Document, what: str, *, untyped: bool = False) -> di
 
 
 def origin_of(document: Document, argument: str) -> str:
-    """How to speak of `document`: by its path, or else by the `argument` that held it."""
+    """The name of `document` in messages: its path, or else the `argument` that held it."""
     return argument if isinstance(document, Mapping) else os.fspath(document)
 
 
@@ -68,7 +68,7 @@ def read_text(path: Path, what: str, largest: int = LARGEST_FILE) -> str:
 
 
 def parse(text: str, origin: str, untyped: bool = False) -> Any:
-    """The value in `text`, in the format that the name `origin` or the text's start shows. For `untyped`, see above."""
+    """The value in `text`: JSON or YAML, by the suffix of `origin` or the text's start. See `read_document`."""
     suffix = Path(origin).suffix.lower()
     if suffix in (".json", ".jsonc") or (suffix not in (".yml", ".yaml") and text.lstrip().startswith(("{", "/"))):
         from .json_format import parse_json

@@ -41,7 +41,7 @@ def parse_json(text: str, origin: str) -> Any:
 
 
 def _blanked(found: re.Match[str]) -> str:
-    """Spaces keep lines and columns where they are."""
+    """Replace a comment or a trailing comma with spaces, so that lines and columns stay where they are."""
     return re.sub(".", " ", found[0]) if found["blank"] else found[0]
 
 

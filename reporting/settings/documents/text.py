@@ -15,7 +15,7 @@ _NUMBER = r"[-+]?(0|[1-9]\d{0,999}|(?=\.\d))(\.\d*)?([eE][-+]?\d+)?"
 
 
 class Untyped(str):
-    """Text from a command line, or unquoted in YAML, whose type is up to whoever takes it."""
+    """Text from a command line, or unquoted in YAML, whose type depends on the option that takes it."""
 
     __slots__ = ()
 

@@ -17,9 +17,9 @@ _EXPONENT = r"[-+]?(\.[0-9]+|[0-9][0-9_]*\.?[0-9]*)[eE][-+]?[0-9]+|[-+]\.[0-9]+"
 def parse_yaml(text: str, origin: str, untyped: bool) -> Any:
     """The value in `text`, which `origin` names in messages.
 
-    `yes`, `no`, `on` and `off` come as `Untyped`, since only their taker knows. With `untyped`, all unquoted values do.
+    `yes`, `no`, `on` and `off` may be text, so they come as `Untyped`. With `untyped`, all unquoted values do.
     """
-    # Pasted from a page, it looks like a space and is none to YAML.
+    # A no-break space, as pasted from a web page, looks like a space but isn't one to YAML.
     if pasted := re.search(r"^(?: *|[ \w-]+:)\u00a0", text, re.MULTILINE):
         raise malformed(origin, line_at(text, pasted.end()), "there is a no-break space; type a plain one")
     try:
@@ -46,7 +46,7 @@ def parse_yaml(text: str, origin: str, untyped: bool) -> Any:
 
 
 def _check_size(text: str, origin: str) -> None:
-    """Before anything is built: PyYAML has no limits, and a deep file overflows its stack."""
+    """Refuse a file that is too deep or too large. PyYAML has no limits, and a deep file overflows its stack."""
     values, sizes, around = 0, dict[str, int](), list[tuple[str, int]]()
     for event in yaml.parse(text, _Loader):
         if isinstance(event, yaml.AliasEvent):
@@ -64,7 +64,7 @@ def _check_size(text: str, origin: str) -> None:
 
 
 class _Loader(yaml.CSafeLoader):
-    """Keys are text and unique, and a tag that names no plain type is kept as text."""
+    """A safe loader in which keys are text and unique, and a tag that names no plain type is kept as text."""
 
     origin: str
     untyped: bool
