@@ -53,7 +53,7 @@ class LazyReporter:
         self._pid = os.getpid()
         self.has_trained = False
         self._was_free = False  # whether the run's folder did not exist when it was chosen
-        self._was_sent = self._is_trial = False
+        self._was_pickled = self._is_trial = False
         if reporter is not None:
             return
         given = arguments.get("config")
@@ -61,7 +61,7 @@ class LazyReporter:
         self._choose_folder()
 
     def __getstate__(self) -> dict[str, Any]:
-        self._was_sent = True
+        self._was_pickled = True
         return self.__dict__
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -117,7 +117,7 @@ class LazyReporter:
             if not self._shared and not self._has_built:
                 self._choose_folder()
             # If the folder was free and holds a run by now, a worker of this job has begun that run.
-            has_workers = self._was_sent or self._pid != os.getpid() or self.arguments.get("name") is None
+            has_workers = self._was_pickled or self._pid != os.getpid() or self.arguments.get("name") is None
             is_ours = self._has_built or (self._shared and self._was_free and has_workers)
             chosen = {
                 "name": self._folder.name,
@@ -181,7 +181,7 @@ class LazyReporter:
     def _forget_run(self) -> None:
         self.params = {} if self.has_trained else self.params
         self.reporter = self._ended = None
-        self._has_built = self._was_sent = self.has_trained = False
+        self._has_built = self._was_pickled = self.has_trained = False
 
     def _all_params(self) -> dict[str, Any]:
         given = self.arguments.get("params")

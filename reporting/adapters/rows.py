@@ -83,7 +83,7 @@ class RowWriter:
                 if is_known and _NUMBERS.issuperset(map(type, values.values()))
                 else self._plain(values, media)
             )
-            if row is None or (step is not None and not self._go_to(step)):
+            if row is None or (step is not None and not self._go_to_step(step)):
                 return
             if self._is_first_row:
                 self._go_back_to_epoch(row)
@@ -149,7 +149,7 @@ class RowWriter:
         self._write(whole, True)  # first, so that a kill between the two loses nothing
         take_back(writer.journal, self._first_seq, lambda record: record.seq <= last and is_replaced(record))
 
-    def _go_to(self, given: Any) -> bool:
+    def _go_to_step(self, given: Any) -> bool:
         step = given if type(given) is int and given < 2**63 else plain_tick(given)
         if step is None or (step < self.step and not self._may_go_back):
             self._warnings.once(

@@ -23,7 +23,7 @@ from .outbox import Message
 
 _VALUES_SHOWN = 5
 _PHASES_SHOWN = 3
-_LASTING = 10  # this many bad values in a row raise an alert, however often the metric has come and gone
+_LONG_STREAK = 10  # this many bad values in a row raise an alert, however often the metric has come and gone
 _ENDINGS = {
     "failed": ("error", "has failed"),
     "crashed": ("error", "has crashed: its process was killed, or its machine is gone"),
@@ -79,7 +79,7 @@ class _Trouble:
         has_recovered = self.good >= self.recovery
         self.untold = 1 if self.good else self.untold + bool(self.untold)
         self.seq, self.good = seq, 0
-        if is_news := has_recovered or self.untold >= _LASTING:
+        if is_news := has_recovered or self.untold >= _LONG_STREAK:
             self.untold, self.recovery = 0, 10 * self.recovery or 1
         return is_news
 
@@ -95,10 +95,10 @@ class Detector:
         self._rules = rules
         self._tell = tell
         self._alert_number = 0
-        self._told: set[str] = set()
+        self._alerted: set[str] = set()
         self._troubles: dict[str, dict[str, _Trouble]] = {}  # by phase and tick type, then by what is wrong
         self._kept_until = 0  # up to this seq, a rewind has rewritten records that were already seen
-        self._progress = 0  # the seq of the training loop's last record
+        self._last_loop_seq = 0  # the seq of the training loop's last record
         self._latest: dict[str, Record | str] = {}  # each phase's last record, newest last; text if restored
         self._rules_for = lru_cache(None)(self._find_rules)
 
@@ -109,7 +109,7 @@ class Detector:
             if record.seq <= self._kept_until:
                 continue
             if not record.extra:
-                self._progress = record.seq
+                self._last_loop_seq = record.seq
             if not record.metrics:
                 continue
             self._latest.pop(record.phase, None)
@@ -131,52 +131,52 @@ class Detector:
         """Pass on the program's own `alert`, unless that was done before."""
         if alert.number > self._alert_number:
             self._alert_number = alert.number
-            self._say(alert.level, alert.text)
+            self._send(alert.level, alert.text)
 
     def take_silence(self, seconds: float) -> None:
         """Report a stall of `seconds`, unless the journal holds records that have not been seen."""
-        key = f"stall {self.run.info.get('started')} {self._progress}"
-        if key not in self._told:
+        key = f"stall {self.run.info.get('started')} {self._last_loop_seq}"
+        if key not in self._alerted:
             with glance_at_journal(self.run.dir) as source:
                 state = source.current_state()
-            if (state.seq <= self.seq or covers(state.superseded, state.seq)) and self._is_new(key):
+            if (state.seq <= self.seq or covers(state.superseded, state.seq)) and self._is_first_time(key):
                 request_stacks(self.run.dir)
-                self._say("warning", f"The run has stalled: no report for {format_duration(seconds)}.")
+                self._send("warning", f"The run has stalled: no report for {format_duration(seconds)}.")
 
     def take_ending(self, status: str, any_ending: bool, attempt: Attempt | None = None) -> None:
         """Report a failure or a crash of `attempt`, by default the latest; with `any_ending`, any `status`."""
         attempt = attempt or Attempt(self.run.dir, latest_attempt(self.run.info))
         level, verb = _ENDINGS.get(status, ("", ""))
-        if (level == "error" or (level and any_ending)) and self._is_new(f"{status} {attempt.started}"):
+        if (level == "error" or (level and any_ending)) and self._is_first_time(f"{status} {attempt.started}"):
             is_the_run = attempt.started == self.run.info["started"] and (attempt.trained or attempt.number == 1)
             error = attempt.error if status == "failed" else None
             cause = f": {error.get('type')}: {error.get('message')}" if error else "."
-            self._say(level, f"{'The run' if is_the_run else f'Attempt {attempt.number}'} {verb}{cause}")
+            self._send(level, f"{'The run' if is_the_run else f'Attempt {attempt.number}'} {verb}{cause}")
 
     def take_absence(self, status: str, ended: float, seconds: float) -> None:
         """Report that no job has resumed the run in the `seconds` since it `ended`."""
-        if self._is_new(f"missing {ended}"):
+        if self._is_first_time(f"missing {ended}"):
             how = "was interrupted" if status == "interrupted" else "crashed"
-            self._say("error", f"The run is missing: it {how} {format_duration(seconds)} ago, and has not come back.")
+            self._send("error", f"The run is missing: it {how} {format_duration(seconds)} ago, and has not come back.")
 
     def state(self) -> dict[str, Any]:
         """Plain data for `restore`."""
-        seen = {"seq": self.seq, "progress": self._progress, "alert": self._alert_number}
+        seen = {"seq": self.seq, "progress": self._last_loop_seq, "alert": self._alert_number}
         troubles = [
             [stream, key, *astuple(trouble)]
             for stream, of_stream in self._troubles.items()
             for key, trouble in of_stream.items()
             if trouble.seq
         ]
-        told = {"told": sorted(self._told), "troubles": troubles}
+        told = {"told": sorted(self._alerted), "troubles": troubles}
         return {**seen, **told, "epochs": sorted(self.with_epochs), "latest": self._last_values()}
 
     def restore(self, state: Any) -> None:
         """Go on from an earlier `state`. Raises ValueError, TypeError or LookupError for a damaged one."""
-        self._told, self.with_epochs = set(map(str, state["told"])), set(map(str, state["epochs"]))
+        self._alerted, self.with_epochs = set(map(str, state["told"])), set(map(str, state["epochs"]))
         self._latest = {str(phase): printable(str(line)) for phase, line in dict(state["latest"]).items()}
         self.seq, self._alert_number = int(state["seq"]), int(state["alert"])
-        self._progress = int(state.get("progress", self.seq))
+        self._last_loop_seq = int(state.get("progress", self.seq))
         for stream, key, *counts in state.get("troubles", ()):
             self._troubles.setdefault(str(stream), {})[str(key)] = _Trouble(*map(int, counts))
 
@@ -185,7 +185,7 @@ class Detector:
         for key, trouble in self._troubles.get(f"{record.phase}/{record.tick_type}", {}).items():
             trouble.good += key in record.metrics and key not in found
         if new := {name: value for name, value in found.items() if self._trouble(record, name).is_news(record.seq)}:
-            self._say("error", describe_non_finite(new, record.phase, _place(record)))
+            self._send("error", describe_non_finite(new, record.phase, _place(record)))
 
     def _check_rule(self, rule: Rule, prefers_epochs: bool, record: Record, name: str) -> None:
         metric, value = f"{record.phase}/{name}", record.metrics[name]
@@ -197,7 +197,7 @@ class Detector:
         if not rule.holds_for(value):
             trouble.good += value == value
         elif trouble.is_news(record.seq):
-            self._say("warning", f"{metric} is {rule.describe(value)}, at {_place(record)}.")
+            self._send("warning", f"{metric} is {rule.describe(value)}, at {_place(record)}.")
 
     def _find_rules(self, phase: str, tick_type: str, name: str) -> list[tuple[Rule, bool]]:
         """Each rule that names the metric, and whether it names the phase but no tick type."""
@@ -214,12 +214,12 @@ class Detector:
         troubles = self._troubles.setdefault(f"{record.phase}/{record.tick_type}", {})
         return troubles.get(key) or troubles.setdefault(key, _Trouble())
 
-    def _is_new(self, key: str) -> bool:
-        is_new = key not in self._told
-        self._told.add(key)
+    def _is_first_time(self, key: str) -> bool:
+        is_new = key not in self._alerted
+        self._alerted.add(key)
         return is_new
 
-    def _say(self, level: str, text: str) -> None:
+    def _send(self, level: str, text: str) -> None:
         name, host = str(self.run.info.get("name")), self.run.info.get("host") or "an unknown host"
         where = printable(f"Run {name} on {host}, in {getattr(self.run, 'location', self.run.dir)}")
         self._tell(Message(level, name, text, "\n".join([where, *self._last_values().values()])))

@@ -36,11 +36,11 @@ class Message(NamedTuple):
 
     def title(self) -> str:
         """The level and the run, with no markup."""
-        return _inert(f"{self.level.capitalize()} in {self.run}")
+        return _safe_line(f"{self.level.capitalize()} in {self.run}")
 
     def body(self) -> str:
         """The text and the details, with no markup."""
-        return "\n".join(map(_inert, [self.text, *self.details.splitlines()]))
+        return "\n".join(map(_safe_line, [self.text, *self.details.splitlines()]))
 
 
 @dataclass
@@ -138,16 +138,16 @@ def _digest(messages: list[Message], left_out: int) -> tuple[str, str, str]:
     """The level, title and body of one message that stands for several, the most severe and then the newest first."""
     shown = sorted(messages, key=lambda message: ALERT_LEVELS.index(message.level))[::-1][:_DIGEST_LINES]
     count, runs = len(messages) + left_out, {message.run for message in messages}
-    lines = [_inert(f"{it.run}: {it.text}" if len(runs) > 1 else it.text, _LONGEST_DIGEST_LINE) for it in shown]
+    lines = [_safe_line(f"{it.run}: {it.text}" if len(runs) > 1 else it.text, _LONGEST_DIGEST_LINE) for it in shown]
     if count > len(shown):
         lines.append(f"and {count - len(shown):,} more")
     if len(runs) == 1:
-        lines += [_inert(line, _LONGEST_DIGEST_LINE) for line in messages[-1].details.splitlines()]
+        lines += [_safe_line(line, _LONGEST_DIGEST_LINE) for line in messages[-1].details.splitlines()]
     where = messages[0].run if len(runs) == 1 else f"{len(runs):,} runs"
-    return shown[0].level, _inert(f"{count:,} alerts in {where}"), "\n".join(lines)
+    return shown[0].level, _safe_line(f"{count:,} alerts in {where}"), "\n".join(lines)
 
 
-def _inert(text: str, longest: int = _LONGEST_TEXT) -> str:
+def _safe_line(text: str, longest: int = _LONGEST_TEXT) -> str:
     """One line with no secret, and nothing that a service would take for markup or a mention."""
     text = printable(mask_text(text))
     text = text if len(text) <= longest else text[: longest - 1] + "…"

@@ -58,7 +58,7 @@ class RunWatcher:
         if stamp != read_up_to:
             if self.rules and not detector.seq:
                 detector.with_epochs.update(f"{x.phase}/{x.name}" for x in run.summary() if x.tick_type == "EPOCH")
-            reported_at = max(_read_on(run, detector), reported_at)
+            reported_at = max(_read_unseen(run, detector), reported_at)
         quiet = time.time() - max(reported_at, run.info.get("started") or 0)
         if status == "running" and self.stalled and quiet >= self.stalled:
             detector.take_silence(quiet)
@@ -78,7 +78,7 @@ class RunWatcher:
         return 0 if status == "running" else missing_in if missing_in > 0 else math.inf
 
 
-def _read_on(run: StoredRun, detector: Detector) -> float:
+def _read_unseen(run: StoredRun, detector: Detector) -> float:
     """Give `detector` what it has not seen. Returns the time of the loop's last record, or 0 if none was read."""
     reported_at = 0.0
     with open_journal(run.dir) as source:

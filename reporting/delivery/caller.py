@@ -14,7 +14,7 @@ _LONGEST_WAIT = 5.0
 _LONGEST_WAIT_WHEN_AWAITED = 0.25
 _STABLE_AFTER = 60.0
 _BARRED_AFTER = 1.5  # seconds; a proxy whose server restarts may refuse a login for a moment
-_MOST_OUTAGES_TOLD = 3
+_MOST_WARNINGS = 3
 
 
 class HookCaller:
@@ -28,7 +28,7 @@ class HookCaller:
         self._on_error = on_error or (lambda error: None)
         self._reassurance = " Training goes on." if training_goes_on else ""
         self._warnings = Warnings()
-        self._tried_at = self._since = self._back_at = self._wait = 0.0
+        self._tried_at = self._down_at = self._back_at = self._wait = 0.0
         self._recent_outages = 0
 
     def attempt(self, method: str, *arguments: Any) -> BaseException | None:
@@ -71,7 +71,8 @@ class HookCaller:
     @property
     def is_barred(self) -> bool:
         """Whether the outage is one that waiting won't fix, such as a refused login, so the program needn't wait."""
-        return self.outage is not None and not _passes(self.outage) and self._tried_at > self._since + _BARRED_AFTER
+        has_lasted = self._tried_at > self._down_at + _BARRED_AFTER
+        return self.outage is not None and not _is_transient(self.outage) and has_lasted
 
     def may_try(self, awaited: bool) -> bool:
         """Whether the back-off is over. It is shorter while the program waits for the hook."""
@@ -83,25 +84,25 @@ class HookCaller:
         earlier, self.outage, self._tried_at = self.outage, error, time.monotonic()
         self.trouble = str(error) if isinstance(error, HookUnavailable | Refused) else describe(error)
         self._wait = _FIRST_WAIT if earlier is None else min(2 * self._wait, _LONGEST_WAIT)
-        if earlier is not None and _passes(earlier) == _passes(error):
+        if earlier is not None and _is_transient(earlier) == _is_transient(error):
             return
-        self._since = self._tried_at
+        self._down_at = self._tried_at
         self._recent_outages = self._recent_outages + 1 if self._tried_at < self._back_at + _STABLE_AFTER else 0
-        if not _passes(error):
+        if not _is_transient(error):
             self._on_error(error)
             what = "refuses the login" if isinstance(error, LoginRefused) else "can't connect"
             what += "" if isinstance(error, LoginRefused | Refused) else where(error)
             self._warnings.once(f"{self.name} {what}: {self.trouble.rstrip('.')}. Its records wait.{self._reassurance}")
-        elif self._recent_outages < _MOST_OUTAGES_TOLD:
+        elif self._recent_outages < _MOST_WARNINGS:
             warn(f"{self.name} is unreachable ({self.trouble}). Its records wait for it.{self._reassurance}")
-        elif self._recent_outages == _MOST_OUTAGES_TOLD:
+        elif self._recent_outages == _MOST_WARNINGS:
             warn(f"{self.name} is often unreachable ({self.trouble}). Its records wait. This is the last warning.")
 
     def reachable(self) -> None:
         """End the outage, if there is one."""
         if self.outage is not None:
             self.outage, self.trouble, self._back_at = None, None, time.monotonic()
-            if self._recent_outages < _MOST_OUTAGES_TOLD:
+            if self._recent_outages < _MOST_WARNINGS:
                 warn(f"{self.name} is back.")
 
 
@@ -120,5 +121,5 @@ def where(error: BaseException) -> str:
     return f" ({frames[-1][0].f_code.co_filename}, line {frames[-1][1]})" if frames else ""
 
 
-def _passes(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     return isinstance(error, HookUnavailable) and not isinstance(error, LoginRefused)

@@ -54,11 +54,11 @@ class Dispatcher:
         self._order = delivery.order
         if run.resumed:
             wait_for_earlier_companion(run.dir, replaying)
-        self._apart = {key: plan for key, plan in plans.items() if plan.own_process and not replaying}
+        self._in_companion = {key: plan for key, plan in plans.items() if plan.own_process and not replaying}
         self._local = [
             (InlineDriver if plan.inline and not replaying else ThreadDriver)(Follower(key, plan, delivery))
             for key, plan in plans.items()
-            if key not in self._apart
+            if key not in self._in_companion
         ]
         self.inline = [driver for driver in self._local if isinstance(driver, InlineDriver)]
         self._threaded = [driver for driver in self._local if isinstance(driver, ThreadDriver)]
@@ -69,15 +69,15 @@ class Dispatcher:
         """Build every hook. If one can't be built, end the others and raise its ReportingError."""
         deadline = time.monotonic() + max(self._delivery.timeout, _SHORTEST_INIT_WAIT)
         try:
-            if self._apart:
+            if self._in_companion:
                 from .companion.supervisor import Supervisor  # only a job that has a companion imports its parts
 
-                self._drivers.insert(0, Supervisor(self._apart, self._delivery, self._use_threads))
+                self._drivers.insert(0, Supervisor(self._in_companion, self._delivery, self._use_threads))
             # One at a time: hooks that import their libraries side by side can deadlock on Python's import locks.
             for driver in self._local:
                 driver.start()
                 self._wait_until_built(driver.follower.key, deadline)
-            for key in self._apart:
+            for key in self._in_companion:
                 self._wait_until_built(key, deadline)
         except BaseException:
             self._order.ending = Ending("failed", deadline)
@@ -179,7 +179,7 @@ class Dispatcher:
         finally:
             for driver in self._drivers:
                 driver.abandon()
-            arrived = self._tell_shortfalls()
+            arrived = self._warn_of_shortfalls()
         return arrived
 
     def _use_threads(self, followers: list[Follower]) -> None:
@@ -207,7 +207,7 @@ class Dispatcher:
         if not state.opened:
             warn(f"the hook {self._plans[key].name} is still starting; its records wait for it.")
 
-    def _tell_shortfalls(self) -> bool:
+    def _warn_of_shortfalls(self) -> bool:
         """Warn of what each hook has missed, with the command that sends it. Returns True if none missed anything."""
         source = self._delivery.source
         end, shortfalls, behind = source.current_state(), [], []

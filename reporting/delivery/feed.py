@@ -22,7 +22,7 @@ _NOTICES: dict[type, tuple[str, Callable[[Any], Any]]] = {
 }
 """For each kind of entry that is numbered as a note: the hook's method, and how to get its argument."""
 
-_READING = ("step", "rewind", *(method for method, _ in _NOTICES.values()))
+_METHODS_THAT_READ = ("step", "rewind", *(method for method, _ in _NOTICES.values()))
 _FLUSH_EVERY = 1.0  # seconds, while there is a backlog
 _FIRST_WINDOW = _MOST_GROWTH = 8
 
@@ -74,7 +74,7 @@ class Feed:
         return reader is not None
 
     def _read_to_end(self, reader: Reader) -> Reader:
-        if self._hook.methods.keys().isdisjoint(_READING):  # it only samples, so nothing is parsed for it
+        if self._hook.methods.keys().isdisjoint(_METHODS_THAT_READ):  # it only samples, so nothing is parsed for it
             end = self._source.current_state()
             self._position.deliver(end.seq)
             self._position.deliver_note(end.note_count)
@@ -168,7 +168,7 @@ class Feed:
         if batch and "steps" in self._hook.methods:
             seqs = [record.seq for record in batch]
             if self._caller.attempt("steps", batch) is None:
-                self._moved()
+                self._note_progress()
                 return
             # Reread the records, since the call that failed may have changed them.
             wanted, again = set(seqs), records_between(self._source, seqs[0], seqs[-1])
@@ -180,11 +180,11 @@ class Feed:
                 self._position.deliver(seq)
             else:
                 self._position.skip(seq)
-            self._moved()
+            self._note_progress()
 
     def _notify(self, method: str, argument: Any) -> None:
         self._state.lost_notices += not self._caller.call(method, argument)
-        self._moved()
+        self._note_progress()
 
     def _flush(self) -> None:
         if not self._position.uncommitted:
@@ -195,11 +195,11 @@ class Feed:
             self._caller.failed("flush", error)
         if self._unflushed:
             self._caller.reachable()
-            self._moved()
+            self._note_progress()
         self._save(self._position.commit(flushed=error is None))
         self._flushed_at, self._unflushed = time.monotonic(), 0
 
-    def _moved(self) -> None:
+    def _note_progress(self) -> None:
         """Note that the hook made progress. What it takes during an outage may be lost again, so doesn't count."""
         if not self._caller.outage:
             self._state.moved_at = time.monotonic()

@@ -46,7 +46,7 @@ class Follower:
         self._hook: BoundHook | None = None
         self._feed: Feed | None = None
         self._progress: deque[Progress] = deque(maxlen=256)
-        self._saved_at = self._beat_at = -math.inf
+        self._saved_at = self._heartbeat_at = -math.inf
         self._finishing = False
         delivery.source.parse_cache.readers += plan.plugin.is_built_in
 
@@ -103,7 +103,7 @@ class Follower:
         end, cursor = self._delivery.source.current_state(), self._position.cursor
         complete = caught_up and not cursor.missing(end.superseded, end.seq)
         try:
-            self._follow_run()
+            self._refresh_run()
             self._state.closed = self._caller.call("done", status, complete) and complete
         except HookUnavailable as error:
             self._caller.hold_back(error)
@@ -116,7 +116,7 @@ class Follower:
     def abandon(self) -> None:
         """Save the cursor, since the program goes on without the hook, which may be stuck in a call."""
         if not self._state.ended:
-            self._follow_run()
+            self._refresh_run()
             self._save_cursor()
 
     def _save_cursor(self) -> None:
@@ -165,19 +165,19 @@ class Follower:
             self._save_cursor()  # so that a resume after a kill knows that the hook was at work
         self._caller.call_once("sample_system")
         while not self.order.is_out_of_time(self._state):
-            self._follow_run()
+            self._refresh_run()
             reader, feed.reader = feed.reader, None  # after any exception it would be ahead of the hook
             if reader is None and (error := self._caller.attempt("connect")):
                 self._caller.hold_back(error)
                 break
-            if reader is None or time.monotonic() >= self._beat_at + _HEARTBEAT_EVERY:
-                self._beat_at = time.monotonic()
+            if reader is None or time.monotonic() >= self._heartbeat_at + _HEARTBEAT_EVERY:
+                self._heartbeat_at = time.monotonic()
                 self._caller.call("heartbeat")
             if feed.catch_up(None if self._send_params() else reader):
                 return True
         return False
 
-    def _follow_run(self) -> None:
+    def _refresh_run(self) -> None:
         """Bring the hook's own copy of the run up to date."""
         vars(self._run).update(vars(self._delivery.run), info=self._run.info)
         if (info := dict(self._delivery.run.info)) != self._info:

@@ -47,18 +47,18 @@ class Replay:
         self._arguments = arguments
         self._timeout = timeout
         self._show = show
-        self._own: dict[str, dict[str, Any]] = stored.info.get("hooks", {})
-        self._whole = True
+        self._hooks: dict[str, dict[str, Any]] = stored.info.get("hooks", {})
+        self._is_complete = True
         self._trust = trust
         self._settings, self._flags = settings_layer(arguments.settings), Layer(COMMAND_LINE, arguments.options)
         self._warnings = Warnings()
-        check_inactive(arguments.hooks or self._own, [self._flags])
+        check_inactive(arguments.hooks or self._hooks, [self._flags])
 
     def run(self, follow: bool, again: bool) -> bool:
         """Send the run, and return whether all hooks have it all. `follow` tracks a live run; `again` starts over."""
         if self._arguments.hooks:
             self._send(list(dict.fromkeys(self._arguments.hooks)), follow, again)
-            return self._whole
+            return self._is_complete
         if self._is_live() and not follow:
             raise ReportingError(
                 f"The run '{self._stored.info['name']}' is still being written, and its job feeds its own hooks. "
@@ -66,16 +66,17 @@ class Replay:
             )
         stood_in: list[str] = []
         while self._is_live():
-            stood_in = [name for name in self._own if CursorFile(self._stored.dir, name).load().unreachable]
+            stood_in = [name for name in self._hooks if CursorFile(self._stored.dir, name).load().unreachable]
             self._send(stood_in, follow, again)
             time.sleep(_POLL)
-        self._send([name for name in self._own if name not in stood_in and (again or self._lacks(name))], False, again)
-        return self._whole
+        rest = [name for name in self._hooks if name not in stood_in and (again or self._is_behind(name))]
+        self._send(rest, follow=False, again=again)
+        return self._is_complete
 
     def _is_live(self) -> bool:
         return self._stored.status == "running" or bool(is_locked(self._stored.dir / LOCK_FILE))
 
-    def _lacks(self, name: str) -> bool:
+    def _is_behind(self, name: str) -> bool:
         with closing(JournalFile(self._stored.dir / JOURNAL_FILE)) as source:
             now = stamp(source.current_state(), self._stored.status)
         return CursorFile(self._stored.dir, name).load().closed != now or bool(self._arguments.options.get(name))
@@ -93,7 +94,7 @@ class Replay:
         source = JournalFile(stored.dir / JOURNAL_FILE)
         own = {key: x for key, x in info_for_replay(stored.dir, stored.info).items() if x is not stored.info.get(key)}
         own["again"] = again
-        if not (self._trust or any(is_signed(stored.info, name) for name in self._own)):
+        if not (self._trust or any(is_signed(stored.info, name) for name in self._hooks)):
             own |= {"cwd": os.getcwd(), "unsigned": True}  # a hook's relative paths start at `cwd`
         run = Run(stored.dir, {**stored.info, **own}, resumed=True)
         dispatcher = Dispatcher(plans, run, source, context, self._timeout, replaying=True)
@@ -112,7 +113,7 @@ class Replay:
             dispatcher.show_progress = None
             dispatcher.close("running", 1.0)
             raise
-        self._whole &= dispatcher.close(stored.status, self._timeout)
+        self._is_complete &= dispatcher.close(stored.status, self._timeout)
 
     def _plan(self, name: str) -> HookPlan | None:
         """The hook `name` with its options, or None if it is to get nothing."""
@@ -131,13 +132,13 @@ class Replay:
         if plan is None or (plan.plugin.wants_only_new and not is_named):
             return None
         if not is_trusted:
-            return self._on_the_readers_word(plan, stored, is_named)
+            return self._vet_unsigned(plan, stored, is_named)
         if missing := [key for key in secrets if key not in plan.given]:
             flags = " ".join(f"--{name}:{key} {key.upper()}" for key in missing)
             return self._leave_out(f"a run keeps no secrets, so the hook '{name}' is left out. Add {flags}.")
         return plan
 
-    def _on_the_readers_word(self, plan: HookPlan, stored: dict[str, Any], is_named: bool) -> HookPlan | None:
+    def _vet_unsigned(self, plan: HookPlan, stored: dict[str, Any], is_named: bool) -> HookPlan | None:
         """An unsigned run's `plan`, which lacks the `stored` options, if it is named or they change nothing."""
         readers = plan.masked({key: option.default for key, option in plan.plugin.options.items()} | plan.options)
         unused = shlex.join(
@@ -156,13 +157,13 @@ class Replay:
 
     def _leave_out(self, message: str) -> HookPlan | None:
         self._warnings.once(message)
-        self._whole = False
+        self._is_complete = False
         return None
 
     def _may_import(self, name: str) -> bool:
         if any("module" in layer.hooks.get(name, {}) for layer in (self._settings, self._flags)):
             return True
-        location = None if self._own[name].get("module") else locate(name, cwd=False)
+        location = None if self._hooks[name].get("module") else locate(name, cwd=False)
         return location is not None and location.source in _INSTALLED
 
     def _cursor_key(self, plan: HookPlan) -> str:
@@ -173,4 +174,4 @@ class Replay:
         return f"{plan.name}-{zlib.crc32(json.dumps(options, sort_keys=True).encode()):08x}"
 
     def _stored_options(self, name: str) -> dict[str, Any]:
-        return {key: value for key, value in self._own.get(name, {}).items() if key not in COMMON_OPTIONS}
+        return {key: value for key, value in self._hooks.get(name, {}).items() if key not in COMMON_OPTIONS}

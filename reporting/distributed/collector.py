@@ -117,7 +117,7 @@ class Collector(StoreTransport):
         self._peers = [Peer(rank) for rank in range(1, size)]
         self._slow = SlowRanks(lambda rank: self._peers[rank - 1].host if rank else host_name(), warnings)
         self._waiting: deque[tuple[ReportId, RankTotals, Deliver]] = deque()
-        self._since = 0.0  # when the oldest waiting report reached the front
+        self._first_since = 0.0  # when the oldest waiting report reached the front
         self._has_work = threading.Event()
         self._forced = 0  # how many waiting reports must go out at once
         self._closed: dict[str, None] = {}
@@ -142,7 +142,7 @@ class Collector(StoreTransport):
             key, window = report_id
             if window != WHOLE_PASS and phase_of(key) in self._alone and not self.is_shared(phase_of(key)):
                 return deliver(totals)
-            self._since = time.monotonic()
+            self._first_since = time.monotonic()
         self._waiting.append((report_id, totals, deliver))
         if len(self._waiting) == 1:
             self._has_work.set()
@@ -177,7 +177,7 @@ class Collector(StoreTransport):
         self.flush(seconds)
         with self.changed:  # the store may die with this process, and others may want the last result
             self._wake.set()
-            self.changed.wait_for(lambda: self.broken or not self._asked(), min(GRACE, seconds))
+            self.changed.wait_for(lambda: self.broken or not self._result_is_wanted(), min(GRACE, seconds))
         self._stop(0)
         self._has_work.set()
 
@@ -191,7 +191,7 @@ class Collector(StoreTransport):
             finally:
                 self._is_awaited = False
 
-    def _asked(self) -> bool:
+    def _result_is_wanted(self) -> bool:
         return any(peer.asks and not peer.left for peer in self._peers)
 
     def _keys(self) -> list[str]:
@@ -206,7 +206,7 @@ class Collector(StoreTransport):
                 writes[self._results_key], self._unpublished = json.dumps(self._results), False
             for peer, mail in zip(self._peers, mails, strict=True):
                 for key in peer.read(bytes(mail), self.token, self._closed):
-                    self._welcome(peer, key)
+                    self._note_joined(peer, key)
                 if self._receipts.get(peer.rank) != (receipt := (peer.token, peer.received)):
                     self._receipts[peer.rank] = receipt
                     writes[self._receipt(peer.rank)] = json.dumps([self.token, *receipt])
@@ -214,10 +214,10 @@ class Collector(StoreTransport):
             self.changed.notify_all()
         if writes:
             store.multi_set(list(writes), list(writes.values()))
-        waited = time.monotonic() - self._since
-        return min(self._idle, max(BUSY, waited / 10)) if self._waiting or self._asked() else self._idle
+        waited = time.monotonic() - self._first_since
+        return min(self._idle, max(BUSY, waited / 10)) if self._waiting or self._result_is_wanted() else self._idle
 
-    def _welcome(self, peer: Peer, key: str) -> None:
+    def _note_joined(self, peer: Peer, key: str) -> None:
         self._shared.add(phase := phase_of(key))
         if self._alone.get(phase) == key:
             self._warnings.once(
@@ -236,7 +236,7 @@ class Collector(StoreTransport):
             deliver(totals)
             with self.changed:
                 self._waiting.popleft()
-                self._since, self._forced = time.monotonic(), max(0, self._forced - 1)
+                self._first_since, self._forced = time.monotonic(), max(0, self._forced - 1)
                 if report_id[1] == WHOLE_PASS:
                     self._publish(report_id[0], totals)
                 self.changed.notify_all()
@@ -255,7 +255,7 @@ class Collector(StoreTransport):
         if not self.is_shared(phase := phase_of(report_id[0])):
             return self._time_to_decide(phase)
         peers = self._taking_part(report_id)
-        until = max((peer.awaited_until(report_id, self._since, self._timeout) for peer in peers), default=0.0)
+        until = max((peer.awaited_until(report_id, self._first_since, self._timeout) for peer in peers), default=0.0)
         if len(peers) < len(self._peers):  # their first batch may only be slow
             until = max(until, self._opened[phase] + _PATIENCE[True, self._is_awaited])
         return max(0, until - time.monotonic())
@@ -268,7 +268,7 @@ class Collector(StoreTransport):
         if phase in self._alone:
             return 0
         patience = _PATIENCE[self._others_have_reporters, self._is_awaited]
-        deadline = max(self._opened[phase] + patience, self._since)
+        deadline = max(self._opened[phase] + patience, self._first_since)
         left = deadline - time.monotonic()
         return 0 if self._looked_at >= deadline or left < -GRACE else max(BUSY, left)
 

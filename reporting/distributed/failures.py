@@ -25,7 +25,7 @@ def report_failure(run: Run, home: Path, is_named: bool, error: dict[str, Any]) 
 
     def find() -> bool:
         folders = [latest_rerun(run.dir, home)] if is_named else home.glob("*")
-        found[:] = [(folder, info) for folder in folders if (info := _if_of_this_job(folder, run.info, is_named))]
+        found[:] = [(folder, info) for folder in folders if (info := _info_if_same_job(folder, run.info, is_named))]
         return bool(found)
 
     if wait_for(find, run.info["started"] + _LONGEST_WAIT - time.time(), poll=0.1):
@@ -36,7 +36,7 @@ def report_failure(run: Run, home: Path, is_named: bool, error: dict[str, Any]) 
             warn(f"the run does not tell of this rank's error. {refusal}")
 
 
-def _if_of_this_job(folder: Path, own: dict[str, Any], is_named: bool) -> dict[str, Any] | None:
+def _info_if_same_job(folder: Path, own: dict[str, Any], is_named: bool) -> dict[str, Any] | None:
     """The run's info, if its latest attempt was alive together with this process, under the same launcher."""
     if last_heartbeat(folder) > own["started"] - _LEEWAY:
         with suppress(ReportingError):

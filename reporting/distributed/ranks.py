@@ -35,9 +35,9 @@ def find_rank(given: int | None) -> int | None:
         return max(given, 0)  # torch's launchers say -1 for "not distributed"
     if place := _from_a_framework():
         return place[0]
-    if said := dict(_from_launchers()):
-        _warn_of_contradiction(said)
-        return next(iter(said.values()))
+    if ranks := dict(_from_launchers()):
+        _warn_of_contradiction(ranks)
+        return next(iter(ranks.values()))
     return None
 
 
@@ -58,8 +58,8 @@ class Task:
 
     def must_wait(self, folder: Path, resume: bool) -> bool:
         """Whether to `start` only at the first report, by which time the ranks of one job have joined their group."""
-        is_settled = is_run(folder) and (not resume or _writer_of(folder).get("number") == self.number)
-        return self.number > 0 and not is_settled
+        is_decided = is_run(folder) and (not resume or _writer_of(folder).get("number") == self.number)
+        return self.number > 0 and not is_decided
 
     def start(self, run: Run, open_run: Callable[[], None]) -> None:
         """Open the `run`, unless the tasks prove to be one job, and another of them writes it."""
@@ -186,9 +186,9 @@ def _from_tf_config() -> tuple[int, int] | None:
     return rank, max(1, chiefs + workers)
 
 
-def _warn_of_contradiction(said: dict[str, int]) -> None:
+def _warn_of_contradiction(ranks: dict[str, int]) -> None:
     """Warn if launchers disagree on whether this is rank 0, or if the rank in the job is below the local rank."""
-    (first, rank), *others = said.items()
+    (first, rank), *others = ranks.items()
     for other, number in others:
         if (rank == 0) != (number == 0) or (other.startswith("LOCAL_RANK") and rank < number):
             outcome = "reports nothing" if rank else "makes a run, and others may too"

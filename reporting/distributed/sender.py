@@ -31,7 +31,7 @@ class Sender(StoreTransport):
         self._lines: deque[tuple[int, str]] = deque(maxlen=MOST_UNSENT)  # encoded, and without a receipt yet
         self._numbered = self._posted = 0
         self._written = ""
-        self._asked: dict[str, Deliver] = {}  # passes whose result has not come
+        self._wanted: dict[str, Deliver] = {}  # passes whose result has not come
         self._rank_0 = ""  # rank 0's token, which may be an earlier worker's until `_is_heard`
         self._eager_until = time.monotonic() + self._idle
         self._given_up: set[str] = set()  # the phases in which rank 0 has failed to answer
@@ -44,10 +44,10 @@ class Sender(StoreTransport):
             self._numbered += 1
             self._new.append((self._numbered, report_id, totals))
             if report_id[1] == WHOLE_PASS and totals.completed:
-                self._asked[report_id[0]] = deliver
+                self._wanted[report_id[0]] = deliver
                 self._eager_until = time.monotonic() + self._idle
-                if len(self._asked) > MOST_RESULTS:
-                    del self._asked[next(iter(self._asked))]
+                if len(self._wanted) > MOST_RESULTS:
+                    del self._wanted[next(iter(self._wanted))]
         self._wake.set()
 
     def wait_for(self, key: str) -> None:
@@ -56,7 +56,7 @@ class Sender(StoreTransport):
             if phase_of(key) not in self._given_up:
                 self._eager_until = time.monotonic() + self._timeout
                 self._wake.set()
-                if not self.changed.wait_for(lambda: key not in self._asked or self.broken, self._timeout):
+                if not self.changed.wait_for(lambda: key not in self._wanted or self.broken, self._timeout):
                     self._given_up.add(phase_of(key))
                 self._eager_until = 0.0
 
@@ -88,15 +88,15 @@ class Sender(StoreTransport):
             self._lines.append((number, f"{number}\t{json.dumps(key)}\t{window}\t{totals.encode()}"))
         if self._lines or not self._is_heard:
             self._read_receipt(*json.loads(store.get(self._receipt(self._rank)) or '["", "", 0]'))
-        if self._asked and self._is_heard:
-            self._take(json.loads(store.get(self._results_key) or "{}"))
+        if self._wanted and self._is_heard:
+            self._deliver_results(json.loads(store.get(self._results_key) or "{}"))
         lines, size, posted = [], 0, self._posted
         for number, line in self._lines:
             if size > MAILBOX_SIZE:
                 break
             lines.append(line)
             size, posted = size + len(line), number
-        head = {"open": self._activity(), "asks": bool(self._asked), "left": self._leaving, "host": host_name()}
+        head = {"open": self._activity(), "asks": bool(self._wanted), "left": self._leaving, "host": host_name()}
         text = "\n".join([json.dumps({"from": self.token, "to": self._rank_0, **head}), *lines])
         if text != self._written:
             store.set(self._mailbox(self._rank), text)
@@ -106,7 +106,7 @@ class Sender(StoreTransport):
             self.changed.notify_all()
         if not self._is_heard:  # rank 0 decides soon after its own start whether it is alone
             return BUSY if time.monotonic() < self._eager_until else min(self._idle, _UNHEARD)
-        return BUSY if self._asked and time.monotonic() < self._eager_until else self._idle
+        return BUSY if self._wanted and time.monotonic() < self._eager_until else self._idle
 
     def _read_receipt(self, rank_0: str, sender: str, received: int) -> None:
         self._rank_0 = self._rank_0 if self._is_heard else rank_0
@@ -115,8 +115,8 @@ class Sender(StoreTransport):
             while self._lines and self._lines[0][0] <= received:
                 self._lines.popleft()
 
-    def _take(self, results: dict[str, str]) -> None:
+    def _deliver_results(self, results: dict[str, str]) -> None:
         with self.changed:
-            for key in results.keys() & self._asked.keys():
-                self._asked.pop(key)(RankTotals.decode(results[key]))
+            for key in results.keys() & self._wanted.keys():
+                self._wanted.pop(key)(RankTotals.decode(results[key]))
                 self._given_up.discard(phase_of(key))

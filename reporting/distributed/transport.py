@@ -86,6 +86,7 @@ class StoreTransport(ABC):
         self._warnings = warnings
         self._store = store  # kept, since on rank 0 the server lives only as long as this does
         self._prefix = prefix
+        self._results_key = f"{prefix}/results"
         self._wake = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="reporting-store", daemon=True)
@@ -110,10 +111,6 @@ class StoreTransport(ABC):
 
     def _receipt(self, rank: int) -> str:
         return f"{self._prefix}/receipt/{rank}"
-
-    @property
-    def _results_key(self) -> str:
-        return f"{self._prefix}/results"
 
     def _stop(self, patience: float) -> None:
         """Make a last visit and join the thread: one that returns from torch while Python exits aborts the process."""

@@ -36,14 +36,14 @@ def archive_checkpoint(run: Run, checkpoint: Path, store: Path | str | None = No
 def check_store(store: Path | str | None) -> None:
     """Before training: raise ReportingError if `store` is a URL that is wrong, or whose package is missing."""
     with suppress(MirrorUnreachable):
-        _opened(store)
+        _open_store(store)
 
 
 def store_model(
     checkpoint: Path, sha1: str, store: Path | str | None, receipt: SendReceipt | None = None
 ) -> Path | str:
     """Archive a zip, a file, a folder, or the files whose names go on from `checkpoint` with "-" or "."."""
-    root = _opened(store)
+    root = _open_store(store)
     if not re.fullmatch(_SHA1, sha1):
         raise ReportingError(f"The experiment's sha1, {sha1!r}, can't name a folder of the checkpoint store.")
     folder = root / sha1
@@ -73,7 +73,7 @@ def stored_model(location: str, store: Path | str | None) -> Path | str | None:
 
     The location is data from the database, so it never chooses a server to connect to.
     """
-    given = _opened(store)
+    given = _open_store(store)
     if isinstance(given, RemoteFolder) and (found := re.fullmatch(f"{re.escape(given.url)}/{_ARCHIVE}", location)):
         return location if found[2] in (given / found[1]).files() else None
     text = location.removeprefix(f"{host_name()}:")
@@ -86,14 +86,14 @@ def stored_model(location: str, store: Path | str | None) -> Path | str | None:
     # Any config's folder, since a resume may have changed the experiment's sha1.
     if not re.fullmatch(_ARCHIVE, f"{path.parent.name}/{path.name}"):
         return None
-    known = [place.resolve() for place in (given, _opened(None), _OLD_STORE) if isinstance(place, Path)]
+    known = [place.resolve() for place in (given, _open_store(None), _OLD_STORE) if isinstance(place, Path)]
     root = path.parent.parent
     return path if root in known or os.path.isfile(root / _MARKER) else None
 
 
 def remove_model(model: Path | str, store: Path | str | None) -> None:
     """Delete what `stored_model` has returned for this `store`."""
-    if isinstance(given := _opened(store), RemoteFolder) and isinstance(model, str):
+    if isinstance(given := _open_store(store), RemoteFolder) and isinstance(model, str):
         return given.remove(model.removeprefix(f"{given.url}/"))
     try:
         Path(model).unlink(missing_ok=True)
@@ -101,7 +101,7 @@ def remove_model(model: Path | str, store: Path | str | None) -> None:
         raise ReportingError(f"Cannot remove the model {model}: {error.strerror}. Remove it yourself.") from None
 
 
-def _opened(store: Path | str | None) -> Path | RemoteFolder:
+def _open_store(store: Path | str | None) -> Path | RemoteFolder:
     place = path_or_url(store or _DEFAULT_STORE)
     return Path(os.path.abspath(place)) if isinstance(place, Path) else RemoteFolder.at(place)
 

@@ -20,7 +20,7 @@ from .locate import open_sink
 from .model import FINISHED, HEARTBEAT_EVERY, INCOMPLETE, RUNNING, Experiment, experiment_of
 from .store import StoreUnreachable
 
-_OF_THE_PROCESS = ("sha1", "dataset", "config", "hostname", "run_dir", "git_commit", "goals")
+_RESET_AT_RESUME = ("sha1", "dataset", "config", "hostname", "run_dir", "git_commit", "goals")
 
 
 class ExperimentWriter:
@@ -52,8 +52,8 @@ class ExperimentWriter:
         self._selection = EventSelection()
         self._stored: Experiment | None = None  # None until the store has been asked, and after a failure
         self._notes: dict[str, Any] = {}  # all notes of this process, in case the experiment is written anew
-        self._introduced = False
-        self._found_whole = False  # whether another writer, such as a replay, has finished it since the run ended
+        self._registered = False  # whether this process has put its own fields into the stored experiment
+        self._finished_elsewhere = False  # by another writer, such as a replay, since the run ended
         self._written_at = -math.inf
         if isinstance(cred, str) and not os.path.exists(cred) and os.path.isfile(there := Path(run.info["cwd"], cred)):
             cred = there  # a replay from another folder
@@ -70,13 +70,13 @@ class ExperimentWriter:
 
     def last_seq(self) -> int:
         """The seq of the last record that the store accounts for. What was added after that is forgotten."""
-        with self._attempt():
+        with self._using_store():
             self._catch_up()
         return self._selection.seq
 
     def add(self, records: list[Record]) -> None:
         """Take the run's next `records`, for the next `write`."""
-        if not self._introduced:
+        if not self._registered:
             self.last_seq()
         self._selection.add(records)
 
@@ -90,8 +90,8 @@ class ExperimentWriter:
         now = experiment_of(self._run.info, self._given.get("label"))
         names = ["config", "sha1", "dataset", *(["label"] if now.label != was.label else [])]
         fields = {name: getattr(now, name) for name in names}
-        with self._attempt():
-            if self._introduced:
+        with self._using_store():
+            if self._registered:
                 self._sink.update(was.task, was.eid, **fields)
         self._experiment = replace(was, **fields)
 
@@ -102,12 +102,12 @@ class ExperimentWriter:
         is_urgent = self._selection.lasting or stored.notes | self._notes != stored.notes
         wait = 0 if is_urgent else self._sink.pause if self._selection.latest else HEARTBEAT_EVERY
         if time.monotonic() - self._written_at >= wait:
-            with self._attempt():
+            with self._using_store():
                 self._apply(stored, RUNNING)
 
     def rewind(self, first: int, last: int | None = None) -> None:
         """Remove the records from the seq `first` on, unless records after the rewind's `last` have been added."""
-        with self._attempt():
+        with self._using_store():
             stored = self._stored or self._catch_up()
             if last is None or self._selection.seq <= last:
                 self._selection.rewind(first)
@@ -116,16 +116,16 @@ class ExperimentWriter:
 
     def finish(self, status: str, complete: bool) -> None:
         """Write the rest, and the run's `status`. `complete` means that every record has been added."""
-        with self._attempt():
+        with self._using_store():
             stored = self._stored or self._catch_up()
-            if complete or not self._found_whole:
+            if complete or not self._finished_elsewhere:
                 self._apply(stored, INCOMPLETE if status == FINISHED and not complete else status)
             if complete:
                 self._sink.publish(self._run)
 
     def set_checkpoint(self, path: Path | str) -> None:
         """Note the `path` of the run's archived model."""
-        with self._attempt():
+        with self._using_store():
             self._sink.set_model(self._experiment.task, self._experiment.eid, plain_text(path))
 
     def close(self) -> None:
@@ -148,23 +148,23 @@ class ExperimentWriter:
         if stored is None:
             stored = replace(ours, status=RUNNING, heartbeat=time.time(), progress={"given": self._given})
             self._sink.put(stored)
-        elif not self._introduced:
+        elif not self._registered:
             # A label that was changed in the database stays, unless this process was given a new one.
             earlier = stored.progress.get("given", {})
             fields: dict[str, Any] = {name: value for name, value in self._given.items() if value != earlier.get(name)}
-            fields |= {name: getattr(ours, name) for name in _OF_THE_PROCESS}
+            fields |= {name: getattr(ours, name) for name in _RESET_AT_RESUME}
             if self._run.info.get("status") == RUNNING:
                 fields |= {"status": RUNNING, "heartbeat": time.time()}
             self._sink.update(ours.task, ours.eid, **fields)
-        if not self._introduced:
-            self._introduced, self._written_at = True, time.monotonic() - self._sink.pause
+        if not self._registered:
+            self._registered, self._written_at = True, time.monotonic() - self._sink.pause
         ended = self._run.info.get("ended") or math.inf
-        self._found_whole = stored.status == FINISHED and (stored.heartbeat or 0) > ended
+        self._finished_elsewhere = stored.status == FINISHED and (stored.heartbeat or 0) > ended
         self._selection, self._stored = EventSelection(stored.seq, stored.progress), stored
         return stored
 
     def _apply(self, stored: Experiment, status: str) -> None:
-        selection, self._found_whole = self._selection, False
+        selection, self._finished_elsewhere = self._selection, False
         change = replace(stored, status=status, heartbeat=time.time(), seq=selection.seq, events=selection.events())
         change.progress = {**stored.progress, **selection.progress(), "given": self._given}
         change.notes = stored.notes | self._notes
@@ -178,7 +178,7 @@ class ExperimentWriter:
         self._stored, self._written_at = change, time.monotonic()
 
     @contextmanager
-    def _attempt(self) -> Iterator[None]:
+    def _using_store(self) -> Iterator[None]:
         try:
             yield
         except ReportingError as error:

@@ -51,7 +51,7 @@ class Meter:
         self._reset()
         if self._is_training:
             context.updates = context.count_updates()
-            self._start_over()
+            self._restart_means()
             context.trainings.append(Training(self._stopwatch, self._show, self._go_back))
         else:
             context.count_evaluation(1)
@@ -137,7 +137,7 @@ class Meter:
         self._newly_set = self._ended = False
         self._reduced = self._covered = None
 
-    def _start_over(self) -> None:
+    def _restart_means(self) -> None:
         """Begin training's means anew, at the run's current update."""
         self._first_update = self._context.count_updates()
         self._steps = [(self._first_update, BatchTotals())]
@@ -151,7 +151,7 @@ class Meter:
         now = self._context.count_updates()
         self._steps = [step for step in self._steps if step[0] <= now]
         if now <= self._first_update or not self._batches:
-            self._start_over()
+            self._restart_means()
         elif not self._steps or self._steps[-1][0] != now:
             self._resumed_at = now
         kept = BatchTotals.of(batches for _, batches in self._steps)

@@ -44,7 +44,7 @@ class MirrorFetcher:
         self._fetched: Manifest | None = None
         self._has_media_to: int | None = None  # the journal's size when media was last fetched
         self.waiting: dict[str, Entry] = {}
-        self._take(manifest, listing)
+        self._adopt(manifest, listing)
 
     def refresh(self) -> None:
         """Ask the store for news. While it can't be reached, the run stays as it was, and is not taken for crashed."""
@@ -53,7 +53,7 @@ class MirrorFetcher:
             manifest = latest_manifest(self.remote, self.manifest, listing) or self.manifest
             if self._fetched:
                 self._fetch(manifest)
-            self._take(manifest, listing)
+            self._adopt(manifest, listing)
             if self._has_media_to is not None:
                 self.fetch_media()
         except MirrorUnreachable as error:
@@ -72,7 +72,7 @@ class MirrorFetcher:
                 fetch_media(self.remote, folder)
             self._has_media_to = self.manifest.size
 
-    def _take(self, manifest: Manifest, listing: Listing) -> None:
+    def _adopt(self, manifest: Manifest, listing: Listing) -> None:
         names = [name for name, size in listing.inbox.items() if size and name not in manifest.taken]
         new = [(name, listing.inbox[name]) for name in names if name not in self.waiting]
         for name, data in (self.remote / MANIFESTS_DIR).read_each(new):

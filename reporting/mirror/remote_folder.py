@@ -113,7 +113,7 @@ class RemoteFolder:
 
     def _read(self, sizes: Sequence[tuple[str, int]]) -> list[bytes | None]:
         paths, ends = [f"{self.path}/{name}" for name, _ in sizes], [size for _, size in sizes]
-        with self._reaching():
+        with self._store_errors():
             found = self.fs.cat_ranges(paths, [0] * len(paths), ends, on_error="return", **self._time_limit(sum(ends)))
             for data in found:
                 if isinstance(data, Exception) and not isinstance(data, FileNotFoundError):
@@ -122,14 +122,14 @@ class RemoteFolder:
 
     def write(self, files: Mapping[str, bytes]) -> None:
         if files:
-            with self._reaching():
+            with self._store_errors():
                 self._make()
                 limit = self._time_limit(sum(map(len, files.values())))
                 self.fs.pipe({f"{self.path}/{name}": data for name, data in files.items()}, **limit)
 
     def create(self, name: str) -> bool:
         """Make an empty file, unless it is there. On S3 and GCS only one of several callers succeeds."""
-        with self._reaching(), suppress(FileExistsError):
+        with self._store_errors(), suppress(FileExistsError):
             self._make()
             self.fs.pipe_file(f"{self.path}/{name}", b"", mode="create")
             return True
@@ -137,12 +137,12 @@ class RemoteFolder:
 
     def upload(self, name: str, source: Path) -> None:
         """Like `write`, for a file that may not fit in memory."""
-        with self._reaching():
+        with self._store_errors():
             self._make()
             self.fs.put_file(str(source), f"{self.path}/{name}")
 
     def remove(self, name: str) -> None:
-        with self._reaching(), suppress(FileNotFoundError):
+        with self._store_errors(), suppress(FileNotFoundError):
             self.fs.rm_file(f"{self.path}/{name}", **self._time_limit(0))
 
     def remove_all(self, names: Iterable[str]) -> None:
@@ -164,14 +164,14 @@ class RemoteFolder:
             self.fs.makedirs(self.path, exist_ok=True)
 
     def _entries(self, few: bool) -> list[tuple[str, dict[str, Any]]]:
-        with self._reaching(), suppress(FileNotFoundError, NotADirectoryError):
+        with self._store_errors(), suppress(FileNotFoundError, NotADirectoryError):
             listed = self.fs.ls(self.path, detail=True, **self._time_limit(0) if few else {})
             entries = [(entry["name"].rstrip("/"), entry) for entry in listed]
             return [(path.rpartition("/")[2], entry) for path, entry in entries if path != self.path]
         return []
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _store_errors(self) -> Iterator[None]:
         """Turn the exceptions of any store's library into MirrorUnreachable or its subclasses."""
         try:
             yield

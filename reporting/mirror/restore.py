@@ -117,7 +117,7 @@ def _resume(remote: RemoteFolder, manifest: Manifest, directory: Path, info: dic
             "Choose another name or URL; or remove that folder, to go on with the mirrored run."
         )
     if not (local and manifest.is_held_by(directory, local["started"])):
-        manifest = _once_silent(remote, manifest)
+        manifest = _wait_for_silence(remote, manifest)
     if (name := manifest.info["name"]) != remote.name:
         warn(f"'{remote.name}' is a copy of the run '{name}', so it continues as a separate run, with a new id.")
         manifest = replace(manifest, info=manifest.info_as(remote.name))
@@ -138,7 +138,7 @@ def _resume(remote: RemoteFolder, manifest: Manifest, directory: Path, info: dic
                 raise
 
 
-def _once_silent(remote: RemoteFolder, first: Manifest) -> Manifest:
+def _wait_for_silence(remote: RemoteFolder, first: Manifest) -> Manifest:
     """The run's last manifest, after waiting for its job's next one. Raises ReportingError if that job is alive."""
     patience = min(1.5 * max(first.every, HEARTBEAT_EVERY) + 2 * HEARTBEAT_EVERY, _LONGEST_WATCH)
     deadline = time.monotonic() + patience - max(0.0, time.time() - first.alive_at)

@@ -69,7 +69,7 @@ class Uploader:
             with closing(JournalFile(directory / JOURNAL_FILE)) as journal:
                 if not (end := journal.whole_size()):
                     raise HookUnavailable(f"{journal.path} is not on disk")
-                sent, listing = self._hold(journal)
+                sent, listing = self._check_writer(journal)
                 self._send_journal(sent, journal, end, info)
                 self._send_attachments(sent, is_last=info["status"] != "running")
                 sent.files, sent.taken = files, sorted(taken.union(sent.taken).intersection(listing.inbox))
@@ -82,7 +82,7 @@ class Uploader:
         """The run's summary up to the record `seq`, as text for the manifest."""
         return ""
 
-    def _hold(self, journal: JournalFile) -> tuple[Manifest, Listing]:
+    def _check_writer(self, journal: JournalFile) -> tuple[Manifest, Listing]:
         """Check that this is still the run's writer, or become it, before anything is written."""
         listing = Listing(self._remote)
         newest = next(iter(listing.manifests), "")

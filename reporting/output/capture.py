@@ -30,7 +30,7 @@ class OutputCapture:
 
     def __init__(self, run: Run, limit: int) -> None:
         self._run = run
-        self._told: set[str] = set()
+        self._secrets_sent: set[str] = set()
         self._restoring = threading.Lock()
         self._originals: dict[int, int] = {}
         self._orders, theirs = socket.socketpair()
@@ -61,8 +61,8 @@ class OutputCapture:
 
     def share_secrets(self) -> None:
         """Send the relay the secrets that the job has met since the last call, so that it masks them."""
-        if new := known_secrets() - self._told:
-            self._told |= new
+        if new := known_secrets() - self._secrets_sent:
+            self._secrets_sent |= new
             with suppress(OSError):
                 self._orders.sendall(json.dumps(list(new)).encode() + b"\n", socket.MSG_NOSIGNAL)
 

@@ -43,7 +43,7 @@ class _Screen:
         position, self._held = 0, text[cut:]
         for control in _CONTROL.finditer(text, 0, cut):
             self._put(text[position : control.start()])
-            self._obey(control[2] or control[0], control[1] or "")
+            self._apply_control(control[2] or control[0], control[1] or "")
             position = control.end()
         self._put(text[position:cut])
 
@@ -62,7 +62,7 @@ class _Screen:
             before = "" if self._is_at_start else self._lines[self._row]
             self._lines[self._row], self._is_at_start = (before + text)[:_LONGEST_LINE], False
 
-    def _obey(self, command: str, argument: str) -> None:
+    def _apply_control(self, command: str, argument: str) -> None:
         if command == "\n":
             self._row, self._is_at_start = self._row + 1, True
             self._lines += [""] * (self._row == len(self._lines))

@@ -88,17 +88,17 @@ def canonical_name(name: str) -> str:
 
 def locate(name: str, module: str | None = None, modules: Sequence[str] = (), cwd: bool = True) -> Location | None:
     """The first place that has the hook `name`. `module` is its option, and `modules` the config's list."""
-    location = _named(PluginSource.OPTION, module) if module else _search(name, modules, cwd)
+    location = _location_of(PluginSource.OPTION, module) if module else _search(name, modules, cwd)
     if location is None:
         return _registered_on_import(name, modules)
-    if name in BUILT_IN and location.module == PREFIX + name and location.path and _is_ours(location.path):
+    if name in BUILT_IN and location.module == PREFIX + name and location.path and _is_built_in(location.path):
         return replace(location, source=PluginSource.BUILT_IN)  # also where `module` names it, as mead's settings do
     return location
 
 
 def _search(name: str, modules: Sequence[str], cwd: bool) -> Location | None:
     for listed in modules:
-        if _defines(location := _named(PluginSource.MODULES, listed), name):
+        if _defines(location := _location_of(PluginSource.MODULES, listed), name):
             return location
     if registered := registered_class(name, REGISTERED):
         return Location(PluginSource.REGISTERED, module=registered.__module__, registered=registered)
@@ -140,11 +140,11 @@ def registered_class(name: str, registry: dict[str, type]) -> type | None:
     return next((cls for key, cls in registry.items() if canonical_name(key) == name), None)
 
 
-def _is_ours(path: Path) -> bool:
+def _is_built_in(path: Path) -> bool:
     return (path.parents[1] if path.stem == "__init__" else path.parent) == _BUILT_IN_FOLDER
 
 
-def _named(source: str, module: str) -> Location:
+def _location_of(source: str, module: str) -> Location:
     if module.endswith(".py") or os.sep in module:
         return Location(source, path=Path(os.path.abspath(os.path.expanduser(module))))
     path = _module_path(module) if "." not in module else None
@@ -165,7 +165,7 @@ def _defines(location: Location, name: str) -> bool:
 def _registered_on_import(name: str, modules: Sequence[str]) -> Location | None:
     """Import the listed modules that call `register_reporting(name=CONSTANT)`, since their text hides the name."""
     for listed in modules:
-        location = _named(PluginSource.MODULES, listed)
+        location = _location_of(PluginSource.MODULES, listed)
         if re.search(_COMPUTED_NAME, _text_of(location)):
             location.load(f"The config's module '{listed}'")
             for registry in registries():

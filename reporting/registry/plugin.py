@@ -46,14 +46,14 @@ class Plugin:
         self.wants_only_new = self._is_function or switch(name, target, "resume_from") == "now"
 
         init = None if self._is_function else getattr(target, "init", None)
-        takers = [init] if callable(init) else []
+        builders = [init] if callable(init) else []
         # A constructor that is only inherited takes anything, and would hide a mistyped option.
         if factory or (self._constructs and target.__init__ not in (object.__init__, ReportingHook.__init__)):
-            takers.append(target)
+            builders.append(target)
         self.options: dict[str, Option] = {}
-        self.takes_any_option = self._constructs and not takers and target.__init__ is ReportingHook.__init__
-        for taker in takers:
-            self._learn_options(taker, unbound=taker is init and _is_method(target, "init"))
+        self.takes_any_option = self._constructs and not builders and target.__init__ is ReportingHook.__init__
+        for builder in builders:
+            self._learn_options(builder, unbound=builder is init and _is_method(target, "init"))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled by its name and location, so that another process imports it anew."""
@@ -81,12 +81,12 @@ class Plugin:
         hook.shares_records = self.is_built_in
         return hook
 
-    def _learn_options(self, taker: Callable[..., Any], unbound: bool) -> None:
-        for parameter in parameters_of(taker)[unbound:]:
+    def _learn_options(self, builder: Callable[..., Any], unbound: bool) -> None:
+        for parameter in parameters_of(builder)[unbound:]:
             if parameter.kind is parameter.VAR_KEYWORD:
                 self.takes_any_option = True
             elif parameter.kind is not parameter.VAR_POSITIONAL and parameter.name not in CONTEXT:
-                self.options[parameter.name] = Option(_kind(parameter, taker), parameter.default)
+                self.options[parameter.name] = Option(_kind(parameter, builder), parameter.default)
 
 
 def load_plugin(name: str, location: Location) -> Plugin:
@@ -138,24 +138,24 @@ def _hook_in(name: str, module: ModuleType, origin: Location) -> Any:
     return classes[0]
 
 
-def _call(taker: Callable[..., Any], options: Mapping[str, Any], context: Mapping[str, Any]) -> Any:
+def _call(builder: Callable[..., Any], options: Mapping[str, Any], context: Mapping[str, Any]) -> Any:
     """Call `builder`, a constructor or `init`, with the options and context that it accepts."""
-    parameters = parameters_of(taker)
+    parameters = parameters_of(builder)
     named = {parameter.name for parameter in parameters}
     offered = {**context, **options}
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         named.update(offered.keys() - {"run"})
-    return taker(**{key: value for key, value in offered.items() if key in named})
+    return builder(**{key: value for key, value in offered.items() if key in named})
 
 
 def _is_method(target: object, name: str) -> bool:
     return isinstance(target, type) and inspect.isfunction(inspect.getattr_static(target, name))
 
 
-def _kind(parameter: inspect.Parameter, taker: Any) -> Any:
+def _kind(parameter: inspect.Parameter, builder: Any) -> Any:
     annotation = parameter.annotation
     if isinstance(annotation, str):
-        function = inspect.unwrap(taker.__init__ if inspect.isclass(taker) else taker)
+        function = inspect.unwrap(builder.__init__ if inspect.isclass(builder) else builder)
         try:
             annotation = eval(annotation, getattr(function, "__globals__", {}))  # as typing.get_type_hints does
         except Exception:

@@ -134,15 +134,15 @@ class Companion:
                     self._job.send("states", reported := states)
                 is_awaited = any(not state.opened or self._order.awaits(state) for state in states.values())
                 if connection.poll(_POLL if is_awaited else until_next(WAKE_EVERY)):
-                    self._take(connection.recv())
+                    self._apply_orders(connection.recv())
                 is_terminated = time.monotonic() > self._terminated_at + _OUTLIVES_SIGTERM
                 if self._dismissed or (is_terminated and not self._order.ending):
                     return True
             while connection.poll():
-                self._take(connection.recv())
+                self._apply_orders(connection.recv())
         return False
 
-    def _take(self, orders: Orders) -> None:
+    def _apply_orders(self, orders: Orders) -> None:
         self._run.dir, self._run.info, self._dismissed = orders.directory, orders.info or self._run.info, orders.leave
         os.environ.update({name: value for name, value in orders.logins.items() if os.environ.get(name) != value})
         has_changed = orders.order != self._order

@@ -59,7 +59,7 @@ class Supervisor:
         end = delivery.source.current_state()
         self._states = {key: HookState(Cursor(end.seq, end.note_count), safe_seq=end.seq) for key in plans}
         self._progress: deque[Progress] = deque(maxlen=256)
-        self._said: dict[str, object] = {}  # each warning, and the process that gave it
+        self._warned: dict[str, object] = {}  # each warning, and the process that gave it
         self._process: subprocess.Popen[bytes] | None = None
         self._journal_inode: int | None = None
         self._bell, self._dismissed = Bell(), False
@@ -207,13 +207,13 @@ class Supervisor:
                 if kind is None and process.poll() is not None:
                     break
                 started |= kind == "states"
-                self._take(kind, content)
+                self._handle_message(kind, content)
         return started
 
-    def _take(self, kind: str | None, content: Any) -> None:
+    def _handle_message(self, kind: str | None, content: Any) -> None:
         if kind == "states":  # until a hook is built, what the last companion said is the better guess
             self._states = self._states | {key: state for key, state in content.items() if state.opened}
-        elif kind == "warning" and self._said.setdefault(content, self._process) is self._process:
+        elif kind == "warning" and self._warned.setdefault(content, self._process) is self._process:
             warn(content)  # but not again if a new companion builds the hooks
         elif kind in ("stdout", "stderr"):
             with suppress(Exception):  # the program may have closed or replaced the stream
