@@ -7,7 +7,7 @@ from pathlib import Path
 from time import monotonic
 
 from ._os.clock import wait_for
-from ._os.files import folder_inside, mend_for
+from ._os.files import advice_for, folder_inside
 from ._os.locks import is_locked
 from ._text.messages import warn
 from .analysis.finding import find_local_run
@@ -41,7 +41,7 @@ def attach(run: str | os.PathLike[str], *, timeout: float = 30.0) -> Reporter:
         if not os.access(folder_inside(stored.dir, inbox.INBOX_DIR), os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
     except OSError as error:
-        raise ReportingError(f"Cannot add to {stored.dir}: {error.strerror}. {mend_for(error)}.") from None
+        raise ReportingError(f"Cannot add to {stored.dir}: {error.strerror}. {advice_for(error)}.") from None
     return _Attached(stored, timeout)
 
 
@@ -67,7 +67,7 @@ class _Attached(Reporter):
             if self._stored.status == "running":
                 return True
             wait_for(lambda: not inbox.has_job(folder), deadline - monotonic())  # it may be waiting for its hooks
-            inbox.settle(folder, deadline - monotonic())
+            inbox.drain(folder, deadline - monotonic())
             with inbox.turn_to_write(folder, deadline - monotonic()):
                 replay = Replay(self._stored.reopened(), Arguments(), self._timeout, lambda *_: None)
                 return inbox.has_job(folder) or replay.run(follow=False, again=False)

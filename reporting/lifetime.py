@@ -85,7 +85,11 @@ class Lifetime:
 
     def _start_job(self, resume: bool) -> None:
         setup = self._setup
-        if resume and (earlier := holder_of(latest_rerun(setup.folder, setup.home))) and not earlier._in_with_block:
+        if (
+            resume
+            and (earlier := reporter_writing(latest_rerun(setup.folder, setup.home)))
+            and not earlier._in_with_block
+        ):
             earlier._end("interrupted", None)  # a notebook's cell that is run again has left it open
         self._open(setup.run_to_open(resume), setup.plans, resume)
         self._watch()
@@ -275,7 +279,7 @@ class Lifetime:
         self._right_to_end.clear()
 
 
-def holder_of(folder: os.PathLike[str]) -> Lifetime | None:
+def reporter_writing(folder: os.PathLike[str]) -> Lifetime | None:
     """The reporter with which this process writes the run in `folder`."""
     reporters = (each for each in list(lifecycle.open_runs) if isinstance(each, Lifetime) and each._writer)
     return next((each for each in reporters if os.path.realpath(each.run.dir) == os.path.realpath(folder)), None)

@@ -16,7 +16,7 @@ from ._values.metrics import plain_metrics, plain_tick
 from .errors import ReportingError, describe
 from .journal.lines import alert_line, note_line, step_line, storable
 from .journal.writer import NotPlain
-from .lifetime import Lifetime, holder_of
+from .lifetime import Lifetime, reporter_writing
 from .meters.context import Epoch, MeterContext
 from .naming import by_phase, checked_goals
 from .records import ALERT_LEVELS, COVERED, TRAIN_STEP, Progress, Stream, Tick, stream_of
@@ -105,7 +105,7 @@ class Reporter(Lifetime):
         if url := run_setup.base_url(base_dir, config):
             hooks, options = [*hooks, run_setup.MIRROR], run_setup.with_mirror(options, url)
         plans = plan_hooks(hooks, as_read, settings, options, flags)  # first: they declare secrets
-        mirror = run_setup.settle_mirror(plans, url)
+        mirror = run_setup.mirror_options(plans, url)
         info = new_info(name, plain_text(task or config.get("task") or "default"), config, checked_goals(goals))
         if tags is not None:
             info["tags"] = checked_tags(tags)
@@ -451,7 +451,7 @@ class Reporter(Lifetime):
 
 def open_reporter(folder: Path) -> Reporter | None:
     """The reporter with which this process writes the run in `folder`."""
-    return cast("Reporter | None", holder_of(folder))
+    return cast("Reporter | None", reporter_writing(folder))
 
 
 def _stream(phase: Any, tick_type: Any) -> Stream:

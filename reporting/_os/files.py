@@ -95,7 +95,7 @@ def blocks_of(fd: int, start: int = 0, end: int | None = None) -> Iterator[bytes
         start += len(block)
 
 
-def mend_for(error: OSError) -> str:
+def advice_for(error: OSError) -> str:
     """What to do about a write that raised `error`, as the start of a sentence."""
     return _FIXES.get(error.errno or 0, "Check that file system")
 

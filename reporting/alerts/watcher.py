@@ -52,7 +52,7 @@ class RunWatcher:
                 read_up_to, reported_at = before["journal"], float(before["reported_at"])
             else:
                 detector.seq = 0  # a new rule is checked over the whole run
-        run.cache.settle()
+        run.cache.drain_inbox()
         status = run.status  # first, so that an ending comes after its records
         stamp = list(journal_stamp(run.dir))
         if stamp != read_up_to:

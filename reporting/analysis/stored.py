@@ -117,7 +117,7 @@ class StoredRun:
 
         `first` and `last` are the seqs at which to begin and end.
         """
-        self.cache.settle()
+        self.cache.drain_inbox()
         with open_journal(self.dir) as source:
             state = source.current_state()
             again = self.cache.written_again() if superseded and state.superseded else set()

@@ -49,7 +49,7 @@ class Event:
     metrics: dict[str, Any]
 
     @property
-    def is_passing(self) -> bool:
+    def is_transient(self) -> bool:
         """Whether this is a Train STEP, which the next event of its phase replaces."""
         return (self.phase, self.tick_type) == TRAIN_STEP
 

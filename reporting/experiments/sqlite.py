@@ -186,7 +186,7 @@ def _stored(name: str, value: Any) -> Any:
 
 def _event_row(event: Event) -> list[Any]:
     """An event's row. The trigger replaces rows of tick type STEP, so an evaluation's STEP is called EVALUATION."""
-    tick_type = "EVALUATION" if event.tick_type == "STEP" and not event.is_passing else _key(event.tick_type)
+    tick_type = "EVALUATION" if event.tick_type == "STEP" and not event.is_transient else _key(event.tick_type)
     return [_key(event.phase), event.seq, tick_type, event.as_text()]
 
 

@@ -36,7 +36,7 @@ class ExperimentFilter:
 def events_after(change: Experiment, stored: list[Event]) -> list[Event]:
     """The events that an experiment has once `change` is applied to the `stored` ones."""
     phases = {event.phase for event in change.events}
-    kept = [each for each in stored if each.seq <= change.seq and not (each.is_passing and each.phase in phases)]
+    kept = [each for each in stored if each.seq <= change.seq and not (each.is_transient and each.phase in phases)]
     return kept + change.events
 
 
@@ -69,7 +69,7 @@ class ExperimentSink(ABC):
         """One atomic step of a running experiment. Raises WriteConflict unless the stored one has the `expected` seq.
 
         The stored one gets the CHANGING fields of `change`. Its events past the new seq are deleted, and those of
-        `change` are added, replacing one that `is_passing`.
+        `change` are added, replacing one that `is_transient`.
         """
 
     @abstractmethod

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from .._os.files import blocks_of, descriptor_inside, is_at, mend_for, replace_inside
+from .._os.files import advice_for, blocks_of, descriptor_inside, is_at, replace_inside
 from .._text.messages import warn
 from .reader import JournalFile
 
@@ -108,7 +108,7 @@ class JournalAppender(JournalFile):
                 self._sync_failed = True
                 self.warnings.once(
                     f"cannot write {self.path} ({error.strerror}). Training goes on, but the disk may lack the newest "
-                    f"records. {mend_for(error)}, or choose another base_dir.",
+                    f"records. {advice_for(error)}, or choose another base_dir.",
                     "sync",
                 )
                 return
@@ -226,7 +226,7 @@ class JournalAppender(JournalFile):
             self._warned = True
             warn(
                 f"cannot write {self.path} ({error.strerror}). Training goes on and hooks are fed from memory, "
-                f"but a kill now loses these records. {mend_for(error)}, or choose another base_dir."
+                f"but a kill now loses these records. {advice_for(error)}, or choose another base_dir."
             )
 
     def _write_pending(self) -> None:

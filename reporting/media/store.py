@@ -10,7 +10,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from .._os.files import folder_inside, mend_for, open_inside, replace_inside
+from .._os.files import advice_for, folder_inside, open_inside, replace_inside
 from .._text.messages import Warnings
 from . import png
 from .content import LARGEST_ITEM, Content
@@ -60,7 +60,7 @@ class MediaStore:
                     path = self._write(value._content)
                     saved[key] = MediaFile(value.kind, path, value.caption, value.details).to_dict()
                 except OSError as error:
-                    problem = f"cannot write to {self._run_dir() / MEDIA_DIR} ({error.strerror}). {mend_for(error)}"
+                    problem = f"cannot write to {self._run_dir() / MEDIA_DIR} ({error.strerror}). {advice_for(error)}"
             if problem:
                 self._warnings.once(f"the {value.kind} '{key}' is left out: {problem}.", (key, value._content is None))
         return saved

@@ -1,6 +1,6 @@
 """How anyone but a run's job adds to it: by a file in `inbox/`, which the job moves into the journal.
 
-With no job alive, any writer or reader does the moving, in `settle`. An entry's line names its file, and `.taking`
+With no job alive, any writer or reader does the moving, in `drain`. An entry's line names its file, and `.taking`
 holds the journal's offset from which lines may still have their files. So a kill loses and doubles nothing.
 """
 
@@ -16,7 +16,7 @@ from typing import Any
 
 import orjson
 
-from .._os.files import folder_inside, mend_for, read_inside, replace_inside, take_after_parent
+from .._os.files import advice_for, folder_inside, read_inside, replace_inside, take_after_parent
 from .._os.locks import FileLock, is_locked
 from .._text.messages import warn
 from .._values.config import overlay
@@ -71,12 +71,12 @@ def post(directory: Path, entry: Entry) -> None:
 
 
 def post_now(directory: Path, entry: Entry) -> None:
-    """`post` and `settle`, for a command. Raises ReportingError."""
+    """`post` and `drain`, for a command. Raises ReportingError."""
     try:
         post(directory, entry)
     except OSError as error:
-        raise ReportingError(f"Cannot add to {directory}: {error.strerror}. {mend_for(error)}.") from None
-    settle(directory)
+        raise ReportingError(f"Cannot add to {directory}: {error.strerror}. {advice_for(error)}.") from None
+    drain(directory)
 
 
 def waiting(directory: Path, kind: str) -> list[Entry]:
@@ -105,7 +105,7 @@ class Inbox:
             except OSError as error:
                 self._journal.warnings.once(
                     f"what others add to {self._journal.path.parent} waits in its {INBOX_DIR}/ ({error.strerror}). "
-                    f"{mend_for(error)}."
+                    f"{advice_for(error)}."
                 )
         return entries
 
@@ -173,14 +173,14 @@ class _JournalAndInbox(JournalFile):
 
 
 def journal_to_read(directory: Path) -> JournalFile:
-    """The run's journal. If it has no job, this includes the inbox's entries, for a reader who can't `settle`."""
+    """The run's journal. If it has no job, this includes the inbox's entries, for a reader who can't `drain`."""
     if (names := _names(directory)) and not has_job(directory):
         with suppress(OSError):
             return _JournalAndInbox(directory / JOURNAL_FILE, names)
     return JournalFile(directory / JOURNAL_FILE)
 
 
-def settle(directory: Path, patience: float = 2.0, before: str = "~") -> bool:
+def drain(directory: Path, patience: float = 2.0, before: str = "~") -> bool:
     """If no job is alive, move the inbox into the journal. Returns whether no entry named before `before` is left.
 
     It waits `patience` seconds for another process that is doing the same.
@@ -215,7 +215,7 @@ def params_in(entries: list[Entry]) -> list[dict[str, Any]]:
 
 @contextmanager
 def turn_to_write(directory: Path, patience: float) -> Iterator[None]:
-    """Hold the inbox's lock, as `settle` does. A starting job takes it once; then the run's lock keeps others out.
+    """Hold the inbox's lock, as `drain` does. A starting job takes it once; then the run's lock keeps others out.
 
     Raises OSError if the lock is not free within `patience` seconds.
     """

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from .._os.clock import wait_for
-from .._os.files import mend_for
+from .._os.files import advice_for
 from .._text.messages import Warnings
 from ..records import Tick
 from . import inbox
@@ -51,11 +51,11 @@ class Sender:
         try:
             inbox.post(self._run.dir, entry)
         except OSError as error:
-            self._lose(f"its inbox can't be written ({error.strerror}). {mend_for(error)}.")
+            self._lose(f"its inbox can't be written ({error.strerror}). {advice_for(error)}.")
             return
         self.has_sent = True
         if time.monotonic() >= self._settle_at:
-            inbox.settle(self._run.dir, 0)
+            inbox.drain(self._run.dir, 0)
             self._settle_at = time.monotonic() + HEARTBEAT_EVERY
 
     def rewind(self, tick: Tick | None, epoch: Tick | None) -> None:
@@ -64,7 +64,7 @@ class Sender:
     def flush(self, timeout: float) -> bool:
         """Wait until what was posted is in the journal."""
         newest = inbox.new_name()
-        return wait_for(lambda: inbox.settle(self._run.dir, 0, newest), timeout, poll=0.05) and not self.has_lost
+        return wait_for(lambda: inbox.drain(self._run.dir, 0, newest), timeout, poll=0.05) and not self.has_lost
 
     def close(self, deadline: float) -> None:
         if self._media:

@@ -19,7 +19,7 @@ from ..records import Tick
 from .attempts import end_attempt, has_finished_once, is_training, note_rank_errors, own_facts, take_over
 from .claim import claim_again, claim_folder, earlier_info, one_at_a_time
 from .copies import place_of
-from .inbox import INBOX_DIR, Inbox, params_in, settle, turn_to_write
+from .inbox import INBOX_DIR, Inbox, drain, params_in, turn_to_write
 from .info import resumed_info
 from .info_file import save_ending, save_ending_in_place, save_info
 from .liveness import HEARTBEAT_EVERY
@@ -64,7 +64,7 @@ class RunWriter:
         self._imported: dict[str, Any] = {}  # the facts that an imported run gets at its end
         self._media: list[MediaStore] = []  # made for the first media; two only if threads race for that
         if resume:
-            settle(directory)
+            drain(directory)
         try:
             self._lock, disk_error = claim_folder(directory, resume), None
         except OSError as error:
@@ -233,7 +233,7 @@ class RunWriter:
             warn(f"cannot write {self.run.dir / INFO_FILE}, so it does not say that the run has ended.")
         self._release()
         if not self._is_deleted:
-            settle(self.run.dir, 0)  # what came while the hooks were ending
+            drain(self.run.dir, 0)  # what came while the hooks were ending
         for store in () if self._is_deleted else self._media:
             store.close(deadline)
         if lost := self.journal.unwritten():

@@ -124,7 +124,7 @@ def with_mirror(options: Any, url: str) -> Any:
     return {**options, MIRROR: {"to": url, **own}}
 
 
-def settle_mirror(plans: Sequence[HookPlan], base_url: str | None) -> dict[str, Any] | None:
+def mirror_options(plans: Sequence[HookPlan], base_url: str | None) -> dict[str, Any] | None:
     """The options of the mirror among `plans`, if there is one. Raises ReportingError unless it goes to `base_url`."""
     plan = next((plan for plan in plans if plan.name == MIRROR and plan.plugin.is_built_in), None)
     url = as_url(plan.given["to"]) if plan else None

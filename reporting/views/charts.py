@@ -146,10 +146,11 @@ def _group_lines(
         if (metric := metrics.get(run.row)) and len((curve := read_curve(run.row, metric, x).smoothed(smooth)).xs):
             mark = _first_non_finite(curve, metric)
             if run.left_out:
-                lines.append(Line(curve.thinned(_MOST_POINTS), main.hue, role="left out", mark=mark or curve.xs[-1]))
+                mark = curve.xs[-1] if mark is None else mark
+                lines.append(Line(curve.thinned(_MOST_POINTS), main.hue, role="left out", mark=mark))
             else:
                 counted.append(curve)
-                main.mark = main.mark or mark
+                main.mark = mark if main.mark is None else main.mark
     notes = {"Some runs lack this metric, so its n is lower.": len(counted) < len(group.counted)}
     if len(counted) == 1:
         main.curve = counted[0].thinned(_MOST_POINTS)

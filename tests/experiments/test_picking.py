@@ -53,13 +53,16 @@ def test_results_are_those_of_compare(place, tick_type, pick):
                 reporter.step({"acc": chance.random() if seed else math.nan}, tick, "Valid", tick_type)
                 reporter.step({"f1": chance.random()}, tick, "Valid", tick_type)
                 reporter.flush()
+            reporter.step({"auc": chance.random()}, length, "Valid", tick_type)
     (ours,) = place.json(
         "results", "t", "d", "--event_type", "valid", "--ignore", "seed", "--pick", pick, "--sort", "acc"
     )
     (theirs,) = json.loads(
-        cli("compare", "-m", "Valid/acc", "-m", "Valid/f1", "--pick", pick, "--format", "json").stdout
+        cli(
+            "compare", "-m", "Valid/acc", "-m", "Valid/f1", "-m", "Valid/auc", "--pick", pick, "--format", "json"
+        ).stdout
     )
-    for name in ("acc", "f1"):
+    for name in ("acc", "f1", "auc"):
         expected = theirs["metrics"][f"Valid/{name}"]
         assert (ours["metrics"][name], ours["num_exps"]) == ({"avg": expected["mean"], "std": expected["std"]}, 3)
     assert (

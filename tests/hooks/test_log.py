@@ -38,6 +38,7 @@ def test_it_writes_meads_log_byte_for_byte():
         ({"a": 0.5, "b": 'x",\n    "y": {'}, None),
         ({"list": [1, 2.5], "none": None, "big": 2**70, "é": True}, None),
         ({"a": math.nan, "b": [math.inf, -math.inf]}, {"a": "NaN", "b": ["Infinity", "-Infinity"]}),
+        ({"n": 16**5000}, {"n": "0x1" + "0" * 5000}),
         ({"tick": 9, "phase": 8, "metric/tick": 7}, {"metric/metric/tick": 9, "metric/phase": 8, "metric/tick": 7}),
     ],
 )

@@ -15,7 +15,7 @@ from ...journal.decoding import decode
 from ...journal.lines import Mark
 from ...journal.reader import JournalFile
 from ...journal.state import Ranges, add_range, overlapping, with_range
-from ...runs.inbox import journal_to_read, settle
+from ...runs.inbox import drain, journal_to_read
 from ...runs.run import JOURNAL_FILE
 from ..columns import MEDIA, METRIC, RECORD, SYSTEM, Column, Key, joined
 from ..summary import Summary, summary_from_text
@@ -173,15 +173,15 @@ class RunCache:
             source.warnings = self._warnings
             yield source
 
-    def settle(self) -> None:
+    def drain_inbox(self) -> None:
         """Move the run's inbox into its journal if no job is there to do it. With `save_in`, do nothing."""
         if self._save_in is None:
-            settle(self.run.dir)
+            drain(self.run.dir)
 
     def catch_up(self) -> Iterator[Segment]:
         """Bring the cache up to date, yielding each segment that is parsed. The caller may stop at any point."""
         directory = self.run.dir
-        self.settle()
+        self.drain_inbox()
         stamp = journal_stamp(directory)
         if self._view and self._view.stamp == stamp:
             return

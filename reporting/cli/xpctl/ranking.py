@@ -68,7 +68,7 @@ class Ranking:
         metric, none is the best. Nor is an event that leaves ranks out.
         """
         if self._pick == "best":
-            if any(event.is_passing for event in events):
+            if any(event.is_transient for event in events):
                 raise ReportingError("xpctl keeps only the latest Train STEP. For the best, use reporting compare.")
             events = [event for event in events if event.is_whole]
         if self._pick == "all" or len(events) < 2:

@@ -166,7 +166,7 @@ class EventAdditions:
                 shape = self.shapes[name] = ListShape()
             self._rows[name], self._marks[name] = [], []
             self._kept[name] = len(shape.columns) if shape.count else None
-            shape.is_step = event.is_passing
+            shape.is_step = event.is_transient
         numbers = numbers_of(event)
         faithful = numbers.keys() == event.metrics.keys() and all(
             value == value and value is numbers[key] for key, value in event.metrics.items()
