@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from reporting import HookUnavailable, Reporter
-from reporting.records import TRAIN_STEP
 from reporting.testing import RecordingHook
 from support import cli, eventually, json_lines, run, script
 
@@ -139,23 +138,19 @@ def test_a_hook_that_is_unreachable_at_every_third_record_still_gets_them_all():
 
 
 class Buffers(RecordingHook):
-    """Keeps its buffer through an outage, which strikes at the first flush that has something."""
+    """Keeps its buffer through an outage, which strikes at the first flush that has the eighth record."""
 
-    def __init__(self):
-        super().__init__()
-        self.struck = False
+    inline, wake_every = True, 60.0  # so that one pass meets both the records and the rewind
+    struck = False
 
     def flush(self):
-        if self.records and not self.struck:
+        if 8 in ticks(self) and not self.struck:
             self.struck = True
             raise ConnectionResetError
 
 
 def test_an_outage_right_at_a_rewind_does_not_lose_the_notice():
-    with Reporter([hook := Buffers()], options={"buffers": {"inline": True}}) as reporter:
-        journal = reporter._writer.journal  # past `step`, so that one pass meets both the records and the rewind
-        for tick in range(1, 9):
-            journal.append({}, tick, TRAIN_STEP)
+    with report([hook := Buffers()], count=8) as reporter:
         reporter.rewind(5)
     assert [(rewind.first, rewind.last) for rewind in hook.rewinds] == [(6, 8)]
 
@@ -203,15 +198,32 @@ def test_memory_stays_flat_while_a_hook_is_unreachable(closed_port):
         reporter.done()
 
 
+def test_what_one_built_in_hook_has_read_is_not_kept_for_another_that_is_unreachable(closed_port):
+    options = {"visdom": {"server": closed_port.url}, "log": {"inline": True}}
+    with Reporter(["visdom"], options=options, timeout=0.2) as reporter:
+        tracemalloc.start()
+        try:
+            for _ in range(200):
+                reporter.step({"x" * 30_000: 1.0})
+            assert tracemalloc.get_traced_memory()[0] < 3_000_000  # the journal has 6 MB
+        finally:
+            tracemalloc.stop()
+    assert len(json_lines(reporter.run.dir / "reporting.log")) == 200
+
+
 def test_strict_raises_a_hooks_error_at_the_next_call_but_never_over_the_programs():
+    past_the_step = threading.Event()
+
     def fails(metrics, tick):
+        assert tick == 1 or past_the_step.wait()
         raise KeyError(tick)
 
     with pytest.raises(ZeroDivisionError), Reporter([fails], strict=True) as reporter:
         with pytest.raises(KeyError, match="1"):
             reporter.step({}, 1)
             reporter.flush()
-        reporter._writer.journal.append({}, 2, ("Train", "STEP"))  # past `step`, which might raise it early
+        reporter.step({}, 2)
+        past_the_step.set()
         raise ZeroDivisionError
     assert len(json_lines(reporter.run.dir / "reporting.log")) == 2
 

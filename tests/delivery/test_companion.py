@@ -58,13 +58,12 @@ def test_strict_raises_the_hooks_own_exception():
 
 
 def test_the_timeout_ends_a_hook_that_hangs_and_the_others_are_whole(caplog):
-    reporter = Reporter(["probe"], options={"log": {"own_process": True}})
+    reporter = Reporter(["probe"], options={"log": {"own_process": True}}, timeout=1)
     reporter.step({})
-    assert reporter.flush()
+    eventually(reporter.flush)
     reporter.step({"hang": 1})
     reporter.note()
     eventually(lambda: len(json_lines(reporter.run.dir / "reporting.log")) == 2)
-    reporter._timeout = 1
     assert not reporter.flush() and not reporter.done()
     assert "probe missed 1 record (out of time)" in caplog.messages[-1]
     assert not is_running(*probe_pids())

@@ -1,140 +1,145 @@
-"""What a hook is due, decided with no file, clock or hook."""
+"""What a hook is due after outages, kills, rewinds and attempts that it had no part in."""
 
-from hypothesis import given
-from hypothesis import strategies as st
+import itertools
+import os
+import random
+from pathlib import Path
 
-from reporting import Record, Rewind
-from reporting.delivery.cursor import Cursor
-from reporting.delivery.position import Position
-from reporting.journal.state import State
+import pytest
 
-
-def records(first, last):
-    return [Record({}, seq, "Train", "STEP", 0.0, seq) for seq in range(first, last + 1)]
+from reporting import Reporter, read_run
+from reporting.testing import RecordingHook
 
 
-def due(position, first, last):
-    return [record.seq for record in position.due(records(first, last))]
+def attempt(*hooks, steps=0):
+    reporter = Reporter(hooks, name="a", resume=True, options={"log": {"enabled": False}})
+    for _ in range(steps):
+        reporter.step({"loss": 1.0})
+    return reporter
 
 
-def test_records_are_due_unless_delivered_or_superseded():
-    position = Position(Cursor(seq=3), State(seq=9, superseded=[(5, 6)]))
-    assert due(position, 1, 9) == [4, 7, 8, 9]
-    position.deliver(7)
-    assert due(position, 1, 9) == [8, 9]
+def seqs(records):
+    return [record.seq for record in records]
 
 
-def test_a_restart_goes_back_to_what_was_flushed():
-    position = Position(Cursor(), State())
-    position.deliver(2)
-    position.commit(flushed=True)
-    position.deliver(4)
-    assert (position.restart(None), due(position, 1, 4)) == (2, [3, 4])
+class KnowsItsPlace(RecordingHook):
+    def last_seq(self):
+        return self.records[-1].seq if self.records else 0
 
 
-def test_a_hook_that_does_not_buffer_needs_no_flush():
-    position = Position(Cursor(), State(), buffers=False)
-    position.deliver(4)
-    assert position.restart(None) == 4
+def test_a_hook_without_flush_gets_no_repeat_after_an_outage():
+    got, outages = [], [ConnectionError]
+
+    class Direct:
+        def step(self, metrics, tick):
+            if tick == 3 and outages:
+                raise outages.pop()
+            got.append(tick)
+
+    attempt(steps=4).done()
+    assert attempt(Direct).done() and got == [1, 2, 3, 4]
 
 
-def test_a_failed_flush_skips_what_it_held():
-    position = Position(Cursor(seq=1), State())
-    position.deliver(4)
-    assert position.commit(flushed=False)
-    assert (position.cursor.seq, position.cursor.skipped, position.cursor.missing([(4, 4)], 5)) == (4, [(2, 4)], 3)
+def test_a_failed_flush_skips_what_it_held(caplog):
+    class Spills(RecordingHook):
+        def flush(self):
+            assert seqs(self.records) != [2, 3, 4]
 
-
-def test_skipped_records_are_due_again_until_a_retry_is_flushed():
-    position = Position(Cursor(seq=6, retry=[(2, 3)]), State(seq=7))
-    assert (position.restart(None), due(position, 1, 7)) == (2, [2, 3, 7])
-    position.deliver(2)
-    assert (due(position, 1, 7), position.cursor.retry) == ([3, 7], [(2, 3)])
-    position.commit(flushed=True)
-    assert position.cursor.retry == [(3, 3)]
+    attempt(Spills(), steps=1).done()
+    attempt(steps=3).done()
+    reporter = attempt(hook := Spills())
+    assert not reporter.flush()
+    reporter.step({})
+    assert not reporter.done() and seqs(hook.records) == [2, 3, 4, 5]
+    assert "spills missed 3 records" in caplog.messages[-1]
 
 
 def test_a_hook_that_claims_less_gets_those_records_and_their_notes_again():
-    position = Position(Cursor(seq=8, notes=2), State(seq=8, note_count=2))
-    assert not position.is_note_due(2, 8)
-    assert position.restart(5) == 5
-    assert (position.is_note_due(1, 4), position.is_note_due(2, 8)) == (False, True)
+    with attempt(hook := KnowsItsPlace()) as reporter:
+        for tick in range(1, 9):
+            reporter.step({})
+            if tick % 4 == 0:
+                reporter.note(at=tick)
+    del hook.records[5:], hook.notes[1:]
+    assert attempt(hook).done()
+    assert (seqs(hook.records), hook.notes) == ([*range(1, 9)], [{"at": 4}, {"at": 8}])
 
 
-def test_a_cursor_with_more_notes_than_the_journal_hides_no_new_note():
-    assert Position(Cursor(seq=1, notes=5), State(seq=1, note_count=2)).is_note_due(3, 1)
+@pytest.mark.parametrize(("held", "told"), [(3, []), (4, [(4, 6)]), (6, [(4, 6)])])
+def test_only_a_hook_that_may_hold_superseded_records_is_told_and_only_once(held, told):
+    attempt(hook := RecordingHook(), steps=held).done("interrupted")
+    with attempt(steps=6 - held) as reporter:
+        reporter.rewind(3)
+        reporter.step({})
+    assert attempt(hook).done() and attempt(hook).done()
+    assert seqs(hook.records) == [*range(1, held + 1), 7]
+    assert [(rewind.first, rewind.last) for rewind in hook.rewinds] == told
 
 
-def test_only_a_hook_that_may_hold_superseded_records_is_told():
-    def is_told(seq, **how):
-        return Position(Cursor(seq=seq), State(seq=9), **how).supersede(Rewind(4, 6))
-
-    assert [is_told(seq) for seq in (3, 4, 6, 7)] == [False, True, True, False]
-    assert is_told(3, may_be_ahead=True)
-
-
-def test_a_mark_passes_over_records_that_the_journal_lost_but_not_superseded_ones():
-    position = Position(Cursor(seq=2), State(seq=9, superseded=[(7, 9)]))
-    position.pass_mark(6)
-    position.pass_mark(9)
-    assert position.delivered_seq == 6
+def test_records_that_the_journal_lost_are_not_missed():
+    with attempt(RecordingHook(), steps=2) as reporter:
+        size = os.path.getsize("runs/a/journal.jsonl")
+        for _ in range(4):
+            reporter.step({})
+    os.truncate("runs/a/journal.jsonl", size)
+    assert attempt(hook := KnowsItsPlace()).done() and seqs(hook.records) == [1, 2]
 
 
-ACTIONS = st.tuples(st.sampled_from(["write", "write", "rewind", "read", "outage", "kill"]), st.integers(1, 12))
+@pytest.mark.parametrize(("kind", "held"), [(KnowsItsPlace, 5), (KnowsItsPlace, 8), (RecordingHook, 8)])
+@pytest.mark.parametrize("notes", [[], [{"size": 1}]])
+def test_a_long_superseded_stretch_hides_no_note_and_no_rewind(kind, held, notes):
+    attempt(hook := kind(), steps=held).done("interrupted")
+    with attempt(steps=1500) as reporter:
+        for facts in notes:
+            reporter.note(**facts)
+        for _ in range(1500):
+            reporter.step({})
+        reporter.rewind(5)
+    assert attempt(hook).done()
+    assert (seqs(hook.records), hook.notes, len(hook.rewinds)) == ([*range(1, held + 1)], notes, held > 5)
 
 
-@given(st.lists(ACTIONS, max_size=30), st.booleans())
-def test_the_hook_ends_with_the_records_that_stand(actions, knows_place):
-    """Outages strike after any number of entries, and a kill also loses what the cursor had not saved."""
-    journal, standing, held, state = [], [], set(), State()
-    position = Position(Cursor(), State())
+@pytest.mark.parametrize("knows_place", [False, True])
+@pytest.mark.parametrize("seed", range(6))
+def test_the_hook_ends_with_the_records_that_stand(seed, knows_place):
+    """Outages strike at any record or rewind, and a kill leaves the cursor behind the hook."""
+    chance, calls, held, tick = random.Random(seed), itertools.count(), set(), 0
+    strikes = chance.sample(range(60), 2)
 
-    def claim():
-        return max(held, default=0) if knows_place else None
+    class Remote:
+        def steps(self, records):
+            for record in records:
+                self.reach()
+                assert not (knows_place and record.seq in held)
+                held.add(record.seq)
 
-    def read(most):
-        position.restart(claim())
-        for entry in journal[:most]:
-            if isinstance(entry, Record):
-                for record in position.due([entry]):
-                    position.offer(record.seq)
-                    assert not (knows_place and record.seq in held)
-                    held.add(record.seq)
-                    position.deliver(record.seq)
-            elif position.supersede(entry):
-                position.commit(flushed=True)
-                held.difference_update(range(entry.first, entry.last + 1))
-                position.deliver_rewind(entry, claim())
-                position.commit(flushed=True)
+        def rewind(self, rewind):
+            self.reach()
+            held.difference_update(range(rewind.first, rewind.last + 1))
 
-    for action, count in actions:
-        if action == "write":
-            journal += (new := records(state.seq + 1, state.seq + count))
-            standing += [record.seq for record in new]
-            state.seq += count
-        elif action == "rewind" and standing:
-            first = standing[-count:][0]
-            journal.append(Rewind(first, state.seq))
-            standing = standing[:-count]
-            state.superseded = [*(pair for pair in state.superseded if pair[0] < first), (first, state.seq)]
-        elif action == "read":
-            read(None)
-            position.commit(flushed=True)
-        elif action == "outage":
-            read(4 * count)
-        elif action == "kill":
-            position = Position(Cursor(seq=position.cursor.seq), state.copy(), may_be_ahead=True)
-    read(None)
-    position.commit(flushed=True)
-    assert sorted(held) == standing
-    assert position.cursor.missing(state.superseded, state.seq) == 0
+        def flush(self): ...
 
+        def reach(self):
+            if next(calls) in strikes:
+                raise ConnectionError
 
-def test_a_long_superseded_stretch_is_jumped_unless_the_hook_needs_something_from_it():
-    def jump(claimed, **notes):
-        position = Position(Cursor(seq=5), State(seq=9000, superseded=[(6, 9000)], **notes))
-        position.restart(claimed)
-        return position.jump_from(10)
-
-    assert jump(5) == 9000
-    assert [jump(None), jump(8), jump(5, note_count=1)] == [None] * 3  # it may be due a rewind, or a note
+    if knows_place:
+        Remote.last_seq = lambda self: max(held, default=0)
+    cursor = Path("runs/a/cursors/remote.json")
+    for ending in chance.choices(["done", "kill", "without the hook"], k=5):
+        reporter = attempt() if ending == "without the hook" else attempt(Remote)
+        assert reporter.flush()
+        saved = cursor.read_bytes() if ending == "kill" else None
+        for action in chance.choices(["write", "write", "rewind", "read"], k=6):
+            if action == "write":
+                for _ in range(chance.randint(1, 12)):
+                    reporter.step({}, tick := tick + 1)
+            elif action == "rewind":
+                reporter.rewind(tick := max(0, tick - chance.randint(1, 12)))
+            else:
+                assert reporter.flush()
+        assert reporter.done("interrupted")
+        if saved:
+            cursor.write_bytes(saved)
+    assert attempt(Remote).done()
+    assert sorted(held) == seqs(read_run("runs/a").records())

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from reporting import Reporter, ReportingHook, read_run
-from reporting.delivery.position import Position
 from reporting.testing import RecordingHook
 from support import eventually, json_lines
+from support.watching import watch_reads
 
 
 def fail(self, _):
@@ -125,8 +125,7 @@ def test_a_cursor_ahead_of_the_journal_hides_nothing_new():
 
 @pytest.mark.parametrize("waits", [False, True])
 def test_rewinds_to_one_checkpoint_do_not_read_the_journal_over_and_over(waits, monkeypatch):
-    offered, due = [], Position.due
-    monkeypatch.setattr(Position, "due", lambda self, records: offered.append(len(records)) or due(self, records))
+    lengths = watch_reads(monkeypatch)
     with Reporter() as reporter:
         reporter.step({"loss": 1}, 1)
         for _ in range(40):
@@ -136,7 +135,8 @@ def test_rewinds_to_one_checkpoint_do_not_read_the_journal_over_and_over(waits, 
             reporter.rewind(1)
         reporter.step({"loss": 2}, 2)
     assert [line["loss"] for line in json_lines(reporter.run.dir / "reporting.log")] == [1, 2]
-    assert sum(offered) < 5 * 40_000  # from the checkpoint each time, it would be 20 times the records
+    size = (reporter.run.dir / "journal.jsonl").stat().st_size
+    assert sum(lengths) < 15 * size  # from the checkpoint each time, it would be over 20 times that
 
 
 @pytest.mark.parametrize("seed", range(8))

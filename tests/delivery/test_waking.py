@@ -5,12 +5,13 @@ import pytest
 from reporting import Reporter
 from reporting.delivery import drivers
 from reporting.testing import RecordingHook
-from reporting_log import LogHook
 from support import eventually, json_lines
+from support.watching import watch_hook
 
 
 @pytest.fixture(autouse=True)
 def no_wake_by_the_clock(monkeypatch):
+    """No option turns that off, and it would hide every other reason to wake."""
     monkeypatch.setattr(drivers, "until_next", lambda period: 1e5)
 
 
@@ -29,8 +30,8 @@ def test_a_backlog_wakes_the_hooks_that_keep_no_pace_of_their_own():
 
 
 def test_an_inline_hook_does_not_split_the_batches_of_the_others(monkeypatch):
-    sizes, steps = [], LogHook.steps
-    monkeypatch.setattr(LogHook, "steps", lambda self, records: (sizes.append(len(records)), steps(self, records)))
+    sizes = []
+    watch_hook(monkeypatch, "log", ["steps"], lambda records: sizes.append(len(records)))
     with Reporter(["console"], options={"console": {"verbose": 2}}) as reporter:
         assert reporter.flush()
         for n in range(8):

@@ -1,26 +1,24 @@
 """Every built-in hook passes the check that plugin authors are given, and the check finds a faulty hook."""
 
+from contextlib import contextmanager
+
 import pytest
 
 from reporting import Reporter
-from reporting.journal.reader import JournalFile
 from reporting.testing import RecordingHook, check_hook
 from support import needs, trackers
+from support.watching import watch_hook
 
 
-@pytest.fixture
-def no_edits(monkeypatch):
+@contextmanager
+def no_edits(monkeypatch, name):
     """Built-in hooks share their records, notes and rewinds, so none may change them."""
-    given, shared_at = [], JournalFile.shared_at
-
-    def watched(*arguments):
-        parsed = shared_at(*arguments)
-        given.append((parsed, repr(parsed)))
-        return parsed
-
-    monkeypatch.setattr(JournalFile, "shared_at", watched)
+    given = []
+    for hook in {name, "log"}:
+        methods = ["steps", "note", "alert", "system", "rewind"]
+        watch_hook(monkeypatch, hook, methods, lambda argument: given.append((argument, repr(argument))))
     yield
-    assert given and all(repr(parsed) == as_given for parsed, as_given in given)
+    assert given and all(repr(argument) == as_given for argument, as_given in given)
 
 
 @pytest.mark.parametrize(
@@ -35,17 +33,18 @@ def no_edits(monkeypatch):
         ("wandb", ["wandb"], trackers.wandb_losses),
     ],
 )
-def test_built_in_hook(name, modules, read, request):
+def test_built_in_hook(name, modules, read, monkeypatch):
     needs(*modules)
-    request.getfixturevalue("no_edits")  # only now, since after a skip it would find that nothing was shared
     options = {"replace_on_rewind": True, "own_process": False} if name == "mlflow" else {}
     can_delete = name != "wandb"
-    check_hook(name, options, read, read_media=trackers.SAMPLE_TICKS.get(name), rewinds=can_delete)
+    with no_edits(monkeypatch, name):
+        check_hook(name, options, read, read_media=trackers.SAMPLE_TICKS.get(name), rewinds=can_delete)
 
 
-def test_visdom(visdom, no_edits):
+def test_visdom(visdom, monkeypatch):
     visdom.start()
-    check_hook("visdom", {"server": visdom.url}, lambda run: visdom.curves()["(Train - STEP) loss"][run.name])
+    with no_edits(monkeypatch, "visdom"):
+        check_hook("visdom", {"server": visdom.url}, lambda run: visdom.curves()["(Train - STEP) loss"][run.name])
 
 
 def test_a_hook_that_chokes_on_text_fails():

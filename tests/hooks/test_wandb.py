@@ -103,20 +103,18 @@ def test_in_a_sweep_the_trials_one_run_gets_the_metrics(opening, monkeypatch, tm
     assert wandb_losses(SimpleNamespace(dir=tmp_path)) == [(7, 0.5)]
 
 
-def test_the_mode_follows_wandbs_own_settings_and_login(monkeypatch, closed_port):
+def test_the_mode_follows_wandbs_own_settings_and_login(server, monkeypatch, caplog):
     monkeypatch.delenv("WANDB_MODE")
-    monkeypatch.setenv("WANDB_BASE_URL", closed_port.url)
-    mode = script("""
-        import wandb
-        from reporting_wandb.client import choose_mode
-        print(choose_mode(wandb.setup().settings, None, None, print))
-    """)
+    monkeypatch.delenv("WANDB_API_KEY")
     settings = Path.home() / ".config/wandb/settings"
     settings.parent.mkdir(parents=True)
     settings.write_text(f"[default]\napi_key = {'a' * 40}\n")
-    assert run(mode).stdout == "online\n"
+    server.refuse = lambda path: 401
+    with pytest.raises(ReportingError, match="rejects the API key"):
+        one_attempt()
     assert run([sys.executable, "-m", "wandb", "offline"]).returncode == 0
-    assert run(mode).stdout == "offline\n"
+    assert one_attempt(1) and not caplog.messages
+    assert wandb_losses(read_run("runs/a")) == [(1, 1.0)]
 
 
 KILLED_JOB = """

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from reporting import EpochReportingHook, Reporter, ReportingError, ReportingHook, StepReportingHook
-from reporting.registry.base import REGISTERED
 from support import run, script
 
 
@@ -14,7 +13,6 @@ from support import run, script
 def _forget_plugins():
     before = set(sys.modules)
     yield
-    REGISTERED.clear()
     for name in set(sys.modules) - before:
         if name.startswith(("reporting_mine", "addons")):
             del sys.modules[name]
@@ -33,6 +31,13 @@ def one_step(capsys, *argv, **arguments):
     with Reporter.from_args(["--reporting", "mine", *argv], **arguments) as reporter:
         reporter.step({"a": 1}, 5, "Valid")
     return capsys.readouterr().out.splitlines()
+
+
+def one_step_apart(*argv, **arguments):
+    """In another process, since a class that is registered stays so."""
+    job = f"import reporting\nreporting.Reporter.from_args(**{arguments}).step({{'a': 1}}, 5, 'Valid')"
+    result = run([*script(job), *argv])
+    return (result.stdout or result.stderr).splitlines()
 
 
 SHAPES = {
@@ -81,9 +86,9 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_every_shape(shape, capsys):
+def test_every_shape(shape):
     plugin(SHAPES[shape])
-    assert one_step(capsys, "--mine:size", "3") == ["init 3", "{'a': 1} 5", "done"]
+    assert one_step_apart("--reporting", "mine", "--mine:size", "3") == ["init 3", "{'a': 1} 5", "done"]
 
 
 def test_the_ways_of_discovery_in_their_order(capsys, monkeypatch, tmp_path):
@@ -110,18 +115,18 @@ def test_the_ways_of_discovery_in_their_order(capsys, monkeypatch, tmp_path):
     assert one_step(capsys, "--mine:module", "named/anything.py", config=config) == ["option"]
 
 
-def test_a_listed_module_may_register_the_hook_under_any_file_name(capsys):
+def test_a_listed_module_may_register_the_hook_under_any_file_name():
     plugin(SHAPES["mead's"], "addons.py")
-    assert one_step(capsys, "--mine:size=1", config={"modules": ["addons"]})[1] == "{'a': 1} 5"
+    assert one_step_apart("--reporting=mine", "--mine:size=1", config={"modules": ["addons"]})[1] == "{'a': 1} 5"
 
 
 @pytest.mark.parametrize("listed", ["addons", "addons.py"])
-def test_a_listed_module_may_register_a_computed_name(capsys, listed):
+def test_a_listed_module_may_register_a_computed_name(listed):
     plugin("raise SystemExit('imported')  # @register_reporting(name='other')", "addons_other.py")
     plugin("NAME = 'MINE'.lower()\n" + textwrap.dedent(SHAPES["mead's"]).replace('"mine"', "NAME"), "addons.py")
-    assert one_step(capsys, "--mine:size=1", config={"modules": ["addons_other", listed]})[1] == "{'a': 1} 5"
-    with pytest.raises(ReportingError, match="no hook 'mien'"):
-        Reporter(["mien"], config={"modules": [listed]})
+    config = {"modules": ["addons_other", listed]}
+    assert one_step_apart("--reporting=mine", "--mine:size=1", config=config)[1] == "{'a': 1} 5"
+    assert "no hook 'mien'" in one_step_apart("--reporting=mien", config={"modules": [listed]})[-1]
 
 
 def test_a_built_in_hook_that_is_named_by_its_module_shadows_nothing(caplog):

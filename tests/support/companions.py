@@ -1,5 +1,6 @@
 """Jobs with a companion process, and ways to kill either."""
 
+import fcntl
 import json
 import os
 import random
@@ -10,7 +11,6 @@ import time
 from pathlib import Path
 
 from reporting import read_run
-from reporting._os.locks import is_locked
 from support import eventually, json_lines, run, script, trackers
 
 PROBE = """
@@ -93,6 +93,15 @@ def children(pid):
 def is_running(pid):
     """A container may have no process that reaps orphans, so a zombie counts as gone."""
     return run(["ps", "-o", "stat=", "-p", pid]).stdout.strip()[:1] not in ("", "Z")
+
+
+def is_locked(path):
+    try:
+        with open(path) as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (BlockingIOError, FileNotFoundError) as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def kill_job_and_companion(seed):

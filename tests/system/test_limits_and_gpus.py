@@ -1,5 +1,6 @@
-"""What this machine may lack: cgroups are files that the test lays out, and NVML's library is a stand-in."""
+"""What this machine may lack: cgroups and network cards are files that the test lays out, NVML is a stand-in."""
 
+import itertools
 import os
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,36 +11,56 @@ import pytest
 
 import support
 from reporting import Reporter, read_run
-from reporting_system import usage
-from reporting_system.cgroups import Cgroups
 
 GB = 2**30
 
 
-def cgroups(membership, mounts, files):
-    for name, text in {"proc/cgroup": membership, "proc/mountinfo": mounts.format(Path.cwd()), **files}.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(f"{text}\n")
-    return Cgroups(Path("proc"))
+def sample():
+    reporter = Reporter(["system"], timeout=60)
+    assert reporter.done()
+    return read_run(reporter.run.dir).system()[0].metrics
 
 
-def test_version_2_has_the_least_limit_of_the_groups_above_without_the_cache():
+def redirect(monkeypatch, folder, to):
+    """Have pathlib find in the folder `to` what it looks for in `folder`."""
+    join = Path.__truediv__
+    monkeypatch.setattr(Path, "__truediv__", lambda path, name: join(Path(to) if path == Path(folder) else path, name))
+
+
+@pytest.fixture
+def limits(monkeypatch):
+    """The gigabytes that are used and allowed, and the cores, on a machine that has 64 and uses 3 of its `memory`."""
+
+    def limits(membership, mounts, files, memory=64):
+        for name, text in {"proc/cgroup": membership, "proc/mountinfo": mounts.format(Path.cwd()), **files}.items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_text(f"{text}\n")
+        machine = SimpleNamespace(total=memory * GB, available=(memory - 3) * GB)
+        monkeypatch.setattr(psutil, "virtual_memory", lambda: machine)
+        metrics = sample()
+        return metrics["memory_used_mb"] / 1024, metrics["memory_limit_mb"] / 1024, metrics["cpu_cores"]
+
+    redirect(monkeypatch, f"/proc/{os.getpid()}", "proc")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(64), raising=False)
+    return limits
+
+
+def test_version_2_has_the_least_limit_of_the_groups_above_without_the_cache(limits):
     files = {"fs/job/step/memory.max": "max", "fs/job/memory.max": 8 * GB, "fs/job/memory.current": 5 * GB}
     files |= {"fs/job/memory.stat": f"anon 1\ninactive_file {GB}"}
     files |= {"fs/job/step/cpu.max": "max 100000", "fs/job/cpu.max": "250000 100000"}
-    found = cgroups("0::/job/step", "30 1 0:26 / {0}/fs rw shared:4 - cgroup2 cgroup2 rw", files)
-    assert (found.memory(64 * GB), found.memory(4 * GB), found.cpu_limit()) == ((4 * GB, 8 * GB), None, 2.5)
+    groups = "0::/job/step", "30 1 0:26 / {0}/fs rw shared:4 - cgroup2 cgroup2 rw", files
+    assert (limits(*groups), limits(*groups, memory=4)) == ((4, 8, 2.5), (3, 4, 2.5))
 
 
-@pytest.mark.parametrize(("limit", "expected"), [(2 * GB, (GB, 2 * GB)), (9223372036854771712, None)])
-def test_version_1_in_a_container_whose_mount_begins_at_its_group(limit, expected):
+@pytest.mark.parametrize(("limit", "expected"), [(2 * GB, (1, 2, 64)), (9223372036854771712, (3, 64, 64))])
+def test_version_1_in_a_container_whose_mount_begins_at_its_group(limits, limit, expected):
     mounts = (
         "1 1 0:1 /docker/a {0}/mem rw - cgroup cgroup rw,memory\n2 1 0:2 /docker/a {0}/cpu rw - cgroup cgroup rw,cpu"
     )
     files = {"mem/memory.limit_in_bytes": limit, "mem/memory.usage_in_bytes": GB, "mem/memory.stat": "cache 0"}
     files |= {"cpu/cpu.cfs_quota_us": -1, "cpu/cpu.cfs_period_us": 100000}
-    found = cgroups("4:memory:/docker/a\n3:cpu,cpuacct:/docker/a\n0::/", mounts, files)
-    assert (found.memory(64 * GB), found.cpu_limit()) == (expected, float("inf"))
+    assert limits("4:memory:/docker/a\n3:cpu,cpuacct:/docker/a\n0::/", mounts, files) == expected
 
 
 @pytest.mark.parametrize(
@@ -53,13 +74,18 @@ def test_version_1_in_a_container_whose_mount_begins_at_its_group(limit, expecte
 def test_a_packet_counts_once(monkeypatch, links):
     for name, link in links.items():
         Path("net", name, link).mkdir(parents=True)
-    monkeypatch.setattr(usage, "_INTERFACES", Path("net"))
-    monkeypatch.setattr(usage, "time", SimpleNamespace(monotonic=lambda: card.bytes_recv / 2**20))  # 1 MB a second
-    card = SimpleNamespace(bytes_recv=0, bytes_sent=0)
-    monkeypatch.setattr(psutil, "net_io_counters", lambda pernic: dict.fromkeys(["lo", *links], card))
-    reader = usage.Usage(os.getpid())
-    card.bytes_recv = 2**20
-    assert reader.read(Path())["network_received_mb_per_sec"] == 2
+    redirect(monkeypatch, "/sys/class/net", "net")
+    readings = itertools.count()
+
+    def counters(pernic):
+        """Each interface receives twice as much as the one before, and only the first sends."""
+        size = next(readings) * 2**20
+        names = enumerate([*links, "lo"])
+        return {name: SimpleNamespace(bytes_recv=size << n, bytes_sent=size * (n == 0)) for n, name in names}
+
+    monkeypatch.setattr(psutil, "net_io_counters", counters)
+    metrics = sample()
+    assert metrics["network_received_mb_per_sec"] / metrics["network_sent_mb_per_sec"] == pytest.approx(1 + 2)
 
 
 def test_memory_that_forked_workers_share_counts_once():
@@ -143,8 +169,7 @@ def fill(reference, **fields):
 def gpu_metrics(driver, monkeypatch):
     monkeypatch.setattr(pynvml, "_LoadNvmlLibrary", lambda: None)
     monkeypatch.setattr(pynvml, "_nvmlGetFunctionPointer", driver.function)
-    assert Reporter(["system"], name="a", timeout=60).done()
-    return {name: value for name, value in read_run("runs/a").system()[0].metrics.items() if "gpu" in name}
+    return {name: value for name, value in sample().items() if "gpu" in name}
 
 
 @pytest.mark.parametrize("lacks", ["nvmlDeviceGetTemperature", "nvmlDeviceGetTemperatureV"])

@@ -91,9 +91,17 @@ def test_a_pass_with_no_record_is_not_called_best_after_a_resume(console, said):
     assert "valid loss 0.25 ▼ 0.25" in lines and "best" not in "".join(lines)
 
 
+def test_a_rewind_after_more_values_than_the_console_keeps_has_the_best_of_them(console, said):
+    with console() as reporter:
+        for tick in range(1, 2501):
+            reporter.step({"loss": 3000 - tick, **dict.fromkeys("abcdefghi", 1)}, tick)
+        reporter.rewind(2300)
+        reporter.step({"loss": 900})
+    assert "Train loss 900 700 step 2,300" in said()
+
+
 @pytest.mark.parametrize("seed", range(12))
-def test_the_last_table_agrees_with_the_journal(console, said, monkeypatch, seed):
-    monkeypatch.setattr("reporting_console.activity._MOST_KEPT", 25)
+def test_the_last_table_agrees_with_the_journal(console, said, seed):
     dice, tick = random.Random(seed), 0
     for seen in (dice.random() < 0.6, dice.random() < 0.6, True):
         options = {"inline": dice.random() < 0.7, "interval": dice.choice([1e-9, 30])}

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from reporting import Histogram, Progress, Reporter
-from reporting_console import ConsoleHook
+from reporting import Histogram, Progress
 
 
 def test_changes_and_the_best_so_far(console, said):
@@ -73,19 +72,14 @@ def test_evaluations_as_step_records_are_summed_up_but_not_in_a_flood(console, s
     assert lines[-1].split() == ["Valid", "loss", "0.0005", "0.0005", "step", "200,000"]
 
 
-def test_a_trainers_last_batch_is_not_taken_for_its_evaluation(said):
+def test_a_trainers_last_batch_is_not_taken_for_its_evaluation(console, said):
     start = Progress("start", "Valid", None, None, 0, 4, time.time(), 0.0, {}, {}, {})
-    hooks = []
-
-    class Console(ConsoleHook):
-        def __init__(self, run):
-            super().__init__(run)
-            hooks.append(self)
-
-    with Reporter([Console], strict=True) as reporter:
-        hooks[0].progress(start)
+    with console({"inline": True}) as reporter:
+        reporter.show_progress(start)
         reporter.step({"loss": 0.125}, 4, "Valid", "BATCH")
-        hooks[0].progress(replace(start, stage="end", count=4, elapsed=2.0, latest={"loss": 0.125}, completed=True))
+        reporter.show_progress(
+            replace(start, stage="end", count=4, elapsed=2.0, latest={"loss": 0.125}, completed=True)
+        )
         reporter.step({"loss": 0.5}, 100, "Valid", "STEP")
     lines = said()
     summary = [line for line in lines if line.startswith("step 100")]
