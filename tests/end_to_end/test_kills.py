@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 from reporting import read_run
-from reporting.cli import main
 from support import eventually, needs, script, trackers
+from support.commands import reporting_command
 
 JOB = """
     import os, sys, time, reporting
@@ -46,7 +46,7 @@ def kill_at_random(seed, *flags):
     assert len(losses) - acknowledged.stat().st_size in (0, 1)
 
     for expected in ("Up to date", "Nothing is left to send"):
-        result = CliRunner().invoke(main, ["replay", str(run.dir)])
+        result = CliRunner().invoke(reporting_command, ["replay", str(run.dir)])
         assert result.exit_code == 0, result.output
         assert expected in result.output
     return run, losses

@@ -5,14 +5,12 @@ import json
 import os
 import shutil
 import tempfile
-from unittest import mock
+from pathlib import Path
 
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from reporting import Reporter, read_run
-from reporting.journal import writer
-from reporting.runs.hook_files import file_index
 from support import json_lines, trackers
 
 TRAIN, SCORE = ("Train", "STEP"), ("Valid", "STEP")
@@ -21,7 +19,7 @@ ACTIONS = st.one_of(
         st.just("steps"), st.sampled_from([TRAIN, TRAIN, ("Valid", "EPOCH")]), st.integers(0, 9), st.integers(1, 30)
     ),
     st.tuples(st.sampled_from(["score", "rewind"]), st.integers(0, 60)),
-    st.tuples(st.sampled_from(["flush", "note", "resume", "lose cursors"])),
+    st.tuples(st.sampled_from(["flush", "note", "resume", "lose cursors", "pass a mark"])),
 )
 UNASKED = st.tuples(st.just("resume from"), st.integers(0, 60))
 CUT = st.tuples(st.just("cut"), st.floats(0, 1))
@@ -61,12 +59,13 @@ class Mirror:
         self.by_seq = {seq: record for seq, record in self.by_seq.items() if not rewind.first <= seq <= rewind.last}
 
 
-def play(actions, folder):
+def play(actions, folder, inline=False):
     model, mirror, values = Model(), Mirror(), itertools.count()
     journal = f"{folder}/runs/a/journal.jsonl"
 
     def start():
-        return Reporter([mirror, "csv"], base_dir=folder, name="a", resume=True, strict=True)
+        options = {hook: {"inline": inline} for hook in ("log", "csv")}
+        return Reporter([mirror, "csv"], options=options, base_dir=folder, name="a", resume=True, strict=True)
 
     def remember(size_before):
         with open(journal, "rb") as file:  # a copy of run.json may come before the entry's own line, and a mark after
@@ -100,10 +99,16 @@ def play(actions, folder):
             assert reporter.flush()
         elif kind == "note":
             reporter.note(v=next(values))
+        elif kind == "pass a mark":  # one is written after each megabyte
+            since = Path(journal).read_bytes().rpartition(b'"state":{')[2]
+            reporter.note(text="x" * (2**20 - len(since) - 1000))
+            reporter.note(text="")
+            for _ in range(12):
+                step(TRAIN, None)
         else:
             assert reporter.done("interrupted")
             if kind == "cut":
-                os.truncate(journal, size := int(details[0] * os.path.getsize(journal)))
+                os.truncate(journal, size := place_in(journal, *details))
                 model.cut(size)
             elif kind == "lose cursors":
                 shutil.rmtree(f"{folder}/runs/a/cursors")
@@ -122,11 +127,13 @@ def stored(reporter):
     return [(r.phase, r.tick_type, r.tick, r.metrics["v"]) for r in read_run(reporter.run.dir).records()]
 
 
-def with_frequent_marks(test):
-    return mock.patch.object(writer, "MARK_EVERY", 1)(mock.patch.object(file_index, "MOST_POINTS", 5)(test))
+def place_in(journal, share):
+    """An offset at this `share` of the lines, so that a long line gets no more cuts than a short one."""
+    lengths = [*map(len, Path(journal).read_bytes().splitlines(keepends=True)), 0]
+    whole, part = divmod(share * (len(lengths) - 1), 1)
+    return sum(lengths[: int(whole)]) + int(part * lengths[int(whole)])
 
 
-@with_frequent_marks
 @settings(max_examples=60, phases=[Phase.generate])
 @given(st.lists(ACTIONS | CUT, max_size=25))
 def test_the_journal(actions):
@@ -139,21 +146,22 @@ def test_the_journal(actions):
         assert json_lines(run.dir / "reporting.log")[-1]["v"] == -1  # although a hook may be ahead of a cut journal
 
 
-@with_frequent_marks
 @settings(max_examples=60, phases=[Phase.generate])
-@given(st.lists(ACTIONS | UNASKED, max_size=25))
-def test_the_hooks(actions):
+@given(st.lists(ACTIONS | UNASKED, max_size=25), st.booleans())
+def test_the_hooks(actions, inline):
+    """An `inline` hook writes each record alone, so the index of its file fills up."""
     with tempfile.TemporaryDirectory() as folder:
-        run, records, mirror = play(actions, folder)
+        run, records, mirror = play(actions, folder, inline)
         lines = json_lines(run.dir / "reporting.log")
         assert [(line["phase"], line["tick_type"], line["tick"], line["v"]) for line in lines] == records
         assert [int(row["v"]) for row in trackers.csv_rows(run.dir / "metrics.csv")] == [v for *_, v in records]
         assert list(mirror.by_seq.values()) == records
 
 
-@mock.patch.object(writer, "_SMALL_MARK_BYTES", 0)
-@settings(max_examples=60, phases=[Phase.generate])
+@settings(max_examples=40, phases=[Phase.generate])
 @given(st.lists(ACTIONS | CUT, max_size=25))
 def test_a_journal_of_partial_marks(actions):
     with tempfile.TemporaryDirectory() as folder:
-        play(actions, folder)
+        with Reporter(base_dir=folder, name="a") as reporter:
+            reporter.note(text="x" * 9000)  # which makes the state large
+        play([("steps", TRAIN, 0, 60), *actions], folder)

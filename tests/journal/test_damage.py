@@ -3,7 +3,6 @@
 import json
 import random
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,16 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reporting import Reporter, read_run
-from reporting.journal import reader
-from reporting.journal.reader import JournalFile, Reader
 
 JOURNAL = Path("runs/a/journal.jsonl")
 
 
-def lines_of_a_run(count=40, base_dir="."):
-    with Reporter(name="a", base_dir=base_dir) as reporter:
+def lines_of_a_run(count=40, **more):
+    with Reporter(name="a") as reporter:
         for tick in range(1, count + 1):
-            reporter.step({"loss": tick / 4}, tick)
+            reporter.step({"loss": tick / 4, **more}, tick)
     return (reporter.run.dir / JOURNAL.name).read_bytes().splitlines(keepends=True)
 
 
@@ -32,19 +29,17 @@ def ticks():
     return [record.tick for record in read_run("runs/a").records()]
 
 
-@pytest.mark.parametrize("chunk", [64, 256, 128 * 1024])
-def test_a_wrong_value_anywhere_costs_its_line_and_is_told(chunk, monkeypatch):
-    monkeypatch.setattr(reader, "_CHUNK", chunk)
-    monkeypatch.setattr(reader, "_NEARLY_WHOLE", chunk // 2)
-    lines = lines_of_a_run(12)
+@pytest.mark.parametrize("length", [0, 60_000, 115_000], ids=["all lines in one read", "a few", "one"])
+def test_a_wrong_value_anywhere_costs_its_line_and_is_told(length):
+    lines = lines_of_a_run(4, text="x" * length)
     wrong = [("seq", 900), ("seq", 0), ("seq", -3), ("seq", "1"), ("seq", 2.5), ("seq", None), ("tick", "7"),
              ("tick", None), ("phase", 3), ("tick_type", []), ("time", "now"), ("time", 1e300), ("metrics", [1]),
              ("metrics", {"loss": {"a": 1}}), ("updates", "x"), ("kind", 7), ("kind", "stap")]  # fmt: skip
-    for n in range(1, 13):
+    for n in range(1, 5):
         for field, value in [*wrong, ("seq", n + 1), ("seq", n - 1)]:
             JOURNAL.write_bytes(b"".join([*lines[:n], with_field(lines[n], field, value), *lines[n + 1 :]]))
             run = read_run("runs/a")
-            assert [record.tick for record in run.records()] == [t for t in range(1, 13) if t != n], (n, field, value)
+            assert [record.tick for record in run.records()] == [t for t in range(1, 5) if t != n], (n, field, value)
             assert "journal.jsonl has damaged lines." in run.damage
 
 
@@ -67,8 +62,8 @@ def test_a_wrong_seq_misleads_no_seek():
     lines = lines_of_a_run(300)
     for n in range(1, 300):
         JOURNAL.write_bytes(b"".join([*lines[:n], with_field(lines[n], "seq", 1), *lines[n + 1 :]]))
-        with closing(JournalFile(JOURNAL)) as source:
-            assert source.offset_before(20) <= len(b"".join(lines[:20]))
+        found = [record.seq for record in read_run("runs/a").records(first=20, last=21)]
+        assert found == [seq for seq in (20, 21) if seq != n]
 
 
 @pytest.mark.parametrize(("right", "wrong"), [(b"[[9,10]]", b"[[1,10]]"), (b'"mark","seq":10', b'"mark","seq":90')])
@@ -125,11 +120,9 @@ def test_fuzzing_the_reader(every_kind_of_line, edits):
             holder[chance.choice(sorted(holder))] = edit[0]
             lines[n] = json.dumps(line, separators=(",", ":")).encode() + b"\n"
     Path("journal.jsonl").write_bytes(b"".join(lines))
-    with closing(JournalFile(Path("journal.jsonl"))) as source:
-        state = source.current_state()
-        source.last_run_info()
-        list(Reader(source, source.offset_before(state.seq // 2)).to_end())
-        records = [record for entry in Reader(source).to_end() if isinstance(entry, list) for record in entry]
+    run = read_run(".")
+    list(run.records(first=19))
+    records = list(run.records(superseded=True))
     assert len(records) >= 38 - 2 * len(edits)
     for record in records:
         assert record.tick + record.seq + record.time == record.tick + record.seq + record.time

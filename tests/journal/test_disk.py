@@ -15,9 +15,9 @@ PRELUDE = """
         import json, logging, os, resource, time, reporting, reporting.testing
         def room(size=resource.RLIM_INFINITY):
             resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
-        def steps(first, last):
+        def steps(first, last, length=100):
             for tick in range(first, last + 1):
-                reporter.step({"loss": tick / 4, "text": "x" * 100}, tick)
+                reporter.step({"loss": tick / 4, "text": "x" * length}, tick)
         def finish():
             print(json.dumps([reporter.done(), [record.tick for record in hook.records], hook.statuses]))
         hook = reporting.testing.RecordingHook()
@@ -71,15 +71,14 @@ def test_when_there_is_room_again_nothing_is_lost():
 
 def test_full_from_the_start_and_beyond_the_buffer():
     outcome, said = job("""
-        reporting.journal.appender.MOST_PENDING_BYTES = 10_000
         room(0)
         reporter = reporting.Reporter([hook], name="a", timeout=2)
-        steps(1, 5000)
+        steps(1, 1000, 20_000)
         finish()
     """)
     arrived, seen, _ = outcome
-    assert not arrived and seen[-1] == 5000 and seen == sorted(set(seen))
-    assert "5,000 of this run's records could not be written" in said
+    assert not arrived and seen[-1] == 1000 and seen == sorted(set(seen))
+    assert "1,000 of this run's records could not be written" in said
     assert "outgrew memory" in said
 
 

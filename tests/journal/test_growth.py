@@ -8,6 +8,7 @@ import pytest
 
 from reporting import Reporter, read_run
 from support import ROOT, json_lines, trackers
+from support.watching import watch_reads
 
 
 def with_rewinds(name, count, hooks=()):
@@ -22,8 +23,7 @@ def with_rewinds(name, count, hooks=()):
 
 
 def test_ten_times_the_rewinds_cost_ten_times_the_bytes_written_and_read(monkeypatch):
-    lengths, pread = [], os.pread
-    monkeypatch.setattr(os, "pread", lambda *given: lengths.append(given[1]) or pread(*given))
+    lengths = watch_reads(monkeypatch)
     run = with_rewinds("large", 500, ["csv"])
     assert sum(lengths) < 500 * 250_000
     assert os.path.getsize(run.dir / "journal.jsonl") < 11 * os.path.getsize(

@@ -10,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 
 from reporting import Reporter, ReportingError, read_run
-from reporting.cli import main
 from support import trackers
+from support.commands import reporting_command
 
 HOOKS = ["csv", "tensorboard", "xpctl", "console"]
 OPTIONS = {"xpctl": {"db": "x.db"}}
@@ -30,7 +30,7 @@ def train(ticks, checkpoint=None):
 
 
 def command(*words):
-    result = CliRunner().invoke(main, words)
+    result = CliRunner().invoke(reporting_command, words)
     assert result.exception is None or isinstance(result.exception, SystemExit), result.exc_info
     return result.output
 

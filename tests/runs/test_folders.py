@@ -3,6 +3,9 @@
 import os
 import shutil
 import sqlite3
+import subprocess
+import sys
+import threading
 import time
 from contextlib import closing
 from pathlib import Path
@@ -11,14 +14,21 @@ import pytest
 
 import reporting
 from reporting import Reporter, ReportingError, read_run
-from reporting.journal.reader import JournalFile
-from reporting.runs import writer
-from support import cli, eventually, json_lines, needs, trackers
+from support import cli, eventually, json_lines, needs, script, trackers
 
 
-@pytest.fixture(autouse=True)
-def _quick_heartbeat(monkeypatch):
-    monkeypatch.setattr(writer, "HEARTBEAT_EVERY", 0.05)
+@pytest.fixture
+def beat_every(monkeypatch):
+    """Sets the seconds between heartbeats, as those of each timed wait for an Event on another thread."""
+
+    def beat_every(seconds):
+        def paced(event, timeout=None):
+            return wait(event, seconds if timeout and threading.current_thread().daemon else timeout)
+
+        monkeypatch.setattr(threading.Event, "wait", paced)
+
+    wait = threading.Event.wait
+    return beat_every
 
 
 def steps(reporter, ticks, scale=4):
@@ -35,8 +45,8 @@ def stored(path):
 
 
 @pytest.mark.parametrize("victim", ["out", "out/runs/a", "journal.jsonl", "run.json", "writer.lock", "reporting.log"])
-def test_what_is_deleted_under_a_live_run_is_written_anew(victim, monkeypatch):
-    monkeypatch.setattr(writer, "HEARTBEAT_EVERY", 1e6)  # so that it does not race the deletion
+def test_what_is_deleted_under_a_live_run_is_written_anew(victim, beat_every):
+    beat_every(1e6)  # so that it does not race the deletion
     reporter = Reporter(["csv"], base_dir="out", name="a", timeout=120)
     steps(reporter, [1, 2])
     assert reporter.flush()
@@ -49,8 +59,8 @@ def test_what_is_deleted_under_a_live_run_is_written_anew(victim, monkeypatch):
 
 
 @pytest.mark.parametrize("heartbeat", [0.01, 1e6])
-def test_a_deleted_folder_stays_deleted_if_its_writer_reports_no_more(heartbeat, monkeypatch, caplog):
-    monkeypatch.setattr(writer, "HEARTBEAT_EVERY", heartbeat)
+def test_a_deleted_folder_stays_deleted_if_its_writer_reports_no_more(heartbeat, beat_every):
+    beat_every(heartbeat)
     with Reporter(["csv"], base_dir="out", name="a") as reporter:
         steps(reporter, [1, 2])
         assert reporter.flush()
@@ -61,18 +71,23 @@ def test_a_deleted_folder_stays_deleted_if_its_writer_reports_no_more(heartbeat,
     assert not os.listdir()
 
 
-def test_a_deleted_journal_is_back_before_the_run_ends(caplog):
-    with Reporter(name="a") as reporter, closing(JournalFile(Path("runs/a/journal.jsonl"))) as follower:
+def test_a_deleted_journal_is_back_before_the_run_ends_also_for_its_follower(beat_every, caplog):
+    beat_every(0.05)
+    script("def step(metrics, tick): print(tick, flush=True)", "reporting_p.py")
+    command = [sys.executable, "-m", "reporting", "replay", "runs/a", "--follow", "--reporting", "p"]
+    with Reporter(name="a") as reporter:
         steps(reporter, [1])
-        assert follower.current_state().seq == 1
+        follower = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        assert follower.stdout.readline() == "1\n"
         os.unlink("runs/a/journal.jsonl")
         eventually(lambda: "is recreated" in caplog.text)
         steps(reporter, [2])
-        assert (stored("runs/a"), follower.current_state().seq) == (curve([1, 2]), 2)
+        assert (stored("runs/a"), follower.stdout.readline()) == (curve([1, 2]), "2\n")
+    assert (follower.communicate()[0], follower.returncode) == ("", 0)
 
 
-def test_a_folder_that_another_job_has_taken_is_left_to_it_and_the_loss_is_told(caplog, monkeypatch):
-    monkeypatch.setattr(writer, "HEARTBEAT_EVERY", 1e6)
+def test_a_folder_that_another_job_has_taken_is_left_to_it_and_the_loss_is_told(caplog, beat_every):
+    beat_every(1e6)
     first = Reporter(name="a")
     steps(first, [1, 2])
     assert first.flush()
@@ -87,7 +102,8 @@ def test_a_folder_that_another_job_has_taken_is_left_to_it_and_the_loss_is_told(
 
 
 @pytest.mark.skipif(not os.path.exists("/proc/self/fd"), reason="only Linux tells where an open file has gone")
-def test_a_live_run_follows_its_folder():
+def test_a_live_run_follows_its_folder(beat_every):
+    beat_every(0.05)
     with Reporter(["csv", "tensorboard"], name="a", timeout=120) as reporter:
         steps(reporter, [1, 2, 3])
         assert reporter.flush()

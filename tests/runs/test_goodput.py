@@ -8,14 +8,15 @@ import pytest
 
 from reporting import Reporter, attach, read_run
 from support import ROOT
+from support.watching import replace_imported
 
 
 @pytest.fixture
 def clock(monkeypatch):
     """The wall clock, as a list whose one item a test moves on."""
     now = [1_700_000_000.0]
-    for name in ("time.time", "reporting.journal.writer.time"):
-        monkeypatch.setattr(name, lambda: now[0])
+    replace_imported(monkeypatch, time.time, lambda: now[0])
+    monkeypatch.setattr(time, "time", lambda: now[0])
     return now
 
 

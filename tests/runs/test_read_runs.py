@@ -11,6 +11,7 @@ import pytest
 
 from reporting import Reporter, ReportingError, by_step, read_run, read_runs
 from support import cli, needs
+from support.watching import watch_reads
 
 needs("pandas")
 
@@ -96,9 +97,14 @@ def test_notebook_tables_hold_no_markup_of_the_run(two):
     assert "<td>Valid/acc</td><td>0.5</td><td>0.75</td><td>1</td>" in two[0]._repr_html_()
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_cache_agrees_with_the_records_through_rewinds_and_damage_to_it(monkeypatch, seed):
+@pytest.fixture
+def small_cache_files(monkeypatch):
+    """A real one covers 8 MB, and many of those take too long to read again and again."""
     monkeypatch.setattr("reporting.analysis.cache.run_cache.FULL_SEGMENT", 10_000)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_cache_agrees_with_the_records_through_rewinds_and_damage_to_it(small_cache_files, seed):
     dice, tick = random.Random(seed), 0
     for _ in range(3):
         with Reporter(name="r", resume=True, options=QUIET) as reporter:
@@ -127,8 +133,9 @@ def test_a_second_reading_spares_the_journal_and_a_read_only_folder_needs_no_cac
         first = read_run("runs/r").to_pandas()
         assert not Path("runs/r/cache").exists()
     assert first.equals(read_run("runs/r").to_pandas())
-    monkeypatch.delattr("reporting.analysis.cache.run_cache.new_segment")
+    lengths = watch_reads(monkeypatch)
     assert first.equals(read_run("runs/r").to_pandas()) and list(first["loss"]) == [n / 2 for n in range(7000)]
+    assert sum(lengths) < os.path.getsize("runs/r/journal.jsonl") / 10
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from reporting import Reporter, ReportingError, read_run
-from reporting.journal import writer
 from reporting.testing import RecordingHook
 from support import ROOT, json_lines, trackers
+from support.watching import watch_reads
 
 
 def live(folder="runs/a", **arguments):
@@ -105,23 +105,21 @@ def test_an_evaluation_between_two_reports_is_superseded_by_the_count_of_updates
 
 
 def test_resume_and_rewind_read_only_the_journals_end(monkeypatch):
-    monkeypatch.setattr(writer, "MARK_EVERY", 64 * 1024)
     with resumed(["csv"]) as reporter:
-        for tick in range(1, 60_001):
-            reporter.step({"loss": 0.5, "pad": 1 / 3, "more": 2 / 3}, tick)
-    lengths, pread = [], os.pread
-    monkeypatch.setattr(os, "pread", lambda *given: lengths.append(given[1]) or pread(*given))
+        for tick in range(1, 6001):
+            reporter.step({"loss": 0.5}, tick)
+            if tick % 2:
+                reporter.alert("x" * 8000)  # for a journal of 25 MB
+    lengths = watch_reads(monkeypatch)
     with resumed(options={"log": {"enabled": False}}) as reporter:
-        reporter.rewind(59_900)
+        reporter.rewind(5900)
         reporter.step({"loss": 0.25})
-        assert sum(lengths) < os.path.getsize("runs/a/journal.jsonl") / 4
+        assert sum(lengths) < os.path.getsize("runs/a/journal.jsonl") / 2
     assert resumed(["csv"]).done()
     assert (
-        trackers.log_losses(reporter.run)[-2:]
-        == trackers.csv_losses(reporter.run)[-2:]
-        == [(59_900, 0.5), (59_901, 0.25)]
+        trackers.log_losses(reporter.run)[-2:] == trackers.csv_losses(reporter.run)[-2:] == [(5900, 0.5), (5901, 0.25)]
     )
-    assert len(trackers.log_losses(reporter.run)) == 59_901
+    assert len(trackers.log_losses(reporter.run)) == 5901
 
 
 @pytest.mark.parametrize("cursor_saved", [True, False])

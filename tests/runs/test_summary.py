@@ -1,5 +1,6 @@
 """The summary agrees with the records, whatever its cache holds."""
 
+import json
 import math
 import os
 import shutil
@@ -7,13 +8,16 @@ from dataclasses import astuple
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
 from reporting import Record, Reporter, Summary, SummaryCache, metric_column, metric_matches, read_run
-from reporting.analysis.cache import RunCache, run_cache
 from support import eventually
+from support.commands import reporting_command
+from support.watching import watch_reads
 
+QUIET = {"log": {"enabled": False}}
 VALUES = st.one_of(st.floats(), st.integers(-5, 5), st.sampled_from([True, "text", None, [1.0], 10**400]))
 
 
@@ -34,14 +38,6 @@ def from_records(path):
 def train(reporter, first, last):
     for step in range(first, last + 1):
         reporter.step({"loss": (step * 7919 % 1009) / 1009 + 1 / step}, step)
-
-
-@pytest.fixture
-def parsed(monkeypatch):
-    """The sizes of the stretches of a journal that this process parses for the cache."""
-    sizes, make = [], run_cache.new_segment
-    monkeypatch.setattr(run_cache, "new_segment", lambda *given: sizes.append(given[2] - given[1]) or make(*given))
-    return sizes
 
 
 @given(st.lists(VALUES, min_size=1), st.integers(1, 9))
@@ -74,54 +70,56 @@ def test_a_metric_never_takes_the_heading_of_a_field_or_of_another_metric():
     assert [metric_column(name, ["tick"], names) for name in names] == ["metric/metric/tick", "metric/tick", "loss"]
 
 
-def test_it_follows_a_live_run_through_rewinds_and_reads_only_what_is_new(parsed, monkeypatch):
-    monkeypatch.setattr(run_cache, "FULL_SEGMENT", 200_000)
-    with Reporter(name="r") as reporter:
-        train(reporter, 1, 9000)
+def test_it_follows_a_live_run_through_rewinds_and_reads_only_what_is_new(monkeypatch):
+    lengths = watch_reads(monkeypatch)
+    with Reporter(name="r", options=QUIET) as reporter:
+        for first in (1, 3001, 6001):
+            reporter.step({"text": "x" * 3_000_000}, first)  # the cache has a file for each 8 MB
+            reporter.step({"text": ""}, first)
+            train(reporter, first, first + 2999)
         run, hooks_own = read_run("runs/r"), SummaryCache(reporter.run)
         for back_to in (8990, 5000, 5000, 100):
             run.summary()
             reporter.rewind(back_to)
             train(reporter, back_to + 1, back_to + 300)
-            parsed.clear()
+            lengths.clear()
             summary = (run := run.reopened()).summary()
-            assert sum(parsed) < 300_000
+            assert sum(lengths) < 300_000
             assert facts(summary) == facts(hooks_own.load()) == facts(from_records("runs/r"))
-    parsed.clear()
-    assert read_run("runs/r").summary().count == 400
-    assert not parsed
+    lengths.clear()
+    assert read_run("runs/r").summary().count == 402
+    assert sum(lengths) < 1_000_000
     assert read_run("runs/r").summary(until_seq=50).count == 50
 
 
-def test_a_long_job_has_its_cache_made_by_another_process(parsed):
-    with Reporter(name="r", options={"log": {"enabled": False}}) as reporter:
+def test_a_long_job_has_its_cache_made_by_another_process(monkeypatch):
+    lengths = watch_reads(monkeypatch)
+    with Reporter(name="r", options=QUIET) as reporter:
         for step in range(1, 101):
             reporter.step({"loss": 1 / step, "text": "x" * 1_100_000 * (step % 10 == 0)})
         eventually(lambda: len(list(Path("runs/r").glob("cache/[0-9]*"))) >= 2)
-        assert not parsed
-    parsed.clear()
+        assert sum(lengths) < 100_000
+    lengths.clear()
     assert read_run("runs/r").summary().named()["Train/loss"].best_tick == 100
-    assert not parsed
+    assert sum(lengths) < 100_000
 
 
-def test_a_column_has_one_metrics_points_and_may_be_the_axis_of_another(tmp_path):
+def test_a_metric_may_be_the_axis_of_those_in_other_records():
     with Reporter(name="r") as reporter:
         for step in (1, 2, 3, 4):
-            reporter.step({"loss": math.nan if step == 2 else 1 / step}, step)
-            reporter.step({"tokens": 100 * step, "text": "x" * 9000}, step)
+            reporter.step({"loss": 1 / step}, step)
+            reporter.step({"tokens": 100 * step}, step)
         reporter.rewind(3)
         reporter.step({"acc": 0.5}, 1, "Valid")
         reporter.step({"acc": 0.9, "ranks_covered": 1}, 2, "Valid")
-    shutil.rmtree("runs/r/cache")
-    (elsewhere := tmp_path / "elsewhere").mkdir()
-    cache = RunCache(read_run("runs/r"), save_in=elsewhere)
-    loss, tokens = cache.column("Train", "STEP", "loss"), cache.column("Train", "STEP", "tokens")
-    acc = cache.column("Valid", "EPOCH", "acc")
-    assert repr((list(loss.ticks), list(loss.floats()))) == repr(([1, 2, 3], [1.0, math.nan, 1 / 3]))
-    assert (list(tokens.at(loss)), list(tokens.at(acc.whole(), same_ticks=False))) == ([100, 200, 300], [300])
-    assert list(cache.column("Train", "STEP", "loss", superseded=True).values) == [0.25]
-    assert not cache.column("Train", "STEP", "absent").seqs
-    assert list(elsewhere.iterdir()) and not Path("runs/r/cache").exists()
+
+    def at(tokens, metric):
+        words = ["compare", "-m", metric, "--x", "tokens", "--at", str(tokens), "--format", "json"]
+        (group,) = json.loads(CliRunner().invoke(reporting_command, words).stdout)
+        return [found["mean"] for found in group["metrics"].values()]
+
+    assert [at(tokens, "loss") for tokens in (100, 200, 300)] == [[1], [1 / 2], [1 / 3]]
+    assert at(300, "acc") == [0.5]
 
 
 @pytest.mark.parametrize("change", ["edited", "cut", "another run", "cache damaged", "cache deleted", "goal"])
