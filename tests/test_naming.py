@@ -1,10 +1,13 @@
 """What a metric's name suggests. The names are those that well-known trainers log, model-labelled."""
 
+import json
+
 import pytest
+from click.testing import CliRunner
 
 from reporting import Reporter, Table, metric_matches, read_run
 from reporting.adapters import by_phase
-from reporting.naming import by_importance
+from support.commands import reporting_command
 
 GOALS = {
     "min": """fid50k_full
@@ -85,7 +88,9 @@ def test_a_sibling_settles_a_doubtful_name():
 )
 def test_the_default_metric_is_the_one_that_a_practitioner_would_pick(names):
     metrics = {name: float(place) for place, name in enumerate(names.split())}
-    assert by_importance(summary_of(metrics))[0].last == len(metrics) - 1
+    summary_of(metrics)
+    (group,) = json.loads(CliRunner().invoke(reporting_command, ["compare", "--format", "json"]).stdout)
+    assert next(iter(group["metrics"].values()))["mean"] == len(metrics) - 1
 
 
 def test_step_files_names_under_their_phase_unless_it_is_given_one():

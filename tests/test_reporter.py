@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from reporting import Reporter, ReportingError, read_run
-from reporting._values.config import config_sha1
 from reporting.testing import RecordingHook
 from support import json_lines, mead_file, run, script
 
@@ -110,6 +109,11 @@ def test_task_and_base_dir_come_from_the_config_and_names_sort_by_time():
     assert names == sorted(set(names))
 
 
+def sha1_of(config):
+    with Reporter(config=config, rank=1) as reporter:  # which starts none of the config's hooks
+        return reporter.run.info["sha1"]
+
+
 @dataclasses.dataclass
 class Params:
     train: dict
@@ -121,13 +125,13 @@ def test_params_are_laid_over_the_config_and_are_part_of_its_hash(kind):
     config = {"train": {"eta": 1, "epochs": 2}}
     with Reporter(config=config, params=kind(train={"eta": 3}, out=Path("o"))) as reporter:
         merged = {"train": {"eta": 3, "epochs": 2}, "out": "o"}
-        assert (reporter.config, reporter.run.info["sha1"]) == (merged, config_sha1(merged))
+        assert (reporter.config, reporter.run.info["sha1"]) == (merged, sha1_of(merged))
     assert config == {"train": {"eta": 1, "epochs": 2}}
 
 
 def test_the_sha1_is_xpctls():
     vectors = json.loads(mead_file("sha1-vectors.json").read_text())
-    assert [config_sha1(vector["config"]) for vector in vectors] == [vector["sha1"] for vector in vectors]
+    assert [sha1_of(vector["config"]) for vector in vectors] == [vector["sha1"] for vector in vectors]
 
 
 @pytest.mark.parametrize("name", ["", ".", "..", "../up", "/abs", "a/b", "a\\b", "a\nb", "a\0", "x" * 300, 5])

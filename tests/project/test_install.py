@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from reporting.registry.discovery import BUILT_IN
 from support import ROOT, json_lines, run, script
 from support.dashboard import Dashboard
 
+BUILT_IN = [path.stem.removeprefix("reporting_") for path in ROOT.glob("hooks/reporting_*")]
 REAL_HOME = str(Path.home())
 
 

@@ -1,16 +1,14 @@
 import argparse
-import contextlib
 import sys
 from collections import Counter
 
 import click
 import pytest
 from click.testing import CliRunner
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reporting import Reporter, ReportingError, add_argparse_flags, add_click_flags, split_args
-from reporting.settings.arguments import parse_arguments
 
 ARGV = ["--lr", "-1e-3", "--reporting", "csv", "logging", "--log:epochs_only", "true", "data", "--csv:file=a.csv"]
 
@@ -70,5 +68,16 @@ def test_splitting_loses_and_reorders_nothing(argv):
     assert Counter(ours) + Counter(rest) == Counter(argv)
     assert is_subsequence(ours, argv) and is_subsequence(rest, argv)
     assert split_args(ours) == (ours, [])
-    with contextlib.suppress(ReportingError):
-        assert parse_arguments(argv) == parse_arguments(ours)
+
+
+@settings(max_examples=40)
+@given(WORDS)
+def test_the_flags_that_are_split_off_set_up_the_same_reporter(argv):
+    def outcome(words):
+        try:
+            with Reporter.from_args(words) as reporter:
+                return reporter.run.info["hooks"]
+        except ReportingError as error:
+            return str(error)
+
+    assert outcome(argv) == outcome(split_args(argv)[0])

@@ -1,11 +1,32 @@
+import re
 import sys
 import traceback
+from pathlib import Path
 
 import pytest
 
 from reporting import Image, Reporter, ReportingError, Table, read_run
-from reporting._text.masking import mask, mask_argv, mask_text, was_masked
-from reporting._values.config import config_sha1
+from support import cli, run, script
+
+
+def info_of(**arguments):
+    with Reporter(**arguments) as reporter:
+        return read_run(reporter.run.dir).info
+
+
+def as_alerts(texts):
+    with Reporter() as reporter:
+        for text in texts:
+            reporter.alert(text)
+    return [alert.text for alert in read_run(reporter.run.dir).alerts()]
+
+
+def asked_for_by_replay(options):
+    """Those of a hook's `options` that its run knows to have lost a secret."""
+    script("def init(**options): ...\ndef step(metrics): ...", "reporting_any.py")
+    script(f"import reporting\nreporting.Reporter(['any'], options={{'any': {options!r}}}, name='a').step({{}})")
+    assert run([sys.executable, "job.py"]).returncode == 0
+    return re.findall(r"--any:(\w+)", cli("replay", "a", "--reporting", "any", "--again").stderr)
 
 
 def test_no_secret_is_stored_or_said_and_the_hook_gets_its_own(monkeypatch, caplog, capsys):
@@ -29,7 +50,8 @@ def test_no_secret_is_stored_or_said_and_the_hook_gets_its_own(monkeypatch, capl
 
     assert got == {"key": "hush-4", "config": config}
     stored = read_run(reporter.run.dir)
-    assert (stored.info["sha1"], stored.info["config"]["max_tokens"]) == (config_sha1(config), 5)
+    assert stored.info["config"]["max_tokens"] == 5
+    assert info_of(config=config)["sha1"] == stored.info["sha1"] != info_of(config=stored.info["config"])["sha1"]
     assert [record.metrics for record in stored.records()] == [{"token": 3}]
     files = b"".join(path.read_bytes() for path in reporter.run.dir.rglob("*") if path.is_file())
     assert "the key *** and the password *** are refused" in caplog.text
@@ -45,8 +67,9 @@ def test_no_secret_is_stored_or_said_and_the_hook_gets_its_own(monkeypatch, capl
         ("--use_auth_token=True", "--use_auth_token=True"),
     ],
 )
-def test_a_secret_is_masked_whole(word, masked):
-    assert mask_argv([word]) == [masked]
+def test_a_secret_is_masked_whole(word, masked, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [word])
+    assert info_of()["argv"] == [masked]
 
 
 def test_no_secret_is_stored_as_text_in_a_metric_a_caption_or_a_table(monkeypatch):
@@ -83,26 +106,17 @@ def test_a_set_up_error_holds_no_secret():
     assert "ftp://me:***@127.0.0.1" in str(raised.value)
 
 
-@pytest.mark.parametrize(
-    "key", ["max_tokens", "pad_token", "eos_token", "tokenizer", "pad_token_id", "loss_per_token", "key"]
-)
-def test_the_names_of_machine_learning_are_no_secrets(key):
-    assert mask({key: "<s>"}) == {key: "<s>"}
+def test_the_names_of_machine_learning_are_no_secrets():
+    keys = ["max_tokens", "pad_token", "eos_token", "tokenizer", "pad_token_id", "loss_per_token", "key"]
+    assert info_of(params=dict.fromkeys(keys, "<s>"))["config"] == dict.fromkeys(keys, "<s>")
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "http://host:8097/a@b",
-        "git@host:repo",
-        "eta=0.1 max_tokens=5",
-        "user@host",
-        "http://h:8097?u=a@b.com",
-        "max_token=512",
-    ],
-)
-def test_text_without_a_secret_is_untouched(text):
-    assert mask_text(text) == text
+def test_text_without_a_secret_is_untouched_even_if_it_is_about_one():
+    texts = [
+        "http://host:8097/a@b", "git@host:repo", "eta=0.1 max_tokens=5", "user@host", "http://h:8097?u=a@b.com",
+        "max_token=512", "--db:password needs a value.", "Add --db:api_key API_KEY.", "token: expected text",
+    ]  # fmt: skip
+    assert as_alerts(texts) == texts
 
 
 SHAPED = "aB3dE5gH7jK9mN1pQ2rS4tU6"
@@ -135,17 +149,19 @@ SECRET_FORMS = [
 ]
 
 
-@pytest.mark.parametrize("value", SECRET_FORMS, ids=lambda value: str(value)[:40])
-def test_a_secret_in_a_common_form_is_masked_and_known_to_be(value):
-    masked = mask(value)
-    assert "hush" not in str(masked).lower()
-    assert was_masked(masked) and mask(masked) == masked
+def test_a_secret_in_a_common_form_is_masked_and_known_to_be():
+    forms = {f"form{n}": value for n, value in enumerate(SECRET_FORMS)}
+    masked = info_of(params=forms)["config"]
+    assert [value for value in masked.values() if "hush" in str(value).lower()] == []
+    assert info_of(params=masked)["config"] == masked
+    assert asked_for_by_replay(forms) == list(forms)
 
 
 def test_a_secret_of_the_environment_is_masked_under_any_name(monkeypatch):
     monkeypatch.setenv("ACME_TOKEN", "hush-hush-hush")
-    masked = mask({"header": "id hush-hush-hush"})
-    assert masked == {"header": "id ***$ACME_TOKEN"} and was_masked(masked)
+    config = {"header": "id hush-hush-hush"}
+    assert info_of(params=config)["config"] == {"header": "id ***$ACME_TOKEN"}
+    assert asked_for_by_replay(config) == ["header"]
 
 
 def test_the_settings_of_an_experiment_are_kept():
@@ -161,39 +177,28 @@ def test_the_settings_of_an_experiment_are_kept():
         "DEPTH_KEY": "depth", "session_key": "session_id", "render_pass": "beauty", "secret_loss": "bce",
         "env": [{"name": "LR", "value": "0.1"}], "max_session_tokens": 9, "source": "https://x.example/hooks/a.py",
     }  # fmt: skip
-    assert mask(config) == config
-    assert not was_masked(config) and not was_masked("***", "label")
+    assert info_of(params=config)["config"] == config
+    assert asked_for_by_replay({"settings": config, "password": "hush"}) == ["password"]
 
 
-@pytest.mark.parametrize("text", ["--db:password needs a value.", "Add --db:api_key API_KEY.", "token: expected text"])
-def test_a_message_about_a_secret_keeps_its_words(text):
-    assert mask_text(text) == text
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        'os.environ["WANDB_API_KEY"] = "hush0123456789"',
-        "os.environ.setdefault('HF_TOKEN', 'hush0123456789')",
-        'token = os.getenv("HF_TOKEN", "hush0123456789")',
-        'password: str | None = "hush0123456789"',
-        'parser.add_argument("--api-key", type=str, default="hush0123456789")',
-        "password     = hush0123456789",
+def test_a_secret_in_printed_source_code_is_masked_and_other_code_is_untouched():
+    secret = [
+        'os.environ["WANDB_API_KEY"] = "hush0123456781"',
+        "os.environ.setdefault('HF_TOKEN', 'hush0123456782')",
+        'token = os.getenv("HF_TOKEN", "hush0123456783")',
+        'password: str | None = "hush0123456784"',
+        'parser.add_argument("--api-key", type=str, default="hush0123456785")',
+        "password     = hush0123456786",
         'wandb.login(key="0123456789abcdef0123456789abcdef0hush789")',
-    ],
-)
-def test_a_secret_in_source_code_is_masked(line):
-    assert "hush" not in mask_text(line, is_code=True)
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
+    ]
+    plain = [
         'names = ["HF_TOKEN", "WANDB_API_KEY"]',
         'names = ["password", "user"]',
         'pad_token: str = "<pad>"',
         'parser.add_argument("--pad-token", default="<pad>")',
-    ],
-)
-def test_source_code_without_a_secret_is_untouched(line):
-    assert mask_text(line, is_code=True) == line
+    ]
+    job = script("import reporting\nwith reporting.Reporter(['output'], name='a'): print(open(0).read())")
+    assert run(job, input="\n".join(plain + secret)).returncode == 0
+    lines = Path("runs/a/attempts/1/output.log").read_text().splitlines()
+    assert lines[: len(plain)] == plain
+    assert ["***" in line and "hush" not in line for line in lines[len(plain) :]] == [True] * len(secret)

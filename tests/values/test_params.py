@@ -11,7 +11,6 @@ import pytest
 
 import support
 from reporting import Reporter, ReportingError
-from reporting._values.config import config_sha1, plain_params
 
 
 class Schedule:
@@ -39,13 +38,18 @@ class Defaults:
     def method(self): ...
 
 
+def info_of(params):
+    with Reporter(params=params, rank=1) as reporter:  # which needs no folder
+        return reporter.run.info
+
+
 def decay(rate):
     return lambda step: rate**step
 
 
 @pytest.mark.parametrize("params", [Slotted(0.3), Guarded(0.3), Defaults(), Defaults, namedtuple("P", "lr")(0.3)])
 def test_a_plain_holder_is_read(params):
-    assert plain_params(params) == {"lr": 0.3}
+    assert info_of(params)["config"] == {"lr": 0.3}
 
 
 @pytest.mark.parametrize("params", [object(), decay, [1], "lr=1", 3, Path("a"), np.ones(2), type("Bare", (), {})()])
@@ -66,8 +70,8 @@ def test_the_holders_of_libraries_are_read_at_the_top_and_inside():
     loose = pydantic.create_model("Loose", __config__={"extra": "allow"})
     slotted = attrs.make_class("Slotted", ["lr"], slots=True)
     for holder in (values, ConfigDict({"lr": 0.3}), FrozenConfigDict({"lr": 0.3}), loose(lr=0.3), slotted(0.3)):
-        assert plain_params(holder) == {"lr": 0.3}
-        assert plain_params({"optimizer": holder})["optimizer"]["lr"] == 0.3
+        assert info_of(holder)["config"] == {"lr": 0.3}
+        assert info_of({"optimizer": holder})["config"]["optimizer"]["lr"] == 0.3
 
 
 @pytest.mark.parametrize("argument", ["params", "config"])
@@ -89,18 +93,19 @@ def test_different_values_never_get_one_hash():
         *(dataclasses.make_dataclass(name, [])() for name in ("Cosine", "Linear")),
         lambda x: x + 1, lambda x: x + 2, lambda x: x * 2,
     ]  # fmt: skip
-    assert len({config_sha1(plain_params({"value": value})) for value in values}) == len(values)
+    assert len({info_of({"value": value})["sha1"] for value in values}) == len(values)
 
 
 def test_what_has_a_name_or_a_text_of_its_own_is_stored_as_that():
     values = [decay, Schedule, range(3), functools.partial(int, base=2), object(), np.float32, np.dtype("int8"), b"a"]
-    assert plain_params({"a": values})["a"] == ["decay", *map(str, values[1:4]), "object", *map(str, values[5:])]
+    assert info_of({"a": values})["config"]["a"] == ["decay", *map(str, values[1:4]), "object", *map(str, values[5:])]
 
 
 def test_objects_hash_alike_in_every_process():
     code = """if True:
-        from reporting._values.config import plain_params
+        from reporting import Reporter
         class A:
             def __init__(self, n): self.n = n
-        print(plain_params({"a": {A(1), A(2), A(3)}, "f": lambda x: [y in {"a", "b", "c"} for y in x]}))"""
+        params = {"a": {A(1), A(2), A(3)}, "f": lambda x: [y in {"a", "b", "c"} for y in x]}
+        print(Reporter(params=params).run.info["sha1"])"""
     assert len({support.run([sys.executable, "-c", code]).stdout for _ in range(3)} - {""}) == 1
