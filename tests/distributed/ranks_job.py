@@ -7,20 +7,19 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 import torch
 import torch.distributed as dist
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, init_device_mesh
 
-from reporting import Histogram, Reporter
-from reporting.distributed import sender
-from reporting.integrations.torch import watch
-from reporting.meters import stopwatch
+now = 0.0
+with mock.patch("time.perf_counter", lambda: now):  # which the meters' code keeps
+    from reporting import Histogram, Meter, Reporter  # noqa: F401
+    from reporting.integrations.torch import watch
 
 dist.init_process_group("gloo")
 RANK, SIZE = dist.get_rank(), dist.get_world_size()
-now = 0.0
-stopwatch.perf_counter = lambda: now
 
 
 def batch(meter, n):
@@ -234,13 +233,12 @@ def rewound(name):
 
 
 def many(name):
-    sender.MAILBOX_SIZE = 20_000  # so that the parts have to take turns
     store, keys = dist.distributed_c10d._get_default_store(), []
     with Reporter(name=name, reduce=True) as reporter:
         for n in range(1, 41):
             with reporter.epoch(n) as epoch:
-                for _ in range(1000 if n == 2 else 3):
-                    epoch.update({"loss": float(RANK)})
+                for _ in range(1000 if n == 2 else 3):  # megabytes, so that the parts have to take turns
+                    epoch.update({"loss": float(RANK), "x" * 4000: 0})
             if n in (1, 40):
                 assert "ranks_covered" not in epoch.metrics
                 dist.barrier()

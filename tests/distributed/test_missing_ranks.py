@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 import support
 from reporting import Record, Reporter, Summary, read_run, read_runs
 from reporting.alerts import Detector, Rule
-from reporting.cli import main as reporting_command
-from reporting.cli.xpctl import main as xpctl_command
+from support.commands import reporting_command, xpctl_command
 
 PARTIAL = {"acc": 0.99, "loss": 0.01, "ranks_covered": 3}
 EPOCHS = {

@@ -1,8 +1,9 @@
+import functools
 import os
 
 import pytest
 
-from reporting import read_run
+from reporting import Reporter, read_run
 
 os.environ.setdefault("KERAS_BACKEND", "torch")
 os.environ.setdefault("HF_HUB_OFFLINE", "1")
@@ -29,10 +30,16 @@ def curve(stream):
 
 
 @pytest.fixture(autouse=True)
-def _end_open_runs():
+def _end_open_runs(monkeypatch):
     """An adapter leaves its run open for later evaluations."""
-    from reporting._os import lifecycle
+    made, make = [], Reporter.__init__
 
+    @functools.wraps(make)
+    def remembered(reporter, *arguments, **keywords):
+        make(reporter, *arguments, **keywords)
+        made.append(reporter)
+
+    monkeypatch.setattr(Reporter, "__init__", remembered)
     yield
-    for handler in list(lifecycle.open_runs.values()):
-        handler.end(None)
+    for reporter in made:
+        reporter.done()

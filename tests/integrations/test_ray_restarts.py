@@ -1,27 +1,44 @@
-"""Going back to a checkpoint, for loops of many shapes. These parts of the adapter need no Ray."""
+"""Going back to a checkpoint, for loops of many shapes. A stand-in is Tune's worker, since a real one takes seconds."""
 
-import json
 import tempfile
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reporting import Reporter, ReportingError, read_run
-from reporting.integrations._ray_checkpoints import go_on_from, save_position
-from reporting.integrations._ray_jobs import RayJob
+from support import needs
+
+needs("ray")
+from ray import tune  # noqa: E402
+from ray._private.worker import Worker, global_worker  # noqa: E402
+from ray.train._internal import session  # noqa: E402
+
+from reporting.integrations.ray import get_reporter  # noqa: E402
 
 
-class Checkpoint:
-    def __init__(self, epoch):
-        self.epoch, self._metadata = epoch, "{}"
+def storage_of(experiment, **file_system):
+    store = SimpleNamespace(**{"type_name": "local", **file_system})
+    return SimpleNamespace(storage_filesystem=store, experiment_fs_path=experiment, experiment_dir_name=experiment)
 
-    def update_metadata(self, metadata):
-        self._metadata = json.dumps(metadata)
 
-    def get_metadata(self):
-        return json.loads(self._metadata)
+def start(storage, checkpoint=None, trial=(None, None), **arguments):
+    """The reporter of a function that Ray starts from `checkpoint`, and Ray's `report` for that function."""
+    worker = mock.Mock(storage=storage, trial_name=trial[0], trial_id=trial[1])
+    worker.training_thread = SimpleNamespace(_propagate_exception=None)
+    with (
+        mock.patch.object(session, "_session", worker),
+        mock.patch.object(Worker, "actor_id", 0),
+        mock.patch.dict(global_worker.actors, {0: SimpleNamespace(config={})}),
+        mock.patch.object(tune, "get_checkpoint", lambda: checkpoint),
+    ):
+        return get_reporter(**arguments), worker.report
+
+
+def new_checkpoint():
+    return tune.Checkpoint.from_directory(tempfile.mkdtemp(dir="."))
 
 
 def steps_then_report(reporter, n, metrics, report):
@@ -54,17 +71,18 @@ def report_inside_a_meter(reporter, n, metrics, report):
 
 def train(folder, loop, first, every, stops):
     """Each attempt goes on from the last checkpoint, and ends after the epoch that `stops` gives."""
-    saved = [None]
+    saved = [(None, first - 1)]
     for stop in stops:
-        with Reporter(base_dir=folder, name="run", resume=True) as reporter:
-            go_on_from(saved[-1], reporter, "key")
-            for n in range(saved[-1].epoch + 1 if saved[-1] else first, stop + 1):
+        checkpoint, epoch = saved[-1]
+        reporter, report_to_ray = start(storage_of(folder), checkpoint, name="run")
+        with reporter:
+            for n in range(epoch + 1, stop + 1):
                 metrics = {"loss": 1 / (n + 1)}
 
-                def report(n=n, metrics=metrics):
+                def report(n=n, metrics=metrics, report_to_ray=report_to_ray):
                     if (n + 1) % every == 0:
-                        saved.append(Checkpoint(n))
-                        save_position(saved[-1], reporter, "key", metrics)
+                        saved.append((new_checkpoint(), n))
+                        report_to_ray(metrics, saved[-1][0])
 
                 loop(reporter, n, metrics, report)
             reporter.done("interrupted")
@@ -84,34 +102,28 @@ def test_restarts_leave_the_curve_of_a_job_that_never_died(loop, first, every, d
 def test_a_checkpoint_without_a_position_supersedes_nothing_and_says_so(caplog):
     with Reporter(name="run") as reporter:
         reporter.step({"loss": 1.0})
-    with Reporter(name="run", resume=True) as reporter:
-        go_on_from(Checkpoint(0), reporter, "key")
+    start(storage_of("."), new_checkpoint(), name="run")[0].done()
     assert len(list(read_run("runs/run").records())) == 1
     assert "steps may repeat" in caplog.text
-
-
-def storage_of(experiment, **file_system):
-    store = SimpleNamespace(**{"type_name": "local", **file_system})
-    return SimpleNamespace(storage_filesystem=store, experiment_fs_path=experiment, experiment_dir_name=experiment)
 
 
 def test_a_job_does_not_take_over_another_experiments_run(tmp_path):
     arguments = {"base_dir": tmp_path, "name": "mine"}
     for _ in range(2):
-        RayJob(storage_of("first"), {}).open("get_reporter", arguments, 0).done()
+        start(storage_of("first"), **arguments)[0].done()
     with pytest.raises(ReportingError, match="mine"):
-        RayJob(storage_of("second"), {}).open("get_reporter", arguments, 0)
+        start(storage_of("second"), **arguments)
 
 
 def test_trials_with_one_name_get_a_run_each():
     for trial_id in ("a1", "b2"):
-        with RayJob(storage_of("sweep"), {}, "trial", trial_id).open("get_reporter", {}, 0) as reporter:
+        with start(storage_of("sweep"), trial=("trial", trial_id))[0] as reporter:
             assert (reporter.run.name, reporter.run.resumed) == (f"trial-{trial_id}", False)
 
 
 def test_storage_that_no_url_describes_is_an_error():
     with pytest.raises(ReportingError, match="Pass base_dir"):
-        RayJob(storage_of("job", type_name="subtree"), {}).open("get_reporter", {}, 0)
+        start(storage_of("job", type_name="subtree"))
 
 
 def test_storage_that_assumes_a_role_never_gets_the_machines_login_instead():
@@ -124,4 +136,4 @@ def test_storage_that_assumes_a_role_never_gets_the_machines_login_instead():
     storage = storage_of("bucket/job")
     storage.storage_filesystem = Store()
     with pytest.raises(ReportingError, match=r"role/trainer.*AWS profile"):
-        RayJob(storage, {}).open("get_reporter", {}, 0)
+        start(storage)

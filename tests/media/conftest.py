@@ -1,19 +1,19 @@
-import time
+import itertools
 
 import pytest
 
-from reporting import MediaFile
-from reporting.media.store import MediaStore
+from reporting import Reporter, read_run
 
 
 @pytest.fixture
-def stored(tmp_path):
-    """Stores a value, and returns it as a hook would get it."""
-    store = MediaStore(lambda: tmp_path)
+def stored():
+    """Reports a value, and returns it as it is stored."""
+    seqs = itertools.count(1)
 
     def save(value):
-        assert value.problem is None
-        return MediaFile.from_dict(store.save({"key": value})["key"], tmp_path)
+        reporter.step({"key": value})
+        (record,) = read_run(reporter.run.dir).records(first=next(seqs))
+        return record.media["key"]
 
-    yield save
-    store.close(time.monotonic() + 60)
+    with Reporter() as reporter:
+        yield save

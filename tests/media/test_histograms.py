@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reporting import Histogram
-from reporting.media import histograms
 from support import needs
 
 VALUES = np.random.default_rng(0).normal(3, 2, (300, 250)).astype(np.float32)
@@ -59,15 +59,15 @@ def test_a_jax_array_on_the_cpu_and_as_on_a_device(stored, monkeypatch):
     array = jnp.asarray(VALUES, jnp.bfloat16)
     expected = stored(Histogram(array)).read_bins()
     assert_describes(expected, array.astype(jnp.float32))
-    monkeypatch.setattr(histograms, "_on_cpu", lambda array: False)
+    monkeypatch.setattr(type(array), "devices", lambda self: [SimpleNamespace(platform="gpu")])
     bins = stored(Histogram(array)).read_bins()
     assert bins.counts == expected.counts
     assert (bins.mean, bins.std) == pytest.approx((expected.mean, expected.std), rel=1e-5)
 
 
 @given(st.lists(st.floats(), min_size=1, max_size=20))
-def test_any_floats_are_each_counted_once(values):
-    bins = histograms.count_values(values, 64)
+def test_any_floats_are_each_counted_once(stored, values):
+    bins = stored(Histogram(values)).read_bins()
     finite = [value for value in values if math.isfinite(value)]
     assert (bins.count, bins.nan, bins.inf) == (len(finite), sum(map(math.isnan, values)), sum(map(math.isinf, values)))
     assert (bins.min, bins.max) == (min(finite, default=None), max(finite, default=None))

@@ -14,7 +14,6 @@ import PIL.Image
 import pytest
 
 from reporting import Audio, Histogram, Image, Reporter, ReportingError, Table, read_run
-from reporting.media import png, store
 from reporting.testing import RecordingHook
 from support import ROOT, eventually, json_lines, needs, run, script, trackers
 
@@ -84,12 +83,15 @@ def test_bad_input_costs_one_warning_and_no_number(caplog):
 
 
 def test_a_full_disk_costs_one_warning_and_no_number(caplog, monkeypatch):
-    def refuse(*arguments, **options):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    def refuse(draft, name, **folders):
+        if str(name).endswith(".png"):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        replace(draft, name, **folders)
 
+    replace = os.replace
     with Reporter(name="a") as reporter:
         with monkeypatch.context() as patch:
-            patch.setattr(store, "replace_inside", refuse)
+            patch.setattr(os, "replace", refuse)
             for tick in (1, 2):
                 reporter.step({"loss": 0.5, "image": Image(picture(tick))})
         reporter.step({"loss": 0.5, "image": Image(picture(3))})
@@ -115,8 +117,8 @@ def test_plain_numbers_load_no_media_code_and_a_missing_library_is_named():
 
 def test_a_resume_compresses_what_a_kill_left():
     code = """
-        import os, numpy, reporting, reporting.media.store
-        reporting.media.store.MediaStore._work = lambda self: None  # the kill comes before the thread's turn
+        import os, time, numpy, PIL.Image, reporting
+        PIL.Image.Image.save = lambda *_: time.sleep(600)  # the kill comes before it is compressed
         reporter = reporting.Reporter(name="a")
         reporter.step({"image": reporting.Image(numpy.add.outer(range(64), range(48)))})
         open("runs/a/media/.0123456789ab.tmp", "w").close()
@@ -124,7 +126,7 @@ def test_a_resume_compresses_what_a_kill_left():
     """
     assert run(script(code)).returncode == -signal.SIGKILL
     (item,) = items("runs/a")
-    assert np.array_equal(pixels(item), picture()) and png.is_uncompressed(item.path.read_bytes())
+    assert np.array_equal(pixels(item), picture()) and item.path.stat().st_size > picture().size
     assert item.read_bytes() == ordinary_png(picture())
     Reporter(name="a", resume=True).done()
     assert list(item.path.parent.iterdir()) == [item.path]
@@ -132,8 +134,8 @@ def test_a_resume_compresses_what_a_kill_left():
 
 
 def test_a_file_is_whole_while_it_is_compressed(monkeypatch):
-    may_finish, compressed = threading.Event(), png.compressed
-    monkeypatch.setattr(png, "compressed", lambda data: may_finish.wait() and compressed(data))
+    may_finish, save = threading.Event(), PIL.Image.Image.save
+    monkeypatch.setattr(PIL.Image.Image, "save", lambda *given: may_finish.wait() and save(*given))
     with Reporter(name="a") as reporter:
         reporter.step({"image": Image(picture())})
         (item,) = items("runs/a")

@@ -1,7 +1,9 @@
+import time
+
 import pytest
 
-from reporting import Reporter, read_run
-from reporting.meters import stopwatch
+from reporting import Meter, Reporter, read_run  # noqa: F401 (Meter loads the code that `clock` patches)
+from support.watching import replace_imported
 
 
 class Clock:
@@ -15,7 +17,7 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     """A meter's time passes only when a test adds to `clock.now`."""
-    monkeypatch.setattr(stopwatch, "perf_counter", clock := Clock())
+    replace_imported(monkeypatch, time.perf_counter, clock := Clock())
     return clock
 
 

@@ -4,7 +4,6 @@ import weakref
 import pytest
 
 import support
-from reporting.meters import window
 
 support.needs("torch")
 torch = pytest.importorskip("torch")
@@ -62,13 +61,17 @@ def test_plain_and_tensor_values_keep_their_order(reporter):
     assert meter.metrics == {"loss": 2.0, "lr": 2.0}
 
 
-def test_a_long_pass_holds_a_bounded_number_of_tensors(reporter, monkeypatch):
-    monkeypatch.setattr(window, "MOST_UNREAD", 10)
-    with Reads() as reads, reporter.meter("Valid") as meter:
-        for n in range(35):
-            meter.update({"loss": torch.tensor(float(n))})
-        assert reads.count == 3
-    assert meter.metrics == {"loss": 17.0}
+def test_a_long_pass_holds_a_bounded_number_of_tensors(reporter):
+    batches = [{f"loss{n}": torch.tensor(value) for n in range(100)} for value in (1.0, 3.0)]
+    with reporter.meter("Valid") as meter:
+        for n in range(499):
+            meter.update(batches[n % 2])
+        with Reads() as reads:
+            meter.update(batches[1])  # which makes 50,000
+            meter.update(batches[0])
+            meter.update(batches[1])
+        assert reads.count == 1
+    assert meter.metrics["loss0"] == 2.0
 
 
 def test_an_unreadable_tensor_costs_only_itself(reporter, caplog):
