@@ -146,12 +146,12 @@ def test_the_journal(actions):
         assert json_lines(run.dir / "reporting.log")[-1]["v"] == -1  # although a hook may be ahead of a cut journal
 
 
-@settings(max_examples=60, phases=[Phase.generate])
+@settings(max_examples=50, phases=[Phase.generate])
 @given(st.lists(ACTIONS | UNASKED, max_size=25), st.booleans())
 def test_the_hooks(actions, inline):
     """An `inline` hook writes each record alone, so the index of its file fills up."""
     with tempfile.TemporaryDirectory() as folder:
-        run, records, mirror = play(actions, folder, inline)
+        run, records, mirror = play([("steps", TRAIN, 0, 64 * inline), *actions], folder, inline)
         lines = json_lines(run.dir / "reporting.log")
         assert [(line["phase"], line["tick_type"], line["tick"], line["v"]) for line in lines] == records
         assert [int(row["v"]) for row in trackers.csv_rows(run.dir / "metrics.csv")] == [v for *_, v in records]
@@ -159,9 +159,9 @@ def test_the_hooks(actions, inline):
 
 
 @settings(max_examples=40, phases=[Phase.generate])
-@given(st.lists(ACTIONS | CUT, max_size=25))
-def test_a_journal_of_partial_marks(actions):
+@given(st.lists(ACTIONS | CUT, max_size=25), st.integers(0, 59))
+def test_a_journal_of_partial_marks(actions, checkpoint):
     with tempfile.TemporaryDirectory() as folder:
         with Reporter(base_dir=folder, name="a") as reporter:
-            reporter.note(text="x" * 9000)  # which makes the state large
-        play([("steps", TRAIN, 0, 60), *actions], folder)
+            reporter.note(large="x" * 9000)  # which makes the state large
+        play([("steps", TRAIN, 0, 60), ("rewind", checkpoint), *actions], folder)

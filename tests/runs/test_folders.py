@@ -1,5 +1,6 @@
 """A run's folder is deleted, moved or copied, while the run lives or afterwards."""
 
+import math
 import os
 import shutil
 import sqlite3
@@ -20,15 +21,18 @@ from support import cli, eventually, json_lines, needs, script, trackers
 @pytest.fixture
 def beat_every(monkeypatch):
     """Sets the seconds between heartbeats, as those of each timed wait for an Event on another thread."""
+    pace, wait = [math.inf], threading.Event.wait
 
-    def beat_every(seconds):
-        def paced(event, timeout=None):
-            return wait(event, seconds if timeout and threading.current_thread().daemon else timeout)
+    def paced(event, timeout=None):
+        if not (timeout and threading.current_thread().daemon):
+            return wait(event, timeout)
+        began = time.monotonic()
+        while not wait(event, 0.01) and time.monotonic() < began + pace[-1]:
+            pass
+        return event.is_set()
 
-        monkeypatch.setattr(threading.Event, "wait", paced)
-
-    wait = threading.Event.wait
-    return beat_every
+    monkeypatch.setattr(threading.Event, "wait", paced)
+    return pace.append
 
 
 def steps(reporter, ticks, scale=4):
@@ -46,7 +50,7 @@ def stored(path):
 
 @pytest.mark.parametrize("victim", ["out", "out/runs/a", "journal.jsonl", "run.json", "writer.lock", "reporting.log"])
 def test_what_is_deleted_under_a_live_run_is_written_anew(victim, beat_every):
-    beat_every(1e6)  # so that it does not race the deletion
+    beat_every(math.inf)  # so that it does not race the deletion
     reporter = Reporter(["csv"], base_dir="out", name="a", timeout=120)
     steps(reporter, [1, 2])
     assert reporter.flush()
@@ -58,15 +62,15 @@ def test_what_is_deleted_under_a_live_run_is_written_anew(victim, beat_every):
     assert stored(run.dir) == trackers.log_losses(run) == trackers.csv_losses(run) == curve([1, 2, 3])
 
 
-@pytest.mark.parametrize("heartbeat", [0.01, 1e6])
+@pytest.mark.parametrize("heartbeat", [0.01, math.inf])
 def test_a_deleted_folder_stays_deleted_if_its_writer_reports_no_more(heartbeat, beat_every):
-    beat_every(heartbeat)
+    beat_every(math.inf)  # so that none meets half a folder
     with Reporter(["csv"], base_dir="out", name="a") as reporter:
         steps(reporter, [1, 2])
         assert reporter.flush()
         eventually(lambda: reporter.run.attempt.packages)
-        os.rename("out", "gone")  # at once, so that no heartbeat meets half a folder
-        shutil.rmtree("gone")
+        shutil.rmtree("out")
+        beat_every(heartbeat)
         time.sleep(0.1)
     assert not os.listdir()
 
@@ -87,7 +91,7 @@ def test_a_deleted_journal_is_back_before_the_run_ends_also_for_its_follower(bea
 
 
 def test_a_folder_that_another_job_has_taken_is_left_to_it_and_the_loss_is_told(caplog, beat_every):
-    beat_every(1e6)
+    beat_every(math.inf)
     first = Reporter(name="a")
     steps(first, [1, 2])
     assert first.flush()
