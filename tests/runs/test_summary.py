@@ -104,6 +104,18 @@ def test_a_long_job_has_its_cache_made_by_another_process(monkeypatch):
     assert sum(lengths) < 100_000
 
 
+def test_a_short_attempt_leaves_the_cache_as_it_is():
+    with Reporter(name="r") as reporter:
+        train(reporter, 1, 3000)
+    (cache,) = Path("runs/r/cache").iterdir()
+    saved = cache.read_bytes()
+    with Reporter(name="r", resume=True) as reporter:
+        reporter.rewind(2990)
+        train(reporter, 2991, 2992)
+    assert facts(read_run("runs/r").summary()) == facts(from_records("runs/r"))
+    assert [path.read_bytes() for path in cache.parent.iterdir()] == [saved]
+
+
 def test_a_metric_may_be_the_axis_of_those_in_other_records():
     with Reporter(name="r") as reporter:
         for step in (1, 2, 3, 4):
