@@ -178,7 +178,7 @@ class Lifetime:
             if self._writer and self._writer.finished and self._writer.finished.is_begun_again(metrics, tick, stream):
                 self._rerun()
             if writer := self._writer:
-                writer.take_over_by(stream[0], metrics)
+                writer.take_over_by(stream[0], metrics, tick)
                 if writer.is_settled and self._right_to_end:
                     self._journal = writer.journal
             return writer

@@ -176,7 +176,7 @@ def _mask_inside(text: str, is_sentence: bool, tracked: int = _SHORTEST_TRACKED)
         text = _mask_values(text, _ASSIGNED, tracked, spare_words=False)
     if " " in text and (":" in text or "--" in text):
         text = _mask_values(text, _FOLLOWED, tracked, spare_words=is_sentence)
-    if ": " in text:
+    if ": " in text and re.search(r"(?i)(pass|secret|token|key|auth|cred)\w{0,20} {0,40}: ", text):
         text = _mask_values(text, _LABELLED, tracked, spare_words=True)
     if "|" in text:
         text = _mask_values(text, _TABULATED, tracked, spare_words=True)
@@ -194,6 +194,8 @@ def _mask_values(text: str, names: str, tracked: int, spare_words: bool) -> str:
     for found in re.finditer(names, text):
         name = found[found.lastindex or 0]
         if found.end() <= position or not is_secret(name, _ANY_SECRET):
+            continue
+        if names is _LABELLED and not holds_secrets(name):  # as in "Missing key: fc.weight" or "forward pass: 12ms"
             continue
         value = re.compile(_VALUE).match(text, found.end())
         if not value or not value.lastindex or not is_secret(name, secret := value[value.lastindex]):

@@ -11,7 +11,7 @@ from typing import Any
 from .._text.messages import Warnings
 from .._values.metrics import plain_metrics, plain_tick
 from ..journal.rewinding import take_back
-from ..naming import STEP_NAMES, by_phase, is_loss, training_curves
+from ..naming import STEP_NAMES, by_phase, is_loss, split_phase, training_curves
 from ..records import TRAIN_STEP, Record, Stream, Tick
 from ..reporter import Reporter
 from .axes import Axes, Records, defined_for
@@ -169,9 +169,12 @@ class RowWriter:
         from ..analysis.stored import read_local_run
 
         writer, names = self._reporter._writer, by_phase(row, "Train").get("Train", {})
-        if writer and (not names or writer.redoing.only_evaluates(names)):
+        epoch, says_train = plain_tick(row.get("epoch")), any(split_phase(name)[0] == "Train" for name in row)
+        if epoch is None and not any(map(is_loss, names)):
+            return  # such as a constant that is logged at each start
+        if writer and not says_train and writer.redoing.only_evaluates(names, 0):
             return
-        epoch, self._is_first_row = plain_tick(row.get("epoch")), False
+        self._is_first_row = False
         if epoch is None or self._axes.is_stepped or self._axes.defined or not row.keys().isdisjoint(STEP_NAMES):
             return
         if writer and writer.finished and not any(map(is_loss, names)):

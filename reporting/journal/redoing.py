@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from ..naming import is_score, training_curves
+from ..naming import is_counter, is_score, training_curves
 from ..records import TRAIN_EPOCH, TRAIN_STEP, Record, Stream, Tick
 from .lines import Mark
 from .rewinding import Checkpoint, current_records, is_ahead, records_around, rewound, take_back, without
@@ -38,7 +38,10 @@ class Redoing:
             before = self._journal.state
             by_epoch = epoch is not None and (tick is None or before.axis[1] == "EPOCH")
             checkpoint = Checkpoint(TRAIN_EPOCH, epoch or 0) if by_epoch else Checkpoint(before.axis, tick or 0)
-            mark = rewound(self._journal, checkpoint)
+            # What a resumed job has reported for the epoch that it is about to begin, such as its learning rate, stays.
+            own = current_records(self._journal, self._old.seq) if by_epoch and self._watched == TRAIN_STEP else ()
+            spared = [it.seq for it in own if (it.stream, it.tick) == (TRAIN_EPOCH, checkpoint.tick + 1)]
+            mark = rewound(self._journal, checkpoint, spared)
             if mark.rewind:
                 mark.rewind.tick, mark.rewind.epoch = tick, epoch
             if tick is not None and before.updates is not None:
@@ -56,9 +59,12 @@ class Redoing:
         """Whether a resumed job that begins this epoch has gone back to a checkpoint without a rewind."""
         return self._watched is not None and epoch <= self._old.ticks.get(TRAIN_EPOCH, -math.inf)
 
-    def only_evaluates(self, names: Collection[str]) -> bool:
-        """Whether a record with these metrics is a checkpoint's scores, though it is in the phase of training."""
-        return bool(names) and training_curves({*self._last_ticks, *names}).isdisjoint(names)
+    def only_evaluates(self, names: Collection[str], tick: Tick | None) -> bool:
+        """Whether a Train record with these metrics is no training: it has only counters, or a checkpoint's scores."""
+        is_past_the_end = tick is None or tick > self._last_tick
+        if not names or (is_past_the_end and not all(map(is_counter, names))):
+            return False
+        return training_curves({*self._last_ticks, *names}).isdisjoint(names)
 
     def after_posted(self, line: dict[str, Any]) -> None:
         """Check a `line` just appended from the inbox, which may score a checkpoint that a rewind has undone.
@@ -87,6 +93,7 @@ class Redoing:
         self._undone_up_to = self._reached if before and axis == TRAIN_STEP else -math.inf
         self._scores: _ByTick = {}
         self._began_behind = False
+        self._first_scored: tuple[Tick, Collection[str]] | None = None
         own_ones = set(map(_identity, own))
         records = _last_records(journal, _LAST_RECORDS + (old.seq - before.seq if before else 0))
         records = [record for record in records if _identity(record) not in own_ones]
@@ -111,8 +118,8 @@ class Redoing:
         if at is not None and not self._takes_imports:
             return
         with self._journal.lock, suppress(OSError):
-            if stream == self._watched and tick is not None and self._is_behind(stream, tick, names):
-                self._go_back(stream, tick, names)
+            if stream == self._watched and tick is not None:
+                self._go_back_if_behind(stream, tick, names)
             if stream == self._axis:
                 self._before_training_record(tick, names)
             elif stream == self._watched:
@@ -124,11 +131,24 @@ class Redoing:
             if tick is not None:
                 self._replace(self._repeatable, stream, tick, names)
 
+    def _go_back_if_behind(self, stream: Stream, tick: Tick, names: Collection[str]) -> None:
+        """A score at an earlier tick may be an evaluation's, so it counts only once training follows it."""
+        is_behind, scored = self._is_behind(stream, tick, names), self._first_scored
+        if stream == self._axis and self.only_evaluates(names, tick):
+            lasts = (self._last_ticks.get(name, 0) for name in names)
+            if not (scored or self._has_finished) and any(0 < tick < last >= self._last_tick / 2 for last in lasts):
+                self._first_scored = tick, set(names)
+        elif scored and stream == self._axis and scored[0] <= tick:
+            self._go_back(stream, *scored)
+        elif is_behind:
+            self._go_back(stream, tick, names)
+
     def _before_training_record(self, tick: Tick | None, names: Collection[str]) -> None:
         if tick is not None and self._is_behind(self._axis, tick, names):  # each epoch counts its own steps
             self._repeatable.clear()
         elif tick is not None and (tick <= self._last_tick or (self._began_behind and self._curves.isdisjoint(names))):
-            self._began_behind = self._watched is not None  # it may be doing an earlier fold again, before the last
+            # It may be redoing earlier folds before the last, which takes no more records than the run had.
+            self._began_behind = self._watched is not None and self._journal.state.seq < 2 * self._old.seq
             return
         elif (
             tick is None and self._curves.isdisjoint(names) and self._journal.state.seq < self._old.seq + _LAST_RECORDS
@@ -190,7 +210,7 @@ class Redoing:
         """
         journal = self._journal
         records = (each for each in records_around(journal, checkpoint) if each.stream == checkpoint.axis)
-        ticks = (each.tick for each in records if not each.metrics.keys().isdisjoint(names))
+        ticks = (it.tick for it in records if it.seq <= self._old.seq and not it.metrics.keys().isdisjoint(names))
         least = math.inf
         for earlier, later in pairwise(ticks):
             if later <= tick < earlier:

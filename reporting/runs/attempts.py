@@ -36,11 +36,6 @@ def is_training(phase: str, state: State) -> bool:
     return phase == "Train" or (phase not in _EVALUATIONS and all(each != "Train" for each, _ in state.ticks))
 
 
-def has_finished_once(info: Info) -> bool:
-    """Whether the run holds a finished training, even if a later attempt to extend that has failed."""
-    return info.get("status") == "finished" or info.get("was_finished") is True
-
-
 def own_facts(info: Info) -> Info:
     """The dict with the latest attempt's `TRAINING_FACTS`: `info["attempt"]` until it takes over, then `info`."""
     return info["attempt"] if "config" in (info.get("attempt") or {}) else info

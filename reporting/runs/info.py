@@ -12,7 +12,7 @@ from .._text.masking import mask_argv
 from .._text.messages import warn
 from ..errors import ReportingError
 from ..journal.lines import FORMAT
-from .attempts import TRAINING_FACTS, archive, has_finished_once, take_over
+from .attempts import TRAINING_FACTS, archive, take_over
 from .copies import as_copy, is_copy
 from .liveness import last_heartbeat, without_job
 from .params import config_fields, resumed_params
@@ -65,8 +65,8 @@ def resumed_info(directory: Path, old: dict[str, Any], new: dict[str, Any], firs
     info["attempt"] = {"number": number + 1, "first_seq": first_seq, "trained": False, "error": None, **own}
     status = "crashed" if old["status"] == UNKNOWN_STATUS else old["status"]
     info["before"] = {"status": status, "ended": old["ended"], "host": old["host"]}
-    if has_finished_once(old):
-        info["was_finished"] = True
+    if status == "finished":  # so that the finished training stays safe if an attempt to extend it fails
+        info["finished_seq"] = first_seq - 1
     if first_seq == 1:  # there is no result that the earlier facts belong to
         take_over(info, status=False)
     return info

@@ -73,6 +73,7 @@ _OPTIONAL: dict[str, Callable[[Any], bool]] = {
     "folder": _is_place,
     "copy_of": lambda value: isinstance(value, dict) and _is_hex(24)(value.get("id")) and is_name(value.get("name")),
     "last_seq": lambda value: type(value) is int,
+    "finished_seq": lambda value: type(value) is int,
     "signatures": lambda value: isinstance(value, dict),
     "tags": _is_texts,
     "initial": lambda value: isinstance(value, dict) and all(_REQUIRED[k](value.get(k)) for k in ("config", "sha1")),

@@ -22,7 +22,7 @@ from ..journal.scanning import records_between
 from ..journal.writer import Journal
 from ..naming import is_seed, training_curves
 from ..records import TRAIN_EPOCH, Stream, Tick
-from .attempts import has_finished_once, is_training, own_facts
+from .attempts import is_training, own_facts
 from .info_file import info_if_any
 from .run import is_run
 
@@ -37,7 +37,8 @@ def latest_rerun(folder: Path, home: Path, fetch: Callable[[Path], object] = id)
         return folder
     latest = folder
     for number in count(_last_number(home, folder.name) or 1):
-        if is_run(later := home / f"{_stem(folder.name)}{number}") or has_finished_once(info_if_any(latest)):
+        later, info = home / f"{_stem(folder.name)}{number}", info_if_any(latest)
+        if is_run(later) or info.get("status") == "finished" or info.get("finished_seq"):
             fetch(later)
         if info_if_any(later).get("created", -1) < first["created"]:  # none, or one of an earlier run of this name
             break
@@ -128,7 +129,7 @@ class FinishedTraining:
         firsts: dict[tuple[Stream, str], Tick] = {}
         moving = set()
         with suppress(OSError):
-            records = records_between(self._journal, 1, self._state.seq, self._state.superseded)
+            records = records_between(self._journal, 1, self._info["finished_seq"], self._state.superseded)
             for record in islice(records, _RECORDS_COMPARED):
                 for name in () if record.extra else record.metrics:
                     if firsts.setdefault((record.stream, name), record.tick) != record.tick:

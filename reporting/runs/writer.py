@@ -16,7 +16,7 @@ from ..journal.lines import PARTIAL_MARKS_FORMAT
 from ..journal.redoing import Redoing
 from ..journal.writer import Journal
 from ..records import Tick
-from .attempts import end_attempt, has_finished_once, is_training, note_rank_errors, own_facts, take_over
+from .attempts import end_attempt, is_training, note_rank_errors, own_facts, take_over
 from .claim import claim_again, claim_folder, earlier_info, one_at_a_time
 from .copies import place_of
 from .inbox import INBOX_DIR, Inbox, drain, params_in, turn_to_write
@@ -102,7 +102,7 @@ class RunWriter:
         drop_request(self.run.dir)  # it was meant for an earlier process
         self._heartbeat.start()
         self._gatherer.start()
-        if self._earlier and has_finished_once(info) and journal.state.last_current:
+        if self._earlier and info.get("finished_seq") and journal.state.last_current:
             self.finished = FinishedTraining(journal, info, self._earlier)
         if self._earlier and os.path.isdir(self.run.dir / "media"):
             self._media_store().resume()
@@ -124,10 +124,11 @@ class RunWriter:
         """Whether this attempt is known to train and to continue the run, so that later records need no check."""
         return bool(self.run.info["attempt"]["trained"]) and not (self.finished and self.finished.is_in_doubt)
 
-    def take_over_by(self, phase: str, names: Collection[str] = ()) -> None:
+    def take_over_by(self, phase: str, names: Collection[str] = (), tick: Tick | None = None) -> None:
         """Before a record of `phase` with these `names`: make this attempt the run's, if it trains or none has."""
         info, state = self.run.info, self.journal.state
-        trains, is_resumed = is_training(phase, state) and not self.redoing.only_evaluates(names), "before" in info
+        trains = is_training(phase, state) and not self.redoing.only_evaluates(names, tick)
+        is_resumed = "before" in info
         is_first_result = is_resumed and not any(is_training(earlier, state) for earlier, _ in state.ticks)
         if (trains or is_first_result) and not info["attempt"]["trained"]:
             with self._saving:

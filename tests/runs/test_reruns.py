@@ -218,3 +218,14 @@ def test_a_failed_extension_leaves_the_finished_training_safe():
         reporter.done(status)
     assert (curve("runs/a"), curve("runs/a-rerun-1")) == ([(tick, 1) for tick in range(1, 10)], [(1, 2), (2, 2)])
     assert read_run("runs/a").status == "failed"
+
+
+def test_a_second_stage_that_is_restarted_goes_on_in_the_finished_run():
+    stages = ("pretrain", range(1, 6), None), ("finetune", range(6, 9), "failed"), ("finetune", range(6, 11), None)
+    for stage, ticks, status in stages:
+        reporter = opened()
+        for tick in ticks:
+            reporter.step({f"{stage}/loss": 1.0}, tick)
+        reporter.done(status)
+    assert os.listdir("runs") == ["a"]
+    assert [record.tick for record in read_run("runs/a").records()] == list(range(1, 11))

@@ -288,6 +288,27 @@ def test_a_score_of_a_failed_runs_checkpoint_is_no_training():
     assert (ticks("loss"), read_run("runs/a").status) == (list(range(1, 11)), "failed")
 
 
+def test_a_score_that_training_follows_shows_where_the_job_went_back_to():
+    for steps, status in ((range(1, 7), "failed"), (range(4, 9), None)):
+        reporter = resumed()
+        for tick in steps:
+            reporter.step({"accuracy": 0.5}, tick)
+            reporter.step({"loss": 1.0}, tick)
+        reporter.done(status)
+    assert ticks("accuracy") == ticks("loss") == list(range(1, 9))
+
+
+def test_a_rate_reported_before_the_epoch_that_is_done_again_stays():
+    for epochs, status in ((range(1, 5), "failed"), (range(3, 7), None)):
+        reporter = resumed()
+        for epoch in epochs:
+            reporter.step({"lr": 0.1}, epoch, "Train", "EPOCH")
+            with reporter.epoch(epoch) as meter:
+                meter.update({"loss": 1.0})
+        reporter.done(status)
+    assert ticks("lr") == list(range(1, 7))
+
+
 def test_an_agents_returns_show_that_it_has_gone_back_before_any_loss_does():
     reporter = resumed()
     for tick in range(1, 11):

@@ -116,6 +116,7 @@ def test_text_without_a_secret_is_untouched_even_if_it_is_about_one():
         "http://host:8097/a@b", "git@host:repo", "eta=0.1 max_tokens=5", "user@host", "http://h:8097?u=a@b.com",
         "max_token=512", "--db:password needs a value.", "Add --db:api_key API_KEY.", "token: expected text",
         "the pad token: [PAD]", "INFO sort key: created_at", "wrong password: try again", "def f(token: torch.Tensor)",
+        "Missing key: model.layers.0.weight", "Epoch 3 forward pass: 12.3ms", "unit tests pass: 12/20",
     ]  # fmt: skip
     assert as_alerts(texts) == texts
 
@@ -123,6 +124,8 @@ def test_text_without_a_secret_is_untouched_even_if_it_is_about_one():
 def test_a_labelled_secret_is_masked_anywhere_in_a_line():
     labels = ["INFO:root:api_key: ", "09:00 INFO db_password: ", "hub_token   : ", "api_key:    ", "Using API key: "]
     assert as_alerts([f"{label}Zq81hush{n}x" for n, label in enumerate(labels)]) == [f"{it}***" for it in labels]
+
+
 SHAPED = "aB3dE5gH7jK9mN1pQ2rS4tU6"
 SECRET_FORMS = [
     *({key: "Hush-1x9"} for key in ["ANTHROPIC_KEY", "groq_key", "ACME_KEY", "acme_key", "smtp_pass", "PGPASSWORD"]),

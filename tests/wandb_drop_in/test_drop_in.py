@@ -268,6 +268,18 @@ def test_a_resume_without_steps_goes_back_to_its_epoch(rows, kept):
     assert curve("job", "acc", "Valid") == list(enumerate(kept))
 
 
+@pytest.mark.parametrize("constant", [{}, {"parameters": 5}])
+def test_a_resume_goes_back_to_its_epoch_whatever_it_logs_before_the_loss(constant):
+    for epochs, offset, code in ((range(4), 0, 255), (range(2, 5), 10, 0)):
+        wandb.init(id="x", name="job", resume="allow")
+        wandb.log(constant)
+        for epoch in epochs:
+            wandb.log({"epoch": epoch, "train_acc": epoch + offset}, commit=False)
+            wandb.log({"loss": epoch + offset})
+        wandb.finish(code)
+    assert [value for _, value in curve("job", "acc")] == [value for _, value in curve("job")] == [0, 1, 12, 13, 14]
+
+
 @pytest.mark.parametrize("counter", ["global_step", "epoch"])
 def test_an_evaluation_of_an_earlier_checkpoint_cuts_no_curve(counter):
     for rows in ([{"loss": 1, counter: n} for n in range(5)], [{"test/acc": 1, counter: 2}]):
