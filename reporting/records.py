@@ -1,7 +1,7 @@
 """What hooks are given: records, and notice of rewinds and of a meter's progress."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ COVERED = "ranks_covered"
 _DEFAULT_TICK_TYPES = {"Train": "STEP", "Valid": "EPOCH", "Test": "EPOCH", "Export": "EXPORT"}
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, init=False)
 class Record:
     """What one call of `step` reported.
 
@@ -46,10 +46,28 @@ class Record:
     tick_type: str
     time: float
     seq: int
-    updates: int | None = None
-    media: dict[str, "MediaFile"] = field(default_factory=dict)
-    ranks_covered: int | None = None
-    extra: bool = False
+    updates: int | None
+    media: dict[str, "MediaFile"]
+    ranks_covered: int | None
+    extra: bool
+
+    def __init__(
+        self,
+        metrics: dict[str, Any],
+        tick: Tick,
+        phase: str,
+        tick_type: str,
+        time: float,
+        seq: int,
+        updates: int | None = None,
+        media: dict[str, "MediaFile"] | None = None,
+        ranks_covered: int | None = None,
+        extra: bool = False,
+    ) -> None:
+        self.metrics, self.tick, self.phase = metrics, tick, phase
+        self.tick_type, self.time, self.seq = tick_type, time, seq
+        self.updates, self.media = updates, {} if media is None else media
+        self.ranks_covered, self.extra = ranks_covered, extra
 
     @property
     def stream(self) -> Stream:
