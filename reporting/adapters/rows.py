@@ -5,6 +5,7 @@ import time
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -166,19 +167,20 @@ class RowWriter:
 
     def _go_back_to_epoch(self, row: dict[str, Any]) -> None:
         """If steps only count rows, rewind a resumed run to the `epoch` in the job's first row of training."""
-        from ..analysis.stored import read_local_run
-
-        writer, names = self._reporter._writer, by_phase(row, "Train").get("Train", {})
-        epoch, says_train = plain_tick(row.get("epoch")), any(split_phase(name)[0] == "Train" for name in row)
-        if epoch is None and not any(map(is_loss, names)):
+        epoch, has_loss = plain_tick(row.get("epoch")), _has_train_loss(tuple(row))
+        if epoch is None and not has_loss:
             return  # such as a constant that is logged at each start
+        writer, names = self._reporter._writer, by_phase(row, "Train").get("Train", {})
+        says_train = any(split_phase(name)[0] == "Train" for name in row)
         if writer and not says_train and writer.redoing.only_evaluates(names, 0):
             return
         self._is_first_row = False
         if epoch is None or self._axes.is_stepped or self._axes.defined or not row.keys().isdisjoint(STEP_NAMES):
             return
-        if writer and writer.finished and not any(map(is_loss, names)):
+        if writer and writer.finished and not has_loss:
             return
+        from ..analysis.stored import read_local_run
+
         cache = read_local_run(self._reporter.run.dir).cache
         curve = max((cache.column(*TRAIN_STEP, name) for name in training_curves(names)), key=lambda it: len(it.seqs))
         epochs = list(cache.column(*TRAIN_STEP, "epoch").at(curve))
@@ -236,3 +238,8 @@ def _points(records: Records) -> list[tuple[tuple[Stream, Tick, str], Any]]:
 
 def _is_same(one: object, other: object) -> bool:
     return one is other or one == other  # a NaN is equal to nothing
+
+
+@lru_cache(256)  # a resumed job that logs no loss and no epoch asks at every call
+def _has_train_loss(names: tuple[str, ...]) -> bool:
+    return any(map(is_loss, by_phase(dict.fromkeys(names), "Train").get("Train", {})))
