@@ -23,6 +23,9 @@ STEP_NAMES = (
 )  # fmt: skip
 """What programs call their count of steps. Of several, the earliest here is the best."""
 
+COUNTERS = (*STEP_NAMES, "epoch")
+"""The names of values that only count steps or epochs, in the same order."""
+
 RECORD_FIELDS = ("seq", "time", "phase", "tick_type", "tick")
 """The columns before the metrics in an exported run."""
 
@@ -327,17 +330,12 @@ def is_score(name: str) -> bool:
     return _goal_by_name(name) is not None and not is_loss(name)
 
 
-def is_counter(name: str) -> bool:
-    """Whether the metric is only a count of steps or epochs."""
-    return name in STEP_NAMES or name == "epoch"
-
-
 def training_curves(names: Collection[str], with_returns: bool = True) -> set[str]:
     """The metrics among `names` that only training reports, so that their ticks show how far it has come.
 
     In a run with a loss, scores are left out: any checkpoint may be scored later. RL returns stay if `with_returns`.
     """
-    curves = {name for name in names if not is_counter(name)} or set(names)
+    curves = {name for name in names if name not in COUNTERS} or set(names)
     if not any(map(is_loss, curves)):
         return curves
     return {name for name in curves if not is_score(name) or (with_returns and _measure_of(name)[0] in _RETURNS)}

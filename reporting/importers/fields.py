@@ -7,12 +7,11 @@ from functools import lru_cache
 from typing import Any
 
 from .._values.metrics import plain_tick
-from ..naming import STEP_NAMES, by_phase, phase_named
+from ..naming import COUNTERS, by_phase, phase_named
 from ..records import Tick, stream_of
 from .sources import Row
 
 # Field names. In each tuple, an earlier name wins.
-TICKS = (*STEP_NAMES, "epoch")
 TIMES = ("timestamp", "wall_time", "time", "datetime", "date", "created_at", "ts")
 _PHASE_FIELDS = ("phase", "split", "mode", "stage")
 _UNITS_OF_TIME = (1, 1e3, 1e6, 1e9)
@@ -37,7 +36,7 @@ def rows_of(fields: dict[str, Any], default: str = "Train") -> list[Row]:
     fields = dict(fields)
     names = {plain_name(name): name for name in reversed(fields) if fields[name] is not None}
     time, phase = _take_time(fields, names), _take_phase(fields, names)
-    counter = next((name for name in TICKS if name in names), None)
+    counter = next((name for name in COUNTERS if name in names), None)
     if counter is None and (phase is None or "phase" not in names):
         raise ValueError("it has no step or epoch")
     tick = tick_of(fields.pop(names[counter])) if counter else None

@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
+from ..naming import COUNTERS
 from ..settings.documents.text import NOT_UNICODE, malformed
-from .fields import TICKS, plain_name
+from .fields import plain_name
 
 Entry = tuple[str, dict[str, Any] | str]
 """An entry's place in its log, such as "line 3", and its fields or else the reason that it can't be read."""
@@ -16,7 +17,7 @@ Entry = tuple[str, dict[str, Any] | str]
 CUT = "it has no line break, so its last number may be cut. If it is whole, add one"
 
 _OUR_FIELD = re.compile(r"""["'](?:tick_type|tick|phase)["']\s*:""")
-_FIELD = re.compile(rf"""["'] ?_?(?:tick_type|tick|phase|{"|".join(TICKS).replace("_", ".?")}) ?["']\s*:""", re.I)
+_FIELD = re.compile(rf"""["'] ?_?(?:tick_type|tick|phase|{"|".join(COUNTERS).replace("_", ".?")}) ?["']\s*:""", re.I)
 _OPENING = re.compile(r"""\{\s*["']""")
 _PAIRS = re.compile(r"\s*(?:(\d+)\s+)?((?:[^\s={\"']+=\S*(?:\s+|$))+)")
 _LONGEST_LINE = 16 * 1024 * 1024
@@ -59,7 +60,7 @@ def line_entries(stream: IO[bytes], origin: str) -> Iterator[Entry]:
 def _pairs(checkpoint: str | None, text: str) -> Iterator[dict[str, Any]]:
     """The fields of a `key=value` line, if it has a tick or a phase. Sockeye's start with the `checkpoint`'s number."""
     fields = _unique(pair.split("=", 1) for pair in text.split())
-    if checkpoint or any(plain_name(key) in (*TICKS, "phase") for key in fields):
+    if checkpoint or any(plain_name(key) in (*COUNTERS, "phase") for key in fields):
         if split := next((f"{key}={text}" for key, text in fields.items() if re.fullmatch(r"-?\d+,[\d.]+", text)), ""):
             raise ValueError(f"{split} may have a decimal or a thousands mark; write it with a decimal point only")
         fields = {key: text.removesuffix(",") for key, text in fields.items() if text}

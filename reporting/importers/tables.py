@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..errors import ReportingError
+from ..naming import COUNTERS
 from ..settings.documents.text import NOT_UNICODE, malformed
-from .fields import TICKS, TIMES, plain_name
+from .fields import TIMES, plain_name
 from .lines import CUT, Entry, text_lines
 from .tools import RAY_FACTS, tool_of
 
@@ -107,7 +108,7 @@ class Table:
         number = 0
         for number, cells in self._rows():
             for name, cell in (cells or {}).items():
-                text, is_tick = _bare(cell), plain_name(name) in TICKS
+                text, is_tick = _bare(cell), plain_name(name) in COUNTERS
                 fits = [mark for mark, pattern in _NUMBERS.items() if len(text) < 400 and pattern.fullmatch(text)]
                 if fits or (not is_tick and _NOT_FINITE.fullmatch(text)):
                     numeric.add(name)

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from pathlib import PurePath
 from typing import Any
 
-from ..naming import STEP_NAMES, phase_and_set, timed_prefix
-from .fields import TICKS, plain_name, rows_of, tick_of
+from ..naming import COUNTERS, STEP_NAMES, phase_and_set, timed_prefix
+from .fields import plain_name, rows_of, tick_of
 from .sources import NOTE, PARAMS, Row
 
 RAY_FACTS = frozenset(
@@ -26,7 +26,7 @@ class Tool:
 
     @staticmethod
     def wrote(names: Collection[str]) -> bool:
-        return any(plain_name(name) in TICKS for name in names)
+        return any(plain_name(name) in COUNTERS for name in names)
 
     @staticmethod
     def parts(names: Collection[str]) -> list[str]:

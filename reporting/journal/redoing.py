@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from ..naming import is_counter, is_score, training_curves
+from ..naming import COUNTERS, is_score, training_curves
 from ..records import TRAIN_EPOCH, TRAIN_STEP, Record, Stream, Tick
 from .lines import Mark
 from .rewinding import Checkpoint, current_records, is_ahead, records_around, rewound, take_back, without
@@ -62,7 +62,7 @@ class Redoing:
     def only_evaluates(self, names: Collection[str], tick: Tick | None) -> bool:
         """Whether a Train record with these metrics is no training: it has only counters, or a checkpoint's scores."""
         is_past_the_end = tick is None or tick > self._last_tick
-        if not names or (is_past_the_end and not all(map(is_counter, names))):
+        if not names or (is_past_the_end and not all(name in COUNTERS for name in names)):
             return False
         return training_curves({*self._last_ticks, *names}).isdisjoint(names)
 
@@ -100,7 +100,10 @@ class Redoing:
         on_axis = _latest_stage([record for record in records if record.stream == axis])
         self._last_ticks = {name: record.tick for record in on_axis for name in _names(record)}
         self._last_tick = max(self._last_ticks.values() or (it.tick for it in on_axis), default=-math.inf)
-        self._curves = self._training_curves()
+        # A metric that ended far behind was reported once, or counts epochs.
+        self._ongoing = {name for name, tick in self._last_ticks.items() if tick >= self._last_tick / 2}
+        # In a finished run, a score at an earlier tick is more likely an evaluation than training that has gone back.
+        self._curves = {name for name in training_curves(self._ongoing) if not (self._has_finished and is_score(name))}
         self._steps_restart = any(record.tick > self._last_tick for record in on_axis)
         # What came around the last tick may be made again: an evaluation at the checkpoint, or a late one.
         changes = (it.seq for it, later in pairwise(on_axis) if it.tick != later.tick == self._last_tick)
@@ -133,14 +136,14 @@ class Redoing:
 
     def _go_back_if_behind(self, stream: Stream, tick: Tick, names: Collection[str]) -> None:
         """A score at an earlier tick may be an evaluation's, so it counts only once training follows it."""
-        is_behind, scored = self._is_behind(stream, tick, names), self._first_scored
+        scored = self._first_scored
         if stream == self._axis and self.only_evaluates(names, tick):
-            lasts = (self._last_ticks.get(name, 0) for name in names)
-            if not (scored or self._has_finished) and any(0 < tick < last >= self._last_tick / 2 for last in lasts):
+            lasts = (self._last_ticks[name] for name in self._ongoing.intersection(names))
+            if not (scored or self._has_finished) and any(0 < tick < last for last in lasts):
                 self._first_scored = tick, set(names)
         elif scored and stream == self._axis and scored[0] <= tick:
             self._go_back(stream, *scored)
-        elif is_behind:
+        elif self._is_behind(stream, tick, names):
             self._go_back(stream, tick, names)
 
     def _before_training_record(self, tick: Tick | None, names: Collection[str]) -> None:
@@ -170,14 +173,6 @@ class Redoing:
         if stream != self._axis:
             return tick <= self._old.ticks.get(stream, -math.inf)
         return any(tick < self._last_ticks[name] for name in names if name in self._curves)
-
-    def _training_curves(self) -> set[str]:
-        """The metrics that show where training is. One that ended far behind was reported once, or counts epochs.
-
-        In a finished run, a score at an earlier tick is more likely an evaluation than training that has gone back.
-        """
-        known = {name for name, tick in self._last_ticks.items() if tick >= self._last_tick / 2}
-        return {name for name in training_curves(known) if not (self._has_finished and is_score(name))}
 
     def _go_back(self, stream: Stream, tick: Tick, names: Collection[str]) -> None:
         """Rewind to just before `tick`, and keep what this job has reported so far."""
@@ -265,7 +260,8 @@ def _last_records(journal: Journal, count: int) -> list[Record]:
 
 def _latest_stage(records: list[Record]) -> list[Record]:
     """`records` without an earlier stage, such as another fold, after which other metrics began at lower ticks."""
-    last = [record for record in records if not _names(record).isdisjoint(_names(records[-1]))]
+    names = _names(records[-1]) if records else set()
+    last = [record for record in records if not names.isdisjoint(_names(record))]
     if last and last[0].tick < last[-1].tick < max(it.tick for it in records if it.seq <= last[0].seq):
         return [record for record in records if record.seq >= last[0].seq]
     return records
