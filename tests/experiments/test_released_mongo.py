@@ -1,5 +1,6 @@
 """A MongoDB database as the first release wrote it. Its room in a document was made small, so that `lm` has parts."""
 
+import json
 import math
 
 import pytest
@@ -37,6 +38,7 @@ def test_layout_1_opens_whole(released, sqlite, xpctl):
     )
     assert released.shown("classify", second.eid, "status") == ("interrupted",)
     assert sqlite.events_of(second.eid) == [("Train", "STEP", 2, {"loss": 0.5})]
+    assert json.loads(sqlite.experiments()[1].progress)["trails"] == {"Train": [1, 2]}
     valid = [("Valid", "EPOCH", n, {"ppl": 100.0 - n}) for n in range(1, 9)]
     assert sqlite.events_of(long.eid) == [*valid, ("Test", "EPOCH", 0, {"ppl": 90.5})]
 

@@ -1,3 +1,4 @@
+import json
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -102,7 +103,7 @@ def test_another_file_is_left_alone(sqlite, db, message):
     assert Path("notes.txt").read_text() == "my notes " * 100
 
 
-def test_a_file_of_schema_version_1_opens_whole(sqlite):
+def test_a_file_of_schema_version_1_opens_whole(sqlite, xpctl):
     Path(sqlite.name).parent.mkdir()
     with connect(sqlite.name) as connection:
         connection.executescript((ROOT / "tests/fixtures/sqlite-schema-1.sql").read_text())
@@ -122,6 +123,10 @@ def test_a_file_of_schema_version_1_opens_whole(sqlite):
     assert events(first, "valid", "--metric=gap", "--pick=best") == [("EPOCH", 1, {"gap": "Infinity"})]  # by its goal
     assert events(first, "test") == [("EPOCH", 0, {"acc": 0.8, "best.class": "é"})]
     assert events(second, "train") == [("STEP", 2, {"loss": 0.9})]
+    xpctl("copy", sqlite.name, "copy.db")
+    with connect("copy.db") as connection:
+        (progress,) = connection.execute("SELECT progress FROM experiments WHERE eid = ?", [second]).fetchone()
+    assert json.loads(progress)["trails"] == {"Train": [1, 2]}
     assert sqlite.json("results", "classify", "trec")[0]["metrics"]["acc"] == {"avg": 0.8, "std": None}
     sqlite.reporter().done()
     assert [each.task for each in sqlite.experiments()] == ["classify", "classify", "t"]

@@ -220,7 +220,8 @@ def test_old_pieces_are_merged_beside_a_reader_and_under_a_kill(node, monkeypatc
                 early = read_run(url)
     assert len(list(journal.iterdir())) < 100 and losses(url) == list(range(1, 301))
     node("late reader")
-    assert (early.dir / "journal.jsonl").read_text().count('"step"') == 40  # its pieces are gone by now
+    # Its pieces are gone by now. `early.dir` would ask the store for news, once a second has passed.
+    assert (early.fetcher.folder() / "journal.jsonl").read_text().count('"step"') == 40
 
     # As after a kill between the merge and the deleting, and before the merged piece was in a manifest.
     shutil.copytree("before/runs/job/journal", journal, dirs_exist_ok=True)

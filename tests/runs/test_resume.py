@@ -108,13 +108,12 @@ def test_resume_and_rewind_read_only_the_journals_end(monkeypatch):
     with resumed(["csv"]) as reporter:
         for tick in range(1, 6001):
             reporter.step({"loss": 0.5}, tick)
-            if tick % 2:
-                reporter.alert("x" * 8000)  # for a journal of 25 MB
+            reporter.alert("x" * 8000)  # for a journal of 50 MB
     lengths = watch_reads(monkeypatch)
     with resumed(options={"log": {"enabled": False}}) as reporter:
         reporter.rewind(5900)
         reporter.step({"loss": 0.25})
-        assert sum(lengths) < os.path.getsize("runs/a/journal.jsonl") / 2
+        assert sum(lengths) < os.path.getsize("runs/a/journal.jsonl") / 4
     assert resumed(["csv"]).done()
     assert (
         trackers.log_losses(reporter.run)[-2:] == trackers.csv_losses(reporter.run)[-2:] == [(5900, 0.5), (5901, 0.25)]
