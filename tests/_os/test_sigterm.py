@@ -72,8 +72,37 @@ def test_a_hook_that_hangs_does_not_keep_the_process_alive():
     assert (terminated(code)[0], read_run("runs/a").status) == (-signal.SIGTERM, "interrupted")
 
 
-def test_c_code_that_keeps_the_gil_does_not_either():
-    assert terminated("train(); os.system('(sleep 1; echo) &'); sum(range(10**15))")[0] == -signal.SIGALRM
+def test_c_code_that_keeps_the_gil_puts_the_end_off_until_it_returns():
+    code = "train(); c = ctypes.PyDLL(None); c.system(b'echo; sleep 1'); time.sleep(600)"
+    assert (terminated(code)[0], read_run("runs/a").status) == (-signal.SIGTERM, "interrupted")
+
+
+def test_a_signal_in_the_middle_of_any_call_is_safe():
+    """A handler that reads Python's frames crashes within a few thousand signals."""
+    code = """
+        class Nested:
+            def __call__(self, depth):
+                return repr([1.5]) and self(depth - 1) if depth else sum(n for n in range(3))
+        def storm(metrics, tick):
+            if tick == 40:
+                os.system(f"i=0; while [ $((i += 1)) -lt 100000 ] && kill {os.getpid()}; do :; done")
+        train([storm])
+        while True:
+            Nested()(5)
+    """
+    ended = run(script(START + textwrap.dedent(code)))
+    assert (ended.returncode, read_run("runs/a").status) == (-signal.SIGTERM, "interrupted")
+
+
+def test_a_program_that_ignores_sigterm_for_a_while_or_sets_an_alarm_goes_on():
+    code = """
+        with train():
+            signal.alarm(15); time.sleep(0.3); signal.alarm(0)
+            until = time.monotonic() + 1
+            while time.monotonic() < until:
+                signal.signal(signal.SIGTERM, signal.signal(signal.SIGTERM, signal.SIG_IGN))
+    """
+    assert (run(script(START + textwrap.dedent(code))).returncode, read_run("runs/a").status) == (0, "finished")
 
 
 @pytest.mark.parametrize("order", ["{handler}; reporter = train()", "reporter = train(); {handler}"])
