@@ -9,6 +9,7 @@ import pytest
 
 from reporting import Reporter, read_run
 from reporting.testing import RecordingHook
+from support import cli, run, script
 
 
 def attempt(*hooks, steps=0):
@@ -54,6 +55,28 @@ def test_a_failed_flush_skips_what_it_held(caplog):
     assert "spills missed 3 records" in caplog.messages[-1]
 
 
+def test_skipped_records_are_sent_once_although_an_outage_cuts_their_replay_in_two():
+    plugin = """
+        import os
+        buffer, outages = [], [ConnectionError]
+        def step(metrics, tick):
+            assert os.path.exists("mended")
+            buffer.append(tick)
+        def flush():
+            ticks, buffer[:] = buffer[:], []
+            if 20 in ticks and outages:
+                raise outages.pop()
+            print(*ticks)
+    """
+    script(plugin, "reporting_z.py")
+    job = script("import reporting\nr = reporting.Reporter(['z'], name='a')\nfor _ in range(20): r.step({})")
+    assert "z missed 20 records" in run(job).stderr
+    Path("mended").touch()
+    for ticks in (range(1, 21), []):
+        result = cli("replay", "a", "--reporting", "z")
+        assert (result.returncode, result.stdout.split()) == (0, [*map(str, ticks)])
+
+
 def test_a_hook_that_claims_less_gets_those_records_and_their_notes_again():
     with attempt(hook := KnowsItsPlace()) as reporter:
         for tick in range(1, 9):
@@ -97,6 +120,19 @@ def test_a_long_superseded_stretch_hides_no_note_and_no_rewind(kind, held, notes
         reporter.rewind(5)
     assert attempt(hook).done()
     assert (seqs(hook.records), hook.notes, len(hook.rewinds)) == ([*range(1, held + 1)], notes, held > 5)
+
+
+@pytest.mark.parametrize(("kind", "cursor"), [(KnowsItsPlace, 8), (RecordingHook, 5)])
+def test_a_rewind_within_a_long_superseded_stretch_reaches_the_hook_that_holds_its_records(kind, cursor):
+    attempt(hook := kind(), steps=8).done("interrupted")
+    Path(f"runs/a/cursors/{kind.__name__.lower()}.json").write_text(f'{{"format": 1, "seq": {cursor}}}')  # as by a kill
+    with attempt() as reporter:
+        reporter.rewind(5)
+        for _ in range(3000):
+            reporter.step({})
+        reporter.rewind(5)
+    assert attempt(hook).done()
+    assert (hook.rewinds[0].first, hook.rewinds[0].last) == (6, 8)
 
 
 @pytest.mark.parametrize("knows_place", [False, True])

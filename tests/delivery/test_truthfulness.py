@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import time
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 from reporting import Reporter, ReportingHook, read_run
 from reporting.testing import RecordingHook
-from support import eventually, json_lines
+from support import eventually, json_lines, trackers
 from support.watching import watch_reads
 
 
@@ -137,6 +138,21 @@ def test_rewinds_to_one_checkpoint_do_not_read_the_journal_over_and_over(waits, 
     assert [line["loss"] for line in json_lines(reporter.run.dir / "reporting.log")] == [1, 2]
     size = (reporter.run.dir / "journal.jsonl").stat().st_size
     assert sum(lengths) < 15 * size  # from the checkpoint each time, it would be over 20 times that
+
+
+def test_built_in_hooks_read_a_backlog_of_under_a_megabyte_once_among_them(monkeypatch):
+    with Reporter(name="a", options={"log": {"enabled": False}}) as reporter:
+        for _ in range(700):
+            reporter.step({"x" * 900: 1.0})  # a line of about a kilobyte
+    lengths, bytes_read = watch_reads(monkeypatch), []
+    for hooks in ([], ["csv"]):
+        shutil.copytree("runs/a", f"runs/{len(hooks)}")
+        lengths.clear()
+        options = {hook: {"inline": True} for hook in ["log", *hooks]}  # so that one reads after the other
+        assert Reporter(hooks, name=str(len(hooks)), resume=True, options=options).done()
+        bytes_read.append(sum(lengths))
+    assert len(json_lines("runs/1/reporting.log")) == len(trackers.csv_rows("runs/1/metrics.csv")) == 700
+    assert bytes_read[1] - bytes_read[0] < 350_000
 
 
 @pytest.mark.parametrize("seed", range(8))
