@@ -83,6 +83,21 @@ def test_copy_moves_a_laptop_to_the_team_and_can_be_repeated(request, kinds, xpc
     assert team.events(reporter) == [("Valid", "EPOCH", 1, {"a.b": 1, "text": "x"}), ("Valid", "EPOCH", 2, {"a.b": 2})]
 
 
+def test_a_copy_of_a_copy_has_all_that_a_resume_needs(sqlite, mongo, xpctl):
+    with sqlite.reporter({"db": "first.db", "label": "mine"}) as reporter:
+        reporter.step({"loss": 0.5}, 1)
+        reporter.step({"path": "m.onnx"}, 0, "Export")  # which counts as read, and is no event
+    xpctl("copy", "first.db", mongo.name)
+    xpctl("copy", mongo.name, sqlite.name)
+    assert sqlite.experiments() == type(sqlite)("first.db").experiments()
+
+
+def test_a_task_goes_with_its_last_experiment(place):
+    place.add(task="other")
+    place.xpctl("delete", "t", place.add().eid)
+    assert "no task 't'" in place.xpctl("lbsummary", "--task", "t", status=1).stderr
+
+
 def test_delete_takes_one_experiment_with_its_events(place):
     other, doomed = place.add({"x": 0}), place.add({"x": 1}, {"x": 2})
     place.xpctl("delete", "t", doomed.eid)

@@ -124,6 +124,17 @@ def test_from_another_host_a_stale_heartbeat_means_crashed(place):
     assert place.shown("t", stored.eid, "status") == ("crashed",)
 
 
+def test_each_write_renews_the_heartbeat(place):
+    with Reporter(task="t") as reporter:
+        reporter.step({"acc": 1}, 1, "Valid")
+    with closing(ExperimentWriter(reporter.run, **place.options)) as writer:
+        writer.add(list(read_run(reporter.run.dir).records()))
+        place.edit(place.stored(reporter), hostname="elsewhere", heartbeat=1.0)
+        assert place.shown("t", reporter.run.id, "status") == ("crashed",)
+        writer.write()
+    assert place.shown("t", reporter.run.id, "status") == ("running",)
+
+
 def test_nothing_is_written_when_another_hook_cannot_start(place):
     class Broken:
         def __init__(self):
