@@ -105,6 +105,14 @@ def test_a_spike_has_its_true_step_at_every_zoom_and_no_run_is_changed(serve, tr
     assert snapshot(".") == before
 
 
+def test_a_cache_that_a_run_lacks_is_saved_in_the_viewers_own_folder(serve, train):
+    train("r", [1.0] * 1000)
+    shutil.rmtree("runs/r/cache")
+    assert serve().curve("r")["x"][-1] == 1000
+    assert any(path.is_file() for path in Path.home().glob(".cache/reporting-hooks/viewed/**/*"))
+    assert not Path("runs/r/cache").exists()
+
+
 def test_restarts_alerts_and_what_was_superseded_lie_where_they_happened(serve):
     with pytest.raises(MemoryError), Reporter(name="r") as reporter:
         for tick in range(1, 7):

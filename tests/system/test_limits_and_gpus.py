@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import threading
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -86,6 +88,22 @@ def test_a_packet_counts_once(monkeypatch, links):
     monkeypatch.setattr(psutil, "net_io_counters", counters)
     metrics = sample()
     assert metrics["network_received_mb_per_sec"] / metrics["network_sent_mb_per_sec"] == pytest.approx(1 + 2)
+
+
+def test_the_network_is_measured_in_megabytes_a_second(monkeypatch):
+    Path("net/eth0/device").mkdir(parents=True)
+    redirect(monkeypatch, "/sys/class/net", "net")
+    seconds, read_at, monotonic = itertools.count(0, 4), {}, time.monotonic
+
+    def counters(pernic):
+        """Readings are 4 seconds apart, by the next look at the clock on their thread."""
+        now = read_at[threading.get_ident()] = next(seconds)
+        return {"eth0": SimpleNamespace(bytes_recv=3 * now * 2**20, bytes_sent=now * 2**19)}
+
+    monkeypatch.setattr(psutil, "net_io_counters", counters)
+    monkeypatch.setattr(time, "monotonic", lambda: read_at.pop(threading.get_ident(), monotonic()))
+    metrics = sample()
+    assert (metrics["network_received_mb_per_sec"], metrics["network_sent_mb_per_sec"]) == (3, 0.5)
 
 
 def test_memory_that_forked_workers_share_counts_once():

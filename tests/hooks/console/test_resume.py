@@ -93,11 +93,13 @@ def test_a_pass_with_no_record_is_not_called_best_after_a_resume(console, said):
 
 def test_a_rewind_after_more_values_than_the_console_keeps_has_the_best_of_them(console, said):
     with console() as reporter:
-        for tick in range(1, 2501):
-            reporter.step({"loss": 3000 - tick, **dict.fromkeys("abcdefghi", 1)}, tick)
+        reporter.step({"loss": 3000}, 1)
+    with console(resume=True) as reporter:  # it keeps values only on top of a history that it has loaded
+        for tick in range(2, 2501):
+            reporter.step({"loss": 500 + abs(tick - 100), **dict.fromkeys("abcdefghi", 1)}, tick)
         reporter.rewind(2300)
         reporter.step({"loss": 900})
-    assert "Train loss 900 700 step 2,300" in said()
+    assert "Train loss 900 500 step 100" in said()
 
 
 @pytest.mark.parametrize("seed", range(12))
