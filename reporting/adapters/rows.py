@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
+from math import inf
 from typing import Any
 
 from .._text.messages import Warnings
@@ -186,7 +187,8 @@ class RowWriter:
         epochs = list(cache.column(*TRAIN_STEP, "epoch").at(curve))
         # The checkpoint may lie within an epoch of many rows, so those stay.
         first = (bisect_left if len(epochs) == len(set(epochs)) else bisect_right)(epochs, epoch)
-        if first < len(epochs) and all(earlier <= later for earlier, later in pairwise(epochs)):
+        is_rising = all(earlier <= later for earlier, later in pairwise([-inf, *epochs]))  # NaN where a row has none
+        if is_rising and first < len(epochs):
             self.step = curve.ticks[first]
             self._reporter.rewind(self.step - 1)
 

@@ -280,13 +280,14 @@ def test_a_resume_goes_back_to_its_epoch_whatever_it_logs_before_the_loss(consta
     assert [value for _, value in curve("job", "acc")] == [value for _, value in curve("job")] == [0, 1, 12, 13, 14]
 
 
-def test_a_resume_may_log_an_epoch_that_the_run_has_not_had():
-    for rows in ([{"loss": 1}, {"loss": 2}], [{"loss": 3, "epoch": 1}]):
+@pytest.mark.parametrize("earlier", [1, 2])
+def test_a_resume_may_log_an_epoch_that_the_run_has_not_had(earlier):
+    for rows in ([{"loss": n} for n in range(earlier)], [{"loss": earlier, "epoch": 1}]):
         wandb.init(id="x", name="job", resume="allow")
         for row in rows:
             wandb.log(row)
         wandb.finish(255)
-    assert curve("job") == [(0, 1), (1, 2), (2, 3)]
+    assert curve("job") == [(n, n) for n in range(earlier + 1)]
 
 
 @pytest.mark.parametrize("counter", ["global_step", "epoch"])
