@@ -308,6 +308,7 @@ class Reporter(Lifetime):
             return self._sender.flush(deadline - monotonic()) if self._sender else self._all_arrived
         writer.take_in()
         arrived = self._hooks.flush(deadline - monotonic()) and not writer.journal.unwritten()
+        writer.settle(deadline)
         self._hooks.raise_error()
         return arrived
 

@@ -63,6 +63,7 @@ class JournalAppender(JournalFile):
         self._pending = _PendingLines()
         self._fd = -1
         self._size = self._synced = 0
+        self._placed = 0  # its size when it was last seen at `path`
         self._disk_error = disk_error  # the error with which the disk refuses writes, until it recovers
         self._sync_failed = False
         self._warned = self._stopped = False
@@ -87,9 +88,14 @@ class JournalAppender(JournalFile):
     def is_in_place(self) -> bool:
         return self._fd >= 0 and is_at(self._fd, self.path)
 
-    def was_written_since(self, nanoseconds: int) -> bool:
-        """Whether a line was appended since that time on the file system's clock, or may have been. Raises OSError."""
-        return self._fd < 0 or self._disk_error is not None or os.fstat(self._fd).st_mtime_ns >= nanoseconds
+    def was_written_since(self, deleted_at: int) -> bool:
+        """Whether a line may have been appended since its deletion, in nanoseconds of the disk's clock. Raises OSError.
+
+        That clock is coarse, so it is asked only about lines that were not seen in place.
+        """
+        if self._fd < 0 or self._disk_error is not None:
+            return True
+        return self._size > self._placed and os.fstat(self._fd).st_mtime_ns >= deleted_at
 
     def sync(self) -> None:
         """Retry the lines that the disk refused, and fsync the file. Too slow for the training loop."""
@@ -134,12 +140,14 @@ class JournalAppender(JournalFile):
         self.open()
         if self._fd < 0:
             return
+        written = self._size
         if not is_at(self._fd, self.path):
             self._put_back()
             self.gone = False
             warn(f"{self.path} was deleted or replaced during the run, so it is recreated with all its records.")
         elif (size := self._synced) and os.fstat(self._fd).st_size < size:
             self._lose("another program has cut it short")
+        self._placed = written
 
     def lose_if_misplaced(self, error: OSError) -> None:
         """Warn of lost records, if the file is no longer at `path`. `error` is why it could not be put back."""

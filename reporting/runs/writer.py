@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from ..media.store import MediaStore
 
 _INBOX_WAIT = 60.0  # seconds to wait for another process that is adding to a run without a job
-_PROVENANCE_WAIT = 5.0  # seconds that the end waits for git
+_PROVENANCE_WAIT = 5.0  # seconds that the end waits for git, and all flushes together
 _CHECK_WAIT = 5.0  # seconds to wait for the heartbeat's thread, which may need a lock that the caller holds
 
 
@@ -102,6 +102,7 @@ class RunWriter:
         drop_request(self.run.dir)  # it was meant for an earlier process
         self._heartbeat.start()
         self._gatherer.start()
+        self._begun_at = time.monotonic()
         if self._earlier and info.get("finished_seq") and journal.state.last_current:
             self.finished = FinishedTraining(journal, info, self._earlier)
         if self._earlier and os.path.isdir(self.run.dir / "media"):
@@ -177,9 +178,15 @@ class RunWriter:
         self.save()
         self.journal.append_run("params", self.run.info)
 
+    def settle(self, deadline: float) -> None:
+        """Let the folder come to rest, so that the program may copy it, or delete it for good."""
+        self._wait_for_provenance(min(deadline, self._begun_at + _PROVENANCE_WAIT))
+        if not self._is_ending:  # another thread may have ended the run meanwhile
+            self._check_folder()
+
     def complete_files(self, deadline: float) -> None:
         """Wait for the provenance and media files, so that a hook that copies files has them before it ends."""
-        self._gatherer.join(min(_PROVENANCE_WAIT, max(0.0, deadline - time.monotonic())))
+        self._wait_for_provenance(deadline)
         for store in self._media:
             store.catch_up(deadline)
 
@@ -252,6 +259,9 @@ class RunWriter:
             run = self.run
             self._media.append(MediaStore(lambda: run.dir))
         return self._media[0]
+
+    def _wait_for_provenance(self, deadline: float) -> None:
+        self._gatherer.join(min(_PROVENANCE_WAIT, max(0.0, deadline - time.monotonic())))
 
     def _save_provenance(self) -> None:
         attempt = self.run.attempt

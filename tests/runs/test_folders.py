@@ -67,8 +67,8 @@ def test_a_deleted_folder_stays_deleted_if_its_writer_reports_no_more(heartbeat,
     beat_every(math.inf)  # so that none meets half a folder
     with Reporter(["csv"], base_dir="out", name="a") as reporter:
         steps(reporter, [1, 2])
-        assert reporter.flush()
-        eventually(lambda: reporter.run.attempt.packages)
+        assert reporter.flush() and reporter.run.attempt.packages  # nothing is still being written
+        os.utime("out/runs/a/journal.jsonl", (0, time.time() + 60))  # as if in the same tick of the disk's clock
         shutil.rmtree("out")
         beat_every(heartbeat)
         time.sleep(0.1)
