@@ -1,7 +1,6 @@
 """The `system` hook, and where its samples go."""
 
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -38,17 +37,28 @@ def sampled_run(hooks=(), **options):
 
 @pytest.mark.parametrize("own_process", [False, True])
 def test_it_samples_the_job_with_its_children(own_process):
-    busy_child = "held = b'x' * 200 * 2**20\nwhile True: pass"
-    with Reporter(["system"], options={"system": {"every": 0.2, "own_process": own_process}}) as reporter:
-        stored = read_run(reporter.run.dir)
+    # In a process of its own: the memory that pytest's workers share with each other would blur the child's.
+    job = script(f"""
+        import subprocess, sys
+        from reporting import Reporter
+
+        options = dict(system=dict(every=0.2, own_process={own_process}))
+        with Reporter(["system"], name="a", options=options) as reporter:
+            print(flush=True)
+            sys.stdin.readline()
+            child = subprocess.Popen([sys.executable, "-c", "held = b'x' * 200 * 2**20\\nwhile True: pass"])
+            sys.stdin.readline()
+            child.kill()
+        assert reporter.done()
+    """)
+    with subprocess.Popen(job, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        process.stdout.readline()
+        stored = read_run("runs/a")
         alone = eventually(stored.system)[0].metrics
-        with subprocess.Popen([sys.executable, "-c", busy_child]) as child:
-            try:
-                eventually(lambda: stored.system()[-1].metrics["rss_mb"] > alone["rss_mb"] + 150)
-                eventually(lambda: stored.system()[-1].metrics["cpu_percent"] > 5)
-            finally:
-                child.kill()
-    assert reporter.done() and stored.damage == [] and list(stored.records()) == []
+        print(file=process.stdin, flush=True)
+        eventually(lambda: stored.system()[-1].metrics["rss_mb"] > alone["rss_mb"] + 150)
+        eventually(lambda: stored.system()[-1].metrics["cpu_percent"] > 5)
+    assert process.returncode == 0 and stored.damage == [] and list(stored.records()) == []
     assert 0 < alone["memory_used_mb"] <= alone["memory_limit_mb"] and alone["disk_free_mb"] > 0
     assert {"network_sent_mb_per_sec", "disk_write_mb_per_sec", "cpu_cores"} <= alone.keys()
 
