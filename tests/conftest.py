@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -33,3 +34,15 @@ def _isolated(tmp_path, tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     for name, value in _OFFLINE.items():
         monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(scope="session")
+def gloo_env(tmp_path_factory):
+    """Variables that keep gloo on this machine, and make each rank pause at its exit.
+
+    torch aborts if one of gloo's threads frees its last tensor while Python shuts down. The pause lets it finish.
+    """
+    site = tmp_path_factory.mktemp("site")
+    (site / "sitecustomize.py").write_text("import atexit, time; atexit.register(time.sleep, 0.25)")
+    interface = "lo0" if sys.platform == "darwin" else "lo"
+    return {"GLOO_SOCKET_IFNAME": interface, "OMP_NUM_THREADS": "1", "PYTHONPATH": str(site)}

@@ -17,17 +17,11 @@ def free_port():
 
 
 @pytest.fixture(scope="session")
-def loopback():
-    """Variables that keep gloo on this machine."""
-    return {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "OMP_NUM_THREADS": "1"}
-
-
-@pytest.fixture(scope="session")
-def torchrun(free_port, loopback):
+def torchrun(free_port, gloo_env):
     support.needs("torch")
 
     def torchrun(size, *job, cwd=None):
-        command = ["env", *(f"{name}={value}" for name, value in loopback.items())]
+        command = ["env", *(f"{name}={value}" for name, value in gloo_env.items())]
         command += [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", size]
         result = support.run([*command, "--master-addr", "127.0.0.1", "--master-port", free_port(), *job], cwd=cwd)
         assert result.returncode == 0, result.stderr

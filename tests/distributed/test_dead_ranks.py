@@ -16,13 +16,13 @@ JOB = Path(__file__).with_name("ranks_job.py")
 
 
 @pytest.fixture
-def start(free_port, loopback):
+def start(free_port, gloo_env):
     processes = []
 
     def start(size, *job):
         group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), "WORLD_SIZE": str(size)}
         for rank in range(size):
-            env = {**os.environ, **loopback, **group, "RANK": str(rank)}
+            env = {**os.environ, **gloo_env, **group, "RANK": str(rank)}
             processes.append(subprocess.Popen([sys.executable, *job], env=env, stderr=subprocess.PIPE, text=True))
         return processes
 

@@ -30,10 +30,11 @@ def started(log_with, config=None, **init_kwargs):
     return accelerator
 
 
-def test_two_launched_processes_make_one_run(curve, monkeypatch):
+def test_two_launched_processes_make_one_run(curve, monkeypatch, gloo_env):
     """accelerate starts several processes only with --multi_gpu, and then they may use the CPU."""
     monkeypatch.setenv("ACCELERATE_USE_CPU", "true")
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    for name, value in gloo_env.items():
+        monkeypatch.setenv(name, value)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     launch = [sys.executable, "-m", "accelerate.commands.accelerate_cli", "launch", "--multi_gpu", "--num_processes", 2]

@@ -183,9 +183,10 @@ def test_fabric_keeps_the_callers_steps(stream):
     assert read_run(RUN).info["config"] == {"lr": 0.05}
 
 
-def test_spawned_workers_make_one_run(curve, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    monkeypatch.setenv("PYTHONPATH", str(support.ROOT / "examples"))
+def test_spawned_workers_make_one_run(curve, monkeypatch, gloo_env):
+    for name, value in gloo_env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("PYTHONPATH", str(support.ROOT / "examples"), prepend=":")
     job = support.script("""
         import lightning
         from lightning_trainer import Line, points
